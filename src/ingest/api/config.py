@@ -132,6 +132,11 @@ class AllowDeny(Filter):
         tally.admitted |= admitted
         return admitted
 
+    def denies(self, name: str, *other_names: str) -> bool:
+        """Whether a `deny` entry names it, and not just that no `allow` entry does."""
+        flags = re.IGNORECASE if self.ignoreCase else 0
+        return any(re.match(r, each, flags) for r in self.deny for each in (name, *other_names))
+
     def misses(self) -> Iterator[str]:
         tally = self._tally
         if tally.example is None:

@@ -74,10 +74,20 @@ class Context:
         else:
             self._run.gaps.parts.setdefault(urn, set()).add((aspect, field))
 
-    def filtered(self, urn: str, *, aspect: str | None = None, field: str | None = None) -> None:
-        """The recipe leaves this out. It keeps its earlier metadata until `--allow-removals`."""
+    def filtered(
+        self,
+        urn: str,
+        *,
+        aspect: str | None = None,
+        field: str | None = None,
+        denied: bool = False,
+    ) -> None:
+        """The recipe leaves this out. It keeps its earlier metadata until `--allow-removals`,
+        unless it is `denied`: what the recipe names as unwanted is withdrawn."""
         self._run.left_out += aspect is None
-        if self._run.allow_removals:
+        if denied and aspect is None:
+            self._run.gaps.denied.add(urn)
+        if denied or self._run.allow_removals:
             return
         if aspect is None:
             self._run.gaps.filtered.add(urn)

@@ -32,6 +32,8 @@ class Gaps:
 
     unreadable: set[str] = field(default_factory=set)
     filtered: set[str] = field(default_factory=set)
+    denied: set[str] = field(default_factory=set)
+    """What the recipe names as unwanted. No other gap keeps it, or what is in it."""
     parts: dict[str, set[Part]] = field(default_factory=dict)
     filtered_parts: set[tuple[str, str]] = field(default_factory=set)
     """Those of `parts` that the recipe left out, as (entity, aspect)."""

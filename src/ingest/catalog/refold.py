@@ -165,7 +165,9 @@ class Refolder:
             for urn, state in states.items():
                 hold = state.holds.get(name) or Hold()
                 if hold.listed or hold.noted:
-                    rows.append((name, urn, hold.parent, hold.listed, hold.noted, hold.oldest))
+                    rows.append(
+                        (name, urn, hold.parent, hold.listed, hold.noted, hold.oldest, None)
+                    )
                 else:
                     unheld[urn] = hold.oldest
             # A row keeps its container, so that a guard can spare what a restore may bring back.
@@ -174,5 +176,5 @@ class Refolder:
                 self._connection.execute(query.where(listing.c.urn.in_(unheld))) if unheld else ()
             )
             parents = {urn: None for urn in unheld if unheld[urn]} | {u: p for u, p in known}  # noqa: C416
-            rows += ((name, urn, parents[urn], False, False, unheld[urn]) for urn in parents)
+            rows += ((name, urn, parents[urn], False, False, unheld[urn], None) for urn in parents)
             insert_rows(self._connection, listing, rows, "replace")

@@ -43,7 +43,9 @@ def find_absent(stage: Staged, run: Run) -> Absent:
     gaps, absent = run.gaps, Absent()
     for urn, listed, noted in stage.db.execute(_ABSENT):
         chain = set(_with_containers(stage, urn))
-        if gaps.unattributed or urn in gaps.parts or chain & gaps.unreadable:
+        if chain & gaps.denied:
+            fate = absent.gone
+        elif gaps.unattributed or urn in gaps.parts or chain & gaps.unreadable:
             fate = absent.unreadable
         elif chain & gaps.filtered:
             fate = absent.filtered

@@ -12,7 +12,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT = "0001"
+FORMAT = "0002"
 
 # Byte order on both databases, so that they sort alike and a prefix is a range.
 _TEXT = Text().with_variant(Text(collation="C"), "postgresql")
@@ -44,6 +44,10 @@ run = Table(
     # Of a push: the id that its client asked for. Its further requests are rows that continue it.
     Column("given_id", _TEXT),
     Column("continues", Boolean, nullable=False),
+    # Of a recipe's run: which recipe that was and what it read, as a `Provenance`.
+    Column("provenance", _TEXT),
+    # Of a rename: the writer whose claims this one took over.
+    Column("former_writer", _TEXT),
     Index("run_by_writer", "writer", "seq"),
     Index("run_by_id", "id", "continues"),
     Index("run_by_given_id", "given_id"),
@@ -214,6 +218,8 @@ listing = Table(
     Column("noted", Boolean, nullable=False),
     # The time of the writer's observation that will expire first.
     Column("oldest", BigInteger),
+    # The scope of the run that last listed or annotated it. Format 0001 recorded none.
+    Column("scope", _TEXT),
 )
 
 # What a pipeline has listed in a destination other than this catalog. No rollback changes it.
