@@ -155,7 +155,10 @@ class AllowDeny(Filter):
 class StatefulIngestion(Config):
     """Removal of entities that a source no longer lists. The runner offers it for every source."""
 
-    enabled: bool = Field(default=False, description="Withdraw what the source no longer lists.")
+    enabled: bool | None = Field(
+        default=None,
+        description="Withdraw what the source no longer lists. Default: only in the catalog.",
+    )
     remove_stale_metadata: bool = Field(default=True, description="False only reports them.")
     fail_safe_threshold: float = Field(
         default=75, ge=0, le=100, description="Refuse a run that drops more than this percentage."
@@ -172,10 +175,13 @@ class StatefulIngestion(Config):
         "max_checkpoint_state_size": "state is kept in the catalog",
     }
 
+    def on_by_default(self) -> "StatefulIngestion":
+        return self if self.enabled is False else self.model_copy(update={"enabled": True})
+
     @property
     def removes(self) -> bool:
         ignores_state = self.ignore_old_state or self.ignore_new_state
-        return self.enabled and self.remove_stale_metadata and not ignores_state
+        return bool(self.enabled) and self.remove_stale_metadata and not ignores_state
 
 
 def walk_options(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

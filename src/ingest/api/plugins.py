@@ -4,11 +4,13 @@ import inspect
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, get_type_hints
 
 from ingest.api.config import Config
 from ingest.api.context import Context
 from ingest.api.run import Outcome, Run
+from ingest.api.systems import system_in_options
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 
@@ -41,6 +43,14 @@ class Source(Plugin, ABC):
     @abstractmethod
     def read(self, ctx: Context) -> Iterable[WorkUnit]:
         """Yield work units in any order. The runner joins those that share a URN."""
+
+    def identify_system(self) -> str | Path:
+        """Name the server or the file that this reads, with no secret and without connecting.
+
+        Blank suits input that only describes systems, such as a manifest. The default goes by
+        options with names such as `host`, `url`, `database` and `path`.
+        """
+        return system_in_options(self.config, files=self.lists)
 
     def check(self, ctx: Context) -> None:
         """For `ingest check --connect`: raise if the system cannot be read."""

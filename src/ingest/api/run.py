@@ -11,6 +11,7 @@ from ingest.api.config import StatefulIngestion
 from ingest.api.errors import IngestError
 from ingest.api.executor import Executor
 from ingest.api.problems import Problems
+from ingest.api.provenance import Provenance
 from ingest.model import Json
 
 Part = tuple[str, str | None]
@@ -73,6 +74,9 @@ class Run:
     lists: bool = True
     """The source lists a system, so each work unit is all that there is to say of its entity."""
     stateful: StatefulIngestion = field(default_factory=StatefulIngestion)
+    provenance: Provenance = field(default_factory=Provenance)
+    is_unnamed: bool = False
+    """`writer` is only the name that the recipe would like; the catalog settles which it gets."""
     allow_removals: bool = False
     dry_run: bool = False
     warnings: Problems = field(default_factory=Problems)

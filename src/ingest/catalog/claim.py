@@ -34,11 +34,19 @@ class Claim:
         self.aspects: Digests = {}
         self.patched: set[str] = set()
         self.lists = False
+        self.listed_since = 0
+        self.scope: str | None = None
+        """That of the run which last listed the entity."""
+        self.is_whole = False
+        """A run has replaced it, so it owes nothing to what was said before that run."""
         self.withdrawn_at = 0
         self.remarks: list[Remark] = []
 
-    def replay(self, spans: Sequence[Span], runs: LiveRuns) -> None:
-        silent_since: int | None = 0
+    def replay(
+        self, spans: Sequence[Span], runs: LiveRuns, start: int = 0, end: int | None = None
+    ) -> None:
+        """Apply the live runs in [start, end). The spans lie within that range."""
+        silent_since: int | None = start
         for since, until, statement in spans:
             self._sweep(runs, silent_since, since)
             for position in within(runs.all, since, until):
@@ -46,7 +54,24 @@ class Claim:
                 if not self._apply(runs.all[position], statement) or not statement.changes:
                     break
             silent_since = until
-        self._sweep(runs, silent_since, None)
+        self._sweep(runs, silent_since, end)
+
+    def inherit(self, former: "Claim", scope: str | None) -> None:
+        """Take over another writer's claim, as if it had been made before this one."""
+        if self.lists and former.lists:
+            self.listed_since = min(self.listed_since, former.listed_since)
+        if self.is_whole or self.withdrawn_at or (self.past and former.withdrawn_at):
+            return
+        if not self.lists:
+            self.lists, self.listed_since = former.lists, former.listed_since
+            self.scope = scope or former.scope
+        own, self.aspects = self.past, former.aspects | self.aspects
+        self.past = [*former.past, *((at, former.aspects | said) for at, said in own)]
+        self.patched |= former.patched
+        self.is_whole, self.withdrawn_at = former.is_whole, former.withdrawn_at
+
+    def withdraw(self, seq: int) -> None:
+        self.lists, self.withdrawn_at = False, seq
 
     def assume(self, aspects: Digests) -> None:
         """As if said before all runs, so that it yields to any other claim."""
@@ -66,7 +91,7 @@ class Claim:
 
     def _sweep(self, runs: LiveRuns, since: int | None, until: int | None) -> None:
         if self.lists and since is not None and (sweeps := within(runs.sweeping, since, until)):
-            self.lists, self.withdrawn_at = False, runs.sweeping[sweeps[0]]
+            self.withdraw(runs.sweeping[sweeps[0]])
 
     def _apply(self, seq: int, statement: Statement) -> bool:
         """Whether the aspects changed."""
@@ -74,7 +99,10 @@ class Claim:
             return False
         if self.withdrawn_at:
             self.withdrawn_at, self.past = 0, []
-        self.lists |= statement.lists
+        if statement.lists:
+            self.listed_since = self.listed_since if self.lists else seq
+            self.lists, self.scope = True, statement.scope
+        self.is_whole |= statement.replaces
         aspects = ({} if statement.replaces else self.aspects) | statement.aspects
         for name, part in statement.keeps:
             if name in self.aspects:

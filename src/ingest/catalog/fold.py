@@ -19,7 +19,8 @@ from ingest.catalog.edits import edited
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.merge import changed_at, merge, project
 from ingest.catalog.observed import fold_observations
-from ingest.catalog.statement import Edit, LiveRuns, Past, note_spans, own_spans
+from ingest.catalog.statement import Edit, LiveRuns, Past
+from ingest.catalog.writer_claims import WriterClaims, replay_writers
 from ingest.model.builtin import REGISTRY
 from ingest.model.patch import completed
 from ingest.model.urn import entity_type_of
@@ -32,14 +33,7 @@ class Hold(NamedTuple):
     noted: bool = False
     parent: str | None = None
     oldest: int | None = None
-
-
-class Voices(NamedTuple):
-    """One writer's claims on an entity."""
-
-    own: Claim
-    notes: Claim
-    seen: Claim
+    scope: str | None = None
 
 
 @dataclass
@@ -48,7 +42,7 @@ class Folded:
     removed: bool = False
     holds: dict[str, Hold] = field(default_factory=dict)
     remarks: list[Remark] = field(default_factory=list)
-    voices: dict[str, Voices] = field(default_factory=dict)
+    writers: dict[str, WriterClaims] = field(default_factory=dict)
     heard: list[Claim] = field(default_factory=list)
     edits: list[tuple[int, Edit]] = field(default_factory=list)
     spans: Spans = field(default_factory=dict)
@@ -70,15 +64,16 @@ def fold(
     state = Folded(spans=past.spans)
     if past.deletions:
         _apply_deletions(state, past, live_runs, bodies)
-    for writer in sorted(state.spans):
-        _replay(state, writer, live_runs[writer], bodies)
-    own = [voices.own for voices in state.voices.values()]
-    everyone = [claim for voices in state.voices.values() for claim in voices]
+    state.writers = replay_writers(state.spans, live_runs, bodies)
+    own = [claims.own for claims in state.writers.values()]
+    everyone = [claim for claims in state.writers.values() for claim in claims]
 
     # A soft-deleted entity keeps what its last lister said.
     has_status = "status" not in REGISTRY.entity(entity_type_of(urn)).lacks
     unlisted = has_status and not any(claim.lists for claim in own)
     withdrawn_at = max((claim.withdrawn_at for claim in own), default=0) if unlisted else 0
+    for writer in state.writers:
+        _conclude(state, writer, live_runs[writer], bodies, is_dropped=withdrawn_at > 0)
     heard = state.heard = [c for c in everyone if c.aspects and c.withdrawn_at in (0, withdrawn_at)]
 
     aspects = state.aspects
@@ -115,14 +110,16 @@ def _apply_deletions(
         state.deleted_at = soft
 
 
-def _replay(state: Folded, writer: str, runs: LiveRuns, bodies: BodyStore) -> None:
-    spans = state.spans[writer]
-    claim, notes, seen = state.voices[writer] = Voices(Claim(bodies), Claim(bodies), Claim(bodies))
-    claim.replay(own_spans(spans), runs)
-    notes.replay(note_spans(spans), runs)
-    observed = fold_observations(spans, runs, bodies)
+def _conclude(
+    state: Folded, writer: str, runs: LiveRuns, bodies: BodyStore, *, is_dropped: bool
+) -> None:
+    """Add what one writer's logs still show, what it holds, and its edits."""
+    spans, claims = state.spans[writer], state.writers[writer]
+    claim, notes, seen = claims
+    observed = fold_observations(claims.sightings, runs.horizon, bodies, is_dropped=is_dropped)
     seen.assume(observed.aspects)
-    state.holds[writer] = Hold(claim.lists, notes.lists, claim.parent(), observed.oldest)
+    scope = claim.scope if claim.lists else notes.scope
+    state.holds[writer] = Hold(claim.lists, notes.lists, claim.parent(), observed.oldest, scope)
     state.remarks += claim.remarks + notes.remarks
     notes.lists = False
     state.edits += (

@@ -1,21 +1,30 @@
 """What one writer's logs, taken together, still show of one entity."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ingest.catalog.claim import BodyStore, Digests
 from ingest.catalog.statement import LiveRuns, Span, within
 from ingest.model.builtin import REGISTRY
-from ingest.model.observation import UNDATED, Observation, has_expired, united
+from ingest.model.observation import (
+    UNDATED,
+    Observation,
+    expiry_times,
+    is_old,
+    united,
+    without_citations,
+)
 
 
-class _Sighting(NamedTuple):
+class Sighting(NamedTuple):
+    """An observation, with the first and the last live run that brought it."""
+
     seen: Observation
     first_run: int
     last_run: int
 
-    def precedes(self, other: "_Sighting") -> bool:
+    def precedes(self, other: "Sighting") -> bool:
         """Events of one moment, and undated ones, go by the runs that brought them."""
         if self.seen.time == UNDATED:
             return self.last_run < (other.first_run if other.seen.time else other.last_run)
@@ -27,12 +36,33 @@ class _Sighting(NamedTuple):
 class Observed(NamedTuple):
     aspects: Digests
     oldest: int | None
-    """The time of what would expire first."""
+    """The time of what will next grow old."""
 
 
-def fold_observations(spans: Sequence[Span], runs: LiveRuns, bodies: BodyStore) -> Observed:
-    sightings = _best_informed(_sightings(spans, runs))
-    superseders: dict[tuple[str, bool], _Sighting] = {}
+def sightings_in(spans: Sequence[Span], runs: LiveRuns) -> list[Sighting]:
+    return [
+        Sighting(seen, runs.all[live[0]], runs.all[live[-1]])
+        for since, until, statement in spans
+        if statement.observed and (live := within(runs.all, since, until))
+        for seen in statement.observed
+    ]
+
+
+def unexpired(sightings: Sequence[Sighting], horizon: int) -> list[Sighting]:
+    """Each observation once, unless it has expired."""
+    expiry = expiry_times([sighting.seen for sighting in sightings], horizon)
+    return [s for s in _distinct(sightings) if not is_old(s.seen.time, expiry[s.seen.aspect])]
+
+
+def fold_observations(
+    sightings: Sequence[Sighting], horizon: int, bodies: BodyStore, *, is_dropped: bool
+) -> Observed:
+    """`is_dropped` says that the source which listed the entity no longer does."""
+    if not sightings:
+        return Observed({}, None)
+    expiry = expiry_times([sighting.seen for sighting in sightings], horizon)
+    sightings = _best_informed(_distinct(sightings))
+    superseders: dict[tuple[str, bool], Sighting] = {}
     for sighting in sightings:
         kind = sighting.seen.aspect, sighting.seen.time == UNDATED
         if sighting.seen.supersedes and not sighting.precedes(superseders.get(kind, sighting)):
@@ -42,27 +72,27 @@ def fold_observations(spans: Sequence[Span], runs: LiveRuns, bodies: BodyStore) 
     for sighting in sightings:
         aspect, digest, time = sighting.seen[:3]
         later = (other for (name, _), other in superseders.items() if name == aspect)
-        if not has_expired(time, runs.horizon) and not any(map(sighting.precedes, later)):
+        has_expired = is_old(time, horizon if is_dropped else expiry[aspect])
+        if not has_expired and not any(map(sighting.precedes, later)):
             newest[aspect, digest] = max(time, newest.get((aspect, digest), time))
-    for aspect, digest in newest:
-        # An empty body only marks the moment from which earlier ones are void.
+    for (aspect, digest), time in newest.items():
+        # An empty body only marks the moment from which earlier ones are outdated.
         if body := bodies.get(digest):
-            standing[aspect].append(body)
+            standing[aspect].append(without_citations(body) if is_old(time, horizon) else body)
     aspects = {name: bodies.put(united(REGISTRY.aspect(name), b)) for name, b in standing.items()}
-    return Observed(aspects, min({*newest.values()} - {UNDATED}, default=None))
+    recent = (time for time in newest.values() if time != UNDATED and time >= horizon)
+    return Observed(aspects, min(recent, default=None))
 
 
-def _sightings(spans: Sequence[Span], runs: LiveRuns) -> list[_Sighting]:
-    found: dict[Observation, _Sighting] = {}
-    for since, until, statement in spans:
-        if statement.observed and (live := within(runs.all, since, until)):
-            for seen in statement.observed:
-                first = found[seen].first_run if seen in found else runs.all[live[0]]
-                found[seen] = _Sighting(seen, first, runs.all[live[-1]])
+def _distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
+    found: dict[Observation, Sighting] = {}
+    for seen, first, last in sightings:
+        earlier = found.get(seen) or Sighting(seen, first, last)
+        found[seen] = Sighting(seen, min(first, earlier.first_run), max(last, earlier.last_run))
     return [*found.values()]
 
 
-def _best_informed(sightings: list[_Sighting]) -> list[_Sighting]:
+def _best_informed(sightings: list[Sighting]) -> list[Sighting]:
     """Without those whose query was read with more insight at that time or later."""
     best: dict[str, int] = {}
     kept = []

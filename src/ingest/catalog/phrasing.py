@@ -19,7 +19,7 @@ Point = tuple[str, str, int, str, str, bool]
 
 class Phrasing:
     def __init__(self, run: Run) -> None:
-        self._run = run
+        self._run, self._scope = run, run.provenance.scope
         self.bodies: dict[str, str] = {}
         """By digest. The caller empties it."""
 
@@ -48,13 +48,15 @@ class Phrasing:
         )
         if run.lists and unit.annotates and not said.changes:
             said.aspects, said.notes, said.annotates = {}, said.aspects, True
+            said.scope = self._scope
             return said
         # Where the source's earlier value of an aspect stands, a transformer must not replace it.
         for name in unit._invented:
             if name in said.aspects and (not said.replaces or (name, None) in said.keeps):
                 said.notes[name] = said.aspects.pop(name)
         vouches = (run.lists or run.stateful.enabled) and not unit.annotates
-        said.lists = vouches and bool(said.aspects or said.changes)
+        said.lists = bool(vouches and (said.aspects or said.changes))
+        said.scope = self._scope if said.lists else None
         return said
 
     def _digest(self, body: Any) -> str:

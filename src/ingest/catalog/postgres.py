@@ -1,6 +1,7 @@
 """A catalog in PostgreSQL, in the first schema of the connection's search path."""
 
-from contextlib import ExitStack
+import threading
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -16,8 +17,18 @@ from ingest.catalog.tables import metadata
 
 # Every query is written for an index. Inside a first, large run the planner still believes that
 # the tables are empty, and would scan them for each batch.
-_SESSION = "SET enable_seqscan = off; SET jit = off; SET client_min_messages = error"
-_DEFAULTS = {"connect_timeout": 10, "application_name": "ingest", "client_encoding": "UTF8"}
+# A connection idles while a source is read or entities are merged, which is no sign of neglect.
+_SESSION = """
+    SET enable_seqscan = off; SET jit = off; SET client_min_messages = error;
+    SELECT set_config(name, '0', false) FROM pg_settings
+    WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout')
+"""
+_HEARTBEAT_SECONDS = 5
+_DEFAULTS = {
+    "connect_timeout": 10,
+    "application_name": "ingest",
+    "client_encoding": "UTF8",
+}
 _KEY = "hashtextextended(coalesce(current_schema(), '') || '/' || %s, 0)"
 _IS_HELD = f"""
     SELECT count(*) FROM pg_locks
@@ -105,33 +116,54 @@ class PostgresDatabase(Database):
 
 
 class _AdvisoryLock:
-    """It belongs to a connection of its own, so it ends with the process."""
+    """It belongs to a connection of its own, so it ends with the process.
+
+    A heartbeat keeps poolers and firewalls from closing that connection as idle, and takes the lock
+    again after a restart of the server. Publishing does not rely on it: see `runs.confirm_hold`.
+    """
 
     def __init__(self, database: PostgresDatabase, writer: str) -> None:
         self._database, self._writer = database, writer
-        self._held = ExitStack()
+        self._released = threading.Event()
+        self._heartbeat = threading.Thread(target=self._keep_alive, daemon=True)
 
     def __enter__(self) -> None:
-        with ExitStack() as stack:
-            connection = stack.enter_context(self._database._connection())
-            query = f"SELECT pg_try_advisory_lock({_KEY})"
-            if not connection.exec_driver_sql(query, (self._writer,)).scalar():
+        try:
+            self._holder = self._database._engine.connect()
+            if not self._try_to_take():
+                self._holder.close()
                 raise busy(self._writer)
-            connection.commit()
-            stack.callback(self._release, connection)
-            self._held = stack.pop_all()
+        except DBAPIError as error:
+            raise self._database._explain(error) from error
+        self._heartbeat.start()
 
     def __exit__(self, *_: object) -> None:
-        self._held.close()
+        self._released.set()
+        self._heartbeat.join(_HEARTBEAT_SECONDS)
+        if self._heartbeat.is_alive():
+            # The server does not answer, and the connection ends with the process.
+            return
+        # Closing alone would return before the server has let go.
+        try:
+            if not self._holder.invalidated:
+                self._holder.exec_driver_sql("SELECT pg_advisory_unlock_all()")
+        except DBAPIError:
+            self._holder.invalidate()
+        self._holder.close()
 
     def is_held(self) -> bool:
         with self._database._connection() as connection:
             return bool(connection.exec_driver_sql(_IS_HELD, (self._writer,)).scalar())
 
-    @staticmethod
-    def _release(connection: Connection) -> None:
-        # Closing alone would return before the server has let go.
+    def _try_to_take(self) -> bool:
+        """A session may take its own lock any number of times."""
+        query = f"SELECT pg_try_advisory_lock({_KEY})"
         try:
-            connection.exec_driver_sql("SELECT pg_advisory_unlock_all()")
-        except DBAPIError:
-            connection.invalidate()
+            return bool(self._holder.exec_driver_sql(query, (self._writer,)).scalar())
+        finally:
+            self._holder.rollback()
+
+    def _keep_alive(self) -> None:
+        while not self._released.wait(_HEARTBEAT_SECONDS):
+            with suppress(DBAPIError):
+                self._try_to_take()

@@ -10,11 +10,14 @@ from ingest.api.run import Outcome, Run
 from ingest.catalog import tables
 from ingest.catalog.bodies import Bodies, canonical, save_bodies
 from ingest.catalog.bulk import chunks, insert_rows, update_rows
+from ingest.catalog.collisions import Collisions
 from ingest.catalog.diff import EntityChange
 from ingest.catalog.live import Timeline
 from ingest.catalog.past import load_pasts
+from ingest.catalog.predecessors import suggest_renames
 from ingest.catalog.refold import EVERY_CHANGE, REFOLD_CHUNK, Refolder, with_withheld_references
-from ingest.catalog.runs import end_run, next_seq
+from ingest.catalog.runs import confirm_hold, end_run, next_seq
+from ingest.catalog.scopes import mark_other_scopes, release_to_others, warn_of_other_scopes
 from ingest.catalog.series import usage_aspects
 from ingest.catalog.stage import Stage
 from ingest.catalog.stale import find_absent, refuse_suspicious_drop
@@ -64,7 +67,12 @@ def publish(
     *,
     detailed: bool = False,
 ) -> tuple[Outcome, list[EntityChange]]:
-    """End a run that has been started. The changes are given only if `detailed`."""
+    """Store a staged run, recompute the entities that it affects and mark it live.
+
+    A run that is no dry run must have been started. The changes are given only if `detailed`.
+    """
+    if not run.dry_run:
+        confirm_hold(connection, run.id, run.writer)
     publication = Publication(connection, stage, run, detailed=detailed)
     outcome = publication.carry_out()
     state = run.state_to_save()
@@ -112,6 +120,9 @@ class Publication:
 
     def carry_out(self) -> Outcome:
         self._fetch_previous()
+        if self._run.lists:
+            suggest_renames(self._connection, self._stage, self._run)
+            Collisions(self._connection, self._stage, self._run, self._timeline).leave_out()
         outcome = Outcome(unchanged=self._stage.units)
         withdrawn = self._settle_absent(outcome)
         (outcome.series_values,) = self._staged(f"SELECT count(*) FROM ({_NEW_POINTS})").fetchone()
@@ -140,8 +151,8 @@ class Publication:
         return set(self._connection.scalars(select(deletion.urn).where(deletion.seq > seq)))
 
     def _end_purges(self) -> Iterable[str]:
-        refolder = self._refolder
-        return refolder.settle_purges([u for c in chunks(refolder.purges) for u in self._said(c)])
+        said = (self._stage.statements(chunk) for chunk in chunks(self._refolder.purges))
+        return self._refolder.settle_purges([urn for statements in said for urn in statements])
 
     def _newly_used(self, last_run: int, deleted: set[str]) -> list[str]:
         usage = usage_aspects()
@@ -157,7 +168,7 @@ class Publication:
         for target, table, names in (
             ("previous", tables.statement, "urn, since, json"),
             ("previous_point", tables.point, f"{_POINT}, since"),
-            ("listing", tables.listing, "urn, parent, listed, noted"),
+            ("listing", tables.listing, "urn, parent, listed, noted, scope"),
         ):
             columns = [table.c[name] for name in names.split(", ")]
             query = select(*columns).where(table.c.writer == writer)
@@ -173,16 +184,19 @@ class Publication:
         run = self._run
         if not run.lists and not run.stateful.enabled:
             return []
+        mark_other_scopes(self._stage.db, run.provenance)
+        released = release_to_others(self._connection, self._stage.db, run) if self.sweeps else []
         absent = find_absent(self._stage, run)
         outcome.kept = absent.unreadable + absent.filtered
         if not self.sweeps:
             outcome.gone = absent.gone
             return []
-        refuse_suspicious_drop(self._stage, run, absent.gone)
+        refuse_suspicious_drop(self._stage, run, absent)
+        warn_of_other_scopes(self._stage.db, run)
         for urn in absent.filtered:
             run.warnings.add("Filtered out but kept; --allow-removals removes them", urn)
         self._stage.db.executemany(_SPARE, ((urn,) for urn in absent.shielded))
-        return absent.gone + absent.unnoted
+        return absent.gone + absent.unnoted + released
 
     def _crossing(self, before: int, after: int) -> Iterable[str]:
         """Entities with observations that may expire, or come back, as the horizon moves."""
@@ -214,13 +228,10 @@ class Publication:
             query = f"SELECT digest, json FROM body WHERE digest IN ({','.join('?' * len(chunk))})"
             save_bodies(self._connection, self._staged(query, *chunk))
 
-    def _said(self, urns: Sequence[str]) -> dict[str, str]:
-        query = f"SELECT urn, json FROM said WHERE urn IN ({','.join('?' * len(urns))})"
-        return {urn: text for urn, text in self._staged(query, *urns) if text}
-
     def _pasts(self, urns: Sequence[str]) -> dict[str, Past]:
         """With this run put in by hand, since a dry run has not stored it."""
-        writer, said, pasts = self._run.writer, self._said(urns), load_pasts(self._connection, urns)
+        writer, said = self._run.writer, self._stage.statements(urns)
+        pasts = load_pasts(self._connection, urns)
         for urn, (spans, _) in pasts.items():
             earlier = [span for span in spans[writer] if span.since < self.seq]
             spans[writer] = [span._replace(until=span.until or self.seq) for span in earlier]

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache, partial
 from sqlalchemy import Connection, select
 
 from ingest.catalog.bodies import Bodies, canonical
-from ingest.catalog.bulk import chunks, delete_rows, insert_rows
+from ingest.catalog.bulk import chunks, delete_rows, fetch_among, insert_rows
 from ingest.catalog.deleted import without_targets
 from ingest.catalog.diff import EntityChange, Snapshot, compare
 from ingest.catalog.fold import Folded, Hold, fold
@@ -22,6 +22,7 @@ from ingest.catalog.tables import listing, purge, version, withheld
 EVERY_CHANGE = 2**63
 REFOLD_CHUNK = 200
 """Entities whose bodies are held in memory together."""
+_PLACES = "SELECT urn, parent, scope FROM listing WHERE writer = ? AND urn"
 
 
 def load_purges(connection: Connection) -> dict[str, int]:
@@ -92,7 +93,7 @@ class Refolder:
         return fold(urn, past, runs, self.bodies, self.purges)
 
     def refold(self, states: Mapping[str, Folded], writer: str | None) -> list[EntityChange]:
-        """`writer` is the only one whose holds can have changed, if there is one."""
+        """`writer` is the only one whose runs have changed, if there is one."""
         if self._save:
             self._save_holds(states, writer)
             if self._any_withheld:
@@ -160,21 +161,31 @@ class Refolder:
         insert_rows(self._connection, withheld, [(urn,) for urn in urns], "keep")
 
     def _save_holds(self, states: Mapping[str, Folded], writer: str | None) -> None:
-        for name in [writer] if writer else {w for state in states.values() for w in state.holds}:
+        if writer and not any(map(_changes_hands, states.values())):
+            names = {writer}
+        else:
+            names = {name for state in states.values() for name in state.holds}
+        for name in names | {writer} if writer else names:
             rows, unheld = [], dict[str, int | None]()
             for urn, state in states.items():
                 hold = state.holds.get(name) or Hold()
                 if hold.listed or hold.noted:
-                    rows.append(
-                        (name, urn, hold.parent, hold.listed, hold.noted, hold.oldest, None)
-                    )
+                    held = hold.listed, hold.noted, hold.oldest, hold.scope
+                    rows.append((name, urn, hold.parent, *held))
                 else:
                     unheld[urn] = hold.oldest
-            # A row keeps its container, so that a guard can spare what a restore may bring back.
-            query = select(listing.c.urn, listing.c.parent).filter_by(writer=name)
-            known = (
-                self._connection.execute(query.where(listing.c.urn.in_(unheld))) if unheld else ()
-            )
-            parents = {urn: None for urn in unheld if unheld[urn]} | {u: p for u, p in known}  # noqa: C416
-            rows += ((name, urn, parents[urn], False, False, unheld[urn], None) for urn in parents)
+            # A row keeps its container and scope, so that a guard can spare what a restore may
+            # bring back.
+            places: dict[str, Sequence[str | None]] = {u: (None, None) for u in unheld if unheld[u]}
+            for urn, *place in fetch_among(self._connection, _PLACES, unheld, name):
+                places[urn] = place
+            for urn, (parent, scope) in places.items():
+                rows.append((name, urn, parent, False, False, unheld[urn], scope))
             insert_rows(self._connection, listing, rows, "replace")
+
+
+def _changes_hands(state: Folded) -> bool:
+    """Whether a rename has passed the entity on, so that one writer's runs bear on another."""
+    return len(state.spans) > 1 and any(
+        span.statement.inherits for spans in state.spans.values() for span in spans
+    )

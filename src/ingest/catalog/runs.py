@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, upd
 
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, did_you_mean
 from ingest.api.locks import busy
+from ingest.api.provenance import Provenance
 from ingest.catalog.bulk import chunks, insert_rows
 from ingest.catalog.database import Database
 from ingest.catalog.live import SWITCH_KINDS, Timeline, save_live_runs
@@ -172,27 +173,66 @@ def seqs_of(connection: Connection, run_id: str) -> list[int]:
     return sorted(connection.scalars(published))
 
 
-def start_run(
-    connection: Connection, wanted_id: str, writer: str, kind: str = "run", *, at: int = 0
-) -> str:
-    """Record a run under the wanted id, numbered if that is taken. Needs the writer's lock."""
+class Mark(NamedTuple):
+    """How far the catalog had come at some moment: its last run, and its last published one."""
+
+    number: int
+    seq: int
+
+
+def mark(connection: Connection) -> Mark:
+    return Mark(connection.scalar(select(func.max(run.c.number))) or 0, next_seq(connection) - 1)
+
+
+def take_over(connection: Connection, writer: str) -> None:
+    """Give up the writer's unfinished runs, so that none can publish. Needs the writer's lock."""
     refuse_while_uploading(connection, writer)
     for id in connection.scalars(select(upload.c.id).where(_open_uploads(writer))).all():
         connection.execute(delete(upload_part).filter_by(upload=id))
         connection.execute(delete(upload).filter_by(id=id))
     running = update(run).filter_by(writer=writer, status="running")
     connection.execute(running.values(status="abandoned"))
+
+
+def start_run(
+    connection: Connection, wanted_id: str, writer: str, provenance: Provenance, *, at: int = 0
+) -> str:
+    """Record a run under the wanted id, numbered if that is taken."""
     run_id = _free_id(connection, wanted_id)
-    _insert(
-        connection, id=run_id, writer=writer, kind=kind, status="running", started_at=at or now()
-    )
+    given = {"status": "running", "provenance": msgspec.json.encode(provenance).decode()}
+    _insert(connection, id=run_id, writer=writer, kind="run", started_at=at or now(), **given)
     return run_id
 
 
+def confirm_hold(connection: Connection, run_id: str, writer: str) -> None:
+    """Raise unless the run still holds its pipeline.
+
+    A lock can be lost unnoticed. But whoever takes it next calls `take_over`, and that shows here.
+    """
+    if not connection.scalar(select(run.c.number).filter_by(id=run_id, status="running")):
+        raise _lost_hold(writer)
+
+
+def confirm_no_rival(connection: Connection, writer: str, since: Mark) -> None:
+    """`confirm_hold` for a run that could not record its start when it took the lock."""
+    own = (run.c.writer == writer) & (run.c.kind != "push") | (run.c.former_writer == writer)
+    started = (run.c.number > since.number) & (run.c.status == "running")
+    if connection.scalar(select(run.c.number).where(own, started | (run.c.seq > since.seq))):
+        raise _lost_hold(writer)
+
+
+def _lost_hold(writer: str) -> IngestError:
+    return IngestError(
+        f"This run lost its lock on {writer}, and another run or command has taken that pipeline "
+        "since. What it read may be out of date, so nothing was published."
+    )
+
+
 def end_run(connection: Connection, run_id: str, report: Json, **published: Any) -> None:
-    running = run.c.id == run_id, run.c.status == "running"
-    if writer := connection.scalar(select(run.c.writer).where(*running)):
-        connection.execute(update(run).where(*running).values(_ending(report) | published))
+    """Store the report of an unfinished run. With `published`, call `confirm_hold` first."""
+    unfinished = run.c.id == run_id, run.c.status.in_(["running", "abandoned"])
+    if writer := connection.scalar(select(run.c.writer).where(*unfinished)):
+        connection.execute(update(run).where(*unfinished).values(_ending(report) | published))
         _count_if_live(connection, writer, published)
 
 
@@ -284,11 +324,35 @@ def seq_at(connection: Connection, milliseconds: int) -> int:
     return connection.scalar(select(func.max(run.c.seq)).where(run.c.ended_at <= milliseconds)) or 0
 
 
-def load_state(connection: Connection, writer: str) -> Json:
-    saved = connection.scalar(
-        select(run.c.state)
-        .where(run.c.writer == writer, run.c.live, run.c.state.is_not(None))
-        .order_by(run.c.seq.desc())
-        .limit(1)
-    )
-    return dict(msgspec.json.decode(saved or "{}"))
+def load_state(connection: Connection, writer: str, before: int | None = None) -> Json:
+    """The writer's saved state, or else the one that it took over in a rename."""
+    return dict(msgspec.json.decode(_saved_state(connection, writer, before) or "{}"))
+
+
+def _saved_state(connection: Connection, writer: str, before: int | None) -> str | None:
+    live = select(run).where(run.c.live).order_by(run.c.seq.desc())
+    live = live.where(run.c.seq < before) if before else live
+    ending = connection.execute(live.where(_ends(writer)).limit(1)).first()
+    own = live.where(run.c.writer == writer, run.c.seq > (ending.seq if ending else 0))
+    if saved := connection.execute(own.where(run.c.state.is_not(None)).limit(1)).first():
+        return str(saved.state)
+    for rename in connection.execute(own.where(run.c.former_writer.is_not(None))).all():
+        if inherited := _saved_state(connection, rename.former_writer, rename.seq):
+            return inherited
+    return None
+
+
+def ending_of(connection: Connection, writer: str) -> Row[Any] | None:
+    """The rename or the retirement that ended a pipeline, unless it has been used since."""
+    newest = select(run).where(run.c.live, _ends(writer)).order_by(run.c.seq.desc())
+    if (ending := connection.execute(newest.limit(1)).first()) is None:
+        return None
+    later = select(run.c.number).where(run.c.writer == writer, run.c.number > ending.number)
+    in_use = later.where(run.c.live | run.c.seq.is_(None))
+    return None if connection.scalar(in_use.limit(1)) else ending
+
+
+def _ends(writer: str) -> ColumnElement[bool]:
+    # The retirement of a whole pipeline empties its state, and that of one of its systems does not.
+    retires = (run.c.writer == writer) & (run.c.kind == "retire") & run.c.state.is_not(None)
+    return retires | (run.c.former_writer == writer)

@@ -1,14 +1,17 @@
 """All that the command line and the server ask of a catalog. Each call is one transaction."""
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Self
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
 
 from ingest.api.errors import NotFoundError
 from ingest.catalog import reads, runs
 from ingest.catalog.curate import delete as deleting
 from ingest.catalog.curate import edit as editing
-from ingest.catalog.curate import models
+from ingest.catalog.curate import models, pipelines
 from ingest.catalog.curate.acts import Done
 from ingest.catalog.curate.prune import Pruned, prune
 from ingest.catalog.database import Database
@@ -31,7 +34,7 @@ from ingest.catalog.location import Location
 from ingest.catalog.model_store import load_model
 from ingest.catalog.push import Push, Pushed, push_all
 from ingest.catalog.runs import RunRecord
-from ingest.catalog.undo import Switch, switch_run
+from ingest.catalog.undo import Switch, holding, switch_run
 from ingest.model import Json
 from ingest.model.declared import Model
 from ingest.model.registry import Direction
@@ -39,6 +42,17 @@ from ingest.model.registry import Direction
 
 class _Rehearsed(Exception):
     pass
+
+
+@contextmanager
+def _rehearsing(
+    transaction: AbstractContextManager[Connection], dry_run: bool
+) -> Iterator[Connection]:
+    """For a dry run that does all the work and then takes it back, and so queues like a writer."""
+    with suppress(_Rehearsed), transaction as connection:
+        yield connection
+        if dry_run:
+            raise _Rehearsed
 
 
 class Catalog:
@@ -207,15 +221,29 @@ class Catalog:
         *,
         dry_run: bool = False,
     ) -> Pruned:
-        """A dry run does all the work and then takes it back, so it queues like a writer."""
-        with suppress(_Rehearsed), self.database.writing() as connection:
+        with _rehearsing(self.database.writing(), dry_run) as connection:
             result = prune(connection, person, history, series)
-            if dry_run:
-                result.run_id = None
-                raise _Rehearsed
-        if not dry_run:
+        if dry_run:
+            result.run_id = None
+        else:
             self.database.vacuum()
         return result
+
+    def pipelines(self) -> list[pipelines.Pipeline]:
+        with self.database.reading() as connection:
+            return pipelines.list_pipelines(connection)
+
+    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool = False) -> Done:
+        with _rehearsing(holding(self.database, {old, new}), dry_run) as connection:
+            done = pipelines.rename_pipeline(connection, person, old, new)
+        return replace(done, run_id=None) if dry_run else done
+
+    def retire_pipeline(
+        self, person: str, name: str, system: str | None = None, *, dry_run: bool = False
+    ) -> Done:
+        with _rehearsing(holding(self.database, [name]), dry_run) as connection:
+            done = pipelines.retire_pipeline(connection, person, name, system)
+        return replace(done, run_id=None) if dry_run else done
 
     def model(self) -> Model:
         with self.database.reading() as connection:

@@ -20,7 +20,9 @@ CREATE TABLE previous (urn TEXT PRIMARY KEY, since INT, json TEXT);
 CREATE TABLE previous_point (
     urn TEXT, aspect TEXT, time INT, key TEXT, digest TEXT, tally INT, since INT
 );
-CREATE TABLE listing (urn TEXT PRIMARY KEY, parent TEXT, listed INT, noted INT);
+CREATE TABLE listing (
+    urn TEXT PRIMARY KEY, parent TEXT, listed INT, noted INT, scope TEXT, elsewhere INT DEFAULT 0
+);
 """
 
 
@@ -49,6 +51,20 @@ class Stage:
         self.db.executemany("INSERT OR IGNORE INTO body VALUES (?, ?)", phrasing.bodies.items())
         phrasing.bodies.clear()
         self.units += len(batch)
+
+    def statements(self, urns: Sequence[str]) -> dict[str, str]:
+        """What the run says of those of these entities that it says anything of."""
+        query = f"SELECT urn, json FROM said WHERE urn IN ({','.join('?' * len(urns))})"
+        return {urn: text for urn, text in self.db.execute(query, urns) if text}
+
+    def leave_out(self, urn: str, instead: str | None) -> None:
+        """Forget all that the run says of an entity. It may make another statement `instead`."""
+        for table in ("said", "point"):
+            self.db.execute(f"DELETE FROM {table} WHERE urn = ?", (urn,))
+        if instead:
+            self.db.execute("INSERT INTO said VALUES (?, ?, 0, 0)", (urn, instead))
+        else:
+            self.units -= 1
 
     def body_text(self, digest: str) -> str | None:
         row = self.db.execute("SELECT json FROM body WHERE digest = ?", (digest,)).fetchone()

@@ -14,10 +14,11 @@ _OVERRIDE = "Nothing was published. If that is intended, run once with --allow-r
 
 # Containers come last, since their URNs tell a reader nothing.
 _ABSENT = """
-    SELECT urn, listed, noted AND urn NOT IN (SELECT urn FROM said) FROM listing
+    SELECT urn, listed, noted AND urn NOT IN (SELECT urn FROM said), elsewhere FROM listing
     WHERE urn NOT IN (SELECT urn FROM said WHERE lists)
     ORDER BY urn LIKE 'urn:li:container:%', urn
 """
+_HELD = "SELECT total(listed), total(noted) FROM listing WHERE NOT elsewhere"
 
 
 class Staged(Protocol):
@@ -41,10 +42,13 @@ class Absent:
 
 def find_absent(stage: Staged, run: Run) -> Absent:
     gaps, absent = run.gaps, Absent()
-    for urn, listed, noted in stage.db.execute(_ABSENT):
-        chain = set(_with_containers(stage, urn))
+    for urn, listed, noted, elsewhere in stage.db.execute(_ABSENT):
+        chain = set(_with_containers(stage, urn)) if gaps.denied or not elsewhere else set()
         if chain & gaps.denied:
             fate = absent.gone
+        elif elsewhere:
+            absent.shielded.append(urn)
+            continue
         elif gaps.unattributed or urn in gaps.parts or chain & gaps.unreadable:
             fate = absent.unreadable
         elif chain & gaps.filtered:
@@ -69,20 +73,26 @@ def _with_containers(stage: Staged, urn: str | None) -> Iterator[str]:
         urn = row[0] if row else None
 
 
-def refuse_suspicious_drop(stage: Staged, run: Run, gone: list[str]) -> None:
-    """A source that has lost its permissions looks just like a system that has lost its tables."""
-    if not gone or run.allow_removals:
+def refuse_suspicious_drop(stage: Staged, run: Run, absent: Absent) -> None:
+    """Raise if the run would withdraw everything, or too much.
+
+    A source that has lost its permissions looks just like a system that has lost its tables. For a
+    writer that only annotates, such as a sheet, the annotated entities count.
+    """
+    listed, noted = map(int, stage.db.execute(_HELD).fetchone())
+    gone, held = (absent.gone, listed) if listed else (absent.unnoted, noted)
+    if not gone or not held or run.allow_removals:
         return
-    (listed,) = stage.db.execute("SELECT count(*) FROM listing WHERE listed").fetchone()
-    loses_assets = any(not REGISTRY.entity(entity_type_of(urn)).scaffolding for urn in gone)
+    remove, verb = ("remove", "lists") if listed else ("take its notes off", "annotates")
+    loses_assets = any(not REGISTRY.entity(entity_type_of(urn)).scaffolding for urn in absent.gone)
     if not stage.units or (loses_assets and not stage.found_assets):
         raise IngestError(
-            f"The source found nothing, which would remove {len(gone):,} of the {listed:,} "
-            f"entities that {run.writer} lists, such as {gone[0]}. {_OVERRIDE}"
+            f"The source found nothing, which would {remove} {len(gone):,} of the {held:,} "
+            f"entities that {run.writer} {verb}, such as {gone[0]}. {_OVERRIDE}"
         )
-    share, threshold = 100 * len(gone) / listed, run.stateful.fail_safe_threshold
+    share, threshold = 100 * len(gone) / held, run.stateful.fail_safe_threshold
     if share > threshold:
         raise IngestError(
-            f"The run would remove {len(gone):,} of {listed:,} entities ({share:.0f}%), such as "
+            f"The run would {remove} {len(gone):,} of {held:,} entities ({share:.0f}%), such as "
             f"{gone[0]}. That is past fail_safe_threshold ({threshold:g}%). {_OVERRIDE}"
         )

@@ -29,7 +29,7 @@ def standing_of(connection: Connection, origin: Origin, urns: Sequence[str]) -> 
     bodies, timeline, found = Bodies(connection), Timeline(connection), {}
     for urn, past in load_pasts(connection, urns).items():
         state = fold(urn, past, timeline, bodies)
-        claims = {name: voices.own for name, voices in state.voices.items()}
+        claims = {name: each.own for name, each in state.writers.items()}
         own = claims.pop(writer).aspects if writer in claims else {}
         others = (claim for claim in claims.values() if not claim.withdrawn_at)
         last = {

@@ -44,6 +44,13 @@ class Statement(msgspec.Struct, omit_defaults=True):
     """A guard saved the entity from this run's sweep."""
     observed: list[Observation] = []
     edits: list[Edit] = []
+    scope: str | None = None
+    """Of one that lists or annotates: the `Provenance.scope` of its run. Of one that inherits:
+    the scope that the inherited claims get, if not their own."""
+    inherits: str | None = None
+    """The writer takes over what this other writer has said of the entity so far."""
+    retires: bool = False
+    """The writer takes back what it has said of the entity so far."""
 
     @property
     def is_empty(self) -> bool:
@@ -100,22 +107,32 @@ def own_spans(spans: Sequence[Span]) -> list[Span]:
 
 def note_spans(spans: Sequence[Span]) -> list[Span]:
     """The notes, as if another writer had said them."""
-    if not any(span.statement.notes for span in spans):
-        return []
     return [span._replace(statement=_notes_of(span.statement)) for span in spans]
+
+
+def clipped(spans: Sequence[Span], start: int, end: int | None) -> list[Span]:
+    """The parts of the spans that lie in [start, end)."""
+    inside = []
+    for since, until, statement in spans:
+        if end is not None:
+            until = min(until or end, end)
+        if until is None or max(since, start) < until:
+            inside.append(Span(max(since, start), until, statement))
+    return inside
 
 
 def _notes_of(said: Statement) -> Statement:
     outdated = [*said.aspects, *(name for change, name, _ in said.changes if change == "DELETE")]
     if None in outdated and said.notes:
         # Deleted and made again in one run: only this run's notes stand.
-        return Statement(aspects=said.notes, lists=said.lists, replaces=True)
+        return Statement(aspects=said.notes, lists=said.lists, replaces=True, scope=said.scope)
     return Statement(
         aspects=said.notes,
         changes=[("DELETE", name, None) for name in outdated],
         lists=said.lists or said.annotates,
         replaces=said.replaces,
         keeps=said.keeps if said.annotates else [],
+        scope=said.scope,
     )
 
 
@@ -129,7 +146,7 @@ class LiveRuns(NamedTuple):
 
     @property
     def horizon(self) -> int:
-        """What was last observed before this has expired."""
+        """What was last observed before this is old enough to expire."""
         return 0 if self.lifetime is None else self.newest_event - self.lifetime
 
     def has(self, seq: int) -> bool:

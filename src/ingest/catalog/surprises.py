@@ -13,7 +13,7 @@ def report_surprises(run: Run, urn: str, span: Span, state: Folded) -> None:
             message = "Filtered out but kept; --allow-removals removes them"
             run.warnings.add(message, f"{urn}: {aspect}")
 
-    if changes := span.statement.changes:
+    if (changes := span.statement.changes) and not span.statement.spared:
         verbs = {aspect: change for change, aspect, _ in changes}
         stays = [a for a, verb in verbs.items() if a and verb == "DELETE" and a in state.aspects]
         if stays or (changes[-1][1] is None and state.aspects):

@@ -52,6 +52,7 @@ run = Table(
     Index("run_by_id", "id", "continues"),
     Index("run_by_given_id", "given_id"),
     Index("run_by_status", "status", "writer"),
+    Index("run_by_former_writer", "former_writer"),
 )
 
 # Derived: the `seq` of each live run of a writer, and of those that sweep, as bitmaps.

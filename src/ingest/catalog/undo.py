@@ -1,7 +1,7 @@
 """Rollback and restore: switch runs off or on, and replay the entities that they touch."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, Connection, Table, func, insert, select, update
@@ -62,13 +62,24 @@ def switch_run(
         if dry_run:
             switcher = _Switcher(database, connection, run_id, live, and_later)
             return switcher.carry_out(detailed, save=False)
+        former = select(tables.run.c.former_writer).filter_by(id=run_id)
+        writers = {target.writer, connection.scalar(former) or target.writer}
     # A run under way has read state that this would take from under it.
-    is_person = target.writer.startswith(runs.PERSON)
-    with (
-        nullcontext() if is_person else database.lock(target.writer),
-        database.writing() as connection,
-    ):
+    with holding(database, writers) as connection:
         return _Switcher(database, connection, run_id, live, and_later).carry_out(detailed, by=by)
+
+
+@contextmanager
+def holding(database: Database, writers: Iterable[str]) -> Iterator[Connection]:
+    """A write transaction during which these pipelines have no run under way."""
+    pipelines = sorted(name for name in writers if not name.startswith(runs.PERSON))
+    with ExitStack() as stack:
+        for name in pipelines:
+            stack.enter_context(database.lock(name))
+        with database.writing() as connection:
+            for name in pipelines:
+                runs.take_over(connection, name)
+            yield connection
 
 
 def _refuse_sealed(record: RunRecord) -> None:
@@ -120,8 +131,6 @@ class _Switcher:
             return result
         for record in result.runs:
             _refuse_sealed(record)
-        if save:
-            runs.refuse_while_uploading(connection, self._writer)
         result.later_runs = len(runs.records_at(self._database, connection, self._later))
         seq = runs.next_seq(connection)
         after = self._supposing(self._seqs, self._live)

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from ingest.api.provenance import Provenance
 from ingest.api.run import Outcome
 from ingest.catalog.diff import EntityChange
 from ingest.model import Json
@@ -21,6 +22,7 @@ class Opening(msgspec.Struct):
     pipeline: str
     run_id: str
     dry_run: bool = False
+    provenance: Provenance = msgspec.field(default_factory=Provenance)
 
 
 class Opened(msgspec.Struct):
@@ -54,7 +56,7 @@ class Told(msgspec.Struct):
 class Removal(msgspec.Struct):
     """The recipe's `stateful_ingestion`."""
 
-    enabled: bool = False
+    enabled: bool | None = None
     remove_stale_metadata: bool = True
     fail_safe_threshold: Annotated[float, Meta(ge=0, le=100)] = 75
     ignore_old_state: bool = False
@@ -77,6 +79,7 @@ class Closing(msgspec.Struct):
     lifetime: _Count | None = None
     plan: bool = False
     """For a dry run: give the changes, and what they break."""
+    provenance: Provenance = msgspec.field(default_factory=Provenance)
 
 
 class Closed(msgspec.Struct):

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
 
 from ingest.api.errors import IngestError, NotFoundError
+from ingest.api.provenance import Provenance
 from ingest.api.times import DAY
 from ingest.catalog import runs
 from ingest.catalog.bulk import insert_rows
@@ -19,14 +20,20 @@ LEASE = 120_000
 
 
 def open_upload(
-    connection: Connection, id: str, writer: str, run_id: str | None, by: str | None
+    connection: Connection,
+    id: str,
+    writer: str,
+    run_id: str | None,
+    provenance: Provenance,
+    by: str | None,
 ) -> str | None:
     """The run's id, or None for a dry run. That aside, it needs the writer's lock."""
     if connection.scalar(select(upload.c.id).filter_by(id=id)):
         return str(renew(connection, id, by).run_id or "") or None
     discard(connection, upload.c.expires_at < runs.now() - DAY)
     if run_id:
-        run_id = runs.start_run(connection, run_id, writer)
+        runs.take_over(connection, writer)
+        run_id = runs.start_run(connection, run_id, writer, provenance)
     row = {"writer": writer, "run_id": run_id, "by": by, "expires_at": runs.now() + LEASE}
     connection.execute(insert(upload).values(id=id, **row))
     return run_id

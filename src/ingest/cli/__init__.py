@@ -21,6 +21,7 @@ COMMANDS = {
     "show": "Show a run's report and what it changed.",
     "rollback": "Undo a run.",
     "restore": "Undo a rollback.",
+    "pipeline": "List, rename and retire pipelines.",
     "get": "Print an entity's aspects.",
     "search": "Find entities by name, column, description, tag, term or owner.",
     "browse": "List the catalog by platform, container or path.",

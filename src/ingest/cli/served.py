@@ -11,6 +11,7 @@ from ingest.api.times import milliseconds
 from ingest.catalog.curate.acts import Done
 from ingest.catalog.curate.delete import DeleteRequest, Doomed
 from ingest.catalog.curate.edit import Wish
+from ingest.catalog.curate.pipelines import Pipeline
 from ingest.catalog.diff import EntityChange, Event
 from ingest.catalog.explore.blame import Blamed
 from ingest.catalog.explore.browse import Listing
@@ -191,6 +192,22 @@ class ServedCatalog(Catalog):
         return Done(
             self._post("delete", _deletion(request) | {"expect": len(shown.urns)})["run_id"], ""
         )
+
+    def pipelines(self) -> list[Pipeline]:
+        return msgspec.convert(_all(lambda **page: self._get("pipelines", **page)), list[Pipeline])
+
+    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool = False) -> Done:
+        return self._change_pipeline("rename", {"old": old, "new": new, "dry_run": dry_run})
+
+    def retire_pipeline(
+        self, person: str, name: str, system: str | None = None, *, dry_run: bool = False
+    ) -> Done:
+        body = {"pipeline": name, "system": system, "dry_run": dry_run}
+        return self._change_pipeline("retire", body)
+
+    def _change_pipeline(self, verb: str, body: Json) -> Done:
+        done = self._post(f"pipelines/{verb}", body)
+        return Done(done["run_id"], done["summary"], _changes(done["entities"]))
 
     def _get(self, route: str, /, **query: Any) -> Any:
         if (query.get("limit") or 0) > PAGE and route != "lineage":

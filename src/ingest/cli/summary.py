@@ -27,7 +27,7 @@ def details(report: Json, *, full: bool = False) -> Iterator[str]:
             yield _row("Series", counted(changes["series_values"], "new value"))
         for key, reason in (
             ("kept", "unreadable or filtered, and left as before"),
-            ("gone", "no longer in the source; stateful_ingestion would remove them"),
+            ("gone", "no longer in the source, and kept since the recipe turns removal off"),
         ):
             if changes[key]:
                 yield _row(key.capitalize(), f"{changes[key]:,} {reason}")

@@ -1,6 +1,6 @@
 """What a log shows of an entity, and how many such sightings become one aspect."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +9,9 @@ from ingest.model import Json
 from ingest.model.registry import AspectType, item_key
 
 UNDATED = 0
+_LINEAGE = "upstreamLineage"
+# A job's statements each feed the table from other inputs, and none of them outdates the others.
+_ONE_JOB = 12 * 3_600_000
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -23,10 +26,34 @@ class Observation(NamedTuple):
     """The query that it was read from."""
     insight: int = 0
     """A log that starts later may have missed what explains a query. The greater insight stands."""
+    drops: bool = False
+    """The table was dropped at that time."""
 
 
-def has_expired(time: int, horizon: int) -> bool:
+def is_old(time: int, horizon: int) -> bool:
     return UNDATED < time < horizon
+
+
+def expiry_times(observations: Sequence[Observation], horizon: int) -> dict[str, int]:
+    """For each aspect of one entity, the time before which its observations have expired.
+
+    An old edge expires only if its table has since been written without it, or dropped. To tell,
+    a write that has no upstreams is observed too, with an empty body.
+    """
+    times = {seen.aspect: horizon for seen in observations}
+    if _LINEAGE in times:
+        writes = (s for s in observations if s.aspect == _LINEAGE)
+        outdated = max(s.time if s.drops else s.time - _ONE_JOB for s in writes)
+        times[_LINEAGE] = min(horizon, outdated)
+    return times
+
+
+def without_citations(lineage: Json) -> Json:
+    """The edges without their queries, for edges that outlive those."""
+    return {
+        name: [{key: value for key, value in edge.items() if key != "query"} for edge in edges]
+        for name, edges in lineage.items()
+    }
 
 
 def united(aspect: AspectType, bodies: Iterable[Json]) -> Json:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from ingest.api.config import StatefulIngestion
 from ingest.api.context import Context
 from ingest.api.run import Run
@@ -23,7 +25,11 @@ class LocalState:
     def __init__(self, run: Run, place: str, catalog: str | None, report: Callable[[], Json]):
         self._run = run
         self._shadow = replace(
-            run, writer=f"{run.writer} -> {place}", lists=False, stateful=StatefulIngestion()
+            run,
+            writer=f"{run.writer} -> {place}",
+            lists=False,
+            stateful=StatefulIngestion(),
+            provenance=msgspec.structs.replace(run.provenance, place=place),
         )
         self._catalog = catalog
         self._report = report

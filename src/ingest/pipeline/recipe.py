@@ -15,6 +15,7 @@ from ingest.api.document import Document, KeyPath, parse
 from ingest.api.errors import ConfigError
 from ingest.api.options import OptionChecker, type_free_values
 from ingest.api.plugins import Sink, Source, Transformer, config_class
+from ingest.api.provenance import Provenance
 from ingest.api.redaction import Redactor
 from ingest.api.typed_text import as_seen
 from ingest.catalog.location import ENVIRONMENT_VARIABLE, is_same_catalog, server_named
@@ -22,6 +23,7 @@ from ingest.datahub.sink import DataHubSink
 from ingest.model import Json
 from ingest.pipeline.executor import ExecutorConfig
 from ingest.pipeline.lookup import BUILT_IN, Kind, find_plugin
+from ingest.pipeline.provenance import provenance_of
 from ingest.pipeline.variables import expanded
 
 if TYPE_CHECKING:
@@ -88,6 +90,7 @@ class Recipe:
     server: "ServerConfig | None" = None
     """The DataHub server to read from."""
     executor: ExecutorConfig = field(default_factory=ExecutorConfig.model_construct)
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 def load_recipe(
@@ -196,6 +199,9 @@ class _Loader:
             server=server,
             executor=top.executor or ExecutorConfig.model_construct(),
             warnings=ignored + self._warnings,
+            provenance=provenance_of(
+                source.plugin, document.data or {}, data, path, self._stateful, self._redactor
+            ),
         )
 
     def _sink_section(self, given: Any) -> Any:

@@ -82,6 +82,8 @@ class Runner:
             writer=recipe.writer,
             lists=recipe.source.plugin.lists,
             stateful=recipe.stateful,
+            provenance=recipe.provenance,
+            is_unnamed=not recipe.named,
             allow_removals=allow_removals,
             dry_run=report.dry_run,
             warnings=report.warnings,
@@ -119,7 +121,9 @@ class Runner:
             report.destination = report.redact(self.sink.destination)
         for warning in recipe.warnings:
             report.warnings.add(*warning)
-        self._sweeps = recipe.stateful.enabled and bool(self._remote or recipe.sink.type == "file")
+        self._sweeps = bool(
+            recipe.stateful.enabled and (self._remote or recipe.sink.type == "file")
+        )
         if recipe.stateful.removes and not (self._tracker or self._sweeps):
             detail = "stale removal works with the catalog, DataHub and file sinks"
             self._ctx.warn("Nothing will be removed", detail)
@@ -199,12 +203,16 @@ class Runner:
             sweep = Sweep(self._run, self._place, self._catalog)
             self._sweep = stack.enter_context(closing(sweep))
         if self._tracker:
+            if self._run.lists:
+                self._run.stateful = self._run.stateful.on_by_default()
             self._tracker.track(self._run, self._describe)
             self._tracker.planned = [] if self._plans else None
-        if self._uses_sink:
-            with blaming(self._recipe.sink):
-                self.sink.begin(self._ctx)
-        self._report.run_id = self._run.id
+        try:
+            if self._uses_sink:
+                with blaming(self._recipe.sink):
+                    self.sink.begin(self._ctx)
+        finally:
+            self._report.run_id, self._report.pipeline = self._run.id, self._run.writer
 
     def _deliver(self, units: Iterator[WorkUnit]) -> None:
         report = self._report

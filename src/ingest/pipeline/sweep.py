@@ -10,14 +10,17 @@ from ingest.api.work_unit import WorkUnit
 from ingest.catalog import delivered
 from ingest.catalog.database import Database, open_database
 from ingest.catalog.location import local_catalog
-from ingest.catalog.stale import find_absent, refuse_suspicious_drop
+from ingest.catalog.stale import Absent, find_absent, refuse_suspicious_drop
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import deletes_entity
 
 _SCHEMA = """
 CREATE TABLE held (unit BLOB);
 CREATE TABLE said (urn TEXT PRIMARY KEY, parent TEXT, lists INT);
-CREATE TABLE listing (urn TEXT PRIMARY KEY, parent TEXT, listed INT DEFAULT 1, noted INT DEFAULT 0);
+CREATE TABLE listing (
+    urn TEXT PRIMARY KEY, parent TEXT,
+    listed INT DEFAULT 1, noted INT DEFAULT 0, elsewhere INT DEFAULT 0
+);
 CREATE TABLE dropped (urn TEXT PRIMARY KEY);
 """
 _NEXT_LISTING = """
@@ -109,7 +112,7 @@ class Sweep:
             absent = find_absent(self, run)
             gone = [urn for urn in absent.gone if urn not in self._forgotten]
             shared = delivered.listed_by_others(connection, self._place, run.writer, gone)
-        refuse_suspicious_drop(self, run, gone)
+        refuse_suspicious_drop(self, run, Absent(gone))
         self._forgotten |= shared
         self.removed = [urn for urn in gone if urn not in shared]
         self.kept = absent.unreadable + absent.filtered + sorted(shared)

@@ -18,12 +18,13 @@ from ingest.server.portal import (
 )
 from ingest.server.portal import history as history_pages
 from ingest.server.portal import runs as run_pages
-from ingest.server.rest import reading, runs, staged, writing
+from ingest.server.rest import pipelines, reading, runs, staged, writing
 
 _DESCRIBED = [
     *reading.routes,
     *writing.routes,
     *runs.routes,
+    *pipelines.routes,
     *openlineage.routes,
     *endpoint.routes,
     *staged.routes,

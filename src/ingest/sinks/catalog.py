@@ -13,6 +13,7 @@ from ingest.api.work_unit import WorkUnit
 from ingest.catalog import runs
 from ingest.catalog.database import CatalogBusyError, open_database
 from ingest.catalog.explore.names import find_named
+from ingest.catalog.identity import KnownWriters, known_writers, take_pipeline
 from ingest.catalog.location import catalog_location
 from ingest.catalog.publish import publish
 from ingest.catalog.reads import find_dataset
@@ -59,19 +60,31 @@ class CatalogSink(TrackingSink):
         self._database = self._resources.enter_context(
             open_database(self.location, create=not run.dry_run)
         )
-        if not run.dry_run:
-            self._resources.enter_context(self._database.lock(run.writer))
-            self._started_at = runs.now()
-            # Behind a long publication, the record waits until this run has to write anyway.
-            with suppress(CatalogBusyError):
-                with self._database.writing(_BRIEF_WAIT_SECONDS) as connection:
-                    self._record_start(connection)
-                self._recorded = True
+        take_pipeline(run, self._known_writers, self._lock)
         self._note_model()
         run.load_state, run.find_dataset = self.load_state, self._find_dataset
         run.find_named, run.keeps_evidence = self._find_named, True
         self._stage = Stage(run)
         self._resources.callback(self._stage.close)
+
+    def _known_writers(self, prefix: str) -> KnownWriters:
+        with self._database.reading() as connection:
+            return known_writers(connection, prefix)
+
+    def _lock(self) -> None:
+        if self._run.dry_run:
+            return
+        with ExitStack() as held:
+            held.enter_context(self._database.lock(self._run.writer))
+            with self._database.reading() as connection:
+                runs.refuse_while_uploading(connection, self._run.writer)
+                self._locked_at, self._started_at = runs.mark(connection), runs.now()
+            self._resources.push(held.pop_all())
+        # Behind a long publication, the record waits until this run has to write anyway.
+        with suppress(CatalogBusyError):
+            with self._database.writing(_BRIEF_WAIT_SECONDS) as connection:
+                self._record_start(connection)
+            self._recorded = True
 
     def _note_model(self) -> None:
         with self._database.reading():
@@ -81,9 +94,15 @@ class CatalogSink(TrackingSink):
         run = self._run
         if self._recorded or run.dry_run:
             return
-        wanted, run.id = run.id, runs.start_run(connection, run.id, run.writer, at=self._started_at)
+        runs.confirm_no_rival(connection, run.writer, self._locked_at)
+        runs.take_over(connection, run.writer)
+        wanted, run.id = run.id, self._insert_run(connection)
         if run.id != wanted:
             run.warnings.add("The recipe's run_id was taken, so this run's is numbered", run.id)
+
+    def _insert_run(self, connection: Connection) -> str:
+        run = self._run
+        return runs.start_run(connection, run.id, run.writer, run.provenance, at=self._started_at)
 
     def load_state(self) -> Json:
         with self._database.reading() as connection:
@@ -114,8 +133,8 @@ class CatalogSink(TrackingSink):
     def record_failure(self, report: Json) -> None:
         if self._started_at:
             with self._database.writing(_BRIEF_WAIT_SECONDS) as connection:
-                self._record_start(connection)
-                runs.end_run(connection, self._run.id, report)
+                run_id = self._run.id if self._recorded else self._insert_run(connection)
+                runs.end_run(connection, run_id, report)
 
     def abort(self) -> None:
         self._resources.close()

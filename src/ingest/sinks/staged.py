@@ -15,6 +15,7 @@ from ingest.api.errors import ConfigError, IngestError, NotFoundError, PipelineB
 from ingest.api.plugins import TrackingSink
 from ingest.api.run import KnownDataset, Outcome, Run, Wanted
 from ingest.api.work_unit import WorkUnit
+from ingest.catalog.identity import KnownWriters, take_pipeline
 from ingest.catalog.upload_format import PATH, Closed, Closing, Opened, Opening, Removal, Told
 from ingest.datahub.client import Client, ServerError
 from ingest.datahub.config import ServerConfig
@@ -53,7 +54,7 @@ class StagedSink(TrackingSink):
 
     def begin(self, ctx: Context) -> None:
         run, self._ctx = self._run, ctx
-        opened = self._send("PUT", "", Opening(run.writer, run.id, run.dry_run), Opened)
+        opened = take_pipeline(run, self._known_writers, self._open)
         self._is_open = True
         threading.Thread(target=self._keep_renewing, daemon=True).start()
         if opened.run_id != run.id:
@@ -63,6 +64,16 @@ class StagedSink(TrackingSink):
         REGISTRY.extend(opened.model.extension())
         run.id, run.load_state, run.keeps_evidence = opened.run_id, lambda: opened.state, True
         run.find_dataset, run.find_named = lru_cache(4096)(self._find_dataset), self._find_named
+
+    def _known_writers(self, prefix: str) -> KnownWriters:
+        known: KnownWriters = self._ask("known-writers", KnownWriters, prefix=prefix)
+        return known
+
+    def _open(self) -> Opened:
+        run = self._run
+        opening = Opening(run.writer, run.id, run.dry_run, run.provenance)
+        opened: Opened = self._send("PUT", "", opening, Opened)
+        return opened
 
     def write(self, batch: Sequence[WorkUnit]) -> None:
         for unit in batch:
@@ -95,6 +106,7 @@ class StagedSink(TrackingSink):
             run.newest_event,
             run.lifetime,
             plan=self.planned is not None,
+            provenance=run.provenance,
         )
         run.past_recall()
         try:

@@ -79,6 +79,9 @@ class LineageFileSource(Source):
 
     config: LineageFileConfig
 
+    def identify_system(self) -> str:
+        return ""
+
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         content, _ = read_yaml(self.config.file, "file", _File)
         for entry in content.lineage:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection
@@ -29,15 +30,22 @@ class Done(msgspec.Struct):
 
 
 class Act:
-    """One run, inside the caller's write transaction."""
+    """One run, inside the caller's write transaction. Its writer is `pipeline`, or the person."""
 
     def __init__(
-        self, connection: Connection, person: str, kind: str, *, detailed: int = 0
+        self,
+        connection: Connection,
+        person: str,
+        kind: str,
+        *,
+        detailed: int = 0,
+        pipeline: str | None = None,
     ) -> None:
         if not _NAME.fullmatch(person) or not person.strip():
             raise ConfigError("A person's name is 1 to 200 characters on one line.")
         self._connection, self._kind = connection, kind
-        self.writer = runs.PERSON + person.strip().removeprefix(runs.PERSON)
+        self._by = runs.PERSON + person.strip().removeprefix(runs.PERSON)
+        self.writer = pipeline or self._by
         self.seq = runs.next_seq(connection)
         self.timeline = Timeline(connection)
         self.timeline.add(self.writer, self.seq)
@@ -56,11 +64,12 @@ class Act:
             states = {urn: self.refolder.fold(urn, past) for urn, past in pasts.items()}
             self.changes += self.refolder.refold(states, None)
 
-    def record(self, summary: str, report: Json | None = None, *, sealed: bool = False) -> Done:
+    def record(self, summary: str, report: Json | None = None, **columns: Any) -> Done:
+        """End the run. `columns` are further ones of its row, such as `sealed`."""
         self.refolder.finish()
         changes = count_changes(self.changes)
-        report = {"summary": summary, "by": self.writer, "changes": changes, **(report or {})}
+        report = {"summary": summary, "by": self._by, "changes": changes, **(report or {})}
         run_id = runs.record_act(
-            self._connection, self.seq, self.writer, self._kind, report, live=True, sealed=sealed
+            self._connection, self.seq, self.writer, self._kind, report, live=True, **columns
         )
         return Done(run_id, summary, self.changes)

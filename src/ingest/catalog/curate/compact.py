@@ -11,9 +11,9 @@ from ingest.catalog.claim import BodyStore, Claim
 from ingest.catalog.deleted import Purges, mentions, said_after
 from ingest.catalog.fold import fold
 from ingest.catalog.merge import changed_at
+from ingest.catalog.observed import unexpired
 from ingest.catalog.statement import LiveRuns, Past, Span, within
 from ingest.model.builtin import REGISTRY
-from ingest.model.observation import has_expired
 from ingest.model.registry import AspectType, item_key
 
 _MAX_TRIALS = 60
@@ -37,9 +37,7 @@ def compacted(
             continue
 
         def essence(trial: list[Span], writer: str = writer) -> object:
-            return _essence(
-                urn, past._replace(spans=spans | {writer: trial}), writer, then, bodies, purges
-            )
+            return _essence(urn, past._replace(spans=spans | {writer: trial}), then, bodies, purges)
 
         wanted, trials, size = essence(own), 0, old
         while size and trials < _MAX_TRIALS:
@@ -77,26 +75,15 @@ def _without(spans: list[Span], start: int, end: int) -> list[Span]:
 
 
 def _essence(
-    urn: str,
-    past: Past,
-    writer: str,
-    runs: Mapping[str, LiveRuns],
-    bodies: BodyStore,
-    purges: Purges,
+    urn: str, past: Past, runs: Mapping[str, LiveRuns], bodies: BodyStore, purges: Purges
 ) -> object:
     state = fold(urn, past, runs, bodies, purges)
-    claims = [claim for voices in state.voices.values() for claim in voices]
-    own, notes, seen = state.voices[writer]
-    sightings = {
-        (sighting, since)
-        for since, _, said in state.spans[writer]
-        for sighting in said.observed
-        if not has_expired(sighting.time, runs[writer].horizon)
-    }
+    claims = [claim for own in state.writers.values() for claim in own]
     return (
         (state.aspects, state.removed, state.deleted_at, state.purged_at, state.holds),
-        [(c.aspects, c.withdrawn_at, c.patched, _ages(c, claims)) for c in (own, notes)],
-        (seen.aspects, sightings),
+        [(c.aspects, c.withdrawn_at, c.patched, c.is_whole, _ages(c, claims)) for c in claims],
+        _seniority([own.own for own in state.writers.values()]),
+        [{*unexpired(own.sightings, runs[w].horizon)} for w, own in state.writers.items()],
         # Naming an entity after its hard delete brings the references to it back.
         {
             target
@@ -106,6 +93,12 @@ def _essence(
             if purges.get(target) == seq
         },
     )
+
+
+def _seniority(claims: Sequence[Claim]) -> list[int]:
+    """The places of the claims that list the entity, from the one that has done so longest."""
+    listing = (place for place, claim in enumerate(claims) if claim.lists)
+    return sorted(listing, key=lambda place: claims[place].listed_since)
 
 
 def _ages(claim: Claim, claims: Sequence[Claim]) -> dict[tuple[Any, ...], int]:

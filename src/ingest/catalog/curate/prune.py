@@ -238,7 +238,8 @@ class _Pruner:
         old = run.c.seq <= baseline
         with_state = select(func.max(run.c.seq)).where(old, run.c.live, run.c.state.is_not(None))
         outdated = run.c.seq.not_in(with_state.group_by(run.c.writer).correlate(None))
-        connection.execute(update(run).where(old, outdated).values(state=None))
+        saved = old & (run.c.kind == "run")
+        connection.execute(update(run).where(saved, outdated).values(state=None))
         connection.execute(update(run).where(old).values(sealed=True, report=None))
         connection.execute(delete(run).where(run.c.seq.is_(None), run.c.ended_at < cutoff))
         connection.execute(delete(tables.baseline))

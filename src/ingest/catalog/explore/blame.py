@@ -15,10 +15,10 @@ from ingest.catalog.edits import edited
 from ingest.catalog.facts import CATEGORY_OF, Fact, Facts, facts_in
 from ingest.catalog.fold import Folded, fold
 from ingest.catalog.live import Timeline
+from ingest.catalog.observed import Sighting
 from ingest.catalog.past import load_pasts
 from ingest.catalog.refold import load_purges
 from ingest.catalog.runs import iso_time
-from ingest.catalog.statement import within
 from ingest.catalog.tables import run
 from ingest.model.builtin import REGISTRY
 from ingest.model.field_paths import simple_path
@@ -67,6 +67,8 @@ class _Blamer:
         past = load_pasts(connection, [urn])[urn]
         self._state: Folded = fold(urn, past, self._timeline, self._bodies, load_purges(connection))
         self._facts = lru_cache(maxsize=None)(self._read_facts)
+        self._owners: dict[int, str] = {}
+        """The writer that now owns what a run said, which after a rename is not the run's own."""
 
     def report(self) -> list[Blamed]:
         found: list[tuple[Blamed, list[int]]] = []
@@ -108,16 +110,16 @@ class _Blamer:
 
     def _sayings(self, name: str) -> Iterator[tuple[Fact, Any, int]]:
         state = self._state
-        for writer, voices in state.voices.items():
-            for claim in (c for c in voices if c in state.heard and name in c.aspects):
+        for writer, claims in state.writers.items():
+            for claim in (c for c in claims if c in state.heard and name in c.aspects):
                 for fact, value in self._facts(name, claim.aspects[name]).items():
                     if fact.kind in _BLAMED:
-                        seen = claim is voices.seen
                         since = (
-                            self._first_seen(writer, name, fact)
-                            if seen
+                            self._first_seen(claims.sightings, name, fact)
+                            if claim is claims.seen
                             else self._since(claim, name, fact)
                         )
+                        self._owners[since] = writer
                         yield fact, value, since
         for seq, edit in state.edits:
             if edit.aspect == name and edit.verb != "hide":
@@ -134,13 +136,11 @@ class _Blamer:
             since = seq
         return since
 
-    def _first_seen(self, writer: str, name: str, fact: Fact) -> int:
-        runs = self._timeline[writer].all
-        return next(
-            runs[live[0]]
-            for since, until, said in self._state.spans[writer]
-            if (live := within(runs, since, until))
-            and any(s.aspect == name and fact in self._facts(name, s.body) for s in said.observed)
+    def _first_seen(self, sightings: list[Sighting], name: str, fact: Fact) -> int:
+        return min(
+            first_run
+            for seen, first_run, _ in sightings
+            if seen.aspect == name and fact in self._facts(name, seen.body)
         )
 
     def _hiding(self, name: str, fact: Fact) -> list[int]:
@@ -162,4 +162,7 @@ class _Blamer:
         rows = (
             r for c in chunks(seqs) for r in self._connection.execute(query.where(run.c.seq.in_(c)))
         )
-        return {seq: Author(writer, id, iso_time(time)) for seq, writer, id, time in rows}
+        return {
+            seq: Author(self._owners.get(seq, writer), id, iso_time(time))
+            for seq, writer, id, time in rows
+        }

@@ -18,7 +18,7 @@ from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, key_facets, sh
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
-from ingest.catalog.runs import iso_time, now
+from ingest.catalog.runs import ending_of, iso_time, now
 from ingest.catalog.tables import edge, entity, run
 
 MAX_LISTED = 200
@@ -137,6 +137,8 @@ def _stopped(connection: Connection) -> Iterator[Stopped]:
     newest = select(func.max(run.c.number)).where(of_recipes).group_by(run.c.writer)
     last_runs = select(run.c.writer, run.c.status).where(run.c.number.in_(newest))
     for writer, status in connection.execute(last_runs.order_by(run.c.writer)).all():
+        if ending_of(connection, writer):
+            continue
         own = select(run.c.ended_at).where(of_recipes, run.c.writer == writer, run.c.live)
         times = connection.scalars(own.order_by(run.c.seq.desc()).limit(_RHYTHM_RUNS)).all()
         last = iso_time(times[0]) if times else None

@@ -129,8 +129,7 @@ def _described_by(connection: Connection, writer: str) -> BitMap:
     for urns in chunks(said):
         pasts = load_pasts(connection, urns)
         for urn, row in by_urn(connection, urns).items():
-            alone = pasts[urn]._replace(spans={writer: pasts[urn].spans[writer]})
-            claim = fold(urn, alone, timeline, bodies).voices[writer].own
+            claim = fold(urn, pasts[urn], timeline, bodies).writers[writer].own
             if claim.aspects and (row.removed or not claim.withdrawn_at):
                 ids.add(row.id)
         bodies.release()

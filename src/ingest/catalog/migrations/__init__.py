@@ -4,8 +4,11 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
+
+from ingest.catalog.migrations import mend_0001
 
 
 def _config() -> Config:
@@ -20,6 +23,10 @@ def known_formats() -> set[str]:
 
 def upgrade(connection: Connection) -> None:
     """Bring a catalog to the current format, inside the caller's transaction."""
+    options = {"version_table": "ingest_format"}
+    found = MigrationContext.configure(connection, opts=options).get_current_revision()
     config = _config()
     config.attributes["connection"] = connection
     command.upgrade(config, "head")
+    if found == "0001":
+        mend_0001.mend(connection)

@@ -12,11 +12,13 @@ from sqlalchemy import Connection, Row
 from ingest.api.config import StatefulIngestion
 from ingest.api.context import Context
 from ingest.api.errors import IngestError, NotFoundError, PipelineBusyError
+from ingest.api.provenance import Provenance
 from ingest.api.run import Gaps, KnownDataset, Outcome, Run, Wanted
 from ingest.catalog import runs, tables, uploads
 from ingest.catalog.database import QUEUE_SECONDS, CatalogBusyError
 from ingest.catalog.explore.impact import breakages
 from ingest.catalog.explore.names import find_named
+from ingest.catalog.identity import known_writers
 from ingest.catalog.model_store import load_model, model_stamp
 from ingest.catalog.publish import publish
 from ingest.catalog.reads import find_dataset
@@ -45,6 +47,10 @@ class DatasetQuery(Strict):
     urn: Text
 
 
+class WritersQuery(Strict):
+    prefix: Text
+
+
 class NameQuery(Strict):
     name: Text
     entity_type: Text
@@ -66,6 +72,13 @@ def known_name(call: Call, query: NameQuery) -> str:
         return find_named(connection, Wanted(*msgspec.structs.astuple(query)))
 
 
+@routes.add("GET /known-writers", "editor")
+def list_known_writers(call: Call, query: WritersQuery) -> dict[str, Provenance | None]:
+    """The pipelines whose names start so, each with the recipe that last ran as it."""
+    with call.catalog.database.reading() as connection:
+        return known_writers(connection, query.prefix)
+
+
 @routes.add("PUT /{id}", "editor", "write")
 def open_upload(call: Call, query: UploadId, body: Opening) -> Opened:
     """Start a run. No other run of the pipeline starts while this one is renewed."""
@@ -77,7 +90,9 @@ def open_upload(call: Call, query: UploadId, body: Opening) -> Opened:
             database.lock(body.pipeline) if wanted else nullcontext(),
             database.writing() as connection,
         ):
-            run_id = uploads.open_upload(connection, query.id, body.pipeline, wanted, call.by)
+            run_id = uploads.open_upload(
+                connection, query.id, body.pipeline, wanted, body.provenance, call.by
+            )
             state = runs.load_state(connection, body.pipeline)
             return Opened(run_id or body.run_id, state, load_model(connection))
     except PipelineBusyError as error:
@@ -209,6 +224,7 @@ def _run(upload: Row[Any], body: Closing, report: Report) -> Run:
         writer=upload.writer,
         lists=body.lists,
         stateful=StatefulIngestion(**msgspec.structs.asdict(body.stateful)),
+        provenance=body.provenance,
         allow_removals=body.allow_removals,
         dry_run=report.dry_run,
         warnings=report.warnings,

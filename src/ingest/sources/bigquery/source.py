@@ -24,6 +24,10 @@ class BigQuerySource(Source):
 
     config: BigQueryConfig
 
+    def identify_system(self) -> str:
+        """A project's id is unique in the world, and is part of each URN."""
+        return ""
+
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
         with connected(config) as api, closing(Views(config.namer, ctx.find_dataset)) as views:

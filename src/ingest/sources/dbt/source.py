@@ -25,6 +25,9 @@ class DbtSource(Source):
 
     config: DbtConfig
 
+    def identify_system(self) -> str:
+        return ""
+
     def check(self, ctx: Context) -> None:
         self._load(ctx)
 

@@ -49,6 +49,9 @@ class GlossarySource(Source):
 
     config: GlossaryConfig
 
+    def identify_system(self) -> str:
+        return ""
+
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         glossary, document = read_yaml(self.config.file, "file", Glossary)
         ctx._run.named_domains |= names_in(glossary)

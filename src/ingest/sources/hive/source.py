@@ -10,6 +10,7 @@ from ingest.api.context import Context
 from ingest.api.domains import add_domains
 from ingest.api.errors import IngestError, needing_extra
 from ingest.api.plugins import Source
+from ingest.api.systems import address
 from ingest.api.work_unit import WorkUnit
 from ingest.model.field_paths import simple_path
 from ingest.model.naming import Namer
@@ -32,6 +33,9 @@ class HiveSource(Source):
     """Tables and views of Apache Hive, Spark's Thrift server, Databricks or HDInsight."""
 
     config: HiveConfig
+
+    def identify_system(self) -> str:
+        return address(f"hive://{self.config.host_port}/{self.config.database or ''}")
 
     def check(self, ctx: Context) -> None:
         with self._connected() as server:

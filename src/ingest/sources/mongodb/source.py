@@ -8,6 +8,7 @@ from ingest.api.context import Context
 from ingest.api.domains import add_domains
 from ingest.api.errors import needing_extra
 from ingest.api.plugins import Source
+from ingest.api.systems import address
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.naming import Namer
@@ -24,6 +25,9 @@ class MongoSource(Source):
     """Collections and views of a MongoDB server, with schemas inferred from samples."""
 
     config: MongoConfig
+
+    def identify_system(self) -> str:
+        return address(self.config.connect_uri)
 
     def check(self, ctx: Context) -> None:
         with closing(self._connect()) as server:

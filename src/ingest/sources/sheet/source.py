@@ -6,6 +6,7 @@ from pydantic import AliasChoices, BeforeValidator, Field
 from ingest.api.config import AnyCase, Config, Environment, Platform
 from ingest.api.context import Context
 from ingest.api.data_files import read_text
+from ingest.api.errors import IngestError
 from ingest.api.locations import shown
 from ingest.api.plugins import Source
 from ingest.api.work_unit import WorkUnit
@@ -51,18 +52,40 @@ class SheetSource(Source):
     """Owners, tags, terms, domains and descriptions for tables and columns, from a CSV file."""
 
     config: SheetConfig
-    lists = False
+
+    def identify_system(self) -> str:
+        return ""
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
-        if ctx._run.stateful.enabled:
-            ctx.warn("`stateful_ingestion` removes nothing of a sheet; roll its runs back instead")
+        is_in_catalog = ctx._run.keeps_evidence
+        if ctx._run.stateful.enabled and not is_in_catalog:
+            ctx.warn("Only in the catalog does `stateful_ingestion` remove what a sheet has given")
         text = read_text(config.filename, "filename", 'Save it as "CSV UTF-8".')
         names = Names(ctx, config.platform, config.env, config.platform_instance)
         sheet = Annotations(names, config.array_delimiter)
+        titles, filled = set[str | None](), set[str]()
         for row in rows(text, shown(config.filename), config.delimiter, ctx):
+            titles.update(row.header)
+            filled.update(row.cells)
             try:
                 sheet.add(row)
             except ValueError as error:
                 ctx.fail("A row cannot be used", f"{row.place}: {' '.join(str(error).split())}")
+        if is_in_catalog:
+            _refuse_a_lost_column(titles, filled, ctx)
         yield from sheet.units()
+
+
+def _refuse_a_lost_column(titles: set[str | None], filled: set[str], ctx: Context) -> None:
+    """Raise if a column in use has gone and an unknown one has come, as with a misspelt title."""
+    earlier = ctx.state.setdefault("filled_columns", {})
+    scope = ctx._run.provenance.scope
+    lost = [column for column in earlier.get(scope, ()) if column not in titles]
+    if lost and "" in titles and not ctx._run.allow_removals:
+        raise IngestError(
+            f"The sheet no longer has the column `{lost[0]}`, and has one that is not known. That "
+            "would take away all that the column gave, so nothing was published. Mend its title, "
+            "or run once with --allow-removals."
+        )
+    earlier[scope] = sorted(filled)

@@ -32,6 +32,8 @@ class Row(NamedTuple):
     place: str
     cells: dict[str, str]
     """Those that are not blank."""
+    header: list[str | None]
+    """A column that is not ours is blank, and one with no title is None."""
     problem: str | None = None
 
 
@@ -51,7 +53,7 @@ def rows(text: str, name: str, delimiter: str | None, ctx: Context) -> Iterator[
                 header, values, raw, delimiter
             ):
                 problem = f"its cells do not fit the header; quote text that holds `{delimiter}`"
-            yield Row(place, cells, problem)
+            yield Row(place, cells, header, problem)
 
 
 def _is_header(titles: list[str]) -> bool:
@@ -115,7 +117,6 @@ def _find_header(text: str, name: str, given: str | None) -> tuple[str, int]:
 
 
 def _header(titles: list[str], place: str, ctx: Context) -> list[str | None]:
-    """A column that is not ours is blank, and one with no title is None."""
     header: list[str | None] = []
     for title in map(str.strip, titles):
         column = _column(title)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
@@ -13,6 +14,7 @@ from ingest.api.context import Context
 from ingest.api.domains import add_domains
 from ingest.api.errors import IngestError
 from ingest.api.plugins import Source
+from ingest.api.systems import address
 from ingest.api.work_unit import WorkUnit
 from ingest.model.naming import Namer
 from ingest.model.record import Record
@@ -39,6 +41,11 @@ class SqlSource(Source):
         self.namer = Namer(
             platform, config.env, config.platform_instance, config.convert_urns_to_lowercase
         )
+
+    def identify_system(self) -> str | Path:
+        if self.url.get_backend_name() == "sqlite":
+            return Path(self.url.database or "")
+        return address(self.url.render_as_string())
 
     def check(self, ctx: Context) -> None:
         with self.reading(self.url) as reader:

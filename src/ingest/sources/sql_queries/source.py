@@ -80,6 +80,9 @@ class SqlQueriesSource(Source):
     def check(self, ctx: Context) -> None:
         next(self._entries(ctx).read(self.config.query_file), None)
 
+    def identify_system(self) -> str:
+        return ""
+
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
         namer = Namer(

@@ -64,8 +64,8 @@ class LogConfig(Config):
         default=90,
         ge=1,
         le=100_000,
-        description="An edge or query expires when it was last seen this long before the "
-        "pipeline's newest event.",
+        description="A query expires when it was last seen this long before the pipeline's "
+        "newest event. So does an edge, if its table has since been written without it or dropped.",
     )
     mask_literals: bool = Field(
         default=True,

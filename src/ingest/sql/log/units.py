@@ -14,17 +14,19 @@ from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.aspects import no_stamp
 from ingest.model.naming import Namer
-from ingest.model.observation import Observation, has_expired
+from ingest.model.observation import Observation, expiry_times, is_old
 from ingest.model.record import Record
 from ingest.model.urn import PREFIX, field_urn
 from ingest.model.usage import QueryTally, Runs, Tally
-from ingest.sql.lineage import upstream_lineage
+from ingest.sql.lineage import Write, upstream_lineage
 from ingest.sql.log.config import UsageConfig
 from ingest.sql.log.ledger import Ledger
 
 # A query that is rare in each of several logs may still be frequent in all of them together.
 _TEXTS_FOR_EACH_SHOWN = 10
 _QUERY_ID_LENGTH = 16
+# These show that a table is fed otherwise now, or not at all. A DELETE or an UPDATE does not.
+_OUTDATING = ("CREATE", "INSERT", "DROP")
 _decode_runs = msgspec.json.Decoder(list[Runs]).decode
 
 
@@ -77,20 +79,20 @@ class LogUnits:
                 ]
                 if write.supersedes:
                     seen.clear()
-                if (write.upstreams or write.supersedes) and not has_expired(time, self._horizon):
-                    body = (
-                        upstream_lineage(write, query=self._cited(query)) if write.upstreams else {}
-                    )
-                    seen.append(
-                        Observation(
-                            "upstreamLineage", body, time, write.supersedes, cause, write.insight
-                        )
-                    )
+                if write.upstreams or write.supersedes or write.operation in _OUTDATING:
+                    seen.append(self._observation(write, time, query, cause))
             if seen:
-                yield WorkUnit(urn, annotates=True, _observed=seen)
-            elif any(write.upstreams for _, _, write in writes):
-                message = "A table's lineage is older than `lineage_lifetime_days`, and is left out"
-                self._ctx.warn(message, urn)
+                expiry = expiry_times(seen, self._horizon)["upstreamLineage"]
+                standing = [s for s in seen if not is_old(s.time, expiry)]
+                yield WorkUnit(urn, annotates=True, _observed=standing)
+
+    def _observation(self, write: Write, time: int, query: str, cause: str) -> Observation:
+        cited = None if is_old(time, self._horizon) else self._cited(query)
+        body = upstream_lineage(write, query=cited) if write.upstreams else {}
+        drops = write.operation == "DROP"
+        return Observation(
+            "upstreamLineage", body, time, write.supersedes, cause, write.insight, drops
+        )
 
     def _operations(self) -> Iterator[WorkUnit]:
         for urn, rows in self._ledger.operations(self._usage.max_operations):
@@ -124,7 +126,7 @@ class LogUnits:
     def _queries(self) -> Iterator[WorkUnit]:
         for urn, readings in self._ledger.queries():
             time, text, _ = readings[-1]
-            if has_expired(time, self._horizon) or not self._cited(urn):
+            if is_old(time, self._horizon) or not self._cited(urn):
                 continue
             properties = {
                 "statement": {"value": text, "language": "SQL"},
@@ -137,7 +139,7 @@ class LogUnits:
                 Observation("dataPlatformInstance", self._home, time),
             ]
             for subjects, last in {subjects: time for time, _, subjects in readings}.items():
-                if not has_expired(last, self._horizon):
+                if not is_old(last, self._horizon):
                     seen.append(Observation("querySubjects", _subjects(subjects), last))
             yield WorkUnit(urn, annotates=True, _observed=seen)
 

@@ -12,4 +12,5 @@ _TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 def upgrade() -> None:
     op.add_column("run", sa.Column("provenance", _TEXT))
     op.add_column("run", sa.Column("former_writer", _TEXT))
+    op.create_index("run_by_former_writer", "run", ["former_writer"])
     op.add_column("listing", sa.Column("scope", _TEXT))

@@ -59,6 +59,10 @@ class BigQueryAuditSource(Source):
     config: AuditConfig
     lists = False
 
+    def identify_system(self) -> str:
+        """A project's id is unique in the world, and is part of each URN."""
+        return ""
+
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
         with ExitStack() as stack:

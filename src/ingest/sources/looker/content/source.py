@@ -5,6 +5,7 @@ from functools import partial
 
 from ingest.api.context import Context
 from ingest.api.plugins import Source
+from ingest.api.systems import address
 from ingest.api.work_unit import WorkUnit
 from ingest.sources.looker.client import Client, RequestError, attempt
 from ingest.sources.looker.content import resources, usage
@@ -23,6 +24,9 @@ class LookerSource(Source):
     """Folders, dashboards, tiles, looks and explores, from a Looker instance's API."""
 
     config: LookerConfig
+
+    def identify_system(self) -> str:
+        return address(self.config.base_url)
 
     def check(self, ctx: Context) -> None:
         with Client(self.config) as client:

@@ -25,6 +25,9 @@ class LookMLSource(Source):
 
     config: LookMLConfig
 
+    def identify_system(self) -> str:
+        return ""
+
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         with ExitStack() as resources:
             scratch = Path(resources.enter_context(tempfile.TemporaryDirectory()))

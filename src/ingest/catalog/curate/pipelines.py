@@ -1,0 +1,143 @@
+"""The pipelines as writers: listing them, and renaming or retiring one, as a run."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, func, select, update
+
+from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
+from ingest.catalog import runs
+from ingest.catalog.bodies import canonical
+from ingest.catalog.bulk import insert_rows
+from ingest.catalog.curate.acts import Act, Done
+from ingest.catalog.identity import decode_provenance
+from ingest.catalog.live import SWITCH_KINDS
+from ingest.catalog.scopes import UNKNOWN_SCOPE
+from ingest.catalog.statement import Statement
+from ingest.catalog.tables import listing, point, run, statement
+
+_DETAILED = 1000
+_HELD = listing.c.listed | listing.c.noted
+
+
+class System(msgspec.Struct):
+    id: str
+    name: str | None
+    """The server or the file, if the source reads one."""
+    entities: int
+
+
+class Pipeline(msgspec.Struct):
+    pipeline: str
+    status: str
+    """`active`, `retired` or `renamed`."""
+    renamed_to: str | None
+    entities: int
+    """Those that it lists or annotates at present."""
+    runs: int
+    last_run: str | None
+    last_success: str | None
+    systems: list[System]
+
+
+def list_pipelines(connection: Connection) -> list[Pipeline]:
+    return [_describe(connection, name) for name in _names(connection)]
+
+
+def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> Done:
+    """Hand all that `old` has said, and its state, to `new`, which may have run already."""
+    _require_active(connection, old)
+    runs.check_name(new, "A pipeline's name")
+    if old == new:
+        raise ConfigError("The old name and the new one are the same.")
+    act = Act(connection, person, "rename", detailed=_DETAILED, pipeline=new)
+    # One system under a new name, as when a server has moved, stays one system.
+    theirs, ours = _scopes(connection, old), _scopes(connection, new)
+    scope = next(iter(ours)) if len(theirs) == len(ours) == 1 and None not in theirs else None
+    _say(connection, act, _ever_said(connection, old), Statement(inherits=old, scope=scope), old)
+    return act.record(f"Rename of {old} to {new}", former_writer=old)
+
+
+def retire_pipeline(connection: Connection, person: str, name: str, system: str | None) -> Done:
+    """Withdraw all that a pipeline has said, or only what it listed from one system."""
+    _require_active(connection, name)
+    act = Act(connection, person, "retire", detailed=_DETAILED, pipeline=name)
+    if system is None:
+        _say(connection, act, _ever_said(connection, name), Statement(retires=True))
+        return act.record(f"Retirement of {name}", state="{}")
+    known = [scope or UNKNOWN_SCOPE for scope in _scopes(connection, name)]
+    if system not in known:
+        raise NotFoundError(
+            f"{name} lists nothing from a system with the id {system}. "
+            f"It has {', '.join(known) or 'none'}."
+        )
+    scope = None if system == UNKNOWN_SCOPE else system
+    urns = connection.scalars(select(listing.c.urn).filter_by(writer=name, scope=scope)).all()
+    _say(connection, act, sorted(urns), Statement(retires=True))
+    return act.record(f"Retirement of the system {system} of {name}")
+
+
+def _say(connection: Connection, act: Act, urns: list[str], said: Statement, *also: str) -> None:
+    # An open span would count this run as a repeat of the pipeline's last one.
+    for table in (statement, point):
+        still_open = update(table).where(table.c.writer.in_([act.writer, *also]))
+        connection.execute(still_open.filter_by(until=None).values(until=act.seq))
+    text = canonical(said).decode()
+    insert_rows(
+        connection, statement, ((urn, act.writer, act.seq, act.seq + 1, text) for urn in urns)
+    )
+    act.refold(urns)
+
+
+def _ever_said(connection: Connection, writer: str) -> list[str]:
+    """Also in runs that are rolled back, since a restore may bring those back."""
+    return sorted(connection.scalars(select(statement.c.urn).filter_by(writer=writer).distinct()))
+
+
+def _scopes(connection: Connection, writer: str) -> dict[str | None, int]:
+    held = select(listing.c.scope, func.count()).filter_by(writer=writer).where(_HELD)
+    return dict(connection.execute(held.group_by(listing.c.scope)).tuples().all())
+
+
+def _names(connection: Connection) -> list[str]:
+    names: Iterable[str] = connection.scalars(select(run.c.writer).distinct())
+    return sorted(name for name in names if not name.startswith(runs.PERSON))
+
+
+def _require_active(connection: Connection, name: str) -> None:
+    if name not in (names := _names(connection)):
+        raise NotFoundError(
+            f"There is no pipeline `{name}`.{did_you_mean(name, names)} "
+            "`ingest pipeline list` shows them."
+        )
+    if ending := runs.ending_of(connection, name):
+        fate = f"renamed to {ending.writer}" if ending.former_writer else "retired"
+        raise ConfigError(f"{name} is already {fate}, by the run {ending.id}.")
+
+
+def _describe(connection: Connection, name: str) -> Pipeline:
+    own = run.c.writer == name, ~run.c.continues, run.c.kind.not_in(SWITCH_KINDS)
+    count, last = connection.execute(
+        select(func.count(), func.max(run.c.started_at)).where(*own)
+    ).one()
+    published = select(func.max(run.c.ended_at)).where(*own, run.c.live)
+    success: Any = connection.scalar(published.where(run.c.kind.in_(["run", "push"])))
+    texts = connection.scalars(select(run.c.provenance).filter_by(writer=name).distinct())
+    labels = {each.scope: each.system for each in map(decode_provenance, filter(None, texts))}
+    systems = [
+        System(scope or UNKNOWN_SCOPE, labels.get(scope or "") or None, entities)
+        for scope, entities in _scopes(connection, name).items()
+    ]
+    ending = runs.ending_of(connection, name)
+    renamed_to = ending.writer if ending and ending.former_writer else None
+    return Pipeline(
+        name,
+        "renamed" if renamed_to else "retired" if ending else "active",
+        renamed_to,
+        sum(system.entities for system in systems),
+        count,
+        last and runs.iso_time(last),
+        success and runs.iso_time(success),
+        sorted(systems, key=lambda system: system.id),
+    )

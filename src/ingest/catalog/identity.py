@@ -1,0 +1,116 @@
+"""Which writer a recipe without a `pipeline_name` is."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, select
+
+from ingest.api.errors import PipelineBusyError
+from ingest.api.provenance import Provenance
+from ingest.api.run import Run
+from ingest.catalog.tables import live_runs, run
+
+KnownWriters = Mapping[str, Provenance | None]
+"""Each with the provenance of its last run. Format 0001 recorded none."""
+
+_T = TypeVar("_T")
+decode_provenance = msgspec.json.Decoder(Provenance).decode
+# Long enough for a run that has just taken its lock to record its start.
+_SECONDS_TO_RECORD = 0.5
+
+
+def known_writers(connection: Connection, prefix: str) -> dict[str, Provenance | None]:
+    """The writers whose names start so, and that have published a run or are running."""
+    running = select(run.c.writer).where(run.c.status == "running")
+    names = connection.scalars(select(live_runs.c.writer).union(running))
+    counts = run.c.seq.is_not(None) | (run.c.status == "running")
+    return {
+        name: last_provenance(connection, name, counts)
+        for name in sorted(names)
+        if name.startswith(prefix)
+    }
+
+
+def last_provenance(
+    connection: Connection, writer: str, *conditions: ColumnElement[bool]
+) -> Provenance | None:
+    query = select(run.c.provenance).where(run.c.writer == writer, run.c.provenance.is_not(None))
+    text = connection.scalar(query.where(*conditions).order_by(run.c.number.desc()).limit(1))
+    return decode_provenance(text) if text else None
+
+
+def take_pipeline(run: Run, known: Callable[[str], KnownWriters], take: Callable[[], _T]) -> _T:
+    """Settle `run.writer`, and call `take` to lock it.
+
+    Two new recipes may choose one name at once. The one that finds it busy chooses again.
+    """
+    if not run.is_unnamed:
+        return take()
+    wanted = run.writer
+    prefix = wanted[: wanted.index(":") + 1]
+    run.writer = choose_writer(wanted, run.provenance, known(prefix))
+    while True:
+        try:
+            return take()
+        except PipelineBusyError:
+            time.sleep(_SECONDS_TO_RECORD)
+            busy, run.writer = run.writer, choose_writer(wanted, run.provenance, known(prefix))
+            if run.writer == busy:
+                raise
+
+
+def choose_writer(wanted: str, recipe: Provenance, known: KnownWriters) -> str:
+    """The writer that this recipe was before, or else `wanted`, numbered if that is another's."""
+    earlier = {name: then for name, then in known.items() if then and then.place == recipe.place}
+    for is_same in (_is_in_place, _has_moved, _has_moved_with_its_file):
+        for name, then in earlier.items():
+            if is_same(then, recipe):
+                return name
+    if known.get(wanted) is None:
+        return wanted
+    return next(name for name in _numbered(wanted) if name not in known)
+
+
+def _numbered(wanted: str) -> Iterator[str]:
+    return (f"{wanted}~{number}" for number in count(2))
+
+
+def _is_in_place(then: Provenance, now: Provenance) -> bool:
+    return (then.path, then.system) == (now.path, now.system)
+
+
+def _has_moved(then: Provenance, now: Provenance) -> bool:
+    """Any two of these show it: the same file name, the same content, the old file is gone."""
+    signs = (
+        Path(then.path).stem == Path(now.path).stem,
+        (then.source, then.transformers) == (now.source, now.transformers),
+        bool(then.path) and _is_gone(then.path, now.path),
+    )
+    return then.system == now.system and sum(signs) >= 2
+
+
+def _has_moved_with_its_file(then: Provenance, now: Provenance) -> bool:
+    """A folder that holds both the recipe and the database's file has another place now."""
+    paths = then.path, then.system, now.path, now.system
+    if then.machine != now.machine or not all(Path(path).is_absolute() for path in paths):
+        return False
+    return (
+        Path(then.path).name == Path(now.path).name
+        and os.path.relpath(then.system, then.path) == os.path.relpath(now.system, now.path)
+        and _is_gone(then.path, now.path)
+        and _is_gone(then.system, now.system)
+    )
+
+
+def _is_gone(old: str, new: str) -> bool:
+    """Whether there is no file at `old` any more, other than the one at `new`."""
+    try:
+        Path(old).stat()
+        return Path(old).samefile(new)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError) and bool(new)

@@ -1,0 +1,114 @@
+"""`ingest pipeline`: the writers, and their upkeep."""
+
+from collections.abc import Callable
+from functools import partial
+
+import click
+
+from ingest.api.times import milliseconds
+from ingest.catalog.curate.acts import Done
+from ingest.catalog.curate.pipelines import Pipeline
+from ingest.catalog.diff import count_changes
+from ingest.catalog.service import Catalog
+from ingest.cli import options
+from ingest.cli.changes import print_changes
+from ingest.cli.opening import confirm, local_time, open_catalog, say_undo
+from ingest.cli.output import print_json, print_table, say
+from ingest.cli.summary import change_counts
+
+_ENTITIES_SHOWN = 20
+
+
+@click.group("pipeline")
+@options.catalog_option
+def command() -> None:
+    """List, rename and retire pipelines."""
+
+
+@command.command("list")
+@options.json_option
+@options.catalog_option
+@options.debug_option
+def list_(as_json: bool) -> None:
+    """List the pipelines, with the systems that they read and how many entities they hold."""
+    with open_catalog() as catalog:
+        found = catalog.pipelines()
+    if as_json:
+        print_json(found)
+    elif found:
+        header = ["PIPELINE", "STATUS", "LAST RUN", "ENTITIES", "SYSTEM ID", "SYSTEM"]
+        print_table([header, *(row for pipeline in found for row in _rows(pipeline))])
+    else:
+        say("No pipelines.", err=True)
+
+
+@command.command("rename")
+@click.argument("old")
+@click.argument("new")
+@options.dry_run_option
+@options.yes_option
+@options.person_option
+@options.json_option
+@options.catalog_option
+@options.debug_option
+def rename(old: str, new: str, dry_run: bool, yes: bool, person: str, as_json: bool) -> None:
+    """Hand all that OLD has said, and its state, to NEW. `rollback` undoes it.
+
+    NEW may have run already. It asks first only if an entity would change.
+    """
+    with open_catalog() as catalog:
+        act = partial(catalog.rename_pipeline, person, old, new)
+        _carry_out(catalog, act, dry_run=dry_run, yes=yes, as_json=as_json)
+    if not (dry_run or as_json):
+        say(f"Let the recipe run as {new}. Its next run withdraws what the source no longer lists.")
+
+
+@command.command("retire")
+@click.argument("name")
+@click.option("--system", metavar="ID", help="Only what it listed from this one of its systems.")
+@options.dry_run_option
+@options.yes_option
+@options.person_option
+@options.json_option
+@options.catalog_option
+@options.debug_option
+def retire(
+    name: str, system: str | None, dry_run: bool, yes: bool, person: str, as_json: bool
+) -> None:
+    """Withdraw all that a pipeline has said. `rollback` undoes it.
+
+    What only this pipeline lists is soft-deleted. It asks first if an entity would change.
+    """
+    with open_catalog() as catalog:
+        act = partial(catalog.retire_pipeline, person, name, system)
+        _carry_out(catalog, act, dry_run=dry_run, yes=yes, as_json=as_json)
+
+
+def _rows(pipeline: Pipeline) -> list[list[str]]:
+    """One for each system, of which only the first names the pipeline."""
+    status = f"renamed to {pipeline.renamed_to}" if pipeline.renamed_to else pipeline.status
+    last = local_time(milliseconds(pipeline.last_run)) if pipeline.last_run else "-"
+    systems = [[f"{s.entities:,}", s.id, s.name or "-"] for s in pipeline.systems]
+    first, *others = systems or [["0", "-", "-"]]
+    return [[pipeline.pipeline, status, last, *first], *(["", "", "", *row] for row in others)]
+
+
+def _carry_out(
+    catalog: Catalog, act: Callable[..., Done], *, dry_run: bool, yes: bool, as_json: bool
+) -> None:
+    done = act(dry_run=dry_run or not yes)
+    if not as_json:
+        print_changes(done.changes, None if dry_run else _ENTITIES_SHOWN)
+        say(f"{done.summary}: {change_counts(count_changes(done.changes))}", bold=True)
+    if not (dry_run or yes):
+        if done.changes:
+            confirm(may_ask=not as_json)
+        done = act(dry_run=False)
+    if as_json:
+        entities = [change.as_json() for change in done.changes]
+        counts = count_changes(done.changes)
+        print_json(
+            {"run_id": done.run_id, "dry_run": dry_run, "changes": counts, "entities": entities}
+        )
+    elif done.run_id:
+        say_undo(catalog, done.run_id)
