@@ -114,11 +114,11 @@ def test_what_a_transformer_drops_is_counted(work, say):
     assert say("a, b", step("dropper"))["filtered"] == 2
 
 
-def test_two_databases_under_one_urn_warn_and_keys_follow_their_columns(work):
-    work.sql("create table a (id integer primary key)", "one.db")
-    work.sql("create table a (other int)", "two.db")
-    work.run(step("sqlite", path="one.db"), name="one")
-    assert "platform_instance" in messages(work.run(step("sqlite", path="two.db"), name="two"))
+def test_keys_follow_the_columns_that_changed_last(work):
+    work.sql("create table a (id integer primary key)")
+    work.run(step("sqlite", path="shop.db"), name="one")
+    work.sql("drop table a; create table a (other int)")
+    work.run(step("sqlite", path="shop.db"), name="two")
     assert "primaryKeys" not in work.get(A)["schemaMetadata"]
 
 

@@ -73,10 +73,11 @@ def test_an_entity_lives_while_anybody_lists_it(work):
     assert not work.removed("a") and work.tags("a") == []
 
 
-def test_without_stateful_ingestion_gone_entities_are_only_named(work):
-    work.run(step("sqlite", path="shop.db"))
+def test_with_stateful_ingestion_off_gone_entities_are_only_named(work):
+    keeping = step("sqlite", path="shop.db", stateful_ingestion={"enabled": False})
+    work.run(keeping)
     work.sql("DROP TABLE a")
-    report = work.run(step("sqlite", path="shop.db"))
+    report = work.run(keeping)
     assert report["gone"] == [urn("main.a")] and urn("main.a") in report["output"]
     assert not work.removed("a")
 

@@ -158,7 +158,7 @@ class Fragile(Sink):
 
 COUNTING = """
     ctx.state["n"] = ctx.state.get("n", 0) + 1
-    yield dataset("sqlite", f"run{ctx.state['n']}")
+    yield dataset("sqlite", "counted", description=f"Run {ctx.state['n']}")
     assert not pathlib.Path("break").exists()
 """
 

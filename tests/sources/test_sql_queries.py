@@ -64,7 +64,47 @@ def test_an_edge_expires_against_the_newest_event_even_on_a_table_that_is_not_me
     work.rollback(late)
     assert feeding(work, "t") == {"a", "b"}
     ingest(work, ran("select 1 from z", 60), lineage_lifetime_days=10)
-    assert feeding(work, "t") == set()
+    assert feeding(work, "t") == {"b"}
+
+
+@pytest.mark.parametrize("in_one_log", [False, True])
+@pytest.mark.parametrize(
+    ("later", "left"),
+    [
+        ("select 1 from t", {"a", "b"}),
+        ("delete from t where k = 1", {"a", "b"}),
+        ("update t set k = 1", {"a", "b"}),
+        ("insert into t (k) values (1)", set()),
+        ("insert into t (k) select k from b", {"b"}),
+        ("drop table t", set()),
+    ],
+)
+def test_an_old_edge_lasts_until_its_table_is_written_without_it(work, later, left, in_one_log):
+    logs = [[load("a"), load("b", 0.01)], [ran(later, 5)], [ran("select 1 from z", 400)]]
+    for entries in [[entry for log in logs for entry in log]] if in_one_log else logs:
+        report = ingest(work, *entries)
+    assert feeding(work, "t") == left
+    assert "lifetime" not in messages(report)
+
+
+def test_an_edge_that_outlives_its_query_does_not_cite_it(work):
+    ingest(work, load("a"))
+    [edge] = work.get("t")["upstreamLineage"]["upstreams"]
+    assert work.get(edge["query"])["queryProperties"]
+    ingest(work, ran("select 1 from z", 91))
+    assert edge["query"] not in json.dumps(work.get("t")["upstreamLineage"])
+    assert feeding(work, "t.k") == {"a.k"}
+
+
+def test_an_old_edge_expires_when_its_table_leaves_the_database(work):
+    work.sql("create table a (k int); create table t (k int)")
+    database = step("sqlite", path="shop.db")
+    work.run(database, name="database")
+    ingest(work, load("a"), ran("select 1 from a", 91), platform="sqlite", default_schema="main")
+    assert "upstreamLineage" in work.get("t")
+    work.sql("drop table t")
+    work.run(database, name="database")
+    assert "upstreamLineage" not in work.get("t")
 
 
 def test_overlapping_logs_count_nothing_twice(work):

@@ -14,6 +14,9 @@ from ingest.api.problems import Problems
 from ingest.api.provenance import Provenance
 from ingest.model import Json
 
+INTO = " -> "
+"""Between a pipeline's name and another sink, in the writer that keeps its state for that sink."""
+
 Part = tuple[str, str | None]
 """An aspect, or one top-level field of it."""
 

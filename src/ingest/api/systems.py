@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from urllib.parse import parse_qsl
+from urllib.parse import unquote_plus
 
 from pydantic import SecretStr
 
 from ingest.api.config import Config, Filter
+from ingest.api.provenance import short_digest
 
 _PLACE_KEY = re.compile(
     r"(?:^|_)(?:hosts?|hostname|port|ur[il]|dsn|servers?|endpoint|address|account|tenant|cluster"
@@ -15,19 +16,24 @@ _PLACE_KEY = re.compile(
 )
 _FILE_KEY = re.compile(r"(?:^|_)(?:path|file|filename|folder|dir|directory)$", re.IGNORECASE)
 _LOGIN_KEY = re.compile(r"auth|token|secret|key|cred|cert|ssl|tls|proxy|^ca_", re.IGNORECASE)
+# A password may hold any character, so the last @ ends it. Digits alone are a port.
+_LOGIN = re.compile(r"^[^/?:]*(?::(?!\d+[/?]).*)?@", re.DOTALL)
+# Also those inside another, as in `odbc_connect=Server=db;PWD=secret`.
+_OPTION = re.compile(r"(\w+)=([^&;=]*)(?=[&;]|$)")
 _DEFAULT_PORTS = {"postgresql": 5432, "mysql": 3306, "mongodb": 27017, "http": 80, "https": 443}
 
 
 def address(url: str) -> str:
     """A URL without its login, its driver, its usual port and options that name no place."""
-    scheme, _, rest = url.strip().rpartition("://")
+    scheme, _, rest = url.strip().partition("://")
     scheme = scheme.partition("+")[0].lower()
-    place, _, query = rest.rpartition("@")[2].partition("?")
+    place, _, query = _LOGIN.sub("", rest).partition("?")
     hosts, _, path = place.partition("/")
     usual_port = f":{_DEFAULT_PORTS.get(scheme)}"
     hosts = ",".join(sorted(host.removesuffix(usual_port) for host in hosts.lower().split(",")))
-    named = sorted(f"{key}={value}" for key, value in parse_qsl(query) if _names_a_place(key))
-    whole = f"{scheme}{'://' * bool(scheme)}{hosts}/{path}".rstrip("/")
+    options = _OPTION.findall(unquote_plus(query))
+    named = sorted(f"{key}={value}" for key, value in options if _names_a_place(key))
+    whole = f"{scheme}://{hosts}/{path}".rstrip("/")
     return f"{whole}?{'&'.join(named)}" if named else whole
 
 
@@ -40,9 +46,9 @@ def system_in_options(config: Config, *, files: bool) -> str | Path:
         if isinstance(value, Config):
             found[key] = system_in_options(value, files=files)
         elif isinstance(value, SecretStr):
-            # Only in a URL can the secret part be told from the rest.
+            # Only in a URL can the login be told from the rest, and that may be secret too.
             is_url = _names_a_place(key) and "://" in value.get_secret_value()
-            found[key] = address(value.get_secret_value()) if is_url else ""
+            found[key] = short_digest(address(value.get_secret_value())) if is_url else ""
         elif isinstance(value, Path) or (isinstance(value, str) and _FILE_KEY.search(key)):
             is_url = "://" in str(value)
             found[key] = "" if not files else address(str(value)) if is_url else Path(value)

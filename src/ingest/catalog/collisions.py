@@ -51,7 +51,8 @@ class Collisions:
         others = select(live_runs.c.writer).where(live_runs.c.writer != self._run.writer)
         for rival in self._connection.scalars(others).all() if first else ():
             rows = select(listing.c.urn, listing.c.scope).filter_by(writer=rival, listed=True)
-            found = self._connection.execute(rows.where(listing.c.urn.between(first, last))).all()
+            in_range = rows.where(listing.c.urn >= first, listing.c.urn <= last)
+            found = self._connection.execute(in_range).all()
             foreign = (urn for urn, scope in found if system_in(scope) not in (None, system))
             yield from ((rival, urns) for urns in chunks(foreign))
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, func, select
 
 from ingest.catalog.bulk import chunks, insert_rows
+from ingest.catalog.runs import next_seq
+from ingest.catalog.succession import successor_of
 from ingest.catalog.tables import delivered
 
 Listed = tuple[str, str | None]
@@ -12,19 +14,23 @@ Listed = tuple[str, str | None]
 
 
 def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Listed]:
-    query = select(delivered.c.urn, delivered.c.parent).filter_by(place=place, pipeline=pipeline)
-    return ((urn, parent) for urn, parent in connection.execute(query))
+    own = [name for name, holder in _holders(connection, place).items() if holder == pipeline]
+    query = select(delivered.c.urn, func.max(delivered.c.parent)).filter_by(place=place)
+    rows = connection.execute(query.where(delivered.c.pipeline.in_(own)).group_by(delivered.c.urn))
+    return ((urn, parent) for urn, parent in rows)
 
 
 def places_of(connection: Connection, pipeline: str) -> list[str]:
-    query = select(delivered.c.place).filter_by(pipeline=pipeline).distinct()
-    return sorted(connection.scalars(query))
+    places = connection.scalars(select(delivered.c.place).distinct()).all()
+    return sorted(place for place in places if pipeline in _holders(connection, place).values())
 
 
 def listed_by_others(
     connection: Connection, place: str, pipeline: str, urns: Sequence[str]
 ) -> set[str]:
-    others = select(delivered.c.urn).filter_by(place=place).where(delivered.c.pipeline != pipeline)
+    holders = _holders(connection, place)
+    names = [name for name, holder in holders.items() if holder not in (None, pipeline)]
+    others = select(delivered.c.urn).filter_by(place=place).where(delivered.c.pipeline.in_(names))
     queries = (others.where(delivered.c.urn.in_(chunk)) for chunk in chunks(urns))
     return {urn for query in queries for urn in connection.scalars(query)}
 
@@ -32,5 +38,16 @@ def listed_by_others(
 def replace_listing(
     connection: Connection, place: str, pipeline: str, listing: Iterable[Listed]
 ) -> None:
-    connection.execute(delete(delivered).filter_by(place=place, pipeline=pipeline))
-    insert_rows(connection, delivered, ((place, urn, pipeline, parent) for urn, parent in listing))
+    own = [name for name, holder in _holders(connection, place).items() if holder == pipeline]
+    here = delete(delivered).filter_by(place=place)
+    connection.execute(here.where(delivered.c.pipeline.in_([pipeline, *own])))
+    seq = next_seq(connection)
+    rows = ((place, urn, pipeline, parent, seq) for urn, parent in listing)
+    insert_rows(connection, delivered, rows)
+
+
+def _holders(connection: Connection, place: str) -> dict[str, str | None]:
+    """Each pipeline that has listed something there, with the one that holds that now, if any."""
+    saved = select(delivered.c.pipeline, delivered.c.seq).filter_by(place=place).distinct()
+    rows = connection.execute(saved).all()
+    return {name: successor_of(connection, name, seq or 0) for name, seq in rows}

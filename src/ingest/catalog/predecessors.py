@@ -37,7 +37,7 @@ def _idle_pipelines(connection: Connection, run: Run) -> Iterator[str]:
     published = select(runs.c.seq, runs.c.ended_at).where(runs.c.kind == "run", runs.c.live)
     first = connection.scalar(select(func.min(runs.c.seq)).filter_by(writer=run.writer))
     others = select(live_runs.c.writer).where(live_runs.c.writer != run.writer)
-    for other in connection.scalars(others.where(~live_runs.c.writer.startswith("@"))).all():
+    for other in connection.scalars(others).all():
         newest = published.filter_by(writer=other).order_by(runs.c.seq.desc()).limit(1)
         last = connection.execute(newest).first()
         if last is None or (first and last.seq > first):

@@ -322,37 +322,3 @@ def seq_at(connection: Connection, milliseconds: int) -> int:
     """The last thing published by then."""
     refuse_pruned(connection, milliseconds)
     return connection.scalar(select(func.max(run.c.seq)).where(run.c.ended_at <= milliseconds)) or 0
-
-
-def load_state(connection: Connection, writer: str, before: int | None = None) -> Json:
-    """The writer's saved state, or else the one that it took over in a rename."""
-    return dict(msgspec.json.decode(_saved_state(connection, writer, before) or "{}"))
-
-
-def _saved_state(connection: Connection, writer: str, before: int | None) -> str | None:
-    live = select(run).where(run.c.live).order_by(run.c.seq.desc())
-    live = live.where(run.c.seq < before) if before else live
-    ending = connection.execute(live.where(_ends(writer)).limit(1)).first()
-    own = live.where(run.c.writer == writer, run.c.seq > (ending.seq if ending else 0))
-    if saved := connection.execute(own.where(run.c.state.is_not(None)).limit(1)).first():
-        return str(saved.state)
-    for rename in connection.execute(own.where(run.c.former_writer.is_not(None))).all():
-        if inherited := _saved_state(connection, rename.former_writer, rename.seq):
-            return inherited
-    return None
-
-
-def ending_of(connection: Connection, writer: str) -> Row[Any] | None:
-    """The rename or the retirement that ended a pipeline, unless it has been used since."""
-    newest = select(run).where(run.c.live, _ends(writer)).order_by(run.c.seq.desc())
-    if (ending := connection.execute(newest.limit(1)).first()) is None:
-        return None
-    later = select(run.c.number).where(run.c.writer == writer, run.c.number > ending.number)
-    in_use = later.where(run.c.live | run.c.seq.is_(None))
-    return None if connection.scalar(in_use.limit(1)) else ending
-
-
-def _ends(writer: str) -> ColumnElement[bool]:
-    # The retirement of a whole pipeline empties its state, and that of one of its systems does not.
-    retires = (run.c.writer == writer) & (run.c.kind == "retire") & run.c.state.is_not(None)
-    return retires | (run.c.former_writer == writer)

@@ -231,6 +231,8 @@ delivered = Table(
     Column("urn", _TEXT, primary_key=True),
     Column("pipeline", _TEXT, primary_key=True),
     Column("parent", _TEXT),
+    # The next place in the replay when it was saved. Renames from there on pass it to another.
+    Column("seq", Integer),
 )
 
 token = Table(

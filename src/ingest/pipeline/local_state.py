@@ -8,7 +8,7 @@ import msgspec
 
 from ingest.api.config import StatefulIngestion
 from ingest.api.context import Context
-from ingest.api.run import Run
+from ingest.api.run import INTO, Run
 from ingest.catalog.location import as_given, local_catalog
 from ingest.model import Json
 
@@ -26,7 +26,7 @@ class LocalState:
         self._run = run
         self._shadow = replace(
             run,
-            writer=f"{run.writer} -> {place}",
+            writer=run.writer + INTO + place,
             lists=False,
             stateful=StatefulIngestion(),
             provenance=msgspec.structs.replace(run.provenance, place=place),

@@ -10,7 +10,7 @@ from ingest.api.errors import IngestError
 from ingest.api.plugins import TrackingSink
 from ingest.api.run import KnownDataset, Outcome, Run, Wanted
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog import runs
+from ingest.catalog import runs, succession
 from ingest.catalog.database import CatalogBusyError, open_database
 from ingest.catalog.explore.names import find_named
 from ingest.catalog.identity import KnownWriters, known_writers, take_pipeline
@@ -106,7 +106,7 @@ class CatalogSink(TrackingSink):
 
     def load_state(self) -> Json:
         with self._database.reading() as connection:
-            return runs.load_state(connection, self._run.writer)
+            return succession.load_state(connection, self._run.writer)
 
     def _find_dataset(self, urn: str) -> KnownDataset | None:
         with self._database.reading() as connection:

@@ -1,13 +1,13 @@
 """The pipelines as writers: listing them, and renaming or retiring one, as a run."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, func, select, update
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.catalog import runs
+from ingest.api.run import INTO
+from ingest.catalog import runs, succession
 from ingest.catalog.bodies import canonical
 from ingest.catalog.bulk import insert_rows
 from ingest.catalog.curate.acts import Act, Done
@@ -15,7 +15,7 @@ from ingest.catalog.identity import decode_provenance
 from ingest.catalog.live import SWITCH_KINDS
 from ingest.catalog.scopes import UNKNOWN_SCOPE
 from ingest.catalog.statement import Statement
-from ingest.catalog.tables import listing, point, run, statement
+from ingest.catalog.tables import delivered, listing, point, run, statement
 
 _DETAILED = 1000
 _HELD = listing.c.listed | listing.c.noted
@@ -97,11 +97,13 @@ def _ever_said(connection: Connection, writer: str) -> list[str]:
 
 def _scopes(connection: Connection, writer: str) -> dict[str | None, int]:
     held = select(listing.c.scope, func.count()).filter_by(writer=writer).where(_HELD)
-    return dict(connection.execute(held.group_by(listing.c.scope)).tuples().all())
+    return {row[0]: row[1] for row in connection.execute(held.group_by(listing.c.scope))}
 
 
 def _names(connection: Connection) -> list[str]:
-    names: Iterable[str] = connection.scalars(select(run.c.writer).distinct())
+    """Also of those that write to other sinks, and keep only their state here."""
+    writers = connection.scalars(select(run.c.writer).union(select(delivered.c.pipeline)))
+    names = {writer.partition(INTO)[0] for writer in writers}
     return sorted(name for name in names if not name.startswith(runs.PERSON))
 
 
@@ -111,13 +113,13 @@ def _require_active(connection: Connection, name: str) -> None:
             f"There is no pipeline `{name}`.{did_you_mean(name, names)} "
             "`ingest pipeline list` shows them."
         )
-    if ending := runs.ending_of(connection, name):
+    if ending := succession.ending_of(connection, name):
         fate = f"renamed to {ending.writer}" if ending.former_writer else "retired"
         raise ConfigError(f"{name} is already {fate}, by the run {ending.id}.")
 
 
 def _describe(connection: Connection, name: str) -> Pipeline:
-    own = run.c.writer == name, ~run.c.continues, run.c.kind.not_in(SWITCH_KINDS)
+    own = succession.of_pipeline(name), ~run.c.continues, run.c.kind.not_in(SWITCH_KINDS)
     count, last = connection.execute(
         select(func.count(), func.max(run.c.started_at)).where(*own)
     ).one()
@@ -129,7 +131,7 @@ def _describe(connection: Connection, name: str) -> Pipeline:
         System(scope or UNKNOWN_SCOPE, labels.get(scope or "") or None, entities)
         for scope, entities in _scopes(connection, name).items()
     ]
-    ending = runs.ending_of(connection, name)
+    ending = succession.ending_of(connection, name)
     renamed_to = ending.writer if ending and ending.former_writer else None
     return Pipeline(
         name,

@@ -10,6 +10,7 @@ import msgspec
 from pyroaring import BitMap
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from ingest.api.run import INTO
 from ingest.api.times import DAY, HOUR
 from ingest.catalog.explore.filters import present
 from ingest.catalog.explore.spelling import nearest
@@ -18,7 +19,8 @@ from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, key_facets, sh
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
-from ingest.catalog.runs import ending_of, iso_time, now
+from ingest.catalog.runs import iso_time, now
+from ingest.catalog.succession import ending_of
 from ingest.catalog.tables import edge, entity, run
 
 MAX_LISTED = 200
@@ -137,7 +139,7 @@ def _stopped(connection: Connection) -> Iterator[Stopped]:
     newest = select(func.max(run.c.number)).where(of_recipes).group_by(run.c.writer)
     last_runs = select(run.c.writer, run.c.status).where(run.c.number.in_(newest))
     for writer, status in connection.execute(last_runs.order_by(run.c.writer)).all():
-        if ending_of(connection, writer):
+        if ending_of(connection, writer.partition(INTO)[0]):
             continue
         own = select(run.c.ended_at).where(of_recipes, run.c.writer == writer, run.c.live)
         times = connection.scalars(own.order_by(run.c.seq.desc()).limit(_RHYTHM_RUNS)).all()

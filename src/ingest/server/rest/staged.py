@@ -14,7 +14,7 @@ from ingest.api.context import Context
 from ingest.api.errors import IngestError, NotFoundError, PipelineBusyError
 from ingest.api.provenance import Provenance
 from ingest.api.run import Gaps, KnownDataset, Outcome, Run, Wanted
-from ingest.catalog import runs, tables, uploads
+from ingest.catalog import runs, succession, tables, uploads
 from ingest.catalog.database import QUEUE_SECONDS, CatalogBusyError
 from ingest.catalog.explore.impact import breakages
 from ingest.catalog.explore.names import find_named
@@ -93,7 +93,7 @@ def open_upload(call: Call, query: UploadId, body: Opening) -> Opened:
             run_id = uploads.open_upload(
                 connection, query.id, body.pipeline, wanted, body.provenance, call.by
             )
-            state = runs.load_state(connection, body.pipeline)
+            state = succession.load_state(connection, body.pipeline)
             return Opened(run_id or body.run_id, state, load_model(connection))
     except PipelineBusyError as error:
         raise Refusal(423, str(error)) from None

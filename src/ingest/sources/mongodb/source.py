@@ -27,7 +27,8 @@ class MongoSource(Source):
     config: MongoConfig
 
     def identify_system(self) -> str:
-        return address(self.config.connect_uri)
+        uri = self.config.connect_uri
+        return address(uri if "://" in uri else f"mongodb://{uri}")
 
     def check(self, ctx: Context) -> None:
         with closing(self._connect()) as server:

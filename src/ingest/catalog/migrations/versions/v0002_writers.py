@@ -14,3 +14,4 @@ def upgrade() -> None:
     op.add_column("run", sa.Column("former_writer", _TEXT))
     op.create_index("run_by_former_writer", "run", ["former_writer"])
     op.add_column("listing", sa.Column("scope", _TEXT))
+    op.add_column("delivered", sa.Column("seq", sa.Integer))

@@ -1,0 +1,91 @@
+"""Catalogs of format 0001 in the states that its release could leave them in."""
+
+import json
+
+import yaml
+
+from tests.support.shop import described, owned, tagged
+from tests.support.workspace import step, urn
+
+A, B = urn("main.a"), urn("main.b")
+
+
+def make_it_0001(work, *changes):
+    """Take out all that format 0002 has added, after any `changes` in SQL."""
+    with work.open() as catalog, catalog.database.writing() as connection:
+        sql = connection.exec_driver_sql
+        for (text,) in sql("SELECT DISTINCT json FROM statement").all():
+            scope = f'"scope":"{json.loads(text).get("scope")}"'
+            sql(f"UPDATE statement SET json = replace(json, ',{scope}', '')")
+        for change in changes:
+            sql(change)
+        sql("DROP INDEX run_by_former_writer")
+        sql("ALTER TABLE run DROP COLUMN former_writer")
+        sql("ALTER TABLE run DROP COLUMN provenance")
+        sql("ALTER TABLE listing DROP COLUMN scope")
+        sql("ALTER TABLE delivered DROP COLUMN seq")
+        sql("UPDATE ingest_format SET version_num = '0001'")
+
+
+def test_an_unnamed_recipe_goes_on_as_its_writer_and_now_withdraws(work):
+    work.sql("create table a (id int); create table b (id int)")
+
+    def run(tag):
+        steps = {
+            "source": step("sqlite", path="shop.db"),
+            "transformers": [step("add_tags", tags=tag)],
+        }
+        return work.run(work.write("shop.yml", yaml.safe_dump(steps)))
+
+    run("old")
+    before = work.export(), work.runs()
+    make_it_0001(work)
+    assert (work.export(), work.runs()) == before
+    work.sql("drop table b")
+    assert run("new")["pipeline"] == "sqlite:shop"
+    assert work.tags(A) == ["new"]
+    assert work.removed(B)
+
+
+def test_a_pipeline_over_several_databases_loses_nothing(work, monkeypatch):
+    recipe = work.recipe(step("sqlite", path="${DB}"))
+    for name in "ab":
+        work.sql(f"create table {name} (id int); create table {name}2 (id int)", f"{name}.db")
+        monkeypatch.setenv("DB", f"{name}.db")
+        work.run(recipe)
+    make_it_0001(work)
+    work.sql("drop table b2", "b.db")
+    assert work.run(recipe)["changes"]["removed"] == 1
+    assert work.removed("main.b2")
+
+
+def test_what_a_sheet_gave_can_be_taken_away(work):
+    work.replay([tagged(A, "pii"), owned(A, "maya"), tagged(B, "gold")], name="sheet")
+    before = work.export()
+    make_it_0001(work, """UPDATE run SET report = replace(report, '"file"', '"csv-enricher"')""")
+    assert work.export() == before
+    work.write("sheet.csv", f'resource,tags,owners\n"{A}",pii,\n')
+    work.run(step("csv-enricher", filename="sheet.csv"), name="sheet")
+    assert {*work.get(A)} == {"globalTags"}
+    assert work.urns() == {A}
+
+
+def test_a_catalog_that_a_lost_lock_has_wedged_recovers(work):
+    work.replay([described(A, "first")])
+    work.replay([described(A, "next")])
+    live_runs = work.query("SELECT seqs FROM live_runs")[0][0]
+    before = work.export()
+    work.replay([described(A, "slow"), described(B, "slow")], run_id="slow")
+    as_bytes = "decode('{}', 'hex')" if isinstance(work.catalog, str) else "x'{}'"
+    make_it_0001(
+        work,
+        "UPDATE run SET seq = NULL, live = false, status = 'abandoned' WHERE id = 'slow'",
+        f"UPDATE live_runs SET seqs = {as_bytes.format(bytes(live_runs).hex())}",
+    )
+    assert work.export() == before
+    assert {run["run_id"]: run["status"] for run in work.runs()}["slow"] == "rolled_back"
+    later = work.replay([described(A, "slow"), described(B, "later")])
+    assert later["changes"]["added"] == 1
+    assert work.get(A)["datasetProperties"]["description"] == "slow"
+    work.rollback(later)
+    assert work.export() == before
