@@ -16,17 +16,24 @@ _HOLDER = """
 
 
 def begin_session(
-    connection: Connection, caller: Caller, lifetime: int, token_digest: str | None = None
+    connection: Connection,
+    caller: Caller,
+    lifetime: int,
+    token_digest: str | None = None,
+    rules: str = "",
 ) -> str:
-    """The cookie's value."""
-    secret = secrets.token_urlsafe(32)
+    """Return the cookie's value. It lasts only while the `rules` that gave the role hold."""
+    secret = secrets.token_urlsafe(32) + (f".{rules}" if rules else "")
     connection.execute(delete(sign_in).where(sign_in.c.expires_at < now()))
     row = {"digest": digest_of_secret(secret), "token": token_digest, **caller._asdict()}
     connection.execute(insert(sign_in).values(expires_at=now() + lifetime, **row))
     return secret
 
 
-def signed_in(connection: Connection, secret: str) -> Caller | None:
+def signed_in(connection: Connection, secret: str, rules: str) -> Caller | None:
+    # The stored digest covers the whole cookie, so nobody can alter this part of theirs.
+    if secret.partition(".")[2] not in ("", rules):
+        return None
     rows = fetch_rows(connection, _HOLDER, digest_of_secret(secret), now())
     return next((Caller(*row) for row in rows), None)
 

@@ -28,11 +28,11 @@ def is_loopback(host: str) -> bool:
 
 class Gate:
     def __init__(
-        self, database: Database, allowed_hosts: Collection[str], *, guarded: bool
+        self, database: Database, allowed_hosts: Collection[str], *, guarded: bool, rules: str
     ) -> None:
         self._database = database
         self._allowed_hosts = {_host_in(host) for host in allowed_hosts}
-        self._guarded = guarded
+        self._guarded, self._rules = guarded, rules
 
     def admit(self, headers: Mapping[str, str]) -> Caller:
         """It reads the catalog, so a token counts from the moment that it is made or revoked."""
@@ -45,7 +45,7 @@ class Gate:
                 return ANYBODY
             if not (secret := _secret_in(headers.get("authorization", ""))):
                 session = cookie(headers, SESSION)
-                if session and (caller := signed_in(connection, session)):
+                if session and (caller := signed_in(connection, session, self._rules)):
                     return caller
                 raise Refusal(401, "This server needs a token: send Authorization: Bearer TOKEN.")
             if caller := tokens.holder_of(connection, tokens.digest_of_secret(secret)):

@@ -57,7 +57,8 @@ def _unknown(request: Request, error: Exception) -> Response:
 class _Front:
     def __init__(self, database: Database, settings: Settings, workers: int, guarded: bool) -> None:
         self._database = database
-        self._gate = Gate(database, settings.allowed_hosts, guarded=guarded)
+        rules = settings.oidc.fingerprint() if settings.oidc else ""
+        self._gate = Gate(database, settings.allowed_hosts, guarded=guarded, rules=rules)
         self._lanes = Lanes(database.location, settings, workers)
         self._settings, self._recorder = settings, Recorder(database, settings)
         self._traffic = metrics.Traffic()

@@ -1,5 +1,6 @@
 """The file of settings that `serve` and `consume` take."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -109,6 +110,11 @@ class Oidc(Config):
     readers: OneOrMany[str] = Field(default=[], description="Names, `*@DOMAIN`, or `group:NAME`.")
     editors: OneOrMany[str] = Field(default=[], description="Likewise.")
     admins: OneOrMany[str] = Field(default=[], description="Likewise. The highest role counts.")
+
+    def fingerprint(self) -> str:
+        """Return a digest of the settings that decide who gets which role."""
+        rules = self.model_dump_json(exclude={"client_secret", "scopes"})
+        return hashlib.sha256(rules.encode()).hexdigest()[:16]
 
 
 class Settings(Config):

@@ -77,6 +77,14 @@ def test_signing_in_moves_to_the_portals_own_address_first(serve, provider):
     assert moved == "https://catalog.example/sign-in/start?next=%2Fruns&moved=true"
 
 
+@pytest.mark.parametrize(("admins", "status"), [("group:data", 200), ("group:other", 401)])
+def test_a_sign_in_ends_when_the_lists_of_roles_change(serve, provider, visitor, admins, status):
+    provider.claims |= {"groups": ["data"]}
+    visitor.get("/sign-in/start")
+    restarted = serve(oidc=provider.settings(**ROLES | {"admins": admins}))
+    assert visitor.session.get(f"{restarted.url}/api/v1/search").status_code == status
+
+
 def test_a_callback_that_this_browser_did_not_begin_is_refused(visitor):
     assert "begun elsewhere" in visitor.read("/sign-in/callback?code=x&state=y", 403)
 

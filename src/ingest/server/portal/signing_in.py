@@ -118,9 +118,9 @@ def _form(call: Call, onward: Onward, problem: str | None = None) -> Reply:
 
 
 def _admit(call: Call, caller: Caller, target: str, token_digest: str | None = None) -> Reply:
-    portal = call.settings.portal
+    portal, rules = call.settings.portal, "" if token_digest else _oidc(call).fingerprint()
     with call.catalog.database.writing() as connection:
-        secret = begin_session(connection, caller, portal.session_hours * HOUR, token_digest)
+        secret = begin_session(connection, caller, portal.session_hours * HOUR, token_digest, rules)
     return redirect(target, setting(portal, SESSION, secret, portal.session_hours * 3600))
 
 
