@@ -22,8 +22,12 @@ from ingest.catalog.index.entries import (
 from ingest.catalog.index.postings import PostingWriter
 from ingest.catalog.tables import edge, entity
 from ingest.model.builtin import REGISTRY
+from ingest.model.field_paths import simple_path
+from ingest.model.registry import values_at
 
 _NOTHING = Entries()
+_NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
+_NOTED_COLUMNS = "editableSchemaFieldInfo"
 _SORT_KEY_LENGTH = 100
 _MAX_REMEMBERED_IDS = 20_000
 
@@ -66,6 +70,8 @@ class Indexer:
                 (self._entries(name, before.get(name)), self._entries(name, after.get(name)))
                 for name in changed
             ]
+            if _NOTES in after and not {_NOTES, _SCHEMA}.isdisjoint(changed):
+                pairs += self._note_changes(after)
             if bool(before) != bool(after) or row.removed != state.removed or _renames(changed):
                 title = self._title(after)
                 old = key_entries(urn, self._title(before), row.removed) if before else _NOTHING
@@ -100,6 +106,20 @@ class Indexer:
             return _NOTHING
         return aspect_entries(REGISTRY.aspects[name], self._bodies.get(digest))
 
+    def _note_changes(self, after: Mapping[str, str]) -> list[tuple[Entries, Entries]]:
+        """Return the steps that leave only the notes on present columns searchable.
+
+        The links of the others stay, since a hard delete finds its references through them.
+        """
+        notes = self._bodies.get(after[_NOTES])
+        if _SCHEMA in after:
+            paths = values_at(self._bodies.get(after[_SCHEMA]), "fields.fieldPath")
+            present, every = {*map(simple_path, paths)}, values_at(notes, _NOTED_COLUMNS)
+            notes = {_NOTED_COLUMNS: [n for n in every if simple_path(n["fieldPath"]) in present]}
+        everything = Entries(self._entries(_NOTES, after[_NOTES]).terms)
+        searchable = Entries(aspect_entries(REGISTRY.aspects[_NOTES], notes).terms)
+        return [(everything, _NOTHING), (_NOTHING, searchable)]
+
     def _title(self, aspects: Mapping[str, str]) -> str | None:
         return REGISTRY.title_of(aspects, lambda name: self._bodies.get(aspects[name]))
 
@@ -121,7 +141,7 @@ class Indexer:
 
 def _renames(aspects: Iterable[str]) -> bool:
     """Whether a change to these can reach a column of `entity` other than `aspects`."""
-    return any(name == "schemaMetadata" or REGISTRY.aspect(name).title for name in aspects)
+    return any(name == _SCHEMA or REGISTRY.aspect(name).title for name in aspects)
 
 
 def _usage_terms(uses: int) -> frozenset[Term]:
