@@ -41,13 +41,14 @@ class Published:
 
 @dataclass
 class Act:
-    """A person's run: add, hide or describe; or a soft, hard or series delete."""
+    """A person's run: add, hide, withdraw or describe; or a soft, hard or series delete."""
 
     id: str
     writer: str
     kind: str
     name: str
     value: object = None
+    unhides: bool = False
     live: bool = True
     rolled_back_by: int | None = None
     sealed: bool = False
@@ -152,6 +153,11 @@ def _merged(by_writer):
     return state
 
 
+def tags_from_sources(runs, name):
+    by_writer = replay_claims(runs).get(name)
+    return _merged(by_writer).get("tags", ()) if by_writer else ()
+
+
 def _named_tags(run, name):
     if isinstance(run, Act):
         return {run.value} if (run.kind, run.name) == ("add", name) else set()
@@ -178,8 +184,13 @@ def _what_people_did(runs):
             edits.pop(run.name, None)
         elif isinstance(run, Act) and run.kind == "soft":
             soft.add(run.name)
-        elif isinstance(run, Act) and run.kind in ("add", "hide", "describe"):
-            edits.setdefault(run.name, []).append(run)
+        elif isinstance(run, Act) and run.kind in ("add", "hide", "withdraw", "describe"):
+            made = edits.setdefault(run.name, [])
+            if run.kind in ("hide", "withdraw") or run.unhides:
+                made[:] = [
+                    e for e in made if run.value != ("" if e.kind == "describe" else e.value)
+                ]
+            made.append(run)
     return edits, soft, hard
 
 

@@ -137,9 +137,8 @@ def test_notes_on_a_column_that_has_gone_can_be_removed(work):
 
 def test_a_new_name_is_pointed_out_and_an_owner_keeps_the_role(work):
     work.replay([tagged(T, "pii")])
-    assert (
-        "new to the catalog. Did you mean `pii`?" in work.cli("edit", T, "--add-tag", "PII").output
-    )
+    slip = work.cli("edit", T, "--add-tag", "piii")
+    assert "new to the catalog. Did you mean `pii`?" in slip.output
     assert "is new" not in work.cli("edit", T, "--add-tag", "pii").output
     assert work.json("related", "pii")["incoming"]["total"] == 1
     work.cli("edit", T, "--add-owner", "ops", "--owner-type", "BUSINESS_OWNER")

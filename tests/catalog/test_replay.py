@@ -203,7 +203,9 @@ class World:
         rng, person = self.rng, self.rng.choice(["ann", "bob"])
         kind = rng.choice(["add", "hide", "describe", "soft", "hard", "hard", "series"])
         name = rng.choice([*NAMES, *TAGS] if kind == "hard" else DATASETS)
-        value = {"describe": rng.choice("12"), "series": rng.choice([1, 2, None])}.get(kind)
+        value = {"describe": rng.choice(["1", "2", ""]), "series": rng.choice([1, 2, None])}.get(
+            kind
+        )
         value = rng.choice(TAGS) if kind in ("add", "hide") else value
         state = naive.replay(self.runs)[0].get(name, {})
         try:
@@ -218,7 +220,10 @@ class World:
             assert not state or (kind == "hide" and value not in state.get("tags", ()))
             return
         if done.run_id:
-            self.runs.append(naive.Act(done.run_id, person, kind, name, value))
+            sourced = value in naive.tags_from_sources(self.runs, name)
+            kind = "withdraw" if value == "" or (kind == "hide" and not sourced) else kind
+            unhides = sourced and value not in state.get("tags", ())
+            self.runs.append(naive.Act(done.run_id, person, kind, name, value, unhides))
 
     def prune(self):
         baseline, series = self.rng.randrange(len(self.runs) + 1), self.rng.choice([0, 0, 2])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
 
+from ingest.api.defaulted import PROPERTIES, Defaulted
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.naming import Namer
@@ -71,18 +72,28 @@ def dataset(
     display_name: str | None = None,
     description: str | None = None,
     properties: Mapping[str, object] | None = None,
-    subtype: str = "Table",
+    subtype: str | None = None,
     parent: str | None = None,
     upstreams: Iterable[str] = (),
 ) -> WorkUnit:
-    """A table, view or file. `parent` is a container's URN, and `upstreams` are datasets' URNs."""
+    """A table, view or file. `parent` is a container's URN, and `upstreams` are datasets' URNs.
+
+    The unit says only what is given here. If a source lists it, the name defaults to the last part
+    of `name`, and the subtype to `Table`.
+    """
     if isinstance(upstreams, str):
         raise TypeError("`upstreams` is a list of URNs")
-    unit = WorkUnit(dataset_urn(platform, name, env=env, platform_instance=platform_instance))
-    unit.aspects["datasetProperties"] = _properties(
-        display_name or name.rpartition(".")[2], description, properties
-    )
-    unit.aspects |= _placement(platform, platform_instance, subtype, parent)
+    defaults = {
+        "datasetProperties": _properties(name.rpartition(".")[2], None, {}),
+        **_placement(platform, platform_instance, "Table", None),
+    }
+    given = _placement(platform, platform_instance, subtype, parent)
+    if not platform_instance:
+        # The name may start with an instance that another writer has told the catalog of.
+        del given["dataPlatformInstance"]
+    given["datasetProperties"] = _properties(display_name, description, properties)
+    urn = dataset_urn(platform, name, env=env, platform_instance=platform_instance)
+    unit = WorkUnit(urn, _with_defaults(given, defaults))
     if columns is not None:
         unit.aspects["schemaMetadata"] = {
             "schemaName": name,
@@ -105,27 +116,41 @@ def container(
     platform_instance: str | None = None,
     name: str | None = None,
     description: str | None = None,
-    subtype: str = "Database",
+    subtype: str | None = None,
     parent: str | None = None,
 ) -> WorkUnit:
     """A database, schema or folder, identified by `key`: `{"database": "shop", "schema": "eu"}`.
 
-    Its name defaults to the key's last value.
+    If a source lists it, the name defaults to the key's last value, and the subtype to `Database`.
     """
     env = env.upper()
-    unit = WorkUnit(
-        container_urn({"platform": platform, "instance": platform_instance or env, **key})
-    )
+    urn = container_urn({"platform": platform, "instance": platform_instance or env, **key})
     facts = {"platform": platform, "instance": platform_instance, "env": env, **key}
-    properties = _properties(name or [*key.values()][-1], description, facts)
-    unit.aspects["containerProperties"] = properties | {"env": env}
-    unit.aspects |= _placement(platform, platform_instance, subtype, parent)
-    return unit
+    usual = _properties(name or [*key.values()][-1], description, facts)
+    defaults = {
+        "containerProperties": usual | {"env": env},
+        **_placement(platform, platform_instance, "Database", None),
+    }
+    given = _placement(platform, platform_instance, subtype, parent)
+    given["containerProperties"] = _properties(name, description, None)
+    return WorkUnit(urn, _with_defaults(given, defaults))
 
 
-def _properties(name: str, description: str | None, custom: Mapping[str, Any] | None) -> Json:
-    texts = {key: str(value) for key, value in (custom or {}).items() if value is not None}
-    properties: Json = {"name": name, "customProperties": texts}
+def _with_defaults(given: Json, defaults: Json) -> Defaulted:
+    aspects = {
+        name: Defaulted(body, defaults[name]) if name in PROPERTIES else body
+        for name, body in given.items()
+        if body
+    }
+    return Defaulted(aspects, defaults)
+
+
+def _properties(
+    name: str | None, description: str | None, custom: Mapping[str, Any] | None
+) -> Json:
+    properties: Json = {"name": name} if name else {}
+    if custom is not None:
+        properties["customProperties"] = {k: str(v) for k, v in custom.items() if v is not None}
     if description:
         properties["description"] = description
     return properties
@@ -139,11 +164,13 @@ def platform_instance(platform: str, instance: str | None) -> Json:
     return home
 
 
-def _placement(platform: str, instance: str | None, subtype: str, parent: str | None) -> Json:
+def _placement(
+    platform: str, instance: str | None, subtype: str | None, parent: str | None
+) -> Json:
     if isinstance(parent, WorkUnit):
         raise TypeError("`parent` is the container's `.urn`")
-    home = platform_instance(platform, instance)
-    aspects: Json = {"subTypes": {"typeNames": [subtype]}, "dataPlatformInstance": home}
+    aspects: Json = {"subTypes": {"typeNames": [subtype]}} if subtype else {}
+    aspects["dataPlatformInstance"] = platform_instance(platform, instance)
     if parent:
         aspects["container"] = {"container": parent}
     return aspects

@@ -1,4 +1,4 @@
-"""Option types for the tags, terms and owners that people name."""
+"""Option types for the tags, terms, owners and domains that people name."""
 
 import re
 from typing import Annotated, get_args
@@ -18,7 +18,7 @@ def looks_like_several(text: str) -> bool:
 
 def reference(text: str, *entity_types: str) -> str:
     """The URN for what a person typed, unless it looks like a slip."""
-    text = text if text.strip().lower().startswith("urn:") else as_seen(text)
+    text = text if is_urn(text) else as_seen(text)
     if looks_like_several(text):
         raise ValueError(f"{text!r} looks like several names; write them as a list, [a, b]")
     if text.startswith(tuple(f"{name}:" for name in entity_types)):
@@ -28,8 +28,23 @@ def reference(text: str, *entity_types: str) -> str:
     return REGISTRY.reference(text, *entity_types)
 
 
-def _reference(*entity_types: str) -> AfterValidator:
-    return AfterValidator(lambda text: reference(text, *entity_types))
+def is_urn(text: str) -> bool:
+    return text.strip().lower().startswith("urn:")
+
+
+def types_like(entity_type: str) -> tuple[str, ...]:
+    """Return the types that a name or URN may have where this one is due: a group can own too."""
+    return ("corpuser", "corpGroup") if entity_type == "corpuser" else (entity_type,)
+
+
+def checked_name(text: str, entity_type: str) -> str:
+    """Check a name or URN that a person typed. A name stays a name, for the run to look up."""
+    urn = reference(text, *types_like(entity_type))
+    return urn if is_urn(text) else as_seen(text)
+
+
+def _name(entity_type: str) -> AfterValidator:
+    return AfterValidator(lambda text: checked_name(text, entity_type))
 
 
 def _entity_type(name: str) -> str:
@@ -54,10 +69,11 @@ def ownership_type(text: str) -> str:
 
 
 EntityTypes = OneOrMany[Annotated[str, AfterValidator(_entity_type)]]
-Groups = OneOrMany[Annotated[str, _reference("corpGroup")]]
-Tags = OneOrMany[Annotated[str, _reference("tag")]]
-Terms = OneOrMany[Annotated[str, _reference("glossaryTerm")]]
-Owners = OneOrMany[Annotated[str, _reference("corpuser", "corpGroup")]]
+Groups = OneOrMany[Annotated[str, _name("corpGroup")]]
+Tags = OneOrMany[Annotated[str, _name("tag")]]
+Terms = OneOrMany[Annotated[str, _name("glossaryTerm")]]
+Owners = OneOrMany[Annotated[str, _name("corpuser")]]
+Domain = Annotated[str, _name("domain")]
 OwnershipType = Annotated[
     str,
     AfterValidator(ownership_type),

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from ingest.api.config import StatefulIngestion
-from ingest.api.errors import IngestError
+from ingest.api.errors import ConfigError, NotFoundError
 from ingest.api.executor import Executor
 from ingest.api.problems import Problems
 from ingest.model import Json
@@ -61,7 +61,7 @@ class Wanted(NamedTuple):
 
 
 def _no_catalog(wanted: Wanted) -> str:
-    raise IngestError(f"There is no catalog to look {wanted.name} up in.")
+    raise NotFoundError(f"There is no catalog to look {wanted.name} up in.")
 
 
 @dataclass
@@ -81,6 +81,8 @@ class Run:
     find_dataset: Callable[[str], KnownDataset | None] = lambda _: None
     find_named: Callable[[Wanted], str] = _no_catalog
     """Raises `ConfigError` if there are several, and `IngestError` if there is none."""
+    looked_up: dict[Wanted, str | ConfigError | None] = field(default_factory=dict)
+    """What `find_named` has said of tags, terms, owners and domains."""
     server: Server | None = None
     pipeline_name: str | None = None
     has_transformers: bool = False

@@ -1,18 +1,28 @@
 """The one shape in which metadata travels from source to sink."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
+from ingest.api.references import is_urn, types_like
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.observation import Observation
 from ingest.model.patch import pointer
 from ingest.model.record import Record, deletes_entity
-from ingest.model.registry import item_key
+from ingest.model.registry import item_key, values_at
 from ingest.model.urn import entity_type_of
 from ingest.model.usage import Tally
+
+_LABEL_LISTS = {
+    "tag": ("globalTags", "tags", "tag"),
+    "glossaryTerm": ("glossaryTerms", "terms", "urn"),
+    "corpuser": ("ownership", "owners", "owner"),
+    "corpGroup": ("ownership", "owners", "owner"),
+    "domain": ("domains", "domains", None),
+}
+"""For each type: the aspect, its list, and the field of an item that holds the URN."""
 
 
 class _Positional(msgspec.Struct, omit_defaults=True):
@@ -38,6 +48,10 @@ class WorkUnit(_Positional, kw_only=True):
     _observed: list[Observation] = []
     _tallies: list[Tally] = []
     """A log's evidence, which the catalog adds to that of earlier logs."""
+    _named: dict[str, str] = {}
+    """The labels that were added by name and have not been looked up yet, by their URN here."""
+    _defaults: dict[str, Json] = {}
+    """What a builder would say, in each aspect, if its source lists the entity."""
 
     @property
     def entity_type(self) -> str:
@@ -66,19 +80,46 @@ class WorkUnit(_Positional, kw_only=True):
 
     def add_tags(self, *tags: str) -> None:
         """Add tags, by name or URN, that are not there yet."""
-        items = [{"tag": REGISTRY.reference(tag, "tag")} for tag in tags]
-        self._add_items("globalTags", "tags", items)
+        self._add_labels("tag", tags)
 
     def add_terms(self, *terms: str) -> None:
         """Add glossary terms, by name or URN, that are not there yet."""
-        items = [{"urn": REGISTRY.reference(term, "glossaryTerm")} for term in terms]
-        self._add_items("glossaryTerms", "terms", items)
+        self._add_labels("glossaryTerm", terms)
 
     def add_owners(self, *owners: str, type: str = "DATAOWNER") -> None:
-        """Add users by name, or users and groups by URN. `type` may be a custom type's URN."""
-        role = {"type": "CUSTOM", "typeUrn": type} if type.startswith("urn:") else {"type": type}
-        urns = (REGISTRY.reference(owner, "corpuser", "corpGroup") for owner in owners)
-        self._add_items("ownership", "owners", [{"owner": urn, **role} for urn in urns])
+        """Add users and groups, by name or URN. `type` may be a custom type's URN."""
+        self._add_labels("corpuser", owners, type)
+
+    def _add_labels(self, entity_type: str, texts: Iterable[str], role: str | None = None) -> None:
+        """Add tags, terms, owners or domains. A name serves as an id until the run looks it up."""
+        name, field, key = _LABEL_LISTS[entity_type]
+        items: list[Any] = []
+        for text in texts:
+            urn = REGISTRY.reference(text, *types_like(entity_type))
+            if is_urn(text):
+                self._named.pop(urn, None)
+            elif all(_urn_in(i, key) != urn for i in values_at(self.aspects.get(name), field)):
+                self._named[urn] = text
+            items.append({key: urn, **_role_fields(role)} if key else urn)
+        self._add_items(name, field, items)
+
+    def _replace_label(self, old: str, new: str) -> None:
+        """Change the URN of a label that `_add_labels` has added."""
+        name, field, key = _LABEL_LISTS[entity_type_of(old)]
+
+        def replaced(item: Any) -> Any:
+            if _urn_in(item, key) != old:
+                return item
+            return item | {key: new} if key else new
+
+        if items := values_at(self.aspects.get(name), field):
+            keys = REGISTRY.aspect(name).lists[field]
+            distinct = {item_key(item, keys): item for item in map(replaced, items)}
+            self.aspects[name][field] = [*distinct.values()]
+        patches = (c.body for c in self.changes if c.aspect == name and isinstance(c.body, list))
+        for operation in (operation for patch in patches for operation in patch):
+            if isinstance(operation, dict) and _urn_in(operation.get("value"), key) == old:
+                operation |= _addition(name, field, replaced(operation["value"]))
 
     def _has_changes_to(self, aspect: str) -> bool:
         return any(
@@ -88,17 +129,14 @@ class WorkUnit(_Positional, kw_only=True):
             for change in self.changes
         )
 
-    def _add_items(self, name: str, field: str, items: list[Json]) -> None:
+    def _add_items(self, name: str, field: str, items: list[Any]) -> None:
         if not items or (self.changes and deletes_entity(self.changes[-1], self.entity_type)):
             return
         aspect = REGISTRY.aspect(name)
         keys = aspect.lists[field]
         if self.changes and self._has_changes_to(name):
             # A whole body would override the changes, or be overridden by them.
-            patch = [
-                {"op": "add", "path": pointer(field, *(i[k] for k in keys if k in i)), "value": i}
-                for i in items
-            ]
+            patch = [_addition(name, field, item) for item in items]
             self.changes.append(Record(name, patch, "PATCH"))
             return
         if name not in self.aspects:
@@ -109,3 +147,20 @@ class WorkUnit(_Positional, kw_only=True):
             if (key := item_key(item, keys)) not in seen:
                 seen.add(key)
                 present.append(item)
+
+
+def _role_fields(role: str | None) -> Json:
+    if role is None:
+        return {}
+    return {"type": "CUSTOM", "typeUrn": role} if role.startswith("urn:") else {"type": role}
+
+
+def _urn_in(item: Any, key: str | None) -> Any:
+    return item.get(key) if isinstance(item, dict) else item
+
+
+def _addition(aspect: str, field: str, item: Any) -> Json:
+    """Return the patch operation that adds an item to a list."""
+    keys = REGISTRY.aspect(aspect).lists[field]
+    steps = [item[key] for key in keys if key in item] if keys else [item]
+    return {"op": "add", "path": pointer(field, *steps), "value": item}

@@ -1,6 +1,8 @@
 """People's edits, laid over what the writers say. Pure."""
 
 import copy
+from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 from ingest.catalog.statement import Edit
@@ -11,8 +13,37 @@ from ingest.model.patch import completed
 from ingest.model.registry import AspectType, item_key
 
 
+def in_force(edits: Iterable[tuple[int, Edit]]) -> list[tuple[int, Edit]]:
+    """Sort edits by their runs, and leave out each withdrawal and the edits that it cancels."""
+    left: list[tuple[int, Edit]] = []
+    for seq, edit in sorted(edits, key=itemgetter(0)):
+        if edit.verb == "withdraw":
+            left = [(at, earlier) for at, earlier in left if not _cancels(edit, earlier)]
+        else:
+            left.append((seq, edit))
+    return left
+
+
+def _cancels(withdrawal: Edit, edit: Edit) -> bool:
+    if (withdrawal.aspect, withdrawal.target) != (edit.aspect, edit.target):
+        return False
+    if not withdrawal.path:
+        return True
+    if edit.verb == "unlink":
+        # It covers every column, so an edit of one column cannot end it.
+        return withdrawal.column is None
+    return (
+        withdrawal.path == edit.path
+        and simple_path(withdrawal.column or "") == simple_path(edit.column or "")
+        and (edit.verb == "set" or _matches(edit.value, withdrawal.value))
+    )
+
+
 def edited(aspect: AspectType, body: Json | None, edit: Edit, name: str) -> Json | None:
-    """`name` is the entity's title, for an aspect that needs one and that nobody has given."""
+    """Return the body with one edit that is in force applied to it.
+
+    `name` is the entity's title, for an aspect that needs one and that nobody has given.
+    """
     if body is None and edit.verb in ("hide", "unlink"):
         return None
     if edit.verb == "unlink":

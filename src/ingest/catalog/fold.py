@@ -15,7 +15,7 @@ from ingest.catalog.deleted import (
     stripped,
     vouches,
 )
-from ingest.catalog.edits import edited
+from ingest.catalog.edits import edited, in_force
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.merge import changed_at, merge, project
 from ingest.catalog.observed import fold_observations
@@ -51,6 +51,8 @@ class Folded:
     voices: dict[str, Voices] = field(default_factory=dict)
     heard: list[Claim] = field(default_factory=list)
     edits: list[tuple[int, Edit]] = field(default_factory=list)
+    unedited: Digests = field(default_factory=dict)
+    """What the sources say, before `edits`."""
     spans: Spans = field(default_factory=dict)
     """Those that no hard delete has made void."""
     deleted_at: int = 0
@@ -84,7 +86,7 @@ def fold(
     aspects = state.aspects
     for name in {name for claim in heard for name in claim.aspects}:
         aspects[name] = _merge_aspect(name, [c for c in heard if name in c.aspects], bodies)
-    state.edits.sort(key=lambda numbered: numbered[0])
+    state.unedited, state.edits = dict(aspects), in_force(state.edits)
     for _, edit in state.edits:
         before = bodies.get(aspects[edit.aspect]) if edit.aspect in aspects else None
         if body := edited(REGISTRY.aspect(edit.aspect), before, edit, short_name(urn)):

@@ -28,6 +28,12 @@ def load_purges(connection: Connection) -> dict[str, int]:
     return {urn: seq for urn, seq in connection.execute(select(purge)).all()}  # noqa: C416
 
 
+def fold_stored(connection: Connection, urn: str) -> tuple[Folded, Bodies]:
+    """Replay one entity as it is stored. The bodies include those that the replay has made."""
+    past, bodies = load_pasts(connection, [urn])[urn], Bodies(connection)
+    return fold(urn, past, Timeline(connection), bodies, load_purges(connection)), bodies
+
+
 def with_withheld_references(connection: Connection) -> Sequence[str]:
     return connection.scalars(select(withheld.c.urn)).all()
 

@@ -11,14 +11,17 @@ from ingest.model.observation import Observation
 
 
 class Edit(msgspec.Struct, omit_defaults=True):
-    """A person adds, sets or hides one item, or unlinks all that the aspect says of `target`."""
+    """A person adds, sets or hides one item, or unlinks all that the aspect says of `target`.
 
-    verb: Literal["add", "set", "hide", "unlink"]
+    `withdraw` cancels people's earlier edits of the item or text; with no path, all of `target`.
+    """
+
+    verb: Literal["add", "set", "hide", "unlink", "withdraw"]
     aspect: str
     path: str
     """In the body, or in the column's entry."""
     value: Any
-    """To hide, as many of an item's fields as must match."""
+    """To hide or withdraw, as many of an item's fields as must match."""
     column: str | None = None
     target: str | None = None
     """The entity that the item names."""

@@ -34,5 +34,9 @@ def command(name: str, column: str | None, as_json: bool) -> None:
         )
     if rows:
         print_table([["WHAT", "WRITER", "SINCE", "RUN ID"], *rows])
+        if any(blamed.hidden for blamed in found):
+            say(
+                "To show what is hidden, add it with `ingest edit`, or roll its run back.", err=True
+            )
     else:
         say("It has no owner, tag, term, description, link or edge.", err=True)

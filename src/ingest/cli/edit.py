@@ -28,7 +28,7 @@ def _item_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command("edit")
 @options.entity_argument
 @click.option("--column", help="Edit this column's description, tags and terms instead.")
-@click.option("--description", help="In Markdown. An empty one shows the source's again.")
+@click.option("--description", help="In Markdown. A blank one withdraws people's text.")
 @_item_options
 @click.option("--owner-type", help="Such as BUSINESS_OWNER. Default for new ones: TECHNICAL_OWNER.")
 @click.option("--link-label", help="What the new link is called.")
@@ -62,6 +62,8 @@ def command(
         print_json({"run_id": done.run_id, "entities": [c.as_json() for c in done.changes]})
         return
     print_changes(done.changes, full=True)
-    if not done.changes:
+    if not done.changes and any(wish.value.strip() for wish in wishes):
         say("It was so already. Now it stays so, whatever the sources say.")
+    elif not done.changes:
+        say("Nothing has changed: only a description that a person gave can be withdrawn.")
     say_undo(catalog, str(done.run_id))

@@ -51,9 +51,11 @@ def thaw(urn: str, parts: Iterable[bytes], ctx: Context, *, unite: bool = False)
         except RecursionError:
             ctx.unreadable(urn, "A work unit is malformed", TOO_DEEP)
             return None
-        unit.annotates &= part.annotates or not (part.aspects or part.changes)
+        unit.annotates &= part.annotates or not (part.aspects or part.changes or part._defaults)
         unit._observed += part._observed
         unit._tallies += part._tallies
+        unit._named |= part._named
+        unit._defaults |= part._defaults
         respell, deep = may_need_respelling(data), is_too_deep(data)
         for record in part.records():
             try:
@@ -68,6 +70,7 @@ def thaw(urn: str, parts: Iterable[bytes], ctx: Context, *, unite: bool = False)
             except ModelError as error:
                 detail = f"{record.aspect}: {error}"
                 ctx.unreadable(urn, "An aspect is malformed", detail, aspect=record.aspect)
+                unit._defaults.pop(str(record.aspect), None)
                 faultless = False
     return unit if faultless or unit.aspects or unit.series or unit.changes else None
 

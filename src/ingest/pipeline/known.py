@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from ingest.api.errors import ConfigError, IngestError
+from ingest.api.errors import ConfigError, IngestError, NotFoundError
 from ingest.api.run import KnownDataset, Wanted
 from ingest.catalog.location import is_missing, local_catalog
 from ingest.model import Json
@@ -33,7 +33,7 @@ class LocalCatalog:
 
     def find_named(self, wanted: Wanted) -> str:
         if self._database is None:
-            raise IngestError(f"There is no catalog to look {wanted.name} up in.")
+            raise NotFoundError(f"There is no catalog to look {wanted.name} up in.")
         from ingest.catalog.explore.names import find_named
 
         with self._database.reading() as connection:

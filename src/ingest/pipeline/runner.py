@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ingest.api.context import Context
-from ingest.api.domains import names_in
 from ingest.api.errors import ConfigError, IngestError
 from ingest.api.locks import PipelineLock
 from ingest.api.plugins import TrackingSink
@@ -91,7 +90,6 @@ class Runner:
         )
         for config in configs:
             run.additive = dict(config._additive()) | run.additive
-            run.named_domains |= names_in(config)
         self._executor = run.executor = SpreadingExecutor(recipe.executor, report.warnings)
         report.traced = self._executor.traced
         self._ctx = Context(run)

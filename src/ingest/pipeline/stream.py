@@ -8,6 +8,7 @@ from typing import Protocol
 from ingest.api.config import Filter, walk_options
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
+from ingest.api.labels import resolve_names
 from ingest.api.plugins import Source, Transformer
 from ingest.api.work_unit import WorkUnit
 from ingest.pipeline.boundary import freeze, thaw
@@ -42,13 +43,15 @@ def work_units(
     """The source is read to its end before the first unit comes out."""
     defaults, transform = Defaults(ctx._run), partial(_transform, steps=transformers, ctx=ctx)
     with closing(Spool()) as spool:
-        for raw in _read(source, ctx):
+        for raw in map(defaults.prepared, _read(source, ctx)):
             if data := freeze(raw, source, ctx):
                 spool.add(raw.urn, data)
                 defaults.notice(raw)
             progress("Reading", spool.entities, None)
         for done, (urn, parts) in enumerate(spool.grouped(), 1):
             unit = thaw(urn, parts, ctx, unite=source.plugin.lists)
+            if unit and unit._named and not resolve_names(unit, ctx):
+                unit = None
             if unit and source.plugin.lists:
                 defaults.add_to(unit)
             if unit and _has_evidence(unit) and not ctx._run.keeps_evidence:
@@ -65,7 +68,7 @@ def work_units(
                     unit._invented = tuple(name for name in unit.aspects if name not in given)
                     unit.annotates = annotates
             if unit:
-                yield unit
+                yield defaults.finished(unit)
             progress("Writing", done, spool.entities)
     _warn_of_misses(source, source.type, ctx)
     for number, step in enumerate(transformers):
@@ -106,6 +109,8 @@ def _transform(unit: WorkUnit, steps: Sequence[Step[Transformer]], ctx: Context)
                 "That is a fault in the plugin."
             )
         unit = result
+        if unit._named and not resolve_names(unit, ctx):
+            return None
     # The built-in ones add only what their options' checks have passed.
     if all(step.built_in and step.type != "call" for step in steps):
         return unit

@@ -6,8 +6,8 @@ from pydantic import AliasChoices, Field, model_validator
 
 from ingest.api.config import OneOrMany
 from ingest.api.context import Context
-from ingest.api.domains import Domain
-from ingest.api.references import Owners, OwnershipType, Tags, Terms
+from ingest.api.labels import label_urn
+from ingest.api.references import Domain, Owners, OwnershipType, Tags, Terms
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.transformers.base import Adding, AddingConfig
@@ -18,7 +18,7 @@ class AddOwnersConfig(AddingConfig):
     aspect = "ownership"
     owners: Owners = Field(
         validation_alias=AliasChoices("owners", "owner_urns"),
-        description="User names, or the URNs of users and groups.",
+        description="The names or URNs of users and groups.",
         examples=[["maya", "urn:li:corpGroup:data-platform"]],
     )
     ownership_type: OwnershipType = "DATAOWNER"
@@ -30,7 +30,8 @@ class AddOwners(Adding):
     config: AddOwnersConfig
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        unit.add_owners(*self.config.owners, type=self.config.ownership_type)
+        owners = (label_urn(ctx, owner, "corpuser") for owner in self.config.owners)
+        unit.add_owners(*owners, type=self.config.ownership_type)
 
 
 class AddTagsConfig(AddingConfig):
@@ -48,14 +49,14 @@ class AddTags(Adding):
     config: AddTagsConfig
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        unit.add_tags(*self.config.tags)
+        unit.add_tags(*(label_urn(ctx, tag, "tag") for tag in self.config.tags))
 
 
 class AddTermsConfig(AddingConfig):
     aspect = "glossaryTerms"
     terms: Terms = Field(
         validation_alias=AliasChoices("terms", "term_urns"),
-        description="Ids or URNs.",
+        description="Names or URNs.",
         examples=[["Finance.Revenue"]],
     )
 
@@ -66,14 +67,14 @@ class AddTerms(Adding):
     config: AddTermsConfig
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        unit.add_terms(*self.config.terms)
+        unit.add_terms(*(label_urn(ctx, term, "glossaryTerm") for term in self.config.terms))
 
 
 class SetDomainConfig(AddingConfig):
     aspect = "domains"
     domains: OneOrMany[Domain] = Field(
         validation_alias=AliasChoices("domain", "domains"),
-        description="An id or a URN, or a list of them. On a DataHub server, a name works too.",
+        description="A name or a URN, or a list of them.",
         examples=["finance"],
     )
     only_if_none: bool = Field(
@@ -94,7 +95,8 @@ class SetDomain(Adding):
             theirs = server and not present and server.aspect(unit.urn, "domains")
             if present or (theirs and theirs.get("domains")):
                 return
-        domains = dict.fromkeys([*present, *map(str, self.config.domains)])
+        given = (label_urn(ctx, domain, "domain") for domain in self.config.domains)
+        domains = dict.fromkeys([*present, *given])
         unit.aspects.setdefault("domains", {})["domains"] = [*domains]
 
 

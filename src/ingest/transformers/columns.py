@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from ingest.api.context import Context
+from ingest.api.labels import label_urn
 from ingest.api.references import Tags, Terms
 from ingest.api.work_unit import WorkUnit
 from ingest.model.builtin import REGISTRY
@@ -48,11 +49,11 @@ class AddColumnTags(_AddToColumns):
     label = "globalTags", "tags", "tag"
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        self._put(unit, self.config.tags)
+        self._put(unit, [label_urn(ctx, tag, "tag") for tag in self.config.tags])
 
 
 class AddColumnTermsConfig(_ColumnsConfig):
-    terms: Terms = Field(description="Ids or URNs.", examples=[["Customer.Email"]])
+    terms: Terms = Field(description="Names or URNs.", examples=[["Customer.Email"]])
 
 
 class AddColumnTerms(_AddToColumns):
@@ -62,4 +63,4 @@ class AddColumnTerms(_AddToColumns):
     label = "glossaryTerms", "terms", "urn"
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        self._put(unit, self.config.terms)
+        self._put(unit, [label_urn(ctx, term, "glossaryTerm") for term in self.config.terms])

@@ -52,7 +52,7 @@ class OwnersFromTags(Adding):
             role = config.ownership_type
             if config.type_from_prefix and found[1]:
                 role = make_urn("ownershipType", found[1])
-            unit.add_owners(make_urn("corpGroup" if config.groups else "corpuser", name), type=role)
+            unit._add_labels("corpGroup" if config.groups else "corpuser", [name], role)
 
     def _respelt(self, tag: str) -> str:
         """In one pass, the longest text first, so that a replacement is not replaced again."""

@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 
 from ingest.api.config import Filter, OneOrMany, Regex
 from ingest.api.context import Context
-from ingest.api.references import EntityTypes, Tags
+from ingest.api.labels import look_up
+from ingest.api.references import EntityTypes, Tags, is_urn
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
@@ -119,9 +120,22 @@ class Match(Filter):
             return False
         if self.container and _containers(unit, ctx).isdisjoint(map(str.lower, self.container)):
             return False
-        if self.tag and set(self.tag).isdisjoint(self._tags(unit, ctx)):
+        if self.tag and not _has_any(self._tags(unit, ctx), self.tag, ctx):
             return False
         return not self.column or bool(self.columns(unit))
+
+
+def _has_any(present: list[str], wanted: list[str], ctx: Context) -> bool:
+    """Whether one of the wanted tags, given by name or URN, is among the URNs that are present."""
+    for text in wanted:
+        literal = REGISTRY.reference(text, "tag")
+        known = literal if is_urn(text) else look_up(ctx, text, "tag")
+        if literal in present or known in present:
+            return True
+        # The run that first brings a tag to the catalog must match what later runs will.
+        if not known and ctx._run.keeps_evidence and literal.lower() in map(str.lower, present):
+            return True
+    return False
 
 
 def _name(unit: WorkUnit) -> str:

@@ -21,6 +21,7 @@ from ingest.catalog.series import visible_points
 from ingest.catalog.statement import Deletion, Edit, Statement
 from ingest.catalog.tables import deletion, point, statement
 from ingest.model.builtin import REGISTRY
+from ingest.model.links import targets_in
 from ingest.model.urn import entity_type_of
 
 
@@ -111,12 +112,18 @@ def delete(
 
 
 def unlink(connection: Connection, person: str, urn: str, *, dry_run: bool) -> list[Reference]:
-    """Hide every reference to an entity that itself stays. Like any edit, that lasts."""
+    """Take away every reference to an entity that stays: withdraw people's, and hide sources'."""
     references = sorted(r for r in references_to(connection, [urn]) if r.source != urn)
     if references and not dry_run:
         act, edits = Act(connection, person, "edit"), defaultdict(list)
         for source, aspect in sorted({(r.source, r.aspect) for r in references}):
-            edits[source].append(Edit("unlink", aspect, "", None, target=urn))
+            edits[source].append(Edit("withdraw", aspect, "", None, target=urn))
+            said_by_sources = act.refolder.fold(
+                source, act.refolder.load([source])[source]
+            ).unedited
+            body = aspect in said_by_sources and act.refolder.bodies.get(said_by_sources[aspect])
+            if urn in targets_in(REGISTRY.aspect(aspect), body or {}):
+                edits[source].append(Edit("unlink", aspect, "", None, target=urn))
         span = act.writer, act.seq, act.seq + 1
         said = ((s, *span, canonical(Statement(edits=e)).decode()) for s, e in edits.items())
         insert_rows(connection, statement, said)

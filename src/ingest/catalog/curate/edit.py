@@ -1,22 +1,25 @@
 """A person adds or removes an owner, tag, term, link or domain, or sets a description."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.api.references import ownership_type
+from ingest.api.references import ownership_type, reference
 from ingest.catalog.curate.acts import Act, Done
-from ingest.catalog.edits import edited
+from ingest.catalog.edits import edited, in_force
 from ingest.catalog.explore.cards import bodies_of
 from ingest.catalog.explore.filters import REFERENCE_FACETS
-from ingest.catalog.explore.names import LABEL_TYPES, find, no_column, referred_to
+from ingest.catalog.explore.labels import referred_to
+from ingest.catalog.explore.names import LABEL_TYPES, find, no_column
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.postings import ids_of, sets_starting
-from ingest.catalog.refold import EVERY_CHANGE
+from ingest.catalog.refold import EVERY_CHANGE, fold_stored
 from ingest.catalog.statement import Edit
 from ingest.model import Json, ModelError
 from ingest.model.aspects import no_stamp
@@ -78,16 +81,13 @@ def edit(
     if not row.exists and entity_type_of(row.urn) not in LABEL_TYPES:
         raise NotFoundError(f"{row.urn} is not in the catalog.")
     aspects = bodies_of(connection, [row])[row.urn]
-    only_removes = all(wish.remove or not wish.value for wish in wishes)
+    only_removes = all(wish.remove or not wish.value.strip() for wish in wishes)
     path = None if column is None else _column_path(row, aspects, column, only_removes)
-    edits, notes = [], []
+    draft, notes = _Draft(connection, row, aspects, path), []
     for wish in wishes:
-        made = [*_edits(connection, row, _keeping_role(connection, aspects, wish), path)]
-        edits += _try(row, aspects, wish, made)
-        if made[0].verb == "add" and made[0].target:
-            notes += _if_unknown(connection, wish.kind, made[0].target)
+        notes += draft.change(wish)
     act = Act(connection, person, "edit", detailed=EVERY_CHANGE)
-    act.edit(row.urn, edits)
+    act.edit(row.urn, draft.edits)
     place = f"{row.label or short_name(row.urn)}{f'.{simple_path(path)}' if path else ''}"
     kinds = [*dict.fromkeys(wish.kind for wish in wishes)]
     report = {"urn": row.urn, "edited": kinds, "notes": notes}
@@ -96,17 +96,133 @@ def edit(
     return done
 
 
-def _keeping_role(connection: Connection, aspects: Json, wish: Wish) -> Wish:
-    if wish.kind != "owner" or wish.remove or wish.detail:
-        return wish
-    urn = referred_to(connection, wish.value, *REFERENCE_FACETS["owner"])
-    held = (owner for owner in values_at(aspects, "ownership.owners") if owner["owner"] == urn)
-    return wish._replace(detail=next((o.get("typeUrn") or o["type"] for o in held), None))
+class _Draft:
+    """The edits of one run, each made in view of those before it."""
+
+    def __init__(
+        self, connection: Connection, row: Current, aspects: Json, column: str | None
+    ) -> None:
+        self._connection, self._row, self._column = connection, row, column
+        self._entity = REGISTRY.entity(entity_type_of(row.urn))
+        self._shown = dict(aspects)
+        state, bodies = fold_stored(connection, row.urn)
+        self._from_sources = {name: bodies.get(digest) for name, digest in state.unedited.items()}
+        self._earlier = [edit for _, edit in state.edits]
+        self.edits: list[Edit] = []
+
+    def change(self, wish: Wish) -> list[str]:
+        """Make the edits for one wish, and return the notes for the person."""
+        for text in (wish.value, wish.detail or ""):
+            if len(text) > MAX_TEXT or text != text.encode(errors="replace").decode():
+                limit = f"{MAX_TEXT:,} characters at most"
+                raise ConfigError(f"The {wish.kind} should be text of {limit}.")
+        if wish.kind == "description":
+            self._describe("" if wish.remove else wish.value)
+            return []
+        if self._column and wish.kind not in ("tag", "term"):
+            raise ConfigError(f"A column takes tags, terms and a description, but no {wish.kind}.")
+        if _LISTS[wish.kind][0] in self._entity.lacks:
+            raise ConfigError(f"A {self._entity.name} takes no {wish.kind}.")
+        if wish.remove:
+            self._remove(wish)
+            return []
+        return self._add(wish)
+
+    def _describe(self, text: str) -> None:
+        aspect = _NOTES if self._column else self._entity.described_in
+        if aspect is None:
+            raise ConfigError(f"A {self._entity.name} has no description.")
+        field = REGISTRY.aspect(aspect).description or "description"
+        if text.strip():
+            self._apply([Edit("set", aspect, field, text, self._column)])
+        else:
+            self._apply([Edit("withdraw", aspect, field, None, self._column)])
+
+    def _add(self, wish: Wish) -> list[str]:
+        value = self._identify(wish)
+        hides = self._hides(wish, value)
+        if _changes(hides, self._from_sources) and not _changes(hides, self._shown):
+            self._apply([replace(hide, verb="withdraw") for hide in hides])
+        wish = wish._replace(detail=wish.detail or self._present_detail(wish.kind, value))
+        self._apply([replace(hides[0], verb="add", value=_new_item(wish, value))])
+        return [] if wish.kind == "link" else _if_unknown(self._connection, wish.kind, value)
+
+    def _remove(self, wish: Wish) -> None:
+        """Withdraw what people did about the item, and hide it if a source says it."""
+        hides = self._hides(wish, self._identify(wish))
+        if not _changes(hides, self._shown):
+            holder = f"The column {simple_path(self._column)}" if self._column else self._row.label
+            raise NotFoundError(f"{holder} has no {wish.kind} {wish.value}.")
+        self._apply([replace(hide, verb="withdraw") for hide in hides])
+        if _changes(hides, self._from_sources):
+            self._apply(hides)
+
+    def _identify(self, wish: Wish) -> str:
+        """Return a link's address, or the URN that a name stands for."""
+        if wish.kind == "link":
+            return wish.value.strip()
+        types = REFERENCE_FACETS[wish.kind]
+        if wish.remove:
+            # The entity may have got it before the name came to mean something else.
+            with suppress(ValueError):
+                literal = reference(wish.value, *types)
+                if _changes(self._hides(wish, literal), self._shown):
+                    return literal
+        return referred_to(self._connection, wish.value, *types)
+
+    def _hides(self, wish: Wish, value: str) -> list[Edit]:
+        """Return an edit that hides the item for each list that may hold it, people's first."""
+        aspect, field, key = _LISTS[wish.kind]
+        target = None if wish.kind == "link" else value
+        item: Any = {key: value} if key else value
+        if wish.kind == "owner" and wish.detail:
+            item |= _role(wish.detail)
+        if self._column:
+            path = f"{aspect}.{field}"
+            return [Edit("hide", a, path, item, self._column, target) for a in (_NOTES, _SCHEMA)]
+        hides = [Edit("hide", aspect, field, item, None, target)]
+        if wish.kind == "domain":
+            hides.append(Edit("hide", aspect, "domainAssociations", {"domain": item}, None, target))
+        return hides
+
+    def _present_detail(self, kind: Kind, value: str) -> str | None:
+        """Return the role that the owner has already, or the label that the link has."""
+        aspect, field, key = _LISTS[kind]
+        for item in values_at(self._shown, f"{aspect}.{field}"):
+            if kind == "owner" and item[key] == value:
+                return str(item.get("typeUrn") or item["type"])
+            if kind == "link" and item[key] == value:
+                return str(item["description"])
+        return None
+
+    def _apply(self, edits: list[Edit]) -> None:
+        self.edits += edits
+        standing = [edit for _, edit in in_force(enumerate([*self._earlier, *self.edits]))]
+        for name in {edit.aspect for edit in edits}:
+            body = self._from_sources.get(name)
+            for each in (edit for edit in standing if edit.aspect == name):
+                body = edited(REGISTRY.aspect(name), body, each, short_name(self._row.urn))
+            self._shown[name] = body
+            try:
+                if body is not None and edits[0].verb != "withdraw":
+                    REGISTRY.check_aspect(name, body)
+            except ModelError as error:
+                raise ConfigError(f"That would leave {name} malformed: {error}.") from None
+
+
+def _changes(hides: list[Edit], aspects: Json) -> bool:
+    """Whether these aspects hold anything that the edits would hide."""
+    return any(
+        edited(REGISTRY.aspect(hide.aspect), body, hide, "") != body
+        for hide in hides
+        if (body := aspects.get(hide.aspect))
+    )
 
 
 def _if_unknown(connection: Connection, kind: str, urn: str) -> list[str]:
     """Any name makes a tag or a term, so a slip would pass unseen."""
-    if by_urn(connection, [urn]):
+    row = by_urn(connection, [urn]).get(urn)
+    if row and (row.exists or ids_of(connection, kind, urn)):
         return []
     described = by_id(connection, ids_of(connection, "type", *REFERENCE_FACETS[kind])).values()
     names = [*map(short_name, sets_starting(connection, kind)), *(r.label or "" for r in described)]
@@ -126,52 +242,23 @@ def _column_path(row: Current, aspects: Json, typed: str, only_removes: bool) ->
     raise no_column(row, typed, {*map(simple_path, paths)})
 
 
-def _edits(connection: Connection, row: Current, wish: Wish, column: str | None) -> Iterator[Edit]:
-    entity = REGISTRY.entity(entity_type_of(row.urn))
-    for text in (wish.value, wish.detail or ""):
-        if len(text) > MAX_TEXT or text != text.encode(errors="replace").decode():
-            raise ConfigError(f"The {wish.kind} should be text of {MAX_TEXT:,} characters at most.")
-    if wish.kind == "description":
-        aspect = _NOTES if column else entity.described_in
-        if aspect is None:
-            raise ConfigError(f"A {entity.name} has no description.")
-        field = REGISTRY.aspect(aspect).description or "description"
-        yield Edit("set", aspect, field, "" if wish.remove else wish.value, column)
-        return
-    aspect, field, _ = _LISTS[wish.kind]
-    if column and wish.kind not in ("tag", "term"):
-        raise ConfigError(f"A column takes tags, terms and a description, but no {wish.kind}.")
-    if aspect in entity.lacks:
-        raise ConfigError(f"A {entity.name} takes no {wish.kind}.")
-    item, target = _item(connection, wish)
-    verb: Literal["add", "hide"] = "hide" if wish.remove else "add"
-    if not column:
-        yield Edit(verb, aspect, field, item, None, target)
-        if wish.remove and wish.kind == "domain":
-            yield Edit(verb, aspect, "domainAssociations", {"domain": target}, None, target)
-    for holder in (_NOTES, _SCHEMA)[: 1 + wish.remove] if column else ():
-        yield Edit(verb, holder, f"{aspect}.{field}", item, column, target)
-
-
-def _item(connection: Connection, wish: Wish) -> tuple[Any, str | None]:
-    """The list item, and the entity that it names."""
+def _new_item(wish: Wish, value: str) -> Any:
     key = _LISTS[wish.kind][2]
     if wish.kind == "link":
-        url = wish.value.strip()
-        if wish.remove:
-            return {key: url}, None
-        if not is_web_address(url):
-            raise ConfigError(f"{url!r} is not a link; one starts with https:// or http://.")
-        return {key: url, "description": wish.detail or url, "createStamp": no_stamp()}, None
-    target = referred_to(connection, wish.value, *REFERENCE_FACETS[wish.kind])
-    item: Any = {key: target} if key else target
-    if wish.kind == "owner" and (wish.detail or not wish.remove):
-        try:
-            role = ownership_type(wish.detail or "TECHNICAL_OWNER")
-        except ValueError as error:
-            raise ConfigError(f"{str(error).rstrip('.')}.".replace("?.", "?")) from None
-        item |= {"type": "CUSTOM", "typeUrn": role} if role.startswith("urn:") else {"type": role}
-    return item, target
+        if not is_web_address(value):
+            raise ConfigError(f"{value!r} is not a link; one starts with https:// or http://.")
+        return {key: value, "description": wish.detail or value, "createStamp": no_stamp()}
+    if wish.kind == "owner":
+        return {key: value, **_role(wish.detail or "TECHNICAL_OWNER")}
+    return {key: value} if key else value
+
+
+def _role(text: str) -> Json:
+    try:
+        role = ownership_type(text)
+    except ValueError as error:
+        raise ConfigError(f"{str(error).rstrip('.')}.".replace("?.", "?")) from None
+    return {"type": "CUSTOM", "typeUrn": role} if role.startswith("urn:") else {"type": role}
 
 
 def is_web_address(url: str) -> bool:
@@ -180,23 +267,3 @@ def is_web_address(url: str) -> bool:
     except ValueError:
         return False
     return parts.scheme in ("http", "https") and bool(parts.netloc) and url.isprintable()
-
-
-def _try(row: Current, aspects: Json, wish: Wish, edits: list[Edit]) -> list[Edit]:
-    """Apply them to `aspects`. To hide what is not there is a slip, which would lie in wait."""
-    before = dict(aspects)
-    for each in edits:
-        body = edited(
-            REGISTRY.aspect(each.aspect), aspects.get(each.aspect), each, short_name(row.urn)
-        )
-        if body is None:
-            continue
-        try:
-            REGISTRY.check_aspect(each.aspect, body)
-        except ModelError as error:
-            raise ConfigError(f"That would leave {each.aspect} malformed: {error}.") from None
-        aspects[each.aspect] = body
-    if wish.remove and wish.kind != "description" and aspects == before:
-        on = f"The column {simple_path(edits[0].column)}" if edits[0].column else row.label
-        raise NotFoundError(f"{on} has no {wish.kind} {wish.value}.")
-    return edits

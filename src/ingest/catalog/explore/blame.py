@@ -17,11 +17,10 @@ from ingest.catalog.fold import Folded, fold
 from ingest.catalog.live import Timeline
 from ingest.catalog.past import load_pasts
 from ingest.catalog.refold import load_purges
-from ingest.catalog.runs import iso_time
-from ingest.catalog.statement import within
-from ingest.catalog.tables import run
+from ingest.catalog.runs import PERSON, iso_time
+from ingest.catalog.statement import Edit, within
+from ingest.catalog.tables import run, statement
 from ingest.model.builtin import REGISTRY
-from ingest.model.field_paths import simple_path
 
 _BLAMED = (
     "description",
@@ -60,6 +59,14 @@ def blame(connection: Connection, urn: str) -> list[Blamed]:
     return _Blamer(connection, urn).report()
 
 
+def hidden_items(connection: Connection, urn: str) -> list[Blamed]:
+    """List what a source says of the entity and a person's edit hides."""
+    edited_by = select(statement.c.writer).filter_by(urn=urn)
+    if not connection.scalar(edited_by.where(statement.c.writer.startswith(PERSON)).limit(1)):
+        return []
+    return [blamed for blamed in blame(connection, urn) if blamed.hidden]
+
+
 class _Blamer:
     def __init__(self, connection: Connection, urn: str) -> None:
         self._connection, self._urn = connection, urn
@@ -70,14 +77,16 @@ class _Blamer:
 
     def report(self) -> list[Blamed]:
         found: list[tuple[Blamed, list[int]]] = []
-        for name, digest in sorted(self._state.aspects.items()):
-            shown, said = self._facts(name, digest), defaultdict(list)
+        aspects = self._state.aspects
+        for name in sorted({*aspects, *self._state.unedited}):
+            shown = self._facts(name, aspects[name]) if name in aspects else {}
+            said, hiders = defaultdict(list), self._hiders(name)
             for fact, value, seq in self._sayings(name):
                 said[fact].append((value, seq))
             for fact in {**shown, **said}:
                 hidden = fact not in shown
                 if hidden:
-                    seqs = self._hiding(name, fact)
+                    seqs = [hiders[fact]] if fact in hiders else []
                 else:
                     seqs = [
                         seq
@@ -120,7 +129,7 @@ class _Blamer:
                         )
                         yield fact, value, since
         for seq, edit in state.edits:
-            if edit.aspect == name and edit.verb != "hide":
+            if edit.aspect == name and edit.verb in ("add", "set"):
                 alone = edited(REGISTRY.aspect(name), None, edit, "")
                 yield from (
                     (fact, value, seq) for fact, value in self._facts_of(name, alone).items()
@@ -143,19 +152,20 @@ class _Blamer:
             and any(s.aspect == name and fact in self._facts(name, s.body) for s in said.observed)
         )
 
-    def _hiding(self, name: str, fact: Fact) -> list[int]:
-        """The last edit that hides what a source says."""
-        sourced = any(
-            name in c.aspects and fact in self._facts(name, c.aspects[name])
-            for c in self._state.heard
-        )
-        return [
-            seq
-            for seq, edit in self._state.edits
-            if sourced
-            and (edit.verb, edit.aspect) == ("hide", name)
-            and fact[1:] == (simple_path(edit.column or ""), edit.target or edit.value.get("url"))
-        ][-1:]
+    def _hiders(self, name: str) -> dict[Fact, int]:
+        """Map each fact that the sources give in this aspect to the last edit that hides it."""
+        edits = [(seq, edit) for seq, edit in self._state.edits if edit.aspect == name]
+        digest, hiders = self._state.unedited.get(name), dict[Fact, int]()
+        if not digest or not any(_can_hide(edit) for _, edit in edits):
+            return hiders
+        body, said = self._bodies.get(digest), self._facts(name, digest).keys()
+        shown = set(said)
+        for seq, edit in edits:
+            body = edited(REGISTRY.aspect(name), body, edit, "")
+            left = said & self._facts_of(name, body).keys()
+            hiders |= dict.fromkeys(shown - left, seq)
+            shown = left
+        return hiders
 
     def _authors(self, seqs: set[int]) -> dict[int, Author]:
         query = select(run.c.seq, run.c.writer, run.c.id, run.c.ended_at)
@@ -163,3 +173,8 @@ class _Blamer:
             r for c in chunks(seqs) for r in self._connection.execute(query.where(run.c.seq.in_(c)))
         )
         return {seq: Author(writer, id, iso_time(time)) for seq, writer, id, time in rows}
+
+
+def _can_hide(edit: Edit) -> bool:
+    """Stored catalogs hold edits that set a description to nothing."""
+    return edit.verb in ("hide", "unlink") or (edit.verb == "set" and not edit.value)

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, select
 from ingest.api.errors import ConfigError, did_you_mean
 from ingest.catalog.bodies import Bodies
 from ingest.catalog.bulk import chunks
-from ingest.catalog.explore.names import referred_to, resolve
+from ingest.catalog.explore.labels import referred_to
+from ingest.catalog.explore.names import resolve
 from ingest.catalog.fold import fold
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import DELETED, LIVE, PARENT, STATE, facet_value

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.api.references import looks_like_several, reference
 from ingest.api.run import Wanted
 from ingest.catalog.bodies import Bodies
+from ingest.catalog.explore.labels import find_label
 from ingest.catalog.explore.spelling import nearest
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import EXACT, short_name, storable
@@ -56,10 +56,6 @@ def resolve(connection: Connection, text: str, among: str = "", *, strict: bool 
         rows = _without_twin(connection, rows) if len(rows) == 2 else rows
         rows = [row for row in rows if not row.removed] or rows
         rows = _without_twin(connection, rows) if len(rows) == 2 else rows
-    return _the_one(rows, text)
-
-
-def _the_one(rows: list[Current], text: str) -> str:
     if len(rows) > 1:
         shown = "".join(f"\n  {row.urn}" for row in rows[:_MAX_CANDIDATES])
         raise ConfigError(f"{len(rows)} entities are named {text}. Give the URN of one:{shown}")
@@ -82,28 +78,12 @@ def no_column(row: Current, typed: str, names: Collection[str]) -> NotFoundError
     return NotFoundError(f"{row.label or row.urn} has no column `{typed}`.{hint}")
 
 
-def referred_to(connection: Connection, text: str, *types: str) -> str:
-    """A tag, term, owner or domain, by its URN, id or title. It need not be in the catalog."""
-    among = f"urn:li:({'|'.join(types)}):"
-    if looks_like_several(text.strip()):
-        if titled := _named(connection, text.strip(), among):
-            return _the_one(titled, text)
-        raise ConfigError(f"{text!r} looks like several names. Give one at a time.")
-    try:
-        urn = reference(text.strip(), *types)
-        spellings = [urn] if urn == text.strip() else [reference(text, name) for name in types]
-    except ValueError as error:
-        raise ConfigError(f"{error}.") from None
-    known = by_urn(connection, spellings)
-    if urn == text.strip() or known:
-        return next((spelling for spelling in spellings if spelling in known), urn)
-    titled = _named(connection, text.strip(), among)
-    titled = [row for row in titled if not row.removed] or titled
-    return _the_one(titled, text) if titled else urn
-
-
 def find_named(connection: Connection, wanted: Wanted) -> str:
-    """A glossary term is also known by its title, which its id may not show."""
+    """Return the URN of the one entity that a run means by a name."""
+    if wanted.entity_type in LABEL_TYPES:
+        if urn := find_label(connection, wanted.name, wanted.entity_type):
+            return urn
+        raise NotFoundError(f"No {wanted.entity_type} is named {wanted.name}.")
     prefix = f"urn:li:{wanted.entity_type}:"
     exact = by_urn(connection, [prefix + wanted.name]).get(prefix + wanted.name)
     if exact and exact.exists:

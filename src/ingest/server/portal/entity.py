@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ingest.catalog.explore.blame import Blamed, hidden_items
 from ingest.catalog.explore.browse import browse
 from ingest.catalog.explore.cards import bodies_of, card_of, description_of
 from ingest.catalog.explore.filters import REFERENCE_FACETS
@@ -68,6 +69,8 @@ def overview(call: Call, query: Overview) -> Reply:
         named = [*owners, *(urn for urns in labels.values() for urn in urns)]
         named += (u for c in matching[pager.part] for u in (*c.tags, *c.terms, c.refers_to) if u)
         named += (u for n in declared for u in targets_in(REGISTRY.aspect(n), aspects[n]))
+        hidden = _hidden(subject, columns)
+        named += (each.item for each in hidden if each.kind != "link" and each.item)
         return subject.page(
             "overview",
             "Overview",
@@ -79,6 +82,7 @@ def overview(call: Call, query: Overview) -> Reply:
             columns=matching[pager.part],
             column_pager=pager,
             owners=owners,
+            hidden=hidden,
             labels={
                 k: urns for k, urns in labels.items() if _LABELS[k][0] not in subject.kind.lacks
             },
@@ -104,8 +108,10 @@ def column_page(call: Call, query: OneColumn) -> Reply:
                 return redirect(address("/entity/column", urn=twins[0], column=query.column))
             return redirect(address("/entity/lineage", urn=subject.urn, column=query.column))
         column = _column_named(subject, columns, query.column)
-        cards = subject.cards([*column.tags, *column.terms, *filter(None, [column.refers_to])])
-        return subject.page("column", "Column", column=column, cards=cards)
+        hidden = [each for each in _hidden(subject, columns) if each.column == column.path]
+        named = [*column.tags, *column.terms, column.refers_to, *(each.item for each in hidden)]
+        cards = subject.cards(filter(None, named))
+        return subject.page("column", "Column", column=column, cards=cards, hidden=hidden)
 
 
 @routes.add("GET /entity/properties", "reader")
@@ -117,6 +123,13 @@ def properties(call: Call, query: About) -> Reply:
                 custom |= body["customProperties"]
         listed = {n: body for n, body in subject.aspects.items() if n not in _TOO_LONG_TO_LIST}
         return subject.page("properties", "Properties", custom=custom, aspects=listed, cards={})
+
+
+def _hidden(subject: Subject, columns: list[Column]) -> list[Blamed]:
+    """List what people have hidden, but not a column's label that is shown for another reason."""
+    shown = {(column.path, urn) for column in columns for urn in (*column.tags, *column.terms)}
+    found = hidden_items(subject.connection, subject.urn)
+    return [each for each in found if (each.column, each.item) not in shown]
 
 
 def _column_named(subject: Subject, columns: list[Column], name: str) -> Column:

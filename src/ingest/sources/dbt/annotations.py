@@ -9,10 +9,13 @@ from typing import Any
 import msgspec
 
 from ingest.api.context import Context
+from ingest.api.labels import look_up, resolve_names
+from ingest.api.references import is_urn
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json, ModelError
 from ingest.model.aspects import no_stamp
 from ingest.model.builtin import REGISTRY
+from ingest.model.links import holder_of
 from ingest.sources.dbt.artifacts import Described, Node
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.rules import Rule, filled, owner_role
@@ -42,6 +45,10 @@ class Annotator:
     def annotate_column(self, unit: WorkUnit, column: Described, node: Node) -> None:
         place = f"{node.unique_id}.{column.name}"
         self._annotate(unit, column, self._config.column_meta_mapping, place)
+        # Its tags and terms move into the schema, where the runner would not look their names up.
+        if not resolve_names(unit, self._ctx):
+            unit.aspects.clear()
+            self._ctx.keep(holder_of(unit.urn), aspect="schemaMetadata")
 
     def _annotate(
         self, unit: WorkUnit, described: Described, rules: Mapping[str, Rule], place: str
@@ -77,7 +84,7 @@ class Annotator:
                 for name in _split(match, ","):
                     self._add_owner(unit, name, options.owner_category, options.owner_type)
             case "add_domain":
-                _add_domain(unit, filled(options.domain, match))
+                self._add_domain(unit, filled(options.domain, match))
             case "add_doc_link":
                 _add_link(unit, filled(options.link, match), filled(options.description, match))
             case "add_structured_property":
@@ -92,7 +99,7 @@ class Annotator:
         elif key == "terms":
             unit.add_terms(_name(item))
         elif key == "domain":
-            _add_domain(unit, _name(item))
+            self._add_domain(unit, _name(item))
         elif key == "owners":
             owner = item if isinstance(item, dict) else {"owner": item}
             role = owner_role(str(owner.get("owner_type", "DATAOWNER")))
@@ -125,8 +132,14 @@ class Annotator:
         if not name.startswith("urn:li:"):
             if self._config.strip_user_ids_from_email:
                 name = name.partition("@")[0] or name
-            name = REGISTRY.reference(name, "corpGroup" if kind == "group" else "corpuser")
-        unit.add_owners(name, type=role)
+            unit._add_labels("corpGroup" if kind == "group" else "corpuser", [name], role)
+        else:
+            unit.add_owners(name, type=role)
+
+    def _add_domain(self, unit: WorkUnit, name: str) -> None:
+        literal = REGISTRY.reference(name, "domain")
+        known = None if is_urn(name) else look_up(self._ctx, name, "domain")
+        _add_once(unit, "domains", "domains", known or literal)
 
     @contextmanager
     def _reporting(self, place: str, key: str) -> Iterator[None]:
@@ -168,10 +181,6 @@ def _add_once(unit: WorkUnit, aspect: str, field: str, item: Any) -> None:
     present = unit.aspects.setdefault(aspect, {field: []})[field]
     if item not in present:
         present.append(item)
-
-
-def _add_domain(unit: WorkUnit, name: str) -> None:
-    _add_once(unit, "domains", "domains", REGISTRY.reference(name, "domain"))
 
 
 def _add_link(unit: WorkUnit, url: str, description: str) -> None:

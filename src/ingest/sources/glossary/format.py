@@ -6,8 +6,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from ingest.api import references
 from ingest.api.config import Config, OneOrMany
-from ingest.api.domains import Domain
-from ingest.api.references import OwnershipType
+from ingest.api.references import Domain, OwnershipType
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = OneOrMany[Name]

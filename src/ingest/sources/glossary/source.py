@@ -7,7 +7,6 @@ from ingest.api.config import Config
 from ingest.api.context import Context
 from ingest.api.data_files import read_yaml
 from ingest.api.document import Document, KeyPath
-from ingest.api.domains import names_in
 from ingest.api.errors import IngestError, did_you_mean
 from ingest.api.plugins import Source
 from ingest.api.typed_text import LOOKS_LIKE_ANOTHER, as_seen, hidden_in
@@ -51,7 +50,6 @@ class GlossarySource(Source):
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         glossary, document = read_yaml(self.config.file, "file", Glossary)
-        ctx._run.named_domains |= names_in(glossary)
         entries = _distinct(self._entries(glossary, None, glossary.owners), document, ctx)
         terms = [entry for entry in entries if isinstance(entry.item, Term)]
         known = {entry.urn.removeprefix("urn:li:glossaryTerm:"): entry.urn for entry in terms}
@@ -138,10 +136,11 @@ def _unit(entry: _Entry, glossary: Glossary) -> WorkUnit:
         info["termSource"] = item.term_source or glossary.source_type
         info["sourceRef"] = item.source_ref or glossary.source
         info["sourceUrl"] = item.source_url or glossary.url
-        unit.aspects |= {"domains": {"domains": [str(item.domain)]}} if item.domain else {}
+        unit._add_labels("domain", [item.domain] if item.domain else [])
     unit.aspects[f"{unit.entity_type}Info"] = {k: v for k, v in info.items() if v is not None}
     for owners in entry.owners:
-        unit.add_owners(*owners.users, *owners.groups, type=owners.typeUrn or owners.type)
+        unit.add_owners(*owners.users, type=owners.typeUrn or owners.type)
+        unit._add_labels("corpGroup", owners.groups, owners.typeUrn or owners.type)
     if links := item.knowledge_links:
         elements = [
             {"url": k.url, "description": k.label, "createStamp": no_stamp()} for k in links

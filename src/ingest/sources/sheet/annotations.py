@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from ingest.api.errors import IngestError
-from ingest.api.references import ownership_type, reference
+from ingest.api.references import ownership_type
 from ingest.api.typed_text import CURLY_QUOTES, as_seen
 from ingest.api.work_unit import WorkUnit
 from ingest.model.builtin import REGISTRY
@@ -69,10 +69,10 @@ class Annotations:
         column = names.column(urn, cells["subresource"]) if "subresource" in cells else None
         target = field_urn(urn, column) if column else urn
         unit = self._units.setdefault((urn, column), WorkUnit(target, annotates=True))
-        unit.add_tags(*(reference(tag, "tag") for tag in self._items(cells, "tags")))
+        unit.add_tags(*map(names.tag, self._items(cells, "tags")))
         unit.add_terms(*map(names.term, self._items(cells, "glossary_terms")))
         role = cells.get("ownership_type_urn") or cells.get("ownership_type", "NONE")
-        owners = (reference(o, "corpuser", "corpGroup") for o in self._items(cells, "owners"))
+        owners = map(names.owner, self._items(cells, "owners"))
         unit.add_owners(*owners, type=ownership_type(role))
         for domain in map(names.domain, self._items(cells, "domain")):
             domains = unit.aspects.setdefault("domains", {"domains": []})["domains"]

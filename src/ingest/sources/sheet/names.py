@@ -3,8 +3,9 @@
 from functools import cache
 
 from ingest.api.context import Context
-from ingest.api.domains import NamedDomain, domain_urn
 from ingest.api.errors import ConfigError, IngestError, did_you_mean
+from ingest.api.labels import label_urn, look_up
+from ingest.api.references import checked_name, is_urn
 from ingest.api.run import Wanted
 from ingest.api.typed_text import as_seen, spellings
 from ingest.model.builtin import REGISTRY
@@ -60,16 +61,29 @@ class Names:
         self._ctx.warn("A table has no such column", f"{urn}: {text}.{hint}")
         return text
 
+    def tag(self, text: str) -> str:
+        return label_urn(self._ctx, checked_name(text, "tag"), "tag")
+
+    def owner(self, text: str) -> str:
+        return label_urn(self._ctx, checked_name(text, "corpuser"), "corpuser")
+
     def domain(self, text: str) -> str:
-        urn = domain_urn(text)
-        if isinstance(urn, NamedDomain):
-            self._run.named_domains[str(urn)] = urn.name
-        return str(urn)
+        return label_urn(self._ctx, checked_name(text, "domain"), "domain")
 
     def _term(self, text: str) -> str:
-        """By its id, its name or its path of names."""
-        if text.lower().startswith("urn:"):
+        if is_urn(text):
             return text
+        if found := look_up(self._ctx, text, "glossaryTerm") or self._term_on_datahub(text):
+            return found
+        if self._run.keeps_evidence or self._run.server:
+            self._ctx.warn("No glossary has this term", text)
+        # Outside the catalog the glossary may be out of sight, so guess the id that it would give.
+        guesses = " " in text and not self._run.keeps_evidence
+        return REGISTRY.reference(glossary_id(text) if guesses else text, "glossaryTerm")
+
+    def _term_on_datahub(self, text: str) -> str | None:
+        if not self._run.server or self._run.keeps_evidence:
+            return None
         for name in dict.fromkeys(name for each in spellings(text) for name in _term_names(each)):
             try:
                 return self._run.find_named(Wanted(name, "glossaryTerm"))
@@ -77,9 +91,7 @@ class Names:
                 raise
             except IngestError:
                 continue
-        if self._run.keeps_evidence or self._run.server:
-            self._ctx.warn("No glossary has this term", text)
-        return glossary_id(text) if " " in text else text
+        return None
 
     def _known(self, urn: str) -> str:
         known = next(filter(None, map(self._dataset, spellings(urn))), None)

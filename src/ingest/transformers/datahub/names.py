@@ -1,6 +1,7 @@
 """The table of translations. Each function has the name that a recipe gives as its `type`."""
 
 from ingest.api.config import Config
+from ingest.api.references import looks_like_several
 from ingest.model.builtin import REGISTRY
 from ingest.transformers import annotate, columns, edit, from_tags
 from ingest.transformers.base import MatchConfig, Matching
@@ -15,6 +16,11 @@ _ASSETS: list[str] = []
 
 def _on(types: list[str]) -> Match:
     return Match(entity_types=types)
+
+
+def _as_option(text: str, entity_type: str) -> str:
+    """Return a name as it is, or its URN if an option would take the name for a list."""
+    return REGISTRY.reference(text, entity_type) if looks_like_several(text) else text
 
 
 def _owners(urns: list[str], match: Match, role: str) -> Matching:
@@ -154,12 +160,8 @@ def pattern_add_domain(config: options.PatternDomain) -> Plan:
 def domain_mapping_based_on_tags(config: options.DomainsOfTags) -> Plan:
     """`set_domain` on datasets, by their tags in the run or on the server."""
     return [
-        [
-            _domains(
-                [urn], KnownTagMatch(tag=[REGISTRY.reference(tag, "tag")], entity_types=_DATASETS)
-            )
-        ]
-        for tag, urn in config.domain_mapping.items()
+        [_domains([domain], KnownTagMatch(tag=[_as_option(tag, "tag")], entity_types=_DATASETS))]
+        for tag, domain in config.domain_mapping.items()
     ]
 
 
@@ -213,7 +215,7 @@ def tags_to_term(config: options.TermsOfTags) -> Plan:
     return [
         [
             _terms(
-                [tag.replace(":tag:", ":glossaryTerm:", 1)],
+                [_as_option(tag.removeprefix("urn:li:tag:"), "glossaryTerm")],
                 KnownTagMatch(tag=[tag], with_columns=True, entity_types=types),
             )
         ]

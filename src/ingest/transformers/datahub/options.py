@@ -6,8 +6,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AliasChoices, Field
 
 from ingest.api.config import AnyCase, Config, OneOrMany, Regex
-from ingest.api.domains import Domain
-from ingest.api.references import EntityTypes, Owners, OwnershipType, Tags, Terms
+from ingest.api.references import Domain, EntityTypes, Owners, OwnershipType, Tags, Terms
 from ingest.transformers.base import Semantics
 from ingest.transformers.datahub.translation import Rules
 
