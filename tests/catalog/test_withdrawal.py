@@ -1,177 +1,210 @@
-"""What has gone, goes: with no option set, and without taking anything else along."""
+"""Taking an edit back leaves no trace, and only what a source says is hidden."""
+
+import json
 
 import pytest
-import yaml
 
-from tests.support.workspace import counts, messages, step, urn
+from ingest.catalog.curate.acts import Act
+from ingest.catalog.statement import Edit
+from tests.support.portal import Visitor, at
+from tests.support.served import serving
+from tests.support.shop import described, owned, reads, schema, tagged
+from tests.support.workspace import Workspace, entry, step, urn
 
-SHOP = step("sqlite", path="shop.db")
+T = urn("t")
+TERM = "urn:li:glossaryTerm:Revenue"
+PII = "urn:li:tag:pii"
+ITEMS = [
+    ("tag", "pii", ()),
+    ("term", "Revenue", ()),
+    ("owner", "ops", ()),
+    ("domain", "sales", ()),
+    ("link", "https://wiki.example/t", ()),
+    ("tag", "pii", ("--column", "email")),
+    ("term", "Revenue", ("--column", "email")),
+]
 
 
-def tables(work, names, file="shop.db"):
-    work.sql("".join(f"create table {name} (id int);" for name in names), file)
+def term_info():
+    info = {"name": "Revenue", "definition": "From the glossary", "termSource": "INTERNAL"}
+    return entry(TERM, "glossaryTermInfo", info)
 
 
-def found(work):
-    return {hit["urn"] for hit in work.json("search", "--type", "dataset")["hits"]}
+def tagged_column():
+    columns = schema(T, "email")
+    columns["aspect"]["json"]["fields"][0]["globalTags"] = {"tags": [{"tag": PII}]}
+    return columns
 
 
-def main(*names):
-    return {urn(f"main.{name}") for name in names}
+def hidden(work, name=T):
+    found = (b for b in work.json("blame", name) if b["hidden"])
+    return [(b["kind"], b["column"], b["item"], b["by"][0]["pipeline"]) for b in found]
 
 
-@pytest.mark.parametrize("name", [None, "shop"])
-def test_a_dropped_table_is_withdrawn_softly_and_undoably(work, name):
-    tables(work, "abc")
-    recipe = work.write("r.yml", {"source": SHOP, "pipeline_name": name})
-    work.run(recipe)
+def store_edits(work, name, *edits):
+    with work.open() as catalog, catalog.database.writing() as connection:
+        act = Act(connection, "ann", "edit")
+        act.edit(name, [*edits])
+        act.record("An edit")
+
+
+@pytest.mark.parametrize(("kind", "value", "where"), ITEMS)
+def test_removing_what_people_added_leaves_no_trace(work, kind, value, where):
+    work.replay([schema(T, "email")])
     before = work.export()
-    work.sql("drop table a")
-    report = work.run(recipe)
-    assert counts(report) == (0, 0, 4, 1)
-    assert found(work) == main("b", "c")
-    assert [*work.fields("main.a")] == ["id"]
-    work.rollback(report)
+    work.cli("edit", T, *where, f"--add-{kind}", value, "--as", "ann")
+    added = work.export()
+    removal = work.json("edit", T, *where, f"--remove-{kind}", value, "--as", "bob")
+    assert work.export() == before
+    work.rollback(removal)
+    assert work.export() == added
+    work.restore(removal)
+    work.cli("prune", "--history", "0min", "--yes")
     assert work.export() == before
 
 
-def test_the_guards_hold(work):
-    tables(work, "ab")
-    work.run(SHOP)
-    work.sql("drop table a; drop table b")
-    assert "--allow-removals" in work.run(SHOP, code=1)["error"]
-    assert found(work) == main("a", "b")
+def test_a_recipe_can_give_a_tag_that_was_taken_back(work):
+    work.replay([described(T)])
+    work.cli("edit", T, "--add-tag", "pii")
+    work.cli("edit", T, "--remove-tag", "pii")
+    work.replay([tagged(T, "pii")])
+    assert work.tags(T) == ["pii"]
 
 
-def test_another_sink_removes_nothing_by_default(work):
-    tables(work, "abc")
-    work.to_file(SHOP)
-    work.sql("drop table a")
-    assert urn("main.a") not in {entry["entityUrn"] for entry in work.to_file(SHOP)}
+def test_taking_back_an_addition_ends_an_earlier_hiding(work):
+    work.replay([tagged(T, "pii")])
+    work.cli("edit", T, "--remove-tag", "pii")
+    work.replay([tagged(T)])
+    work.cli("edit", T, "--add-tag", "pii")
+    work.cli("edit", T, "--remove-tag", "pii")
+    work.replay([tagged(T, "pii")])
+    assert work.tags(T) == ["pii"]
 
 
-@pytest.mark.parametrize("stateful", [{}, {"enabled": True}])
-@pytest.mark.parametrize("files", [("eu.db", "us.db"), ("eu/shop.db", "us/shop.db")])
-def test_one_pipeline_may_read_several_databases(work, monkeypatch, files, stateful):
-    recipe = work.recipe(step("sqlite", path="${DB}", stateful_ingestion=stateful))
-    _read_in_turn(work, monkeypatch, recipe, files)
-    assert len(work.json("pipeline", "list")[0]["systems"]) == 2
+@pytest.mark.parametrize("blank", ["", " \n"])
+@pytest.mark.parametrize("target", [(TERM,), (T,), (T, "--column", "email"), (PII,), (urn("u"),)])
+def test_a_blank_description_withdraws_only_peoples_text(work, target, blank):
+    work.replay([term_info(), tagged_column(), described(urn("u"), "From the source")])
+    work.write("notes.csv", f'resource,column,description\n"{T}",,Sheet\n"{T}",email,Sheet\n')
+    work.run(step("csv-enricher", filename="notes.csv"), name="notes")
+    before = work.export()
+    work.cli("edit", *target, "--description", "Ann's", "--as", "ann")
+    work.cli("edit", *target, "--description", "Bob's", "--as", "bob")
+    work.cli("edit", *target, "--description", blank)
+    assert work.export() == before
+    assert "Nothing has changed" in work.cli("edit", *target, "--description", blank).output
+    assert work.export() == before
 
 
-def test_an_unnamed_recipe_may_read_several_databases(work, monkeypatch):
-    recipe = work.write("r.yml", yaml.safe_dump({"source": step("sqlite", path="${DB}")}))
-    _read_in_turn(work, monkeypatch, recipe, ["eu/shop.db", "us/shop.db"])
+def test_what_a_source_says_is_hidden_and_can_be_brought_back(work):
+    records = [tagged_column(), tagged(T, "pii"), owned(T, "ops")]
+    work.replay(records)
+    work.cli("edit", T, "--owner-type", "DATA_STEWARD", "--add-owner", "ops")
+    work.cli("edit", T, "--remove-tag", "pii", "--remove-owner", "ops", "--as", "ann")
+    work.cli("edit", T, "--column", "email", "--remove-tag", "pii", "--as", "bob")
+    work.replay(records)
+    assert hidden(work) == [
+        ("owner", "", "urn:li:corpuser:ops", "@ann"),
+        ("tag", "", PII, "@ann"),
+        ("tag", "email", PII, "@bob"),
+    ]
+    assert work.cli("blame", T).stdout.count("(hidden)") == 3
+    work.cli("edit", T, "--add-tag", "pii", "--add-owner", "ops")
+    work.cli("edit", T, "--column", "email", "--add-tag", "pii")
+    assert hidden(work) == []
+    assert work.get(T)["ownership"] == records[2]["aspect"]["json"]
 
 
-def _read_in_turn(work, monkeypatch, recipe, files):
-    def run(file, **options):
-        monkeypatch.setenv("DB", file)
-        return work.run(recipe, **options)
-
-    for file, names in zip(files, ("abcs", "xyzs"), strict=True):
-        work.write(file, b"")
-        tables(work, names, file)
-    for file in files * 2:
-        assert run(file)["warnings"] == []
-    assert found(work) == main(*"abcsxyz")
-    work.sql("drop table a; drop table s", files[0])
-    run(files[0], flags=["--allow-removals"])
-    assert found(work) == main(*"bcsxyz")
+def test_a_domain_that_a_source_says_in_both_lists_shows_as_hidden(work):
+    sales = "urn:li:domain:sales"
+    body = {"domains": [sales], "domainAssociations": [{"domain": sales}]}
+    work.replay([entry(T, "domains", body)])
+    work.cli("edit", T, "--remove-domain", "sales", "--as", "ann")
+    assert hidden(work) == [("domain", "", sales, "@ann")]
 
 
-def test_a_variable_may_choose_among_files_that_describe_things(work, monkeypatch):
-    recipe = work.recipe(step("datahub-business-glossary", file="${GLOSSARY}"))
-
-    def run(file, *names):
-        terms = [{"name": name, "description": name} for name in names]
-        monkeypatch.setenv("GLOSSARY", str(work.write(file, {"version": 1, "terms": terms})))
-        return work.run(recipe)
-
-    run("one.yml", "A", "B", "C")
-    assert counts(run("two.yml", "X"))[3] == 0
-    assert counts(run("checkout/one.yml", "A", "B"))[3] == 1
-    assert work.removed("urn:li:glossaryTerm:C")
-
-
-def test_a_database_that_has_moved_is_still_the_same(work):
-    tables(work, "abc")
-    work.run(SHOP)
-    work.sql("drop table a")
-    work.write("new/shop.db", (work.folder / "shop.db").read_bytes())
-    assert work.run(step("sqlite", path="new/shop.db"))["warnings"] == []
-    assert found(work) == main("b", "c")
+def test_unlinking_hides_sources_references_and_withdraws_peoples(work):
+    work.replay([tagged(T, "pii"), reads(T, urn("u")), described(urn("v"))])
+    work.cli("edit", urn("v"), "--add-tag", "pii")
+    with work.open() as catalog:
+        catalog.unlink("ann", PII, dry_run=False)
+        catalog.unlink("ann", urn("u"), dry_run=False)
+    assert hidden(work) == [("tag", "", PII, "@ann"), ("upstream", "", urn("u"), "@ann")]
+    work.replay([tagged(urn("v"), "pii")], name="later")
+    assert work.tags(urn("v")) == ["pii"]
+    work.cli("edit", T, "--add-tag", "pii")
+    assert hidden(work) == [("upstream", "", urn("u"), "@ann")]
 
 
-def test_a_database_that_the_recipe_no_longer_names_is_kept_until_it_is_retired(work):
-    tables(work, "ab")
-    tables(work, "xy", "other.db")
-    work.run(SHOP)
-    report = work.run(step("sqlite", path="other.db"))
-    assert found(work) == main(*"abxy")
-    work.cli(*messages(report).rpartition(": ingest ")[2].split(), "--yes")
-    assert found(work) == main(*"xy")
-    assert work.json("pipeline", "list")[0]["status"] == "active"
+def test_a_stored_blank_keeps_its_meaning_until_it_is_withdrawn(work):
+    work.replay([term_info()])
+    store_edits(work, TERM, Edit("set", "glossaryTermInfo", "definition", ""))
+    assert hidden(work, TERM) == [("description", "", "", "@ann")]
+    with serving(work) as api:
+        visitor, page = Visitor(api), at("/entity", TERM)
+        assert "Hidden by @ann Show again" in visitor.read(page)
+        form = {"urn": TERM, "kind": "description", "value": ""}
+        assert "From the glossary" in visitor.post("/entity/edit", form_at=page, **form)
 
 
-class TestSheet:
-    ROWS = (
-        "resource,subresource,tags,owners\n",
-        "a,,pii,maya\n",
-        "a,id,key,\n",
-        "b,,gold,\n",
-        "c,,gold,\n",
-    )
+def test_a_withdrawal_outlasts_the_hard_delete_of_its_tag(work):
+    work.replay([described(T), tagged(urn("u"), "pii")])
+    work.cli("edit", T, "--add-tag", "pii")
+    work.cli("edit", T, "--remove-tag", "pii")
+    work.cli("delete", PII, "--hard", "--yes")
+    work.cli("prune", "--yes")
+    assert "globalTags" not in work.get(T)
+    work.replay([tagged(T, "pii")])
+    assert work.tags(T) == ["pii"]
 
-    @pytest.fixture(autouse=True)
-    def annotated(self, work):
-        tables(work, "abc")
-        work.run(SHOP, name="shop")
-        self.run(work, *self.ROWS)
 
-    def recipe(self, work, *rows):
-        work.write("sheet.csv", "".join(rows))
-        return work.recipe(step("csv-enricher", filename="sheet.csv"), name="sheet")
+def test_every_door_withdraws(work):
+    work.replay([described(T, "From the source")])
+    before, page = work.export(), at("/entity", T)
+    with serving(work) as api:
 
-    def run(self, work, *rows, **options):
-        return work.run(self.recipe(work, *rows), **options)
+        def by_command():
+            remote = Workspace(work.folder, api.url)
+            remote.cli("edit", T, "--remove-tag", "pii", "--description", " ")
 
-    def test_a_cleared_cell_and_a_deleted_row_take_their_part_away(self, work):
-        before = work.export()
-        recipe = self.recipe(work, self.ROWS[0], "a,,pii,\n", self.ROWS[3])
-        plan = work.cli("plan", "-c", recipe, "--fail-on", "removal", code=4).output
-        assert "- owner maya" in plan
-        assert "- tag gold" in plan
-        report = work.run(recipe)
-        assert {"ownership", "editableSchemaMetadata"}.isdisjoint(work.get("a"))
-        assert [work.tags(name) for name in "abc"] == [["pii"], ["gold"], []]
-        assert found(work) == main(*"abc")
-        work.rollback(report)
-        assert work.export() == before
+        def by_rest():
+            api.post("edits", {"urn": T, "remove": {"tags": ["pii"]}, "description": ""})
 
-    def test_what_others_say_stays(self, work):
-        work.cli("edit", "c", "--add-tag", "gold")
-        self.run(work, *self.ROWS[:4])
-        assert work.tags("c") == ["gold"]
+        def by_graphql():
+            change = f'urn: {json.dumps(T)}, remove: {{tags: ["pii"]}}, description: ""'
+            api.graphql(f"mutation {{ edit({change}) {{ __typename }} }}")
 
-    @pytest.mark.parametrize(
-        "rows",
-        [
-            [""],
-            ROWS[:1],
-            [ROWS[0], "a,,,\n", "b,,,\n", "c,,,\n"],
-            ["resource,subresource,tags,ownres\n", *ROWS[1:]],
-            [*ROWS[:2], 'b,,"gold'],
-        ],
-    )
-    def test_an_empty_or_broken_one_publishes_nothing(self, work, rows):
-        before = work.export()
-        self.run(work, *rows, code=1)
-        assert work.export() == before
+        def by_portal():
+            post = Visitor(api).post
+            post("/entity/edit", form_at=page, urn=T, kind="tag", value=PII, remove="true")
+            post("/entity/edit", form_at=page, urn=T, kind="description", value="\r\n")
 
-    def test_a_row_that_cannot_be_used_keeps_everything(self, work):
-        self.run(work, *self.ROWS[:3], "#N/A,,gold,\n", code=3)
-        assert [work.tags(name) for name in "bc"] == [["gold"], ["gold"]]
+        for take_back in (by_command, by_rest, by_graphql, by_portal):
+            work.cli("edit", T, "--add-tag", "pii", "--description", "Ours")
+            take_back()
+            assert work.export() == before, take_back.__name__
 
-    def test_it_can_be_emptied_on_purpose(self, work):
-        self.run(work, self.ROWS[0], flags=["--allow-removals"])
-        assert [work.tags(name) for name in "abc"] == [[], [], []]
+
+def test_the_pages_say_who_hid_a_columns_tag_and_bring_it_back(work):
+    work.replay([tagged_column()])
+    work.cli("edit", T, "--column", "email", "--remove-tag", "pii", "--as", "ann")
+    with serving(work) as api:
+        visitor, page = Visitor(api), at("/entity/column", T, column="email")
+        for path in (page, at("/entity", T)):
+            assert "Tag pii of email Hidden by @ann Show again" in visitor.read(path)
+        form = {"urn": T, "column": "email", "kind": "tag", "value": PII}
+        assert "Hidden by" not in visitor.post("/entity/edit", form_at=page, **form)
+
+
+def test_notes_on_a_dropped_column_are_not_found_until_it_comes_back(work):
+    def found():
+        return [work.json("search", *words)["total"] for words in (["postal"], ["--tag", "pii"])]
+
+    work.replay([schema(T, "id", "email")])
+    work.cli("edit", T, "--column", "email", "--add-tag", "pii", "--description", "Not postal")
+    dropped = work.replay([schema(T, "id")])
+    assert found() == [0, 0]
+    work.cli("edit", T, "--column", "id", "--description", "The key")
+    assert found() == [0, 0]
+    work.rollback(dropped)
+    assert found() == [1, 1]
