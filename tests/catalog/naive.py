@@ -4,7 +4,11 @@ It shares no code with the catalog, and knows only the few aspects that the rand
 """
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+LIFETIME_DAYS = 4
 
 
 @dataclass
@@ -25,8 +29,19 @@ class Said:
     """What a transformer gives an event that carries no tags."""
 
 
+class Write(NamedTuple):
+    """A logged statement that fills a table from `upstream`, or from nothing, or drops it."""
+
+    day: int
+    upstream: str | None
+    supersedes: bool = False
+    drops: bool = False
+
+
 @dataclass
 class Published:
+    """A run, or one request of a push."""
+
     id: str
     writer: str
     listing: bool
@@ -34,6 +49,9 @@ class Published:
     entities: dict
     spared: set
     state: dict | None
+    observed: dict = field(default_factory=dict)
+    """For a log: the `Write`s that it shows of each entity."""
+    newest_event: int = 0
     live: bool = True
     rolled_back_by: int | None = None
     sealed: bool = False
@@ -41,7 +59,10 @@ class Published:
 
 @dataclass
 class Act:
-    """A person's run: add, hide, withdraw or describe; or a soft, hard or series delete."""
+    """A person's run: add, hide, withdraw or describe; or a soft, hard or series delete.
+
+    Or one of `writer`, which takes over the pipeline `name` in a rename, or retires.
+    """
 
     id: str
     writer: str
@@ -49,11 +70,13 @@ class Act:
     name: str
     value: object = None
     unhides: bool = False
+    newest_event: int = 0
     live: bool = True
     rolled_back_by: int | None = None
     sealed: bool = False
     state = None
     entities = {}
+    observed = {}
 
 
 @dataclass
@@ -63,16 +86,27 @@ class Claim:
     removed: bool | None = None
     lists: bool = False
     withdrawn: int = 0
-    changed: dict = field(default_factory=dict)
+    is_whole: bool = False
+    history: list = field(default_factory=list)
+    """The number of each run that touched it, with its `values()` after that run."""
 
-    def fields(self):
-        return {"status": self.removed} | {("p", k): v for k, v in (self.properties or {}).items()}
+    def values(self):
+        return copy.deepcopy((self.tags, self.properties, self.removed))
+
+    def changed(self, key):
+        """The run since which it has given the status, or a property, its present value."""
+        said = [
+            (number, removed if key is None else (properties or {}).get(key))
+            for number, (_, properties, removed) in self.history
+        ]
+        return [*takewhile(lambda then: then[1] == said[-1][1], reversed(said))][-1][0]
 
 
 def _apply(claim, said, run, number):
-    before = {} if claim.withdrawn else claim.fields()
     old = copy.deepcopy(claim)
-    claim.withdrawn = 0
+    if claim.withdrawn:
+        claim.withdrawn, claim.history = 0, []
+    claim.is_whole |= run.listing
     claim.lists |= run.listing or run.stateful
     removed = False if run.listing and said.removed is None and not said.annotates else said.removed
     for name, value in (("tags", said.tags), ("properties", said.properties), ("removed", removed)):
@@ -94,18 +128,49 @@ def _apply(claim, said, run, number):
             claim.tags = [*filter(None, [tag])]
         elif verb == "delete":
             claim.tags = None
-    for key, value in claim.fields().items():
-        if before.get(key) != value:
-            claim.changed[key] = number
+        elif verb == "delete properties":
+            claim.properties = None
+    claim.history.append((number, claim.values()))
+
+
+def _renamed(old, new):
+    """The new name's claim stands. Where it is silent and could still speak, the old one's does."""
+    if not old or not new:
+        return new or old
+    if new.is_whole or new.withdrawn or old.withdrawn:
+        return new
+
+    def over(values):
+        return tuple(o if n is None else n for o, n in zip(old.values(), values, strict=True))
+
+    history = old.history + [(number, over(values)) for number, values in new.history]
+    return Claim(*over(new.values()), old.lists or new.lists, 0, old.is_whole, history)
+
+
+def _change_pipeline(act, number, by_writer):
+    leaving = act.name if act.kind == "rename" else act.writer
+    own, notes = (by_writer.pop((leaving, is_notes), None) for is_notes in (False, True))
+    for is_notes, claim in ((False, own), (True, notes)):
+        key = act.writer, is_notes
+        if act.kind == "rename":
+            claim = _renamed(claim, by_writer.get(key))
+        elif claim and own and (own.lists or own.withdrawn):
+            claim = replace(claim, lists=False, withdrawn=claim.withdrawn or number)
+        else:
+            claim = None
+        if claim:
+            by_writer[key] = claim
 
 
 def _noted(said, run):
     if said.annotates:
         return said
+    outdated = [("delete properties", None)] * (said.properties is not None)
     if said.added_tag is not None:
-        return Said(tags=[*filter(None, [said.added_tag])], annotates=True)
-    outdated = said.tags is not None or any(verb == "delete" for verb, _ in said.changes)
-    return Said(changes=[("delete", None)] * outdated, annotates=True)
+        return Said(tags=[*filter(None, [said.added_tag])], changes=outdated, annotates=True)
+    if said.tags is not None or any(verb == "delete" for verb, _ in said.changes):
+        outdated.append(("delete", None))
+    return Said(changes=outdated, annotates=True)
 
 
 def replay_claims(runs):
@@ -114,13 +179,17 @@ def replay_claims(runs):
         if not run.live or isinstance(run, Act):
             if run.live and run.kind == "hard":
                 claims.pop(run.name, None)
+            elif run.live and run.kind in ("rename", "retire"):
+                for by_writer in claims.values():
+                    _change_pipeline(run, number, by_writer)
             continue
         for name, said in run.entities.items():
             by_writer = claims.setdefault(name, {})
-            own, notes = (by_writer.setdefault((run.writer, n), Claim()) for n in (False, True))
-            _apply(notes, _noted(said, run), run, number)
+            noted = _noted(said, run)
+            if run.listing or run.stateful or noted.tags is not None or noted.changes:
+                _apply(by_writer.setdefault((run.writer, True), Claim()), noted, run, number)
             if not said.annotates:
-                _apply(own, said, run, number)
+                _apply(by_writer.setdefault((run.writer, False), Claim()), said, run, number)
         for name, by_writer in claims.items() if run.stateful else ():
             said = run.entities.get(name)
             for is_notes in (False, True):
@@ -131,20 +200,27 @@ def replay_claims(runs):
     return claims
 
 
+def _own(by_writer):
+    return [claim for (_, is_notes), claim in by_writer.items() if not is_notes]
+
+
+def _last_withdrawal(by_writer):
+    own = _own(by_writer)
+    return 0 if any(c.lists for c in own) else max((c.withdrawn for c in own), default=0)
+
+
 def _merged(by_writer):
     claims = [by_writer[writer] for writer in sorted(by_writer)]
-    own = [claim for (_, is_notes), claim in by_writer.items() if not is_notes]
-    listed = any(claim.lists for claim in own)
-    last_withdrawal = 0 if listed else max(claim.withdrawn for claim in own)
+    own, last_withdrawal = _own(by_writer), _last_withdrawal(by_writer)
     heard = [claim for claim in claims if claim.withdrawn in (0, last_withdrawal)]
     state = {}
     if any(claim.tags is not None for claim in heard):
         state["tags"] = list(dict.fromkeys(tag for claim in heard for tag in claim.tags or []))
     if described := [claim for claim in heard if claim.properties is not None]:
-        values = [(c.changed["p", k], k, v) for c in described for k, v in c.properties.items()]
+        values = [(c.changed(k), k, v) for c in described for k, v in c.properties.items()]
         state["properties"] = {key: value for _, key, value in sorted(values)}
     verdicts = [
-        (c.changed["status"], c.removed) for c in heard if c.removed is not None and not c.withdrawn
+        (c.changed(None), c.removed) for c in heard if c.removed is not None and not c.withdrawn
     ]
     verdicts += [(last_withdrawal, True)] if last_withdrawal else []
     if verdicts:
@@ -208,9 +284,49 @@ def _profiles(runs):
     return profiles
 
 
+def newest_event(runs, writer):
+    return max((run.newest_event for run in runs if run.live and run.writer == writer), default=0)
+
+
+def _logged_writes(runs):
+    """{(writer, entity): {write: the first run that showed it}}"""
+    logged = {}
+    for number, run in enumerate(runs):
+        kind = run.kind if run.live and isinstance(run, Act) else None
+        for writer, name in [*logged]:
+            if (kind, name) == ("hard", vars(run).get("name")) or (kind, writer) == (
+                "retire",
+                run.writer,
+            ):
+                del logged[writer, name]
+            elif kind == "rename" and writer == run.name:
+                own = logged.setdefault((run.writer, name), {})
+                for write, first in logged.pop((writer, name)).items():
+                    own[write] = min(first, own.get(write, first))
+        for name, writes in run.observed.items() if run.live else ():
+            for write in writes:
+                logged.setdefault((run.writer, name), {}).setdefault(write, number)
+    return logged
+
+
+def _logged_edges(runs, claims):
+    for (writer, name), writes in _logged_writes(runs).items():
+        for write, first in writes.items():
+            later = [other for other in writes if (other.day, writes[other]) > (write.day, first)]
+            is_old = write.day < newest_event(runs, writer) - LIFETIME_DAYS
+            is_outdated = any(other.day > write.day for other in later)
+            has_expired = is_old and (is_outdated or _last_withdrawal(claims.get(name, {})))
+            if write.upstream and not has_expired and not any(w.supersedes for w in later):
+                yield name, writer, write.upstream
+
+
 def replay(runs):
     """({entity: merged state}, {(entity, time): row count})"""
-    merged = {name: _merged(by_writer) for name, by_writer in replay_claims(runs).items()}
+    claims = replay_claims(runs)
+    merged = {name: _merged(by_writer) for name, by_writer in claims.items()}
+    for name, _, upstream in sorted(_logged_edges(runs, claims)):
+        if upstream not in (edges := merged.setdefault(name, {}).setdefault("upstreams", [])):
+            edges.append(upstream)
     edits, soft, hard = _what_people_did(runs)
     for edit in (edit for made in edits.values() for edit in made):
         state = merged.setdefault(edit.name, {})
@@ -259,7 +375,13 @@ def _forget(run, name, tag):
 
 
 def state_of(runs, writer):
-    saved = [
-        run.state for run in runs if run.live and run.writer == writer and run.state is not None
-    ]
-    return saved[-1] if saved else {}
+    saved, inherited = {}, {}
+    for run in filter(lambda run: run.live, runs):
+        if run.state is not None:
+            saved[run.writer] = run.state
+        elif isinstance(run, Act) and run.kind in ("rename", "retire"):
+            leaving = run.name if run.kind == "rename" else run.writer
+            own, taken_over = saved.pop(leaving, None), inherited.pop(leaving, None)
+            if run.kind == "rename" and (own or taken_over):
+                inherited[run.writer] = own or taken_over
+    return saved.get(writer) or inherited.get(writer) or {}

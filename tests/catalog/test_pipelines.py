@@ -164,7 +164,7 @@ def test_doctor_forgets_a_retired_pipeline(work):
         ("rename olld new", 1, "Did you mean `old`"),
         ("rename old old", 2, "the same"),
         ("rename old @ann", 2, "starts with no space or @"),
-        ("retire @ann", 1, "no pipeline"),
+        ("retire @ann", 2, "starts with no space or @"),
         ("retire old --system x", 1, "nothing from a system"),
         ("retire former", 2, "already renamed to old"),
     ],

@@ -1,21 +1,29 @@
 """The law: the catalog equals a replay of every run that is not rolled back."""
 
 import copy
+import dataclasses
 import os
 from collections import Counter
+from functools import partial
 from random import Random
 
 import pytest
+from msgspec.json import encode
+from sqlalchemy import func, select
 
 from ingest import Config, IngestError, Record, Source, Transformer, WorkUnit
 from ingest.api.config import StatefulIngestion
 from ingest.api.errors import NotFoundError
-from ingest.catalog import claim, fold, merge, publish, undo
+from ingest.api.times import DAY
+from ingest.catalog import claim, fold, merge, observed, publish, push, tables, undo, writer_claims
 from ingest.catalog.curate import compact
 from ingest.catalog.curate.delete import DeleteRequest
 from ingest.catalog.curate.edit import Wish
+from ingest.catalog.push import Origin, prepare_push
 from ingest.catalog.reads import export_records, get_entity
 from ingest.catalog.runs import next_seq
+from ingest.model.observation import Observation
+from ingest.pipeline.boundary import thaw
 from ingest.pipeline.recipe import Recipe, Step
 from ingest.pipeline.report import Report
 from ingest.pipeline.runner import Runner
@@ -27,8 +35,10 @@ TAGS = [f"urn:li:tag:{name}" for name in "xyz"]
 DATASETS = [urn(name) for name in "abc"]
 NAMES = [*DATASETS, TAGS[0]]
 WRITERS = {"lister1": True, "lister2": True, "events1": False, "events2": False}
+LOGS = ["log1", "log2"]
+UPSTREAMS = [urn(name) for name in "uv"]
 SERIES = "datasetUsageStatistics"
-STEPS = 50
+STEPS = 70
 
 
 def random_said(rng, listing):
@@ -61,6 +71,20 @@ def random_said(rng, listing):
     return said
 
 
+def random_write(rng, today):
+    day, kind = rng.randint(max(1, today - 6), today), rng.random()
+    if kind < 0.2:
+        return naive.Write(day, None, drops=kind < 0.1)
+    return naive.Write(day, rng.choice(UPSTREAMS), supersedes=kind < 0.35)
+
+
+def observation_of(write):
+    edges = [{"dataset": write.upstream, "type": "TRANSFORMED"}]
+    body = {"upstreams": edges} if write.upstream else {}
+    time = write.day * DAY
+    return Observation("upstreamLineage", body, time, write.supersedes, drops=write.drops)
+
+
 def unit_of(name, said):
     unit = WorkUnit(name, annotates=said.annotates)
     if said.tags is not None:
@@ -89,6 +113,8 @@ def plain(aspects):
         state["properties"] = body.pop("customProperties") | body
     if "editableDatasetProperties" in aspects:
         state["described"] = aspects["editableDatasetProperties"]["description"]
+    if "upstreamLineage" in aspects:
+        state["upstreams"] = [edge["dataset"] for edge in aspects["upstreamLineage"]["upstreams"]]
     if "status" in aspects:
         state["removed"] = aspects["status"]["removed"]
     return state
@@ -111,6 +137,11 @@ class Scripted(Source):
             if said.keep_description:
                 ctx.keep(name, aspect="datasetProperties", field="description")
             yield unit_of(name, said)
+        if self.run.newest_event:
+            ctx._run.newest_event = self.run.newest_event * DAY
+            ctx._run.lifetime = naive.LIFETIME_DAYS * DAY
+        for name, writes in self.run.observed.items():
+            yield WorkUnit(name, annotates=True, _observed=[*map(observation_of, writes)])
 
 
 class Tagger(Transformer):
@@ -119,33 +150,84 @@ class Tagger(Transformer):
         self.run = run
 
     def transform(self, unit, ctx):
-        unit.add_tags(*filter(None, [self.run.entities[unit.urn].added_tag]))
+        unit.add_tags(*filter(None, [self.run.entities.get(unit.urn, naive.Said()).added_tag]))
         return unit
 
 
 class World:
     def __init__(self, location, seed):
         self.location, self.rng, self.runs, self.past = str(location), Random(seed), [], {}
-        self.catalog, self.scripts = None, {}
+        self.catalog, self.scripts, self.ends = None, {}, []
 
     def step(self, number):
         dice = self.rng.random() if self.runs else 1
-        if dice < 0.3:
+        if dice < 0.25:
             self.switch(number)
-        elif dice < 0.55:
+        elif dice < 0.43:
             self.act()
-        elif dice < 0.59:
+        elif dice < 0.47:
             self.prune()
+        elif dice < 0.55:
+            self.change_pipeline()
+        elif dice < 0.63:
+            self.push(number)
+        elif dice < 0.73:
+            self.log(number)
         else:
             self.run(number)
         self.catalog = self.catalog or Workspace(None, self.location).open()
+        with self.catalog.database.reading() as connection:
+            ended_at = connection.scalar(select(func.max(tables.run.c.ended_at)))
+        self.ends += [ended_at] * (len(self.runs) - len(self.ends))
         self.compare()
+
+    def log(self, number):
+        rng, today = self.rng, 1 + number // 3
+        observed = {
+            name: [random_write(rng, today) for _ in range(rng.randint(1, 2))]
+            for name in rng.sample(DATASETS, rng.randint(1, 2))
+        }
+        nothing_else = False, False, {}, set(), None
+        self.carry_out(
+            naive.Published(f"run-{number}", rng.choice(LOGS), *nothing_else, observed, today)
+        )
+
+    def push(self, number):
+        """One request or two, by a writer that may also have runs."""
+        writer = self.rng.choice(["pusher", "events1", "lister1"])
+        for _ in range(self.rng.randint(1, 2)):
+            entities = {name: random_said(self.rng, False) for name in self.rng.sample(NAMES, 2)}
+            for said in entities.values():
+                said.added_tag = None
+            units = [thaw(n, [encode(unit_of(n, said))], None) for n, said in entities.items()]
+            origin = Origin(writer, f"push-{number}", None, "a test")
+            self.catalog.push([prepare_push(origin, units)])
+            self.runs.append(
+                naive.Published(origin.run_id, writer, False, False, entities, set(), None)
+            )
+
+    def change_pipeline(self):
+        rng = self.rng
+        pairs = [["lister1", "lister2"], ["events1", "events2"], LOGS, [*WRITERS, *LOGS, "pusher"]]
+        old, new = rng.sample(rng.choice(pairs), 2)
+        active = {each.pipeline for each in self.catalog.pipelines() if each.status == "active"}
+        if old not in active:
+            return
+        if rng.random() < 0.7:
+            change = partial(self.catalog.rename_pipeline, "ann", old, new)
+            act = naive.Act("", new, "rename", old, newest_event=naive.newest_event(self.runs, old))
+        else:
+            change = partial(self.catalog.retire_pipeline, "ann", old)
+            act = naive.Act("", old, "retire", old)
+        preview, done = change(dry_run=True), change()
+        assert preview.changes == done.changes
+        self.runs.append(dataclasses.replace(act, id=done.run_id))
 
     def run(self, number):
         rng = self.rng
         writer = rng.choice([*WRITERS, "lister1"])
         listing = WRITERS[writer]
-        own = [run for run in self.runs if run.writer == writer]
+        own = [run for run in self.runs if run.writer == writer and run.entities]
         entities = self.scripts.setdefault(writer, {})
         for name in rng.sample(NAMES, rng.choice([0, 0, 1, 1, 2, 4]) if own else 3):
             entities[name] = random_said(rng, listing)
@@ -159,12 +241,14 @@ class World:
         run = naive.Published(
             f"run-{number}", writer, listing, stateful, copy.deepcopy(entities), spared, state
         )
+        self.carry_out(run)
 
+    def carry_out(self, run):
         before = naive.replay(self.runs)[0]
         preview, source = self.publish(run, dry_run=True)
         outcome, source = self.publish(run, dry_run=False)
         assert preview == outcome
-        assert source.found_state in (None, naive.state_of(self.runs, writer))
+        assert source.found_state in (None, naive.state_of(self.runs, run.writer))
         self.runs.append(run)
         after = naive.replay(self.runs)[0]
         differing = [name for name in NAMES if before.get(name) != after.get(name)]
@@ -183,12 +267,15 @@ class World:
 
     def switch(self, number):
         index = self.rng.randrange(max(0, len(self.runs) - 8), len(self.runs))
+        index = [run.id for run in self.runs].index(self.runs[index].id)
         run, and_later = self.runs[index], self.rng.random() < 0.25
         live, later = not run.live, [r for r in self.runs[index:] if r.writer == run.writer]
         if live:
             chosen = [r for r in later if r.rolled_back_by == run.rolled_back_by]
         else:
-            chosen = [r for r in later if r.live] if and_later else [run]
+            chosen = (
+                [r for r in later if r.live] if and_later else [r for r in later if r.id == run.id]
+            )
         options = {"live": live, "and_later": and_later and not live}
         if any(each.sealed for each in chosen):
             with pytest.raises(IngestError, match="cannot be rolled back"):
@@ -227,9 +314,8 @@ class World:
 
     def prune(self):
         baseline, series = self.rng.randrange(len(self.runs) + 1), self.rng.choice([0, 0, 2])
-        ends = {record.id: record.ended_at for record in self.catalog.runs()}
-        cutoff = ends.get(self.runs[baseline - 1].id) if baseline else None
-        baseline = sum(ends.get(run.id, 0) <= cutoff for run in self.runs) if cutoff else 0
+        cutoff = self.ends[baseline - 1] if baseline else None
+        baseline = sum(end <= cutoff for end in self.ends) if cutoff else 0
         self.compare_history()
         self.catalog.prune("admin", cutoff, series)
         naive.prune(self.runs, NAMES, baseline, series)
@@ -285,6 +371,11 @@ def _ignore_sweeps(self, table, *, sweeps, original=undo._Switcher._touched):
     return original(self, table, sweeps=False)
 
 
+def _close_no_spans(self, pushed, original=push._Pusher._save_claims):
+    self._writers.add(pushed.origin.writer)
+    original(self, pushed)
+
+
 BUGS = {
     "the oldest change wins": (merge, "latest", lambda h: min(h, key=merge.changed_at)[-1][1]),
     "any change to an aspect restates all its fields": (merge, "changed_at", lambda h: h[-1][0]),
@@ -297,6 +388,17 @@ BUGS = {
     ),
     "a reference never comes back": (fold, "mentions", lambda *_: set()),
     "a prune keeps only what shows now": (compact, "_essence", lambda *_: None),
+    "a rename hands over no notes": (
+        writer_claims.WriterClaims,
+        "inherit",
+        lambda self, former, scope: self.own.inherit(former.own, scope),
+    ),
+    "an edge expires by age alone": (
+        observed,
+        "expiry_times",
+        lambda seen, horizon: {"upstreamLineage": horizon},
+    ),
+    "a push counts as a repeat of the last run": (push._Pusher, "_save_claims", _close_no_spans),
     "a repeat of a rolled-back run is skipped": (
         publish,
         "_UNSETTLED",

@@ -17,6 +17,7 @@ from ingest.catalog.tables import listing, live_runs
 UNKNOWN_SCOPE = "unknown"
 """What commands call the scope of an entity that format 0001 listed."""
 
+_OTHER_SCOPES = "UPDATE listing SET elsewhere = 1 WHERE coalesce(scope <> ?, listed OR noted)"
 _OVERLAPS = """
     SELECT scope, count(*), count(said.urn) FROM listing LEFT JOIN said USING (urn)
     WHERE (listed OR noted) AND scope IS NOT ? GROUP BY scope
@@ -46,7 +47,7 @@ def mark_other_scopes(db: sqlite3.Connection, provenance: Provenance) -> None:
     """Set `elsewhere` on the rows of a stage's `listing` that the run does not speak for."""
     if provenance.is_stateful and not provenance.varies:
         return
-    db.execute("UPDATE listing SET elsewhere = 1 WHERE scope IS NOT ?", (provenance.scope,))
+    db.execute(_OTHER_SCOPES, (provenance.scope,))
     for scope, held, held_again in db.execute(_OVERLAPS, (provenance.scope,)).fetchall():
         is_mostly_here = 2 * held_again > held
         if scope is None:

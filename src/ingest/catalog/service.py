@@ -234,6 +234,8 @@ class Catalog:
             return pipelines.list_pipelines(connection)
 
     def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool = False) -> Done:
+        for name in (old, new):
+            runs.check_name(name, "A pipeline's name")
         with _rehearsing(holding(self.database, {old, new}), dry_run) as connection:
             done = pipelines.rename_pipeline(connection, person, old, new)
         return replace(done, run_id=None) if dry_run else done
@@ -241,6 +243,7 @@ class Catalog:
     def retire_pipeline(
         self, person: str, name: str, system: str | None = None, *, dry_run: bool = False
     ) -> Done:
+        runs.check_name(name, "A pipeline's name")
         with _rehearsing(holding(self.database, [name]), dry_run) as connection:
             done = pipelines.retire_pipeline(connection, person, name, system)
         return replace(done, run_id=None) if dry_run else done

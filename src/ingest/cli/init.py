@@ -14,13 +14,10 @@ from ingest.pipeline.reference import Option, options_of, summary
 
 _PLACEHOLDERS = {"integer": 1, "number": 1, "boolean": True, "allow/deny": {"allow": [".*"]}}
 _ENDING = """\
-    # Soft-delete what the source no longer has.
-    stateful_ingestion:
-      enabled: {lists}
 
 # transformers:
 #   - type: add_tags
-#     config: {{tags: [reviewed]}}
+#     config: {tags: [reviewed]}
 
 sink:
   type: catalog
@@ -49,7 +46,7 @@ def command(source_type: str, output: Path | None, plugin_folders: tuple[Path, .
             for line in _lines(option)
         ),
     ]
-    text = "\n".join(lines) + "\n" + _ENDING.format(lists=json.dumps(plugin.lists))
+    text = "\n".join(lines) + "\n" + _ENDING
     if output is None:
         click.echo(text, nl=False)
         return

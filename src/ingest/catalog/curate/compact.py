@@ -4,8 +4,10 @@ A statement may go if the replay up to the baseline leaves the same state withou
 that a later merge can ask of that state. So whatever is tried here, the result is exact.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from ingest.catalog.claim import BodyStore, Claim
 from ingest.catalog.deleted import Purges, mentions, said_after
@@ -49,7 +51,29 @@ def compacted(
                 else:
                     at = end
             size = min(size // 2, old)
-        spans[writer] = own
+        spans[writer] = _thinned(own, old, essence, wanted)
+    return spans
+
+
+def _thinned(
+    spans: list[Span], old: int, essence: Callable[[list[Span]], object], wanted: object
+) -> list[Span]:
+    """Take the bodies that later ones have replaced out of the first `old` spans.
+
+    Such a span may have to stay, as it shows since when an entity is listed. Its old SQL need not.
+    """
+    spans = [*spans]
+    for at in range(min(old, _MAX_TRIALS)):
+        for field in ("aspects", "notes"):
+            newest = getattr(spans[-1].statement, field)
+            for name, digest in getattr(spans[at].statement, field).items():
+                if newest.get(name) == digest:
+                    continue
+                said = spans[at].statement
+                left = {key: body for key, body in getattr(said, field).items() if key != name}
+                thinner = spans[at]._replace(statement=replace(said, **{field: left}))
+                if essence(trial := [*spans[:at], thinner, *spans[at + 1 :]]) == wanted:
+                    spans = trial
     return spans
 
 

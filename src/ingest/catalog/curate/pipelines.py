@@ -48,37 +48,53 @@ def list_pipelines(connection: Connection) -> list[Pipeline]:
 def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> Done:
     """Hand all that `old` has said, and its state, to `new`, which may have run already."""
     _require_active(connection, old)
-    runs.check_name(new, "A pipeline's name")
     if old == new:
         raise ConfigError("The old name and the new one are the same.")
     act = Act(connection, person, "rename", detailed=_DETAILED, pipeline=new)
     # One system under a new name, as when a server has moved, stays one system.
     theirs, ours = _scopes(connection, old), _scopes(connection, new)
     scope = next(iter(ours)) if len(theirs) == len(ours) == 1 and None not in theirs else None
-    _say(connection, act, _ever_said(connection, old), Statement(inherits=old, scope=scope), old)
-    return act.record(f"Rename of {old} to {new}", former_writer=old)
+    urns = _ever_said(connection, old)
+    _say(connection, act, urns, Statement(inherits=old, scope=scope), old)
+    # What a log has let expire stays expired.
+    former, before = act.timeline[old], act.timeline[new]
+    newest, lifetime = (
+        max(before.newest_event, former.newest_event),
+        before.lifetime or former.lifetime,
+    )
+    act.timeline[new] = before._replace(newest_event=newest, lifetime=lifetime)
+    act.refold(urns if act.timeline[new].horizon == before.horizon else _ever_said(connection, new))
+    log = {"newest_event": former.newest_event, "lifetime": lifetime}
+    return act.record(f"Rename of {old} to {new}", None, former_writer=old, **log)
 
 
 def retire_pipeline(connection: Connection, person: str, name: str, system: str | None) -> Done:
     """Withdraw all that a pipeline has said, or only what it listed from one system."""
     _require_active(connection, name)
     act = Act(connection, person, "retire", detailed=_DETAILED, pipeline=name)
+    urns = (
+        _ever_said(connection, name) if system is None else _listed_from(connection, name, system)
+    )
+    _say(connection, act, urns, Statement(retires=True))
+    act.refold(urns)
     if system is None:
-        _say(connection, act, _ever_said(connection, name), Statement(retires=True))
         return act.record(f"Retirement of {name}", state="{}")
-    known = [scope or UNKNOWN_SCOPE for scope in _scopes(connection, name)]
-    if system not in known:
-        raise NotFoundError(
-            f"{name} lists nothing from a system with the id {system}. "
-            f"It has {', '.join(known) or 'none'}."
-        )
-    scope = None if system == UNKNOWN_SCOPE else system
-    urns = connection.scalars(select(listing.c.urn).filter_by(writer=name, scope=scope)).all()
-    _say(connection, act, sorted(urns), Statement(retires=True))
     return act.record(f"Retirement of the system {system} of {name}")
 
 
+def _listed_from(connection: Connection, writer: str, system: str) -> list[str]:
+    known = [scope or UNKNOWN_SCOPE for scope in _scopes(connection, writer)]
+    if system not in known:
+        raise NotFoundError(
+            f"{writer} lists nothing from a system with the id {system}. "
+            f"It has {', '.join(known) or 'none'}."
+        )
+    scope = None if system == UNKNOWN_SCOPE else system
+    return sorted(connection.scalars(select(listing.c.urn).filter_by(writer=writer, scope=scope)))
+
+
 def _say(connection: Connection, act: Act, urns: list[str], said: Statement, *also: str) -> None:
+    """Store the statement for each entity, and end the open spans of its writer and of `also`."""
     # An open span would count this run as a repeat of the pipeline's last one.
     for table in (statement, point):
         still_open = update(table).where(table.c.writer.in_([act.writer, *also]))
@@ -87,7 +103,6 @@ def _say(connection: Connection, act: Act, urns: list[str], said: Statement, *al
     insert_rows(
         connection, statement, ((urn, act.writer, act.seq, act.seq + 1, text) for urn in urns)
     )
-    act.refold(urns)
 
 
 def _ever_said(connection: Connection, writer: str) -> list[str]:
