@@ -67,7 +67,7 @@ class Producer:
         job = Job("prod", "nightly", job_type("DAG") | {"airflow": {"tasks": order}})
         self.client.emit(RunEvent(eventType=state, eventTime=TIME, run=Run(self.dag_run), job=job))
 
-    def task(self, name, state, inputs=(), outputs=(), **job_facets):
+    def task(self, name, state, inputs=(), outputs=(), time=TIME, **job_facets):
         parent = facets.parent_run
         facet = parent.ParentRunFacet(parent.Run(self.dag_run), parent.Job("prod", "nightly"))
         run = Run(str(uuid.uuid5(uuid.UUID(self.dag_run), name)), {"parent": facet})
@@ -75,7 +75,7 @@ class Producer:
         self.client.emit(
             RunEvent(
                 eventType=state,
-                eventTime=TIME,
+                eventTime=time,
                 run=run,
                 job=job,
                 inputs=[*inputs],
@@ -238,3 +238,10 @@ def test_what_a_later_run_repeated_outlasts_a_rollback_and_a_late_event(work, ap
     api.post("rollback", {"run_id": "openlineage-r1"})
     api.post("lineage", event("r0", "COMPLETE", "old", time="2025-01-01T00:00:00Z"))
     assert inputs_of_job(work) == [urn("bucket/new", "s3")]
+
+
+def test_a_run_of_weeks_keeps_the_inputs_that_it_named_at_its_start(work, api):
+    producer = Producer(api)
+    producer.task("sum", RunState.START, [table("orders")], time="2026-01-01T09:00:00+00:00")
+    producer.task("sum", RunState.COMPLETE, [], [table("sums", OutputDataset)])
+    assert flows(work, "sum")["inputDatasets"] == [urn("shop.public.orders", "postgres")]

@@ -29,7 +29,7 @@ from ingest.server.settings import OpenLineage
 
 routes = Routes(PREFIX, "OpenLineage")
 
-_LONGEST_RUN = 3 * DAY
+_USUAL_RUN = 3 * DAY
 # Not the token's name: what a job said under an earlier one could never be replaced.
 _WRITER = "openlineage"
 _MAX_TASKS = 10_000
@@ -163,14 +163,22 @@ class _Translation:
         )
 
     def _earlier_events(self, task: str) -> list[Json]:
+        """The stored events of this event's run."""
         if self._event.run is None:
             return []
-        stored = series_values(self._connection, task, _STATUS, self._time - _LONGEST_RUN)
-        return [
-            v
-            for v in series_bodies(self._connection, stored)
-            if v["runId"] == self._event.run.runId
-        ]
+        run_id, since = self._event.run.runId, self._time - _USUAL_RUN
+        recent = series_values(self._connection, task, _STATUS, since)
+        own = [v for v in series_bodies(self._connection, recent) if v["runId"] == run_id]
+        if any(value["status"] == "START" for value in own):
+            return own
+        # A longer run, such as a stream's, goes back to where another completed.
+        older = series_values(self._connection, task, _STATUS, None, since)
+        for value in series_bodies(self._connection, older):
+            if value["runId"] == run_id:
+                own.append(value)
+            elif value["status"] == "COMPLETE":
+                break
+        return own
 
     def _column_edges(self) -> Iterator[Json]:
         for output in self._outputs:
