@@ -148,14 +148,59 @@ def test_members_share_the_topic_and_one_that_is_killed_loses_nothing(work, kafk
     assert work.runs()[0]["changes"]["added"] == 4200
 
 
-def test_a_forgotten_registry_buries_nothing_and_a_new_catalog_is_told_what_it_missed(work, kafka):
+def test_a_forgotten_registry_buries_nothing(work, kafka):
     produce(kafka, [b"\0\0\0\0\x05avro"])
     assert "--schema-registry. None is lost" in consume(work, code=1)
-    options = "--group", "other", "--topic", "json"
+
+
+def send_tables(kafka, *names, padding=0):
     producer = Producer({"bootstrap.servers": kafka.bootstrap})
-    producer.produce("json", message(shop.described(urn("a"))))
-    assert producer.flush(30) == 0
-    assert "ahead" not in consume(work, *options)
-    assert "ahead of this catalog" in consume(
-        Workspace(work.folder, work.folder / "b.db"), *options
-    )
+    for name in names:
+        producer.produce(TOPIC, message(shop.described(urn(name))) + b" " * padding, partition=0)
+        assert producer.flush(30) == 0
+
+
+def test_each_catalog_goes_on_from_its_own_position(work, kafka, new_catalog):
+    restored = Workspace(work.folder, new_catalog())
+    send_tables(kafka, "a")
+    consume(work)
+    work.cli("catalog", "copy", work.catalog, restored.catalog)
+    send_tables(kafka, "b", "c")
+    consume(work)
+    assert "Applied 2 messages, passed over 0" in consume(restored)
+    assert restored.export() == work.export()
+
+
+def test_a_catalog_ahead_of_its_group_reads_nothing_twice(work, kafka):
+    send_tables(kafka, "a", "b")
+    consume(work, "--group", "earlier")
+    work.query("""UPDATE consumed SET "group" = 'ingest'""")
+    send_tables(kafka, "c")
+    assert "Applied 1 message, passed over 0" in consume(work)
+
+
+@pytest.mark.parametrize("offset", [1, 50])
+def test_a_position_in_an_earlier_topic_of_the_name_skips_nothing(work, kafka, offset):
+    send_tables(kafka, "a", "b", "c")
+    consume(work)
+    work.query(f'UPDATE consumed SET "offset" = {offset}, time = 1')
+    assert "Applied 3 messages" in consume(work)
+
+
+def test_messages_that_the_broker_has_dropped_are_reported_once(work, kafka):
+    send_tables(kafka, "first")
+    consume(work)
+    # The mock keeps 5 MB of a partition.
+    send_tables(kafka, *(f"t{number}" for number in range(10)), padding=900_000)
+    assert "has dropped offsets 1 to" in consume(work, code=3)
+    assert urn("t9") in work.urns()
+    consume(work)
+    assert "has dropped offsets 0 to" in consume(Workspace(work.folder, "new.db"), code=3)
+
+
+def test_a_cooperative_group_starts_at_the_catalogs_position_too(work, kafka):
+    options = QUICK | {"partition.assignment.strategy": "cooperative-sticky"}
+    work.write("kafka.json", {"kafka": {"bootstrap": kafka.bootstrap, "client_config": options}})
+    send_tables(kafka, "a")
+    consume(work)
+    assert "Applied 1 message" in consume(Workspace(work.folder, "new.db"))

@@ -26,6 +26,13 @@ class Letter(NamedTuple):
     value: bytes | None
 
 
+class Mark(NamedTuple):
+    """The last offset of a partition that the catalog has, and the latest time up to it."""
+
+    offset: int = -1
+    time: int = -1
+
+
 class Counts(NamedTuple):
     applied: int = 0
     repeated: int = 0
@@ -69,7 +76,7 @@ class Applier:
                 faults[letter] = str(error)
                 unknown = error if isinstance(error, UnknownSchemaError) else unknown
         with self._database.writing() as connection:
-            if unknown and not entries and not self._marks(connection):
+            if unknown and not entries and not self._has_applied_any(connection):
                 # A wrong setting would bury the whole topic.
                 raise IngestError(f"Cannot read the first messages: {unknown}. None is lost.")
             fresh, gathering = self._unseen(connection, letters), Gathering()
@@ -83,15 +90,30 @@ class Applier:
             self._bury(dead)
         return Counts(len(fresh) - len(dead), len(letters) - len(fresh), len(dead))
 
-    def missed(self, committed: Mapping[int, int]) -> list[int]:
-        """The partitions where the group has gone past messages that the catalog never got."""
+    def marks(self) -> dict[int, Mark]:
+        """The catalog's position in each partition that it has read."""
         with self._database.reading() as connection:
-            marks = self._marks(connection)
-        return sorted(p for p, offset in committed.items() if offset > marks.get(p, (-1,))[0] + 1)
+            return self._marks(connection)
 
-    def _marks(self, connection: Connection) -> dict[int, tuple[int, int]]:
+    def skip_to(self, offsets: Mapping[int, int]) -> None:
+        """Give up what lies before these offsets, so that its loss is reported only once."""
+        with self._database.writing() as connection:
+            marks = self._marks(connection)
+            for partition, offset in offsets.items():
+                mark = marks.get(partition, Mark())
+                marks[partition] = mark._replace(offset=max(mark.offset, offset - 1))
+            self._save(connection, marks)
+
+    def _has_applied_any(self, connection: Connection) -> bool:
+        return any(mark.time >= 0 for mark in self._marks(connection).values())
+
+    def _save(self, connection: Connection, marks: Mapping[int, Mark]) -> None:
+        rows = [(self._group, self._topic, partition, *mark) for partition, mark in marks.items()]
+        insert_rows(connection, consumed, rows, "replace")
+
+    def _marks(self, connection: Connection) -> dict[int, Mark]:
         rows = connection.execute(select(consumed).filter_by(group=self._group, topic=self._topic))
-        return {row.partition: (row.offset, row.time) for row in rows}
+        return {row.partition: Mark(row.offset, row.time) for row in rows}
 
     def _origin(self, pipeline: str | None, run_id: str | None) -> Origin:
         return Origin(pipeline or "push", run_id, f"consumer group {self._group}", "Kafka")
@@ -100,12 +122,9 @@ class Applier:
         """And note them as seen. A low offset with a later time is of a topic made anew."""
         marks, fresh = self._marks(connection), []
         for letter in letters:
-            offset, time = marks.get(letter.partition, (-1, -1))
+            offset, time = marks.get(letter.partition, Mark())
             if letter.offset > offset or letter.time > time:
-                marks[letter.partition] = letter.offset, max(time, letter.time)
+                marks[letter.partition] = Mark(letter.offset, max(time, letter.time))
                 fresh.append(letter)
-        rows_now = [
-            (self._group, self._topic, partition, *mark) for partition, mark in marks.items()
-        ]
-        insert_rows(connection, consumed, rows_now, "replace")
+        self._save(connection, marks)
         return fresh

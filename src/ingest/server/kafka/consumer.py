@@ -1,9 +1,10 @@
-"""A member of a consumer group. It commits its offsets after the catalog has committed."""
+"""A member of a consumer group. The group shares out partitions, and the catalog keeps offsets."""
 
 import logging
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
@@ -14,6 +15,7 @@ from ingest.datahub.registry import Registry
 from ingest.server.kafka.applying import Applier, Counts, Letter
 from ingest.server.kafka.clients import connected
 from ingest.server.kafka.messages import Decoder
+from ingest.server.kafka.positions import Positions, StoppedWaitingError
 from ingest.server.kafka.registry import schema_text
 from ingest.server.settings import Kafka
 
@@ -47,6 +49,8 @@ class Member:
     def __init__(self, database: Database, kafka: Kafka, subscription: Subscription) -> None:
         self._database, self._kafka, self._subscription = database, kafka, subscription
         self.counts = Counts()
+        self.dropped = 0
+        """The messages that the broker dropped before this catalog had them."""
         self.stop = threading.Event()
         self._caught_up: set[int] = set()
         self._assigned: set[int] | None = None
@@ -56,9 +60,9 @@ class Member:
         with ExitStack() as stack:
             self._producer = connected(Producer, kafka, _PRODUCER_DEFAULTS)
             fixed = _CONSUMER | {"group.id": group, "enable.partition.eof": True}
-            consumer = stack.enter_context(
-                closing(connected(Consumer, kafka, _CONSUMER_DEFAULTS, fixed))
-            )
+            new_consumer = partial(connected, Consumer, kafka, _CONSUMER_DEFAULTS, fixed)
+            consumer = stack.enter_context(closing(new_consumer()))
+            self._positions = Positions(consumer, topic, new_consumer, self.stop)
             if until_caught_up and consumer.list_topics(topic, timeout=15).topics[topic].error:
                 raise IngestError(f"There is no topic {topic} at {kafka.bootstrap}.")
             find = self._own_schema
@@ -69,9 +73,15 @@ class Member:
             place = f"{consumer.list_topics(timeout=15).cluster_id or ''}/{topic}"
             self._applier = Applier(self._database, group, place, Decoder(find), self._bury)
             consumer.subscribe([topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
-            while not self.stop.is_set() and not (until_caught_up and self._is_caught_up()):
-                if letters := self._letters(consumer.consume(_BATCH, _POLL_SECONDS)):
-                    self._apply(consumer, letters)
+            with suppress(StoppedWaitingError):
+                while not self.stop.is_set() and not (until_caught_up and self._is_caught_up()):
+                    if letters := self._letters(consumer.consume(_BATCH, _POLL_SECONDS)):
+                        self._positions.follow(letters)
+                        self._apply(consumer, letters)
+            self.dropped = self._positions.dropped
+            if self.dropped:
+                with suppress(CatalogBusyError):
+                    self._applier.skip_to(self._positions.skipped_to)
 
     def _apply(self, consumer: Consumer, letters: Sequence[Letter]) -> None:
         while True:
@@ -83,7 +93,7 @@ class Member:
                     return
         last = {letter.partition: letter.offset for letter in letters}
         offsets = [TopicPartition(self._subscription.topic, p, at + 1) for p, at in last.items()]
-        # After a rebalance another member gets them again, and the catalog knows that it has them.
+        # The group's offsets only show its lag, so a commit that is refused is no loss.
         with suppress(KafkaException):
             consumer.commit(offsets=offsets, asynchronous=False)
 
@@ -133,14 +143,16 @@ class Member:
             )
 
     def _on_assign(self, consumer: Consumer, partitions: Sequence[TopicPartition]) -> None:
-        with suppress(KafkaException):
-            committed = consumer.committed([*partitions], timeout=15)
-            if missed := self._applier.missed({each.partition: each.offset for each in committed}):
-                log.warning(
-                    "The group is ahead of this catalog in partitions %s, as with a new or a "
-                    "restored catalog. To apply the earlier messages, use a new --group.",
-                    missed,
-                )
+        options = self._kafka.client_config
+        from_end = options.get("auto.offset.reset") in ("latest", "largest", "end")
+        starts = self._positions.starts(partitions, self._applier.marks(), from_end=from_end)
+        if (
+            options.get("partition.assignment.strategy") == "cooperative-sticky"
+            or options.get("group.protocol") == "consumer"
+        ):
+            consumer.incremental_assign(starts)
+        else:
+            consumer.assign(starts)
         self._assigned = (self._assigned or set()) | {each.partition for each in partitions}
         log.info("Reading partitions %s", sorted(self._assigned))
 
