@@ -1,24 +1,31 @@
 """Transactions on a catalog, whichever database holds it, and its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Protocol, Self
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from ingest.api.errors import IngestError
+from ingest.api.errors import IngestError, needing_extra
+from ingest.api.files import write_error
 from ingest.catalog.location import Location, is_missing
 from ingest.catalog.model_store import adopt_model
 from ingest.catalog.tables import FORMAT, metadata
 
 QUEUE_SECONDS = 600
 
+AroundCommit = Callable[[], AbstractContextManager[None]]
+
 
 class CatalogError(IngestError):
     """The database failed, through no fault of the request."""
+
+
+class ReadOnlyError(IngestError):
+    pass
 
 
 class CatalogBusyError(CatalogError):
@@ -41,6 +48,9 @@ class Database(ABC):
     """There is no catalog yet, and this is a blank one in memory."""
     patience: float = QUEUE_SECONDS
     """The seconds that a writer queues, unless it says otherwise."""
+    is_read_only = False
+    around_commit: AroundCommit = staticmethod(nullcontext)
+    """Entered for the commit of each write, which it can still refuse by raising."""
     _engine: Engine
 
     def __enter__(self) -> Self:
@@ -70,11 +80,20 @@ class Database(ABC):
     @contextmanager
     def writing(self, patience: float | None = None) -> Iterator[Connection]:
         """All or nothing, after the writers ahead in the queue."""
+        self.require_writable()
         with self._connection() as connection:
             self._begin_writing(connection, patience or self.patience)
             adopt_model(connection)
             yield connection
-            connection.commit()
+            with self.around_commit():
+                connection.commit()
+
+    def require_writable(self) -> None:
+        if self.is_read_only:
+            raise ReadOnlyError(
+                f"The catalog {self.location} is read-only: you may not write to it or its folder. "
+                "`ingest catalog copy` makes a copy that you can change."
+            )
 
     @abstractmethod
     def lock(self, writer: str) -> WriterLock: ...
@@ -115,18 +134,23 @@ class Database(ABC):
         except DBAPIError as error:
             raise self._explain(error) from error
 
-    def _prepare(self, create: bool) -> bool:
-        """Whether there now is a catalog, in the current format."""
+    def _stored_format(self) -> str | None:
+        """The format, or None if it holds nothing yet. Raises for one that this cannot read."""
         with self._connection() as connection:
             self._begin_reading(connection)
             found = self._format(connection)
-        if found == FORMAT or (found is None and not create):
-            return found is not None
+        if found not in (None, FORMAT):
+            self._refuse_newer(str(found))
+        return found
+
+    def _prepare(self, found: str | None) -> None:
+        """Create the catalog, or upgrade it from the format that was found."""
+        if found == FORMAT:
+            return
+        self.require_writable()
         with self._connection() as connection:
             if found is None:
                 self._set_up(connection)
-            else:
-                self._refuse_newer(found)
             self._begin_writing(connection, QUEUE_SECONDS)
             if found is not None:
                 from ingest.catalog import migrations
@@ -135,7 +159,6 @@ class Database(ABC):
             elif self._format(connection) is None:
                 _create(connection)
             connection.commit()
-        return True
 
     def _format(self, connection: Connection) -> str | None:
         """None for a database that holds nothing yet."""
@@ -160,27 +183,45 @@ class Database(ABC):
             )
 
 
-def open_database(location: Location, *, create: bool = False) -> Database:
-    """Unless `create` is set, a missing catalog reads as empty and stays missing."""
-    from ingest.catalog.sqlite import BlankDatabase, SqliteDatabase
+def open_database(location: Location, *, create: bool = False, upgrade: bool = True) -> Database:
+    """Open a catalog. Unless `create` is set, a missing one reads as empty and stays missing.
 
-    database: Database
-    if not isinstance(location, Path):
-        from ingest.api.errors import needing_extra
+    One in an older format is upgraded in place. If it is read-only or `upgrade` is off, it stays as
+    it is, and what is returned reads an upgraded copy.
+    """
+    from ingest.catalog.read_only import UpgradedCopy
+    from ingest.catalog.sqlite import BlankDatabase
 
-        with needing_extra("postgres"):
-            from ingest.catalog.postgres import PostgresDatabase
-        database = PostgresDatabase(location)
-    else:
-        database = SqliteDatabase(location)
+    if create and isinstance(location, Path):
+        try:
+            location.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise write_error(location, error) from error
+    database = _database_at(location)
     try:
-        if (create or not is_missing(location)) and database._prepare(create):
-            return database
+        if create or not is_missing(location):
+            found = database._stored_format()
+            if found not in (None, FORMAT) and (database.is_read_only or not upgrade):
+                return UpgradedCopy(database, str(found))
+            if found is not None or create:
+                database._prepare(found)
+                return database
     except BaseException:
         database.close()
         raise
     database.close()
     return BlankDatabase(location)
+
+
+def _database_at(location: Location) -> Database:
+    from ingest.catalog.read_only import ReadOnlyDatabase, is_read_only
+    from ingest.catalog.sqlite import SqliteDatabase
+
+    if isinstance(location, Path):
+        return ReadOnlyDatabase(location) if is_read_only(location) else SqliteDatabase(location)
+    with needing_extra("postgres"):
+        from ingest.catalog.postgres import PostgresDatabase
+    return PostgresDatabase(location)
 
 
 def _create(connection: Connection) -> None:

@@ -236,6 +236,17 @@ def end_run(connection: Connection, run_id: str, report: Json, **published: Any)
         _count_if_live(connection, writer, published)
 
 
+def record_failure(connection: Connection, report: Json) -> str:
+    """Record a run that failed before it could start, and return its id.
+
+    It needs no lock, and leaves alone a run of the same writer that is under way.
+    """
+    run_id = _free_id(connection, report["run_id"])
+    row = {"id": run_id, "writer": report["pipeline"], "kind": "run", "started_at": now()}
+    _insert(connection, **row, **_ending(report | {"run_id": run_id}))
+    return run_id
+
+
 def record_act(
     connection: Connection,
     seq: int,

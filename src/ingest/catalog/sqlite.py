@@ -8,7 +8,6 @@ from pathlib import Path
 from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError, OperationalError
 
-from ingest.api.files import write_error
 from ingest.api.locks import PipelineLock, is_busy
 from ingest.catalog.database import (
     QUEUE_SECONDS,
@@ -34,7 +33,7 @@ class SqliteDatabase(Database):
         self.location = self._path = path
         self._engine = create_engine(
             "sqlite://",
-            creator=lambda: _connect(str(path)),
+            creator=lambda: connect(str(path)),
             poolclass=QueuePool,
             pool_size=16,
             max_overflow=-1,
@@ -57,14 +56,6 @@ class SqliteDatabase(Database):
         with self._connection() as connection:
             query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
             return int(connection.exec_driver_sql(query).scalar_one())
-
-    def _prepare(self, create: bool) -> bool:
-        if create and not self.is_empty:
-            try:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise write_error(self._path, error) from error
-        return super()._prepare(create)
 
     def _set_up(self, connection: Connection) -> None:
         _when_free(connection, "PRAGMA journal_mode=WAL")
@@ -103,17 +94,17 @@ class BlankDatabase(SqliteDatabase):
     def __init__(self, location: Location) -> None:
         self.location = location
         self._engine = create_engine(
-            "sqlite://", creator=lambda: _connect(":memory:"), poolclass=StaticPool
+            "sqlite://", creator=lambda: connect(":memory:"), poolclass=StaticPool
         )
-        self._prepare(create=True)
+        self._prepare(None)
 
     def lock(self, writer: str) -> WriterLock:
         return _NoLock()
 
 
-def _connect(target: str) -> sqlite3.Connection:
+def connect(target: str, *, uri: bool = False) -> sqlite3.Connection:
     return sqlite3.connect(
-        target, _BUSY_MILLISECONDS / 1000, isolation_level=None, check_same_thread=False
+        target, _BUSY_MILLISECONDS / 1000, isolation_level=None, check_same_thread=False, uri=uri
     )
 
 

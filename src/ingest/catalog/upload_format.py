@@ -40,6 +40,7 @@ class ProblemGroup(msgspec.Struct):
 class Told(msgspec.Struct):
     """The part of a run's report that only the client knows."""
 
+    recipe: _Text | None = None
     source: _Text | None = None
     sink: _Text | None = None
     destination: _Text | None = None
@@ -89,3 +90,19 @@ class Closed(msgspec.Struct):
     """Both have the client's own, too."""
     changes: list[EntityChange] = []
     breakages: list[Json] = []
+    server_warnings: list[tuple[str, str]] = []
+    """The message and the example of every warning that the server added."""
+
+
+class FailedLoad(msgspec.Struct):
+    """The run of a recipe that did not load."""
+
+    pipeline: str
+    run_id: str
+    is_guess: bool
+    report: Told
+
+
+class WarningDigests(msgspec.Struct):
+    pipeline: str
+    digests: Annotated[list[Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]], Meta(max_length=10**5)]

@@ -9,6 +9,9 @@ import click
 from click.shell_completion import CompletionItem
 
 from ingest.cli.options import catalog_option, debug_option
+from ingest.cli.process import Process
+from ingest.cli.repeats import refuse_repeated_options
+from ingest.pipeline.signals import Stopped
 
 COMMANDS = {
     "run": "Carry out a recipe.",
@@ -68,27 +71,49 @@ class _LazyGroup(click.Group):
         commands = [CompletionItem(name, help=COMMANDS[name]) for name in names]
         return [*commands, *click.Command.shell_complete(self, ctx, incomplete)]
 
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
-            raise
-        except Exception as error:
-            from ingest.cli.output import print_error
-            from ingest.pipeline.report import Report
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["ingest.words"] = [*args]
+        return super().parse_args(ctx, args)
 
-            report = Report()
-            report.stop_on(error)
-            print_error(report)
-            ctx.exit(report.exit_code)
+    def invoke(self, ctx: click.Context) -> Any:
+        process = ctx.ensure_object(Process)
+        try:
+            refuse_repeated_options(ctx, ctx.meta["ingest.words"])
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except (Exception, Stopped) as error:
+            process.signals.disarm()
+            if error is process.output_failure:
+                ctx.exit(1)
+            ctx.exit(_explain(error, process))
+        finally:
+            process.signals.disarm()
+
+
+def _explain(error: BaseException, process: Process) -> int:
+    """Print what ended a command, and return the exit code."""
+    from ingest.cli.output import print_error
+    from ingest.pipeline.report import EXIT_PARTIAL, Report
+
+    report = Report()
+    report.stop_on(error)
+    if process.has_committed:
+        report.error = f"The change was made, but a later step failed.\n{report.error}"
+    print_error(report)
+    return EXIT_PARTIAL if process.has_committed else report.exit_code
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @catalog_option
 @debug_option
 @click.version_option(package_name="ingest", prog_name="ingest")
-def main() -> None:
+@click.pass_context
+def main(ctx: click.Context) -> None:
     """Fill a data catalog from recipes, and undo any run."""
+    # A run lets signals in once it can write a report of them.
+    if ctx.invoked_subcommand != "run":
+        ctx.ensure_object(Process).signals.arm()
 
 
 def program() -> None:
@@ -97,8 +122,10 @@ def program() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # A run makes millions of small dicts and few cycles, so most collections find nothing.
     gc.set_threshold(100_000)
+    process = Process()
     try:
-        main()
+        with process.in_charge():
+            main(obj=process)
     finally:
         # The interpreter would search every imported object for cycles on its way out.
         gc.freeze()

@@ -5,6 +5,7 @@ from ingest.catalog.database import open_database
 from ingest.catalog.location import catalog_location
 from ingest.cli import options
 from ingest.cli.output import counted, say
+from ingest.cli.process import current_process
 
 
 @click.group("catalog")
@@ -24,7 +25,7 @@ def copy(source: str, destination: str) -> None:
     if not source.strip() or not destination.strip():
         raise click.UsageError("SRC and DST cannot be blank.")
     target = catalog_location(destination)
-    with open_database(catalog_location(source)) as database:
-        counts = copy_catalog(database, target)
+    with open_database(catalog_location(source), upgrade=False) as database:
+        counts = copy_catalog(database, target, current_process().committing)
     entities = counted(counts["entities"], "entity", "entities")
     say(f"Copied {entities} and {counted(counts['runs'], 'run')} to {target}.")

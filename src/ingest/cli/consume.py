@@ -1,13 +1,13 @@
-import signal
-
 import click
 
 from ingest.api.errors import needing_extra
 from ingest.cli import options
-from ingest.cli.opening import open_catalog
+from ingest.cli.opening import open_service_catalog
 from ingest.cli.output import counted, say
+from ingest.cli.process import current_process
 from ingest.cli.service import running_with, settings_option
 from ingest.pipeline.report import EXIT_PARTIAL
+from ingest.pipeline.signals import handle_stop_signals
 
 _TOPIC = "MetadataChangeProposal_v1"
 _QUEUE_SECONDS = 5
@@ -47,15 +47,16 @@ def command(
     if dead_letter_topic == topic:
         raise click.UsageError("The dead-letter topic must be another one.")
     subscription = Subscription(topic, group, dead_letter_topic or f"{topic}.dead")
-    with running_with(settings_file) as settings, open_catalog(create=True) as catalog:
+    with running_with(settings_file) as settings, open_service_catalog() as catalog:
+        catalog.database.require_writable()
         kafka = settings.kafka
         kafka.bootstrap = bootstrap or kafka.bootstrap
         kafka.schema_registry_url = schema_registry or kafka.schema_registry_url
         # It tries again for as long as it takes, and in between it can stop.
         catalog.database.patience = _QUEUE_SECONDS
         member = Member(catalog.database, kafka, subscription)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: member.stop.set())
+        handle_stop_signals(lambda *_: member.stop.set())
+        current_process().stop_requiring_output()
         say(f"Applying {topic} at {kafka.bootstrap} to {catalog.database.location}", err=True)
         member.run(until_caught_up=once)
     applied, repeated, dead = member.counts
@@ -63,4 +64,11 @@ def command(
         f"Applied {counted(applied, 'message')}, passed over {repeated:,} that it had already, "
         f"and sent {dead:,} to {subscription.dead_letters}."
     )
-    ctx.exit(EXIT_PARTIAL if once and dead else 0)
+    if member.dropped:
+        say(
+            f"The catalog lacks up to {counted(member.dropped, 'message')} that the broker had "
+            "dropped already. Run their producers again.",
+            err=True,
+            fg="red",
+        )
+    ctx.exit(EXIT_PARTIAL if member.dropped or (once and dead) else 0)

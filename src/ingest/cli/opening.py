@@ -2,28 +2,41 @@
 
 import re
 import sys
+from contextlib import nullcontext
 from datetime import datetime
 
 import click
 
 from ingest.api import times
 from ingest.api.errors import ConfigError
-from ingest.catalog.database import open_database
+from ingest.catalog.database import AroundCommit, open_database
 from ingest.catalog.location import catalog_location
 from ingest.catalog.service import Catalog
 from ingest.cli.options import named_catalog, named_server
 from ingest.cli.output import command_line, say
+from ingest.cli.process import current_process
 
 
 def open_catalog(*, create: bool = False) -> Catalog:
+    """Open the catalog for a command that reads it, or makes one change and ends."""
+    return _open(create, current_process().committing)
+
+
+def open_service_catalog() -> Catalog:
+    """Open the catalog for a command that keeps running, and commits many times."""
+    return _open(True, nullcontext)
+
+
+def _open(create: bool, around_commit: AroundCommit) -> Catalog:
     if url := named_server():
         from ingest.cli.remote import client_of
         from ingest.cli.served import ServedCatalog
 
         if (client := client_of(url)).is_ours:
-            return ServedCatalog(client)
+            return ServedCatalog(client, around_commit)
         client.close()
     database = open_database(catalog_location(named_catalog()), create=create)
+    database.around_commit = around_commit
     if database.is_empty:
         from ingest.datahub.config import default_server
 

@@ -14,12 +14,12 @@ from ingest.cli import options, summary
 from ingest.cli.changes import print_breakages, print_changes
 from ingest.cli.markdown import failure_markdown, plan_markdown
 from ingest.cli.output import print_error, print_json, say
+from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
 from ingest.model import Json
 from ingest.pipeline.recipe import load_recipe
 from ingest.pipeline.report import Report
 from ingest.pipeline.runner import Runner
-from ingest.pipeline.signals import StopSignals
 from ingest.sinks.catalog import CatalogSink
 
 EXIT_MATCHED = 4
@@ -55,26 +55,24 @@ def command(
     if markdown and as_json:
         raise click.UsageError("Choose --markdown or --json.")
     report, named = Report(dry_run=True), options.named_catalog()
-    with StopSignals() as signals:
-        try:
-            recipe = load_recipe(
-                recipe_file,
-                report.redact,
-                plugin_folders=plugin_folders,
-                catalog=named,
-                into_catalog=True,
-            )
-            runner = Runner(
-                recipe, report, catalog=named, allow_removals=allow_removals, plans=True
-            )
-            say(f"Comparing with {report.destination}", err=True)
-            if isinstance(runner.sink, CatalogSink):
-                _mind_a_missing_catalog(runner.sink, report, is_check=bool(fail_on))
-            with progress_display(quiet=False, may_draw=True) as progress:
-                runner.run(progress, signals.disarm)
-        except BaseException as error:
-            signals.disarm()
-            report.stop_on(error)
+    signals = current_process().signals
+    try:
+        recipe = load_recipe(
+            recipe_file,
+            report.redact,
+            plugin_folders=plugin_folders,
+            catalog=named,
+            into_catalog=True,
+        )
+        runner = Runner(recipe, report, catalog=named, allow_removals=allow_removals, plans=True)
+        say(f"Comparing with {report.destination}", err=True)
+        if isinstance(runner.sink, CatalogSink):
+            _mind_a_missing_catalog(runner.sink, report, is_check=bool(fail_on))
+        with progress_display(quiet=False, may_draw=True) as progress:
+            runner.run(progress, signals.disarm)
+    except BaseException as error:
+        signals.disarm()
+        report.stop_on(error)
     if report.outcome is None:
         for line in summary.problems(report.as_json(), full=True):
             say(line, err=True)

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from ingest.api.errors import ConfigError, IngestError
 from ingest.cli.output import counted, print_json, print_table, say
+from ingest.cli.process import current_process
 from ingest.datahub.client import Client, ServerError
 from ingest.datahub.config import ServerConfig, server_at
 from ingest.model import Json, ModelError
@@ -117,7 +118,8 @@ def rollback(client: Client, run_id: str, *, dry_run: bool, yes: bool, as_json: 
         # A second try would find nothing left, and report that.
         with closing(Client(client.config.model_copy(update={"retry_max_times": 0}))) as once:
             try:
-                result = carry_out(once, dry_run=False)
+                with current_process().committing():
+                    result = carry_out(once, dry_run=False)
             except ServerError as error:
                 if not 400 <= error.status < 500:
                     error.args = (

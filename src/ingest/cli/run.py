@@ -1,21 +1,23 @@
-import json
 import shlex
 from pathlib import Path
 
 import click
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.api.files import AtomicFile
+from ingest.api.files import write_error
 from ingest.api.plugins import TrackingSink
 from ingest.catalog.location import catalog_location
 from ingest.cli import options, summary
 from ingest.cli.output import command_line, print_error, say
+from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
+from ingest.cli.report_file import prepare_report_file, write_report_file
+from ingest.pipeline.failed_load import record_failed_load
+from ingest.pipeline.new_warnings import NewWarnings
 from ingest.pipeline.overlap import refuse_overlap
-from ingest.pipeline.recipe import Recipe, load_recipe
+from ingest.pipeline.recipe import Recipe, load_recipe, read_document
 from ingest.pipeline.report import EXIT_PARTIAL, Report
 from ingest.pipeline.runner import Runner
-from ingest.pipeline.signals import StopSignals
 
 _COLOURS = {"succeeded": "green", "partial": "yellow", "failed": "red"}
 
@@ -29,7 +31,7 @@ _COLOURS = {"succeeded": "green", "partial": "yellow", "failed": "red"}
     help="Write the report here as JSON, however the run ends.",
 )
 @click.option("--strict-warnings", is_flag=True, help="Exit with 3 if there are warnings.")
-@click.option("-q", "--quiet", is_flag=True, help="Print nothing unless the exit code is not 0.")
+@click.option("-q", "--quiet", is_flag=True, help="Print only errors, failures and new warnings.")
 @options.allow_removals_option
 # DataHub's, which cron jobs often have.
 @click.option("--no-default-report", is_flag=True, expose_value=False, hidden=True)
@@ -55,44 +57,85 @@ def command(
     recipe, 3 when it published but some items failed, and 5 when the pipeline is already running.
     """
     report, catalog = Report(dry_run=dry_run, strict=strict_warnings), options.named_catalog()
-    recipe = None
+    if recipe_file != "-" and "://" not in recipe_file:
+        report.recipe = click.format_filename(Path(recipe_file).absolute())
     if report_to and report_to.resolve() == Path(recipe_file).resolve():
         raise ConfigError(f"{report_to} is the recipe and would be lost. Name another file.")
-    if report_to and not report_to.is_fifo():
-        AtomicFile(report_to).discard()
-    with StopSignals() as signals:
-        try:
-            recipe = load_recipe(
-                recipe_file, report.redact, plugin_folders=plugin_folders, catalog=catalog
-            )
-            if wanted := report_to:
-                report_to = None
-                refuse_overlap(recipe, wanted)
-                report_to = wanted
-            runner = Runner(recipe, report, catalog=catalog, allow_removals=allow_removals)
-            if not quiet:
-                say(f"{'Dry run for' if dry_run else 'Writing to'} {report.destination}", err=True)
-            with progress_display(quiet=quiet, may_draw=report.sink != "console") as progress:
-                runner.run(progress, before_commit=signals.disarm)
-        except BaseException as error:
-            signals.disarm()
-            report.stop_on(error)
-        saved = not report_to or _save(report, report_to)
+    if report_to:
+        prepare_report_file(report_to, report)
+    process, text, recipe, runner = current_process(), "", None, None
+    try:
+        process.signals.arm()
+        text = read_document(recipe_file)
+        recipe = load_recipe(
+            recipe_file, report.redact, plugin_folders=plugin_folders, catalog=catalog, text=text
+        )
+        report.pipeline = recipe.writer
+        if wanted := report_to:
+            report_to = None
+            refuse_overlap(recipe, wanted)
+            report_to = wanted
+        runner = Runner(recipe, report, catalog=catalog, allow_removals=allow_removals)
+        if not quiet:
+            say(f"{'Dry run for' if dry_run else 'Writing to'} {report.destination}", err=True)
+        with progress_display(quiet=quiet, may_draw=report.sink != "console") as progress:
+            runner.run(progress, before_commit=process.signals.disarm)
+    except BaseException as error:
+        process.signals.disarm()
+        report.stop_on(error)
+    if recipe and not recipe.sink.built_in:
+        _check_output_of_sink(report)
+    if not runner and not dry_run and not report.interrupted:
+        record_failed_load(recipe_file, text, report, catalog)
+    # What a dry run prints is its result. A real one has its own, whatever becomes of the summary.
+    if report.error:
+        process.stop_requiring_output()
+    elif not dry_run:
+        process.note_commit()
+    try:
         if report.exit_code or not quiet:
             _print(report, recipe, err=quiet or bool(report.error) or report.sink == "console")
+        if recipe and runner and not report.error:
+            _tell_new_warnings(NewWarnings(recipe, runner.sink, report, catalog), report, quiet)
+    except OSError as error:
+        if error is not process.output_failure:
+            raise
+        report.stop_on(write_error("to standard output", error))
+    finally:
+        process.stop_requiring_output()
+        saved = not report_to or _save(report, report_to)
     ctx.exit(report.exit_code or (0 if saved else EXIT_PARTIAL))
 
 
-def _save(report: Report, path: Path) -> bool:
-    file = None
+def _check_output_of_sink(report: Report) -> None:
+    """A plugin's sink may have printed its data, and left the last of it in the buffer."""
     try:
-        file = AtomicFile(path)
-        file.write(json.dumps(report.as_json(), indent=2).encode() + b"\n")
-        file.commit()
+        current_process().require_output()
+    except OSError as error:
+        report.failures.add("What the sink printed is lost", error.strerror)
+
+
+def _tell_new_warnings(warnings: NewWarnings, report: Report, quiet: bool) -> None:
+    if quiet and warnings.found:
+        if not report.exit_code:
+            say(f"{summary.headline(report.as_json())}: {report.pipeline}", err=True, bold=True)
+        for line in summary.new_warnings(warnings.found):
+            say(line, err=True)
+        if current_process().has_lost_errors:
+            return
+    if not report.dry_run:
+        try:
+            warnings.remember()
+        except (IngestError, OSError) as error:
+            if quiet:
+                say(report.redact(f"Warnings may be repeated next time. {error}"), err=True)
+
+
+def _save(report: Report, path: Path) -> bool:
+    try:
+        write_report_file(path, report.as_json())
     except IngestError as error:
         say(f"Error: {error}", err=True, fg="red")
-        if file:
-            file.discard()
         return False
     return True
 

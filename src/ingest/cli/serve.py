@@ -4,7 +4,7 @@ import click
 
 from ingest.api.errors import needing_extra
 from ingest.cli import options
-from ingest.cli.opening import open_catalog
+from ingest.cli.opening import open_service_catalog
 from ingest.cli.output import say
 from ingest.cli.service import running_with, settings_option
 
@@ -29,11 +29,11 @@ def command(
 ) -> None:
     """Serve the web portal, REST, GraphQL and OpenLineage, until SIGINT or SIGTERM."""
     with needing_extra("server"):
-        from ingest.server.listen import Server, absorb_stop_signals
+        from ingest.server.listen import Server
 
     if workers is None:
         workers = min(max(os.cpu_count() or 1, 2), _MAX_WORKERS)
-    with running_with(settings_file) as settings, open_catalog(create=True) as catalog:
+    with running_with(settings_file) as settings, open_service_catalog() as catalog:
         server = Server(catalog.database, settings, host, port, workers, access_log=access_log)
 
         def announce() -> None:
@@ -42,5 +42,5 @@ def command(
                 say("It has no tokens, so any program on this machine may use it.", err=True)
 
         server.on_ready = announce
-        absorb_stop_signals()
+        server.stop_on_signals()
         server.run_until_stopped()

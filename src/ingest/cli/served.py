@@ -1,6 +1,7 @@
 """The catalog behind `ingest serve`, for commands whose --catalog is that server's URL."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any, NoReturn
 from urllib.parse import urlencode
 
@@ -12,6 +13,7 @@ from ingest.catalog.curate.acts import Done
 from ingest.catalog.curate.delete import DeleteRequest, Doomed
 from ingest.catalog.curate.edit import Wish
 from ingest.catalog.curate.pipelines import Pipeline
+from ingest.catalog.database import AroundCommit
 from ingest.catalog.diff import EntityChange, Event
 from ingest.catalog.explore.blame import Blamed
 from ingest.catalog.explore.browse import Listing
@@ -33,13 +35,15 @@ from ingest.server.limits import PAGE
 
 _REFUSALS = {400: ConfigError, 404: NotFoundError, 409: IngestError, 422: ConfigError}
 _WRITE_SECONDS = 3600
+# No reply came, or only a proxy's.
+_NO_ANSWER = (0, 502, 504)
 
 
 class ServedCatalog(Catalog):
     """What it does not override needs `database`, and so is refused. Tokens name the person."""
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, around_commit: AroundCommit = nullcontext) -> None:
+        self._client, self._around_commit = client, around_commit
         # A write that is sent again would be made again.
         self._once = Client(client.config.model_copy(update={"retry_max_times": 0}))
         self._breaking: list[Breakage] = []
@@ -216,9 +220,16 @@ class ServedCatalog(Catalog):
         return self._send(self._client, "GET", f"{route}?{given}")
 
     def _post(self, route: str, body: Json) -> Any:
-        return self._send(
-            self._once, "POST", route, msgspec.json.encode(body), timeout=_WRITE_SECONDS
-        )
+        data = msgspec.json.encode(body)
+        with nullcontext() if body.get("dry_run") else self._around_commit():
+            try:
+                return self._send(self._once, "POST", route, data, timeout=_WRITE_SECONDS)
+            except ServerError as error:
+                if error.status in _NO_ANSWER and not body.get("dry_run"):
+                    error.args = (
+                        f"{error} The change may have been made: see `ingest list-runs --all`.",
+                    )
+                raise
 
     def _send(self, client: Client, method: str, route: str, *data: bytes, **how: Any) -> Any:
         try:

@@ -1,12 +1,13 @@
 """A run's report in a few lines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from ingest.cli.output import counted
 from ingest.model import Json
 
 _VERDICTS = {"succeeded": "succeeded", "partial": "finished with failures", "failed": "failed"}
 _BRIEF_GROUPS = 3
+_NEW_EXAMPLES = 50
 
 
 def headline(report: Json) -> str:
@@ -63,6 +64,15 @@ def problems(report: Json, *, full: bool) -> Iterator[str]:
         yield _row("", "There are more; `ingest show` and --report-to give them all.")
     if not (report["failures"] or report["warnings"] or report["error"]):
         yield _row("Problems", "none")
+
+
+def new_warnings(found: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """`found` has the new examples of each message."""
+    for message, examples in found.items():
+        yield _row("Warning", f"New: {message}")
+        yield from (_row("", example) for example in examples[:_NEW_EXAMPLES])
+        if len(examples) > _NEW_EXAMPLES:
+            yield _row("", f"... and {len(examples) - _NEW_EXAMPLES:,} more")
 
 
 def _row(label: str, text: str) -> str:

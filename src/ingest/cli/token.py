@@ -30,8 +30,9 @@ def create(name: str, role: tokens.Role, person: str) -> None:
         if not count_runs(connection) and not tokens.has_tokens(connection):
             say("This catalog is new and empty. Check that it is the server's.", err=True)
         secret = tokens.create_token(connection, name, role, person)
+        # Before the commit: a token that nobody got would only lock people out of the server.
+        say(secret)
     say(f"The {role} token {name} for {catalog.database.location}. It is shown only now.", err=True)
-    say(secret)
 
 
 @command.command("list")

@@ -18,6 +18,7 @@ import loky
 
 from ingest.api.errors import needing_extra
 from ingest.pipeline.lookup import FILE_MODULES
+from ingest.pipeline.signals import handle_stop_signals
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -154,8 +155,7 @@ def _on_same_release(releases: str, function: Callable[[_T], _R], item: _T) -> _
 
 def _start_worker(parent: int) -> None:
     # A terminal or a service manager signals the whole group, and the run decides how to stop.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    handle_stop_signals(signal.SIG_IGN)
     gc.set_threshold(100_000)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 

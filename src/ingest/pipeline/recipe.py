@@ -100,13 +100,17 @@ def load_recipe(
     plugin_folders: Sequence[Path] = (),
     catalog: str | None = None,
     into_catalog: bool = False,
+    text: str | None = None,
 ) -> Recipe:
     """`location` is a path, or `-` for standard input. `redactor` learns the recipe's secrets.
 
-    With `into_catalog`, a catalog that is named takes the place of the recipe's sink.
+    With `into_catalog`, a catalog that is named takes the place of the recipe's sink. `text` is
+    the recipe, if the caller has read it already.
     """
     path = None if location == "-" else Path(location).absolute()
-    document = parse(read_document(location), location if path else "stdin")
+    document = parse(
+        read_document(location) if text is None else text, location if path else "stdin"
+    )
     folder = path.parent if path else Path.cwd()
     if into_catalog and catalog and isinstance(document.data, dict):
         document.data.pop("sink", None)
@@ -140,6 +144,19 @@ def read_document(location: str, kind: str = "recipe") -> str:
         raise ConfigError(f"{location}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def sink_section(given: Any, catalog: str | None) -> Any:
+    """The sink that a recipe means. With none, and no catalog named, it is DataHub's default."""
+    url = server_named(catalog)
+    if given and not (url and given in ({"type": "catalog"}, {"type": "catalog", "config": {}})):
+        return given
+    if not url and (catalog or os.environ.get(ENVIRONMENT_VARIABLE)):
+        return {"type": "catalog"}
+    from ingest.datahub.config import default_server, server_at
+
+    options = server_at(url) if url else default_server()
+    return {"type": "datahub-rest", "config": options} if options else {"type": "catalog"}
+
+
 class _Loader:
     def __init__(
         self, document: Document, redactor: Redactor, folders: Sequence[Path], catalog: str | None
@@ -171,7 +188,8 @@ class _Loader:
             source = self._step("source", data["source"], ("source",))
         listed = data["transformers"] if isinstance(data.get("transformers"), list) else []
         steps = [self._step("transformer", t, ("transformers", i)) for i, t in enumerate(listed)]
-        sink = self._step("sink", self._sink_section(data.get("sink")), ("sink",))
+        self._redactor.learn(section := sink_section(data.get("sink"), self._catalog))
+        sink = self._step("sink", section, ("sink",))
         server = self._server(data.get("datahub_api"), sink)
         if source and sink and isinstance(sink.plugin, DataHubSink):
             self._require_server(server, [source, *filter(None, steps)])
@@ -203,21 +221,6 @@ class _Loader:
                 source.plugin, document.data or {}, data, path, self._stateful, self._redactor
             ),
         )
-
-    def _sink_section(self, given: Any) -> Any:
-        """With no sink and no catalog named, a run goes where DataHub's would."""
-        url = server_named(self._catalog)
-        if given and not (
-            url and given in ({"type": "catalog"}, {"type": "catalog", "config": {}})
-        ):
-            return given
-        if not url and (self._catalog or os.environ.get(ENVIRONMENT_VARIABLE)):
-            return {"type": "catalog"}
-        from ingest.datahub.config import default_server, server_at
-
-        options = server_at(url) if url else default_server()
-        self._redactor.learn(options)
-        return {"type": "datahub-rest", "config": options} if options else {"type": "catalog"}
 
     def _server(self, given: Any, sink: Step[Sink] | None) -> "ServerConfig | None":
         if not given:

@@ -25,6 +25,8 @@ class Report:
     redact: Redactor = field(default_factory=Redactor)
     run_id: str | None = None
     pipeline: str | None = None
+    recipe: str | None = None
+    """The absolute path of its file."""
     source: str | None = None
     sink: str | None = None
     destination: str | None = None
@@ -91,6 +93,7 @@ class Report:
             "exit_code": self.exit_code,
             "error": self.error,
             "dry_run": self.dry_run,
+            "recipe": self.recipe,
             "source": self.source,
             "sink": self.sink,
             "destination": self.destination,

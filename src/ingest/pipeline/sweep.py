@@ -52,6 +52,8 @@ class Sweep:
         """Nothing comes out until the guards have seen all, since a server takes nothing back."""
         # Before the source is read, so that a catalog which cannot keep the state fails early.
         with open_database(self._location, create=not self._run.dry_run) as database:
+            if not self._run.dry_run:
+                database.require_writable()
             for unit in units:
                 self._hold(unit)
             if self._run.stateful.removes:

@@ -1,6 +1,5 @@
 """Starting and stopping a server."""
 
-import signal
 import socket
 from collections.abc import Callable
 
@@ -9,6 +8,7 @@ import uvicorn
 from ingest.api.errors import ConfigError, IngestError
 from ingest.catalog.database import Database
 from ingest.catalog.tokens import has_tokens
+from ingest.pipeline.signals import handle_stop_signals
 from ingest.server.access import is_loopback
 from ingest.server.app import build_app
 from ingest.server.settings import Settings
@@ -61,11 +61,9 @@ class Server(uvicorn.Server):
         if not self.started:
             raise IngestError("The server could not start its workers.")
 
-
-def absorb_stop_signals() -> None:
-    """uvicorn raises the signal again when it has stopped, and a clean stop is a success."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
+    def stop_on_signals(self) -> None:
+        """Stop gracefully on each ending signal, also the one that uvicorn raises again at last."""
+        handle_stop_signals(lambda *_: setattr(self, "should_exit", True))
 
 
 def _bound(host: str, port: int) -> socket.socket:

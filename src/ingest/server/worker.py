@@ -14,6 +14,7 @@ from ingest.api.errors import ConfigError
 from ingest.catalog.database import CatalogError, open_database
 from ingest.catalog.location import Location
 from ingest.catalog.service import Catalog
+from ingest.pipeline.signals import handle_stop_signals
 from ingest.server import limits
 from ingest.server.decoding import decode_body, decode_fields, pairs_in
 from ingest.server.failures import explained
@@ -94,8 +95,7 @@ _arguments_of_own: tuple[Location, Settings]
 def start_process(location: Location, settings: Settings, lane: Lane) -> None:
     global _arguments_of_own
     # A service manager signals the whole group, and requests under way are to finish.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    handle_stop_signals(signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     log_to_standard_error(settings)
     # People wait for reads, and programs for writes.

@@ -117,6 +117,7 @@ class StagedSink(TrackingSink):
             raise
         run.failures.resume(msgspec.to_builtins(closed.failures))
         run.warnings.resume(msgspec.to_builtins(closed.warnings))
+        run.warnings.note_distinct(closed.server_warnings)
         self._describe(closed.outcome)
         self.planned, self.breakages = closed.changes, closed.breakages
         self.abort()

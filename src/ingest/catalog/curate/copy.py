@@ -1,22 +1,27 @@
 """Copying a catalog, with all its history, into an empty one."""
 
+from contextlib import nullcontext
+
 from sqlalchemy import Connection, func, select, true, update
 
 from ingest.api.errors import ConfigError, IngestError
 from ingest.catalog import uploads
 from ingest.catalog.bulk import insert_rows
-from ingest.catalog.database import Database, open_database
+from ingest.catalog.database import AroundCommit, Database, open_database
 from ingest.catalog.location import Location
 from ingest.catalog.tables import entity, metadata, run
 
 
-def copy_catalog(source: Database, target: Location) -> dict[str, int]:
+def copy_catalog(
+    source: Database, target: Location, around_commit: AroundCommit = nullcontext
+) -> dict[str, int]:
     """One consistent state arrives, or nothing. Writers to the source need not stop."""
     if source.is_empty:
         raise IngestError(f"There is no catalog at {source.location}.")
     if target == source.location:
         raise ConfigError("The source and the destination are the same catalog.")
     with open_database(target, create=True) as copy:
+        copy.around_commit = around_commit
         with copy.writing() as out, source.reading() as inp:
             counts = _copy_rows(inp, out, target)
         copy.settle()

@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from ingest.api.times import DAY, HOUR
 from ingest.catalog.explore.filters import present
 from ingest.catalog.explore.spelling import nearest
+from ingest.catalog.failed_loads import mended_since
 from ingest.catalog.index.current import Current, by_id
 from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, key_facets, short_name
 from ingest.catalog.index.graph import edges_at
@@ -136,6 +137,7 @@ def _stopped(connection: Connection) -> Iterator[Stopped]:
     of_recipes = run.c.kind == "run"
     newest = select(func.max(run.c.number)).where(of_recipes).group_by(run.c.writer)
     last_runs = select(run.c.writer, run.c.status).where(run.c.number.in_(newest))
+    last_runs = last_runs.where(run.c.writer.not_in(mended_since(connection)))
     for writer, status in connection.execute(last_runs.order_by(run.c.writer)).all():
         if ending_of(connection, writer):
             continue

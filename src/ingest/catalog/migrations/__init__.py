@@ -21,12 +21,12 @@ def known_formats() -> set[str]:
     return {script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()}
 
 
-def upgrade(connection: Connection) -> None:
-    """Bring a catalog to the current format, inside the caller's transaction."""
+def upgrade(connection: Connection, to: str = "head") -> None:
+    """Bring a catalog to a format, by default the current one, inside the caller's transaction."""
     options = {"version_table": "ingest_format"}
     found = MigrationContext.configure(connection, opts=options).get_current_revision()
     config = _config()
     config.attributes["connection"] = connection
-    command.upgrade(config, "head")
+    command.upgrade(config, to)
     if found == "0001":
         mend_0001.mend(connection)

@@ -56,7 +56,7 @@ class Recorder:
                 await asyncio.to_thread(self._producer.flush, _FLUSH_SECONDS)
 
     def _count(self, kind: Kind, subject: str) -> None:
-        if len(self._pending) < _MAX_PENDING:
+        if len(self._pending) < _MAX_PENDING and not self._database.is_read_only:
             self._pending[Key(today(), kind, subject)] += 1
 
     def _forward(self, event: object) -> None:

@@ -14,16 +14,26 @@ from ingest.api.context import Context
 from ingest.api.errors import IngestError, NotFoundError, PipelineBusyError
 from ingest.api.provenance import Provenance
 from ingest.api.run import Gaps, KnownDataset, Outcome, Run, Wanted
-from ingest.catalog import runs, tables, uploads
+from ingest.catalog import known_warnings, runs, tables, uploads
 from ingest.catalog.database import QUEUE_SECONDS, CatalogBusyError
 from ingest.catalog.explore.impact import breakages
 from ingest.catalog.explore.names import find_named
+from ingest.catalog.failed_loads import add_failed_load
 from ingest.catalog.identity import known_writers
 from ingest.catalog.model_store import load_model, model_stamp
 from ingest.catalog.publish import publish
 from ingest.catalog.reads import find_dataset
 from ingest.catalog.stage import Stage
-from ingest.catalog.upload_format import PATH, Closed, Closing, Opened, Opening, Told
+from ingest.catalog.upload_format import (
+    PATH,
+    Closed,
+    Closing,
+    FailedLoad,
+    Opened,
+    Opening,
+    Told,
+    WarningDigests,
+)
 from ingest.model import Json, ModelError
 from ingest.pipeline.boundary import received
 from ingest.pipeline.report import EXIT_PARTIAL, Report
@@ -49,6 +59,10 @@ class DatasetQuery(Strict):
 
 class WritersQuery(Strict):
     prefix: Text
+
+
+class PipelineQuery(Strict):
+    pipeline: Text
 
 
 class NameQuery(Strict):
@@ -77,6 +91,32 @@ def list_known_writers(call: Call, query: WritersQuery) -> dict[str, Provenance 
     """The pipelines whose names start so, each with the recipe that last ran as it."""
     with call.catalog.database.reading() as connection:
         return known_writers(connection, query.prefix)
+
+
+@routes.add("GET /known-warnings", "reader")
+def load_known_warnings(call: Call, query: PipelineQuery) -> list[str]:
+    """The digests of the warnings that the pipeline's last finished run had."""
+    with call.catalog.database.reading() as connection:
+        return sorted(known_warnings.load_warnings(connection, query.pipeline))
+
+
+@routes.add("POST /known-warnings", "editor", "write")
+def save_known_warnings(call: Call, body: WarningDigests) -> Json:
+    """Replace the digests of a pipeline's warnings."""
+    runs.check_name(body.pipeline, "A pipeline's name")
+    with call.catalog.database.writing() as connection:
+        known_warnings.save_warnings(connection, body.pipeline, body.digests)
+    return {}
+
+
+@routes.add("POST /failed-load", "editor", "write")
+def record_failed_load(call: Call, body: FailedLoad) -> list[str]:
+    """Record the failed run of a recipe that did not load. Gives its id and its pipeline."""
+    runs.check_name(body.pipeline, "A pipeline's name")
+    runs.check_name(body.run_id, "A run id")
+    report = _failure_report(body.run_id, body.pipeline, body.report) | {"by": call.by}
+    with call.catalog.database.writing() as connection:
+        return [*add_failed_load(connection, report, is_guess=body.is_guess)]
 
 
 @routes.add("PUT /{id}", "editor", "write")
@@ -123,9 +163,8 @@ def abort_upload(call: Call, query: UploadId, body: Told) -> Json:
     with call.catalog.database.writing() as connection, suppress(NotFoundError):
         upload = uploads.find_upload(connection, query.id, call.by)
         if upload.result is None:
-            report = _report(upload, body)
-            report.error, report.error_code = body.error or "It was stopped.", body.exit_code or 1
-            runs.end_run(connection, upload.run_id, report.as_json() | {"by": call.by})
+            report = _failure_report(upload.run_id, upload.writer, body)
+            runs.end_run(connection, upload.run_id, report | {"by": call.by})
             uploads.discard(connection, tables.upload.c.id == query.id)
     return {}
 
@@ -149,7 +188,7 @@ def _commit(call: Call, id: str, body: Closing) -> Closed:
         upload = uploads.find_upload(connection, id, call.by)
     if upload.result is not None:
         return msgspec.json.decode(upload.result, type=Closed)
-    report = _report(upload, body.report)
+    report = _report(upload.run_id, upload.writer, body.report)
     run = _run(upload, body, report)
 
     def describe(outcome: Outcome) -> Json:
@@ -167,6 +206,7 @@ def _commit(call: Call, id: str, body: Closing) -> Closed:
             outcome, changes = publish(connection, stage, run, describe, detailed=detailed)
             problems: Any = msgspec.to_builtins([run.failures.groups(), run.warnings.groups()])
             result = Closed(outcome, problems[0], problems[1], changes)
+            result.server_warnings = [*run.warnings.distinct()]
             if detailed:
                 result.breakages = msgspec.to_builtins(breakages(connection, changes, outcome.gone))
             if not run.dry_run:
@@ -199,12 +239,19 @@ def _fill(connection: Connection, stage: Stage, run: Run, id: str, body: Closing
             raise ModelError("An entity comes twice in the run") from None
 
 
-def _report(upload: Row[Any], told: Told) -> Report:
+def _failure_report(run_id: str | None, pipeline: str, told: Told) -> Json:
+    report = _report(run_id, pipeline, told)
+    report.error, report.error_code = told.error or "It was stopped.", told.exit_code or 1
+    return report.as_json()
+
+
+def _report(run_id: str | None, pipeline: str, told: Told) -> Report:
     report = Report(
-        dry_run=upload.run_id is None,
+        dry_run=run_id is None,
         strict=told.exit_code == EXIT_PARTIAL and not told.failures,
-        run_id=upload.run_id,
-        pipeline=upload.writer,
+        run_id=run_id,
+        pipeline=pipeline,
+        recipe=told.recipe,
         source=told.source,
         sink=told.sink,
         destination=told.destination,

@@ -1,0 +1,86 @@
+"""Keeping a command's exit code true, whatever happens to its output and whichever signal comes.
+
+Until a command commits a change, lost output or a signal ends it with 1, and nothing has changed.
+From the commit on, neither does: the exit code then says that the change was made.
+"""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import click
+
+from ingest.cli.streams import Output, guard_streams
+from ingest.pipeline.signals import StopSignals, handle_stop_signals
+
+
+class Process:
+    """The signals and streams of one command. It touches neither outside `in_charge`."""
+
+    def __init__(self) -> None:
+        self.signals = StopSignals()
+        self.has_committed = False
+        self._out: Output | None = None
+        self._err: Output | None = None
+
+    @property
+    def output_failure(self) -> OSError | None:
+        return self._out.failure if self._out else None
+
+    @property
+    def has_lost_errors(self) -> bool:
+        """Something that was printed to standard error did not arrive."""
+        return bool(self._err and self._err.failure)
+
+    @contextmanager
+    def in_charge(self) -> Iterator[None]:
+        """Take over the signals and the standard streams, around all that the program does."""
+        self.signals.install()
+        self._out, self._err = guard_streams()
+        self._out.is_required = True
+        try:
+            try:
+                yield
+            finally:
+                # Python's own shutdown would give them their usual effect again.
+                handle_stop_signals(signal.SIG_IGN)
+                with suppress(ValueError):  # A plugin has closed it.
+                    sys.stdout.flush()
+        except OSError as error:
+            if error is not self.output_failure:
+                raise
+            sys.exit(1)
+        finally:
+            self.stop_requiring_output()
+            # Whoever closes a pipe, as `head` does, has read enough.
+            if (failure := self.output_failure) and not isinstance(failure, BrokenPipeError):
+                click.echo(f"Cannot write to standard output: {failure.strerror}.", err=True)
+
+    def require_output(self) -> None:
+        """Raise unless all that has been printed to standard output has arrived."""
+        sys.stdout.flush()
+        if self.output_failure:
+            raise self.output_failure
+
+    def stop_requiring_output(self) -> None:
+        """From here on, drop what standard output does not take."""
+        if self._out:
+            self._out.is_required = False
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """Around the step that makes a change for good."""
+        if not self.has_committed:
+            self.require_output()
+        self.signals.disarm()
+        yield
+        self.note_commit()
+
+    def note_commit(self) -> None:
+        self.has_committed = True
+        self.stop_requiring_output()
+
+
+def current_process() -> Process:
+    return click.get_current_context().find_root().ensure_object(Process)

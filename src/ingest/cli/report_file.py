@@ -1,0 +1,48 @@
+"""The file that `--report-to` names."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from ingest.api.errors import IngestError
+from ingest.api.files import AtomicFile
+from ingest.model import Json
+from ingest.pipeline.report import Report
+
+_START = b'{\n  "run_id": '
+
+
+def prepare_report_file(path: Path, report: Report) -> None:
+    """Check that the report can be written, and replace an earlier run's with "running".
+
+    The earlier one would pass for this run's after a `kill -9`. Any other file is left for now, as
+    it may turn out to be an input of the run.
+    """
+    if not _holds_a_report(path):
+        if not path.is_fifo():
+            AtomicFile(path).discard()
+        return
+    try:
+        write_report_file(path, report.as_json() | {"status": "running", "exit_code": None})
+    except IngestError:
+        # Emptying it needs neither space nor a writable folder.
+        with suppress(OSError):
+            path.write_bytes(b"")
+        raise
+
+
+def write_report_file(path: Path, report: Json) -> None:
+    file = AtomicFile(path)
+    try:
+        file.write(json.dumps(report, indent=2).encode() + b"\n")
+        file.commit()
+    finally:
+        file.discard()
+
+
+def _holds_a_report(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(_START)) == _START
+    return False

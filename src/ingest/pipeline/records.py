@@ -1,0 +1,138 @@
+"""Where a pipeline's failed loads and known warnings are kept: a catalog, a server or a file."""
+
+import hashlib
+from collections.abc import Collection
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import urlencode
+
+import msgspec
+
+from ingest.api.files import AtomicFile
+from ingest.catalog.location import Location, catalog_location, default_path, local_catalog
+from ingest.model import Json
+
+if TYPE_CHECKING:
+    from ingest.datahub.config import ServerConfig
+
+_SECONDS_TO_QUEUE = 30
+# The run has ended, and whoever started it is waiting for the exit code.
+_BRIEFLY = {"retry_max_times": 0, "timeout_sec": _SECONDS_TO_QUEUE}
+
+
+class KnownWarnings(Protocol):
+    """The digests of the warnings that each pipeline's last finished run had."""
+
+    def load_warnings(self, pipeline: str) -> set[str]: ...
+    def save_warnings(self, pipeline: str, digests: Collection[str]) -> None: ...
+
+
+class RunRecords(KnownWarnings, Protocol):
+    def add_failed_load(self, report: Json, *, is_guess: bool) -> tuple[str, str]:
+        """Record a failed run, and return the run id and the pipeline that it got."""
+
+
+class CatalogRecords:
+    def __init__(self, location: Location) -> None:
+        self._location = location
+
+    def add_failed_load(self, report: Json, *, is_guess: bool) -> tuple[str, str]:
+        from ingest.catalog.database import open_database
+        from ingest.catalog.failed_loads import add_failed_load
+
+        with (
+            open_database(self._location, create=True) as database,
+            database.writing(_SECONDS_TO_QUEUE) as connection,
+        ):
+            return add_failed_load(connection, report, is_guess=is_guess)
+
+    def load_warnings(self, pipeline: str) -> set[str]:
+        from ingest.catalog.database import open_database
+        from ingest.catalog.known_warnings import load_warnings
+
+        with open_database(self._location) as database, database.glancing() as connection:
+            return load_warnings(connection, pipeline)
+
+    def save_warnings(self, pipeline: str, digests: Collection[str]) -> None:
+        from ingest.catalog.database import open_database
+        from ingest.catalog.known_warnings import save_warnings
+
+        with (
+            open_database(self._location) as database,
+            database.writing(_SECONDS_TO_QUEUE) as connection,
+        ):
+            save_warnings(connection, pipeline, digests)
+
+
+class ServerRecords:
+    def __init__(self, config: "ServerConfig") -> None:
+        self._config = config.model_copy(update=_BRIEFLY)
+
+    def add_failed_load(self, report: Json, *, is_guess: bool) -> tuple[str, str]:
+        body = {key: report[key] for key in ("pipeline", "run_id")}
+        run_id, pipeline = self._send(
+            "POST", "failed-load", body | {"is_guess": is_guess, "report": report}
+        )
+        return run_id, pipeline
+
+    def load_warnings(self, pipeline: str) -> set[str]:
+        return set(self._send("GET", f"known-warnings?{urlencode({'pipeline': pipeline})}"))
+
+    def save_warnings(self, pipeline: str, digests: Collection[str]) -> None:
+        self._send("POST", "known-warnings", {"pipeline": pipeline, "digests": [*digests]})
+
+    def _send(self, method: str, route: str, body: Json | None = None) -> Any:
+        from ingest.catalog.upload_format import PATH
+        from ingest.datahub.client import Client
+
+        with closing(Client(self._config)) as client:
+            data = msgspec.json.encode(body) if body else None
+            return msgspec.json.decode(client.send(method, f"{PATH}/{route}", data).content)
+
+
+class WarningFiles:
+    """For sinks that track no runs: a file for each pipeline, beside the local catalog.
+
+    `scope` tells the pipeline's destinations apart.
+    """
+
+    def __init__(self, catalog: str | None, scope: str) -> None:
+        self._catalog, self._scope = catalog, scope
+
+    def load_warnings(self, pipeline: str) -> set[str]:
+        path = self._path(pipeline)
+        return set(path.read_text("ascii", "replace").split()) if path.exists() else set()
+
+    def save_warnings(self, pipeline: str, digests: Collection[str]) -> None:
+        path = self._path(pipeline)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = AtomicFile(path)
+        try:
+            file.write("\n".join(sorted(digests)).encode())
+            file.commit()
+        finally:
+            file.discard()
+
+    def _path(self, pipeline: str) -> Path:
+        location = local_catalog(self._catalog)
+        beside = location if isinstance(location, Path) else default_path()
+        name = hashlib.sha256(ascii((self._scope, pipeline)).encode()).hexdigest()[:32]
+        return beside.with_name(f"{beside.name}-warnings") / name
+
+
+def records_behind(sink: Any, catalog: str | None) -> RunRecords | None:
+    """Those of a recipe's unchecked `sink` section, if it names a catalog or `ingest serve`."""
+    options = sink.get("config") or {}
+    if sink.get("type") == "catalog":
+        return CatalogRecords(catalog_location(options.get("url") or catalog))
+    if sink.get("type") != "datahub-rest":
+        return None
+    from ingest.datahub.client import Client
+    from ingest.datahub.config import ServerConfig
+
+    known = {key: value for key, value in options.items() if key in ServerConfig.model_fields}
+    config = ServerConfig.model_validate(known | _BRIEFLY)
+    with closing(Client(config)) as client:
+        client.handshake()
+    return ServerRecords(config) if client.is_ours else None
