@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from ingest.api import problems
+from ingest.api.provenance import Provenance
 from ingest.catalog import runs
 from ingest.catalog.runs import iso_time, now
 from tests.support.served import serving
@@ -86,6 +87,14 @@ def test_a_missing_recipe_fails_as_the_pipeline_that_it_was(tracked):
     assert listed(tracked) == [("shop", "failed"), ("shop", "succeeded")]
 
 
+def test_an_unnamed_recipe_fails_as_its_own_writer(work):
+    for place in ("eu", "us"):
+        work.sql(f"CREATE TABLE {place} (i INT)", f"{place}.db")
+        report = work.run(work.write(f"{place}/shop.yml", GOOD.replace("shop", place)))
+    fail(work, GOOD + "nonsense: 1", "us/shop.yml")
+    assert listed(work)[0] == (report["pipeline"], "failed")
+
+
 def test_doctor_forgets_a_guessed_name_once_the_recipe_runs(work):
     work.sql("CREATE TABLE t (i INT)")
     fail(work, "source: {type: sqlit}")
@@ -120,7 +129,7 @@ def test_a_run_under_way_is_left_alone(work, new_catalog):
     fail(work, "pipeline_name: other")
     with work.open() as catalog, catalog.database.lock("shop"):
         with catalog.database.writing() as connection:
-            runs.start_run(connection, "slow", "shop")
+            runs.start_run(connection, "slow", "shop", Provenance())
         fail(work, "pipeline_name: shop")
         assert listed(work)[:2] == [("shop", "failed"), ("shop", "running")]
 

@@ -8,13 +8,18 @@ from ingest.catalog.tables import run
 from ingest.model import Json
 
 
-def add_failed_load(connection: Connection, report: Json, *, is_guess: bool) -> tuple[str, str]:
+def add_failed_load(
+    connection: Connection, report: Json, *, name_prefix: str | None
+) -> tuple[str, str]:
     """Record the run, and return its id and its pipeline.
 
-    A pipeline that `is_guess` gives way to the one that the same recipe file last ran as.
+    `name_prefix` is None if the recipe names its pipeline. Otherwise the report's is a guess, and
+    gives way to the one that the same file last ran as, provided that its name starts so.
     """
-    if is_guess and (known := _pipelines_by_recipe(connection).get(report["recipe"])):
-        report = report | {"pipeline": known}
+    if name_prefix is not None:
+        known = _pipelines_by_recipe(connection).get(report["recipe"])
+        if known and known.startswith(name_prefix):
+            report = report | {"pipeline": known}
     return runs.record_failure(connection, report), report["pipeline"]
 
 

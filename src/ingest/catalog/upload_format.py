@@ -99,7 +99,7 @@ class FailedLoad(msgspec.Struct):
 
     pipeline: str
     run_id: str
-    is_guess: bool
+    name_prefix: str | None
     report: Told
 
 

@@ -47,12 +47,13 @@ def record_failed_load(location: str, text: str, report: Report, catalog: str | 
 def _record(records: RunRecords, recipe: Json, path: Path | None, report: Report) -> None:
     source = recipe.get("source")
     source_type = _as_name(source.get("type")) if isinstance(source, dict) else None
-    name = report.pipeline or _as_name(recipe.get("pipeline_name"))
+    name = _as_name(recipe.get("pipeline_name"))
     pipeline = name or unnamed_pipeline(source_type or _UNKNOWN_TYPE, path)
     run_id = new_run_id(source_type or _UNKNOWN_TYPE)
     told = report.as_json() | {"run_id": run_id, "pipeline": pipeline, "source": source_type}
-    is_guess = not name and (not source_type or "pipeline_name" in recipe)
-    report.run_id, report.pipeline = records.add_failed_load(told, is_guess=is_guess)
+    is_unnamed = source_type and "pipeline_name" not in recipe
+    name_prefix = None if name else f"{source_type}:" if is_unnamed else ""
+    report.run_id, report.pipeline = records.add_failed_load(told, name_prefix=name_prefix)
 
 
 def unnamed_pipeline(source_type: str, path: Path | None) -> str:

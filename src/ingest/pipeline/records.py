@@ -29,7 +29,7 @@ class KnownWarnings(Protocol):
 
 
 class RunRecords(KnownWarnings, Protocol):
-    def add_failed_load(self, report: Json, *, is_guess: bool) -> tuple[str, str]:
+    def add_failed_load(self, report: Json, *, name_prefix: str | None) -> tuple[str, str]:
         """Record a failed run, and return the run id and the pipeline that it got."""
 
 
@@ -37,7 +37,7 @@ class CatalogRecords:
     def __init__(self, location: Location) -> None:
         self._location = location
 
-    def add_failed_load(self, report: Json, *, is_guess: bool) -> tuple[str, str]:
+    def add_failed_load(self, report: Json, *, name_prefix: str | None) -> tuple[str, str]:
         from ingest.catalog.database import open_database
         from ingest.catalog.failed_loads import add_failed_load
 
@@ -45,7 +45,7 @@ class CatalogRecords:
             open_database(self._location, create=True) as database,
             database.writing(_SECONDS_TO_QUEUE) as connection,
         ):
-            return add_failed_load(connection, report, is_guess=is_guess)
+            return add_failed_load(connection, report, name_prefix=name_prefix)
 
     def load_warnings(self, pipeline: str) -> set[str]:
         from ingest.catalog.database import open_database
@@ -69,10 +69,10 @@ class ServerRecords:
     def __init__(self, config: "ServerConfig") -> None:
         self._config = config.model_copy(update=_BRIEFLY)
 
-    def add_failed_load(self, report: Json, *, is_guess: bool) -> tuple[str, str]:
+    def add_failed_load(self, report: Json, *, name_prefix: str | None) -> tuple[str, str]:
         body = {key: report[key] for key in ("pipeline", "run_id")}
         run_id, pipeline = self._send(
-            "POST", "failed-load", body | {"is_guess": is_guess, "report": report}
+            "POST", "failed-load", body | {"name_prefix": name_prefix, "report": report}
         )
         return run_id, pipeline
 

@@ -116,7 +116,7 @@ def record_failed_load(call: Call, body: FailedLoad) -> list[str]:
     runs.check_name(body.run_id, "A run id")
     report = _failure_report(body.run_id, body.pipeline, body.report) | {"by": call.by}
     with call.catalog.database.writing() as connection:
-        return [*add_failed_load(connection, report, is_guess=body.is_guess)]
+        return [*add_failed_load(connection, report, name_prefix=body.name_prefix)]
 
 
 @routes.add("PUT /{id}", "editor", "write")
