@@ -79,6 +79,8 @@ class Run:
     executor: Executor = field(default_factory=Executor)
     load_state: Callable[[], Json] = dict
     find_dataset: Callable[[str], KnownDataset | None] = lambda _: None
+    find_aspect: Callable[[str, str], Json | None] = lambda _urn, _name: None
+    """What the catalog or the server has, by URN and aspect."""
     find_named: Callable[[Wanted], str] = _no_catalog
     """Raises `ConfigError` if there are several, and `IngestError` if there is none."""
     server: Server | None = None

@@ -66,6 +66,13 @@ def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
     return KnownDataset(alike[0].urn, columns, bool(plain))
 
 
+def find_aspect(connection: Connection, urn: str, name: str) -> Json | None:
+    """The entity's merged aspect, if it has one."""
+    aspects = connection.scalar(select(entity.c.aspects).where(entity.c.urn == urn))
+    digest = decode_digests(aspects or "{}").get(name)
+    return Bodies(connection).get(digest) if digest else None
+
+
 def export_records(connection: Connection) -> Iterator[tuple[str, Record]]:
     """Everything, by URN: first its aspects by name, then its time series by name and time."""
     timeline = Timeline(connection)

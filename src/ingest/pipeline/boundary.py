@@ -15,6 +15,7 @@ from ingest.model.observation import Observation
 from ingest.model.record import Record
 from ingest.model.usage import Tally
 from ingest.model.wire import may_need_respelling, respelled
+from ingest.sql.secrets.aspects import mask_unit
 
 _decode = msgspec.json.Decoder(WorkUnit).decode
 
@@ -86,6 +87,7 @@ def received(data: bytes, ctx: Context) -> WorkUnit | None:
         return None
     if unit := thaw(given.urn, [data], ctx):
         unit._invented, unit.annotates = given._invented, given.annotates
+        mask_unit(unit)
     return unit
 
 

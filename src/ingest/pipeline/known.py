@@ -31,6 +31,14 @@ class LocalCatalog:
         with self._database.reading() as connection:
             return find_dataset(connection, urn)
 
+    def aspect(self, urn: str, name: str) -> Json | None:
+        if self._database is None:
+            return None
+        from ingest.catalog.reads import find_aspect
+
+        with self._database.reading() as connection:
+            return find_aspect(connection, urn, name)
+
     def find_named(self, wanted: Wanted) -> str:
         if self._database is None:
             raise IngestError(f"There is no catalog to look {wanted.name} up in.")

@@ -12,6 +12,7 @@ from ingest.api.problems import Problems
 from ingest.api.redaction import Redactor
 from ingest.api.run import Outcome
 from ingest.model import Json
+from ingest.sql.secrets.masking import mask_secrets
 
 EXIT_PARTIAL = 3
 _MAX_NAMED = 1000
@@ -45,7 +46,11 @@ class Report:
     started: float = field(default_factory=time.time)
 
     def __post_init__(self) -> None:
-        self.warnings, self.failures = Problems(self.redact), Problems(self.redact)
+        self.warnings, self.failures = Problems(self._masked), Problems(self._masked)
+
+    def _masked(self, text: str) -> str:
+        """Without the recipe's secrets, and without those in any SQL that it quotes."""
+        return mask_secrets(self.redact(text), is_code=False)
 
     @property
     def seconds(self) -> float:
@@ -66,8 +71,8 @@ class Report:
             return
         self.outcome, self.interrupted = None, isinstance(error, KeyboardInterrupt)
         self.error_code = error.exit_code if isinstance(error, IngestError) else 1
-        self.error = self.redact(explain(error))
-        self.traceback = self.redact("".join(traceback.format_exception(error)))
+        self.error = self._masked(explain(error))
+        self.traceback = self._masked("".join(traceback.format_exception(error)))
 
     def note_partial_delivery(self, records: int) -> None:
         self.delivered, cause = records, self.error or ""

@@ -109,6 +109,7 @@ class Runner:
         self._sweep: Sweep | None = None
         run.load_state = self._local_state.load
         run.find_dataset, run.find_named = self._known.find_dataset, self._known.find_named
+        run.find_aspect = self._known.aspect
         run.server = self._known if isinstance(self._known, RemoteCatalog) else None
         # The catalog can work out a run's effect without writing. Other sinks are left alone.
         self._uses_sink = bool(self._tracker) or not report.dry_run

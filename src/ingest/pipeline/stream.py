@@ -13,9 +13,11 @@ from ingest.api.work_unit import WorkUnit
 from ingest.pipeline.boundary import freeze, thaw
 from ingest.pipeline.defaults import Defaults
 from ingest.pipeline.evidence import spell_out, transformed_in_place_of_evidence
+from ingest.pipeline.privacy import Privacy
 from ingest.pipeline.recipe import Step
 from ingest.pipeline.report import explain, raised_at
 from ingest.pipeline.spool import Spool
+from ingest.sql.secrets.aspects import mask_unit
 
 
 class Progress(Protocol):
@@ -41,6 +43,7 @@ def work_units(
 ) -> Generator[WorkUnit, None, None]:
     """The source is read to its end before the first unit comes out."""
     defaults, transform = Defaults(ctx._run), partial(_transform, steps=transformers, ctx=ctx)
+    privacy = Privacy(source.plugin, ctx)
     with closing(Spool()) as spool:
         for raw in _read(source, ctx):
             if data := freeze(raw, source, ctx):
@@ -56,6 +59,8 @@ def work_units(
                     ctx._run.from_evidence.add(urn)
                 spell_out(unit)
             if unit and transformers:
+                # A transformer may copy SQL to where nothing would look for secrets.
+                mask_unit(unit)
                 given, annotates = set(unit.aspects), unit.annotates
                 if _has_evidence(unit):
                     unit = transformed_in_place_of_evidence(unit, transform)
@@ -65,6 +70,7 @@ def work_units(
                     unit._invented = tuple(name for name in unit.aspects if name not in given)
                     unit.annotates = annotates
             if unit:
+                privacy.protect(unit)
                 yield unit
             progress("Writing", done, spool.entities)
     _warn_of_misses(source, source.type, ctx)

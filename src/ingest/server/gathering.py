@@ -13,6 +13,8 @@ from ingest.model.record import Record
 from ingest.model.urn import entity_type_of
 from ingest.model.wire import may_need_respelling
 from ingest.pipeline.boundary import check_record
+from ingest.sql.profiling.privacy import ProfileGuard
+from ingest.sql.secrets.aspects import mask_unit
 
 _ASPECT_NAME = re.compile(r"[A-Za-z_][\w.-]{0,199}")
 _SECRETS = ("dataHubSecret", "dataHubAccessToken", "dataHubConnection")
@@ -50,4 +52,8 @@ class Gathering:
 
     def pushes(self) -> list[Push]:
         gathered = [*self._earlier, *self._runs.items()]
+        guard = ProfileGuard()
+        for unit in (unit for _, units in gathered for unit in units.values()):
+            mask_unit(unit)
+            guard.drop_sensitive_values(unit)
         return [prepare_push(origin, units.values()) for origin, units in gathered]

@@ -15,7 +15,7 @@ from ingest.catalog.database import CatalogBusyError, open_database
 from ingest.catalog.explore.names import find_named
 from ingest.catalog.location import catalog_location
 from ingest.catalog.publish import publish
-from ingest.catalog.reads import find_dataset
+from ingest.catalog.reads import find_aspect, find_dataset
 from ingest.catalog.stage import Stage
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
@@ -70,6 +70,7 @@ class CatalogSink(TrackingSink):
         self._note_model()
         run.load_state, run.find_dataset = self.load_state, self._find_dataset
         run.find_named, run.keeps_evidence = self._find_named, True
+        run.find_aspect = self._find_aspect
         self._stage = Stage(run)
         self._resources.callback(self._stage.close)
 
@@ -92,6 +93,10 @@ class CatalogSink(TrackingSink):
     def _find_dataset(self, urn: str) -> KnownDataset | None:
         with self._database.reading() as connection:
             return find_dataset(connection, urn)
+
+    def _find_aspect(self, urn: str, name: str) -> Json | None:
+        with self._database.reading() as connection:
+            return find_aspect(connection, urn, name)
 
     def _find_named(self, wanted: Wanted) -> str:
         with self._database.reading() as connection:

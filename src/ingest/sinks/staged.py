@@ -63,6 +63,7 @@ class StagedSink(TrackingSink):
         REGISTRY.extend(opened.model.extension())
         run.id, run.load_state, run.keeps_evidence = opened.run_id, lambda: opened.state, True
         run.find_dataset, run.find_named = lru_cache(4096)(self._find_dataset), self._find_named
+        run.find_aspect = self._client.aspect
 
     def write(self, batch: Sequence[WorkUnit]) -> None:
         for unit in batch:

@@ -75,6 +75,7 @@ class Engine:
                 namer, dialect, name_parts, temporary, mask, assume_insert_names, lowercase_columns
             )
         )
+        self.dialect = dialect
         self._cache: OrderedDict[object, list[_Cached]] = OrderedDict()
         self._asked: set[object] = set()
         self._nothing = Lineage()

@@ -13,6 +13,7 @@ from ingest.sql.dialects import traits_of
 from ingest.sql.effects import Destination, Effect
 from ingest.sql.lineage import Lineage
 from ingest.sql.parse import TOO_LITTLE_MEMORY, UnreadableError, parse
+from ingest.sql.secrets.masking import mask_secrets
 from ingest.sql.settle import Aftermath, Settler
 from ingest.sql.statements import Statement
 from ingest.sql.tables import UNSEEN_TEMPORARY, Connection, Defaults, Lookups, Tables
@@ -131,7 +132,11 @@ class Tracer:
             text = self._generator.generate(how)
         except RecursionError:
             return _TOO_DEEP_TO_SHOW
-        text = tidy(self.lexer.shape(text)) if self.options.mask else text
+        if self.options.mask:
+            text = tidy(self.lexer.shape(text))
+        elif len(text) > MAX_EXPRESSION_LENGTH:
+            # What shows a literal to be a secret may come after the cut.
+            text = mask_secrets(text)
         return text if len(text) <= MAX_EXPRESSION_LENGTH else f"{text[:MAX_EXPRESSION_LENGTH]}..."
 
 

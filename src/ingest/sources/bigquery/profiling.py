@@ -11,6 +11,7 @@ from ingest.model.field_paths import simple_path
 from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.options import BigQueryConfig, CappedProfiling
 from ingest.sources.bigquery.tables import Path, Table
+from ingest.sql.profiling.privacy import drop_values
 from ingest.sql.profiling.profiler import Column, Profiler, QueryError
 
 if TYPE_CHECKING:
@@ -40,6 +41,12 @@ def add_profile(
             measured.body["sizeInBytes"] = table.size.bytes
         if table.shards:
             measured.body["partitionSpec"] = {"type": "PARTITION", "partition": table.name}
+        # A policy tag guards its column, whatever name it is shown by.
+        guarded = {name.lower() for name, tags in table.policy_tags.items() if tags}
+        for field in measured.body.get("fieldProfiles", ()):
+            is_guarded = simple_path(field["fieldPath"]).lower() in guarded
+            if is_guarded and not options.include_sensitive_field_values:
+                drop_values(field)
         unit.series.append(measured)
 
 

@@ -124,8 +124,7 @@ class Checks:
         return name.lower() if self._config.lowercases_columns else name
 
     def _urn(self, name: str, subject: str | None = None) -> str:
-        config = self._config
-        env = config.env if config.include_env_in_assertion_guid and config.env != "PROD" else None
+        config, env = self._config, self._config.distinct_env
         key = {"platform": "dbt", "name": name, "instance": config.platform_instance, "env": env}
         return make_urn("assertion", guid(key | {"on_dbt_upstream": subject}))
 

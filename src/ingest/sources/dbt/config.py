@@ -155,7 +155,8 @@ class DbtConfig(Config):
         default=False, description="Of a test's results in several files, take only the newest."
     )
     include_env_in_assertion_guid: bool = Field(
-        default=False, description="Give each environment but PROD assertions of its own."
+        default=True,
+        description="Give each environment but PROD assertions and exposures of its own.",
     )
     write_semantics: Literal["PATCH", "OVERRIDE"] = Field(
         default="PATCH",
@@ -212,6 +213,11 @@ class DbtConfig(Config):
         for name, value in (("convert_urns_to_lowercase", True), ("use_identifiers", False)):
             if name not in self.model_fields_set:
                 setattr(self, name, value)
+
+    @property
+    def distinct_env(self) -> str | None:
+        """The environment to add to URNs that have no place for one. PROD's go without."""
+        return self.env if self.include_env_in_assertion_guid and self.env != "PROD" else None
 
     @property
     def lowercases_columns(self) -> bool:

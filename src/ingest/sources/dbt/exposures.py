@@ -6,11 +6,13 @@ from ingest.model import Json
 from ingest.model.aspects import no_stamp
 from ingest.model.urn import make_urn
 from ingest.sources.dbt.artifacts import Node
+from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.datasets import custom_properties
 from ingest.sources.dbt.project import Project
 
 
-def exposure_unit(node: Node, project: Project, instance: str | None) -> WorkUnit:
+def exposure_unit(node: Node, project: Project, config: DbtConfig) -> WorkUnit:
+    instance = config.platform_instance
     info: Json = {
         "title": node.label or node.name,
         "description": node.description,
@@ -24,7 +26,11 @@ def exposure_unit(node: Node, project: Project, instance: str | None) -> WorkUni
         info["externalUrl"] = node.url
     kind = "ML Model" if node.type == "ml" else node.type.capitalize() or "Dashboard"
     return WorkUnit(
-        make_urn("dashboard", "dbt", ".".join(filter(None, (instance, node.unique_id)))),
+        make_urn(
+            "dashboard",
+            "dbt",
+            ".".join(filter(None, (instance, node.unique_id, config.distinct_env))),
+        ),
         {
             "dashboardInfo": info,
             "subTypes": {"typeNames": [kind]},

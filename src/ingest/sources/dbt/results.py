@@ -14,8 +14,8 @@ from ingest.model.record import Record
 from ingest.sources.dbt.artifacts import Invocation, Manifest, Result, read_results
 from ingest.sources.dbt.assertions import Check
 from ingest.sources.dbt.config import DbtConfig
+from ingest.sources.dbt.messages import without_row_values
 
-MAX_MESSAGE_LENGTH = 1000
 _ONLY_COMPILING = ("generate", "compile", "parse", "list", "show")
 _TESTING = ("build", "test", "retry")
 
@@ -105,10 +105,10 @@ def _event(check: Check, outcome: _Outcome) -> Json:
     facts = {
         "status": result.status.lower(),
         "failures": result.failures,
-        "message": result.message or result.error,
+        "message": without_row_values(result.message or result.error),
         "max_loaded_at": result.max_loaded_at,
     }
-    texts = {k: str(v)[:MAX_MESSAGE_LENGTH] for k, v in facts.items() if v not in (None, "")}
+    texts = {k: str(v) for k, v in facts.items() if v not in (None, "")}
     return {
         "timestampMillis": outcome.time,
         "runId": outcome.run_id,

@@ -82,7 +82,7 @@ class DbtSource(Source):
     ) -> Iterator[WorkUnit]:
         for node in project.manifest.nodes.values():
             if node.resource_type == "exposure":
-                unit = exposure_unit(node, project, self.config.platform_instance)
+                unit = exposure_unit(node, project, self.config)
                 if takes_node(self.config, node):
                     annotator.annotate_node(unit, node)
                     yield unit

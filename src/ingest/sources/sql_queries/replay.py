@@ -9,11 +9,13 @@ from ingest.api.work_unit import WorkUnit
 from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.sources.sql_queries.stated import as_stated
+from ingest.sql.double_quotes import DIALECTS, with_single_quoted_strings
 from ingest.sql.engine import Engine
 from ingest.sql.log.config import LogConfig
 from ingest.sql.log.connections import Connections, defaults_of
 from ingest.sql.log.executions import Execution, in_order
 from ingest.sql.log.recorder import Recorder
+from ingest.sql.tables import Defaults, Path
 from ingest.sql.text import Statements
 from ingest.sql.tracer import Question
 
@@ -22,18 +24,34 @@ class QueryLog:
     def __init__(self, engine: Engine, namer: Namer, config: LogConfig, ctx: Context) -> None:
         self._engine, self._ctx = engine, ctx
         self._recorder = Recorder(engine, namer, config, ctx)
+        self._rewrites_quotes = config.mask_literals and engine.dialect in DIALECTS
         self._connections = Connections()
         self._time, self._seen_then = UNDATED, set[int]()
 
     def read(self, executions: Iterable[Execution]) -> Iterator[WorkUnit]:
         with closing(self._recorder):
-            split = self._engine.lexer.statements
-            entries = ((time, each, split(each.sql)) for time, each in in_order(executions))
+            entries = ((time, each, self._split(each)) for time, each in in_order(executions))
             for time, execution, statements in self._engine.ahead(entries, self._questions):
                 if time != self._time:
                     self._time, self._seen_then = time, set()
                 self._replay(execution, statements)
             yield from self._recorder.units(self._time)
+
+    def _split(self, execution: Execution) -> Statements:
+        statements = self._engine.lexer.statements(execution.sql)
+        if not (self._rewrites_quotes and '"' in execution.sql):
+            return statements
+        columns_of = partial(self._columns_of, defaults_of(execution.database, execution.schema))
+        return [
+            (text, shape if text == sql else self._engine.lexer.shape(text))
+            for sql, shape in statements
+            for text in [with_single_quoted_strings(sql, columns_of)]
+        ]
+
+    def _columns_of(self, defaults: Defaults, name: Path) -> list[str] | None:
+        """By the catalog alone: statements are split before the earlier ones have been traced."""
+        table, _ = self._engine.tables.locate(name, defaults)
+        return [column.lower() for column in table.columns] if table.complete else None
 
     def _questions(self, entry: tuple[int, Execution, Statements]) -> Iterator[Question]:
         _, execution, statements = entry

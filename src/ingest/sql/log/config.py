@@ -70,7 +70,7 @@ class LogConfig(Config):
     mask_literals: bool = Field(
         default=True,
         description="Store queries with `?` for each literal, and without comments. "
-        "False stores one execution of each query as it was written.",
+        "False stores one execution of each query as it was written, but for its secrets.",
     )
     usage: UsageConfig = Field(default_factory=UsageConfig, description="What is counted.")
     incremental_lineage: bool = Field(

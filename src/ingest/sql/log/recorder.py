@@ -21,6 +21,7 @@ from ingest.sql.log.config import LogConfig
 from ingest.sql.log.executions import Execution
 from ingest.sql.log.ledger import Ledger
 from ingest.sql.log.units import LogUnits, Parts
+from ingest.sql.secrets.masking import mask_secrets
 from ingest.sql.tables import Connection, Defaults
 from ingest.sql.text import Statements, tidy
 from ingest.sql.tracer import Question
@@ -154,7 +155,7 @@ class Recorder:
             self._reported.add(identity)
         if not has_bearing:
             return None
-        text = masked if self._config.mask_literals else sql.strip()
+        text = mask_secrets(masked if self._config.mask_literals else sql.strip())
         if len(text) > MAX_QUERY_LENGTH:
             text = f"{text[:MAX_QUERY_LENGTH]}..."
         query = make_urn("query", identity.hex()) if sql else ""

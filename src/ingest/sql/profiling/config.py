@@ -41,6 +41,9 @@ class Profiling(Config):
     include_field_sample_values: bool = Field(
         default=False, description="Store some values of each column, and text's extremes."
     )
+    include_sensitive_field_values: bool = Field(
+        default=False, description="Store values of personal and secret columns too."
+    )
     field_sample_values_limit: int = Field(default=20, ge=1, le=1000, description="How many.")
 
     ignored_keys: ClassVar[Mapping[str, str]] = {

@@ -15,6 +15,7 @@ from ingest.sql.profiling.config import ProfiledConfig
 
 COLUMNS_IN_A_QUERY = 100
 MAX_VALUE_LENGTH = 200
+_QUOTED = re.compile(r"""(?<!\w)(['"])(.*?)(?:\1(?!\w)|$)|(?<=value: ).+""", re.DOTALL)
 _ORDERED = ("number", "date", "time")
 _COMPARABLE = (*_ORDERED, "string", "enum", "boolean")
 
@@ -70,7 +71,7 @@ class Profiler:
                 rows = self._row(exp.select("COUNT(*)").from_(table))[0]
             body["rowCount"] = int(rows)
         except QueryError as error:
-            self._ctx.warn("A table cannot be profiled", f"{name}: {error}")
+            self._ctx.warn("A table cannot be profiled", f"{name}: {_cause(error, path, columns)}")
             if not fields:
                 return None
         return Record("datasetProfile", body | ({"fieldProfiles": fields} if fields else {}))
@@ -173,6 +174,17 @@ class Profiler:
 
     def _row(self, query: exp.Select) -> Sequence[Any]:
         return next(iter(self._ask(query.sql(self._dialect))), ())
+
+
+def _cause(error: QueryError, path: Sequence[str], columns: Sequence[Column]) -> str:
+    """A database may quote the row that it stumbled on, so only quoted names are kept."""
+    names = {*path, *(column.name for column in columns)}
+
+    def shown(quoted: re.Match[str]) -> str:
+        is_name = quoted[2] and (quoted[2] in names or names.issuperset(quoted[2].split(".")))
+        return quoted[0] if is_name else "***"
+
+    return _QUOTED.sub(shown, str(error))
 
 
 def _named(column: Column) -> exp.Column:

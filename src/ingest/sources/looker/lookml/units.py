@@ -11,6 +11,7 @@ from ingest.sources.looker.lookml.tracing import Traced
 from ingest.sources.looker.lookml.views import View, described, type_of
 from ingest.sources.looker.names import Home
 from ingest.sql.lineage import ColumnEdge
+from ingest.sql.secrets.masking import mask_secrets
 
 
 @dataclass
@@ -43,7 +44,7 @@ def view_unit(
     text = "\n\n".join(part.block.text for part in view.parts)
     unit.aspects["viewProperties"] = {
         "materialized": _is_persisted(view),
-        "viewLogic": text[: config.max_file_snippet_length],
+        "viewLogic": mask_secrets(text)[: config.max_file_snippet_length],
         "viewLanguage": "lookml",
     }
     unit.aspects |= datasets.names.view_placement(Home(file.project.name, file.path))

@@ -9,6 +9,7 @@ from ingest.sources.looker.datasets import Field
 from ingest.sources.looker.lookml.damage import DAMAGED, UNREAD
 from ingest.sources.looker.lookml.inheritance import Declared
 from ingest.sources.looker.lookml.syntax import Block
+from ingest.sql.secrets.masking import mask_secrets
 
 _FIELD_KINDS = ("dimension", "dimension_group", "measure", "filter", "parameter")
 _DEFAULT_TIMEFRAMES = """
@@ -78,7 +79,7 @@ def type_of(field: Block) -> str:
 
 def described(field: Block, name: str, type: str, *, by_sql: bool) -> Field:
     values = field.values
-    sql = f"SQL: {values['sql']}" if by_sql and values.get("sql") else None
+    sql = f"SQL: {mask_secrets(values['sql'])}" if by_sql and values.get("sql") else None
     return Field(
         name,
         field.key,

@@ -1,0 +1,40 @@
+"""Keeping users' data out of a run's work units, whichever source and sink it has."""
+
+from ingest.api.context import Context
+from ingest.api.errors import IngestError
+from ingest.api.plugins import Source
+from ingest.api.work_unit import WorkUnit
+from ingest.sql.edge_literals import mask_unstored_literals
+from ingest.sql.profiling.privacy import ProfileGuard, drop_values, fields_with_values
+from ingest.sql.secrets.aspects import mask_unit
+
+
+class Privacy:
+    def __init__(self, source: Source, ctx: Context) -> None:
+        self._ctx = ctx
+        self._guard = ProfileGuard(ctx._run.find_aspect)
+        profiling = getattr(source.config, "profiling", None)
+        self._measures = profiling is not None
+        self._keeps_values = getattr(profiling, "include_sensitive_field_values", False)
+
+    def protect(self, unit: WorkUnit) -> None:
+        """Call after the transformers, since they may tag a column or drop a view's SQL."""
+        mask_unit(unit)
+        # An expression that a file states is its author's to choose.
+        if "upstreamLineage" in unit.aspects and self._ctx._run.lists and not unit.annotates:
+            mask_unstored_literals(unit)
+        if (unit.series or unit.changes) and not self._keeps_values:
+            self._protect_profiles(unit)
+
+    def _protect_profiles(self, unit: WorkUnit) -> None:
+        try:
+            dropped = self._guard.drop_sensitive_values(unit)
+        except IngestError as error:
+            for field in fields_with_values(unit):
+                drop_values(field)
+            message = "A table's tags cannot be looked up, so its profile has only counts"
+            self._ctx.warn(message, f"{unit.urn}: {error}")
+            return
+        if dropped and not self._measures:
+            message = "A profile's values are left out for personal or secret columns"
+            self._ctx.warn(message, f"{unit.urn}: {', '.join(dict.fromkeys(dropped))}")
