@@ -102,3 +102,20 @@ def test_bigquery_within_its_cap(work, cloud, refused):
         assert "`profiling.max_bytes_billed`" in messages(report)
     else:
         assert_measured(work, "n")
+
+
+def test_a_policy_tag_of_any_name_keeps_values_out(work, cloud):
+    cloud.sql(
+        f"""CREATE SCHEMA s; CREATE TABLE s.t (n INT64, s STRING, d DATE);
+        INSERT INTO s.t VALUES {ROWS}; CREATE SCHEMA _fixtures;
+        CREATE TABLE _fixtures.COLUMN_FIELD_PATHS AS
+            SELECT *, ['projects/g/locations/us/taxonomies/7/policyTags/12'] AS policy_tags
+            FROM s.INFORMATION_SCHEMA.COLUMN_FIELD_PATHS WHERE column_name = 'n'"""
+    )
+    cloud.rewrites["`s`.INFORMATION_SCHEMA.COLUMN_FIELD_PATHS"] = "_fixtures.COLUMN_FIELD_PATHS"
+    cloud.answer("/policyTags", (200, {"policyTags": [{"name": "12", "displayName": "High"}]}))
+    jobs = {"include_table_lineage": False, "include_usage_statistics": False}
+    work.run(cloud.source(profiling=ON, extract_policy_tags_from_catalog=True, **jobs))
+    found = profile(work, cloud.urn("s.t"))
+    assert "max" not in found["n"]
+    assert found["d"]["max"] == "2024-03-04"

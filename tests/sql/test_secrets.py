@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from ingest.sql.secrets.masking import mask_secrets, mask_together, may_hold_secret
+from ingest.sql.secrets.masking import mask_secrets, mask_together
 
 CIPHERS = r"""
 select pgp_sym_decrypt(c, '«K»') from t where status = 'paid'
@@ -97,25 +97,21 @@ def written(case):
     return re.sub("[«»]", "", case)
 
 
-@pytest.mark.parametrize("before", ["", "-- it's a view\nselect 'a', \"b\";\n"])
 @pytest.mark.parametrize("case", CASES)
-def test_secrets_are_masked_and_nothing_else(case, before):
+def test_secrets_are_masked_and_nothing_else(case):
+    before = "-- it's a view\nselect 'a', \"b\";\n"
+    assert mask_secrets(written(case)) == re.sub("«.*?»", "***", case)
     assert mask_secrets(before + written(case)) == before + re.sub("«.*?»", "***", case)
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_masking_twice_changes_nothing_more(case):
-    once = mask_secrets(written(case))
-    assert mask_secrets(once) == once
-
-
-def test_the_quick_test_passes_no_secret():
-    assert [case for case in CASES if "«" in case and not may_hold_secret(written(case))] == []
+def test_masking_twice_changes_nothing_more():
+    once = [mask_secrets(written(case)) for case in CASES]
+    assert [*map(mask_secrets, once)] == once
 
 
 def test_a_secret_is_masked_where_nothing_shows_it_to_be_one():
     texts = ["select {{ reveal('c', 'opensesame') }}", "select decrypt(c, 'opensesame', 'aes')"]
-    assert mask_together(texts)[0] == "select {{ reveal('c', '***') }}"
+    assert mask_together([("", text) for text in texts])[0] == "select {{ reveal('c', '***') }}"
 
 
 def test_calls_that_nest_without_end_are_masked_whole():

@@ -40,6 +40,7 @@ def lexer(dialect):
         ("mysql", "select 5--3, 'a\nsecret'", "select ?--?, ?"),
         ("tsql", "select $123.45, a$1", "select $?, a$1"),
         ("postgres", "select x-123-a.y", "select x-?-a.y"),
+        ("clickhouse", "insert into t (a) FORMAT CSV\nsecret,b", "insert into t (a) FORMAT CSV ?"),
         ("snowflake", "select $$secret$$, t.$2", "select ?, t.$2"),
         ("tsql", "select N'secret', [a 1] from #t1", "select ?, [a 1] from #t1"),
     ],

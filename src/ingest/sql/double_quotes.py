@@ -1,4 +1,4 @@
-"""Telling strings from names where both may be in double quotes, as in SQLite.
+"""Telling strings from names in SQLite, where both may be in double quotes.
 
 SQLite takes such a text for a string if no column has that name. Without the tables' schemas it is
 judged by its place and its looks, and in doubt it is a string: that may cost an edge, but stores
@@ -14,9 +14,6 @@ from ingest.sql.text import MAX_SCRIPT_LENGTH
 
 ColumnsOf = Callable[[tuple[str, ...]], Collection[str] | None]
 """From the parts of a table's name to its columns in lower case, or None if they are unknown."""
-
-DIALECTS = ("sqlite", "")
-"""The second is that of a platform which is not known."""
 
 _Place = Literal["name", "value", "operand", "open"]
 

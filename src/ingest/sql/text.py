@@ -31,9 +31,15 @@ _STRING_PREFIX = re.compile(r"(?<![\w.])(?:[ebnqrx]|nq|rb|br|u&|_utf8\w*)\?", re
 _LIST = re.compile(r"(\b(?:in|array|unnest)\s*[(\[]+)\s*-?\?(?:\s*,\s*-?\?)++\s*", re.IGNORECASE)
 _ROW = r"\((?:[\s,?+-]|null|true|false|default)*+\)"
 _ROWS = re.compile(rf"(\bvalues\s*{_ROW})(?:\s*,\s*{_ROW})++", re.IGNORECASE)
+# ClickHouse takes rows in any format, with no quotes, after the statement.
+_INLINE_ROWS = re.compile(
+    r"\A(insert\s+into\s+(?:table\s+)?[^\s(]++\s*+(?:\([^()]*+\)\s*+)?format\s++(?!values)\w++)\s.+",
+    re.IGNORECASE | re.DOTALL,
+)
 _BLANK_LINES = re.compile(r"(?<![ \t\r])(?:[ \t\r]*+\n)++")
 # Each hint starts with a plain character, so it is found far faster than its pattern.
 _TIDYING = (
+    (re.compile(r"\A[iI]"), _INLINE_ROWS, r"\1 ?"),
     (re.compile(r"\?(?<=[\w&]\?)"), _STRING_PREFIX, "?"),
     (re.compile(r"\?\s*+,\s*+-?\?"), _LIST, r"\1?"),
     (re.compile(r"\)\s*+,\s*+\("), _ROWS, r"\1"),

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.dbt import artifact, dbt_urn, model, node, project, source
-from tests.support.workspace import messages, urn
+from tests.support.workspace import Workspace, messages, urn
 
 ORDERS, USERS = model("orders", "select 1 as id, 2 as buyer"), model("users", "select 1 as id")
 NOT_NULL = node(
@@ -89,3 +89,50 @@ def test_freshness(work, status, verdict):
     [info] = bodies(work, "assertionInfo")
     assert info["customAssertion"]["entity"] == urn("db.s.a", "postgres")
     assert info["customProperties"]["warn_after_period"] == "day" and verdicts(work) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("message", "stored"),
+    [
+        ("Got 5 results, configured to fail if != 0", "Got 5 results, configured to fail if != 0"),
+        (
+            'Database Error in test nn\n  invalid input syntax for type integer: "ann@b.c"',
+            "Database Error: invalid input syntax. See dbt's log.",
+        ),
+        ("Runtime Error\n Bad int64 value: ann", "Runtime Error: bad int64 value. See dbt's log."),
+        ('relation "s.t" does not exist', "relation does not exist. See dbt's log."),
+        ("Got 1 result: ann", "See dbt's log."),
+        ({"row": "ann"}, "See dbt's log."),
+    ],
+)
+@pytest.mark.parametrize("kind", ["test", "freshness"])
+def test_a_message_is_stored_without_the_values_of_rows(work, kind, message, stored):
+    if kind == "test":
+        result = {"unique_id": "test.shop.nn", "status": "error", "message": message}
+        path = work.write("results.json", artifact("run-results", 6, results=[result]))
+        work.run(project(work, ORDERS, NOT_NULL, run_results_path=str(path)))
+    else:
+        result = {"unique_id": "source.shop.raw.a", "status": "runtime error", "error": message}
+        path = work.write("sources.json", artifact("sources", 3, results=[result]))
+        work.run(project(work, source("a"), sources_path=str(path)))
+    [event] = bodies(work, "assertionRunEvent")
+    assert event["result"]["nativeResults"]["message"] == stored
+
+
+def test_another_environment_leaves_prod_its_tests_and_exposures(work, new_catalog):
+    work = Workspace(work.folder, new_catalog())
+    nodes = ORDERS, NOT_NULL, node("exposure.shop.weekly", "model.shop.orders")
+    work.run(project(work, *nodes, run_results_path=results(work, "fail")), name="prod")
+    prod = {each: work.get(each) for each in (ASSERTION, *work.urns("dashboard"))}
+    work.run(project(work, *nodes, run_results_path=results(work, "pass"), env="DEV"), name="dev")
+    assert {each: work.get(each) for each in prod} == prod
+    assert len(work.urns("assertion")) == 2
+    assert "urn:li:dashboard:(dbt,exposure.shop.weekly.DEV)" in work.urns("dashboard")
+
+
+def test_on_datahub_too_another_environment_has_its_own_tests(work, gms):
+    sink = gms.sink()
+    work.run(project(work, ORDERS, NOT_NULL, env="DEV"), sink=sink)
+    assert ASSERTION not in gms.aspects
+    work.run(project(work, ORDERS, NOT_NULL), sink=sink, name="prod")
+    assert "assertionInfo" in gms.aspects[ASSERTION]

@@ -19,9 +19,9 @@ _CAUSE = re.compile(
     | (?:relation|table|column|schema|function)(?=\ \S+\ does\ not\ exist) | does\ not\ exist
     | not\ found | no\ such\ (?:table|column) | unknown\ column | invalid\ identifier
     | unrecognized\ name | ambiguous | syntax\ error | division\ by\ zero | out\ of\ range
-    | overflow | invalid\ input\ syntax | conversion\ (?:error|failed) | could\ not\ (?:convert|cast)
-    | is\ not\ recognized | bad\ (?:int64|double|bool)\ value | duplicate\ key | deadlock
-    | out\ of\ memory | (?:quota|resources)\ exceeded
+    | overflow | invalid\ input\ syntax | conversion\ (?:error|failed)
+    | could\ not\ (?:convert|cast) | is\ not\ recognized | bad\ (?:int64|double|bool)\ value
+    | duplicate\ key | deadlock | out\ of\ memory | (?:quota|resources)\ exceeded
     )\b""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -29,7 +29,7 @@ _MISSING = ("relation", "table", "column", "schema", "function")
 
 
 def without_row_values(message: object) -> str:
-    """dbt's own count of failures as it is; of an error, its kind and its cause if that is known."""
+    """Keep dbt's own count of failures, and of an error only its kind and a known cause."""
     text = str(message or "").strip()
     if not text or _COUNT.fullmatch(text):
         return text

@@ -9,7 +9,7 @@ from ingest.api.work_unit import WorkUnit
 from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.sources.sql_queries.stated import as_stated
-from ingest.sql.double_quotes import DIALECTS, with_single_quoted_strings
+from ingest.sql.double_quotes import with_single_quoted_strings
 from ingest.sql.engine import Engine
 from ingest.sql.log.config import LogConfig
 from ingest.sql.log.connections import Connections, defaults_of
@@ -24,7 +24,7 @@ class QueryLog:
     def __init__(self, engine: Engine, namer: Namer, config: LogConfig, ctx: Context) -> None:
         self._engine, self._ctx = engine, ctx
         self._recorder = Recorder(engine, namer, config, ctx)
-        self._rewrites_quotes = config.mask_literals and engine.dialect in DIALECTS
+        self._rewrites_quotes = config.mask_literals and engine.dialect == "sqlite"
         self._connections = Connections()
         self._time, self._seen_then = UNDATED, set[int]()
 

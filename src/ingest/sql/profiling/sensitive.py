@@ -27,8 +27,9 @@ _CLASSES = r"""
     personal\w*|privacy|private|restricted|gdpr|hipaa|ccpa|spi|spii|npi|sensitivity|classified
     |policy_?tags|masked|encrypted
 """
-_COLUMN = re.compile(rf"(?<![a-z])(?:{_PERSONAL})(?![a-z])", re.VERBOSE)
-_LABEL = re.compile(rf"(?<![a-z])(?:{_PERSONAL}|{_CLASSES})(?![a-z])", re.VERBOSE)
+# These two are compiled on first use, as most runs have no profile.
+_COLUMN = rf"(?x)(?<![a-z])(?:{_PERSONAL})(?![a-z])"
+_LABEL = rf"(?x)(?<![a-z])(?:{_PERSONAL}|{_CLASSES})(?![a-z])"
 # A count of e-mails, or the time when a password was changed, is no e-mail and no password.
 _ABOUT_ANOTHER = re.compile(
     r"(?:^|_)(?:count|cnt|attempts|length|days|hours|minutes|seconds|type|status)$"
@@ -48,14 +49,14 @@ def _words(name: str) -> str:
 @lru_cache(4096)
 def is_sensitive_column(name: str) -> bool:
     words = _words(name)
-    return bool(_COLUMN.search(words)) and not _ABOUT_ANOTHER.search(words)
+    return bool(re.search(_COLUMN, words)) and not _ABOUT_ANOTHER.search(words)
 
 
 @lru_cache(4096)
 def is_sensitive_label(name: str) -> bool:
     """For the name of a tag, a term or a group of terms."""
     words = _words(name)
-    return bool(_LABEL.search(words)) and not denies_sensitivity(name)
+    return bool(re.search(_LABEL, words)) and not denies_sensitivity(name)
 
 
 def denies_sensitivity(name: str) -> bool:

@@ -6,9 +6,7 @@ from typing import Any
 from ingest.api.work_unit import WorkUnit
 from ingest.model.patch import pointer
 from ingest.model.registry import values_at
-from ingest.sql.secrets.masking import MASK, mask_secrets, mask_together, may_hold_secret
-from ingest.sql.secrets.settings import is_secret
-from ingest.sql.secrets.values import is_placeholder
+from ingest.sql.secrets.masking import mask_secrets, mask_together
 
 Slot = tuple[Any, Any]
 """A dict or a list, and the key or index of a text in it."""
@@ -75,15 +73,9 @@ def _slots(holder: Any, key: Any) -> Iterator[Slot]:
 
 
 def _mask_slots(slots: list[Slot], *, is_code: bool) -> None:
-    if not may_hold_secret("\n".join([f"{key} {holder[key]}" for holder, key in slots])):
-        return
-    texts = mask_together([holder[key] for holder, key in slots], is_code=is_code)
+    texts = mask_together([(str(key), holder[key]) for holder, key in slots], is_code=is_code)
     for (holder, key), text in zip(slots, texts, strict=True):
-        holder[key] = MASK if _is_secret_property(str(key), text) else text
-
-
-def _is_secret_property(key: str, value: str) -> bool:
-    return is_secret(key, value) and not is_placeholder(value)
+        holder[key] = text
 
 
 def _mask_patch(aspect: str, patch: Any) -> None:

@@ -8,15 +8,9 @@ from ingest.sql.secrets.values import Findings, is_algorithm
 
 Argument = list[Token]
 
-HINTS = (
-    *("crypt", "hmac", "cipher", "aead.", "keys.", "passphrase", "signby", "dblink", "openrowset"),
-    *("code(", "code (", "sql(", "sql (", "mongodb", "redis", "remote", "s3", "gcs", "oss("),
-    *("cosn", "iceberg", "deltalake", "hudi", "azureblob", "externaldist", "parquet_key"),
-)
-"""Every function here has one of these in its name."""
-
-_MAX_NESTING = 16
+_MAX_NESTING = 8
 _CALL = re.compile(r"(?<![\w.$])[\w.$]++(?=[\"`\]]?\s*+\()")
+# Each function that is named below needs a hint in `hints.py`.
 _CIPHER = re.compile(
     r"(?:en|de)(?:crypt|cipher)(?!ed|ion)|hmac(?![a-z])|hmacsha|(?:^|\.)(?:crypt|(?:old_)?password)$"
     r"|dbms_crypto\.(?:mac|sign)|(?:^|\.)(?:aead|keys)\.(?!new_)|signby|add_parquet_key"

@@ -2,22 +2,14 @@
 
 import re
 
+from ingest.sql.secrets.hints import KEY_KINDS
 from ingest.sql.secrets.tokens import TEMPLATE, Regions, Token, token_at
 from ingest.sql.secrets.values import Findings
 
-_KEY_KINDS = (
-    *("api", "access", "private", "master", "symmetric", "cryption", "crypt", "signing", "crypto"),
-    *("cipher", "aes", "hmac", "subscription", "aws"),
-)
-HINTS = (
-    *("pass", "pwd", "secret", "token", "salt", "pepper", "credential", "identified", "pragma"),
-    *("sig=", "signature", "://", "jdbc:", "bearer ", "basic ", "key"),
-)
-"""Whatever is found here has one of these in or beside it."""
-
+# Each name here needs a hint in `hints.py`.
 _ALWAYS = (
     r"pass(?:word|wd|phrase)|pwd|secret(?:[_.-]?(?:key|string))?|accountkey|account\.key\.[\w.]+"
-    rf"|(?:{'|'.join(_KEY_KINDS)})[_.-]?key(?:[_.-]?id)?"
+    rf"|(?:{'|'.join(KEY_KINDS)})[_.-]?key(?:[_.-]?id)?"
     r"|(?:access|auth|session|sas|refresh|api|bearer|security|aws)[_.-]?token|accesssignature"
 )
 # Ordinary columns have these names too, but their values are short.
@@ -30,7 +22,8 @@ _HASH = r"(?:(?:md5|sha\d*|unhex|from_base64|hextoraw)\s*\(\s*)?"
 _SETTING = re.compile(
     rf"""(?:{_NAME}|pragma\s+(?:hex|re)?key|(?<=[;?&\s])pass(?==\w))(?![\w$])
     (?P<closed>\\?['"`\]])?
-    (?: \)?{_CAST}(?:{_TYPE})?\s*+(?P<sign>=>|:=|==?|<>|!=|:(?!:)(?:\s*\{{\s*"\$\w+"\s*:)?|default\b)
+    (?: \)?{_CAST}(?:{_TYPE})?\s*+
+        (?P<sign>=>|:=|==?|<>|!=|:(?!:)(?:\s*\{{\s*"\$\w+"\s*:)?|default\b)
       | \s*+(?P<comma>,) | \s )""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 TEMPLATE = r"\{\{[^{}]{0,300}\}\}|[$@]\{[\w.]{1,300}\}"
+# A reading that fails is tried again from the next quote, so it must not go far.
+_MAX_PIECES = 200
 
 
 class Token(NamedTuple):
@@ -25,8 +27,9 @@ class Token(NamedTuple):
 
 def _quoted(quote: str) -> list[str]:
     """A backslash is taken for an escape unless the string would then end inside a word."""
+    piece = rf"[^{quote}\\{{$@]++|{TEMPLATE}|[{{$@]|\\.|{quote}{quote}"
     return [
-        rf"{quote}((?:{TEMPLATE}|[^{quote}\\]|\\.|{quote}{quote})*+){quote}(?![\w%$])",
+        rf"{quote}((?:{piece}){{0,{_MAX_PIECES}}}+){quote}(?![\w%$])",
         rf"{quote}((?:[^{quote}]|{quote}{quote})*+)(?:{quote}|\Z)",
     ]
 

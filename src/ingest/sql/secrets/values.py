@@ -37,9 +37,9 @@ def is_algorithm(token: Token) -> bool:
     return token.kind in ("string", "quoted") and bool(_ALGORITHM.fullmatch(token.text))
 
 
-def is_placeholder(text: str) -> bool:
+def _is_placeholder(text: str) -> bool:
     """Whether it only stands in for a secret, or says that there is one."""
-    return bool(_NO_SECRET.fullmatch(_TEMPLATE.sub("", text)))
+    return bool(_NO_SECRET.fullmatch(text))
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Findings:
                 self.names.add(token.text.strip("@`").lower())
 
     def _add_plain(self, start: int, end: int) -> None:
-        if not is_placeholder(self.text[start:end]):
+        if not _is_placeholder(self.text[start:end]):
             self.spans.append((start, end))
 
 

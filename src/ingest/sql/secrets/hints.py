@@ -1,0 +1,46 @@
+"""Quick tests on lower-case text, which spare nearly all of it the search for secrets."""
+
+import re
+
+KEY_KINDS = (
+    *("api", "access", "private", "master", "symmetric", "cryption", "crypt", "signing", "crypto"),
+    *("cipher", "aes", "hmac", "subscription", "aws"),
+)
+"""The words that make a `key` after them a secret."""
+
+_IN_CALLS = (
+    *("crypt", "hmac", "cipher", "aead.", "keys.", "password", "signby", "dblink", "openrowset"),
+    *("code(", "code (", "mysql", "postgresql", "mongodb", "redis", "remote", "s3", "gcs", "oss("),
+    *("cosn", "iceberg", "deltalake", "hudi", "azureblob", "externaldist", "parquet_key"),
+)
+_IN_SETTINGS = (
+    *("pass", "pwd", "secret", "token", "salt", "pepper", "credential", "identified", "pragma"),
+    *("sig=", "signature", "jdbc:", "bearer ", "basic ", "-----begin", "env_var"),
+)
+_KEY_ENDINGS = (*KEY_KINDS, "account", "?", "&")
+_USER_IN_URL = re.compile(r"://\S{1,600}@")
+
+
+def hints_at_call(lowered: str) -> bool:
+    """Whether it may call a function that takes a secret."""
+    return "(" in lowered and any(map(lowered.__contains__, _IN_CALLS))
+
+
+def hints_at_setting(lowered: str) -> bool:
+    """Whether it may give a secret by its name, or in a URL."""
+    return (
+        any(map(lowered.__contains__, _IN_SETTINGS))
+        or _names_key(lowered)
+        or bool(_USER_IN_URL.search(lowered))
+    )
+
+
+def may_hold_secret(text: str) -> bool:
+    """If it is false, masking would change nothing."""
+    lowered = text.lower()
+    return hints_at_setting(lowered) or hints_at_call(lowered)
+
+
+def _names_key(lowered: str) -> bool:
+    """Most keys are those of tables."""
+    return any(before.rstrip("_.-").endswith(_KEY_ENDINGS) for before in lowered.split("key")[:-1])

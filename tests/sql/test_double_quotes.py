@@ -1,0 +1,42 @@
+"""SQLite's strings in double quotes. In each case, they are those between « and »."""
+
+import re
+
+import pytest
+
+from ingest.sql.double_quotes import with_single_quoted_strings
+from tests.support.workspace import step
+
+SCHEMAS = {("known",): ["id", "full name", "b"]}
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        'insert into "t" ("a", "b c") values («x», lower(«y»)), («z», 1)',
+        'insert into main."t" ("a") values («x») on conflict ("a") do update set "b" = «y»',
+        'update "t" set "a" = «x», "b" = "t"."c" where "d" in («y», «z») and e like «%x»',
+        "delete from t where a between «x» and «y» or b is not «z» or c is distinct from «w»",
+        "select case a when «x» then «y» else «z» end, coalesce(a, «n») from t",
+        "select a || «x», «ann@example.com» from t where b = upper(«y»)",
+        'select "a" || "b", "c" "d", max("e") as "f g" from "t", "u" order by "f g"',
+        'select "full name", «ann» from known where «bob» = "ID" and id = "b"',
+        'create table "t" ("a" text default «x», "b c" int)',
+        'select «x», \'a "b"\' -- "c"',
+    ],
+)
+def test_strings_are_told_from_names(case):
+    written, expected = re.sub("[«»]", '"', case), re.sub("[«»]", "'", case)
+    assert with_single_quoted_strings(written, SCHEMAS.get) == expected
+
+
+def test_a_logged_string_is_neither_stored_nor_taken_for_a_column(work):
+    work.sql('CREATE TABLE a (k, "full name"); CREATE TABLE t (x, y)')
+    work.run(step("sqlite", path="shop.db"))
+    query = 'insert into t select "full name", "private" from a where k = "it\'s ""private"""'
+    work.write("log.json", [{"query": query, "timestamp": 1_760_000_000}])
+    log = step("sql-queries", query_file="log.json", platform="sqlite", default_schema="main")
+    work.run(log, name="log")
+    assert b"private" not in work.export()
+    [edge] = work.get("t")["upstreamLineage"]["fineGrainedLineages"]
+    assert edge["upstreams"][0].endswith(",full name)")
