@@ -77,7 +77,8 @@ def with_single_quoted_strings(sql: str, columns_of: ColumnsOf) -> str:
     names.update(*filter(None, schemas), ("rowid", "oid", "_rowid_"))
     is_certain = None not in schemas
     quotes_names = any(words[table[-1]].startswith('"') for table in tables)
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for token, word, place in zip(tokens, words, places, strict=True):
         if not word.startswith('"') or place == "name" or _bare(word) in names:
             continue
