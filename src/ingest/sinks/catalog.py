@@ -16,7 +16,7 @@ from ingest.catalog.explore.names import find_named
 from ingest.catalog.identity import KnownWriters, known_writers, take_pipeline
 from ingest.catalog.location import catalog_location
 from ingest.catalog.publish import publish
-from ingest.catalog.reads import find_dataset
+from ingest.catalog.reads import find_aspect, find_dataset
 from ingest.catalog.stage import Stage
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
@@ -64,6 +64,7 @@ class CatalogSink(TrackingSink):
         self._note_model()
         run.load_state, run.find_dataset = self.load_state, self._find_dataset
         run.find_named, run.keeps_evidence = self._find_named, True
+        run.find_aspect = self._find_aspect
         self._stage = Stage(run)
         self._resources.callback(self._stage.close)
 
@@ -111,6 +112,10 @@ class CatalogSink(TrackingSink):
     def _find_dataset(self, urn: str) -> KnownDataset | None:
         with self._database.reading() as connection:
             return find_dataset(connection, urn)
+
+    def _find_aspect(self, urn: str, name: str) -> Json | None:
+        with self._database.reading() as connection:
+            return find_aspect(connection, urn, name)
 
     def _find_named(self, wanted: Wanted) -> str:
         with self._database.reading() as connection:

@@ -64,6 +64,7 @@ class StagedSink(TrackingSink):
         REGISTRY.extend(opened.model.extension())
         run.id, run.load_state, run.keeps_evidence = opened.run_id, lambda: opened.state, True
         run.find_dataset, run.find_named = lru_cache(4096)(self._find_dataset), self._find_named
+        run.find_aspect = self._client.aspect
 
     def _known_writers(self, prefix: str) -> KnownWriters:
         known: KnownWriters = self._ask("known-writers", KnownWriters, prefix=prefix)
