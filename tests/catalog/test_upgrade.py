@@ -24,6 +24,7 @@ def make_it_0001(work, *changes):
         sql("ALTER TABLE run DROP COLUMN provenance")
         sql("ALTER TABLE listing DROP COLUMN scope")
         sql("ALTER TABLE delivered DROP COLUMN seq")
+        sql("DROP TABLE known_warning")
         sql("UPDATE ingest_format SET version_num = '0001'")
 
 

@@ -235,6 +235,14 @@ delivered = Table(
     Column("seq", Integer),
 )
 
+# A warning that the pipeline's last finished run had. No rollback or prune changes it.
+known_warning = Table(
+    "known_warning",
+    metadata,
+    Column("pipeline", _TEXT, primary_key=True),
+    Column("digest", _TEXT, primary_key=True),
+)
+
 token = Table(
     "token",
     metadata,

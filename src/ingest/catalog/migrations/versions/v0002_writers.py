@@ -1,4 +1,4 @@
-"""Record which recipe and system each run and each listing came from, and renames of writers."""
+"""Record the recipe and the system behind each run, renames of pipelines, and known warnings."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,3 +15,8 @@ def upgrade() -> None:
     op.create_index("run_by_former_writer", "run", ["former_writer"])
     op.add_column("listing", sa.Column("scope", _TEXT))
     op.add_column("delivered", sa.Column("seq", sa.Integer))
+    op.create_table(
+        "known_warning",
+        sa.Column("pipeline", _TEXT, primary_key=True),
+        sa.Column("digest", _TEXT, primary_key=True),
+    )
