@@ -8,6 +8,7 @@ from typing import Protocol
 from ingest.api.errors import IngestError
 from ingest.api.run import Run
 from ingest.model.builtin import REGISTRY
+from ingest.model.links import holder_of
 from ingest.model.urn import entity_type_of
 
 _OVERRIDE = "Nothing was published. If that is intended, run once with --allow-removals."
@@ -65,6 +66,10 @@ def find_absent(stage: Staged, run: Run) -> Absent:
 
 
 def _with_containers(stage: Staged, urn: str | None) -> Iterator[str]:
+    """The entity and all that it lies in. A column lies in its table."""
+    if urn and (table := holder_of(urn)) != urn:
+        yield urn
+        urn = table
     seen = set()
     while urn and urn not in seen:
         yield urn

@@ -136,3 +136,20 @@ def test_on_datahub_too_another_environment_has_its_own_tests(work, gms):
     assert ASSERTION not in gms.aspects
     work.run(project(work, ORDERS, NOT_NULL), sink=sink, name="prod")
     assert "assertionInfo" in gms.aspects[ASSERTION]
+
+
+@pytest.mark.parametrize(
+    ("narrowing", "is_withdrawn"),
+    [
+        ({"node_name_pattern": {"deny": r"model.*orders"}}, True),
+        ({"materialized_node_pattern": {"table_pattern": {"deny": ".*orders"}}}, True),
+        ({"node_name_pattern": {"allow": ".*users"}}, False),
+    ],
+)
+def test_a_model_and_its_tests_are_withdrawn_only_if_it_is_denied(work, narrowing, is_withdrawn):
+    work.run(project(work, ORDERS, USERS, NOT_NULL))
+    [assertion] = work.urns("assertion")
+    work.run(project(work, ORDERS, USERS, NOT_NULL, **narrowing))
+    assert work.removed(dbt_urn("orders")) == is_withdrawn
+    assert work.removed(assertion) == is_withdrawn
+    assert (urn("db.s.orders", "postgres") in work.urns()) != is_withdrawn

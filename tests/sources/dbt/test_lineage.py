@@ -49,7 +49,7 @@ def test_a_changed_model_loses_its_old_edges_and_an_unchanged_run_changes_nothin
 def test_a_removed_model_takes_its_links_with_it(work):
     stateful = {"stateful_ingestion": {"enabled": True}}
     work.run(project(work, TOP, MID, HIDDEN, RAW, **stateful))
-    work.run(project(work, MID, HIDDEN, RAW, **stateful, node_name_pattern={"deny": ".*mid"}))
+    work.run(project(work, MID, HIDDEN, RAW, **stateful, node_name_pattern={"allow": "(?!.*mid)"}))
     assert work.removed(dbt_urn("top")) and urn("db.s.top", "postgres") not in work.urns()
     assert not work.removed(dbt_urn("mid")) and upstreams(edges(work), "mid") == {"dbt:mid"}
 

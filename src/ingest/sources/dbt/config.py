@@ -1,7 +1,7 @@
 """The options of the dbt source."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
@@ -56,9 +56,15 @@ class PlacePatterns(Config):
     )
 
     def allows(self, path: tuple[str, ...]) -> bool:
+        return all(pattern.allows(name) for pattern, name in self._tried_on(path))
+
+    def denies(self, path: tuple[str, ...]) -> bool:
+        return any(pattern.denies(name) for pattern, name in self._tried_on(path))
+
+    def _tried_on(self, path: tuple[str, ...]) -> Iterator[tuple[AllowDeny, str]]:
         patterns = self.table_pattern, self.schema_pattern, self.database_pattern
         names = (".".join(path[:end]) for end in range(len(path), 0, -1))
-        return all(map(AllowDeny.allows, patterns, names))
+        return zip(patterns, names, strict=False)
 
 
 class DbtConfig(Config):

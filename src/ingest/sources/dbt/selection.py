@@ -1,7 +1,5 @@
 """Which nodes a recipe takes."""
 
-import re
-
 from ingest.sources.dbt.artifacts import Node
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.project import Dataset
@@ -18,14 +16,22 @@ def takes_node(config: DbtConfig, node: Node) -> bool:
 
 def takes_check(config: DbtConfig, check: Node, subject: Dataset | None) -> bool:
     """A test goes with a dataset that is denied, but may be allowed without it."""
-    pattern = config.node_name_pattern
-    if not pattern.allows(check.unique_id):
+    if not config.node_name_pattern.allows(check.unique_id):
         return False
-    if subject is None:
-        return True
-    flags = re.IGNORECASE if pattern.ignoreCase else 0
-    denied = (any(re.match(r, n.unique_id, flags) for r in pattern.deny) for n in subject.nodes)
-    return _is_placed(config, subject) and not all(denied)
+    return subject is None or (_is_placed(config, subject) and not denies_dataset(config, subject))
+
+
+def denies_dataset(config: DbtConfig, dataset: Dataset) -> bool:
+    by_name = all(denies_node(config, node) for node in dataset.nodes)
+    return by_name or config.materialized_node_pattern.denies(dataset.path)
+
+
+def denies_node(config: DbtConfig, node: Node) -> bool:
+    return config.node_name_pattern.denies(node.unique_id)
+
+
+def denies_check(config: DbtConfig, check: Node, subject: Dataset | None) -> bool:
+    return denies_node(config, check) or (subject is not None and denies_dataset(config, subject))
 
 
 def _is_placed(config: DbtConfig, dataset: Dataset) -> bool:

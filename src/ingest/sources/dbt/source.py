@@ -12,7 +12,14 @@ from ingest.sources.dbt.exposures import exposure_unit
 from ingest.sources.dbt.lineage import Linker
 from ingest.sources.dbt.project import Dataset, Project
 from ingest.sources.dbt.results import Results
-from ingest.sources.dbt.selection import takes_check, takes_dataset, takes_node
+from ingest.sources.dbt.selection import (
+    denies_check,
+    denies_dataset,
+    denies_node,
+    takes_check,
+    takes_dataset,
+    takes_node,
+)
 from ingest.sources.dbt.tracing import Traced, Tracer
 from ingest.sql.dialects import dialect_of
 
@@ -60,9 +67,10 @@ class DbtSource(Source):
             if dataset.is_foreign:
                 continue
             if not takes_dataset(config, dataset):
-                ctx.filtered(dataset.urn)
+                denied = denies_dataset(config, dataset)
+                ctx.filtered(dataset.urn, denied=denied)
                 if dataset.twin:
-                    ctx.filtered(dataset.twin, aspect="siblings")
+                    ctx.filtered(dataset.twin, aspect="siblings", denied=denied)
                 continue
             if config.catalog_path and dataset.twin:
                 _check_catalog_entry(dataset, ctx)
@@ -76,7 +84,7 @@ class DbtSource(Source):
             if taken and wants("test_definitions"):
                 yield checks.unit(check)
             else:
-                ctx.filtered(check.urn)
+                ctx.filtered(check.urn, denied=denies_check(self.config, check.node, check.subject))
             if taken and wants("test_results") and (series := results.of(check)):
                 yield WorkUnit(check.urn, series=series)
 
@@ -90,7 +98,7 @@ class DbtSource(Source):
                     annotator.annotate_node(unit, node)
                     yield unit
                 else:
-                    ctx.filtered(unit.urn)
+                    ctx.filtered(unit.urn, denied=denies_node(self.config, node))
 
 
 def _check_catalog_entry(dataset: Dataset, ctx: Context) -> None:
