@@ -83,7 +83,7 @@ def test_without_stateful_ingestion_gone_entities_are_only_named(work):
 
 def test_newly_filtered_entities_stay_until_removals_are_allowed(work):
     work.run(shop())
-    narrowed = shop(table_pattern={"deny": ["main.a"]})
+    narrowed = shop(table_pattern={"allow": ["main.[^a]"]})
     for _ in range(2):
         report = work.run(narrowed)
         assert report["kept"] == [urn("main.a")] and "--allow-removals" in messages(report)

@@ -203,7 +203,7 @@ def test_what_a_run_left_out_travels_in_parts(work, api, monkeypatch):
     work.sql(TABLES)
     sink = step("datahub-rest", server=api.url)
     work.run(SOURCE, sink=sink)
-    filtered = step("sqlite", **SOURCE["config"], table_pattern={"deny": [".*a$"]})
+    filtered = step("sqlite", **SOURCE["config"], table_pattern={"allow": [".*[^a]$"]})
     assert work.run(filtered, sink=sink)["kept"] == [urn("main.a")]
 
 

@@ -69,7 +69,7 @@ def test_a_suspicious_drop_sends_nothing(work, gms, listed, left):
 
 
 def test_what_is_filtered_stays_until_removals_are_allowed(work, gms, listed):
-    source = shop(table_pattern={"deny": ["main.t1"]})
+    source = shop(table_pattern={"allow": ["main.t[^1]"]})
     for _ in range(2):
         assert "Filtered out but kept" in messages(work.run(source, sink=gms.sink()))
     assert gms.removed() == {urn("main.t0")}

@@ -95,6 +95,11 @@ def test_nesting_arrays_mixtures_and_odd_keys(work, db):
         lambda n: f"https://example.com/?secret={n % 2}",
         lambda n: f"{n % 28 + 1:02}/03/2024",
         lambda n: f"secret_{n}",
+        lambda n: f"+44 (20) 7946-000{n % 2}",
+        lambda n: f"4111 1111 1111 111{n % 2}",
+        lambda n: f"DE89 3704 0044 0532 0130 0{n % 2}",
+        lambda n: f"eyJhbGciOiJIUzI1NiJ9.secret{n % 2}.c2ln",
+        lambda n: f"secret:{uuid.UUID(int=n % 2)}",
     ],
 )
 def test_a_document_whose_keys_are_data_is_one_map(work, db, key):
@@ -235,3 +240,60 @@ def test_a_server_too_old_for_the_driver_is_not_taken_for_a_wrong_login(work, db
     monkeypatch.setattr("pymongo.common.MIN_SUPPORTED_WIRE_VERSION", 999)
     error = work.run(recipe, code=1)["error"]
     assert "wire version" in error and "password" not in error
+
+
+STATEFUL = {"stateful_ingestion": {"enabled": True}}
+
+
+def test_a_denied_collection_goes_and_one_that_is_not_allowed_stays(work, db):
+    for name in "abc":
+        db.create_collection(name)
+    work.run(source(db, **STATEFUL))
+    pattern = {"allow": r".*\.a", "deny": r".*\.b"}
+    assert work.run(source(db, collection_pattern=pattern, **STATEFUL))["kept"] == [named(db, "c")]
+    assert work.withdrawn() == {named(db, "b")}
+
+
+def test_a_denied_database_goes_with_its_collections(work, db):
+    other = db.client[f"{db.name}_other"]
+    for each in (db, other):
+        each.create_collection("c")
+    recipe = source(db, **STATEFUL)
+    work.run(recipe)
+    recipe["config"]["database_pattern"]["deny"] = [other.name]
+    assert counts(work.run(recipe))[3] == 2
+    assert work.removed(named(other))
+
+
+def test_system_collections_that_are_switched_off_are_kept(work, db):
+    db.create_collection("c")
+    db.create_collection("v", viewOn="c")
+    work.run(source(db, excludeSystemCollections=False, **STATEFUL))
+    assert work.run(source(db, **STATEFUL))["kept"] == [named(db, "system.views")]
+
+
+def test_a_collection_that_the_login_no_longer_sees_is_kept_and_a_dropped_one_goes(work):
+    with installing("MongoDB"), servers.mongodb("--auth") as port:
+        with MongoClient("127.0.0.1", port) as anonymous:
+            anonymous.admin.command("createUser", "root", pwd="root", roles=["root"])
+
+        def login(user):
+            uri = f"mongodb://127.0.0.1:{port}"
+            return step("mongodb", connect_uri=uri, username=user, password=user, **STATEFUL)
+
+        with MongoClient("127.0.0.1", port, username="root", password="root") as root:
+            root.shop.create_collection("seen", validator={"$jsonSchema": {"title": "Seen."}})
+            for collection in (root.shop.hidden, root.shop.dropped, root.other.hidden):
+                collection.insert_one({"k": 1})
+            rights = [
+                {"resource": {"db": "shop", "collection": name}, "actions": ["find"]}
+                for name in ("seen", "dropped")
+            ]
+            root.admin.command("createRole", "finder", privileges=rights, roles=[])
+            root.admin.command("createUser", "finder", pwd="finder", roles=["finder"])
+            work.run(login("root"))
+            root.shop.dropped.drop()
+        report = work.run(login("finder"), code=3)
+    assert "may no longer see" in messages(report, "failures")
+    assert work.withdrawn() == {urn("shop.dropped", "mongodb")}
+    assert work.get("shop.seen")["datasetProperties"]["description"] == "Seen."

@@ -123,3 +123,49 @@ def test_neither_a_limit_on_rows_nor_a_closed_connection_loses_a_table(work, sho
     finally:
         event.remove(Engine, "before_cursor_execute", kill)
         shop.sql("SET GLOBAL sql_select_limit = DEFAULT")
+
+
+def grant(shop, right, *tables):
+    user = f"reader_{shop.database}"
+    for table in tables:
+        shop.sql(f"GRANT {right} ON {table} TO {user}@'127.0.0.1' IDENTIFIED BY '{PASSWORD}'")
+    return user
+
+
+def test_a_table_that_the_login_no_longer_sees_is_kept_and_a_dropped_one_goes(work, shop):
+    work.run(source(shop))
+    user = grant(shop, "ALL", "customers", "Customers", "emails")
+    shop.sql("DROP TABLE Customers")
+    report = work.run(source(shop, username=user), code=3)
+    assert "may no longer see" in messages(report, "failures")
+    assert report["kept"] == [urn(f"{shop.database}.order`s 100%", "mysql")]
+    assert work.withdrawn() == {urn(f"{shop.database}.Customers", "mysql")}
+    work.run(source(shop, username=user), flags=["--allow-removals"])
+    assert work.removed("order`s 100%")
+
+
+def test_a_login_that_may_read_no_rows_still_sees_a_table_go(work, shop):
+    shop.sql("DROP VIEW emails")
+    user = grant(shop, "REFERENCES", f"{shop.database}.*")
+    work.run(source(shop, username=user))
+    shop.sql("DROP TABLE Customers")
+    work.run(source(shop, username=user))
+    assert work.withdrawn() == {urn(f"{shop.database}.Customers", "mysql")}
+
+
+@pytest.mark.parametrize("is_visible", [True, False])
+@pytest.mark.parametrize("how", ["denied", "not allowed", "not named"])
+def test_a_database_that_is_left_out_goes_only_if_denied(work, shop, how, is_visible):
+    other = shop.new_database()
+    other.sql("CREATE TABLE notes (id int)")
+    both = {"allow": [shop.database, other.database]}
+    work.run(source(shop, database=None, database_pattern=both))
+    options = {
+        "denied": {"database": None, "database_pattern": both | {"deny": [other.database]}},
+        "not allowed": {"database": None, "database_pattern": {"allow": [shop.database]}},
+        "not named": {},
+    }[how]
+    if not is_visible:
+        options["username"] = grant(shop, "ALL", f"{shop.database}.*")
+    work.run(source(shop, **options))
+    assert len(work.withdrawn()) == (2 if how == "denied" else 0)

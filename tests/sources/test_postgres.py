@@ -146,7 +146,7 @@ def test_a_database_that_turns_unreadable_keeps_all_that_is_in_it(work, shop):
 
 def test_a_filtered_schema_is_kept_and_a_dropped_one_goes_with_its_container(work, shop):
     work.run(source(shop))
-    assert len(work.run(source(shop, schema_pattern={"deny": ["sales"]}))["kept"]) == 3
+    assert len(work.run(source(shop, schema_pattern={"allow": ["public"]}))["kept"]) == 3
     shop.sql('DROP SCHEMA "Sales" CASCADE')
     assert work.run(source(shop))["changes"]["removed"] == 3 and work.removed("Sales")
 
@@ -230,3 +230,40 @@ def test_nothing_stays_in_the_session_that_a_pooler_would_pass_on(shop):
         for _ in range(7):
             reader.relations("public")
         assert reader.connection.exec_driver_sql("TABLE pg_prepared_statements").all() == []
+
+
+def test_a_denied_schema_goes_with_all_that_is_in_it(work, shop):
+    work.run(source(shop))
+    report = work.run(source(shop, schema_pattern={"deny": ["sales"]}))
+    assert report["changes"]["removed"] == 3
+    assert work.removed("Orders")
+
+
+@pytest.fixture
+def two_databases(work, shop):
+    """The second one, and a recipe that has read both."""
+    other = shop.new_database()
+    other.sql("CREATE TABLE notes (id int)")
+    both = {"allow": [shop.database, other.database]}
+    work.run(recipe := source(shop, database=None, database_pattern=both))
+    return other, recipe
+
+
+def test_a_denied_database_goes(work, two_databases):
+    other, recipe = two_databases
+    recipe["config"]["database_pattern"]["deny"] = [other.database]
+    assert work.run(recipe)["changes"]["removed"] == 3
+    assert work.removed("notes")
+
+
+def test_naming_one_database_keeps_the_others(work, shop, two_databases):
+    work.run(source(shop))
+    assert work.withdrawn() == set()
+
+
+@pytest.mark.parametrize("setting", ["ALLOW_CONNECTIONS false", "IS_TEMPLATE true"])
+def test_a_database_that_is_closed_is_kept(work, shop, two_databases, setting):
+    other, recipe = two_databases
+    shop.sql(f"ALTER DATABASE {other.database} {setting}")
+    assert len(work.run(recipe)["kept"]) == 3
+    assert work.withdrawn() == set()

@@ -113,6 +113,11 @@ class Workspace:
     def removed(self, name):
         return self.get(name)["status"]["removed"]
 
+    def withdrawn(self):
+        """The URNs of all that is soft-deleted."""
+        statuses = (e for e in json.loads(self.export()) if e["aspectName"] == "status")
+        return {e["entityUrn"] for e in statuses if e["aspect"]["json"]["removed"]}
+
     def export(self):
         return self.cli("export").stdout_bytes
 

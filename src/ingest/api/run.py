@@ -15,6 +15,8 @@ from ingest.model import Json
 
 Part = tuple[str, str | None]
 """An aspect, or one top-level field of it."""
+Listed = tuple[str, str | None]
+"""A URN, and that of its container."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Run:
     find_dataset: Callable[[str], KnownDataset | None] = lambda _: None
     find_named: Callable[[Wanted], str] = _no_catalog
     """Raises `ConfigError` if there are several, and `IngestError` if there is none."""
+    listed_after: Callable[[str], list[Listed]] = lambda _: []
+    """The next page of what the writer's earlier runs list, in the order of URNs."""
     server: Server | None = None
     pipeline_name: str | None = None
     has_transformers: bool = False

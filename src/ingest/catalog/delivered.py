@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import Connection, delete, select
 
+from ingest.api.run import Listed
 from ingest.catalog.bulk import chunks, insert_rows
 from ingest.catalog.tables import delivered
-
-Listed = tuple[str, str | None]
-"""A URN, and that of its container."""
 
 
 def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Listed]:

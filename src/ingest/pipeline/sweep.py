@@ -1,14 +1,16 @@
 """Stale removal for a sink that is not the catalog."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import msgspec
 
-from ingest.api.run import Run
+from ingest.api.run import Listed, Run
 from ingest.api.scratch import scratch_database
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog import delivered
 from ingest.catalog.database import Database, open_database
+from ingest.catalog.listed import delivered_after
 from ingest.catalog.location import local_catalog
 from ingest.catalog.stale import find_absent, refuse_suspicious_drop
 from ingest.model.builtin import REGISTRY
@@ -49,6 +51,7 @@ class Sweep:
         """Nothing comes out until the guards have seen all, since a server takes nothing back."""
         # Before the source is read, so that a catalog which cannot keep the state fails early.
         with open_database(self._location, create=not self._run.dry_run) as database:
+            self._run.listed_after = partial(self._listed_after, database)
             for unit in units:
                 self._hold(unit)
             if self._run.stateful.removes:
@@ -93,7 +96,11 @@ class Sweep:
         self.db.execute("INSERT INTO held VALUES (?)", (msgspec.json.encode(unit),))
         self.units += 1
 
-    def _load(self, listing: Iterable[delivered.Listed]) -> None:
+    def _listed_after(self, database: Database, after: str) -> list[Listed]:
+        with database.reading() as connection:
+            return delivered_after(connection, self._place, self._run.writer, after)
+
+    def _load(self, listing: Iterable[Listed]) -> None:
         self.db.executemany("INSERT INTO listing (urn, parent) VALUES (?, ?)", listing)
 
     def _find_stale(self, database: Database) -> None:

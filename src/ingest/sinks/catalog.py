@@ -8,11 +8,12 @@ from ingest.api.config import Config
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
 from ingest.api.plugins import TrackingSink
-from ingest.api.run import KnownDataset, Outcome, Run, Wanted
+from ingest.api.run import KnownDataset, Listed, Outcome, Run, Wanted
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog import runs
 from ingest.catalog.database import CatalogBusyError, open_database
 from ingest.catalog.explore.names import find_named
+from ingest.catalog.listed import listed_after
 from ingest.catalog.location import catalog_location
 from ingest.catalog.publish import publish
 from ingest.catalog.reads import find_dataset
@@ -70,6 +71,7 @@ class CatalogSink(TrackingSink):
         self._note_model()
         run.load_state, run.find_dataset = self.load_state, self._find_dataset
         run.find_named, run.keeps_evidence = self._find_named, True
+        run.listed_after = self._listed_after
         self._stage = Stage(run)
         self._resources.callback(self._stage.close)
 
@@ -96,6 +98,10 @@ class CatalogSink(TrackingSink):
     def _find_named(self, wanted: Wanted) -> str:
         with self._database.reading() as connection:
             return find_named(connection, wanted)
+
+    def _listed_after(self, after: str) -> list[Listed]:
+        with self._database.reading() as connection:
+            return listed_after(connection, self._run.writer, after)
 
     def write(self, batch: Sequence[WorkUnit]) -> None:
         self._stage.add(batch)

@@ -13,7 +13,7 @@ import msgspec
 from ingest.api.context import Context
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, PipelineBusyError
 from ingest.api.plugins import TrackingSink
-from ingest.api.run import KnownDataset, Outcome, Run, Wanted
+from ingest.api.run import KnownDataset, Listed, Outcome, Run, Wanted
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.upload_format import PATH, Closed, Closing, Opened, Opening, Removal, Told
 from ingest.datahub.client import Client, ServerError
@@ -63,6 +63,7 @@ class StagedSink(TrackingSink):
         REGISTRY.extend(opened.model.extension())
         run.id, run.load_state, run.keeps_evidence = opened.run_id, lambda: opened.state, True
         run.find_dataset, run.find_named = lru_cache(4096)(self._find_dataset), self._find_named
+        run.listed_after = self._listed_after
 
     def write(self, batch: Sequence[WorkUnit]) -> None:
         for unit in batch:
@@ -152,6 +153,9 @@ class StagedSink(TrackingSink):
     def _find_dataset(self, urn: str) -> KnownDataset | None:
         known: KnownDataset | None = self._ask("known-dataset", KnownDataset | None, urn=urn)
         return known
+
+    def _listed_after(self, after: str) -> list[Listed]:
+        return [*self._ask("listed", list[Listed], pipeline=self._run.writer, after=after)]
 
     def _find_named(self, wanted: Wanted) -> str:
         try:

@@ -32,6 +32,15 @@ class ListingConfig(ProfiledConfig):
         return {"upstreamLineage": ""} if self.incremental_lineage else {}
 
     def takes(self, name: str, *, view: bool) -> bool:
-        if view:
-            return self.include_views and (self.view_pattern or self.table_pattern).allows(name)
-        return self.include_tables and self.table_pattern.allows(name)
+        included = self.include_views if view else self.include_tables
+        return included and self._pattern(view=view).allows(name)
+
+    def denies(self, name: str, *, view: bool) -> bool:
+        return self._pattern(view=view).denies(name)
+
+    def denies_any_kind(self, name: str) -> bool:
+        """Whether it is denied no matter if it is a table or a view."""
+        return self.denies(name, view=False) and self.denies(name, view=True)
+
+    def _pattern(self, *, view: bool) -> AllowDeny:
+        return self.view_pattern if view and self.view_pattern else self.table_pattern

@@ -60,6 +60,9 @@ class Views:
         row = urn, msgspec.json.encode(path), sql, kind, schema or path[-2]
         self._db.execute("INSERT INTO view VALUES (?, ?, ?, ?, ?)", row)
 
+    def was_seen(self, urn: str) -> bool:
+        return self.was_taken(urn) is not None
+
     def was_taken(self, urn: str) -> bool | None:
         """False for a table that was left out, and None for one that was not seen."""
         row = self._db.execute("SELECT columns FROM relation WHERE urn = ?", (urn,)).fetchone()

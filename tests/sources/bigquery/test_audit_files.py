@@ -329,3 +329,42 @@ def test_a_small_gzip_file_that_is_cut_off_gives_the_entries_before_the_cut(work
     work.write("log.json.gz", whole[:-30])
     report = work.run(step("bigquery-audit", path="log.json.gz"), code=3)
     assert {"t0", "t20"} <= names(work) and "truncated" in messages(report, "failures")
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("d.pay", {"table_pattern": {"deny": "p.d.pay"}}),
+        ("d.pay_20240101", {"table_pattern": {"deny": r"p.d.pay_\d{8}"}}),
+        ("hr.pay", {"dataset_pattern": {"deny": "hr"}}),
+        ("other.hr.pay", {"project_id_pattern": {"deny": "other"}}),
+    ],
+)
+def test_a_query_on_a_denied_table_counts_but_leaves_no_text(work, table, options):
+    queries = (
+        f"select a.k, x.salary from d.a as a join {table} as x using (k)",
+        f"insert into {table} (salary) select k from d.a",
+        "select k from d.a",
+    )
+    read = ["d.a", table] if table.startswith("d.") else []
+    ingest(work, *(current(job(sql, read=read)) for sql in queries), **options)
+    [usage] = series(work, "a", "datasetUsageStatistics")
+    assert usage["totalSqlQueries"] == 3
+    assert usage["topSqlQueries"] == ["select k from d.a"]
+    assert len(work.urns("query")) == 1
+    assert b"pay" not in work.export()
+
+
+def test_a_table_that_is_fed_by_a_denied_one_keeps_that_edge_and_cites_no_query(work):
+    ingest(work, current(load("pay")), table_pattern={"deny": "p.d.pay"})
+    assert upstreams(edges(work), "t") == {"pay"}
+    assert b"urn:li:query" not in work.export()
+
+
+def test_a_script_that_ends_in_the_next_log_counts_once(work):
+    sql = "select k from d.a"
+    ingest(work, current(job(sql, script="whole", at=1)))
+    for _ in range(2):
+        ingest(work, current(job(f"{sql};", id="whole", type="SCRIPT", at=2)))
+    [usage] = series(work, "a", "datasetUsageStatistics")
+    assert usage["totalSqlQueries"] == 1

@@ -41,9 +41,20 @@ def test_the_bigquery_source_traces_the_emulators_own_jobs(work, cloud):
     assert catalog_edges(work, f"{cloud.project}.s.") == {("t", "a"), ("t.j", "a.k")}
     usage = work.get(cloud.urn("s.a"), "-a", "datasetUsageStatistics")["datasetUsageStatistics"]
     assert usage["totalSqlQueries"] == 2
+    assert b"denied" not in work.export()
     cloud.sql("DROP TABLE s.t")
     work.run(cloud.source(**options))
     assert work.removed(cloud.urn("s.t"))
+
+
+def test_a_window_with_no_jobs_withdraws_nothing(work, cloud):
+    cloud.sql("CREATE SCHEMA s; CREATE TABLE s.a (k INT64); CREATE TABLE s.t AS SELECT k FROM s.a")
+    options = {"stateful_ingestion": {"enabled": True}, "include_table_statistics": False}
+    work.run(cloud.source(**options))
+    before = work.export()
+    work.run(cloud.source(**options, start_time=iso(0), end_time=iso(1)))
+    assert work.urns("query")
+    assert work.export() == before
 
 
 def test_the_job_history_with_the_columns_that_google_documents(work, cloud):

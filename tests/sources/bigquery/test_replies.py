@@ -134,3 +134,46 @@ def test_a_job_that_fails_while_it_is_polled_is_run_once_more(google, fault, run
 def test_a_view_is_in_legacy_sql_unless_it_says_otherwise(key, flag, legacy):
     resource = {"tableReference": {"tableId": "v"}, key: {"query": "SELECT 1", **flag}}
     assert table_of(resource).legacy_sql is legacy
+
+
+STATEFUL = {"stateful_ingestion": {"enabled": True}}
+
+
+@pytest.mark.parametrize(
+    ("answer", "code", "withdrawn"),
+    [(refusal(403, "accessDenied"), 3, 0), (refusal(404, "notFound"), 0, 2)],
+)
+def test_a_dataset_that_leaves_the_list_goes_only_if_it_is_not_found(
+    work, google, answer, code, withdrawn
+):
+    google.answer(r"/datasets\?", listing(google, "a", "b"))
+    work.run(google.source(**BY_CALLS, **STATEFUL))
+    google.answer(r"/datasets\?", listing(google, "a"))
+    google.answer(r"/datasets/b\?", answer)
+    work.run(google.source(**BY_CALLS, **STATEFUL), code=code)
+    assert len(work.withdrawn()) == withdrawn
+    work.run(google.source(**BY_CALLS, **STATEFUL, dataset_pattern={"deny": "b"}))
+    assert len(work.withdrawn()) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "withdrawn", "kept"),
+    [
+        ({"project_id_pattern": {"deny": "two"}}, 5, 0),
+        ({"project_id_pattern": {"allow": "one"}}, 0, 5),
+        ({"project_ids": ["one"]}, 0, 5),
+        ({"project_ids": ["one"], "project_id_pattern": {"deny": ".*"}}, 5, 0),
+        ({"dataset_pattern": {"deny": "two.a"}}, 2, 0),
+        ({"dataset_pattern": {"allow": "one.[ab]"}, "exclude_empty_projects": True}, 0, 5),
+        ({"dataset_pattern": {"allow": "a"}, "table_pattern": {"deny": "two.b.t"}}, 1, 3),
+    ],
+)
+def test_projects_and_datasets_go_only_if_denied(work, google, options, withdrawn, kept):
+    projects = [{"id": p, "numericId": "1", "friendlyName": p} for p in ("one", "two")]
+    google.answer(r"/projects\?", (200, {"projects": projects}))
+    google.answer(r"/datasets\?", listing(google, "a", "b"))
+    everything = {"project_ids": [], **BY_CALLS, **STATEFUL}
+    work.run(google.source(**everything))
+    report = work.run(google.source(**everything | options))
+    assert len(work.withdrawn()) == withdrawn
+    assert len(report["kept"]) == kept

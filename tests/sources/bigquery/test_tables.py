@@ -312,3 +312,31 @@ def test_a_views_definition_outranks_the_job_that_made_it(work, cloud):
     cloud.answer("/datasets/denied", refusal(403, "accessDenied"))
     assert "state is not saved" not in messages(work.run(cloud.source(), code=3))
     assert edges(work, cloud) == {("v", "b"), ("v.j", "b.j")}
+
+
+def test_tables_views_snapshots_and_shards_go_only_if_denied(work, cloud):
+    cloud.sql(
+        """CREATE SCHEMA s; CREATE TABLE s.t (k INT64); CREATE TABLE s.pay (k INT64);
+        CREATE TABLE s.e_20240101 (k INT64); CREATE VIEW s.v AS SELECT k FROM s.t;
+        CREATE SNAPSHOT TABLE s.pay_copy CLONE s.pay; CREATE SNAPSHOT TABLE s.snap CLONE s.t"""
+    )
+
+    def withdrawn_by(**options):
+        work.run(cloud.source(**NO_JOBS, stateful_ingestion={"enabled": True}, **options))
+        return {urn.split(",")[1].rpartition(".")[2] for urn in work.withdrawn()}
+
+    assert withdrawn_by() == set()
+    assert withdrawn_by(table_pattern={"allow": r".*\.t$"}, include_table_snapshots=False) == set()
+    tables = {"deny": [".*pay", r".*e_\d{8}"]}
+    assert withdrawn_by(table_pattern=tables) == {"pay", "pay_copy", "e"}
+    others = {"view_pattern": {"deny": ".*"}, "table_snapshot_pattern": {"deny": ".*snap"}}
+    assert withdrawn_by(**others) == {"v", "snap"}
+
+
+def test_keys_that_cannot_be_read_are_kept(work, cloud):
+    cloud.sql(SHOP)
+    work.run(cloud.source(**NO_JOBS))
+    cloud.answer("KEY_COLUMN", refusal(400, "invalid"))
+    work.run(cloud.source(**NO_JOBS))
+    assert work.get(cloud.urn("s.Users"))["schemaMetadata"]["primaryKeys"] == ["id", "region"]
+    assert len(work.get(cloud.urn("s.orders"))["schemaMetadata"]["foreignKeys"]) == 1

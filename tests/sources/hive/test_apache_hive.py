@@ -12,6 +12,8 @@ from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TFileObjectTransport, TMemoryBuffer, TTransportException
 
 from ingest.sources.hive import transport
+from ingest.sources.hive.server import Server
+from ingest.sources.hive.statements import StatementError
 from tests.support.lineage import catalog_edges
 from tests.support.workspace import messages, step, urn
 
@@ -254,3 +256,78 @@ def test_a_gateway_gets_its_cookies_back_and_is_waited_for(work, monkeypatch):
     assert len(work.urns()) == 2
     assert [c for c in cookies if c != ["hive.server2.auth=cu=a&s=b=; node=2"]] == [None] * 3
     assert "still starting" in refused["error"]
+
+
+def stateful(address, **options):
+    recipe = source(address)
+    recipe["config"] |= {"stateful_ingestion": {"enabled": True}, **options}
+    return recipe
+
+
+@pytest.fixture
+def other_database(monkeypatch):
+    for statement, rows in {
+        "SHOW DATABASES": [("db",), ("other",)],
+        "DESCRIBE DATABASE `other`": [],
+        "SHOW TABLES IN `other`": [("t",)],
+        "DESCRIBE FORMATTED `other`.`t`": [("id", "int", ""), *details("MANAGED_TABLE")],
+    }.items():
+        monkeypatch.setitem(ANSWERS, statement, rows)
+
+
+@pytest.mark.parametrize(
+    ("options", "withdrawn", "kept"),
+    [
+        ({"table_pattern": {"deny": "db.t"}}, ["db.t"], 0),
+        ({"table_pattern": {"allow": ".*t"}}, [], 1),
+        ({"view_pattern": {"deny": ".*"}}, ["db.v`1"], 0),
+        ({"view_pattern": {"deny": "db"}, "table_pattern": {"allow": "other"}}, ["db.v`1"], 1),
+        ({"database_pattern": {"allow": "other"}}, [], 3),
+        ({"database_pattern": {"allow": "other"}, "table_pattern": {"deny": "db.t"}}, ["db.t"], 2),
+        ({"database": "other"}, [], 3),
+        ({"database": "db", "database_pattern": {"deny": "db"}}, [], 2),
+    ],
+)
+def test_what_is_denied_goes_and_what_is_only_left_out_stays(
+    work, address, other_database, options, withdrawn, kept
+):
+    work.run(stateful(address))
+    report = work.run(stateful(address, **options))
+    assert work.withdrawn() == {urn(name, "hive") for name in withdrawn}
+    assert len(report["kept"]) == kept
+
+
+def test_a_denied_database_goes_with_its_tables(work, address, other_database):
+    work.run(stateful(address))
+    work.run(stateful(address, database_pattern={"deny": "other"}))
+    assert len(work.withdrawn()) == 2
+    assert work.removed("other.t")
+
+
+@pytest.mark.parametrize(
+    ("statement", "rows", "warning"),
+    [
+        ("DESCRIBE DATABASE `db`", None, "comment cannot be read"),
+        ("DESCRIBE FORMATTED `db`.`v``1`", [("n", "int", ""), *details("VIRTUAL_VIEW")], "SQL"),
+    ],
+)
+def test_a_part_that_cannot_be_read_is_kept(work, address, monkeypatch, statement, rows, warning):
+    work.run(source(address))
+    monkeypatch.setitem(ANSWERS, statement, rows)
+    report = work.run(source(address))
+    assert warning in messages(report)
+    assert report["changes"]["changed"] == 0
+
+
+def test_a_struct_that_spark_has_cut_keeps_its_fields(work, address, monkeypatch):
+    def refuse(*_):
+        raise StatementError("Not now")
+
+    cut = [("s", "struct<a:int,... 1 more fields>", "")]
+    monkeypatch.setitem(ANSWERS, "SHOW TABLES IN `db`", [("db", "t", "")])
+    monkeypatch.setitem(ANSWERS, "DESCRIBE FORMATTED `db`.`t`", cut)
+    monkeypatch.setattr(Server, "columns", lambda *_: [("t", "s", "STRUCT<a: INT, b: INT>")])
+    work.run(source(address))
+    monkeypatch.setattr(Server, "columns", refuse)
+    assert "whole types" in messages(work.run(source(address)))
+    assert len(work.fields("db.t")) == 3

@@ -227,6 +227,7 @@ def test_dashboards_are_fetched_side_by_side(work, looker):
         ("/dashboards/1", 404, 0, "deleted or hidden"),
         ("/dashboards/1", 403, 3, "A dashboard cannot be read"),
         ("/dashboards/1", 429, 3, "HTTP 429"),
+        (EXPLORE_PATH, 404, 0, "An explore is not found"),
         (EXPLORE_PATH, 500, 3, "An explore cannot be read"),
         ("/users", 404, 0, "see_users"),
         ("/users", 500, 3, "Users cannot be read"),
@@ -248,7 +249,7 @@ def test_a_deleted_dashboard_goes_with_its_tiles_and_a_filtered_one_stays(work, 
     looker.dashboards += [dashboard(id, tile(f"{id}1"), folder=PERSONAL) for id in "23"]
     work.run(looker.source(**STATEFUL))
     del looker.dashboards[1]
-    filtered = looker.source(folder_path_pattern={"deny": ["Shared/Sales"]}, **STATEFUL)
+    filtered = looker.source(folder_path_pattern={"allow": ["Analyst"]}, **STATEFUL)
     assert counts(work.run(filtered))[3] == 2 and counts(work.run(filtered))[3] == 0
     assert work.removed(chart(21)) and not work.removed(chart(11))
     work.run(filtered, flags=["--allow-removals"])
@@ -262,7 +263,7 @@ def test_runs_with_failures_still_learn_what_to_keep(work, looker):
     looker.errors["/dashboards/forbidden"] = [403] * 9
     work.run(looker.source(**STATEFUL), code=3)
     before, looker.errors["/dashboards/1"] = work.export(), [403]
-    work.run(looker.source(chart_pattern={"deny": "21"}, **STATEFUL), code=3)
+    work.run(looker.source(chart_pattern={"allow": "11"}, **STATEFUL), code=3)
     changed = set(work.export().splitlines()) - set(before.splitlines())
     assert [json.loads(line.rstrip(b","))["entityUrn"] for line in changed] == [board(2)]
 
@@ -289,7 +290,7 @@ def test_a_view_that_no_field_shows_is_not_invented(work, looker):
 def test_a_hidden_parent_does_not_defeat_a_deny(work, looker):
     looker.dashboards.append(dashboard("2", folder={"id": "5", "name": "Pay", "parent_id": "4"}))
     report = work.run(looker.source(folder_path_pattern={"deny": "Shared/HR"}))
-    assert work.urns("dashboard") == {board(1)} and "counts as denied" in messages(report)
+    assert work.urns("dashboard") == {board(1)} and "may be denied" in messages(report)
 
 
 def test_what_is_filtered_is_not_fetched(work, looker):
@@ -422,3 +423,80 @@ def test_datahub_gives_the_same_urns_and_accepts_ours(work, looker, naming):
 
     assert EXPLORE in names(theirs) or naming
     assert names(theirs) <= names(work.folder / "out.json")
+
+
+@pytest.mark.parametrize(
+    ("options", "withdrawn"),
+    [
+        ({"dashboard_pattern": {"deny": "2"}}, {board(2), chart(21), chart(22)}),
+        ({"dashboard_pattern": {"allow": "3", "deny": "2"}}, {board(2), chart(21), chart(22)}),
+        ({"dashboard_pattern": {"allow": "3"}}, set()),
+        ({"chart_pattern": {"deny": "21"}}, {chart(21)}),
+        ({"chart_pattern": {"deny": "21"}, "dashboard_pattern": {"allow": "3"}}, {chart(21)}),
+        ({"chart_pattern": {"allow": "11"}}, set()),
+        ({"skip_personal_folders": True}, set()),
+    ],
+)
+def test_dashboards_and_tiles_go_only_if_denied(work, looker, options, withdrawn):
+    looker.dashboards += [dashboard("2", tile("21"), tile("22")), dashboard("3", folder=PERSONAL)]
+    work.run(looker.source(**STATEFUL))
+    for _ in range(2):
+        work.run(looker.source(**STATEFUL, **options))
+        assert work.withdrawn() == withdrawn
+
+
+def test_a_denied_folder_goes_with_all_that_only_it_needs(work, looker):
+    looker.explores.append(looker.explores[0] | {"name": "other"})
+    lone = tile("21") | {"query": query(explore="other")}
+    looker.dashboards.append(dashboard("2", lone, folder=PERSONAL))
+    looker.looks, looker.queries = [look("5", folder=PERSONAL)], [{"id": "q", **query()}]
+    options = {"extract_independent_looks": True, **STATEFUL}
+    work.run(looker.source(**options))
+    folder = work.get(board(2))["container"]["container"]
+    work.run(looker.source(folder_path_pattern={"deny": "Analyst"}, **options))
+    explore = urn("sales.explore.other", "looker")
+    assert work.withdrawn() == {folder, board(2), chart(21), chart("looks_5"), explore}
+
+
+@pytest.mark.parametrize("pattern", [{}, {"deny": "Sales"}])
+def test_a_folder_that_turns_hidden_withdraws_nothing(work, looker, pattern):
+    looker.dashboards.append(dashboard("2", folder=PERSONAL))
+    source = looker.source(folder_path_pattern=pattern, **STATEFUL)
+    work.run(source)
+    looker.errors["/folders/1"] = [404]
+    work.run(source)
+    assert work.withdrawn() == set()
+
+
+def test_looks_and_unused_explores_that_are_switched_off_are_kept(work, looker):
+    looker.explores += [looker.explores[0] | {"name": name} for name in ("unused", "looked_at")]
+    looker.looks, looker.queries = [look("5")], [{"id": "q", **query(explore="looked_at")}]
+    everything = {"extract_independent_looks": True, "emit_used_explores_only": False}
+    work.run(looker.source(**everything, **STATEFUL))
+    for _ in range(2):
+        assert len(work.run(looker.source(**STATEFUL))["kept"]) == 3
+    work.run(looker.source(**STATEFUL), flags=["--allow-removals"])
+    assert len(work.withdrawn()) == 3
+
+
+def test_an_explore_goes_only_when_its_model_shows_that_it_is_gone(work, looker):
+    work.run(looker.source(**STATEFUL))
+    before, [explore] = work.export(), looker.explores
+    looker.explores = []
+    work.run(looker.source(**STATEFUL))
+    assert work.export() == before
+    looker.explores = [explore | {"name": "renamed"}]
+    work.run(looker.source(**STATEFUL))
+    assert work.removed(EXPLORE)
+
+
+def test_a_dashboard_keeps_its_tiles_though_no_earlier_run_recorded_them(work, looker):
+    looker.dashboards.append(dashboard("2", folder=PERSONAL))
+    work.run(looker.source(stateful_ingestion={"enabled": False}))
+    looker.errors["/dashboards/1"] = [403] * 2
+    for _ in range(2):
+        work.run(looker.source(**STATEFUL), code=3)
+        assert work.withdrawn() == set()
+    looker.dashboards[0]["dashboard_elements"] = [tile("12")]
+    work.run(looker.source(**STATEFUL))
+    assert work.withdrawn() == {chart(11)}

@@ -321,3 +321,51 @@ def test_a_deleted_view_goes_and_an_unchanged_project_changes_nothing(work):
 )
 def test_a_bad_recipe_is_refused(work, options, problem):
     assert problem in work.cli("check", "-c", work.recipe(step("lookml", **options)), code=2).output
+
+
+TWO_MODELS = {
+    "m.model.lkml": MODEL + "explore: a { join: b {} }",
+    "hr.model.lkml": MODEL + "explore: pay { join: a {} }",
+    "all.view.lkml": "view: a {} view: b {} view: pay {}",
+}
+
+
+def withdrawn_datasets(work):
+    return {each.split(",")[1] for each in work.withdrawn() if ":dataset:" in each}
+
+
+@pytest.mark.parametrize(
+    ("options", "withdrawn"),
+    [
+        ({"model_pattern": {"deny": "hr"}}, {"hr.explore.pay", "p.view.pay"}),
+        ({"model_pattern": {"allow": "m"}}, set()),
+        ({"view_pattern": {"deny": "b"}}, {"p.view.b"}),
+        ({"view_pattern": {"allow": "a"}}, set()),
+        ({"model_pattern": {"allow": "m"}, "view_pattern": {"deny": "pay"}}, {"p.view.pay"}),
+    ],
+)
+def test_models_and_views_go_only_if_denied(work, options, withdrawn):
+    work.run(project(work, TWO_MODELS, **STATEFUL))
+    work.run(project(work, TWO_MODELS, **STATEFUL, **options))
+    assert withdrawn_datasets(work) == withdrawn
+
+
+def test_a_denied_model_takes_no_view_that_a_broken_one_may_need(work):
+    work.run(project(work, TWO_MODELS, **STATEFUL))
+    broken = {"m.model.lkml": "}", "new.model.lkml": 'connection: "wh" explore: n {} view: n {}'}
+    work.run(project(work, broken, model_pattern={"deny": "hr"}, **STATEFUL), code=3)
+    assert withdrawn_datasets(work) == {"hr.explore.pay"}
+
+
+def test_a_project_stays_while_its_views_are_kept(work):
+    work.run(project(work, TWO_MODELS, **STATEFUL))
+    work.run(project(work, TWO_MODELS, view_pattern={"allow": "none"}, **STATEFUL))
+    assert work.withdrawn() == set()
+
+
+def test_a_view_that_no_model_includes_is_kept_when_it_is_no_longer_asked_for(work):
+    files = {"m.model.lkml": 'connection: "wh" explore: a {} view: a {}', "s.lkml": "view: s {}"}
+    work.run(project(work, files, **EVERY_VIEW, **STATEFUL))
+    assert work.run(project(work, files, **STATEFUL))["kept"] == [urn("p.view.s", "looker")]
+    work.run(project(work, files, view_pattern={"deny": "s"}, **STATEFUL))
+    assert withdrawn_datasets(work) == {"p.view.s"}

@@ -12,11 +12,12 @@ from sqlalchemy import Connection, Row
 from ingest.api.config import StatefulIngestion
 from ingest.api.context import Context
 from ingest.api.errors import IngestError, NotFoundError, PipelineBusyError
-from ingest.api.run import Gaps, KnownDataset, Outcome, Run, Wanted
+from ingest.api.run import Gaps, KnownDataset, Listed, Outcome, Run, Wanted
 from ingest.catalog import runs, tables, uploads
 from ingest.catalog.database import QUEUE_SECONDS, CatalogBusyError
 from ingest.catalog.explore.impact import breakages
 from ingest.catalog.explore.names import find_named
+from ingest.catalog.listed import listed_after
 from ingest.catalog.model_store import load_model, model_stamp
 from ingest.catalog.publish import publish
 from ingest.catalog.reads import find_dataset
@@ -50,6 +51,18 @@ class NameQuery(Strict):
     entity_type: Text
     start: Text = ""
     end: Text = ""
+
+
+class ListedQuery(Strict):
+    pipeline: Text
+    after: Text = ""
+
+
+@routes.add("GET /listed", "reader")
+def listed(call: Call, query: ListedQuery) -> list[Listed]:
+    """A page of the URNs that a pipeline lists, each with its container's."""
+    with call.catalog.database.reading() as connection:
+        return listed_after(connection, query.pipeline, query.after)
 
 
 @routes.add("GET /known-dataset", "reader")

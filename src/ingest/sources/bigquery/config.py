@@ -216,8 +216,19 @@ class SharedConfig(LogConfig):
         return self.project_id_pattern.allows(project)
 
     def allows_dataset(self, project: str, dataset: str) -> bool:
-        qualified = self.match_fully_qualified_names
-        return self.dataset_pattern.allows(f"{project}.{dataset}" if qualified else dataset)
+        return self.dataset_pattern.allows(self._dataset_name(project, dataset))
+
+    def denies_project(self, project: str) -> bool:
+        """One that `project_ids` names is read whatever the pattern says."""
+        is_named = bool(self.project_ids) and self.allows_project(project)
+        return not is_named and self.project_id_pattern.denies(project)
+
+    def denies_dataset(self, project: str, dataset: str) -> bool:
+        is_denied = self.dataset_pattern.denies(self._dataset_name(project, dataset))
+        return is_denied or self.denies_project(project)
+
+    def _dataset_name(self, project: str, dataset: str) -> str:
+        return f"{project}.{dataset}" if self.match_fully_qualified_names else dataset
 
 
 def _after_any_project(pattern: str) -> str:

@@ -13,7 +13,7 @@ import msgspec
 from ingest.model import Json
 from ingest.model.naming import FAMILY_SUFFIX, shard_family
 from ingest.sources.bigquery.access import ApiError
-from ingest.sources.bigquery.information_schema import InformationSchemaReader
+from ingest.sources.bigquery.information_schema import KEYS_UNREAD, InformationSchemaReader
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.tables import Kind, Size, Table
 from ingest.sources.bigquery.tables_api import TablesApiReader
@@ -31,10 +31,12 @@ class Dataset:
     name: str
     resource: Json = field(default_factory=dict)
     fault: ApiError | None = None
-    left_out: list[str] = field(default_factory=list)
+    left_out: dict[str, bool] = field(default_factory=dict)
+    """Whether each of these tables is denied, and not just not taken."""
     unread: dict[str, str] = field(default_factory=dict)
     """Why each of these tables was not read."""
     gaps: dict[str, str] = field(default_factory=dict)
+    lacks_keys: bool = False
     spool: IO[bytes] = field(default_factory=partial(tempfile.SpooledTemporaryFile, _IN_MEMORY))
 
     def tables(self) -> Iterator[tuple[str, Table]]:
@@ -87,10 +89,11 @@ def _read_tables(api: "Api", config: BigQueryConfig, dataset: Dataset) -> None:
     newest: dict[str, tuple[str, list[str]]] = {}
     for name, members in _families(kinds, config).items():
         prefix = f"{dataset.project}.{dataset.name}."
-        if config.allows_table(kinds[members[-1]], prefix + name, prefix + members[-1]):
+        kind, names = kinds[members[-1]], (prefix + name, prefix + members[-1])
+        if config.allows_table(kind, *names):
             newest[members[-1]] = name, members
         else:
-            dataset.left_out.append(name)
+            dataset.left_out[name] = config.denies_table(kind, *names)
     sizes = reader.sizes() if newest and config.include_table_statistics else {}
     for table in reader.describe([*newest]):
         name, members = newest.pop(table.name)
@@ -100,7 +103,7 @@ def _read_tables(api: "Api", config: BigQueryConfig, dataset: Dataset) -> None:
             totals = sum(s.rows for s in known), sum(s.bytes for s in known)
             table.size = Size(*totals, max(size.modified for size in known))
         dataset.spool.write(msgspec.json.encode((name, table)) + b"\n")
-    dataset.gaps = reader.gaps
+    dataset.gaps, dataset.lacks_keys = reader.gaps, KEYS_UNREAD in reader.gaps
     dataset.unread = {
         name: reader.faults.get(t, "it has vanished") for t, (name, _) in newest.items()
     }

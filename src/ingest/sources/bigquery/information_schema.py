@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api
 
 METADATA = "bigquery.jobs.create, bigquery.tables.list or bigquery.tables.get"
+KEYS_UNREAD = "Some keys cannot be read"
 _LISTING = f"{METADATA}, or else bigquery.routines.list or bigquery.routines.get"
 _SIZES = "bigquery.tables.getData"
 _DIALECT = Dialect.get_or_raise("bigquery")
@@ -94,7 +95,7 @@ class InformationSchemaReader:
             try:
                 self._add_keys()
             except ApiError as error:
-                self.gaps["Some keys cannot be read"] = str(error)
+                self.gaps[KEYS_UNREAD] = str(error)
         for name, rows in groupby(self._ask(_COLUMNS), itemgetter("name")):
             if table := tables.pop(name, None):
                 _add_columns(table, rows)
@@ -163,7 +164,7 @@ class InformationSchemaReader:
                     key = self._foreign_key(constraint, rows, others, primary)
                     self._tables[name].foreign_keys.append(key)
             except ApiError as error:
-                self.gaps["Some keys cannot be read"] = f"{constraint}: {error}"
+                self.gaps[KEYS_UNREAD] = f"{constraint}: {error}"
 
     def _foreign_key(
         self, name: str, rows: list[Json], others: list[Json], primary: dict[str, list[str]]

@@ -60,8 +60,9 @@ class BigQueryConfig(SharedConfig, ProfiledConfig):
     view_pattern: AllowDeny | None = Field(
         default=None, description="Which views. Default: `table_pattern`."
     )
-    table_snapshot_pattern: AllowDeny = Field(
-        default_factory=AllowDeny, description="Which snapshots."
+    table_snapshot_pattern: AllowDeny | None = Field(
+        default=None,
+        description="Which snapshots. Default: all that `table_pattern` does not deny.",
     )
     include_tables: bool = Field(default=True, description="Read tables, external ones too.")
     include_views: bool = Field(default=True, description="Read views, materialized ones too.")
@@ -120,7 +121,15 @@ class BigQueryConfig(SharedConfig, ProfiledConfig):
 
     def allows_table(self, kind: Kind, *names: str) -> bool:
         if kind == "snapshot":
-            return self.include_table_snapshots and self.table_snapshot_pattern.allows(*names)
+            own = self.table_snapshot_pattern
+            passes = own.allows(*names) if own else not self.table_pattern.denies(*names)
+            return self.include_table_snapshots and passes
         if kind.endswith("view"):
             return self.include_views and (self.view_pattern or self.table_pattern).allows(*names)
         return self.include_tables and self.table_pattern.allows(*names)
+
+    def denies_table(self, kind: Kind, *names: str) -> bool:
+        own = self.view_pattern if kind.endswith("view") else None
+        if kind == "snapshot":
+            own = self.table_snapshot_pattern
+        return (own or self.table_pattern).denies(*names)

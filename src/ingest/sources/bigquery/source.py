@@ -31,6 +31,7 @@ class BigQuerySource(Source):
             projects = projects_of(config, api, walk.leave_out)
             for project in projects:
                 yield from walk.project(project)
+            walk.settle_missing()
             yield from views.lineage(
                 "bigquery", None, ctx, columns=config.include_view_column_lineage
             )

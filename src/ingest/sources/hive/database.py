@@ -34,10 +34,8 @@ class Database:
         self._lock = threading.Lock()
 
     def comment(self) -> str | None:
-        with suppress(StatementError):
-            rows = self._server.rows(f"DESCRIBE DATABASE {quoted(self.name)}")
-            return next((row[1] for row in rows if row[0] == "Comment" or len(row) > 2), None)
-        return None
+        rows = self._server.rows(f"DESCRIBE DATABASE {quoted(self.name)}")
+        return next((row[1] for row in rows if row[0] == "Comment" or len(row) > 2), None)
 
     def describe(self, table: str) -> Description:
         name = quoted(self.name, table)
@@ -48,7 +46,10 @@ class Database:
             return found
         # Spark's DESCRIBE cuts long structs, and drops the quotes and comments of their fields.
         if structs := [column for column in found.columns if "struct<" in column.type]:
-            types = self._full_types(table)
+            try:
+                types = self._full_types(table)
+            except StatementError:
+                types, found.has_cut_types = {}, True
             for column in structs:
                 column.type = types.get(column.name, column.type)
         if not _ONLY_SPARKS_OWN.fullmatch(found.details.get("Table Properties", "[]")):
@@ -60,13 +61,15 @@ class Database:
         with self._lock:
             self._lookups += 1
             if self._types is None and self._lookups > _BULK_FROM:
-                self._types = self._struct_types(None)
+                self._types = {}
+                # Each table can still be asked for by itself.
+                with suppress(StatementError):
+                    self._types = self._struct_types(None)
         return (self._types or {}).get(table) or self._struct_types(table).get(table, {})
 
     def _struct_types(self, table: str | None) -> dict[str, dict[str, str]]:
         types: dict[str, dict[str, str]] = defaultdict(dict)
-        with suppress(StatementError):
-            for name, column, type in self._server.columns(self.name, table):
-                if "STRUCT<" in type:
-                    types[name][column] = type
+        for name, column, type in self._server.columns(self.name, table):
+            if "STRUCT<" in type:
+                types[name][column] = type
         return types

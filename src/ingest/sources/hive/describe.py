@@ -34,6 +34,8 @@ class Description:
     details: dict[str, str] = field(default_factory=dict)
     parameters: dict[str, str] = field(default_factory=dict)
     """Spark packs them into one of the details instead."""
+    has_cut_types: bool = False
+    """Spark shortens structs, and the call for their whole types failed."""
 
     @property
     def kind(self) -> str:

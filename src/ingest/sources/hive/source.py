@@ -9,6 +9,7 @@ from ingest.api.column_types import column_type
 from ingest.api.context import Context
 from ingest.api.domains import add_domains
 from ingest.api.errors import IngestError, needing_extra
+from ingest.api.missing import settle_missing
 from ingest.api.plugins import Source
 from ingest.api.work_unit import WorkUnit
 from ingest.model.field_paths import simple_path
@@ -51,6 +52,7 @@ class HiveSource(Source):
                     yield from self._database(server, name, ctx)
             finally:
                 self._pool.shutdown(cancel_futures=True)
+            settle_missing(ctx, self._namer, self._views.was_seen, self._denies_table)
             dialect = "spark" if self._is_spark else "hive"
             yield from self._views.lineage(
                 dialect, None, ctx, columns=config.include_view_column_lineage
@@ -69,11 +71,21 @@ class HiveSource(Source):
             names = sorted(row[0].strip("`") for row in server.rows("SHOW DATABASES"))
         except StatementError as error:
             raise IngestError(f"Cannot list the databases: {error}") from None
-        if not (only := self.config.database):
-            return [name for name in names if name not in _OWN_DATABASES]
-        if only.lower() not in names:
-            raise IngestError(f"The login sees no database `{only}`. Check `database`.")
-        return [only.lower()]
+        if self._only and self._only not in names:
+            raise IngestError(
+                f"The login sees no database `{self.config.database}`. Check `database`."
+            )
+        return [name for name in names if name == self._only or name not in _OWN_DATABASES]
+
+    @property
+    def _only(self) -> str:
+        return (self.config.database or "").lower()
+
+    def _denies_database(self, name: str) -> bool:
+        return name != self._only and self.config.database_pattern.denies(name)
+
+    def _denies_table(self, name: str) -> bool:
+        return self._denies_database(name.partition(".")[0]) or self.config.denies_any_kind(name)
 
     def _database(self, server: "Server", name: str, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
@@ -85,8 +97,8 @@ class HiveSource(Source):
             platform_instance=config.platform_instance,
         )
         urn = container().urn
-        if not (config.database or config.database_pattern.allows(name)):
-            ctx.filtered(urn)
+        if not (name == self._only if self._only else config.database_pattern.allows(name)):
+            ctx.filtered(urn, denied=self._denies_database(name))
             return
         try:
             database = Database(server, name)
@@ -94,9 +106,14 @@ class HiveSource(Source):
             ctx.unreadable(urn, "A database cannot be read", f"{name}: {error}")
             return
         self._is_spark |= database.is_spark
-        yield container(description=database.comment())
-        # Only its description tells a table from a view.
-        tables = [t for t in database.tables if self._takes(f"{name}.{t}", (False, True), ctx)]
+        try:
+            comment = database.comment()
+        except StatementError as error:
+            comment = None
+            ctx.warn("A database's comment cannot be read", f"{name}: {error}")
+            ctx.keep(urn, aspect="containerProperties", field="description")
+        yield container(description=comment)
+        tables = [table for table in database.tables if self._needs_kind(f"{name}.{table}", ctx)]
         for start in range(0, len(tables), _TABLES_AT_A_TIME):
             batch = tables[start : start + _TABLES_AT_A_TIME]
             for table, pending in [(t, self._pool.submit(database.describe, t)) for t in batch]:
@@ -107,14 +124,22 @@ class HiveSource(Source):
                         self._namer.urn([name, table]), "A table or view cannot be read", error
                     )
                     continue
-                if self._takes(f"{name}.{table}", (found.is_view,), ctx):
+                if self._takes(f"{name}.{table}", ctx, view=found.is_view):
                     yield self._table((name, table), found, urn, ctx)
 
-    def _takes(self, name: str, as_view: tuple[bool, ...], ctx: Context) -> bool:
-        taken = any(self.config.takes(name, view=view) for view in as_view)
-        self._views.add_name(self._namer.urn_of(name))
+    def _needs_kind(self, name: str, ctx: Context) -> bool:
+        """Only its description tells a table from a view. If that cannot matter, it is left out."""
+        config = self.config
+        is_denied_alike = config.denies(name, view=True) == config.denies(name, view=False)
+        if config.takes(name, view=True) or not is_denied_alike:
+            return True
+        return self._takes(name, ctx, view=False)
+
+    def _takes(self, name: str, ctx: Context, *, view: bool) -> bool:
+        taken, urn = self.config.takes(name, view=view), self._namer.urn_of(name)
+        self._views.add_name(urn)
         if not taken:
-            ctx.filtered(self._namer.urn_of(name))
+            ctx.filtered(urn, denied=self.config.denies(name, view=view))
         return taken
 
     def _table(
@@ -127,7 +152,14 @@ class HiveSource(Source):
             add_owner(unit, table)
         paths = [field["fieldPath"] for field in unit.aspects["schemaMetadata"]["fields"]]
         self._views.add_columns(unit.urn, paths)
-        if table.is_view and table.sql and config.include_view_lineage:
+        if table.has_cut_types:
+            ctx.warn("The whole types of a table's structs cannot be read", name)
+            ctx.keep(unit.urn, aspect="schemaMetadata")
+        if table.is_view and not table.sql:
+            ctx.warn("A view's SQL cannot be read", name)
+            ctx.keep(unit.urn, aspect="viewProperties")
+            ctx.keep(unit.urn, aspect="upstreamLineage")
+        elif table.is_view and config.include_view_lineage:
             # Spark keeps a view's text as it was typed, with the database that was current then.
             current = table.details.get("View Catalog and Namespace", "").rpartition(".")[2]
             self._views.add_view(unit.urn, path, table.bound_sql, schema=current.strip("`") or None)

@@ -13,11 +13,14 @@ _MANY_KEYS = 50
 _MANY_NUMBERS = 10
 _LAYOUTS_KEPT = 200
 _NUMBERS = ("int", "Int64", "Decimal128")
-# Keys that are data wherever they stand: hashes, UUIDs, dates, addresses and long numbers.
+# Keys that are data wherever they stand: hashes, UUIDs, dates, addresses and long numbers; then
+# numbers in groups as of phones and cards, bank accounts, signed tokens, and ids with a prefix.
 _DATA = re.compile(
     r"[\da-f]{24,}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d{4}[-/]\d\d([-/]\d\d([T ].*)?)?"
     r"|[^@\s]+@[^@\s]+[._]\w+|\d+(\.\d+){3}|[+-]?\d{6,}"
-    r"|\d\d?[-/.]\d\d?[-/.]\d{4}|\w+://.*|[\da-f]*(:[\da-f]*){2,}",
+    r"|\d\d?[-/.]\d\d?[-/.]\d{4}|\w+://.*|[\da-f]*(:[\da-f]*){2,}"
+    r"|(?=(\D*\d){9})\+?[\d ().-]+|[a-z]{2}\d\d ?(?=(\D*\d){8})[a-z\d ]{11,38}|eyJ[\w=.-]{20,}"
+    r"|[a-z]+[_:-]([\da-f]{24,}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})",
     re.IGNORECASE,
 )
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from bson import json_util
@@ -101,6 +102,16 @@ class Server:
                     raise
                 found = [*listing(nameOnly=True, authorizedCollections=True)]
         return sorted(map(dict, found), key=lambda collection: collection["name"])
+
+    def may_hide(self, database: str, collection: str) -> bool:
+        """Whether a collection that was not listed may exist. A role outlives a dropped one."""
+        asked = self._client[database]
+        listing = partial(asked.command, "listCollections", filter={"name": collection})
+        for request in (listing, partial(self.count, database, collection)):
+            with suppress(ReadError), _reading():
+                request()
+                return False
+        return True
 
     def documents(self, database: str, collection: Json) -> Iterator[Json]:
         config, size = self._config, self._config.schemaSamplingSize

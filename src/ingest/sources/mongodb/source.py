@@ -7,6 +7,7 @@ from ingest.api import builders
 from ingest.api.context import Context
 from ingest.api.domains import add_domains
 from ingest.api.errors import needing_extra
+from ingest.api.missing import settle_missing
 from ingest.api.plugins import Source
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
@@ -34,9 +35,21 @@ class MongoSource(Source):
         self._namer = Namer(
             config.platform, config.env, config.platform_instance, config.convert_urns_to_lowercase
         )
+        self._seen: set[str] = set()
         with closing(self._connect()) as self._server:
             for database in self._server.databases():
                 yield from self._database(database, ctx)
+            for missing in settle_missing(ctx, self._namer, self._seen.__contains__, self._denies):
+                if self._server.may_hide(*missing.path):
+                    missing.keep(ctx, is_wanted=self._allows(missing.name))
+
+    def _allows(self, name: str) -> bool:
+        config, database = self.config, name.partition(".")[0]
+        return config.database_pattern.allows(database) and config.collection_pattern.allows(name)
+
+    def _denies(self, name: str) -> bool:
+        config, database = self.config, name.partition(".")[0]
+        return config.database_pattern.denies(database) or config.collection_pattern.denies(name)
 
     def _connect(self) -> Any:
         with needing_extra("mongodb"):
@@ -48,7 +61,7 @@ class MongoSource(Source):
 
         config, container = self.config, self._container(database)
         if not config.database_pattern.allows(database):
-            ctx.filtered(container.urn)
+            ctx.filtered(container.urn, denied=config.database_pattern.denies(database))
             return
         try:
             collections = self._server.collections(database)
@@ -58,15 +71,15 @@ class MongoSource(Source):
         yield container
         for collection in collections:
             name = f"{database}.{collection['name']}"
-            if collection["name"].startswith("system.") and config.excludeSystemCollections:
-                continue
-            if not config.collection_pattern.allows(name):
-                ctx.filtered(self._namer.urn_of(name))
+            self._seen.add(urn := self._namer.urn_of(name))
+            is_own = collection["name"].startswith("system.") and config.excludeSystemCollections
+            if is_own or not config.collection_pattern.allows(name):
+                ctx.filtered(urn, denied=config.collection_pattern.denies(name))
                 continue
             try:
                 yield self._collection(database, collection, container.urn, ctx)
             except ReadError as error:
-                ctx.unreadable(self._namer.urn_of(name), "A collection cannot be read", error)
+                ctx.unreadable(urn, "A collection cannot be read", error)
 
     def _container(self, database: str) -> WorkUnit:
         platform, instance = self.config.platform, self.config.platform_instance
@@ -121,6 +134,7 @@ class MongoSource(Source):
             ctx.warn(
                 "A validator or a view's pipeline cannot be read; grant `listCollections`", name
             )
+            ctx.keep(unit.urn, aspect="datasetProperties", field="description")
             for aspect in ("viewProperties", "upstreamLineage") * is_view:
                 ctx.keep(unit.urn, aspect=aspect)
         if profile:

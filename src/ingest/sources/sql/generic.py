@@ -28,10 +28,7 @@ class SQLAlchemySource(SqlSource):
 
     def __init__(self, config: SQLAlchemyConfig) -> None:
         url = parse_url(config.connect_uri.get_secret_value(), "connect_uri")
-        super().__init__(config, config.platform, url)
-
-    def allows_schema(self, schema: str) -> bool:
-        return self.config.schema_pattern.allows(schema)
+        super().__init__(config, config.platform, url, config.schema_pattern)
 
     def walk(self, ctx: Context) -> Iterator[WorkUnit]:
         with self.reading(self.url) as reader:

@@ -1,13 +1,16 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
 from ingest.api.config import AllowDeny
 from ingest.api.context import Context
+from ingest.api.missing import MissingTable
 from ingest.api.work_unit import WorkUnit
 from ingest.sources.sql.config import ServerConfig
-from ingest.sources.sql.connection import server_url
+from ingest.sources.sql.connection import reconnecting, server_url
+from ingest.sources.sql.readers.mysql import MySQLReader
 from ingest.sources.sql.source import SqlSource
 from ingest.sources.sql.units import container_unit
 
@@ -33,12 +36,26 @@ class MySQLSource(SqlSource):
     platform: ClassVar[str] = "mysql"
 
     def __init__(self, config: MySQLConfig) -> None:
-        super().__init__(config, self.platform, server_url(config))
+        super().__init__(config, self.platform, server_url(config), config.database_pattern)
 
     def allows_schema(self, schema: str) -> bool:
         if self.url.database:
             return schema == self.url.database
-        return self.config.database_pattern.allows(schema)
+        return super().allows_schema(schema)
+
+    def denies_schema(self, schema: str) -> bool:
+        return schema != self.url.database and super().denies_schema(schema)
+
+    def hidden_among(self, missing: Sequence[MissingTable]) -> Sequence[MissingTable]:
+        if not missing:
+            return []
+        with self.reading(self.url) as reader:
+            refuses = MySQLReader(reader.connection).refuses
+            return [
+                table
+                for table in missing
+                if reconnecting(reader.connection, partial(refuses, *table.path))
+            ]
 
     def walk(self, ctx: Context) -> Iterator[WorkUnit]:
         with self.reading(self.url) as reader:

@@ -41,29 +41,27 @@ class PostgresSource(SqlSource):
     def __init__(self, config: PostgresConfig) -> None:
         url = server_url(config)
         self._only = url.database
-        super().__init__(
-            config, "postgres", url.set(database=self._only or config.initial_database)
-        )
+        first = url.set(database=self._only or config.initial_database)
+        super().__init__(config, "postgres", first, config.schema_pattern)
 
-    def allows_schema(self, schema: str) -> bool:
-        return self.config.schema_pattern.allows(schema)
+    def denies_table(self, name: str) -> bool:
+        schema = name.partition(".")[2].partition(".")[0]
+        return self.denies_schema(schema) or self.config.denies_any_kind(name)
 
     def walk(self, ctx: Context) -> Iterator[WorkUnit]:
-        if self._only:
-            yield from self._read_one(self._only, ctx)
-            return
+        pattern = self.config.database_pattern
         with self.reading(self.url) as reader:
             databases = PostgresReader(reader.connection).databases()
-        for database in databases:
+            if self._only:
+                yield from self.read_database(reader, self._only, [self._only], ctx)
+                databases.pop(self._only, None)
+        for database, is_open in sorted(databases.items()):
             urn = container_unit(self.namer, database).urn
-            if not self.config.database_pattern.allows(database):
-                ctx.filtered(urn)
+            if self._only or not is_open or not pattern.allows(database):
+                ctx.filtered(urn, denied=pattern.denies(database))
                 continue
             try:
-                yield from self._read_one(database, ctx)
+                with self.reading(self.url.set(database=database)) as reader:
+                    yield from self.read_database(reader, database, [database], ctx)
             except IngestError as error:
                 ctx.unreadable(urn, "A database cannot be read", f"{database}: {error}")
-
-    def _read_one(self, database: str, ctx: Context) -> Iterator[WorkUnit]:
-        with self.reading(self.url.set(database=database)) as reader:
-            yield from self.read_database(reader, database, [database], ctx)

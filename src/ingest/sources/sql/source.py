@@ -9,9 +9,11 @@ from itertools import islice
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
 
+from ingest.api.config import AllowDeny
 from ingest.api.context import Context
 from ingest.api.domains import add_domains
 from ingest.api.errors import IngestError
+from ingest.api.missing import MissingTable, settle_missing
 from ingest.api.plugins import Source
 from ingest.api.work_unit import WorkUnit
 from ingest.model.naming import Namer
@@ -32,8 +34,11 @@ _TABLES_IN_A_QUERY = 1000
 class SqlSource(Source):
     config: SqlConfig
 
-    def __init__(self, config: SqlConfig, platform: str, url: URL) -> None:
+    def __init__(
+        self, config: SqlConfig, platform: str, url: URL, schema_pattern: AllowDeny | None = None
+    ) -> None:
         super().__init__(config)
+        self.schema_pattern = schema_pattern or AllowDeny()
         self.url = with_driver(url)
         self._names: dict[str, str] = {}
         self.namer = Namer(
@@ -47,6 +52,10 @@ class SqlSource(Source):
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         with closing(Views(self.namer)) as self._views:
             yield from self.walk(ctx)
+            missing = settle_missing(ctx, self.namer, self._views.was_seen, self.denies_table)
+            for table in self.hidden_among(missing):
+                is_taken = any(self.config.takes(table.name, view=view) for view in (False, True))
+                table.keep(ctx, is_wanted=is_taken and self.allows_schema(table.path[0]))
             yield from self._views.lineage(
                 self.url.get_backend_name(),
                 self.url.database,
@@ -72,8 +81,19 @@ class SqlSource(Source):
             place = url.database or url.host
             raise IngestError(f"Cannot read {place}: {cause(error)}. {cure}") from error
 
-    @abstractmethod
-    def allows_schema(self, schema: str) -> bool: ...
+    def allows_schema(self, schema: str) -> bool:
+        return self.schema_pattern.allows(schema)
+
+    def denies_schema(self, schema: str) -> bool:
+        return self.schema_pattern.denies(schema)
+
+    def denies_table(self, name: str) -> bool:
+        """By its full name alone, for a table that this run has not seen."""
+        return self.denies_schema(name.partition(".")[0]) or self.config.denies_any_kind(name)
+
+    def hidden_among(self, missing: Sequence[MissingTable]) -> Sequence[MissingTable]:
+        """Those that the server did not list because the login may not see them."""
+        return []
 
     def read_database(
         self, reader: Reader, database: str, prefix: Sequence[str], ctx: Context
@@ -89,7 +109,7 @@ class SqlSource(Source):
         self, reader: Reader, path: Sequence[str], container: WorkUnit, ctx: Context
     ) -> Iterator[WorkUnit]:
         if not self.allows_schema(path[-1]):
-            ctx.filtered(container.urn)
+            ctx.filtered(container.urn, denied=self.denies_schema(path[-1]))
             return
         try:
             relations = reconnecting(reader.connection, partial(reader.relations, path[-1]))
@@ -120,7 +140,7 @@ class SqlSource(Source):
         wanted = config.takes(full_name, view=kind != "table")
         self._views.add_name(urn)
         if not wanted:
-            ctx.filtered(urn)
+            ctx.filtered(urn, denied=config.denies(full_name, view=kind != "table"))
         elif (first := self._names.setdefault(urn, full_name)) != full_name:
             message = "Two tables get one URN, so the second is skipped; deny or rename one"
             ctx.unreadable(urn, message, f"{first} and {full_name}")

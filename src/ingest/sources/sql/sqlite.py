@@ -26,9 +26,6 @@ class SQLiteSource(SqlSource):
     def __init__(self, config: SQLiteConfig) -> None:
         super().__init__(config, "sqlite", URL.create("sqlite", database=str(config.path)))
 
-    def allows_schema(self, schema: str) -> bool:
-        return True
-
     def walk(self, ctx: Context) -> Iterator[WorkUnit]:
         with self.reading(self.url) as reader:
             yield from self.read_database(reader, self.config.path.stem, [], ctx)

@@ -38,7 +38,8 @@ def _digest(*parts: object) -> bytes:
 class Recorder:
     """`engine` should mask literals: a repeat is known by its shape alone.
 
-    Only tables that it `wants` get lineage and usage, though any may be an upstream.
+    Only tables that it `wants` get lineage and usage, though any may be an upstream. A query
+    on one that it `denies` still counts, but is no entity and leaves no text.
     """
 
     def __init__(
@@ -49,9 +50,10 @@ class Recorder:
         ctx: Context,
         wants: Callable[[str], bool] = lambda _: True,
         parts: Parts = _EVERYTHING,
+        denies: Callable[[str], bool] = lambda _: False,
     ) -> None:
         self._engine, self._namer, self._config, self._ctx = engine, namer, config, ctx
-        self._wants, self._parts = wants, parts
+        self._wants, self._parts, self._denies = wants, parts, denies
         self._ledger = Ledger()
         self._newest = UNDATED
         self._window, self._bucket = config.usage.window, config.usage.bucket
@@ -158,6 +160,9 @@ class Recorder:
         if len(text) > MAX_QUERY_LENGTH:
             text = f"{text[:MAX_QUERY_LENGTH]}..."
         query = make_urn("query", identity.hex()) if sql else ""
+        others = (urn for write in lineage.writes for urn in (write.table, *write.upstreams))
+        if query and any(map(self._denies, (*lineage.reads, *others))):
+            query, text = identity.hex(), ""
         return self._ledger.add_reading(query, text, replace(lineage, reads=reads, writes=writes))
 
     def _report(self, lineage: Lineage, place: str) -> bool:

@@ -1,6 +1,7 @@
 """Holds a run's jobs on disk, and gives each back once, in the order in which they ended."""
 
 import re
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,8 @@ from ingest.api.scratch import scratch_database
 from ingest.api.times import DAY
 from ingest.sources.bigquery.audit.job import Job
 
+# A script runs for a day at most, and logs may overlap.
+_SCRIPTS_REMEMBERED = 7 * DAY
 _SCHEMA = """
 CREATE TABLE job (
     project TEXT, id TEXT, old INT, is_script INT, end INT, user TEXT, script TEXT, at INT, size INT
@@ -31,6 +34,11 @@ ORDER BY end, length(id) * (script IS NOT NULL), iif(script IS NULL, '', id), at
 """
 _STATEMENTS_MEANWHILE = """
 SELECT at, size FROM job WHERE script IS NOT NULL AND old AND user = ? AND end BETWEEN ? AND ?
+"""
+_UNFINISHED_SCRIPTS = """
+SELECT project || ':' || script, MAX(end) FROM job WHERE script IS NOT NULL AND NOT old
+    AND (project, script) NOT IN (SELECT project, id FROM job WHERE is_script)
+GROUP BY project, script
 """
 _STATEMENT_OF_SCRIPT = re.compile(r"(script_job_\w+)_\d+")
 _decode = msgspec.msgpack.Decoder(Job).decode
@@ -59,13 +67,29 @@ class Journal:
                     file.seek(at)
                     yield _decode(file.read(size))
 
+            counted = self._counted_scripts(db)
             for job in jobs(_IN_ORDER):
+                if counted and f"{job.project}:{job.id}" in counted:
+                    continue
                 # The old format does not name a statement's script.
                 if job.old_format and job.start:
                     others = jobs(_STATEMENTS_MEANWHILE, job.user, job.start, job.end)
                     if any(other.id != job.id and other.sql in job.sql for other in others):
                         continue
                 yield job
+
+    def _counted_scripts(self, db: sqlite3.Connection) -> set[str]:
+        """Scripts whose statements an earlier run counted. This run's are saved for the next."""
+        # Only the catalog adds one run's usage to another's.
+        if not self._ctx._run.keeps_evidence:
+            return set()
+        earlier = self._ctx.state.get("scripts", {})
+        (newest,) = db.execute("SELECT coalesce(MAX(end), 0) FROM job").fetchone()
+        scripts = earlier | dict(db.execute(_UNFINISHED_SCRIPTS).fetchall())
+        self._ctx.state["scripts"] = {
+            script: end for script, end in scripts.items() if end > newest - _SCRIPTS_REMEMBERED
+        }
+        return {*earlier}
 
     def _rows(self, write: Callable[[bytes], int]) -> Iterator[tuple[object, ...]]:
         at, tomorrow, encode = 0, time.time() * 1000 + DAY, msgspec.msgpack.Encoder().encode

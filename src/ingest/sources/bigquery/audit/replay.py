@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ingest.api.context import Context
 from ingest.api.run import KnownDataset
@@ -107,7 +107,9 @@ class _Replay:
             query_usage=config.include_queries and config.include_query_usage_statistics,
         )
         self._connections = Connections()
-        self.recorder = Recorder(self._engine, config.namer, config, ctx, self._wants, parts)
+        self.recorder = Recorder(
+            self._engine, config.namer, config, ctx, self._wants, parts, self._denies
+        )
 
     def follow_all(self) -> None:
         split = self._engine.lexer.statements
@@ -299,7 +301,23 @@ class _Replay:
         if len(place) != 2:
             return False
         in_scope = config.allows_project(place[0]) and config.allows_dataset(*place)
-        return in_scope and config.table_pattern.allows(name)
+        return in_scope and config.table_pattern.allows(name) and not self._denies(urn)
+
+    def _denies(self, urn: str) -> bool:
+        if self._was_taken(urn) is not None:
+            return urn in self._ctx._run.gaps.denied
+        config, name = self._config, dataset_name(urn)
+        *place, _ = split_table(name)
+        if len(place) != 2 or not urn.startswith(config.namer.ends()[0]):
+            return False
+        newest = self._newest_shards.get(urn, name)
+        return config.denies_dataset(*place) or config.table_pattern.denies(name, newest)
+
+    @cached_property
+    def _newest_shards(self) -> dict[str, str]:
+        """For each family, the newest shard that a job used."""
+        namer, shards = self._config.namer, sorted(filter(shard_family, self._journal.tables))
+        return {namer.urn_among(split_table(name), self._known): name for name in shards}
 
 
 def _default_place(job: Job) -> tuple[str, str | None]:

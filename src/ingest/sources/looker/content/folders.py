@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
+from ingest.api.missing import keep_container
 from ingest.api.work_unit import WorkUnit
 from ingest.sources.looker.client import Client, RequestError
 from ingest.sources.looker.content.config import LookerConfig
@@ -24,12 +25,21 @@ class Folders:
             folder.is_personal or folder.is_personal_descendant
         ):
             return False
-        chain, pattern = self._chain(folder), self._config.folder_path_pattern
-        path = "/".join(each.name or "" for each in chain)
-        if chain and chain[0].parent_id and pattern.deny:
-            self._ctx.warn("A folder's whole path is not known, so it counts as denied", path)
+        (path, is_whole), pattern = self._path(folder), self._config.folder_path_pattern
+        if pattern.deny and not is_whole:
+            self._ctx.warn(
+                "A folder's whole path is not known, so it is left out as it may be denied", path
+            )
             return False
         return pattern.allows(path)
+
+    def denies(self, folder: Folder | None) -> bool:
+        """For certain. What is below a hidden folder is not read, but not withdrawn either."""
+        pattern = self._config.folder_path_pattern
+        if not (folder and pattern.deny):
+            return False
+        path, is_whole = self._path(folder)
+        return is_whole and pattern.denies(path)
 
     def place(self, folder: Folder | None) -> list[str]:
         """The URNs of the folder and those above it, outermost first. `units` will have them."""
@@ -43,6 +53,11 @@ class Folders:
 
     def units(self) -> Iterator[WorkUnit]:
         yield from self._units.values()
+
+    def _path(self, folder: Folder) -> tuple[str, bool]:
+        """Its path, and whether that reaches the top."""
+        chain = self._chain(folder)
+        return "/".join(each.name or "" for each in chain), not (chain and chain[0].parent_id)
 
     def _chain(self, folder: Folder | None) -> list[Folder]:
         chain: list[Folder] = []
@@ -62,4 +77,5 @@ class Folders:
                     raise IngestError(f"Cannot read the folder {id}: {error}.") from None
                 self._known[id] = None
                 self._ctx.warn("A folder is hidden, so paths start below it", f"{id}: {error}")
+                keep_container(self._names.folder(id, id, []).urn, self._ctx)
         return self._known[id]

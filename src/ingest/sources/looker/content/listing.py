@@ -13,7 +13,7 @@ from ingest.sources.looker.content import resources
 from ingest.sources.looker.content.charts import Chart, Uses, add_use, stand_alone, tile
 from ingest.sources.looker.content.config import LookerConfig
 from ingest.sources.looker.content.folders import Folders
-from ingest.sources.looker.content.units import chart_urn, dashboard_urn
+from ingest.sources.looker.content.units import chart_id, chart_urn, dashboard_urn
 
 _Listed = TypeVar("_Listed", bound=resources.Listed)
 
@@ -39,6 +39,7 @@ class Listing:
         self._client, self._pool, self._folders = client, pool, folders
         self._config, self._ctx = config, ctx
         self.filtered: list[str] = []
+        self.denied: list[str] = []
         self.unread: list[str] = []
 
     def items(self) -> list[Item]:
@@ -49,8 +50,8 @@ class Listing:
         return items
 
     def why_nothing(self) -> str:
-        if self.filtered or self.unread:
-            return f"{len(self.filtered)} left out by the recipe, and {len(self.unread)} not read"
+        if (left_out := len(self.filtered) + len(self.denied)) or self.unread:
+            return f"{left_out} left out by the recipe, and {len(self.unread)} not read"
         looks = "; looks need `extract_independent_looks`"
         hint = "" if self._config.extract_independent_looks else looks
         return f"the API user sees no dashboard: give it access to the folders{hint}"
@@ -61,7 +62,9 @@ class Listing:
             if config.dashboard_pattern.allows(listed.id) and self._folders.admits(listed.folder):
                 ids.append(listed.id)
             else:
-                self.filtered.append(dashboard_urn(config, listed.id))
+                denied = config.dashboard_pattern.denies(listed.id)
+                denied = denied or self._folders.denies(listed.folder)
+                self._leave_out(dashboard_urn(config, listed.id), denied=denied)
         for id, item in zip(
             ids, self._pool.map(partial(attempt, self._dashboard), ids), strict=True
         ):
@@ -75,7 +78,7 @@ class Listing:
             elif item.saved.deleted and not config.include_deleted:
                 ctx.warn("A dashboard is deleted or hidden, and is skipped", id)
             elif not self._folders.admits(item.saved.folder):
-                self.filtered.append(urn)
+                self._leave_out(urn, denied=self._folders.denies(item.saved.folder))
             else:
                 item.charts = [*filter(self._takes, item.charts)]
                 yield item
@@ -90,9 +93,19 @@ class Listing:
         return item
 
     def _takes(self, chart: Chart) -> bool:
-        taken = self._config.chart_pattern.allows(chart.id)
-        self.filtered += [] if taken else [chart_urn(self._config, chart.id)]
+        pattern = self._config.chart_pattern
+        if not (taken := pattern.allows(chart.id)):
+            self._leave_out(chart_urn(self._config, chart.id), denied=pattern.denies(chart.id))
         return taken
+
+    def denies_tile(self, urn: str) -> bool:
+        """By its URN alone, for the tiles of a dashboard that is not read."""
+        id = chart_id(self._config, urn)
+        is_tile = id is not None and not id.startswith("looks_")
+        return is_tile and self._config.chart_pattern.denies(id or "")
+
+    def _leave_out(self, urn: str, *, denied: bool) -> None:
+        (self.denied if denied else self.filtered).append(urn)
 
     def _looks(self, on_dashboards: set[str | None]) -> list[Item]:
         config = self._config
@@ -109,7 +122,7 @@ class Listing:
             if self._folders.admits(look.folder):
                 wanted[urn] = look
             else:
-                self.filtered.append(urn)
+                self._leave_out(urn, denied=self._folders.denies(look.folder))
         found = self._pool.map(lambda look: stand_alone(look, self._client), wanted.values())
         return [Item(urn, wanted[urn], [chart]) for urn, chart in zip(wanted, found, strict=True)]
 

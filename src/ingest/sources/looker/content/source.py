@@ -1,7 +1,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 
 from ingest.api.context import Context
 from ingest.api.plugins import Source
@@ -13,7 +13,7 @@ from ingest.sources.looker.content.config import LookerConfig
 from ingest.sources.looker.content.explores import Explores, Offer
 from ingest.sources.looker.content.folders import Folders
 from ingest.sources.looker.content.listing import Item, Listing, listed_dashboards
-from ingest.sources.looker.content.needs import Needs
+from ingest.sources.looker.content.needs import LOOKS, UNUSED_EXPLORES, Needs
 from ingest.sources.looker.content.units import Units, chart_urn
 from ingest.sources.looker.content.users import user_urns
 from ingest.sources.looker.datasets import Datasets
@@ -66,9 +66,12 @@ class _Reading:
             for kind, days in histories.items():
                 yield from usage.daily(kind, days, self._by_id(kind, items), self._users.get)
         yield from self._folders.units()
-        self._needs.settle(
-            filtered=listing.filtered, unread=listing.unread, in_part=self._read_in_part
-        )
+        switches = {
+            LOOKS: config.extract_independent_looks,
+            UNUSED_EXPLORES: not config.emit_used_explores_only,
+        }
+        switched_off = [key for key, is_on in switches.items() if not is_on]
+        self._needs.settle(listing, in_part=self._read_in_part, switched_off=switched_off)
         if items or self._offers:
             yield from self._datasets.tags()
         if not items:
@@ -77,7 +80,8 @@ class _Reading:
     def _explores(self, items: list[Item]) -> Iterator[WorkUnit]:
         ctx, explores = self._ctx, Explores(self._datasets, self._ctx)
         uses = (uses for item in items for uses in (item.filters, *(c.uses for c in item.charts)))
-        names = sorted({name for each in uses for name in each} | self._unused_explores())
+        used = {name for each in uses for name in each}
+        names = sorted(used | self._unused_explores())
 
         def fetch(name: ExploreName) -> resources.Explore:
             model, explore = name
@@ -87,32 +91,52 @@ class _Reading:
         for name, said in zip(names, self._pool.map(partial(attempt, fetch), names), strict=True):
             if not isinstance(said, RequestError):
                 read[name] = said
-            elif said.status == 404:
-                ctx.warn("An explore is gone, or not in the API user's model set", ".".join(name))
+            elif said.status == 404 and self._is_deleted(name):
+                ctx.warn("An explore is gone from its model", ".".join(name))
             else:
                 self._unread_explores.add(name)
                 self._read_in_part.append("::".join(name))
                 # Only the reply would give its project, which its URN may need.
                 urn = self._datasets.names.explore(name[1], name[0], name[0])
-                ctx.unreadable(urn, "An explore cannot be read", said)
+                if said.status == 404:
+                    message = "An explore is not found; its model may be broken, gone or hidden"
+                    ctx.warn(message, ".".join(name))
+                    ctx.keep(urn)
+                else:
+                    ctx.unreadable(urn, "An explore cannot be read", said)
         for name, unit, offer in explores.described(read):
             self._offers[name] = offer
             self._units.link_explore(unit, name)
             self._needs.add("::".join(name), [offer.urn])
             self._needs.add(offer.urn, offer.beneath)
+            if name not in used:
+                self._needs.add(UNUSED_EXPLORES, [offer.urn])
             yield unit
         yield from explores.units()
 
     def _unused_explores(self) -> set[ExploreName]:
         if self._config.emit_used_explores_only:
             return set()
+        if isinstance(self._declared, RequestError):
+            self._ctx.fail("The models cannot be listed", self._declared)
+            return set()
+        return self._declared
+
+    def _is_deleted(self, name: ExploreName) -> bool:
+        """A 404 alone does not show that: Looker also gives it for what the user may not see."""
+        if isinstance(self._declared, RequestError) or name in self._declared:
+            return False
+        return any(model == name[0] for model, _ in self._declared)
+
+    @cached_property
+    def _declared(self) -> set[ExploreName] | RequestError:
+        """The explores of every model that the user sees."""
         try:
             models = self._client.paged(resources.Model, "lookml_models")
             pairs = ((model.name, each.name) for model in models for each in model.explores or ())
             return {(model, explore) for model, explore in pairs if model and explore}
         except RequestError as error:
-            self._ctx.fail("The models cannot be listed", error)
-            return set()
+            return error
 
     def _content(self, item: Item) -> Iterator[WorkUnit]:
         place, saved = self._folders.place(item.saved.folder), item.saved
@@ -124,6 +148,8 @@ class _Reading:
             units.append(self._units.dashboard(saved, item.charts, item.filters, place))
             if not all([self._check_uses(item.urn, item.filters), *whole]):
                 self._ctx.keep(item.urn, aspect="inputFields")
+        else:
+            self._needs.add(LOOKS, [item.urn])
         self._needs.add(item.urn, place)
         if self._config.extract_usage_history:
             kind = usage.DASHBOARDS if item.is_dashboard else usage.LOOKS

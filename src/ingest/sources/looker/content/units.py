@@ -8,7 +8,7 @@ from ingest.api.times import milliseconds
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.aspects import no_stamp
-from ingest.model.urn import field_urn, make_urn
+from ingest.model.urn import field_urn, make_urn, unescape
 from ingest.sources.looker.content.charts import Chart, ExploreName, Uses
 from ingest.sources.looker.content.config import LookerConfig
 from ingest.sources.looker.content.explores import Offer
@@ -34,6 +34,12 @@ def dashboard_urn(config: LookerConfig, id: str) -> str:
 
 def chart_urn(config: LookerConfig, id: str) -> str:
     return _urn(config, "chart", f"dashboard_elements.{id}")
+
+
+def chart_id(config: LookerConfig, urn: str) -> str | None:
+    """The reverse of `chart_urn`. None for any other URN."""
+    start, _, end = chart_urn(config, "\0").partition("\0")
+    return unescape(urn[len(start) : -len(end)]) if urn.startswith(start) else None
 
 
 def _urn(config: LookerConfig, kind: str, id: str) -> str:

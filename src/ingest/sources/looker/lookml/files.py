@@ -78,6 +78,14 @@ class Project:
                     block.values[DAMAGED] = ""
         return self._files[path]
 
+    def views_in(self, path: str) -> list[str]:
+        """The names of the views that a file seems to declare, without parsing it."""
+        try:
+            views = outline(self._bytes(self._root / path)).all("view")
+        except LookMLError:
+            return []
+        return [view.name for view in views if not view.name.startswith("+")]
+
     def _parsed(self, path: str) -> File:
         file, data = File(self, path, Block("")), b""
         if path not in self.paths:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ingest.api.context import Context
+from ingest.api.missing import keep_container
 from ingest.api.work_unit import WorkUnit
 from ingest.sources.looker.datasets import Datasets, Explore
 from ingest.sources.looker.lookml.config import LookMLConfig
@@ -23,7 +24,11 @@ class Findings:
         self._by_sql = config.populate_sql_logic_for_missing_descriptions
         self._views: dict[str, Entity] = {}
         self._explores: dict[str, Explore] = {}
-        self._filtered: dict[str, None] = {}
+        self._filtered: dict[str, str] = {}
+        """Views that the recipe does not take, each with its project."""
+        self._denied: set[str] = set()
+        self._of_denied_models: set[str] = set()
+        self._of_filtered_models: set[str] = set()
         self._unread: set[str] = set()
         self._damaged: set[str] = set()
 
@@ -53,15 +58,27 @@ class Findings:
         self._add(tracer, names, again=False)
 
     def leave_out(self, model: Model) -> None:
-        self._filtered[self._datasets.names.model(model.name).urn] = None
+        denied = self._config.model_pattern.denies(model.name)
+        self._ctx.filtered(self._datasets.names.model(model.name).urn, denied=denied)
+        views = self._of_denied_models if denied else self._of_filtered_models
+        views.update(map(model.view_urn, model.views.declared))
         self.leave_out_unreached(model)
 
     def keep_views_of(self, model: Model) -> None:
         """Of a broken model. Other models may have them too, but on other tables."""
         self._damaged.update(map(model.view_urn, model.views.declared))
+        for name, declared in model.views.declared.items():
+            if self._config.view_pattern.denies(name):
+                self.leave_out_view(name, model.view_urn(name), declared.file.project.name)
 
     def leave_out_unreached(self, model: Model) -> None:
-        self._filtered |= dict.fromkeys(map(model.view_urn, model.views.declared))
+        for name, declared in model.views.declared.items():
+            self.leave_out_view(name, model.view_urn(name), declared.file.project.name)
+
+    def leave_out_view(self, name: str, urn: str, project: str) -> None:
+        self._filtered[urn] = project
+        if self._config.view_pattern.denies(name):
+            self._denied.add(urn)
 
     def units(self) -> Iterator[WorkUnit]:
         names, ctx = self._datasets.names, self._ctx
@@ -81,9 +98,22 @@ class Findings:
             yield self._datasets.explore(explore)
         if not self.is_empty():
             yield from self._datasets.tags()
-        for urn in self._filtered:
-            if urn in absent and urn not in self._unread:
+        self._mark_left_out(absent)
+
+    def _mark_left_out(self, absent: set[str]) -> None:
+        ctx, denied = self._ctx, self._denied
+        # While a file is broken, it may be the one by which another model needs such a view.
+        if not ctx._run.gaps.unattributed:
+            denied = denied | (self._of_denied_models - self._of_filtered_models)
+        projects = set()
+        for urn, project in self._filtered.items():
+            if urn in absent and urn in denied:
+                ctx.filtered(urn, denied=True)
+            elif urn in absent and urn not in self._unread:
                 ctx.filtered(urn)
+                projects.add(self._datasets.names.project(project).urn)
+        for urn in projects - ctx._run.containers.keys():
+            keep_container(urn, ctx)
 
     def _add(self, tracer: Tracer, names: Iterable[str], *, again: bool) -> None:
         model = tracer.model
@@ -95,9 +125,9 @@ class Findings:
                 self._damaged.add(view.urn)
             if view.unread:
                 self._unread.add(view.urn)
-            elif not self._config.view_pattern.allows(view.name):
-                self._filtered[view.urn] = None
-            elif again or not self._has(view):
+            if not self._config.view_pattern.allows(view.name):
+                self.leave_out_view(view.name, view.urn, view.file.project.name)
+            elif not view.unread and (again or not self._has(view)):
                 traced = self._take(view, tracer)
                 further = [by_urn[urn] for urn in sorted(traced.upstreams) if urn in by_urn]
                 waiting += (name for name in further if name not in seen)

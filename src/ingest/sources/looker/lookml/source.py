@@ -18,6 +18,7 @@ from ingest.sources.looker.lookml.projects import Projects
 from ingest.sources.looker.lookml.queries import Setting
 from ingest.sources.looker.lookml.templates import Templates
 from ingest.sources.looker.lookml.tracing import Tracer
+from ingest.sources.looker.names import Home
 
 
 class LookMLSource(Source):
@@ -72,6 +73,7 @@ class _Reading:
         if config.emit_reachable_views_only:
             for tracer in tracers:
                 found.leave_out_unreached(tracer.model)
+            self._leave_out_strays(included)
         else:
             for tracer in tracers:
                 found.add_unreached(tracer, tracer.model.views.declared)
@@ -93,6 +95,15 @@ class _Reading:
                 "The manifest does not name the project, and views' URNs need that. "
                 "Set `project_name` to its name in Looker."
             )
+
+    def _leave_out_strays(self, included: set[File]) -> None:
+        """Views in files that no model includes. These are not parsed, as they may be broken."""
+        root, names = self._root, self._datasets.names
+        used = {file.path for file in included if file.project is root}
+        for path in (path for path in root.paths if path not in used):
+            for name in root.views_in(path):
+                urn = names.view(name, Home(root.name, path), "")
+                self._found.leave_out_view(name, urn, root.name)
 
     def _add_strays(self, included: set[File], connections: set[tuple[str, ...]]) -> None:
         """Views in files that no model includes. They see the whole project."""

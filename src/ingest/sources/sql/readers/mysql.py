@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sqlalchemy import bindparam, text
+from sqlalchemy.exc import DBAPIError
 
 from ingest.api.builders import ColumnType
 from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
 
 _SYSTEM = ("information_schema", "mysql", "performance_schema", "sys")
+_ACCESS_DENIED = (1044, 1142, 1143)
 _KINDS: dict[str, Kind] = {
     "BASE TABLE": "table",
     "SYSTEM VERSIONED": "table",
@@ -40,6 +42,18 @@ class MySQLReader(Reader):
         """
         rows = self.connection.execute(text(query), {"schema": schema})
         return {name: _KINDS[kind] for name, kind in rows if kind in _KINDS}
+
+    def refuses(self, schema: str, table: str) -> bool:
+        """Whether the login has no right on this name. A grant outlives a dropped table."""
+        quote = self.connection.dialect.identifier_preparer.quote_identifier
+        try:
+            # Any right on the table, or on one of its columns, is enough for this statement.
+            self.connection.exec_driver_sql(f"SHOW INDEX FROM {quote(schema)}.{quote(table)}")
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            return any(code in _ACCESS_DENIED for code in getattr(error.orig, "args", ())[:1])
+        return False
 
     def describe(self, schema: str, relations: Mapping[str, Kind]) -> dict[str, Table]:
         tables: dict[str, Table] = {}

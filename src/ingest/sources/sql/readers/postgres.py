@@ -88,9 +88,13 @@ _KEYS = f"""
 
 
 class PostgresReader(Reader):
-    def databases(self) -> list[str]:
-        query = "SELECT datname FROM pg_database WHERE datallowconn AND NOT datistemplate"
-        return sorted(set(self.connection.scalars(text(query))) - {"rdsadmin", "cloudsqladmin"})
+    def databases(self) -> dict[str, bool]:
+        """Each with whether it is for reading, being no template and open to connections."""
+        query = """
+            SELECT datname, datallowconn AND NOT datistemplate FROM pg_database
+            WHERE datname NOT IN ('template0', 'template1', 'rdsadmin', 'cloudsqladmin')
+        """
+        return {row[0]: row[1] for row in self.connection.execute(text(query))}
 
     def schemas(self) -> dict[str, str | None]:
         query = """

@@ -1,0 +1,26 @@
+"""What a pipeline lists so far, a page at a time, for a source that asks what has gone."""
+
+from sqlalchemy import Connection, Select, select
+
+from ingest.api.run import Listed
+from ingest.catalog.tables import delivered, listing
+
+PAGE_SIZE = 10_000
+
+
+def listed_after(connection: Connection, writer: str, after: str) -> list[Listed]:
+    """In this catalog."""
+    query = select(listing.c.urn, listing.c.parent).filter_by(writer=writer, listed=True)
+    return _page(connection, query, after)
+
+
+def delivered_after(connection: Connection, place: str, pipeline: str, after: str) -> list[Listed]:
+    """In another destination."""
+    query = select(delivered.c.urn, delivered.c.parent).filter_by(place=place, pipeline=pipeline)
+    return _page(connection, query, after)
+
+
+def _page(connection: Connection, query: Select[Listed], after: str) -> list[Listed]:
+    urn = query.selected_columns.urn
+    rows = connection.execute(query.where(urn > after).order_by(urn).limit(PAGE_SIZE))
+    return [(row.urn, row.parent) for row in rows]
