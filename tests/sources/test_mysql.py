@@ -134,7 +134,7 @@ def grant(shop, right, *tables):
 
 def test_a_table_that_the_login_no_longer_sees_is_kept_and_a_dropped_one_goes(work, shop):
     work.run(source(shop))
-    user = grant(shop, "ALL", "customers", "Customers", "emails")
+    user = grant(shop, "SELECT, SHOW VIEW", "customers", "Customers", "emails")
     shop.sql("DROP TABLE Customers")
     report = work.run(source(shop, username=user), code=3)
     assert "may no longer see" in messages(report, "failures")

@@ -47,7 +47,7 @@ def keep_container(urn: str, ctx: Context) -> None:
 
 
 def earlier_listing(ctx: Context) -> Iterator[Listed]:
-    """What the pipeline lists so far, in the order of URNs. Nothing if the run removes nothing."""
+    """What the pipeline lists of this system, by URN. Nothing if the run removes nothing."""
     run, after = ctx._run, ""
     while run.stateful.removes and (page := run.listed_after(after)):
         yield from page

@@ -8,10 +8,15 @@ from ingest.catalog.tables import delivered, listing
 PAGE_SIZE = 10_000
 
 
-def listed_after(connection: Connection, writer: str, after: str) -> list[Listed]:
-    """In this catalog."""
+def listed_after(
+    connection: Connection, writer: str, scope: str, after: str, *, or_unknown: bool
+) -> list[Listed]:
+    """In this catalog, under one scope. `or_unknown` adds what has no recorded scope."""
+    in_scope = listing.c.scope == scope
+    if or_unknown:
+        in_scope |= listing.c.scope.is_(None)
     query = select(listing.c.urn, listing.c.parent).filter_by(writer=writer, listed=True)
-    return _page(connection, query, after)
+    return _page(connection, query.where(in_scope), after)
 
 
 def delivered_after(connection: Connection, place: str, pipeline: str, after: str) -> list[Listed]:

@@ -12,6 +12,16 @@ from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Ta
 
 _SYSTEM = ("information_schema", "mysql", "performance_schema", "sys")
 _ACCESS_DENIED = (1044, 1142, 1143)
+# Such a login sees every table, and yet is refused one that does not exist if it lacks SELECT.
+_SEES_ALL_TABLES = """
+    SELECT count(*) FROM (
+        SELECT grantee, privilege_type FROM information_schema.user_privileges UNION ALL
+        SELECT grantee, privilege_type FROM information_schema.schema_privileges
+        WHERE :schema LIKE table_schema
+    ) AS grants
+    WHERE privilege_type IN ('REFERENCES', 'INSERT', 'UPDATE')
+        AND replace(grantee, char(39), '') = current_user()
+"""
 _KINDS: dict[str, Kind] = {
     "BASE TABLE": "table",
     "SYSTEM VERSIONED": "table",
@@ -47,12 +57,12 @@ class MySQLReader(Reader):
         """Whether the login has no right on this name. A grant outlives a dropped table."""
         quote = self.connection.dialect.identifier_preparer.quote_identifier
         try:
-            # Any right on the table, or on one of its columns, is enough for this statement.
             self.connection.exec_driver_sql(f"SHOW INDEX FROM {quote(schema)}.{quote(table)}")
         except DBAPIError as error:
             if error.connection_invalidated:
                 raise
-            return any(code in _ACCESS_DENIED for code in getattr(error.orig, "args", ())[:1])
+            if any(code in _ACCESS_DENIED for code in getattr(error.orig, "args", ())[:1]):
+                return not self.connection.scalar(text(_SEES_ALL_TABLES), {"schema": schema})
         return False
 
     def describe(self, schema: str, relations: Mapping[str, Kind]) -> dict[str, Table]:
