@@ -169,3 +169,17 @@ def test_a_database_that_is_left_out_goes_only_if_denied(work, shop, how, is_vis
         options["username"] = grant(shop, "ALL", f"{shop.database}.*")
     work.run(source(shop, **options))
     assert len(work.withdrawn()) == (2 if how == "denied" else 0)
+
+
+def test_a_recipe_with_a_variable_keeps_the_databases_that_its_login_does_not_see(
+    work, shop, monkeypatch
+):
+    other = shop.new_database()
+    other.sql("CREATE TABLE notes (id int)")
+    recipe = step("mysql", **shop.config | {"database": "${SHOP_DATABASE}"})
+    for database in (other.database, shop.database):
+        monkeypatch.setenv("SHOP_DATABASE", database)
+        report = work.run(recipe)
+        recipe["config"]["username"] = grant(shop, "ALL", f"{shop.database}.*")
+    assert report["kept"] == []
+    assert work.withdrawn() == set()

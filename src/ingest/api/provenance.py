@@ -34,6 +34,11 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
         system = short_digest(self.system) if self.system else _NO_SYSTEM
         return f"{system}-{self.selection}" if self.selection else system
 
+    @property
+    def only_scope(self) -> str:
+        """Its scope if the recipe varies. Blank otherwise, since the system may have moved."""
+        return self.scope if self.varies else ""
+
 
 def system_in(scope: str | None) -> str | None:
     """The part of a scope that stands for its system, if it has one."""

@@ -8,15 +8,10 @@ from ingest.catalog.tables import delivered, listing
 PAGE_SIZE = 10_000
 
 
-def listed_after(
-    connection: Connection, writer: str, scope: str, after: str, *, or_unknown: bool
-) -> list[Listed]:
-    """In this catalog, under one scope. `or_unknown` adds what has no recorded scope."""
-    in_scope = listing.c.scope == scope
-    if or_unknown:
-        in_scope |= listing.c.scope.is_(None)
+def listed_after(connection: Connection, writer: str, scope: str, after: str) -> list[Listed]:
+    """In this catalog: under one scope, or under any if that is blank."""
     query = select(listing.c.urn, listing.c.parent).filter_by(writer=writer, listed=True)
-    return _page(connection, query.where(in_scope), after)
+    return _page(connection, query.filter_by(scope=scope) if scope else query, after)
 
 
 def delivered_after(connection: Connection, place: str, pipeline: str, after: str) -> list[Listed]:

@@ -119,9 +119,9 @@ class CatalogSink(TrackingSink):
             return find_named(connection, wanted)
 
     def _listed_after(self, after: str) -> list[Listed]:
-        writer, read = self._run.writer, self._run.provenance
+        run = self._run
         with self._database.reading() as connection:
-            return listed_after(connection, writer, read.scope, after, or_unknown=not read.varies)
+            return listed_after(connection, run.writer, run.provenance.only_scope, after)
 
     def write(self, batch: Sequence[WorkUnit]) -> None:
         self._stage.add(batch)

@@ -167,9 +167,8 @@ class StagedSink(TrackingSink):
         return known
 
     def _listed_after(self, after: str) -> list[Listed]:
-        read = self._run.provenance
-        query = {"scope": read.scope, "or_unknown": str(not read.varies).lower(), "after": after}
-        return [*self._ask("listed", list[Listed], pipeline=self._run.writer, **query)]
+        query = {"pipeline": self._run.writer, "scope": self._run.provenance.only_scope}
+        return [*self._ask("listed", list[Listed], after=after, **query)]
 
     def _find_named(self, wanted: Wanted) -> str:
         try:

@@ -61,8 +61,7 @@ class NameQuery(Strict):
 
 class ListedQuery(Strict):
     pipeline: Text
-    scope: Text
-    or_unknown: bool = False
+    scope: Text = ""
     after: Text = ""
 
 
@@ -70,9 +69,7 @@ class ListedQuery(Strict):
 def listed(call: Call, query: ListedQuery) -> list[Listed]:
     """A page of the URNs that a pipeline lists, each with its container's."""
     with call.catalog.database.reading() as connection:
-        return listed_after(
-            connection, query.pipeline, query.scope, query.after, or_unknown=query.or_unknown
-        )
+        return listed_after(connection, query.pipeline, query.scope, query.after)
 
 
 @routes.add("GET /known-dataset", "reader")
