@@ -8,11 +8,14 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from ingest.api.config import StatefulIngestion
-from ingest.api.errors import IngestError
+from ingest.api.errors import ConfigError, NotFoundError
 from ingest.api.executor import Executor
 from ingest.api.problems import Problems
 from ingest.api.provenance import Provenance
 from ingest.model import Json
+
+INTO = " -> "
+"""Between a pipeline's name and another sink, in the writer that keeps its state for that sink."""
 
 Part = tuple[str, str | None]
 """An aspect, or one top-level field of it."""
@@ -66,7 +69,7 @@ class Wanted(NamedTuple):
 
 
 def _no_catalog(wanted: Wanted) -> str:
-    raise IngestError(f"There is no catalog to look {wanted.name} up in.")
+    raise NotFoundError(f"There is no catalog to look {wanted.name} up in.")
 
 
 @dataclass
@@ -87,10 +90,14 @@ class Run:
     executor: Executor = field(default_factory=Executor)
     load_state: Callable[[], Json] = dict
     find_dataset: Callable[[str], KnownDataset | None] = lambda _: None
+    find_aspect: Callable[[str, str], Json | None] = lambda _urn, _name: None
+    """What the catalog or the server has, by URN and aspect."""
     find_named: Callable[[Wanted], str] = _no_catalog
     """Raises `ConfigError` if there are several, and `IngestError` if there is none."""
     listed_after: Callable[[str], list[Listed]] = lambda _: []
     """The next page of what the writer lists of this system so far, in the order of URNs."""
+    looked_up: dict[Wanted, str | ConfigError | None] = field(default_factory=dict)
+    """What `find_named` has said of tags, terms, owners and domains."""
     server: Server | None = None
     pipeline_name: str | None = None
     has_transformers: bool = False

@@ -15,6 +15,7 @@ from ingest.model.observation import Observation
 from ingest.model.record import Record
 from ingest.model.usage import Tally
 from ingest.model.wire import may_need_respelling, respelled
+from ingest.sql.secrets.aspects import mask_unit
 
 _decode = msgspec.json.Decoder(WorkUnit).decode
 
@@ -51,9 +52,11 @@ def thaw(urn: str, parts: Iterable[bytes], ctx: Context, *, unite: bool = False)
         except RecursionError:
             ctx.unreadable(urn, "A work unit is malformed", TOO_DEEP)
             return None
-        unit.annotates &= part.annotates or not (part.aspects or part.changes)
+        unit.annotates &= part.annotates or not (part.aspects or part.changes or part._defaults)
         unit._observed += part._observed
         unit._tallies += part._tallies
+        unit._named |= part._named
+        unit._defaults |= part._defaults
         respell, deep = may_need_respelling(data), is_too_deep(data)
         for record in part.records():
             try:
@@ -68,6 +71,7 @@ def thaw(urn: str, parts: Iterable[bytes], ctx: Context, *, unite: bool = False)
             except ModelError as error:
                 detail = f"{record.aspect}: {error}"
                 ctx.unreadable(urn, "An aspect is malformed", detail, aspect=record.aspect)
+                unit._defaults.pop(str(record.aspect), None)
                 faultless = False
     return unit if faultless or unit.aspects or unit.series or unit.changes else None
 
@@ -86,6 +90,7 @@ def received(data: bytes, ctx: Context) -> WorkUnit | None:
         return None
     if unit := thaw(given.urn, [data], ctx):
         unit._invented, unit.annotates = given._invented, given.annotates
+        mask_unit(unit)
     return unit
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from ingest.api.errors import ConfigError, IngestError
+from ingest.api.errors import ConfigError, IngestError, NotFoundError
 from ingest.api.run import KnownDataset, Wanted
 from ingest.catalog.location import is_missing, local_catalog
 from ingest.model import Json
@@ -31,9 +31,17 @@ class LocalCatalog:
         with self._database.reading() as connection:
             return find_dataset(connection, urn)
 
+    def aspect(self, urn: str, name: str) -> Json | None:
+        if self._database is None:
+            return None
+        from ingest.catalog.reads import find_aspect
+
+        with self._database.reading() as connection:
+            return find_aspect(connection, urn, name)
+
     def find_named(self, wanted: Wanted) -> str:
         if self._database is None:
-            raise IngestError(f"There is no catalog to look {wanted.name} up in.")
+            raise NotFoundError(f"There is no catalog to look {wanted.name} up in.")
         from ingest.catalog.explore.names import find_named
 
         with self._database.reading() as connection:

@@ -12,6 +12,7 @@ from ingest.api.problems import Problems
 from ingest.api.redaction import Redactor
 from ingest.api.run import Outcome
 from ingest.model import Json
+from ingest.sql.secrets.masking import mask_secrets
 
 EXIT_PARTIAL = 3
 _MAX_NAMED = 1000
@@ -25,6 +26,8 @@ class Report:
     redact: Redactor = field(default_factory=Redactor)
     run_id: str | None = None
     pipeline: str | None = None
+    recipe: str | None = None
+    """The absolute path of its file."""
     source: str | None = None
     sink: str | None = None
     destination: str | None = None
@@ -45,7 +48,11 @@ class Report:
     started: float = field(default_factory=time.time)
 
     def __post_init__(self) -> None:
-        self.warnings, self.failures = Problems(self.redact), Problems(self.redact)
+        self.warnings, self.failures = Problems(self._masked), Problems(self._masked)
+
+    def _masked(self, text: str) -> str:
+        """Without the recipe's secrets, and without those in any SQL that it quotes."""
+        return mask_secrets(self.redact(text), is_code=False)
 
     @property
     def seconds(self) -> float:
@@ -66,8 +73,8 @@ class Report:
             return
         self.outcome, self.interrupted = None, isinstance(error, KeyboardInterrupt)
         self.error_code = error.exit_code if isinstance(error, IngestError) else 1
-        self.error = self.redact(explain(error))
-        self.traceback = self.redact("".join(traceback.format_exception(error)))
+        self.error = self._masked(explain(error))
+        self.traceback = self._masked("".join(traceback.format_exception(error)))
 
     def note_partial_delivery(self, records: int) -> None:
         self.delivered, cause = records, self.error or ""
@@ -91,6 +98,7 @@ class Report:
             "exit_code": self.exit_code,
             "error": self.error,
             "dry_run": self.dry_run,
+            "recipe": self.recipe,
             "source": self.source,
             "sink": self.sink,
             "destination": self.destination,

@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ingest.api.context import Context
-from ingest.api.domains import names_in
 from ingest.api.errors import ConfigError, IngestError
 from ingest.api.locks import PipelineLock
 from ingest.api.plugins import TrackingSink
@@ -93,7 +92,6 @@ class Runner:
         )
         for config in configs:
             run.additive = dict(config._additive()) | run.additive
-            run.named_domains |= names_in(config)
         self._executor = run.executor = SpreadingExecutor(recipe.executor, report.warnings)
         report.traced = self._executor.traced
         self._ctx = Context(run)
@@ -111,6 +109,7 @@ class Runner:
         self._sweep: Sweep | None = None
         run.load_state = self._local_state.load
         run.find_dataset, run.find_named = self._known.find_dataset, self._known.find_named
+        run.find_aspect = self._known.aspect
         run.server = self._known if isinstance(self._known, RemoteCatalog) else None
         # The catalog can work out a run's effect without writing. Other sinks are left alone.
         self._uses_sink = bool(self._tracker) or not report.dry_run

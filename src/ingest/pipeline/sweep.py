@@ -55,6 +55,8 @@ class Sweep:
         # Before the source is read, so that a catalog which cannot keep the state fails early.
         with open_database(self._location, create=not self._run.dry_run) as database:
             self._run.listed_after = partial(self._listed_after, database)
+            if not self._run.dry_run:
+                database.require_writable()
             for unit in units:
                 self._hold(unit)
             if self._run.stateful.removes:

@@ -10,14 +10,14 @@ from ingest.api.errors import IngestError
 from ingest.api.plugins import TrackingSink
 from ingest.api.run import KnownDataset, Listed, Outcome, Run, Wanted
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog import runs
+from ingest.catalog import runs, succession
 from ingest.catalog.database import CatalogBusyError, open_database
 from ingest.catalog.explore.names import find_named
 from ingest.catalog.identity import KnownWriters, known_writers, take_pipeline
 from ingest.catalog.listed import listed_after
 from ingest.catalog.location import catalog_location
 from ingest.catalog.publish import publish
-from ingest.catalog.reads import find_dataset
+from ingest.catalog.reads import find_aspect, find_dataset
 from ingest.catalog.stage import Stage
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
@@ -66,6 +66,7 @@ class CatalogSink(TrackingSink):
         run.load_state, run.find_dataset = self.load_state, self._find_dataset
         run.find_named, run.keeps_evidence = self._find_named, True
         run.listed_after = self._listed_after
+        run.find_aspect = self._find_aspect
         self._stage = Stage(run)
         self._resources.callback(self._stage.close)
 
@@ -108,11 +109,15 @@ class CatalogSink(TrackingSink):
 
     def load_state(self) -> Json:
         with self._database.reading() as connection:
-            return runs.load_state(connection, self._run.writer)
+            return succession.load_state(connection, self._run.writer)
 
     def _find_dataset(self, urn: str) -> KnownDataset | None:
         with self._database.reading() as connection:
             return find_dataset(connection, urn)
+
+    def _find_aspect(self, urn: str, name: str) -> Json | None:
+        with self._database.reading() as connection:
+            return find_aspect(connection, urn, name)
 
     def _find_named(self, wanted: Wanted) -> str:
         with self._database.reading() as connection:

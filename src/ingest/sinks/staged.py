@@ -65,6 +65,7 @@ class StagedSink(TrackingSink):
         run.id, run.load_state, run.keeps_evidence = opened.run_id, lambda: opened.state, True
         run.find_dataset, run.find_named = lru_cache(4096)(self._find_dataset), self._find_named
         run.listed_after = self._listed_after
+        run.find_aspect = self._client.aspect
 
     def _known_writers(self, prefix: str) -> KnownWriters:
         known: KnownWriters = self._ask("known-writers", KnownWriters, prefix=prefix)
@@ -118,6 +119,7 @@ class StagedSink(TrackingSink):
             raise
         run.failures.resume(msgspec.to_builtins(closed.failures))
         run.warnings.resume(msgspec.to_builtins(closed.warnings))
+        run.warnings.note_distinct(closed.server_warnings)
         self._describe(closed.outcome)
         self.planned, self.breakages = closed.changes, closed.breakages
         self.abort()
