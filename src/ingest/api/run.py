@@ -19,6 +19,8 @@ INTO = " -> "
 
 Part = tuple[str, str | None]
 """An aspect, or one top-level field of it."""
+Listed = tuple[str, str | None]
+"""A URN, and that of its container."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class Run:
     """What the catalog or the server has, by URN and aspect."""
     find_named: Callable[[Wanted], str] = _no_catalog
     """Raises `ConfigError` if there are several, and `IngestError` if there is none."""
+    listed_after: Callable[[str], list[Listed]] = lambda _: []
+    """The next page of what the writer lists of this system so far, in the order of URNs."""
     looked_up: dict[Wanted, str | ConfigError | None] = field(default_factory=dict)
     """What `find_named` has said of tags, terms, owners and domains."""
     server: Server | None = None

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import Connection, delete, func, select
 
+from ingest.api.run import Listed
 from ingest.catalog.bulk import chunks, insert_rows
 from ingest.catalog.runs import next_seq
 from ingest.catalog.succession import successor_of
 from ingest.catalog.tables import delivered
-
-Listed = tuple[str, str | None]
-"""A URN, and that of its container."""
 
 
 def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Listed]:

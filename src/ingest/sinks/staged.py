@@ -13,7 +13,7 @@ import msgspec
 from ingest.api.context import Context
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, PipelineBusyError
 from ingest.api.plugins import TrackingSink
-from ingest.api.run import KnownDataset, Outcome, Run, Wanted
+from ingest.api.run import KnownDataset, Listed, Outcome, Run, Wanted
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.identity import KnownWriters, take_pipeline
 from ingest.catalog.upload_format import PATH, Closed, Closing, Opened, Opening, Removal, Told
@@ -64,6 +64,7 @@ class StagedSink(TrackingSink):
         REGISTRY.extend(opened.model.extension())
         run.id, run.load_state, run.keeps_evidence = opened.run_id, lambda: opened.state, True
         run.find_dataset, run.find_named = lru_cache(4096)(self._find_dataset), self._find_named
+        run.listed_after = self._listed_after
         run.find_aspect = self._client.aspect
 
     def _known_writers(self, prefix: str) -> KnownWriters:
@@ -166,6 +167,10 @@ class StagedSink(TrackingSink):
     def _find_dataset(self, urn: str) -> KnownDataset | None:
         known: KnownDataset | None = self._ask("known-dataset", KnownDataset | None, urn=urn)
         return known
+
+    def _listed_after(self, after: str) -> list[Listed]:
+        query = {"pipeline": self._run.writer, "scope": self._run.provenance.only_scope}
+        return [*self._ask("listed", list[Listed], after=after, **query)]
 
     def _find_named(self, wanted: Wanted) -> str:
         try:

@@ -5,11 +5,23 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sqlalchemy import bindparam, text
+from sqlalchemy.exc import DBAPIError
 
 from ingest.api.builders import ColumnType
 from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
 
 _SYSTEM = ("information_schema", "mysql", "performance_schema", "sys")
+_ACCESS_DENIED = (1044, 1142, 1143)
+# Such a login sees every table, and yet is refused one that does not exist if it lacks SELECT.
+_SEES_ALL_TABLES = """
+    SELECT count(*) FROM (
+        SELECT grantee, privilege_type FROM information_schema.user_privileges UNION ALL
+        SELECT grantee, privilege_type FROM information_schema.schema_privileges
+        WHERE :schema LIKE table_schema
+    ) AS grants
+    WHERE privilege_type IN ('REFERENCES', 'INSERT', 'UPDATE')
+        AND replace(grantee, char(39), '') = current_user()
+"""
 _KINDS: dict[str, Kind] = {
     "BASE TABLE": "table",
     "SYSTEM VERSIONED": "table",
@@ -40,6 +52,18 @@ class MySQLReader(Reader):
         """
         rows = self.connection.execute(text(query), {"schema": schema})
         return {name: _KINDS[kind] for name, kind in rows if kind in _KINDS}
+
+    def refuses(self, schema: str, table: str) -> bool:
+        """Whether the login has no right on this name. A grant outlives a dropped table."""
+        quote = self.connection.dialect.identifier_preparer.quote_identifier
+        try:
+            self.connection.exec_driver_sql(f"SHOW INDEX FROM {quote(schema)}.{quote(table)}")
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            if any(code in _ACCESS_DENIED for code in getattr(error.orig, "args", ())[:1]):
+                return not self.connection.scalar(text(_SEES_ALL_TABLES), {"schema": schema})
+        return False
 
     def describe(self, schema: str, relations: Mapping[str, Kind]) -> dict[str, Table]:
         tables: dict[str, Table] = {}
