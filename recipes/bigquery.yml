@@ -6,8 +6,6 @@ source:
   config:
     project_ids: ["${GOOGLE_PROJECT:-my-project}"]
     capture_table_label_as_tag: true
-    stateful_ingestion:
-      enabled: true
 
 sink:
   type: catalog

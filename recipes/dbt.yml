@@ -12,8 +12,6 @@ source:
       owner: {match: ".*", operation: add_owner, config: {owner_type: group}}
     column_meta_mapping:
       contains_pii: {match: true, operation: add_tag, config: {tag: "urn:li:tag:pii"}}
-    stateful_ingestion:
-      enabled: true
 
 sink:
   type: catalog

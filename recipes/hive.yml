@@ -5,8 +5,6 @@ source:
   type: hive
   config:
     host_port: ${HIVE_HOST:-localhost:10000}
-    stateful_ingestion:
-      enabled: true
 
 sink:
   type: catalog

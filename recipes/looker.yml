@@ -8,8 +8,6 @@ source:
     client_id: ${LOOKER_CLIENT_ID}
     client_secret: ${LOOKER_CLIENT_SECRET}
     skip_personal_folders: true
-    stateful_ingestion:
-      enabled: true
 
 sink:
   type: catalog

@@ -7,8 +7,6 @@ source:
     base_folder: ${RECIPE_DIR}/shop/lookml
     connection_to_platform_map:
       shop_db: {platform: sqlite, default_db: main}
-    stateful_ingestion:
-      enabled: true
 
 sink:
   type: catalog

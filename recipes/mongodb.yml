@@ -5,8 +5,6 @@ source:
   type: mongodb
   config:
     connect_uri: ${MONGODB_URI:-mongodb://localhost:27017}
-    stateful_ingestion:
-      enabled: true
 
 sink:
   type: catalog

@@ -9,8 +9,6 @@ source:
     password: ${DB_PASSWORD}
     table_pattern:
       deny: ['.*\.tmp_']
-    stateful_ingestion:
-      enabled: true
 
 sink:
   type: catalog

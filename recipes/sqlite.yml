@@ -5,8 +5,6 @@ source:
   type: sqlite
   config:
     path: ${SHOP_DB:-.demo/shop.db}
-    stateful_ingestion:
-      enabled: true
 
 transformers:
   - type: add_owners

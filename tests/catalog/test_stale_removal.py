@@ -43,6 +43,14 @@ def test_the_guards_hold(work):
     assert found(work) == main("a", "b")
 
 
+def test_most_tables_may_be_denied_but_not_all(work):
+    tables(work, "abcdefghijkl")
+    work.run(SHOP)
+    work.run(step("sqlite", path="shop.db", table_pattern={"deny": ".*"}), code=1)
+    work.run(step("sqlite", path="shop.db", table_pattern={"deny": "main.[b-l]"}))
+    assert found(work) == main("a")
+
+
 def test_another_sink_removes_nothing_by_default(work):
     tables(work, "abc")
     work.to_file(SHOP)

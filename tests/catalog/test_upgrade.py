@@ -1,11 +1,15 @@
 """Catalogs of format 0001 in the states that its release could leave them in."""
 
 import json
+import re
+import shlex
 
 import yaml
 
+from ingest.catalog.tables import metadata
+from ingest.pipeline.privacy import Privacy
 from tests.support.shop import described, owned, tagged
-from tests.support.workspace import step, urn
+from tests.support.workspace import PROJECT, step, urn
 
 A, B = urn("main.a"), urn("main.b")
 
@@ -90,3 +94,39 @@ def test_a_catalog_that_a_lost_lock_has_wedged_recovers(work):
     assert work.get(A)["datasetProperties"]["description"] == "slow"
     work.rollback(later)
     assert work.export() == before
+
+
+def test_the_steps_in_the_changelog_erase_what_was_stored(work, monkeypatch):
+    work.sql(
+        "create table people (ssn int); insert into people values (123456789);"
+        "create view v as select ssn || 'postgres://me:CANARY-key@db/x' as link from people"
+    )
+    database = step("sqlite", path="shop.db", profiling={"enabled": True})
+    entry = {
+        "query": "insert into t select ssn from people where ssn = 123456789",
+        "timestamp": 1e9,
+    }
+    log = step("sql-queries", query_file=str(work.write("log.jsonl", entry)), platform="sqlite")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Privacy, "protect", lambda *_: None)
+        work.run(database)
+        work.run({**log, "config": log["config"] | {"mask_literals": False}}, name="log")
+    work.cli("edit", "v", "--add-tag", "curated")
+    make_it_0001(work)
+
+    def stored():
+        rows = [work.query(f"SELECT * FROM {name}") for name in metadata.tables]
+        in_file = b"" if isinstance(work.catalog, str) else work.catalog.read_bytes()
+        return str([[*map(tuple, table)] for table in rows]).encode() + in_file
+
+    assert b"CANARY-key" in stored()
+    assert b"123456789" in stored()
+    work.run(database)
+    [steps] = re.findall(
+        r"```sh title=erase\n(.*?)```", (PROJECT / "CHANGELOG.md").read_text(), re.S
+    )
+    for line in steps.splitlines():
+        work.cli(*shlex.split(line)[1:])
+    assert b"CANARY-key" not in stored()
+    assert b"123456789" not in stored()
+    assert work.tags("v") == ["curated"]

@@ -12,7 +12,7 @@ from ingest.catalog.tables import delivered
 
 
 def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Listed]:
-    own = [name for name, holder in _holders(connection, place).items() if holder == pipeline]
+    own = names_of(connection, place, pipeline)
     query = select(delivered.c.urn, func.max(delivered.c.parent)).filter_by(place=place)
     rows = connection.execute(query.where(delivered.c.pipeline.in_(own)).group_by(delivered.c.urn))
     return ((urn, parent) for urn, parent in rows)
@@ -20,7 +20,7 @@ def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Lis
 
 def places_of(connection: Connection, pipeline: str) -> list[str]:
     places = connection.scalars(select(delivered.c.place).distinct()).all()
-    return sorted(place for place in places if pipeline in _holders(connection, place).values())
+    return sorted(place for place in places if names_of(connection, place, pipeline))
 
 
 def listed_by_others(
@@ -36,12 +36,17 @@ def listed_by_others(
 def replace_listing(
     connection: Connection, place: str, pipeline: str, listing: Iterable[Listed]
 ) -> None:
-    own = [name for name, holder in _holders(connection, place).items() if holder == pipeline]
+    own = names_of(connection, place, pipeline)
     here = delete(delivered).filter_by(place=place)
     connection.execute(here.where(delivered.c.pipeline.in_([pipeline, *own])))
     seq = next_seq(connection)
     rows = ((place, urn, pipeline, parent, seq) for urn, parent in listing)
     insert_rows(connection, delivered, rows)
+
+
+def names_of(connection: Connection, place: str, pipeline: str) -> list[str]:
+    """The names under which a pipeline's listing is stored there: its own, and former ones."""
+    return [name for name, holder in _holders(connection, place).items() if holder == pipeline]
 
 
 def _holders(connection: Connection, place: str) -> dict[str, str | None]:

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, Select, select
 
 from ingest.api.run import Listed
+from ingest.catalog.delivered import names_of
 from ingest.catalog.tables import delivered, listing
 
 PAGE_SIZE = 10_000
@@ -16,8 +17,9 @@ def listed_after(connection: Connection, writer: str, scope: str, after: str) ->
 
 def delivered_after(connection: Connection, place: str, pipeline: str, after: str) -> list[Listed]:
     """In another destination."""
-    query = select(delivered.c.urn, delivered.c.parent).filter_by(place=place, pipeline=pipeline)
-    return _page(connection, query, after)
+    query = select(delivered.c.urn, delivered.c.parent).filter_by(place=place)
+    own = delivered.c.pipeline.in_(names_of(connection, place, pipeline))
+    return _page(connection, query.where(own), after)
 
 
 def _page(connection: Connection, query: Select[Listed], after: str) -> list[Listed]:

@@ -39,6 +39,8 @@ class Absent:
     """All that a sweep must spare, also if a rollback should bring one of them back."""
     unnoted: list[str] = field(default_factory=list)
     """Annotated before, and not now."""
+    denied: int = 0
+    """So many of `gone` are named as unwanted by the recipe."""
 
 
 def find_absent(stage: Staged, run: Run) -> Absent:
@@ -47,6 +49,7 @@ def find_absent(stage: Staged, run: Run) -> Absent:
         chain = set(_with_containers(stage, urn)) if gaps.denied or not elsewhere else set()
         if chain & gaps.denied:
             fate = absent.gone
+            absent.denied += listed
         elif elsewhere:
             absent.shielded.append(urn)
             continue
@@ -95,9 +98,10 @@ def refuse_suspicious_drop(stage: Staged, run: Run, absent: Absent) -> None:
             f"The source found nothing, which would {remove} {len(gone):,} of the {held:,} "
             f"entities that {run.writer} {verb}, such as {gone[0]}. {_OVERRIDE}"
         )
-    share, threshold = 100 * len(gone) / held, run.stateful.fail_safe_threshold
+    # What is denied has not gone missing.
+    share, threshold = 100 * (len(gone) - absent.denied) / held, run.stateful.fail_safe_threshold
     if share > threshold:
         raise IngestError(
-            f"The run would {remove} {len(gone):,} of {held:,} entities ({share:.0f}%), such as "
-            f"{gone[0]}. That is past fail_safe_threshold ({threshold:g}%). {_OVERRIDE}"
+            f"The run would {remove} {len(gone):,} of {held:,} entities ({len(gone) / held:.0%}), "
+            f"such as {gone[0]}. That is past fail_safe_threshold ({threshold:g}%). {_OVERRIDE}"
         )

@@ -1,6 +1,7 @@
 """Stale removal for a sink that is not the catalog."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -12,7 +13,7 @@ from ingest.catalog import delivered
 from ingest.catalog.database import Database, open_database
 from ingest.catalog.listed import delivered_after
 from ingest.catalog.location import local_catalog
-from ingest.catalog.stale import Absent, find_absent, refuse_suspicious_drop
+from ingest.catalog.stale import find_absent, refuse_suspicious_drop
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import deletes_entity
 
@@ -121,7 +122,7 @@ class Sweep:
             absent = find_absent(self, run)
             gone = [urn for urn in absent.gone if urn not in self._forgotten]
             shared = delivered.listed_by_others(connection, self._place, run.writer, gone)
-        refuse_suspicious_drop(self, run, Absent(gone))
+        refuse_suspicious_drop(self, run, replace(absent, gone=gone))
         self._forgotten |= shared
         self.removed = [urn for urn in gone if urn not in shared]
         self.kept = absent.unreadable + absent.filtered + sorted(shared)

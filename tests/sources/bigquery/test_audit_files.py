@@ -241,8 +241,6 @@ def test_a_truncated_archive_costs_only_its_rest(work):
 @pytest.mark.skipif(not CORPUS.exists(), reason="the public files are kept outside the project")
 def test_the_public_entries(work):
     source = step("bigquery-audit", path=str(CORPUS / "bigquery-audit"))
-    assert "older than `lineage_lifetime_days`" in messages(work.run(source))
-    source["config"]["lineage_lifetime_days"] = 1000
     report = work.run(source)
     found = catalog_edges(work, "bq-lineage-demo.MyDataSet.")
     columns = ["", ".partner_id", ".partner_name", ".partner_phone_number"]

@@ -15,6 +15,7 @@ from ingest.catalog.curate.acts import Act, Done
 from ingest.catalog.explore.filters import Filters, container_named, filtered, present
 from ingest.catalog.explore.names import resolve
 from ingest.catalog.index.current import by_id, by_urn
+from ingest.catalog.index.entries import key_facets
 from ingest.catalog.index.graph import Reference, references_to
 from ingest.catalog.live import Timeline
 from ingest.catalog.series import visible_points
@@ -174,7 +175,20 @@ def _matching(connection: Connection, request: DeleteRequest) -> list[str]:
     ids = BitMap.intersection(
         present(connection, deleted=request.kind != "soft"), *passing.values()
     )
-    return sorted(row.urn for row in by_id(connection, ids).values())
+    urns = {row.urn for row in by_id(connection, ids).values()}
+    if request.series:
+        # A log counts the use of tables that nothing describes, and those are in no index.
+        with_series = connection.scalars(select(point.c.urn).distinct())
+        urns.update(urn for urn in with_series if _passes_by_urn(urn, request.filters))
+    return sorted(urns)
+
+
+def _passes_by_urn(urn: str, filters: Filters) -> bool:
+    facets = key_facets(urn) | {"type": entity_type_of(urn)}
+    return all(
+        facets.get(name, "").lower() in {value.strip().lower() for value in values}
+        for name, values in filters.items()
+    )
 
 
 def _series_counts(connection: Connection, urns: Iterable[str], cut: Deletion) -> dict[str, int]:
