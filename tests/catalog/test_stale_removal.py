@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from tests.support.dbt import model, project
 from tests.support.workspace import counts, messages, step, urn
 
 SHOP = step("sqlite", path="shop.db")
@@ -99,6 +100,13 @@ def test_a_variable_may_choose_among_files_that_describe_things(work, monkeypatc
     assert counts(run("two.yml", "X"))[3] == 0
     assert counts(run("checkout/one.yml", "A", "B"))[3] == 1
     assert work.removed("urn:li:glossaryTerm:C")
+
+
+def test_recipes_of_two_kinds_that_share_a_name_leave_each_other_alone(work):
+    work.write("terms.yml", {"version": 1, "terms": [{"name": "A", "description": "A"}]})
+    work.run(step("datahub-business-glossary", file="terms.yml"))
+    work.run(project(work, model("orders", "select 1 as id")))
+    assert not work.removed("urn:li:glossaryTerm:A")
 
 
 def test_a_database_that_has_moved_is_still_the_same(work):

@@ -41,6 +41,9 @@ def provenance_of(
         system = str(system.absolute().parent.resolve() / system.name)
     choices = sorted(_choices(written.get("source"), expanded["source"]))
     selection = [*choices, *_naming(source.config)]
+    if not system:
+        # A glossary and a dbt project that share a pipeline's name are still two things.
+        selection.append(("type", str(expanded["source"].get("type"))))
     return Provenance(
         system=_printable(system)[:_MAX_SYSTEM_LENGTH],
         selection=short_digest(redact(repr(selection))) if selection else "",
