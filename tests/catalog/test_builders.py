@@ -1,6 +1,6 @@
 """`dataset` and `container` say only what they were given, unless a source lists the entity."""
 
-from ingest import Config, Source, column, container, dataset, emit
+from ingest import Config, Source, WorkUnit, column, container, dataset, emit
 from ingest.testing import check_source
 from tests.support.workspace import step
 
@@ -70,7 +70,7 @@ def test_a_plugin_can_go_on_from_the_defaults():
     unit = dataset("hive", "db.t")
     unit.aspects["datasetProperties"]["customProperties"]["tier"] = "gold"
     unit.aspects["subTypes"]["typeNames"].append("External")
-    aspects = listed(unit)
+    aspects = listed(WorkUnit(unit.urn, unit.aspects | {"browsePaths": {"paths": ["/a"]}}))
     assert aspects["datasetProperties"] == {"name": "t", "customProperties": {"tier": "gold"}}
     assert aspects["subTypes"] == {"typeNames": ["Table", "External"]}
 

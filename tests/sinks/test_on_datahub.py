@@ -189,11 +189,11 @@ def test_a_job_emits_through_any_sink(work, gms):
         upstreams(gms, unit.urn) == {THEIRS} and gms.applied[0]["systemMetadata"]["runId"] == run_id
     )
     run_id = emit(iter([unit]), sink=step("catalog", url=work.catalog))
-    assert work.get("daily")["datasetProperties"]["name"] == "daily"
+    assert [*work.get("daily")] == ["upstreamLineage"]
     work.rollback({"run_id": run_id})
     assert work.urns() == set()
-    gms.refuses = lambda proposal: proposal["aspectName"] == "subTypes" and 422
-    with pytest.raises(IngestError, match="subTypes: HTTP 422"):
+    gms.refuses = lambda proposal: proposal["aspectName"] == "upstreamLineage" and 422
+    with pytest.raises(IngestError, match="upstreamLineage: HTTP 422"):
         emit(unit, sink=gms.sink())
     with pytest.raises(IngestError, match="Did you mean `server`"):
         emit(unit, sink=step("rest", sever=gms.url))

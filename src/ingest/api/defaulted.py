@@ -25,6 +25,9 @@ class Defaulted(dict[str, Any]):
         self[key] = Defaulted({}, default) if key in PROPERTIES else copy.deepcopy(default)
         return self[key]
 
+    def __or__(self, other: Any) -> "Defaulted":  # type: ignore[override]
+        return Defaulted({**self, **other}, self.defaults)
+
 
 def defaults_of(aspects: Json) -> dict[str, Json]:
     """Return a builder's defaults by aspect, but none for a body that a plugin has replaced."""
@@ -38,7 +41,7 @@ def defaults_of(aspects: Json) -> dict[str, Json]:
 
 def filled(aspects: Json, defaults: dict[str, Json]) -> Json:
     """Return the aspects as a plain dict, with the defaults wherever they say nothing."""
-    usual = {name: default | aspects.get(name, {}) for name, default in defaults.items()}
+    usual = {name: {**default, **aspects.get(name, {})} for name, default in defaults.items()}
     return usual | {name: body for name, body in aspects.items() if name not in usual}
 
 

@@ -34,7 +34,7 @@ class Defaults:
             }
         if _CONTAINER in defaults:
             # The aspect is not valid without a name. `finished` takes it out again if need be.
-            aspects[_CONTAINER] = defaults[_CONTAINER] | aspects.get(_CONTAINER, {})
+            aspects[_CONTAINER] = {**defaults[_CONTAINER], **aspects.get(_CONTAINER, {})}
         return replace(unit, aspects=aspects, _defaults=defaults)
 
     def notice(self, unit: WorkUnit) -> None:

@@ -4,7 +4,6 @@ import posixpath
 from typing import NamedTuple
 
 from ingest.api.builders import container, platform_instance
-from ingest.api.defaulted import as_listed
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.urn import container_urn, dataset_urn
@@ -68,7 +67,7 @@ class Names:
         env, instance = self._config.env, self.instance
         unit = container(self.platform, key, env=env, platform_instance=instance, name=name)
         urn = container_urn({"platform": self.platform, "instance": instance, **key})
-        return WorkUnit(urn, as_listed(unit.aspects) | self.placement(subtype, *path))
+        return WorkUnit(urn, unit.aspects | self.placement(subtype, *path))
 
     def _dataset(self, pattern: str, **values: str) -> str:
         env = self._config.env
