@@ -208,3 +208,14 @@ def test_notes_on_a_dropped_column_are_not_found_until_it_comes_back(work):
     assert found() == [0, 0]
     work.rollback(dropped)
     assert found() == [1, 1]
+
+
+def test_a_prune_erases_a_text_that_was_withdrawn(work):
+    work.replay([described(T, "From the source")])
+    work.cli("edit", T, "--description", "Pasted by mistake", "--as", "ann")
+    work.cli("edit", T, "--add-tag", "kept", "--as", "ann")
+    work.cli("edit", T, "--description", "", "--as", "bob")
+    work.cli("prune", "--history", "0min", "--yes")
+    stored = [work.query(f"SELECT json FROM {table}") for table in ("statement", "body")]
+    assert "by mistake" not in str(stored)
+    assert work.tags(T) == ["kept"]

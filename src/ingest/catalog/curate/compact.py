@@ -35,7 +35,7 @@ def compacted(
     }
     for writer, own in spans.items():
         old = sum(span.until is not None and span.until <= baseline + 1 for span in own)
-        if not old or len(own) < 2 or any(span.statement.edits for span in own):
+        if not old or (len(own) < 2 and not own[0].statement.edits):
             continue
 
         def essence(trial: list[Span], writer: str = writer) -> object:
@@ -105,6 +105,7 @@ def _essence(
     claims = [claim for own in state.writers.values() for claim in own]
     return (
         (state.aspects, state.removed, state.deleted_at, state.purged_at, state.holds),
+        state.edits,
         [(c.aspects, c.withdrawn_at, c.patched, c.is_whole, _ages(c, claims)) for c in claims],
         _seniority([own.own for own in state.writers.values()]),
         [{*unexpired(own.sightings, runs[w].horizon)} for w, own in state.writers.items()],
