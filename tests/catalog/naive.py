@@ -270,6 +270,10 @@ def _what_people_did(runs):
     return edits, soft, hard
 
 
+def hard_deleted(runs):
+    return _what_people_did(runs)[2]
+
+
 def _profiles(runs):
     own, profiles = {}, {}
     for run in filter(lambda run: run.live, runs):
@@ -347,7 +351,7 @@ def replay(runs):
 
 def prune(runs, names, baseline, series_before):
     """It seals runs, and takes out of them the old values and the hard-deleted tags."""
-    hard = _what_people_did(runs)[2]
+    hard = hard_deleted(runs)
     for number, run in enumerate(runs):
         is_final = isinstance(run, Act) and run.live and run.kind in ("hard", "series")
         run.sealed |= number < baseline or is_final

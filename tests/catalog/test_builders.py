@@ -75,8 +75,30 @@ def test_a_plugin_can_go_on_from_the_defaults():
     assert aspects["subTypes"] == {"typeNames": ["Table", "External"]}
 
 
+def test_the_aspects_are_a_plain_dict_with_the_defaults_in_it():
+    unit = container("hive", {"database": "shop"})
+    unit.aspects = {**unit.aspects}
+    unit.aspects["containerProperties"] = {**unit.aspects["containerProperties"], "name": "Shop"}
+    assert unit.aspects.pop("subTypes") == {"typeNames": ["Database"]}
+    aspects = listed(unit)
+    assert aspects["containerProperties"]["customProperties"]["database"] == "shop"
+    assert "subTypes" not in aspects
+
+
+def test_a_default_that_a_job_has_changed_counts_as_given(work):
+    unit = dataset("hive", "db.t")
+    unit.aspects["subTypes"]["typeNames"] = ["View"]
+    unit.aspects["datasetProperties"]["customProperties"]["tier"] = "gold"
+    push(work, unit)
+    assert work.get("db.t") == {
+        "subTypes": {"typeNames": ["View"]},
+        "datasetProperties": {"customProperties": {"tier": "gold"}},
+    }
+
+
 def test_a_second_unit_of_a_listed_view_does_not_make_it_a_table():
     view = dataset("hive", "db.v", subtype="View", display_name="V")
-    aspects = listed(view, dataset("hive", "db.v", description="Ours"))
-    assert aspects["subTypes"] == {"typeNames": ["View"]}
-    assert aspects["datasetProperties"]["name"] == "V"
+    described = dataset("hive", "db.v", description="Ours")
+    for aspects in (listed(view, described), listed(described, view)):
+        assert aspects["subTypes"] == {"typeNames": ["View"]}
+        assert aspects["datasetProperties"]["name"] == "V"

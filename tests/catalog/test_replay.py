@@ -310,6 +310,8 @@ class World:
             sourced = value in naive.tags_from_sources(self.runs, name)
             kind = "withdraw" if value == "" or (kind == "hide" and not sourced) else kind
             unhides = sourced and value not in state.get("tags", ())
+            if kind == "add" and unhides and value not in naive.hard_deleted(self.runs):
+                kind = "withdraw"
             self.runs.append(naive.Act(done.run_id, person, kind, name, value, unhides))
 
     def prune(self):

@@ -219,3 +219,12 @@ def test_a_prune_erases_a_text_that_was_withdrawn(work):
     stored = [work.query(f"SELECT json FROM {table}") for table in ("statement", "body")]
     assert "by mistake" not in str(stored)
     assert work.tags(T) == ["kept"]
+
+
+def test_showing_a_tag_again_leaves_it_the_sources(work):
+    work.replay([tagged(T, "gold")])
+    work.cli("edit", T, "--remove-tag", "gold")
+    assert "new to the catalog" not in work.cli("edit", T, "--add-tag", "gold").output
+    assert work.tags(T) == ["gold"]
+    work.replay([tagged(T)])
+    assert work.tags(T) == []

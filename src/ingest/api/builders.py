@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
 
-from ingest.api.defaulted import PROPERTIES, Defaulted
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.naming import Namer
@@ -78,22 +77,25 @@ def dataset(
 ) -> WorkUnit:
     """A table, view or file. `parent` is a container's URN, and `upstreams` are datasets' URNs.
 
-    The unit says only what is given here. If a source lists it, the name defaults to the last part
-    of `name`, and the subtype to `Table`.
+    The display name defaults to the last part of `name`, and the subtype to `Table`. Such defaults
+    count only if a source lists the dataset.
     """
     if isinstance(upstreams, str):
         raise TypeError("`upstreams` is a list of URNs")
-    defaults = {
-        "datasetProperties": _properties(name.rpartition(".")[2], None, {}),
-        **_placement(platform, platform_instance, "Table", None),
-    }
-    given = _placement(platform, platform_instance, subtype, parent)
+    unit = WorkUnit(dataset_urn(platform, name, env=env, platform_instance=platform_instance))
+    unit.aspects["datasetProperties"] = _properties(
+        display_name or name.rpartition(".")[2], description, properties
+    )
+    unit.aspects |= _placement(platform, platform_instance, subtype or "Table", parent)
+    assumed: Json = {} if display_name else {"name": name.rpartition(".")[2]}
+    if properties is None:
+        assumed["customProperties"] = {}
+    unit._assumed["datasetProperties"] = assumed
+    if not subtype:
+        unit._assumed["subTypes"] = {"typeNames": ["Table"]}
     if not platform_instance:
         # The name may start with an instance that another writer has told the catalog of.
-        del given["dataPlatformInstance"]
-    given["datasetProperties"] = _properties(display_name, description, properties)
-    urn = dataset_urn(platform, name, env=env, platform_instance=platform_instance)
-    unit = WorkUnit(urn, _with_defaults(given, defaults))
+        unit._assumed["dataPlatformInstance"] = {"platform": platform_urn(platform)}
     if columns is not None:
         unit.aspects["schemaMetadata"] = {
             "schemaName": name,
@@ -121,36 +123,28 @@ def container(
 ) -> WorkUnit:
     """A database, schema or folder, identified by `key`: `{"database": "shop", "schema": "eu"}`.
 
-    If a source lists it, the name defaults to the key's last value, and the subtype to `Database`.
+    Its name defaults to the key's last value, and its subtype to `Database`.
     """
     env = env.upper()
-    urn = container_urn({"platform": platform, "instance": platform_instance or env, **key})
+    unit = WorkUnit(
+        container_urn({"platform": platform, "instance": platform_instance or env, **key})
+    )
     facts = {"platform": platform, "instance": platform_instance, "env": env, **key}
-    usual = _properties(name or [*key.values()][-1], description, facts)
-    defaults = {
-        "containerProperties": usual | {"env": env},
-        **_placement(platform, platform_instance, "Database", None),
-    }
-    given = _placement(platform, platform_instance, subtype, parent)
-    given["containerProperties"] = _properties(name, description, None)
-    return WorkUnit(urn, _with_defaults(given, defaults))
+    properties = _properties(name or [*key.values()][-1], description, facts)
+    unit.aspects["containerProperties"] = properties | {"env": env}
+    unit.aspects |= _placement(platform, platform_instance, subtype or "Database", parent)
+    assumed = _properties([*key.values()][-1], None, facts) | {"env": env}
+    if name:
+        del assumed["name"]
+    unit._assumed["containerProperties"] = assumed
+    if not subtype:
+        unit._assumed["subTypes"] = {"typeNames": ["Database"]}
+    return unit
 
 
-def _with_defaults(given: Json, defaults: Json) -> Defaulted:
-    aspects = {
-        name: Defaulted(body, defaults[name]) if name in PROPERTIES else body
-        for name, body in given.items()
-        if body
-    }
-    return Defaulted(aspects, defaults)
-
-
-def _properties(
-    name: str | None, description: str | None, custom: Mapping[str, Any] | None
-) -> Json:
-    properties: Json = {"name": name} if name else {}
-    if custom is not None:
-        properties["customProperties"] = {k: str(v) for k, v in custom.items() if v is not None}
+def _properties(name: str, description: str | None, custom: Mapping[str, Any] | None) -> Json:
+    texts = {key: str(value) for key, value in (custom or {}).items() if value is not None}
+    properties: Json = {"name": name, "customProperties": texts}
     if description:
         properties["description"] = description
     return properties
@@ -164,13 +158,11 @@ def platform_instance(platform: str, instance: str | None) -> Json:
     return home
 
 
-def _placement(
-    platform: str, instance: str | None, subtype: str | None, parent: str | None
-) -> Json:
+def _placement(platform: str, instance: str | None, subtype: str, parent: str | None) -> Json:
     if isinstance(parent, WorkUnit):
         raise TypeError("`parent` is the container's `.urn`")
-    aspects: Json = {"subTypes": {"typeNames": [subtype]}} if subtype else {}
-    aspects["dataPlatformInstance"] = platform_instance(platform, instance)
+    home = platform_instance(platform, instance)
+    aspects: Json = {"subTypes": {"typeNames": [subtype]}, "dataPlatformInstance": home}
     if parent:
         aspects["container"] = {"container": parent}
     return aspects

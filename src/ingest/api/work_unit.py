@@ -50,8 +50,8 @@ class WorkUnit(_Positional, kw_only=True):
     """A log's evidence, which the catalog adds to that of earlier logs."""
     _named: dict[str, str] = {}
     """The labels that were added by name and have not been looked up yet, by their URN here."""
-    _defaults: dict[str, Json] = {}
-    """What a builder would say, in each aspect, if its source lists the entity."""
+    _assumed: dict[str, Json] = {}
+    """By aspect, the fields that a builder filled in without being given them."""
 
     @property
     def entity_type(self) -> str:
@@ -89,6 +89,11 @@ class WorkUnit(_Positional, kw_only=True):
     def add_owners(self, *owners: str, type: str = "DATAOWNER") -> None:
         """Add users and groups, by name or URN. `type` may be a custom type's URN."""
         self._add_labels("corpuser", owners, type)
+
+    def _given(self, name: str) -> Json:
+        """An aspect's fields, without those that are still as a builder assumed them."""
+        assumed = self._assumed.get(name, {})
+        return {k: v for k, v in self.aspects[name].items() if k not in assumed or assumed[k] != v}
 
     def _add_labels(self, entity_type: str, texts: Iterable[str], role: str | None = None) -> None:
         """Add tags, terms, owners or domains. A name serves as an id until the run looks it up."""

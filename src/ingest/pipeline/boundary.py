@@ -1,6 +1,7 @@
 """Where work units from plugins are checked, so that nothing further on has to."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 
@@ -52,11 +53,10 @@ def thaw(urn: str, parts: Iterable[bytes], ctx: Context, *, unite: bool = False)
         except RecursionError:
             ctx.unreadable(urn, "A work unit is malformed", TOO_DEEP)
             return None
-        unit.annotates &= part.annotates or not (part.aspects or part.changes or part._defaults)
+        unit.annotates &= part.annotates or not (part.aspects or part.changes)
         unit._observed += part._observed
         unit._tallies += part._tallies
         unit._named |= part._named
-        unit._defaults |= part._defaults
         respell, deep = may_need_respelling(data), is_too_deep(data)
         for record in part.records():
             try:
@@ -65,15 +65,27 @@ def thaw(urn: str, parts: Iterable[bytes], ctx: Context, *, unite: bool = False)
                     check_nesting(msgspec.json.encode(record.envelope))
                 check_record(record, unit.entity_type, respell)
                 if unite and record.change == "UPSERT" and record.aspect in unit.aspects:
-                    bodies = [[(0, unit.aspects[record.aspect])], [(1, record.body)]]
-                    record.body = merge(REGISTRY.aspect(record.aspect), bodies)
+                    record.body = _united(unit, part, record)
+                elif record.aspect in part._assumed:
+                    unit._assumed[record.aspect] = part._assumed[record.aspect]
                 unit.add(record)
             except ModelError as error:
                 detail = f"{record.aspect}: {error}"
                 ctx.unreadable(urn, "An aspect is malformed", detail, aspect=record.aspect)
-                unit._defaults.pop(str(record.aspect), None)
                 faultless = False
     return unit if faultless or unit.aspects or unit.series or unit.changes else None
+
+
+def _united(unit: WorkUnit, part: WorkUnit, record: Record) -> Any:
+    """Merge the part's body into the unit's. What a builder only assumed yields to the other."""
+    name = str(record.aspect)
+    aspect = REGISTRY.aspect(name)
+    body = merge(aspect, [[(0, unit.aspects[name])], [(1, record.body)]])
+    for each, other in ((unit, part), (part, unit)):
+        if name in each._assumed and name in each.aspects and name in other.aspects:
+            assumed = each.aspects[name].keys() - each._given(name).keys()
+            body = body | {k: v for k, v in other._given(name).items() if k in assumed}
+    return body
 
 
 def received(data: bytes, ctx: Context) -> WorkUnit | None:

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from ingest.api.defaulted import PROPERTIES, defaults_of, filled
 from ingest.api.errors import NotFoundError
 from ingest.api.run import Run, Wanted
 from ingest.api.work_unit import WorkUnit
@@ -12,32 +11,32 @@ from ingest.model.record import Record
 from ingest.model.registry import values_at
 
 _NAME_AND_PARENT = ("containerProperties.name", "container.container")
-_CONTAINER = "containerProperties"
+_DATASET, _CONTAINER = "datasetProperties", "containerProperties"
 
 
 class Defaults:
     def __init__(self, run: Run) -> None:
         self._run, self._containers = run, run.containers
 
-    def prepared(self, unit: WorkUnit) -> WorkUnit:
-        """Return a builder's unit ready for the spool, with the defaults that may apply to it."""
-        if not isinstance(unit, WorkUnit) or not (defaults := defaults_of(unit.aspects)):
+    def without_assumptions(self, unit: WorkUnit) -> WorkUnit:
+        """Return a builder's unit with only what it was given, unless it lists its entity."""
+        if not isinstance(unit, WorkUnit) or (self._run.lists and not unit.annotates):
+            return unit
+        if not unit._assumed:
             return unit
         aspects = dict(unit.aspects)
-        if unit.annotates or not self._run.lists:
-            if not any(unit.records()):
-                aspects["dataPlatformInstance"] = defaults["dataPlatformInstance"]
-            defaults = {
-                name: {k: v for k, v in defaults[name].items() if k not in aspects.get(name, {})}
-                for name in PROPERTIES
-                if defaults.get(name) and (name in aspects or not unit.annotates)
-            }
-        if _CONTAINER in defaults:
-            # The aspect is not valid without a name. `finished` takes it out again if need be.
-            aspects[_CONTAINER] = {**defaults[_CONTAINER], **aspects.get(_CONTAINER, {})}
-        return replace(unit, aspects=aspects, _defaults=defaults)
+        for name in unit._assumed.keys() & aspects.keys():
+            given = unit._given(name) if isinstance(aspects[name], dict) else aspects[name]
+            if name == _DATASET and given:
+                aspects[name] = given
+            # A container needs a name. `patch_properties` takes it out if the catalog has one.
+            elif not given and (name != _CONTAINER or unit.annotates):
+                del aspects[name]
+        if not (aspects or unit.series or unit.changes):
+            aspects = {n: body for n, body in unit.aspects.items() if n == "dataPlatformInstance"}
+        return replace(unit, aspects=aspects)
 
-    def notice(self, unit: WorkUnit) -> None:
+    def note_container(self, unit: WorkUnit) -> None:
         """Call for every unit first, since a container may come after its contents."""
         if unit.entity_type == "container":
             earlier = self._containers.get(unit.urn, (None, None))
@@ -49,9 +48,9 @@ class Defaults:
 
     def add_to(self, unit: WorkUnit) -> None:
         """Complete a unit from a source that lists a system."""
-        if unit.annotates or not (unit.aspects or unit._defaults):
+        aspects = unit.aspects
+        if unit.annotates or not aspects:
             return
-        aspects = unit.aspects = filled(unit.aspects, unit._defaults)
         if "status" not in REGISTRY.entity(unit.entity_type).lacks:
             aspects.setdefault("status", {"removed": False})
         parent = aspects.get("container", {}).get("container")
@@ -63,26 +62,22 @@ class Defaults:
             path[:0] = values_at(aspects, "dataPlatformInstance.instance")
             aspects.setdefault("browsePathsV2", {"path": [{"id": u, "urn": u} for u in path]})
 
-    def finished(self, unit: WorkUnit) -> WorkUnit:
+    def patch_properties(self, unit: WorkUnit) -> None:
         """Make a builder's properties in event-like input a patch of just the fields it was given.
 
         Only for the catalog, where a whole aspect would replace the writer's earlier fields.
         """
-        defaults, unit._defaults = unit._defaults, {}
-        if self._run.lists or not self._run.keeps_evidence:
-            return unit
-        for name in defaults.keys() & unit.aspects.keys() - {*unit._invented}:
+        is_event = not self._run.lists and self._run.keeps_evidence
+        for name in (_DATASET, _CONTAINER) if is_event and unit._assumed else ():
+            if name not in unit._assumed or name not in unit.aspects or name in unit._invented:
+                continue
             if name == _CONTAINER and not self._is_in_catalog(unit.urn):
                 continue
-            assumed = defaults[name] if name == _CONTAINER else {}
-            patch = [
-                {"op": "add", "path": pointer(field), "value": value}
-                for field, value in unit.aspects.pop(name).items()
-                if value is not None and value != assumed.get(field)
-            ]
-            if patch:
+            fields = ((k, v) for k, v in unit._given(name).items() if v is not None)
+            if patch := [{"op": "add", "path": pointer(k), "value": v} for k, v in fields]:
                 unit.changes.insert(0, Record(name, patch, "PATCH"))
-        return unit
+            del unit.aspects[name]
+        unit._assumed = {}
 
     def _is_in_catalog(self, container: str) -> bool:
         try:

@@ -46,10 +46,10 @@ def work_units(
     defaults, transform = Defaults(ctx._run), partial(_transform, steps=transformers, ctx=ctx)
     privacy = Privacy(source.plugin, ctx)
     with closing(Spool()) as spool:
-        for raw in map(defaults.prepared, _read(source, ctx)):
+        for raw in map(defaults.without_assumptions, _read(source, ctx)):
             if data := freeze(raw, source, ctx):
                 spool.add(raw.urn, data)
-                defaults.notice(raw)
+                defaults.note_container(raw)
             progress("Reading", spool.entities, None)
         for done, (urn, parts) in enumerate(spool.grouped(), 1):
             unit = thaw(urn, parts, ctx, unite=source.plugin.lists)
@@ -73,7 +73,7 @@ def work_units(
                     unit._invented = tuple(name for name in unit.aspects if name not in given)
                     unit.annotates = annotates
             if unit:
-                unit = defaults.finished(unit)
+                defaults.patch_properties(unit)
                 privacy.protect(unit)
                 yield unit
             progress("Writing", done, spool.entities)

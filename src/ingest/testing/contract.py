@@ -11,7 +11,6 @@ from pydantic import SecretStr
 
 from ingest.api.config import Config, walk_options
 from ingest.api.context import Context
-from ingest.api.defaulted import as_listed
 from ingest.api.errors import IngestError
 from ingest.api.plugins import Plugin, Sink, Source, TrackingSink, Transformer, config_class
 from ingest.api.redaction import is_secret_key
@@ -98,7 +97,7 @@ class _Given(Source):
 
     def __init__(self, units: Sequence[WorkUnit]) -> None:
         super().__init__(Config())
-        self._units = [replace(u, aspects=as_listed(u.aspects)) for u in copy.deepcopy(units)]
+        self._units = [replace(u, _assumed={}) for u in copy.deepcopy(units)]
 
     def read(self, ctx: Context) -> Iterable[WorkUnit]:
         return self._units

@@ -1,7 +1,6 @@
 """Work units of every form that a transformer or a sink may be handed."""
 
 from ingest.api.builders import column, container, dataset
-from ingest.api.defaulted import as_listed
 from ingest.api.work_unit import WorkUnit
 from ingest.model.record import Record
 from ingest.model.urn import dataset_urn
@@ -21,7 +20,7 @@ def sample_units() -> list[WorkUnit]:
     customers.add(Record("datasetProfile", {"timestampMillis": 1_700_000_000_000, "rowCount": 3}))
     odd = dataset("postgres", "shop.public.café orders (old), v2", upstreams=[customers.urn])
     for unit in (shop, customers, odd):
-        unit.aspects, unit._named = as_listed(unit.aspects), {}
+        unit._assumed, unit._named = {}, {}
     patched = WorkUnit(dataset_urn("hive", "logs.visits"))
     patch = [{"op": "add", "path": "/tags/urn:li:tag:raw", "value": {"tag": "urn:li:tag:raw"}}]
     patched.add(Record("globalTags", patch, "PATCH"))

@@ -19,7 +19,7 @@ from ingest.catalog.explore.names import LABEL_TYPES, find, no_column
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.postings import ids_of, sets_starting
-from ingest.catalog.refold import EVERY_CHANGE, fold_stored
+from ingest.catalog.refold import EVERY_CHANGE, fold_stored, load_purges
 from ingest.catalog.statement import Edit
 from ingest.model import Json, ModelError
 from ingest.model.aspects import no_stamp
@@ -143,6 +143,9 @@ class _Draft:
         hides = self._hides(wish, value)
         if _changes(hides, self._from_sources) and not _changes(hides, self._shown):
             self._apply([replace(hide, verb="withdraw") for hide in hides])
+            # It is the source's again, and goes when the source stops saying it.
+            if not wish.detail and value not in load_purges(self._connection):
+                return []
         wish = wish._replace(detail=wish.detail or self._present_detail(wish.kind, value))
         self._apply([replace(hides[0], verb="add", value=_new_item(wish, value))])
         return [] if wish.kind == "link" else _if_unknown(self._connection, wish.kind, value)
