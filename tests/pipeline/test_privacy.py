@@ -154,6 +154,12 @@ def test_a_report_that_quotes_sql_is_masked():
     [
         ("ssn customerSSN DateOfBirth birthdate dob annual_salary phone2 card_number pin", True),
         ("user.email api_key password_hash zip_code tax_id IPAddress born_at first_name", True),
+        ("annualsalary basesalary mobilenumber contact_number monthly_pay hourly_rate", True),
+        ("social_insurance_number userpassword accesstoken card_last4 CARDLAST4 workemail", True),
+        ("clientsecret homeaddress customerssn annual_income total_salary age bonus", True),
+        ("email_opens mobile_sessions email_clicks emails_sent_total phone_calls_total", False),
+        ("cache_age_ms interest_income bonus_points emailopens netincome exchange_rate", False),
+        ("sales_last_4_weeks secretary_id classname average contact_id account_last_seen", False),
         ("amount created_at id customer_id shipping page usage email_count tokens", False),
         ("password_changed_at address_id net_income tax order_key company passengers", False),
     ],

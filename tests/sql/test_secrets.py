@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from ingest.sql.secrets import calls, hints, settings, urls
 from ingest.sql.secrets.masking import mask_secrets, mask_together
 
 CIPHERS = r"""
@@ -34,6 +35,12 @@ select pgp_sym_decrypt(c, '«cut sho»
 select * from dblink('main', 'select pgp_sym_decrypt(c, ''«K»'') from t where s = ''paid''')
 select * from external_query("p.eu.c", "select aes_decrypt(c, \"«K»\") from t")
 with k as (select '«K»'::text as v, 'paid' as s) select pgp_sym_decrypt(c, k.v) from t, k
+with k(v) as (values ('«K»')) select pgp_sym_decrypt(c,k.v) from t,k where s in (values ('paid'))
+WITH k(s, v) AS ( VALUES ('paid'::text,'«K»'::text), ('due'::text,'«L»'::text) ) SELECT pgp_sym_decrypt(t.c, k.v) AS p FROM t, k
+with k("v") as materialized (select '«K»'::text as text from t where s = 'paid') select hmac(c, (select v from k), 'md5')
+select pgp_sym_decrypt(c, k.v) from t, (values (1, '«K»')) as k(id, v), (values ('paid')) s(w)
+with k as (values ('paid', '«K»')) select pgp_sym_decrypt(c, k.column2) from t, k
+with k as (select '«K»' v, 'paid' s) select pgp_sym_decrypt(c, k.v) from t, k
 declare @k varchar(9) = '«K»'; select decryptbypassphrase(@k, c)
 {% set k = "«K»" %} select pgp_sym_decrypt({{ col }}, '{{ k }}')
 select pgp_sym_decrypt(c, '{{ env_var('KEY', '«K»') }}'), {{ decrypt("ssn", "«K»") }}
@@ -48,6 +55,13 @@ select * from dblink('password='::text || '«P»'::text || ' host=h', 'select 1'
 select dblink_connect('c', format('host=h password=%s', '«P»')), 'paid'
 select * from dblink(concat('postgres://u:', '«P»', '@h/d'), 'select 1')
 select * from dblink('postgresql://u:«p@s/s»@h:5432/d', 'select 1')
+select * from dblink('postgresql://me@corp:«P»@127.0.0.1/db', 'select 1')
+select * from dblink('postgresql://u:«12345/P»@h/db', 'select 1'), url('https://me@corp:«P»@h:80/a')
+select * from url('https://h', headers('Authorization'='Token «opensesame»', 'Accept'='text/csv'))
+select http_header('Authorization'::character varying, 'Basic «word»'), '{"Authorization": "«9f8e7d6c5b4a39281706»"}'
+select f('Basic «dXNlcjpwYXNz»'), f('Bearer «eyJhbGciOi.eyJzdWIi.abc»'), f('Bearer «sk-9f8e7d6c5b4a3928»')
+select 1 where dbpassword = '«one»' and user_password = '«two»' and reset_password = '«hunter2!»'
+select 1 where reset_token = '«abcdefgh»' and hashSalt = '«seaside»' and my_salt = '«saltier»'
 select * from openrowset('SQLNCLI', 'Server=h;Uid=u;Pwd=«a b»;', 'select 1')
 select * from openrowset('MSDASQL', 'h';'u';'«P»', 'select 1')
 select * from opendatasource('X', 'Data Source=h;Password=«{a;b}»').d.s.t
@@ -87,6 +101,12 @@ select * from dblink('host=h password={{ env_var("P") }}', 'select 1 where s = '
 select decode(s, 'a', 'A', 'b'), encode(c, 'base64'), crypto_price(c, 'BTC'), is_encrypted(c, 'x')
 select * from s3('https://b/k', 'Parquet'), mysql(named), t where account_key = 'ACME'
 copy t from 's3://b' credentials 'aws_iam_role=arn:aws:iam::1:role/r'
+select 'Basic Membership', 'basic monthly_plan', 'Bearer Instrument' where kind='Membership'
+select 'Basic Plan2024', 'Bearer bonds_2024_series' where authorization = 'Not required'
+select 'postgresql://me@h:5432/d?user=a@b', 'jdbc:sqlserver://h:1433;user=a@b', 'https://h:80/u/a@b.c'
+select 1 where reset_password='requested' or state='requested' or basalt = 'volcanic'
+select 1 where is_secret = 'internal' or userHasPassword = 'NEVER' or must_change_password = 'soon'
+with k(v) as (values ('paid')) select pgp_sym_decrypt(c, w), 'due' x from t, k
 select 'Basic subscription', '***' as password -- identified by name; decrypt( isn't needed
 [{"$project": {"password": 0, "secret": "$hidden"}}]
 """
@@ -112,6 +132,66 @@ def test_masking_twice_changes_nothing_more():
 def test_a_secret_is_masked_where_nothing_shows_it_to_be_one():
     texts = ["select {{ reveal('c', 'opensesame') }}", "select decrypt(c, 'opensesame', 'aes')"]
     assert mask_together([("", text) for text in texts])[0] == "select {{ reveal('c', '***') }}"
+
+
+@pytest.mark.parametrize("level", ["decode(a, 1, 'x', {})", "decode({}, 1, 'x', 'y')"])
+def test_nested_decodes_are_left_and_a_key_after_them_is_masked(level):
+    nested = "b"
+    for _ in range(60):
+        nested = level.format(nested)
+    assert mask_secrets(f"{nested}, decode(c, 'K') z") == f"{nested}, decode(c, '***') z"
+
+
+def test_a_property_that_is_only_about_a_secret_is_left():
+    properties = [("has_password", "enabled"), ("isSecret", "internal"), ("db_password", "open")]
+    assert mask_together(properties, is_code=False) == ["enabled", "internal", "***"]
+
+
+def spellings(parsed):
+    """Texts that between them take every branch of a parsed pattern."""
+    choices = [part_spellings(kind.name, value) for kind, value in parsed]
+    first = [each[0] for each in choices]
+    return [
+        "".join([*first[:place], choice, *first[place + 1 :]])
+        for place, each in enumerate(choices)
+        for choice in each
+    ] or [""]
+
+
+def part_spellings(kind, value):
+    match kind:
+        case "LITERAL":
+            return [chr(value)]
+        case "IN":
+            listed = [chr(each) for sort, each in value if sort.name == "LITERAL"]
+            is_list = len(listed) == len(value)
+            return listed if is_list else [" " if "SPACE" in str(value[0]) else "x"]
+        case "BRANCH":
+            return [text for branch in value[1] for text in spellings(branch)]
+        case "SUBPATTERN":
+            return spellings(value[-1])
+        case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
+            texts = spellings(value[2])
+            return [texts[0] * value[0], *(text * max(value[0], 1) for text in texts)]
+    return [""]
+
+
+def spelled(pattern):
+    return {text.lower() for text in spellings(re._parser.parse(pattern.pattern, pattern.flags))}
+
+
+@pytest.mark.parametrize("opening", ["(", "\n(", "`("])
+def test_every_function_that_takes_a_secret_has_a_hint(opening):
+    names = spelled(calls.TAKES_SECRET)
+    assert "remotesecure" in names
+    assert [name for name in names if not hints.hints_at_call(name + opening)] == []
+
+
+@pytest.mark.parametrize("pattern", [settings._SETTING, settings._IDENTIFIED, urls.CREDENTIAL])
+def test_every_setting_and_credential_has_a_hint(pattern):
+    texts = [text for text in spelled(pattern) if not re.search(r"://.*:x", text) or "@" in text]
+    assert texts
+    assert [text for text in texts if not hints.hints_at_setting(text)] == []
 
 
 def test_calls_that_nest_without_end_are_masked_whole():

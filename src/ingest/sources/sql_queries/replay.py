@@ -25,6 +25,7 @@ class QueryLog:
         self._engine, self._ctx = engine, ctx
         self._recorder = Recorder(engine, namer, config, ctx)
         self._rewrites_quotes = config.mask_literals and engine.dialect == "sqlite"
+        self._defined_names: set[str] = set()
         self._connections = Connections()
         self._time, self._seen_then = UNDATED, set[int]()
 
@@ -39,13 +40,13 @@ class QueryLog:
 
     def _split(self, execution: Execution) -> Statements:
         statements = self._engine.lexer.statements(execution.sql)
-        if not (self._rewrites_quotes and '"' in execution.sql):
+        if not self._rewrites_quotes:
             return statements
         columns_of = partial(self._columns_of, defaults_of(execution.database, execution.schema))
         return [
             (text, shape if text == sql else self._engine.lexer.shape(text))
             for sql, shape in statements
-            for text in [with_single_quoted_strings(sql, columns_of)]
+            for text in [with_single_quoted_strings(sql, columns_of, self._defined_names)]
         ]
 
     def _columns_of(self, defaults: Defaults, name: Path) -> list[str] | None:

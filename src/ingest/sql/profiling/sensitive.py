@@ -4,22 +4,26 @@ import re
 from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-# Each is matched against whole words, joined by `_`.
+# Each is matched against whole words, joined by `_`. A database that folds case runs a name's
+# words together, so those that are seldom part of another word may have letters around them.
 _PERSONAL = r"""
-    ssns?|sin|nino|tin|itin|cpf|aadhaa?r|nhs|mrn|bsn|pesel|social_?sec\w*|passport\w*
-    |(?:national|tax|taxpayer|citizen|voter|personal)_?(?:id|ident\w+|number|num|no|insurance|code)
+    \w*ssns?|sin|nino|tin|itin|cpf|aadhaa?r|nhs|mrn|bsn|pesel|\w*social_?(?:sec|ins)\w*|\w*passport\w*
+    |\w*(?:national|tax|taxpayer|citizen|voter|personal)_?(?:id|ident\w+|number|num|no|insurance|code)
     |(?:drivers?|driving)_?licen[cs]e\w*|licen[cs]e_?(?:number|no|plate)
     |dob|yob|\w*birth\w*|born|bday|age|death|gender|sex|race|ethnic\w*|religio\w+|diagnos[ie]s
-    |(?:first|last|full|given|family|middle|maiden|sur|fore|nick|user|customer|patient|employee
+    |\w*(?:first|last|full|given|family|middle|maiden|sur|fore|nick|user|customer|patient|employee
       |person|contact|holder)_?name
-    |e_?mail\w*|\w*phone(?:number|num|no)?|mobile|msisdn|tel|fax|imei
-    |address|addr|street|zip(?:code)?|post(?:al)?_?code|lat|latitude|lon|lng|longitude|ip|ipv
-    |salary|salaries|wages?|(?<!net_)(?<!operating_)income|compensation|bonus|credit_?score
-    |(?:base|gross|net|hourly|annual)_?pay|pay_?rate
-    |iban|pan|ccn|cv[vc]|(?:credit|debit)_?card\w*|bank_?account\w*|sort_?code
-    |(?:card|cc|account|acct|routing)_?(?:number|num|no|nbr)
-    |pass(?:word|wd|code|phrase)\w*|pwd|pin(?:code)?|t?otp|secrets?|token|salt|credentials?
-    |(?:api|access|private|secret|encryption|signing|license)_?key
+    |e_mail\w*|\w*email\w*|\w*phone(?:number|num|no)?|mobile|msisdn|tel|fax|imei
+    |\w*(?:mobile|cell|contact|tel|fax|whatsapp)_?(?:number|num|no|nbr)
+    |\w*address(?:line)?|addr|street|zip|\w*(?:zip|post|postal)_?code|lat|lon|lng|\w*(?:lat|long)itude
+    |ip|ipv|\w*salar(?:y|ies)\w*|(?:hourly|annual|min|base)?wages?|\w*(?:income|compensation|bonus)
+    |\w*credit_?score|pay_?rate|hourly_?rate
+    |(?:base|gross|net|total|hourly|daily|weekly|monthly|yearly|annual|overtime|home)_?pay
+    |iban|pan|ccn|cv[vc]|\w*(?:credit|debit)_?card\w*|bank_?account\w*|sort_?code
+    |\w*(?:card|account|acct|routing)_?(?:number|num|no|nbr)|cc_?(?:number|num|no|nbr)
+    |\w*last_?four(?:_?digits)?$
+    |\w*pass(?:word|wd|code|phrase)\w*|\w*pwd|pin(?:code)?|t?otp|\w*secrets?|\w*token|salt
+    |credentials?|\w*(?:api|access|private|secret|encryption|signing|license)_?key
     |(?:security|verification|recovery|reset|auth|mfa)_?code
     |pii|phi|pci|sensitive|confidential
 """
@@ -32,9 +36,19 @@ _COLUMN = rf"(?x)(?<![a-z])(?:{_PERSONAL})(?![a-z])"
 _LABEL = rf"(?x)(?<![a-z])(?:{_PERSONAL}|{_CLASSES})(?![a-z])"
 # A count of e-mails, or the time when a password was changed, is no e-mail and no password.
 _ABOUT_ANOTHER = re.compile(
-    r"(?:^|_)(?:count|cnt|attempts|length|days|hours|minutes|seconds|type|status)$"
+    r"(?:^|_)(?:count|cnt|attempts|length|days|hours|minutes|seconds|ms|millis|type|status)$"
     r"|^(?:num|count|is|has)_|(?:address|email|phone)_id$"
     r"|(?:ed|sent)_(?:at|on|date|time)$"
+)
+# In these phrases, a word that is personal elsewhere is a channel or belongs to a business.
+_IMPERSONAL = re.compile(
+    r"""(?:e_?mails?|phone|mobile|fax)_?(?:opens|opened|clicks|clicked|sessions|calls|sent|sends
+        |received|delivered|bounces|views|visits|users|orders|installs|revenue|count
+        |(?:open|click|bounce)_?rate)
+    |(?<![a-z])(?:net|operating|interest|fee|dividend|pretax|comprehensive)_?income
+    |(?<![a-z])(?:cache|file|data|queue|lock|session|message|ticket|order|account)_age
+    |bonus_?(?:points|miles|spins|credits)""",
+    re.VERBOSE,
 )
 _DENIAL = re.compile(
     r"(?:^|_)(?:non?|not)_?(?:pii|phi|pci|personal|sensitive|confidential|restricted)"
@@ -48,7 +62,7 @@ def _words(name: str) -> str:
 
 @lru_cache(4096)
 def is_sensitive_column(name: str) -> bool:
-    words = _words(name)
+    words = _IMPERSONAL.sub("other", _words(re.sub("(?i)(last)_?4", r"\1_four_", name)))
     return bool(re.search(_COLUMN, words)) and not _ABOUT_ANOTHER.search(words)
 
 

@@ -3,15 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ingest.sql.secrets.tokens import Regions, Token, tokens_from
+from ingest.sql.secrets.arguments import Argument, ArgumentReader
 from ingest.sql.secrets.values import Findings, is_algorithm
 
-Argument = list[Token]
-
-_MAX_NESTING = 8
 _CALL = re.compile(r"(?<![\w.$])[\w.$]++(?=[\"`\]]?\s*+\()")
-# Each function that is named below needs a hint in `hints.py`.
-_CIPHER = re.compile(
+_CIPHER = (
     r"(?:en|de)(?:crypt|cipher)(?!ed|ion)|hmac(?![a-z])|hmacsha|(?:^|\.)(?:crypt|(?:old_)?password)$"
     r"|dbms_crypto\.(?:mac|sign)|(?:^|\.)(?:aead|keys)\.(?!new_)|signby|add_parquet_key"
 )
@@ -29,6 +25,11 @@ _PASSWORD_AT = {
     **dict.fromkeys(("azureblobstoragecluster", "externaldistributed"), 5),
 }
 _BUCKET = re.compile(r"(?:s3|s3queue|gcs|oss|cosn|(?:iceberg|deltalake|hudi)(?:s3)?)(cluster)?")
+TAKES_SECRET = re.compile(
+    rf"(?:^|\.)(?:{'|'.join(_PASSWORD_AT)}|{_BUCKET.pattern}|(?:en|de)code|openrowset|dblink\w*)$"
+    rf"|{_CIPHER}"
+)
+"""The names of all the functions that are looked at."""
 _FORMAT = re.compile(
     r"(?:csv|tsv|tabseparated|json|parquet|orc|avro|arrow|native|rowbinary|lineasstring)[a-z]*"
     r"|nosign|auto|gzip|gz|zstd|lz4|xz|bz2|br|.*\s.*",
@@ -38,55 +39,20 @@ _BEFORE_PASSWORD = re.compile(r"(?:password|pwd)\s*=|://[^/@]*:(?:%s@|$)", re.IG
 _NEXT_SETTING = re.compile(r"[\s;@]")
 
 
-def find_in_calls(found: Findings, regions: Regions) -> None:
+def find_in_calls(found: Findings, reader: ArgumentReader) -> None:
     """Note the keys of cipher functions, and the passwords of those that read a remote table."""
-    text, enclosing = found.text, list[int]()
+    text = found.text
     for call in _CALL.finditer(text):
         name = call[0].lower()
-        if not _may_take_secret(name):
+        if not TAKES_SECRET.search(name):
             continue
-        start = text.index("(", call.end()) + 1
-        enclosing = [end for end in enclosing if end >= start]
-        if len(enclosing) > _MAX_NESTING:
-            # Each level reads all that is inside it again, so that has to stop somewhere.
-            found.spans.append((start, len(text)))
-            return
-        arguments, end = _arguments(text, start, regions.around(call.start()))
-        enclosing.append(end)
+        at_most = 2 if name in ("encode", "decode") else None
+        if not (arguments := reader.read(text.index("(", call.end()) + 1, at_most)):
+            continue
         in_jinja = "{{" in text[max(call.start() - 6, 0) : call.start()]
         double_quotes = in_jinja or not _QUOTES_NAMES.search(name)
         for argument in _secret_arguments(name, arguments, in_jinja):
             found.add_expression(argument, double_quotes=double_quotes)
-
-
-def _may_take_secret(name: str) -> bool:
-    own = name.rpartition(".")[2]
-    return bool(
-        own in _PASSWORD_AT
-        or own in ("encode", "decode", "openrowset")
-        or own.startswith("dblink")
-        or _BUCKET.fullmatch(own)
-        or _CIPHER.search(name)
-    )
-
-
-def _arguments(text: str, start: int, region: Token | None) -> tuple[list[Argument], int]:
-    """A call's arguments, and how far they were read."""
-    limit = region.end if region and region.kind == "comment" else len(text)
-    arguments: list[Argument] = [[]]
-    depth = 0
-    for token in tokens_from(text, start, limit):
-        sign = token.text if token.kind == "sign" else ""
-        if sign == ")" and not depth:
-            return arguments, token.after
-        depth += (sign in ("(", "[")) - (sign in (")", "]"))
-        if sign == "," and not depth:
-            arguments.append([])
-        else:
-            arguments[-1].append(token)
-    # A call that never closes is in a text that was cut short, or is only mentioned in a string.
-    last = region.end if region else limit
-    return [[token for token in each if token.start <= last] for each in arguments], limit
 
 
 def _secret_arguments(name: str, arguments: list[Argument], in_jinja: bool) -> Iterable[Argument]:
@@ -97,7 +63,7 @@ def _secret_arguments(name: str, arguments: list[Argument], in_jinja: bool) -> I
         return [_after_user(argument) for argument in arguments[1:2]]
     if own in ("encode", "decode"):
         # MySQL's take a password. Those of others take an encoding, or more arguments.
-        return arguments[1:] if len(arguments) == 2 and name == own else []
+        return arguments[1:] if name == own else []
     if bucket := _BUCKET.fullmatch(own):
         after_url = arguments[2 if bucket[1] else 1 :][:3]
         return [

@@ -1,4 +1,7 @@
-"""Quick tests on lower-case text, which spare nearly all of it the search for secrets."""
+"""Quick tests on lower-case text, which spare nearly all of it the search for secrets.
+
+A test spells out every name in the search's patterns, and fails if one has no hint here.
+"""
 
 import re
 
@@ -10,20 +13,24 @@ KEY_KINDS = (
 
 _IN_CALLS = (
     *("crypt", "hmac", "cipher", "aead.", "keys.", "password", "signby", "dblink", "openrowset"),
-    *("code(", "code (", "mysql", "postgresql", "mongodb", "redis", "remote", "s3", "gcs", "oss("),
+    *("mysql", "postgresql", "mongodb", "redis", "remote", "s3", "gcs"),
     *("cosn", "iceberg", "deltalake", "hudi", "azureblob", "externaldist", "parquet_key"),
 )
 _IN_SETTINGS = (
     *("pass", "pwd", "secret", "token", "salt", "pepper", "credential", "identified", "pragma"),
     *("sig=", "signature", "jdbc:", "bearer ", "basic ", "-----begin", "env_var"),
+    "authorization",
 )
 _KEY_ENDINGS = (*KEY_KINDS, "account", "?", "&")
-_USER_IN_URL = re.compile(r"://\S{1,600}@")
+# These are too often a part of another word.
+_SHORT_CALL = re.compile(r"(?:code|oss\w{0,7})[\"`\]]?\s*+\(")
 
 
 def hints_at_call(lowered: str) -> bool:
     """Whether it may call a function that takes a secret."""
-    return "(" in lowered and any(map(lowered.__contains__, _IN_CALLS))
+    return "(" in lowered and (
+        any(map(lowered.__contains__, _IN_CALLS)) or bool(_SHORT_CALL.search(lowered))
+    )
 
 
 def hints_at_setting(lowered: str) -> bool:
@@ -31,7 +38,7 @@ def hints_at_setting(lowered: str) -> bool:
     return (
         any(map(lowered.__contains__, _IN_SETTINGS))
         or _names_key(lowered)
-        or bool(_USER_IN_URL.search(lowered))
+        or ("://" in lowered and "@" in lowered)
     )
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ingest.sql.secrets import calls, settings
+from ingest.sql.secrets import calls, settings, urls
+from ingest.sql.secrets.arguments import ArgumentReader
 from ingest.sql.secrets.hints import hints_at_call, hints_at_setting
 from ingest.sql.secrets.rendered import find_rendered
 from ingest.sql.secrets.tokens import Regions
@@ -31,14 +32,16 @@ def find_secrets(named_texts: Sequence[tuple[str, str]], is_code: bool) -> list[
 
 def _find(name: str, text: str, is_code: bool) -> Findings:
     found, regions, lowered = Findings(text), Regions(text), text.lower()
+    reader = ArgumentReader(found, regions)
     if settings.is_secret(name, text):
         found.add_text(0, len(text))
     if hints_at_call(lowered):
-        calls.find_in_calls(found, regions)
+        calls.find_in_calls(found, reader)
     if is_named := hints_at_setting(lowered):
-        settings.find_in_urls(found)
+        urls.find_in_urls(found)
         settings.find_in_settings(found, regions, is_code=is_code)
     if is_named or found.names:
+        settings.find_in_rows(found, reader)
         settings.find_in_definitions(found)
     return found
 

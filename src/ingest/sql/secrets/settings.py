@@ -1,12 +1,13 @@
-"""Secrets that are known by the name that they are given, or by their place in a URL."""
+"""Secrets that are known by the name that they are given."""
 
 import re
+from itertools import takewhile
 
+from ingest.sql.secrets.arguments import Argument, ArgumentReader
 from ingest.sql.secrets.hints import KEY_KINDS
-from ingest.sql.secrets.tokens import TEMPLATE, Regions, Token, token_at
+from ingest.sql.secrets.tokens import CAST, TEMPLATE, Regions, Token, token_at
 from ingest.sql.secrets.values import Findings
 
-# Each name here needs a hint in `hints.py`.
 _ALWAYS = (
     r"pass(?:word|wd|phrase)|pwd|secret(?:[_.-]?(?:key|string))?|accountkey|account\.key\.[\w.]+"
     rf"|(?:{'|'.join(KEY_KINDS)})[_.-]?key(?:[_.-]?id)?"
@@ -15,14 +16,24 @@ _ALWAYS = (
 # Ordinary columns have these names too, but their values are short.
 _MIN_LENGTHS = {"token": 6, "salt": 6, "pepper": 6, "account_key": 20, "credentials": 20}
 _NAME = rf"(?:{_ALWAYS}|(?P<common>{'|'.join(_MIN_LENGTHS)}))"
-_SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
-_CAST = r"(?:::\w+(?: varying)?)?"
+_SECRET_NAME = re.compile(rf"(?P<name>{_NAME})$", re.IGNORECASE)
+_WORD_START = r"(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))"
+# Names that only end like a secret's: a flag, a step such as `reset_password`, another word.
+_ABOUT_SECRET = re.compile(
+    rf"""{_WORD_START}(?:
+      (?:is|has|had|was|needs?|requires?|uses?|must|should|can|allows?|show|hide|enable)
+      (?:[_-][a-z]+[_-]|[_-])?{_NAME}
+    | (?:reset|forgot|forgotten|changed?|expired?|remember|lost)[_-]?(?:password|passwd|pwd)
+    | (?!hash|pass|pwd)(?-i:[A-Z]?[a-z]+(?:salt|pepper)|[A-Z]+(?:SALT|PEPPER)) )$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_WORDS = re.compile(r"[A-Za-z][a-z_ -]{0,24}|[A-Z_ -]{1,25}")
 _TYPE = r"\s+(?:n?varchar2?|n?char|text|string|bytes|bytea|varbinary|raw)\s*(?:\(\w+\))?"
 _HASH = r"(?:(?:md5|sha\d*|unhex|from_base64|hextoraw)\s*\(\s*)?"
 _SETTING = re.compile(
-    rf"""(?:{_NAME}|pragma\s+(?:hex|re)?key|(?<=[;?&\s])pass(?==\w))(?![\w$])
+    rf"""(?P<name>{_NAME}|pragma\s+(?:hex|re)?key|(?<=[;?&\s])pass(?==\w))(?![\w$])
     (?P<closed>\\?['"`\]])?
-    (?: \)?{_CAST}(?:{_TYPE})?\s*+
+    (?: \)?{CAST}(?:{_TYPE})?\s*+
         (?P<sign>=>|:=|==?|<>|!=|:(?!:)(?:\s*\{{\s*"\$\w+"\s*:)?|default\b)
       | \s*+(?P<comma>,) | \s )""",
     re.IGNORECASE | re.VERBOSE,
@@ -30,8 +41,8 @@ _SETTING = re.compile(
 _BEFORE_VALUE = re.compile(rf"\s*+{_HASH}", re.IGNORECASE)
 # Where a comma comes between a name and its value: a call that sets one, and MongoDB's `$eq`.
 _PAIR = re.compile(r"""(?:(?:option|set|setproperty)\(\s*['"]|"\$eq":\s*\[\s*"\$)[\w.-]*$""", re.I)
-_GLUE = re.compile(rf"{_CAST}\s*+(?:\|\||\+|~|,(?=\s*'[^\s;&]))\s*+")
-_CONCATENATION = re.compile(rf"{_CAST}\s*+(?:\|\||\+|~)\s*+")
+_GLUE = re.compile(rf"{CAST}\s*+(?:\|\||\+|~|,(?=\s*'[^\s;&]))\s*+")
+_CONCATENATION = re.compile(rf"{CAST}\s*+(?:\|\||\+|~)\s*+")
 _PIECE = rf"{TEMPLATE}|\\.|''(?=\w)"
 _BARE_VALUES = {
     ";": re.compile(rf"\{{(?!\{{)[^}}]*\}}|(?:{_PIECE}|[^;'\n])*+"),
@@ -41,42 +52,34 @@ _BARE_VALUES = {
 # A regular expression that looks for a secret, and a column that holds one.
 _NOT_A_VALUE = re.compile(r"\(?(?:\[\^|\.[*+]|\\+[wSd])|\w+\.\w*(?:password|token|secret|key)$")
 _REST_OF_LINE = re.compile(r"[ \t]*(?:\r?\n|\*/|#\}|$)")
-_IN_URL = re.compile(
-    rf"""://[^\s:/@'"]*+:(?!\d+[/?;,])((?:{TEMPLATE}|[^\s'"]){{1,500}}?)@(?![^\s?'"]*@)
-    | https?://([\w-]{{16,}}+)@
-    | jdbc:oracle:\w+:\w+/([^\s@']{{1,500}})@
-    | [?&](?:sig|[\w-]{{0,20}}(?:signature|credential))=((?:{TEMPLATE}|[^&\s'"])++)
-    | [?&]key=([\w-]{{12,}}+)
-    | \b(?:bearer|basic)[ ](?=[a-z]*+[\d_.=-]|(?-i:[A-Z]?[a-z]*[A-Z]))([\w.~+/=-]{{10,}}+)
-    | -----BEGIN[ A-Z]{{1,20}}PRIVATE[ ]KEY[ A-Z]{{0,6}}-----([^'"-]++)""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _IDENTIFIED = re.compile(r"\bidentified\s+(?:with\s+\w+\s+)?by\s+(?:password\s+)?", re.IGNORECASE)
 _ASSIGNMENT = re.compile(
     rf"\b(?:set|declare)\s+@?(\w+)(?:{_TYPE})?\s*(?::=|=|default\b)", re.IGNORECASE
 )
 _ALIAS = re.compile(
-    rf"""'([^'\n]{{1,4000}}+)'{_CAST}(?:\s+as\s+\w+(?:\(\w+\))?\))?\s+as\s+["`]?(\w+)""",
-    re.IGNORECASE,
+    rf"""'([^'\n]{{1,4000}}+)'{CAST}(?:\s+as\s+\w+(?:\(\w+\))?\))?\s+
+    (?:as\s+|(?!end\b)(?=["`]?\w+["`]?\s*(?:[,;)]|$|(?:from|union)\b)))["`]?(\w+)""",
+    re.IGNORECASE | re.VERBOSE,
 )
+_ROWS = re.compile(r"\(\s*+(?:(values)|select)\b", re.IGNORECASE)
+_COLUMNS = r"""[\w"`]++\s*+\(([\w\s,"`]++)\)"""
+_COLUMNS_BEFORE = re.compile(rf"\b{_COLUMNS}\s*as\s*(?:(?:not\s+)?materialized\s*)?$", re.I)
+_COLUMNS_AFTER = re.compile(rf"\s*+\)\s*+(?:as\s+)?{_COLUMNS}", re.IGNORECASE)
 
 
 def is_secret(name: str, value: str) -> bool:
     """Whether a setting with this name and value is a secret."""
     found = _SECRET_NAME.search(name[-100:])
-    return found is not None and _is_long_enough(found, value)
+    return found is not None and _is_secret_value(found, value)
 
 
-def _is_long_enough(name: re.Match[str], value: str) -> bool:
+def _is_secret_value(name: re.Match[str], value: str) -> bool:
+    whole_name = name.string[max(name.start() - 40, 0) : name.end("name")]
+    if _WORDS.fullmatch(value) and _ABOUT_SECRET.search(whole_name):
+        return False
     if not name["common"]:
         return True
     return len(value) >= _MIN_LENGTHS[name["common"].lower()] and "arn:aws" not in value
-
-
-def find_in_urls(found: Findings) -> None:
-    """Note passwords and signatures in URLs, and credentials that show what they are."""
-    for match in _IN_URL.finditer(found.text):
-        found.add_text(*match.span(match.lastindex or 0))
 
 
 def find_in_settings(found: Findings, regions: Regions, *, is_code: bool) -> None:
@@ -92,7 +95,7 @@ def find_in_settings(found: Findings, regions: Regions, *, is_code: bool) -> Non
         if setting["comma"] and not _PAIR.search(_before(setting)):
             continue
         value = _string_after(setting, region)
-        if value and _is_long_enough(setting, value.text):
+        if value and _is_secret_value(setting, value.text):
             _add_joined(found, value)
         elif not value and not setting["closed"] and (region or not is_code or _in_string(setting)):
             _add_bare(found, setting, region)
@@ -114,6 +117,35 @@ def find_in_definitions(found: Findings) -> None:
     for alias in _ALIAS.finditer(text):
         if alias[2].lower() in found.names or is_secret(alias[2], alias[1]):
             found.add_text(*alias.span(1))
+
+
+def find_in_rows(found: Findings, reader: ArgumentReader) -> None:
+    """Note the literals that get a key's name from a list of columns, as in `k(v) AS (VALUES`."""
+    for rows in _ROWS.finditer(found.text) if found.names else ():
+        items = reader.read(rows.end())
+        if not items or not items[-1]:
+            continue
+        listed = _COLUMNS_BEFORE.search(_before(rows, 500)) or _COLUMNS_AFTER.match(
+            found.text, items[-1][-1].after
+        )
+        columns = re.findall(r"\w+", listed[1].lower()) if listed else []
+        if rows[1]:
+            _add_keys(found, [reader.read(_inside(row)) for row in items if row], columns)
+        elif columns:
+            _add_keys(found, [items], columns)
+
+
+def _inside(row: Argument) -> int:
+    """Where the values of `(...)` or `ROW(...)` begin."""
+    return row[1].after if row[1:] and row[0].text.lower() == "row" else row[0].after
+
+
+def _add_keys(found: Findings, rows: list[list[Argument]], columns: list[str]) -> None:
+    for row in rows:
+        for place, value in enumerate(row):
+            if (columns[place] if place < len(columns) else f"column{place + 1}") in found.names:
+                expression = takewhile(lambda token: token.text.lower() != "from", value)
+                found.add_expression([*expression], double_quotes=False)
 
 
 def _before(setting: re.Match[str], length: int = 200) -> str:
@@ -169,7 +201,7 @@ def _add_bare(found: Findings, setting: re.Match[str], region: Token | None) -> 
     pattern = _BARE_VALUES.get(separator, _BARE_VALUES[" "])
     start = setting.end() + text.startswith(" ", setting.end())
     value = pattern.match(text, start, max(region.end, start) if region else len(text))
-    if not value or _NOT_A_VALUE.match(value[0]) or not _is_long_enough(setting, value[0]):
+    if not value or _NOT_A_VALUE.match(value[0]) or not _is_secret_value(setting, value[0]):
         return
     is_note = region and region.kind == "comment" and _REST_OF_LINE.match(text, value.end())
     if setting["sign"] == "=" or (setting["sign"] == ":" and is_note):

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 TEMPLATE = r"\{\{[^{}]{0,300}\}\}|[$@]\{[\w.]{1,300}\}"
+CAST = r"(?:::\w+(?:[ ]varying)?)?"
 # A reading that fails is tried again from the next quote, so it must not go far.
 _MAX_PIECES = 200
 
