@@ -206,3 +206,11 @@ def test_stale_removal_in_another_sink_follows_a_rename(work):
     work.sql("drop table gone")
     removals = [e for e in work.to_file(stateful, name="new") if '"removed": true' in json.dumps(e)]
     assert [entry["entityUrn"] for entry in removals] == [urn("main.gone")]
+
+
+def test_a_recipe_that_still_has_the_old_name_is_told(work):
+    work.run(step("sqlite", path="shop.db"), name="old")
+    work.cli("pipeline", "rename", "old", "new", "--yes")
+    new = next(each for each in work.json("pipeline", "list") if each["pipeline"] == "new")
+    assert new["systems"][0]["name"] == str(work.folder / "shop.db")
+    assert "its new name is new" in messages(work.run(step("sqlite", path="shop.db"), name="old"))

@@ -102,6 +102,70 @@ def test_a_variable_may_choose_among_files_that_describe_things(work, monkeypatc
     assert work.removed("urn:li:glossaryTerm:C")
 
 
+@pytest.mark.parametrize("order", [("eu.db", "us.db"), ("us.db", "eu.db")])
+def test_a_table_of_two_databases_stays_until_both_have_dropped_it(work, monkeypatch, order):
+    recipe = work.recipe(step("sqlite", path="${DB}"))
+
+    def run_both():
+        for file in order:
+            monkeypatch.setenv("DB", file)
+            work.run(recipe)
+            yield work.removed("main.s")
+
+    tables(work, "abcs", "eu.db")
+    tables(work, "xyzs", "us.db")
+    assert [*run_both()] == [False, False]
+    work.sql("drop table s", "eu.db")
+    assert [*run_both(), *run_both()] == [False] * 4
+    work.sql("drop table s", "us.db")
+    assert [*run_both()][-1] is True
+
+
+@pytest.mark.parametrize("name", [None, "shop"])
+def test_a_file_that_a_variable_names_may_move(anywhere, monkeypatch, name):
+    work = anywhere
+    recipe = work.recipe(step("sqlite", path="${DATA}/shop.db"), name=name)
+    work.write("old/shop.db", b"")
+    tables(work, "abcd", "old/shop.db")
+    monkeypatch.setenv("DATA", "old")
+    first = work.run(recipe)
+    work.sql("drop table a", "old/shop.db")
+    (work.folder / "old").rename(work.folder / "new")
+    monkeypatch.setenv("DATA", "new")
+    second = work.run(recipe)
+    assert (second["pipeline"], second["warnings"]) == (first["pipeline"], [])
+    assert found(work) == main(*"bcd")
+
+
+def test_a_like_system_that_a_variable_no_longer_names_is_reported(work, monkeypatch):
+    recipe = work.recipe(step("sqlite", path="${DATA}/shop.db"))
+    for folder, names in (("old", "abcd"), ("new", "bcd")):
+        work.write(f"{folder}/shop.db", b"")
+        tables(work, names, f"{folder}/shop.db")
+        monkeypatch.setenv("DATA", folder)
+        report = work.run(recipe)
+    assert found(work) == main(*"abcd")
+    work.cli(*messages(report).rpartition(": ingest ")[2].split(), "--yes")
+    assert found(work) == main(*"bcd")
+
+
+def test_sheets_that_a_variable_chooses_leave_each_other_alone(work, monkeypatch):
+    recipe = work.recipe(step("csv-enricher", filename="${SHEET}"))
+    for file, names in (("one.csv", "abc"), ("two.csv", "ab")):
+        work.write(file, "resource,tags\n" + "".join(f'"{urn(n)}",gold\n' for n in names))
+        monkeypatch.setenv("SHEET", file)
+        work.run(recipe)
+    assert work.tags(urn("c")) == ["gold"]
+
+
+def test_two_documents_that_share_a_name_leave_each_other_alone(work):
+    for file, names in (("one.yml", "ABC"), ("two.yml", "AXYZ"), ("one.yml", "AB")):
+        terms = [{"name": name, "description": name} for name in names]
+        work.write(file, {"version": 1, "terms": terms})
+        work.run(step("datahub-business-glossary", file=file))
+    assert [name for name in "ABCXYZ" if work.removed(f"urn:li:glossaryTerm:{name}")] == ["C"]
+
+
 def test_recipes_of_two_kinds_that_share_a_name_leave_each_other_alone(work):
     work.write("terms.yml", {"version": 1, "terms": [{"name": "A", "description": "A"}]})
     work.run(step("datahub-business-glossary", file="terms.yml"))

@@ -64,6 +64,42 @@ def test_a_pipeline_over_several_databases_loses_nothing(work, monkeypatch):
     assert work.removed("main.b2")
 
 
+def test_recipes_that_were_one_writer_withdraw_only_their_own(work):
+    def run(folder, names):
+        terms = [{"name": name, "description": name} for name in names]
+        work.write(f"{folder}/terms.yml", {"version": 1, "terms": terms})
+        config = {"file": f"{folder}/terms.yml", "stateful_ingestion": stateful}
+        source = step("datahub-business-glossary", **config)
+        work.run(work.write(f"{folder}/r.yml", {"source": source, "pipeline_name": "both"}))
+
+    stateful = {"enabled": False}
+    for folder, names in (("eu", "ABCDE"), ("us", "XY"), ("eu", "ABCD"), ("us", "XY")):
+        run(folder, names)
+    make_it_0001(work)
+    stateful = {}
+    for _ in range(2):
+        run("eu", "ABC")
+        gone = [name for name in "ABCDEXY" if work.removed(f"urn:li:glossaryTerm:{name}")]
+        assert gone == ["D", "E"]
+
+
+def test_a_database_that_gets_a_writer_of_its_own_leaves_no_ghost(work, monkeypatch):
+    def run_both(recipe):
+        for name in "ab":
+            monkeypatch.setenv("DB", f"{name}.db")
+            work.run(recipe)
+
+    for name in "ab":
+        work.sql(f"create table {name} (id int); create table {name}2 (id int)", f"{name}.db")
+    source = step("sqlite", path="${DB}")
+    run_both(work.write("old.yml", {"source": source, "pipeline_name": "sqlite:r"}))
+    make_it_0001(work)
+    work.sql("drop table b2", "b.db")
+    for _ in range(2):
+        run_both(work.write("r.yml", {"source": source}))
+    assert [name for name in ("a", "a2", "b", "b2") if work.removed(f"main.{name}")] == ["b2"]
+
+
 def test_what_a_sheet_gave_can_be_taken_away(work):
     work.replay([tagged(A, "pii"), owned(A, "maya"), tagged(B, "gold")], name="sheet")
     before = work.export()

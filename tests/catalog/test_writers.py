@@ -5,7 +5,8 @@ import shutil
 import pytest
 import yaml
 
-from ingest.api.systems import address
+from ingest.api.systems import LOGIN_KEY, address
+from ingest.catalog import identity
 from tests.support.workspace import Workspace, messages, step, urn
 
 ORDERS = urn("main.orders")
@@ -38,11 +39,6 @@ def writer(work, recipe, **options):
     return work.run(recipe, **options)["pipeline"]
 
 
-@pytest.fixture(params=["directly", "through a server"])
-def anywhere(request, work, serve):
-    return work if request.param == "directly" else Workspace(work.folder, serve().url)
-
-
 def test_recipes_of_one_name_that_read_two_systems_are_two_writers(anywhere):
     work = anywhere
     eu, us = region(work, "eu"), region(work, "us")
@@ -61,6 +57,22 @@ def test_two_new_recipes_may_start_at_the_same_moment(work):
     outputs = [process.communicate()[0] for process in processes]
     assert [process.returncode for process in processes] == [0, 0, 0], outputs
     assert work.tags(ORDERS) == ["asia", "eu", "us"]
+
+
+def test_a_name_that_is_taken_between_choosing_and_locking_is_given_up(anywhere, monkeypatch):
+    work, choose = anywhere, identity.choose_writer
+    work.replay([], name="other")
+    rivals = [region(work, "eu")]
+
+    def choose_and_dawdle(*arguments):
+        name = choose(*arguments)
+        if rivals:
+            work.spawn("run", "-c", rivals.pop()).communicate()
+        return name
+
+    monkeypatch.setattr(identity, "choose_writer", choose_and_dawdle)
+    assert writer(work, region(work, "us")) == "sqlite:recipe~2"
+    assert work.tags(ORDERS) == ["eu", "us"]
 
 
 @pytest.mark.parametrize("place", ["elsewhere/shop.yml", "renamed.yml", "elsewhere/renamed.yml"])
@@ -198,3 +210,14 @@ def test_the_newcomer_gets_a_urn_that_the_other_has_dropped(work):
     work.run(named(work, "eu"))
     work.run(named(work, "us"))
     assert [*work.fields(ORDERS)] == ["us_only"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_login"),
+    [
+        ("username db_user api_key sslmode private_key_path authMechanism accessToken", True),
+        ("keyspace project_key author space_key passengers category", False),
+    ],
+)
+def test_a_login_is_known_by_whole_words(keys, is_login):
+    assert [key for key in keys.split() if bool(LOGIN_KEY.search(key)) != is_login] == []

@@ -14,11 +14,15 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     system: _Text = ""
     """The server or file that the source read. Blank if its input only describes systems."""
     selection: _Text = ""
-    """A digest of what else chooses the entities: variables, `env` and `platform_instance`."""
+    """A digest of what else chooses the entities: variables, `env`, a document's place."""
     varies: bool = False
     """Another run of the very same recipe may read something else."""
     is_stateful: bool = False
     """The recipe itself turns `stateful_ingestion` on."""
+    file: _Text = ""
+    """The file or folder that the source read, if it read one."""
+    moved_from: Annotated[tuple[_Text, ...], Meta(max_length=1000)] = ()
+    """The writer's other scopes whose files no longer exist."""
     path: _Text = ""
     """The recipe's file."""
     machine: _Text = ""

@@ -11,11 +11,17 @@ from ingest.api.provenance import short_digest
 
 _PLACE_KEY = re.compile(
     r"(?:^|_)(?:hosts?|hostname|port|ur[il]|dsn|servers?|endpoint|address|account|tenant|cluster"
-    r"|region|site|workspace|project|catalog|database|dbname|db|bucket|socket)(?:_id|_name)?$",
+    r"|region|site|workspace|project|catalog|database|dbname|db|keyspace|namespace|bucket|socket)"
+    r"(?:_id|_name|(?<=project)_key)?$",
     re.IGNORECASE,
 )
-_FILE_KEY = re.compile(r"(?:^|_)(?:path|file|filename|folder|dir|directory)$", re.IGNORECASE)
-_LOGIN_KEY = re.compile(r"auth|token|secret|key|cred|cert|ssl|tls|proxy|^ca_", re.IGNORECASE)
+FILE_KEY = re.compile(r"(?:^|_)(?:path|file|filename|folder|dir|directory)$", re.IGNORECASE)
+LOGIN_KEY = re.compile(
+    r"pass(?:word|wd|phrase)|token|secret|cookie|(?<![a-z])(?:o?auth(?!or(?!iz))\w*|login"
+    r"|user(?:name|id)?|creds?|credentials?|(?:ssl|tls)\w*|certs?|certificate|ca|proxy|session|pass"
+    r"|(?:api|access|private)key|key(?:file|tab)|(?<!project_)(?<!space_)key)(?![a-z])",
+    re.IGNORECASE,
+)
 # A password may hold any character, so the last @ ends it. Digits alone are a port.
 _LOGIN = re.compile(r"^[^/?:]*(?::(?!\d+[/?]).*)?@", re.DOTALL)
 # Also those inside another, as in `odbc_connect=Server=db;PWD=secret`.
@@ -41,7 +47,7 @@ def system_in_options(config: Config, *, files: bool) -> str | Path:
     """Guess the system from options such as `host` and `database`, and with `files`, from paths."""
     found: dict[str, str | Path] = {}
     for key, value in vars(config).items():
-        if isinstance(value, Filter) or _LOGIN_KEY.search(key):
+        if isinstance(value, Filter) or LOGIN_KEY.search(key):
             continue
         if isinstance(value, Config):
             found[key] = system_in_options(value, files=files)
@@ -49,7 +55,7 @@ def system_in_options(config: Config, *, files: bool) -> str | Path:
             # Only in a URL can the login be told from the rest, and that may be secret too.
             is_url = _names_a_place(key) and "://" in value.get_secret_value()
             found[key] = short_digest(address(value.get_secret_value())) if is_url else ""
-        elif isinstance(value, Path) or (isinstance(value, str) and _FILE_KEY.search(key)):
+        elif isinstance(value, Path) or (isinstance(value, str) and FILE_KEY.search(key)):
             is_url = "://" in str(value)
             found[key] = "" if not files else address(str(value)) if is_url else Path(value)
         elif _names_a_place(key) and value not in (None, True, False):
@@ -60,8 +66,17 @@ def system_in_options(config: Config, *, files: bool) -> str | Path:
     return " ".join(f"{key}={_absolute(value)}" for key, value in named.items())
 
 
+def file_in_options(config: Config) -> Path | None:
+    """The first local file or folder that the options name, logins aside."""
+    for key, value in vars(config).items():
+        is_file = isinstance(value, Path) or (isinstance(value, str) and FILE_KEY.search(key))
+        if is_file and "://" not in str(value) and not LOGIN_KEY.search(key):
+            return Path(value)
+    return None
+
+
 def _names_a_place(key: str) -> bool:
-    return bool(_PLACE_KEY.search(key)) and not _LOGIN_KEY.search(key)
+    return bool(_PLACE_KEY.search(key)) and not LOGIN_KEY.search(key)
 
 
 def _absolute(value: str | Path) -> str | Path:

@@ -62,12 +62,13 @@ class Collisions:
         ours = writers[self._run.writer].own if self._run.writer in writers else Claim(self._bodies)
         is_newcomer = not ours.lists or ours.listed_since > theirs.listed_since
         their_schema = theirs.aspects.get(_SCHEMA)
-        if not (is_newcomer and their_schema) or self._columns(their_schema) == self._columns(
-            schema
-        ):
+        if not (is_newcomer and their_schema):
+            return
+        if self._columns(their_schema) == self._columns(schema):
             return
         rename = shlex.join(["ingest", "pipeline", "rename", rival, self._run.writer])
-        self._run.failures.add(_MESSAGE, f"{urn}: of {rival}. If that system has moved: {rename}")
+        remedies = f"If this is its replica, run {rival} first. If its system has moved: {rename}"
+        self._run.failures.add(_MESSAGE, f"{urn}: of {rival}. {remedies}")
         self._run.gaps.unreadable.add(urn)
         self._stage.leave_out(urn, _WITHOUT_COLUMNS if _SCHEMA in ours.aspects else None)
 
@@ -77,6 +78,6 @@ class Collisions:
 
 
 def _last_schema(past: Past, writer: str) -> str | None:
-    """Usually its present one, which shows a replica at little cost."""
+    """The schema in the writer's last statement, which shows a replica without a replay."""
     spans = past.spans[writer]
     return spans[-1].statement.aspects.get(_SCHEMA) if spans else None

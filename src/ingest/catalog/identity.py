@@ -22,18 +22,28 @@ _T = TypeVar("_T")
 decode_provenance = msgspec.json.Decoder(Provenance).decode
 # Long enough for a run that has just taken its lock to record its start.
 _SECONDS_TO_RECORD = 0.5
+_COUNTS = run.c.seq.is_not(None) | (run.c.status == "running")
 
 
 def known_writers(connection: Connection, prefix: str) -> dict[str, Provenance | None]:
     """The writers whose names start so, and that have published a run or are running."""
     running = select(run.c.writer).where(run.c.status == "running")
     names = connection.scalars(select(live_runs.c.writer).union(running))
-    counts = run.c.seq.is_not(None) | (run.c.status == "running")
     return {
-        name: last_provenance(connection, name, counts)
+        name: last_provenance(connection, name, _COUNTS)
         for name in sorted(names)
         if name.startswith(prefix)
     }
+
+
+def with_moves(now: Provenance, scopes: Mapping[str, Provenance]) -> Provenance:
+    """Note which of the writer's scopes read a file that is no longer where it was."""
+    moved = [
+        scope
+        for scope, then in scopes.items()
+        if then.file and then.machine == now.machine and _is_gone(then.file, now.file)
+    ]
+    return msgspec.structs.replace(now, moved_from=tuple(sorted({*moved} - {now.scope})[:1000]))
 
 
 def last_provenance(
@@ -44,24 +54,35 @@ def last_provenance(
     return decode_provenance(text) if text else None
 
 
-def take_pipeline(run: Run, known: Callable[[str], KnownWriters], take: Callable[[], _T]) -> _T:
-    """Settle `run.writer`, and call `take` to lock it.
+def take_pipeline(run: Run, known: Callable[[str], KnownWriters], take: Callable[[bool], _T]) -> _T:
+    """Settle `run.writer`, and call `take` to lock it, saying whether no recipe had that name.
 
-    Two new recipes may choose one name at once. The one that finds it busy chooses again.
+    Two new recipes may choose one name at once. The one that finds it taken chooses again.
     """
     if not run.is_unnamed:
-        return take()
+        return take(False)
     wanted = run.writer
-    prefix = wanted[: wanted.index(":") + 1]
-    run.writer = choose_writer(wanted, run.provenance, known(prefix))
+
+    def choose() -> bool:
+        writers = known(wanted[: wanted.index(":") + 1])
+        run.writer = choose_writer(wanted, run.provenance, writers)
+        return writers.get(run.writer) is None
+
+    is_free = choose()
     while True:
         try:
-            return take()
+            return take(is_free)
         except PipelineBusyError:
             time.sleep(_SECONDS_TO_RECORD)
-            busy, run.writer = run.writer, choose_writer(wanted, run.provenance, known(prefix))
-            if run.writer == busy:
+            refused, is_free = (run.writer, is_free), choose()
+            if (run.writer, is_free) == refused:
                 raise
+
+
+def confirm_free(connection: Connection, writer: str, recipe: Provenance) -> None:
+    """Raise if another recipe has run under this name since it was chosen. Call under its lock."""
+    if last_provenance(connection, writer, _COUNTS) not in (None, recipe):
+        raise PipelineBusyError(f"Another recipe has just taken the name {writer}.")
 
 
 def choose_writer(wanted: str, recipe: Provenance, known: KnownWriters) -> str:
@@ -95,10 +116,12 @@ def _has_moved(then: Provenance, now: Provenance) -> bool:
 
 
 def _has_moved_with_its_file(then: Provenance, now: Provenance) -> bool:
-    """A folder that holds both the recipe and the database's file has another place now."""
+    """The database's file has another folder now, and the recipe stayed or went with it."""
     paths = then.path, then.system, now.path, now.system
     if then.machine != now.machine or not all(Path(path).is_absolute() for path in paths):
         return False
+    if then.path == now.path:
+        return Path(then.system).name == Path(now.system).name and _is_gone(then.system, now.system)
     return (
         Path(then.path).name == Path(now.path).name
         and os.path.relpath(then.system, then.path) == os.path.relpath(now.system, now.path)

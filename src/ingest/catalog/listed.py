@@ -10,13 +10,13 @@ PAGE_SIZE = 10_000
 
 
 def listed_after(connection: Connection, writer: str, scope: str, after: str) -> list[Listed]:
-    """In this catalog: under one scope, or under any if that is blank."""
+    """A page of what the writer lists here: under one scope, or under any if that is blank."""
     query = select(listing.c.urn, listing.c.parent).filter_by(writer=writer, listed=True)
     return _page(connection, query.filter_by(scope=scope) if scope else query, after)
 
 
 def delivered_after(connection: Connection, place: str, pipeline: str, after: str) -> list[Listed]:
-    """In another destination."""
+    """A page of what the pipeline has listed in another destination."""
     query = select(delivered.c.urn, delivered.c.parent).filter_by(place=place)
     own = delivered.c.pipeline.in_(names_of(connection, place, pipeline))
     return _page(connection, query.where(own), after)

@@ -7,23 +7,28 @@ from sqlalchemy import Connection, func, select
 
 from ingest.api.provenance import Provenance
 from ingest.api.run import Run
-from ingest.api.times import DAY
 from ingest.catalog.bulk import chunks
 from ingest.catalog.identity import last_provenance
 from ingest.catalog.runs import now
+from ingest.catalog.scopes import LONG_IDLE
 from ingest.catalog.stage import Stage
 from ingest.catalog.tables import listing, live_runs
 from ingest.catalog.tables import run as runs
 
-_LONG_IDLE = 7 * DAY
 _MESSAGE = (
-    "An idle pipeline lists the same entities, and would keep them after they are dropped. "
-    "If this pipeline has taken its place, rename it"
+    "A pipeline that has not run since this one began lists the same entities, and would keep "
+    "them after they are dropped. If this one has taken its place, rename it"
 )
+_RENAMED = "This pipeline was renamed, and the recipe still has the old `pipeline_name`"
 
 
 def suggest_renames(connection: Connection, stage: Stage, run: Run) -> None:
     """Warn of each pipeline that has not run since this one began, and lists mostly the same."""
+    renames = select(runs.c.writer, runs.c.seq).filter_by(former_writer=run.writer, live=True)
+    for new, seq in connection.execute(renames).all():
+        later = select(runs.c.seq).filter_by(writer=new, live=True).where(runs.c.seq > seq)
+        if not connection.scalar(later.limit(1)):
+            run.warnings.add(_RENAMED, f"its new name is {new}")
     lists = stage.db.execute("SELECT 1 FROM said WHERE lists LIMIT 1").fetchone()
     for other in _idle_pipelines(connection, run):
         held = select(listing.c.urn).filter_by(writer=other)
@@ -43,7 +48,7 @@ def _idle_pipelines(connection: Connection, run: Run) -> Iterator[str]:
         if last is None or (first and last.seq > first):
             continue
         then = last_provenance(connection, other, runs.c.live.is_(True))
-        if then is None or _is_alike(then, run.provenance, now() - last.ended_at > _LONG_IDLE):
+        if then is None or _is_alike(then, run.provenance, now() - last.ended_at > LONG_IDLE):
             yield other
 
 

@@ -17,7 +17,7 @@ from ingest.catalog.past import load_pasts
 from ingest.catalog.predecessors import suggest_renames
 from ingest.catalog.refold import EVERY_CHANGE, REFOLD_CHUNK, Refolder, with_withheld_references
 from ingest.catalog.runs import confirm_hold, end_run, next_seq
-from ingest.catalog.scopes import mark_other_scopes, release_to_others, warn_of_other_scopes
+from ingest.catalog.scopes import Scopes
 from ingest.catalog.series import usage_aspects
 from ingest.catalog.stage import Stage
 from ingest.catalog.stale import find_absent, refuse_suspicious_drop
@@ -184,15 +184,16 @@ class Publication:
         run = self._run
         if not run.lists and not run.stateful.enabled:
             return []
-        mark_other_scopes(self._stage.db, run.provenance)
-        released = release_to_others(self._connection, self._stage.db, run) if self.sweeps else []
+        scopes = Scopes(self._connection, self._stage.db, run)
+        scopes.mark_others()
+        released = scopes.release_to_other_writers() if self.sweeps else []
         absent = find_absent(self._stage, run)
         outcome.kept = absent.unreadable + absent.filtered
         if not self.sweeps:
             outcome.gone = absent.gone
             return []
         refuse_suspicious_drop(self._stage, run, absent)
-        warn_of_other_scopes(self._stage.db, run)
+        scopes.warn_of_others()
         for urn in absent.filtered:
             run.warnings.add("Filtered out but kept; --allow-removals removes them", urn)
         self._stage.db.executemany(_SPARE, ((urn,) for urn in absent.shielded))

@@ -49,7 +49,8 @@ def find_absent(stage: Staged, run: Run) -> Absent:
         chain = set(_with_containers(stage, urn)) if gaps.denied or not elsewhere else set()
         if chain & gaps.denied:
             fate = absent.gone
-            absent.denied += listed
+            if listed:
+                absent.denied += 1
         elif elsewhere:
             absent.shielded.append(urn)
             continue
@@ -91,7 +92,7 @@ def refuse_suspicious_drop(stage: Staged, run: Run, absent: Absent) -> None:
     gone, held = (absent.gone, listed) if listed else (absent.unnoted, noted)
     if not gone or not held or run.allow_removals:
         return
-    remove, verb = ("remove", "lists") if listed else ("take its notes off", "annotates")
+    remove, verb = ("remove", "lists") if listed else ("take back what it added to", "annotates")
     loses_assets = any(not REGISTRY.entity(entity_type_of(urn)).scaffolding for urn in absent.gone)
     if not stage.units or (loses_assets and not stage.found_assets):
         raise IngestError(

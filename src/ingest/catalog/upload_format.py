@@ -23,12 +23,16 @@ class Opening(msgspec.Struct):
     run_id: str
     dry_run: bool = False
     provenance: Provenance = msgspec.field(default_factory=Provenance)
+    is_free: bool = False
+    """The client chose the name because no other recipe had it."""
 
 
 class Opened(msgspec.Struct):
     run_id: str
     state: Json
     model: Model
+    scopes: dict[str, Provenance] = {}
+    """Those under which the pipeline holds entities."""
 
 
 class ProblemGroup(msgspec.Struct):

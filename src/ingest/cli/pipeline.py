@@ -60,7 +60,7 @@ def rename(old: str, new: str, dry_run: bool, yes: bool, person: str, as_json: b
         act = partial(catalog.rename_pipeline, person, old, new)
         _carry_out(catalog, act, dry_run=dry_run, yes=yes, as_json=as_json)
     if not (dry_run or as_json):
-        say(f"Let the recipe run as {new}. Its next run withdraws what the source no longer lists.")
+        say(f"The recipe must run as {new} from now on: see that its `pipeline_name` says so.")
 
 
 @command.command("retire")

@@ -1,5 +1,6 @@
 """Working out a run's provenance from its recipe."""
 
+import os
 import platform
 import re
 from collections.abc import Iterator
@@ -10,18 +11,17 @@ from ingest.api.config import Config, StatefulIngestion, walk_options
 from ingest.api.plugins import Source
 from ingest.api.provenance import Provenance, short_digest
 from ingest.api.redaction import Redactor, is_secret_key
-from ingest.api.systems import address
+from ingest.api.systems import FILE_KEY, LOGIN_KEY, address, file_in_options
 
 _TIMES = r"(?<![a-z])(?:time|timestamp|date|days?|today|yesterday|now|since|until)(?![a-z])"
 _DATED = re.compile(_TIMES, re.IGNORECASE)
 # Options that may change from run to run for one and the same system.
 _INCIDENTAL = re.compile(
-    rf"{_TIMES}|user|login|auth|cred|key|cert|cookie|session|pass|secret|token|stateful|profiling"
-    r"|deny|limit|max_|timeout|commit",
+    rf"{_TIMES}|{LOGIN_KEY.pattern}|(?<![a-z])(?:stateful|profiling|deny|limit|max|timeout|commit)"
+    r"(?![a-z])",
     re.IGNORECASE,
 )
 _VARIABLE = re.compile(r"\$\{?(\w+)")
-_FILE_KEY = re.compile(r"(path|file|filename|folder)$")
 _MAX_SYSTEM_LENGTH = 1000
 
 
@@ -34,21 +34,31 @@ def provenance_of(
     redact: Redactor,
 ) -> Provenance:
     """`written` and `expanded` are the recipe before and after its variables were put in."""
-    system, follows_folder = source.identify_system(), False
+    system, file = source.identify_system(), None
     if isinstance(system, Path):
-        system = system.expanduser()
-        follows_folder = not system.is_absolute() and not (path and Path.cwd() in path.parents)
-        system = str(system.absolute().parent.resolve() / system.name)
+        file = system
+    elif not system and source.lists:
+        file = file_in_options(source.config)
+    follows_folder = False
+    if file:
+        file = file.expanduser()
+        follows_folder = not file.is_absolute() and not (path and Path.cwd() in path.parents)
+        file = file.absolute().parent.resolve() / file.name
+    system = str(file) if isinstance(system, Path) else system
     choices = sorted(_choices(written.get("source"), expanded["source"]))
     selection = [*choices, *_naming(source.config)]
     if not system:
-        # A glossary and a dbt project that share a pipeline's name are still two things.
+        # Two dbt projects, or one and a glossary, that share a pipeline's name are two things.
         selection.append(("type", str(expanded["source"].get("type"))))
+        if file:
+            # Measured from the recipe, so that the two may move together.
+            selection.append(("file", os.path.relpath(file, path.parent) if path else str(file)))
     return Provenance(
         system=_printable(system)[:_MAX_SYSTEM_LENGTH],
         selection=short_digest(redact(repr(selection))) if selection else "",
         varies=bool(choices) or follows_folder or path is None,
         is_stateful=bool(stateful.enabled),
+        file=_printable(str(file or ""))[:_MAX_SYSTEM_LENGTH],
         path=_printable(str(path or "")),
         machine=short_digest(platform.node()),
         source=_fingerprint(expanded["source"], redact),
@@ -83,7 +93,7 @@ def _fingerprint(section: Any, redact: Redactor) -> str:
             continue
         if isinstance(value, str) and "://" in value:
             value = address(value)
-        elif isinstance(value, str) and _FILE_KEY.search(key):
+        elif isinstance(value, str) and FILE_KEY.search(key):
             value = Path(value).absolute()
         parts.append((key, redact(str(value))))
     return short_digest(repr(sorted(parts)))

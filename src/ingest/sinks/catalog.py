@@ -13,11 +13,18 @@ from ingest.api.work_unit import WorkUnit
 from ingest.catalog import runs, succession
 from ingest.catalog.database import CatalogBusyError, open_database
 from ingest.catalog.explore.names import find_named
-from ingest.catalog.identity import KnownWriters, known_writers, take_pipeline
+from ingest.catalog.identity import (
+    KnownWriters,
+    confirm_free,
+    known_writers,
+    take_pipeline,
+    with_moves,
+)
 from ingest.catalog.listed import listed_after
 from ingest.catalog.location import catalog_location
 from ingest.catalog.publish import publish
 from ingest.catalog.reads import find_aspect, find_dataset
+from ingest.catalog.scopes import held_scopes
 from ingest.catalog.stage import Stage
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
@@ -62,7 +69,9 @@ class CatalogSink(TrackingSink):
             open_database(self.location, create=not run.dry_run)
         )
         take_pipeline(run, self._known_writers, self._lock)
-        self._note_model()
+        with self._database.reading() as connection:
+            self._model = REGISTRY.extension
+            run.provenance = with_moves(run.provenance, held_scopes(connection, run.writer))
         run.load_state, run.find_dataset = self.load_state, self._find_dataset
         run.find_named, run.keeps_evidence = self._find_named, True
         run.listed_after = self._listed_after
@@ -74,13 +83,15 @@ class CatalogSink(TrackingSink):
         with self._database.reading() as connection:
             return known_writers(connection, prefix)
 
-    def _lock(self) -> None:
+    def _lock(self, is_free: bool) -> None:
         if self._run.dry_run:
             return
         with ExitStack() as held:
             held.enter_context(self._database.lock(self._run.writer))
             with self._database.reading() as connection:
                 runs.refuse_while_uploading(connection, self._run.writer)
+                if is_free:
+                    confirm_free(connection, self._run.writer, self._run.provenance)
                 self._locked_at, self._started_at = runs.mark(connection), runs.now()
             self._resources.push(held.pop_all())
         # Behind a long publication, the record waits until this run has to write anyway.
@@ -88,10 +99,6 @@ class CatalogSink(TrackingSink):
             with self._database.writing(_BRIEF_WAIT_SECONDS) as connection:
                 self._record_start(connection)
             self._recorded = True
-
-    def _note_model(self) -> None:
-        with self._database.reading():
-            self._model = REGISTRY.extension
 
     def _record_start(self, connection: Connection) -> None:
         run = self._run

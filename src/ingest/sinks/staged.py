@@ -15,7 +15,7 @@ from ingest.api.errors import ConfigError, IngestError, NotFoundError, PipelineB
 from ingest.api.plugins import TrackingSink
 from ingest.api.run import KnownDataset, Listed, Outcome, Run, Wanted
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog.identity import KnownWriters, take_pipeline
+from ingest.catalog.identity import KnownWriters, take_pipeline, with_moves
 from ingest.catalog.upload_format import PATH, Closed, Closing, Opened, Opening, Removal, Told
 from ingest.datahub.client import Client, ServerError
 from ingest.datahub.config import ServerConfig
@@ -61,6 +61,7 @@ class StagedSink(TrackingSink):
             run.warnings.add(
                 "The recipe's run_id was taken, so this run's is numbered", opened.run_id
             )
+        run.provenance = with_moves(run.provenance, opened.scopes)
         REGISTRY.extend(opened.model.extension())
         run.id, run.load_state, run.keeps_evidence = opened.run_id, lambda: opened.state, True
         run.find_dataset, run.find_named = lru_cache(4096)(self._find_dataset), self._find_named
@@ -71,9 +72,9 @@ class StagedSink(TrackingSink):
         known: KnownWriters = self._ask("known-writers", KnownWriters, prefix=prefix)
         return known
 
-    def _open(self) -> Opened:
+    def _open(self, is_free: bool) -> Opened:
         run = self._run
-        opening = Opening(run.writer, run.id, run.dry_run, run.provenance)
+        opening = Opening(run.writer, run.id, run.dry_run, run.provenance, is_free)
         opened: Opened = self._send("PUT", "", opening, Opened)
         return opened
 

@@ -42,7 +42,11 @@ class Pipeline(msgspec.Struct):
 
 
 def list_pipelines(connection: Connection) -> list[Pipeline]:
-    return [_describe(connection, name) for name in _names(connection)]
+    # Of all writers, since a rename hands scopes on.
+    texts = connection.scalars(select(run.c.provenance).distinct())
+    known = map(decode_provenance, filter(None, texts))
+    labels = {each.scope: each.system or each.file for each in known}
+    return [_describe(connection, name, labels) for name in _names(connection)]
 
 
 def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> Done:
@@ -106,7 +110,7 @@ def _say(connection: Connection, act: Act, urns: list[str], said: Statement, *al
 
 
 def _ever_said(connection: Connection, writer: str) -> list[str]:
-    """Also in runs that are rolled back, since a restore may bring those back."""
+    """The entities in any of the writer's runs, even one that a restore has yet to bring back."""
     return sorted(connection.scalars(select(statement.c.urn).filter_by(writer=writer).distinct()))
 
 
@@ -116,7 +120,7 @@ def _scopes(connection: Connection, writer: str) -> dict[str | None, int]:
 
 
 def _names(connection: Connection) -> list[str]:
-    """Also of those that write to other sinks, and keep only their state here."""
+    """All pipelines, with those that write to other sinks and keep only their state here."""
     writers = connection.scalars(select(run.c.writer).union(select(delivered.c.pipeline)))
     names = {writer.partition(INTO)[0] for writer in writers}
     return sorted(name for name in names if not name.startswith(runs.PERSON))
@@ -133,15 +137,13 @@ def _require_active(connection: Connection, name: str) -> None:
         raise ConfigError(f"{name} is already {fate}, by the run {ending.id}.")
 
 
-def _describe(connection: Connection, name: str) -> Pipeline:
+def _describe(connection: Connection, name: str, labels: dict[str, str]) -> Pipeline:
     own = succession.of_pipeline(name), ~run.c.continues, run.c.kind.not_in(SWITCH_KINDS)
     count, last = connection.execute(
         select(func.count(), func.max(run.c.started_at)).where(*own)
     ).one()
     published = select(func.max(run.c.ended_at)).where(*own, run.c.live)
     success: Any = connection.scalar(published.where(run.c.kind.in_(["run", "push"])))
-    texts = connection.scalars(select(run.c.provenance).filter_by(writer=name).distinct())
-    labels = {each.scope: each.system for each in map(decode_provenance, filter(None, texts))}
     systems = [
         System(scope or UNKNOWN_SCOPE, labels.get(scope or "") or None, entities)
         for scope, entities in _scopes(connection, name).items()

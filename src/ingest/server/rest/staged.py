@@ -19,11 +19,12 @@ from ingest.catalog.database import QUEUE_SECONDS, CatalogBusyError
 from ingest.catalog.explore.impact import breakages
 from ingest.catalog.explore.names import find_named
 from ingest.catalog.failed_loads import add_failed_load
-from ingest.catalog.identity import known_writers
+from ingest.catalog.identity import confirm_free, known_writers
 from ingest.catalog.listed import listed_after
 from ingest.catalog.model_store import load_model, model_stamp
 from ingest.catalog.publish import publish
 from ingest.catalog.reads import find_dataset
+from ingest.catalog.scopes import held_scopes
 from ingest.catalog.stage import Stage
 from ingest.catalog.upload_format import (
     PATH,
@@ -144,11 +145,14 @@ def open_upload(call: Call, query: UploadId, body: Opening) -> Opened:
             database.lock(body.pipeline) if wanted else nullcontext(),
             database.writing() as connection,
         ):
+            if wanted and body.is_free:
+                confirm_free(connection, body.pipeline, body.provenance)
             run_id = uploads.open_upload(
                 connection, query.id, body.pipeline, wanted, body.provenance, call.by
             )
             state = succession.load_state(connection, body.pipeline)
-            return Opened(run_id or body.run_id, state, load_model(connection))
+            scopes = held_scopes(connection, body.pipeline)
+            return Opened(run_id or body.run_id, state, load_model(connection), scopes)
     except PipelineBusyError as error:
         raise Refusal(423, str(error)) from None
 
