@@ -8,8 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ingest.catalog.database import open_database
-from ingest.catalog.reads import export_records
+from ingest.catalog.read.entities import export_records
+from ingest.catalog.store.database import open_database
 from ingest.model.wire import read_entry, respelled
 
 Facts = set[tuple[str, ...]]

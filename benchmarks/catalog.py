@@ -15,13 +15,13 @@ from random import Random
 from benchmarks import estate, servers
 from benchmarks.environments import CACHE
 from ingest.api.config import StatefulIngestion
-from ingest.catalog import tables
 from ingest.catalog.curate.copy import copy_catalog
 from ingest.catalog.curate.delete import DeleteRequest
-from ingest.catalog.database import open_database
 from ingest.catalog.index import entries
-from ingest.catalog.location import catalog_location
 from ingest.catalog.service import Catalog
+from ingest.catalog.store import tables
+from ingest.catalog.store.database import open_database
+from ingest.catalog.store.location import catalog_location
 from ingest.pipeline.recipe import Recipe, Step
 from ingest.pipeline.report import Report
 from ingest.pipeline.runner import Runner

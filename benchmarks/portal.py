@@ -23,10 +23,10 @@ from benchmarks.catalog import (
 )
 from benchmarks.server import request, serving
 from ingest.catalog.curate.incidents import KINDS, raise_incident
-from ingest.catalog.database import open_database
-from ingest.catalog.explore.names import resolve
-from ingest.catalog.location import catalog_location
-from ingest.catalog.runs import list_runs
+from ingest.catalog.read.names import resolve
+from ingest.catalog.store.database import open_database
+from ingest.catalog.store.location import catalog_location
+from ingest.catalog.store.runs import list_runs
 
 SAMPLES, WARM_UPS, WIDE, INCIDENTS = 40, 4, 2000, 20
 TABS = (

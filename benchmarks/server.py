@@ -23,7 +23,7 @@ from benchmarks.catalog import Row, copy_of, filled, locations, print_rows, sear
 from benchmarks.servers import free_port
 from ingest.api.context import Context
 from ingest.api.run import Run
-from ingest.catalog.bulk import chunks
+from ingest.catalog.store.bulk import chunks
 from ingest.model.wire import proposals
 
 READERS, SENDERS, BATCH = 16, 15, 100

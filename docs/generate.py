@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from ingest.api.config import StatefulIngestion
-from ingest.api.options import nested_model
 from ingest.api.plugins import config_class
 from ingest.catalog.curate.model_file import FieldEntry
 from ingest.cli import COMMANDS, main
+from ingest.config.options import nested_model
 from ingest.pipeline.executor import ExecutorConfig
 from ingest.pipeline.lookup import BUILT_IN, REFUSED, TRANSLATED, Kind, find_plugin
 from ingest.pipeline.recipe import STATEFUL_KEY, Top

@@ -21,31 +21,31 @@ GOOD = json.dumps(entry(urn("good"), "status", {"removed": False}))
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)
 )
-LOOKML = "sources.looker.lookml"
+LOOKML, NESTED = "sources.looker.lookml", "relational.nested_types"
 DOCUMENTED = {
     "A recipe's size": "pipeline.recipe:MAX_RECIPE_BYTES",
-    "Values in a recipe": "api.document:_MAX_VALUES",
-    "Variables inside a variable's default": "pipeline.variables:MAX_NESTING",
-    "A data file's size": "api.data_files:MAX_BYTES",
-    "Values in a YAML data file": "api.data_files:MAX_VALUES",
-    "Nesting of a recipe or a data file": "api.document:_MAX_DEPTH",
-    "An entry's size": "api.json_stream:MAX_ENTRY_BYTES",
-    "Values in an entry": "api.json_stream:MAX_ENTRY_VALUES",
+    "Values in a recipe": "config.document:_MAX_VALUES",
+    "Variables inside a variable's default": "config.variables:MAX_NESTING",
+    "A data file's size": "io.data_files:MAX_BYTES",
+    "Values in a YAML data file": "io.data_files:MAX_VALUES",
+    "Nesting of a recipe or a data file": "config.document:_MAX_DEPTH",
+    "An entry's size": "io.json_stream:MAX_ENTRY_BYTES",
+    "Values in an entry": "io.json_stream:MAX_ENTRY_VALUES",
     "Nesting of an aspect, from any source": "model.nesting:MAX_NESTING",
     "A URN": "model.urn:MAX_URN_LENGTH",
     "Operations in a patch": "model.patch:MAX_OPERATIONS",
     "Steps in a patch's path": "model.patch:MAX_NESTING",
     "Growth of a gzipped audit log": "sources.bigquery.audit.files:MAX_EXPANSION",
-    "A column type's text": "api.nested_types:MAX_LENGTH",
-    "Nesting of a column type": "api.nested_types:MAX_DEPTH",
-    "The paths of a column's nested fields, together": "api.nested_types:MAX_PATH_CHARACTERS",
+    "A column type's text": f"{NESTED}:MAX_LENGTH",
+    "Nesting of a column type": f"{NESTED}:MAX_DEPTH",
+    "The paths of a column's nested fields, together": f"{NESTED}:MAX_PATH_CHARACTERS",
     "Nesting of records in a model file": "catalog.curate.model_file:_MAX_DEPTH",
-    "A script": "sql.text:MAX_SCRIPT_LENGTH",
-    "Statements in a script": "sql.text:MAX_STATEMENTS",
-    "A statement": "sql.parse:MAX_LENGTH",
-    "Words and signs in a statement": "sql.parse:MAX_TOKENS",
-    "Nesting of brackets": "sql.parse:MAX_DEPTH",
-    "Steps to trace a statement": "sql.trace:MAX_STEPS",
+    "A script": "lineage.text:MAX_SCRIPT_LENGTH",
+    "Statements in a script": "lineage.text:MAX_STATEMENTS",
+    "A statement": "lineage.parse:MAX_LENGTH",
+    "Words and signs in a statement": "lineage.parse:MAX_TOKENS",
+    "Nesting of brackets": "lineage.parse:MAX_DEPTH",
+    "Steps to trace a statement": "lineage.trace:MAX_STEPS",
     "A LookML file's size": f"{LOOKML}.files:MAX_FILE_BYTES",
     "Values in a LookML file": f"{LOOKML}.syntax:MAX_VALUES",
     "Nesting of blocks": f"{LOOKML}.syntax:MAX_DEPTH",
@@ -243,7 +243,7 @@ def test_lookml_past_a_limit_costs_its_file_or_its_view(work):
 
 TAKE_APART = """
 import sys
-from ingest.api.nested_types import TypeLimitError, parse_type, schema_fields
+from ingest.relational.nested_types import TypeLimitError, parse_type, schema_fields
 for line in sys.stdin:
     try:
         print(len([*schema_fields("c", parse_type(line, hive=True))]), "fields")

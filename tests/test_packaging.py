@@ -31,7 +31,7 @@ NEEDED_BY = {
     "lookml": "ingest.sources.looker.lookml.liquid",
     "mongodb": "ingest.sources.mongodb.server",
     "mysql": "pymysql, ingest.sources.sql.mysql",
-    "postgres": "ingest.catalog.postgres",
+    "postgres": "ingest.catalog.store.postgres",
     "server": "ingest.server.listen, ingest.server.portal.oidc",
 }
 MIGRATE = """

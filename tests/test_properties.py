@@ -8,18 +8,17 @@ from string import ascii_lowercase
 from unittest.mock import Mock
 
 import pytest
-from hypothesis import HealthCheck, example, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, example, given, settings, strategies as st
 
-from ingest.api.json_stream import read_entries
-from ingest.api.nested_types import parse_type, schema_fields
+from ingest.config.variables import MalformedVariableError, expand
+from ingest.io.json_stream import read_entries
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.field_paths import simple_path
 from ingest.model.nesting import MAX_NESTING, Gauge, is_too_deep
 from ingest.model.patch import apply_patch, pointer
 from ingest.model.urn import dataset_name, dataset_urn, field_urn, make_urn, split_urn, unescape
-from ingest.pipeline.variables import MalformedVariableError, expand
+from ingest.relational.nested_types import parse_type, schema_fields
 from ingest.sources.bigquery.audit.entries import jobs_in
 from tests.support import audit
 

@@ -8,8 +8,8 @@ from functools import partial
 import pytest
 from click.testing import CliRunner
 
-from ingest.api.times import milliseconds
 from ingest.cli import main
+from ingest.io.times import milliseconds
 from tests.support.workspace import Workspace, messages, step, urn
 
 SCHEMA = "CREATE TABLE cafés (id INT, numéro TEXT); CREATE TABLE orders (id INT)"

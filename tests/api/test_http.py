@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 import requests
 
-from ingest.api.http import retrying_session
+from ingest.io.http import retrying_session
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n"
 

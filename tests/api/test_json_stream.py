@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from ingest import IngestError
-from ingest.api import json_stream
+from ingest.io import json_stream
 
 
 def read(data):

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from ingest.api.nested_types import parse_type, schema_fields
 from ingest.model.field_paths import simple_path
+from ingest.relational.nested_types import parse_type, schema_fields
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from tests.support.workspace import Workspace, step, urn
 KILLER = """
 import itertools, os, signal, sys
 from sqlalchemy import Engine, event
-from ingest.catalog.reads import export_records
+from ingest.catalog.read.entities import export_records
 from ingest.cli import main
 from ingest.cli.opening import catalog_location, open_database
 

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from ingest.catalog.runs import iso_time, now
-from ingest.catalog.tables import metadata
+from ingest.catalog.store.runs import iso_time, now
+from ingest.catalog.store.tables import metadata
 from tests.support.shop import (
     CLEAN,
     DAY,

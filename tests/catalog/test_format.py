@@ -4,7 +4,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 
 from ingest.catalog import migrations
-from ingest.catalog.tables import FORMAT, metadata
+from ingest.catalog.store.tables import FORMAT, metadata
 from tests.support.workspace import Workspace, entry, urn
 
 ENTRIES = [entry(urn("a"), "status", {"removed": False})]

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from ingest import IngestError, Record, WorkUnit, emit
+from ingest.catalog.read.view import DatabaseView
 from ingest.model.registry import values_at
-from ingest.sinks.catalog import CatalogSink
 from tests.support.served import serving
 from tests.support.shop import described, schema, tagged
 from tests.support.workspace import Workspace, entry, messages, step, urn
@@ -139,8 +139,8 @@ def test_every_transformer_looks_names_up_and_a_plan_agrees(known, transformer):
 
 
 def test_a_sources_domain_is_looked_up_once(known, monkeypatch):
-    asked, find = [], CatalogSink._find_named
-    monkeypatch.setattr(CatalogSink, "_find_named", lambda s, w: asked.append(w) or find(s, w))
+    asked, find = [], DatabaseView.find
+    monkeypatch.setattr(DatabaseView, "find", lambda s, *w: asked.append(w) or find(s, *w))
     known.sql("CREATE TABLE a (id INT); CREATE TABLE b (id INT)")
     known.run(step("sqlite", path="shop.db", domain={"Money": {"allow": [".*"]}}))
     assert known.get("main.b")["domains"] == {"domains": ["urn:li:domain:d1"]}

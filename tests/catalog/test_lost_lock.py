@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from ingest.catalog.database import open_database
-from ingest.catalog.location import catalog_location
+from ingest.catalog.store.database import open_database
+from ingest.catalog.store.location import catalog_location
 from tests.support.served import wait_until
 from tests.support.shop import described
 from tests.support.workspace import Workspace, step, urn
@@ -108,7 +108,7 @@ def test_the_lock_outlasts_an_idle_time_out_of_postgres(postgres, tmp_path):
 
 
 def test_a_lost_connection_takes_the_lock_again(postgres_server, monkeypatch):
-    monkeypatch.setattr("ingest.catalog.postgres._HEARTBEAT_SECONDS", 0.2)
+    monkeypatch.setattr("ingest.catalog.store.postgres._HEARTBEAT_SECONDS", 0.2)
     location = catalog_location(postgres_server.new_schema())
     with open_database(location, create=True) as database, database.lock("main"):
         postgres_server.sql(END_LOCKS)

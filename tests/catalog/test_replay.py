@@ -14,14 +14,15 @@ from sqlalchemy import func, select
 from ingest import Config, IngestError, Record, Source, Transformer, WorkUnit
 from ingest.api.config import StatefulIngestion
 from ingest.api.errors import NotFoundError
-from ingest.api.times import DAY
-from ingest.catalog import claim, fold, merge, observed, publish, push, tables, undo, writer_claims
-from ingest.catalog.curate import compact
 from ingest.catalog.curate.delete import DeleteRequest
-from ingest.catalog.curate.edit import Wish
-from ingest.catalog.push import Origin, prepare_push
-from ingest.catalog.reads import export_records, get_entity
-from ingest.catalog.runs import next_seq
+from ingest.catalog.curate.edit import EditRequest
+from ingest.catalog.read.entities import export_records, get_entity
+from ingest.catalog.replay import claim, compact, fold, merge, observed, writer_claims
+from ingest.catalog.store import tables
+from ingest.catalog.store.runs import next_seq
+from ingest.catalog.write import publish, push, undo
+from ingest.catalog.write.push import Origin, prepare_push
+from ingest.io.times import DAY
 from ingest.model.observation import Observation
 from ingest.pipeline.boundary import thaw
 from ingest.pipeline.recipe import Recipe, Step
@@ -297,7 +298,9 @@ class World:
         state = naive.replay(self.runs)[0].get(name, {})
         try:
             if kind in ("add", "hide", "describe"):
-                wish = Wish("description" if kind == "describe" else "tag", value, kind == "hide")
+                wish = EditRequest(
+                    "description" if kind == "describe" else "tag", value, kind == "hide"
+                )
                 done = self.catalog.edit(person, name, [wish])
             else:
                 times = {"start": value, "end": value + 1} if value else {}

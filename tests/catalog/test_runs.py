@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ingest.catalog.tables import metadata
+from ingest.catalog.store.tables import metadata
 from tests.support.workspace import counts, entry, messages, step, urn
 
 TABLES = "".join(f"CREATE TABLE {name} (id INT);" for name in "abcdef")

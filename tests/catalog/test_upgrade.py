@@ -6,7 +6,7 @@ import shlex
 
 import yaml
 
-from ingest.catalog.tables import metadata
+from ingest.catalog.store.tables import metadata
 from ingest.pipeline.privacy import Privacy
 from tests.support.shop import described, owned, tagged
 from tests.support.workspace import PROJECT, step, urn

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ingest.catalog.curate.acts import Act
-from ingest.catalog.statement import Edit
+from ingest.catalog.replay.statement import Edit
 from tests.support.portal import Visitor, at
 from tests.support.served import serving
 from tests.support.shop import described, owned, reads, schema, tagged

@@ -5,8 +5,8 @@ import shutil
 import pytest
 import yaml
 
-from ingest.api.systems import LOGIN_KEY, address
-from ingest.catalog import identity
+from ingest.catalog.write import identity
+from ingest.io.addresses import LOGIN_KEY, address
 from tests.support.workspace import Workspace, messages, step, urn
 
 ORDERS = urn("main.orders")

@@ -9,11 +9,11 @@ import pytest
 from sqlalchemy import MetaData, select
 
 from ingest.catalog import migrations
-from ingest.catalog.bulk import insert_rows
-from ingest.catalog.location import catalog_location
-from ingest.catalog.postgres import PostgresDatabase
-from ingest.catalog.read_only import ReadOnlyDatabase
-from ingest.catalog.sqlite import SqliteDatabase
+from ingest.catalog.store.bulk import insert_rows
+from ingest.catalog.store.location import catalog_location
+from ingest.catalog.store.postgres import PostgresDatabase
+from ingest.catalog.store.read_only import ReadOnlyDatabase
+from ingest.catalog.store.sqlite import SqliteDatabase
 from tests.promises.catalog import FIXTURES, TOKEN
 from tests.support import shop
 from tests.support.served import serving

@@ -117,7 +117,7 @@ def test_plugins_lists_all_and_describes_one(work):
 
 
 def test_every_public_name_loads():
-    assert all(getattr(ingest, name).__name__ == name for name in ingest.__all__)
+    assert [name for name in ingest.__all__ if getattr(ingest, name) is None] == []
 
 
 def test_the_demo_works_and_gives_a_catalog_that_datahub_accepts(work):

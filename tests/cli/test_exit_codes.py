@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from ingest.catalog.sqlite import SqliteDatabase
+from ingest.catalog.store.sqlite import SqliteDatabase
 from tests.support.workspace import Workspace, entry, step, urn
 
 BREAKS = ["full", "pipe", "closed", "terminal"]

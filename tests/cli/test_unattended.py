@@ -7,8 +7,8 @@ import pytest
 
 from ingest.api import problems
 from ingest.api.provenance import Provenance
-from ingest.catalog import runs
-from ingest.catalog.runs import iso_time, now
+from ingest.catalog.store import runs
+from ingest.catalog.store.runs import iso_time, now
 from tests.support.served import serving
 from tests.support.workspace import Workspace, step
 

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from benchmarks.environments import datahub_command
-from ingest.api.options import keys_of, nested_model
 from ingest.api.plugins import config_class
+from ingest.config.options import keys_of, nested_model
 from ingest.pipeline.lookup import BUILT_IN, REFUSED, find_plugin
 from tests.support.servers import installing
 from tests.support.workspace import CORPUS, PROJECT

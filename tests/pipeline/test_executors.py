@@ -13,7 +13,7 @@ import pytest
 from benchmarks import audit, workloads
 from benchmarks.cluster import dask_cluster
 from benchmarks.executors import without_run_and_time
-from ingest.api.problems import Problems
+from ingest.api.findings import Problems
 from ingest.pipeline import executor, pools
 from tests.support.served import wait_until
 from tests.support.workspace import messages, step

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ingest.pipeline.report import Report
-from ingest.sql.profiling.sensitive import is_sensitive_column, is_sensitive_label
+from ingest.relational.profiling.sensitive import is_sensitive_column, is_sensitive_label
 from tests.support.dbt import dbt_urn, model, node, project, source
 from tests.support.workspace import Workspace, entry, messages, step, urn
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from ingest.api.redaction import Redactor
+from ingest.config.redaction import Redactor
+from ingest.config.variables import expand
 from ingest.pipeline.recipe import load_recipe
-from ingest.pipeline.variables import expand
 from tests.support.workspace import PROJECT, messages, step
 
 POSTGRES = "source:\n  type: postgres\n  config:\n    host_port: 127.0.0.1:1\n"

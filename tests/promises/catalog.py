@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import patch
 
-from ingest.catalog.tables import FORMAT
+from ingest.catalog.store.tables import FORMAT
 from tests.support import shop
 from tests.support.portal import CUSTOMERS, PAYMENTS, Visitor, fill_with_demo
 from tests.support.served import serving

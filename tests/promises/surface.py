@@ -20,7 +20,7 @@ from ingest.pipeline.lookup import BUILT_IN, find_plugin
 from ingest.pipeline.recipe import Top
 from ingest.pipeline.reference import options_in, options_of
 from ingest.pipeline.report import Report
-from ingest.server.graph.schema import current_schema
+from ingest.server.graphql.schema import current_schema
 from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from ingest.catalog.tables import FORMAT
+from ingest.catalog.store.tables import FORMAT
 from tests.promises.catalog import FIXTURES, TOKEN, answers_of, ask
 from tests.support.served import serving
 from tests.support.workspace import Workspace

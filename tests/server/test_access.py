@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from ingest.catalog.tokens import ROLES
+from ingest.catalog.access.tokens import ROLES
 from ingest.server.table import ROUTES
 from tests.support import shop
 from tests.support.served import as_proposal, token

@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.environments import scratch_home
 from benchmarks.kafka import TOPIC, kafka_standin
-from ingest.catalog.database import open_database
+from ingest.catalog.store.database import open_database
 from ingest.server.kafka.applying import Applier, Letter
 from tests.support import shop
 from tests.support.datahub import datahub_cli

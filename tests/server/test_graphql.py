@@ -2,7 +2,7 @@ import graphql
 import pytest
 from sqlalchemy import Engine, event
 
-from ingest.catalog import bulk
+from ingest.catalog.store import bulk
 from tests.support import shop
 from tests.support.shop import CLEAN, JOB, RAW
 from tests.support.workspace import entry, urn
@@ -188,6 +188,6 @@ def test_a_bad_or_costly_query_is_refused(api, query, said):
 
 def test_a_query_that_reaches_too_much_is_stopped(work, api, monkeypatch):
     work.replay([shop.schema(RAW, *(f"c{n}" for n in range(30)))])
-    monkeypatch.setattr("ingest.server.graph.loading.MAX_OBJECTS", 20)
+    monkeypatch.setattr("ingest.server.graphql.loading.MAX_OBJECTS", 20)
     query = '{ dataset(urn: "raw_orders") { schemaMetadata { fields { fieldPath } } } }'
     assert "objects at most" in api.graphql(query, 400)

@@ -4,8 +4,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from openlineage.client import OpenLineageClient
-from openlineage.client import facet_v2 as facets
+from openlineage.client import OpenLineageClient, facet_v2 as facets
 from openlineage.client.event_v2 import (
     DatasetEvent,
     InputDataset,

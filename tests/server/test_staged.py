@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from ingest.catalog import uploads
+from ingest.catalog.write import uploads
 from tests.support import shop
 from tests.support.served import serving, token, wait_until
 from tests.support.workspace import PROJECT, Workspace, counts, entry, messages, step, urn

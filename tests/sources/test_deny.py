@@ -52,7 +52,7 @@ def two_schemas(monkeypatch):
 
 @pytest.mark.usefixtures("two_schemas")
 def test_a_denied_table_goes_from_a_schema_that_is_left_out(work, new_catalog, monkeypatch):
-    monkeypatch.setattr("ingest.catalog.listed.PAGE_SIZE", 2)
+    monkeypatch.setattr("ingest.catalog.store.listed.PAGE_SIZE", 2)
     work = Workspace(work.folder, new_catalog())
     work.sql(SCHEMA)
     work.run(source())

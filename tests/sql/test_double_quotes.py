@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ingest.sql.double_quotes import with_single_quoted_strings
+from ingest.lineage.double_quotes import with_single_quoted_strings
 from tests.support.workspace import step
 
 SCHEMAS = {("known",): ["id", "full name", "b"]}

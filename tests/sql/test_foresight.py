@@ -6,10 +6,10 @@ import pytest
 
 from ingest.api.executor import Executor
 from ingest.api.run import KnownDataset
+from ingest.lineage.engine import Engine
+from ingest.lineage.tables import Connection, Defaults, table_of
+from ingest.lineage.tracer import Question
 from ingest.model.naming import Namer
-from ingest.sql.engine import Engine
-from ingest.sql.tables import Connection, Defaults, table_of
-from ingest.sql.tracer import Question
 from tests.sql.test_cases import CASES
 
 RESHAPED = {

@@ -7,8 +7,8 @@ import re
 
 import pytest
 
-from ingest.sql.secrets import calls, hints, settings, urls
-from ingest.sql.secrets.masking import mask_secrets, mask_together
+from ingest.lineage.secrets import calls, hints, settings, urls
+from ingest.lineage.secrets.masking import mask_secrets, mask_together
 
 CIPHERS = r"""
 select pgp_sym_decrypt(c, '«K»') from t where status = 'paid'

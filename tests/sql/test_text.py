@@ -6,9 +6,9 @@ import random
 import pytest
 from sqlglot import Dialect
 
-from ingest.sql import tables, tracer
-from ingest.sql.dialects import NAMES
-from ingest.sql.text import Lexer, tidy
+from ingest.lineage import tables, tracer
+from ingest.lineage.dialects import NAMES
+from ingest.lineage.text import Lexer, tidy
 from tests.sql.more_cases import OTHERS, POSTGRES, SCHEMAS
 from tests.support.sql import edges, follow
 

@@ -13,7 +13,7 @@ import requests
 from playwright.sync_api import sync_playwright
 
 from benchmarks.portal import BROWSER_FLAGS
-from ingest.api.times import DAY
+from ingest.io.times import DAY
 from ingest.model.urn import make_urn
 from tests.support import shop
 from tests.support.servers import program

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 import pytest
 import requests
 
-from ingest.catalog.database import open_database
-from ingest.catalog.location import catalog_location
+from ingest.catalog.store.database import open_database
+from ingest.catalog.store.location import catalog_location
 from ingest.server.listen import Server
 from ingest.server.settings import Settings
 

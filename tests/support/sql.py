@@ -1,9 +1,9 @@
 """The SQL engine on a few tables, with its results in a form that is easy to write down."""
 
 from ingest.api.run import KnownDataset
+from ingest.lineage.engine import Engine
+from ingest.lineage.tables import Connection, Defaults, table_of
 from ingest.model.naming import Namer
-from ingest.sql.engine import Engine
-from ingest.sql.tables import Connection, Defaults, table_of
 
 
 def follow(dialect, sql, schemas, complete=True):

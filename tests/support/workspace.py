@@ -10,9 +10,9 @@ from pathlib import Path
 import yaml
 from click.testing import CliRunner
 
-from ingest.catalog.database import open_database
-from ingest.catalog.location import catalog_location
 from ingest.catalog.service import Catalog
+from ingest.catalog.store.database import open_database
+from ingest.catalog.store.location import catalog_location
 from ingest.cli import main
 
 PROJECT = Path(__file__).parents[2]

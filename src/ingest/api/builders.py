@@ -1,6 +1,6 @@
 """Work units for the common entities, without spelling out their aspects."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 from ingest.api.work_unit import WorkUnit
@@ -29,10 +29,16 @@ _TYPE_NAMES = {
 }
 
 
+class _LabelledField(Json):
+    """Carries the names of a column's labels to `dataset`, so that the run looks them up."""
+
+    named: dict[str, str]
+
+
 def dataset_urn(
     platform: str, name: str, *, env: str = "PROD", platform_instance: str | None = None
 ) -> str:
-    """The URN for a full, dotted name, in lower case if that is the platform's rule."""
+    """Return the URN for a full, dotted name, in lower case if that is the platform's rule."""
     return Namer(platform, env, platform_instance).urn_of(name)
 
 
@@ -44,8 +50,13 @@ def column(
     description: str | None = None,
     nullable: bool = True,
     primary_key: bool = False,
+    tags: Iterable[str] = (),
+    terms: Iterable[str] = (),
 ) -> Json:
-    """A field for `dataset(columns=...)`. Use the type `null` when it is not known."""
+    """Build a field for `dataset(columns=...)`. Use the type `null` when it is not known.
+
+    `tags` and `terms` are names or URNs, as for `WorkUnit.add_tags`.
+    """
     if type not in _TYPE_NAMES:
         known = ", ".join(_TYPE_NAMES)
         raise ValueError(f"{type!r} belongs in native_type; a column's type is one of {known}")
@@ -58,7 +69,16 @@ def column(
     }
     if description:
         field["description"] = description
-    return field
+    if not (tags or terms):
+        return field
+    if isinstance(tags, str) or isinstance(terms, str):
+        raise TypeError("`tags` and `terms` are lists of names or URNs")
+    labels = WorkUnit("")
+    labels.add_tags(*tags)
+    labels.add_terms(*terms)
+    labelled = _LabelledField(field | labels.aspects)
+    labelled.named = labels._named
+    return labelled
 
 
 def dataset(
@@ -71,28 +91,36 @@ def dataset(
     display_name: str | None = None,
     description: str | None = None,
     properties: Mapping[str, object] | None = None,
-    subtype: str | None = None,
+    subtype: str | Sequence[str] | None = None,
     parent: str | None = None,
     upstreams: Iterable[str] = (),
+    definition: str | None = None,
+    language: str = "SQL",
+    materialized: bool = False,
+    urn: str | None = None,
 ) -> WorkUnit:
-    """A table, view or file. `parent` is a container's URN, and `upstreams` are datasets' URNs.
+    """Build a table, view or file. `parent` is a container's URN, and `upstreams` are datasets'.
 
-    The display name defaults to the last part of `name`, and the subtype to `Table`. Such defaults
-    count only if a source lists the dataset.
+    `definition` is a view's code in `language`. `urn` is for one that does not follow from `name`
+    by the platform's rule. The display name defaults to the last part of `name`, and the subtype
+    to `Table`, or with a definition to `View`. Defaults count only if a source lists the dataset.
     """
     if isinstance(upstreams, str):
         raise TypeError("`upstreams` is a list of URNs")
-    unit = WorkUnit(dataset_urn(platform, name, env=env, platform_instance=platform_instance))
+    unit = WorkUnit(
+        urn or dataset_urn(platform, name, env=env, platform_instance=platform_instance)
+    )
+    usual_subtype = "Table" if definition is None else "View"
     unit.aspects["datasetProperties"] = _properties(
         display_name or name.rpartition(".")[2], description, properties
     )
-    unit.aspects |= _placement(platform, platform_instance, subtype or "Table", parent)
+    unit.aspects |= _placement(platform, platform_instance, subtype or usual_subtype, parent)
     assumed: Json = {} if display_name else {"name": name.rpartition(".")[2]}
     if properties is None:
         assumed["customProperties"] = {}
     unit._assumed["datasetProperties"] = assumed
     if not subtype:
-        unit._assumed["subTypes"] = {"typeNames": ["Table"]}
+        unit._assumed["subTypes"] = {"typeNames": [usual_subtype]}
     if not platform_instance:
         # The name may start with an instance that another writer has told the catalog of.
         unit._assumed["dataPlatformInstance"] = {"platform": platform_urn(platform)}
@@ -103,8 +131,15 @@ def dataset(
             "version": 0,
             "hash": "",
             "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
-            "fields": list(columns),
+            "fields": (fields := list(columns)),
         }
+        for place, field in enumerate(fields):
+            if isinstance(field, _LabelledField):
+                fields[place] = dict(field)
+                unit._named |= field.named
+    if definition is not None:
+        code = {"materialized": materialized, "viewLogic": definition, "viewLanguage": language}
+        unit.aspects["viewProperties"] = code
     if edges := [{"dataset": urn, "type": "TRANSFORMED"} for urn in dict.fromkeys(upstreams)]:
         unit.aspects["upstreamLineage"] = {"upstreams": edges}
     return unit
@@ -120,14 +155,16 @@ def container(
     description: str | None = None,
     subtype: str | None = None,
     parent: str | None = None,
+    urn: str | None = None,
 ) -> WorkUnit:
-    """A database, schema or folder, identified by `key`: `{"database": "shop", "schema": "eu"}`.
+    """Build a database, schema or folder, with a `key` like `{"database": "shop"}`.
 
-    Its name defaults to the key's last value, and its subtype to `Database`.
+    Its name defaults to the key's last value, and its subtype to `Database`. `urn` is for one that
+    does not follow from the key.
     """
     env = env.upper()
     unit = WorkUnit(
-        container_urn({"platform": platform, "instance": platform_instance or env, **key})
+        urn or container_urn({"platform": platform, "instance": platform_instance or env, **key})
     )
     facts = {"platform": platform, "instance": platform_instance, "env": env, **key}
     properties = _properties(name or [*key.values()][-1], description, facts)
@@ -150,19 +187,22 @@ def _properties(name: str, description: str | None, custom: Mapping[str, Any] | 
     return properties
 
 
-def platform_instance(platform: str, instance: str | None) -> Json:
-    """The `dataPlatformInstance` aspect."""
+def platform_aspect(platform: str, instance: str | None) -> Json:
+    """Build the `dataPlatformInstance` aspect, which says where an entity lives."""
     home = {"platform": platform_urn(platform)}
     if instance:
         home["instance"] = make_urn("dataPlatformInstance", home["platform"], instance)
     return home
 
 
-def _placement(platform: str, instance: str | None, subtype: str, parent: str | None) -> Json:
+def _placement(
+    platform: str, instance: str | None, subtype: str | Sequence[str], parent: str | None
+) -> Json:
     if isinstance(parent, WorkUnit):
         raise TypeError("`parent` is the container's `.urn`")
-    home = platform_instance(platform, instance)
-    aspects: Json = {"subTypes": {"typeNames": [subtype]}, "dataPlatformInstance": home}
+    home = platform_aspect(platform, instance)
+    subtypes = [subtype] if isinstance(subtype, str) else [*subtype]
+    aspects: Json = {"subTypes": {"typeNames": subtypes}, "dataPlatformInstance": home}
     if parent:
         aspects["container"] = {"container": parent}
     return aspects

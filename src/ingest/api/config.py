@@ -33,13 +33,12 @@ class Config(BaseModel):
     """Keys to accept with a warning, each with the reason why it has no effect."""
     refused_keys: ClassVar[Mapping[str, str]] = {}
     """Keys to refuse, each with the reason and what to do instead."""
+    datahub_defaults: ClassVar[Mapping[str, Any]] = {}
+    """Defaults for a run into DataHub, wherever the usual ones would give its server other URNs."""
 
-    def _additive(self) -> Mapping[str, str]:
-        """The aspects to add to what a DataHub server has, each with the prefix of its own tags."""
+    def additive_aspects(self) -> Mapping[str, str]:
+        """Name the aspects to add to what DataHub has, each with the prefix of its own tags."""
         return {}
-
-    def _suit_datahub(self) -> None:
-        """Take DataHub's defaults wherever ours would give its server other URNs."""
 
     @model_validator(mode="before")
     @classmethod
@@ -84,7 +83,7 @@ def _header(secret: SecretStr) -> SecretStr:
 HeaderValue = Annotated[SecretStr, AfterValidator(_header)]
 AnyCase = BeforeValidator(lambda word: str(word).upper())
 """For a choice between words in capitals."""
-Platform = Annotated[str, AfterValidator(_platform)]
+PlatformName = Annotated[str, AfterValidator(_platform)]
 Regex = Annotated[str, AfterValidator(_compiles)]
 Environment = Annotated[str, AfterValidator(_environment)]
 OneOrMany = Annotated[list[_T], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]

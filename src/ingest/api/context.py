@@ -1,58 +1,147 @@
-"""A plugin's line to the runner."""
+"""The context through which a plugin reads about its run and reports to it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from ingest.api.run import KnownDataset, Run
+from ingest.api.errors import ConfigError, NotFoundError
+from ingest.api.executor import Executor
+from ingest.api.findings import Findings, Part
+from ingest.api.run import Run
+from ingest.api.views import CatalogView, KnownDataset, Listed, PipelinePast
+from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
+from ingest.model.builtin import REGISTRY
+from ingest.model.urn import entity_type_of, is_urn, types_like
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+_UNKNOWN_DOMAIN = "A domain's name matches none on the server, or several; give its URN"
 
 
 class Context:
-    """Where a plugin reports what it could not do, and finds what outlives a run.
+    """Tells a plugin about its run, and takes its reports of what it could not do.
 
     Keep `message` constant and put what varies in `detail`: the report groups by message.
     `aspect` narrows a mark to one aspect of the entity, and `field` to a top-level field of that.
     A mark on a container covers all that is in it.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(
+        self,
+        run: Run,
+        findings: Findings | None = None,
+        *,
+        catalog: CatalogView | None = None,
+        datahub: CatalogView | None = None,
+        past: PipelinePast | None = None,
+        executor: Executor | None = None,
+    ) -> None:
+        self._run, self._findings = run, findings or Findings()
+        self._catalog, self._datahub = catalog or CatalogView(), datahub
+        self._past, self._executor = past or PipelinePast(), executor or Executor()
+        self._looked_up: dict[tuple[str, str], str | ConfigError | None] = {}
+
+    @property
+    def run(self) -> Run:
+        """The description of the run."""
+        return self._run
 
     @property
     def run_id(self) -> str:
+        """The id that `list-runs` shows."""
         return self._run.id
 
     @property
     def pipeline(self) -> str:
+        """The name of the run's writer."""
         return self._run.writer
+
+    @property
+    def catalog(self) -> CatalogView:
+        """What is known already: by the sink's catalog, by DataHub, or else by the local one."""
+        return self._catalog
+
+    @property
+    def datahub(self) -> CatalogView | None:
+        """The DataHub server that the recipe writes to, or names in `datahub_api`."""
+        return self._datahub
 
     @property
     def state(self) -> Json:
         """A dict to change in place. A run with no failures saves it; a rollback undoes that."""
-        run = self._run
-        if run.state is None:
-            run.state = {} if run.stateful.ignore_old_state else run.load_state()
-        return run.state
+        if self._findings.state is None:
+            starts_anew = self._run.stateful.ignore_old_state
+            self._findings.state = {} if starts_anew else self._past.load_state()
+        return self._findings.state
+
+    def checkpoint(self) -> None:
+        """Let `state` be saved despite the failures so far, since it takes account of them."""
+        self._findings.failures_apart_from_state = self._findings.failures.count
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
-        """The catalog's dataset with this URN, or else the only one that differs just by case."""
-        return self._run.find_dataset(urn)
+        """Return the dataset with this URN, or else the only one that differs just by case."""
+        return self._catalog.find_dataset(urn)
+
+    def find_label(self, name: str, entity_type: str) -> str | None:
+        """Return the URN of the tag, term, owner or domain that the catalog has under this name.
+
+        Raises `ConfigError` if the name is ambiguous.
+        """
+        key = name.strip(), entity_type
+        if key not in self._looked_up:
+            try:
+                self._looked_up[key] = self._find_label(*key)
+            except NotFoundError:
+                self._looked_up[key] = None
+            except ConfigError as error:
+                self._looked_up[key] = error
+        if isinstance(answer := self._looked_up[key], ConfigError):
+            raise ConfigError(str(answer))
+        return answer
+
+    def label_urn(self, text: str, entity_type: str) -> str:
+        """Return a URN as it is, and for a name the URN that `find_label` gives, or a new one."""
+        literal = REGISTRY.reference(text, *types_like(entity_type))
+        return literal if is_urn(text) else self.find_label(text, entity_type) or literal
+
+    def resolve_names(self, unit: WorkUnit) -> bool:
+        """Look up now the labels that were added to a unit by name, as the runner would later.
+
+        If a name is ambiguous, report the entity as unreadable and return False.
+        """
+        named, unit._named = unit._named, {}
+        try:
+            for literal, name in named.items():
+                if (urn := self.label_urn(name, entity_type_of(literal))) != literal:
+                    unit._replace_label(literal, urn)
+        except ConfigError as error:
+            self.unreadable(unit.urn, "A name cannot be resolved", " ".join(str(error).split()))
+            return False
+        return True
+
+    def listed_earlier(self) -> Iterator[Listed]:
+        """Yield what the pipeline has listed of this system, if the run may remove any of it."""
+        after = ""
+        while self._run.stateful.removes and (page := self._past.listed_after(after)):
+            yield from page
+            after = page[-1][0]
+
+    def container(self, urn: str) -> tuple[str | None, str | None] | None:
+        """Return the name and the parent of a container that the source has yielded so far."""
+        return self._findings.containers.get(urn)
 
     def map(self, function: Callable[[_T], _R], items: Iterable[_T]) -> Iterator[_R]:
         """Like `map`, on the recipe's executor. `function` must be pure: it may run twice."""
-        return self._run.executor.map(function, items)
+        return self._executor.map(function, items)
 
     def warn(self, message: str, detail: object = None) -> None:
-        """Something was skipped or guessed, and the result is still usable."""
-        self._run.warnings.add(message, None if detail is None else str(detail))
+        """Report that something was skipped or guessed, and the result is still usable."""
+        self._findings.warnings.add(message, None if detail is None else str(detail))
 
     def fail(self, message: str, detail: object = None) -> None:
-        """Something was lost and its URN is not known. The run goes on but removes nothing."""
-        self._run.failures.add(message, None if detail is None else str(detail))
-        self._run.gaps.unattributed = True
+        """Report a loss whose URN is not known. The run goes on, but removes nothing."""
+        self._findings.failures.add(message, None if detail is None else str(detail))
+        self._findings.gaps.unattributed = True
 
     def unreadable(
         self,
@@ -63,16 +152,16 @@ class Context:
         aspect: str | None = None,
         field: str | None = None,
     ) -> None:
-        """This could not be read. It counts as a failure, and keeps its earlier metadata."""
-        self._run.failures.add(message, urn if detail is None else f"{urn}: {detail}")
+        """Report that this could not be read. That is a failure, and it keeps its metadata."""
+        self._findings.failures.add(message, urn if detail is None else f"{urn}: {detail}")
         self.keep(urn, aspect=aspect, field=field)
 
     def keep(self, urn: str, *, aspect: str | None = None, field: str | None = None) -> None:
-        """This was not computed this time, which is no failure. It keeps its earlier metadata."""
+        """Keep the earlier metadata of what was not computed this time. That is no failure."""
         if aspect is None:
-            self._run.gaps.unreadable.add(urn)
+            self._findings.gaps.unreadable.add(urn)
         else:
-            self._run.gaps.parts.setdefault(urn, set()).add((aspect, field))
+            self._findings.gaps.parts.setdefault(urn, set()).add((aspect, field))
 
     def filtered(
         self,
@@ -82,16 +171,55 @@ class Context:
         field: str | None = None,
         denied: bool = False,
     ) -> None:
-        """The recipe leaves this out. It keeps its earlier metadata until `--allow-removals`,
-        unless it is `denied`: what the recipe names as unwanted is withdrawn."""
-        self._run.left_out += aspect is None
+        """Report that the recipe leaves this out.
+
+        It keeps its earlier metadata until `--allow-removals`, unless it is `denied`: what the
+        recipe names as unwanted is withdrawn.
+        """
+        gaps = self._findings.gaps
+        if aspect is None:
+            self._findings.left_out += 1
         if denied and aspect is None:
-            self._run.gaps.denied.add(urn)
+            gaps.denied.add(urn)
         if denied or self._run.allow_removals:
             return
         if aspect is None:
-            self._run.gaps.filtered.add(urn)
+            gaps.filtered.add(urn)
         else:
             if self._run.lists:
-                self._run.gaps.filtered_parts.add((urn, aspect))
+                gaps.filtered_parts.add((urn, aspect))
             self.keep(urn, aspect=aspect, field=field)
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether `fail` has been called."""
+        return self._findings.gaps.unattributed
+
+    def mark_of(self, urn: str) -> Literal["denied", "filtered", "kept"] | None:
+        """Return how an entity has been marked as a whole in this run, if it has."""
+        gaps = self._findings.gaps
+        if urn in gaps.denied:
+            return "denied"
+        return "kept" if urn in gaps.unreadable else "filtered" if urn in gaps.filtered else None
+
+    def kept_parts(self, urn: str) -> frozenset[Part]:
+        """Return the (aspect, field) pairs of an entity whose earlier values are to stand."""
+        return frozenset(self._findings.gaps.parts.get(urn, ()))
+
+    def _note_log(self, newest_event: int, lifetime: int) -> None:
+        """Report how far a log reaches, and for how many milliseconds its evidence lasts."""
+        self._findings.newest_event, self._findings.lifetime = newest_event, lifetime
+
+    def _find_label(self, name: str, entity_type: str) -> str | None:
+        if self._run.target == "catalog" or not self._datahub:
+            return self._catalog.find(name, entity_type)
+        # On DataHub a label's id is its name, but a domain made in its pages has a random one. A
+        # dry run must work without the server.
+        if entity_type != "domain" or self._run.target != "datahub" or self._run.dry_run:
+            return None
+        if self._datahub.aspect(REGISTRY.reference(name, "domain"), "domainProperties") is None:
+            try:
+                return self._datahub.find(name, "domain")
+            except (NotFoundError, ConfigError):
+                self.warn(_UNKNOWN_DOMAIN, name)
+        return None

@@ -1,18 +1,22 @@
-"""The three kinds of plugin."""
+"""The three kinds of plugin, and the destination that the runner writes to."""
 
 import inspect
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, get_type_hints
+from typing import ClassVar, get_type_hints
 
 from ingest.api.config import Config
 from ingest.api.context import Context
-from ingest.api.run import Outcome, Run
-from ingest.api.systems import system_in_options
+from ingest.api.findings import Findings
+from ingest.api.run import Receipt, Run
+from ingest.api.views import CatalogView, PipelinePast
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
+
+Describe = Callable[[Receipt], Json]
+"""Gives the report to store with a run, if it ends so."""
 
 
 class Plugin:
@@ -36,6 +40,8 @@ def config_class(plugin: type[Plugin]) -> type[Config]:
 
 
 class Source(Plugin, ABC):
+    """Reads a system and yields work units."""
+
     lists: ClassVar[bool] = True
     """True if it reports all there is to say of each entity, so that whatever it said earlier and
     no longer says is dropped. False for event-like input, which replaces only what it carries."""
@@ -44,13 +50,13 @@ class Source(Plugin, ABC):
     def read(self, ctx: Context) -> Iterable[WorkUnit]:
         """Yield work units in any order. The runner joins those that share a URN."""
 
-    def identify_system(self) -> str | Path:
+    def identify_system(self) -> str | Path | None:
         """Name the server or the file that this reads, with no secret and without connecting.
 
-        Blank suits input that only describes systems, such as a manifest. The default goes by
-        options with names such as `host`, `url`, `database` and `path`.
+        Blank suits input that only describes systems, such as a manifest. With None, the runner
+        goes by options with names such as `host`, `url`, `database` and `path`.
         """
-        return system_in_options(self.config, files=self.lists)
+        return None
 
     def check(self, ctx: Context) -> None:
         """For `ingest check --connect`: raise if the system cannot be read."""
@@ -58,13 +64,15 @@ class Source(Plugin, ABC):
 
 
 class Transformer(Plugin, ABC):
+    """Changes or drops each work unit on its way to the sink."""
+
     @abstractmethod
     def transform(self, unit: WorkUnit, ctx: Context) -> WorkUnit | None:
         """Return the unit, changed in place if you like, or None to leave the entity out."""
 
 
 class Sink(Plugin, ABC):
-    """Gets `begin`, any number of `write`s, and `commit`. After any failure it gets `abort`."""
+    """Writes work units. It gets `begin`, `write`s and `commit`, or after a failure `abort`."""
 
     @property
     def destination(self) -> str:
@@ -76,7 +84,10 @@ class Sink(Plugin, ABC):
 
     @abstractmethod
     def write(self, batch: Sequence[WorkUnit]) -> None:
-        """Take valid work units. No entity comes twice in a run."""
+        """Take valid work units. No entity comes twice in a run.
+
+        With `stateful_ingestion.enabled`, those whose `removed` is true come last.
+        """
 
     def commit(self) -> None:
         """Make all that was written visible, and return only when it is safe."""
@@ -88,16 +99,29 @@ class Sink(Plugin, ABC):
         """For `ingest check --connect`: raise if the destination is unusable. Write nothing."""
 
 
-class TrackingSink(Sink):
-    """A sink that records runs, and so holds their lock and their state. Not public."""
+class Destination(Sink, PipelinePast):
+    """Takes a whole run from the runner, and looks after its lock, its state and its removals.
 
-    planned: list[Any] | None = None
-    """Make it a list, and it gets the run's changes with their events."""
+    The catalog and its server are destinations. Any other sink is wrapped in one. It gets `open`,
+    `begin`, any number of `write`s and `publish`; after a failure, `record_failure` and `abort`.
+    """
+
+    catalog: CatalogView | None = None
+    """What the run may read of it, once it is open."""
 
     @abstractmethod
-    def track(self, run: Run, describe: Callable[[Outcome], Json]) -> None:
-        """Called before `begin`. `describe` gives the report to store with the run."""
+    def open(self, run: Run, findings: Findings) -> Run:
+        """Lock the pipeline, and return the run with the id, writer and target that it gets."""
+
+    @abstractmethod
+    def publish(self, describe: Describe, disable_cancellation: Callable[[], None]) -> Receipt:
+        """Make the run visible. Call `disable_cancellation` just before committing."""
 
     @abstractmethod
     def record_failure(self, report: Json) -> None:
-        """Called before `abort`."""
+        """Store the report of a run that has failed."""
+
+    @property
+    def delivered(self) -> int | None:
+        """The records that stay although the run has failed, if it cannot take them back."""
+        return None

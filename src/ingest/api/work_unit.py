@@ -5,14 +5,13 @@ from typing import Any
 
 import msgspec
 
-from ingest.api.references import is_urn, types_like
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.observation import Observation
 from ingest.model.patch import pointer
 from ingest.model.record import Record, deletes_entity
 from ingest.model.registry import item_key, values_at
-from ingest.model.urn import entity_type_of
+from ingest.model.urn import entity_type_of, is_urn, types_like
 from ingest.model.usage import Tally
 
 _LABEL_LISTS = {
@@ -45,6 +44,8 @@ class WorkUnit(_Positional, kw_only=True):
     """What a replayed file had around each of `aspects`."""
     _invented: tuple[str, ...] = ()
     """Those of `aspects` that came from transformers alone."""
+    _from_log: bool = False
+    """Its lineage is only what one part of a log showed."""
     _observed: list[Observation] = []
     _tallies: list[Tally] = []
     """A log's evidence, which the catalog adds to that of earlier logs."""
@@ -55,7 +56,13 @@ class WorkUnit(_Positional, kw_only=True):
 
     @property
     def entity_type(self) -> str:
+        """Such as `dataset` or `container`."""
         return entity_type_of(self.urn)
+
+    @property
+    def removed(self) -> bool:
+        """Whether it says that the entity has gone, as stale removal does."""
+        return self.aspects.get("status", {}).get("removed") is True
 
     def add(self, record: Record) -> None:
         """Take in a record as if it came after everything already here."""
@@ -86,9 +93,16 @@ class WorkUnit(_Positional, kw_only=True):
         """Add glossary terms, by name or URN, that are not there yet."""
         self._add_labels("glossaryTerm", terms)
 
-    def add_owners(self, *owners: str, type: str = "DATAOWNER") -> None:
-        """Add users and groups, by name or URN. `type` may be a custom type's URN."""
-        self._add_labels("corpuser", owners, type)
+    def add_owners(self, *owners: str, type: str = "DATAOWNER", groups: bool = False) -> None:
+        """Add users and groups, by name or URN. With `groups`, all are groups.
+
+        `type` may be a custom type's URN.
+        """
+        self._add_labels("corpGroup" if groups else "corpuser", owners, type)
+
+    def add_domains(self, *domains: str) -> None:
+        """Add domains, by name or URN, that are not there yet."""
+        self._add_labels("domain", domains)
 
     def _given(self, name: str) -> Json:
         """An aspect's fields, without those that are still as a builder assumed them."""
@@ -109,7 +123,7 @@ class WorkUnit(_Positional, kw_only=True):
         self._add_items(name, field, items)
 
     def _replace_label(self, old: str, new: str) -> None:
-        """Change the URN of a label that `_add_labels` has added."""
+        """Change the URN of a label that was added by name, to the entity or to a column."""
         name, field, key = _LABEL_LISTS[entity_type_of(old)]
 
         def replaced(item: Any) -> Any:
@@ -117,10 +131,11 @@ class WorkUnit(_Positional, kw_only=True):
                 return item
             return item | {key: new} if key else new
 
-        if items := values_at(self.aspects.get(name), field):
-            keys = REGISTRY.aspect(name).lists[field]
-            distinct = {item_key(item, keys): item for item in map(replaced, items)}
-            self.aspects[name][field] = [*distinct.values()]
+        keys = REGISTRY.aspect(name).lists[field]
+        for holder in (self.aspects, *values_at(self.aspects, "schemaMetadata.fields")):
+            if items := values_at(holder.get(name), field):
+                distinct = {item_key(item, keys): item for item in map(replaced, items)}
+                holder[name][field] = [*distinct.values()]
         patches = (c.body for c in self.changes if c.aspect == name and isinstance(c.body, list))
         for operation in (operation for patch in patches for operation in patch):
             if isinstance(operation, dict) and _urn_in(operation.get("value"), key) == old:

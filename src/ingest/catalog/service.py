@@ -8,33 +8,32 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from ingest.api.errors import NotFoundError
-from ingest.catalog import reads, runs
-from ingest.catalog.curate import delete as deleting
-from ingest.catalog.curate import edit as editing
-from ingest.catalog.curate import models, pipelines
+from ingest.catalog.curate import delete as deleting, edit as editing, models, pipelines
 from ingest.catalog.curate.acts import Done
 from ingest.catalog.curate.prune import Pruned, prune
-from ingest.catalog.database import Database
-from ingest.catalog.diff import EntityChange
-from ingest.catalog.explore import (
+from ingest.catalog.index.graph import Reference
+from ingest.catalog.read import (
     blame,
     browse,
     doctor,
+    entities as reads,
     impact,
     lineage,
     relations,
     search,
     timeline,
 )
-from ingest.catalog.explore.cards import Card
-from ingest.catalog.explore.filters import Filters
-from ingest.catalog.explore.names import find, resolve
-from ingest.catalog.index.graph import Reference
-from ingest.catalog.location import Location
-from ingest.catalog.model_store import load_model
-from ingest.catalog.push import Push, Pushed, push_all
-from ingest.catalog.runs import RunRecord
-from ingest.catalog.undo import Switch, holding, switch_run
+from ingest.catalog.read.cards import Card
+from ingest.catalog.read.filters import Filters
+from ingest.catalog.read.names import find, resolve
+from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.store import runs
+from ingest.catalog.store.database import Database
+from ingest.catalog.store.location import Location
+from ingest.catalog.store.model_store import load_model
+from ingest.catalog.store.runs import RunRecord
+from ingest.catalog.write.push import Push, Pushed, push_all
+from ingest.catalog.write.undo import Switch, holding, switch_run
 from ingest.model import Json
 from ingest.model.declared import Model
 from ingest.model.registry import Direction
@@ -196,16 +195,22 @@ class Catalog:
             return impact.breakages(connection, changes, gone)
 
     def edit(
-        self, person: str, name: str, wishes: Sequence[editing.Wish], column: str | None = None
+        self,
+        person: str,
+        name: str,
+        wishes: Sequence[editing.EditRequest],
+        column: str | None = None,
     ) -> Done:
         with self.database.writing() as connection:
             return editing.edit(connection, person, name, wishes, column)
 
-    def preview_delete(self, request: deleting.DeleteRequest) -> deleting.Doomed:
+    def preview_delete(self, request: deleting.DeleteRequest) -> deleting.DeletePreview:
         with self.database.reading() as connection:
             return deleting.preview_delete(connection, request)
 
-    def delete(self, person: str, request: deleting.DeleteRequest, shown: deleting.Doomed) -> Done:
+    def delete(
+        self, person: str, request: deleting.DeleteRequest, shown: deleting.DeletePreview
+    ) -> Done:
         with self.database.writing() as connection:
             return deleting.delete(connection, person, request, shown.urns)
 

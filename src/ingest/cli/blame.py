@@ -1,6 +1,6 @@
 import click
 
-from ingest.catalog.wording import subject
+from ingest.catalog.read.wording import subject
 from ingest.cli import options
 from ingest.cli.opening import open_catalog, say_which
 from ingest.cli.output import one_line, print_json, print_table, say

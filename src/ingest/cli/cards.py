@@ -1,6 +1,6 @@
 """An entity on one line."""
 
-from ingest.catalog.explore.cards import Card
+from ingest.catalog.read.cards import Card
 
 
 def kind_of(card: Card) -> str:

@@ -1,8 +1,8 @@
 import click
 
 from ingest.catalog.curate.copy import copy_catalog
-from ingest.catalog.database import open_database
-from ingest.catalog.location import catalog_location
+from ingest.catalog.store.database import open_database
+from ingest.catalog.store.location import catalog_location
 from ingest.cli import options
 from ingest.cli.output import counted, say
 from ingest.cli.process import current_process

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from ingest.catalog.diff import EntityChange, Event, Verb
-from ingest.catalog.explore.impact import Breakage
-from ingest.catalog.wording import breakage_text, casualty_text, most_telling, named, subject
+from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.wording import breakage_text, casualty_text, most_telling, named, subject
+from ingest.catalog.replay.diff import EntityChange, Event, Verb
 from ingest.cli.output import counted, one_line, say, say_parts
 
 MARKS = {"added": "+", "changed": "~", "removed": "-"}

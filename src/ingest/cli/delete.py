@@ -1,7 +1,7 @@
 import click
 import msgspec
 
-from ingest.catalog.curate.delete import DeleteRequest, Doomed
+from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
 from ingest.cli import options
 from ingest.cli.opening import confirm, moment, open_catalog, say_undo
 from ingest.cli.output import counted, print_json, say, say_parts
@@ -68,7 +68,7 @@ def command(
         say_undo(catalog, run_id)
 
 
-def _describe(doomed: Doomed, limit: int | None) -> None:
+def _describe(doomed: DeletePreview, limit: int | None) -> None:
     for urn in doomed.urns[:limit]:
         say_parts((f"- {urn}", "red"))
     if limit and len(doomed.urns) > limit:

@@ -1,7 +1,7 @@
 import click
 
-from ingest.catalog.explore.doctor import Diagnosis
-from ingest.catalog.wording import named
+from ingest.catalog.read.doctor import Diagnosis
+from ingest.catalog.read.wording import named
 from ingest.cli import options
 from ingest.cli.opening import open_catalog
 from ingest.cli.output import print_json, say, say_parts

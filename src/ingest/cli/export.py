@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from ingest.api.files import AtomicFile, JsonArrayWriter
-from ingest.catalog.bulk import chunks
-from ingest.catalog.reads import export_records
+from ingest.catalog.read.entities import export_records
+from ingest.catalog.store.bulk import chunks
 from ingest.cli import options
 from ingest.cli.opening import open_catalog
+from ingest.io.files import AtomicFile, JsonArrayWriter
 from ingest.model.wire import proposal
 
 

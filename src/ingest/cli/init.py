@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from ingest.api.errors import ConfigError
-from ingest.api.files import write_error
 from ingest.cli import options
 from ingest.cli.output import say
+from ingest.io.files import write_error
 from ingest.pipeline.lookup import find_plugin
 from ingest.pipeline.reference import Option, options_of, summary
 

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 import click
 
-from ingest.catalog.explore.lineage import DEFAULT_LIMIT, Flow, Graph
-from ingest.catalog.wording import named
+from ingest.catalog.read.lineage import DEFAULT_LIMIT, Flow, Graph
+from ingest.catalog.read.wording import named
 from ingest.cli import options
 from ingest.cli.cards import card_parts, kind_of
 from ingest.cli.opening import open_catalog

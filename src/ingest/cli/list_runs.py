@@ -1,6 +1,6 @@
 import click
 
-from ingest.catalog.runs import RunRecord
+from ingest.catalog.store.runs import RunRecord
 from ingest.cli import options
 from ingest.cli.opening import local_time, open_catalog
 from ingest.cli.output import print_json, print_table, say

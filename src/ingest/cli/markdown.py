@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ingest.catalog.diff import EntityChange
-from ingest.catalog.explore.impact import Breakage
-from ingest.catalog.wording import breakage_text, casualty_text, most_telling, named
+from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.wording import breakage_text, casualty_text, most_telling, named
+from ingest.catalog.replay.diff import EntityChange
 from ingest.cli.changes import MARKS, lines_of
 from ingest.cli.output import counted, one_line
 from ingest.cli.summary import change_counts

@@ -7,14 +7,14 @@ from datetime import datetime
 
 import click
 
-from ingest.api import times
 from ingest.api.errors import ConfigError
-from ingest.catalog.database import AroundCommit, open_database
-from ingest.catalog.location import catalog_location
 from ingest.catalog.service import Catalog
+from ingest.catalog.store.database import AroundCommit, open_database
+from ingest.catalog.store.location import catalog_location
 from ingest.cli.options import named_catalog, named_server
 from ingest.cli.output import command_line, say
 from ingest.cli.process import current_process
+from ingest.io import times
 
 
 def open_catalog(*, create: bool = False) -> Catalog:

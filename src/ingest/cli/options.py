@@ -36,7 +36,7 @@ def named_catalog() -> str | None:
 
 
 def named_server() -> str | None:
-    from ingest.catalog.location import server_named
+    from ingest.catalog.store.location import server_named
 
     return server_named(named_catalog())
 

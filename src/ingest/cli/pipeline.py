@@ -5,16 +5,16 @@ from functools import partial
 
 import click
 
-from ingest.api.times import milliseconds
 from ingest.catalog.curate.acts import Done
 from ingest.catalog.curate.pipelines import Pipeline
-from ingest.catalog.diff import count_changes
+from ingest.catalog.replay.diff import count_changes
 from ingest.catalog.service import Catalog
 from ingest.cli import options
 from ingest.cli.changes import print_changes
 from ingest.cli.opening import confirm, local_time, open_catalog, say_undo
 from ingest.cli.output import print_json, print_table, say
 from ingest.cli.summary import change_counts
+from ingest.io.times import milliseconds
 
 _ENTITIES_SHOWN = 20
 

@@ -1,15 +1,13 @@
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 import msgspec
 
 from ingest.api.errors import IngestError
-from ingest.catalog.database import open_database
-from ingest.catalog.diff import EntityChange
-from ingest.catalog.explore.impact import Breakage
-from ingest.catalog.service import Catalog
+from ingest.catalog.read.impact import Breakage
+from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.store.database import open_database
 from ingest.cli import options, summary
 from ingest.cli.changes import print_breakages, print_changes
 from ingest.cli.markdown import failure_markdown, plan_markdown
@@ -64,23 +62,24 @@ def command(
             catalog=named,
             into_catalog=True,
         )
-        runner = Runner(recipe, report, catalog=named, allow_removals=allow_removals, plans=True)
+        runner = Runner(recipe, report, catalog=named, allow_removals=allow_removals, is_plan=True)
         say(f"Comparing with {report.destination}", err=True)
-        if isinstance(runner.sink, CatalogSink):
-            _mind_a_missing_catalog(runner.sink, report, is_check=bool(fail_on))
+        if isinstance(sink := recipe.sink.plugin, CatalogSink):
+            _mind_a_missing_catalog(sink, report, is_check=bool(fail_on))
         with progress_display(quiet=False, may_draw=True) as progress:
             runner.run(progress, signals.disarm)
     except BaseException as error:
         signals.disarm()
         report.stop_on(error)
-    if report.outcome is None:
+    if report.receipt is None or report.outcome is None:
         for line in summary.problems(report.as_json(), full=True):
             say(line, err=True)
         print_error(report)
         if markdown:
             say(failure_markdown(report.as_json()))
         ctx.exit(report.exit_code)
-    (changes, breakages), data = _planned(runner.sink, report.outcome.gone), report.as_json()
+    changes, data = sorted(report.receipt.changes), report.as_json()
+    breakages = msgspec.convert(report.receipt.breakages, list[Breakage])
     found = _found(changes, breakages, report.outcome.gone)
     matched = [condition for condition in fail_on if found[condition]]
     if as_json:
@@ -93,14 +92,6 @@ def command(
     if matched:
         say(f"The plan matches --fail-on {matched[0]}.", err=True, fg="red")
     ctx.exit(EXIT_MATCHED if matched else report.exit_code)
-
-
-def _planned(sink: Any, gone: Sequence[str]) -> tuple[list[EntityChange], list[Breakage]]:
-    changes = sorted(sink.planned)
-    if not isinstance(sink, CatalogSink):
-        return changes, msgspec.convert(sink.breakages, list[Breakage])
-    with Catalog(open_database(sink.location)) as catalog:
-        return changes, catalog.breakages(changes, gone)
 
 
 def _mind_a_missing_catalog(sink: CatalogSink, report: Report, *, is_check: bool) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ingest.api.errors import IngestError
-from ingest.api.files import AtomicFile
+from ingest.io.files import AtomicFile
 from ingest.model import Json
 from ingest.pipeline.report import Report
 

@@ -4,14 +4,14 @@ from pathlib import Path
 import click
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.api.files import write_error
-from ingest.api.plugins import TrackingSink
-from ingest.catalog.location import catalog_location
+from ingest.api.plugins import Destination
+from ingest.catalog.store.location import catalog_location
 from ingest.cli import options, summary
 from ingest.cli.output import command_line, print_error, say
 from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
 from ingest.cli.report_file import prepare_report_file, write_report_file
+from ingest.io.files import write_error
 from ingest.pipeline.failed_load import record_failed_load
 from ingest.pipeline.new_warnings import NewWarnings
 from ingest.pipeline.overlap import refuse_overlap
@@ -79,7 +79,7 @@ def command(
         if not quiet:
             say(f"{'Dry run for' if dry_run else 'Writing to'} {report.destination}", err=True)
         with progress_display(quiet=quiet, may_draw=report.sink != "console") as progress:
-            runner.run(progress, before_commit=process.signals.disarm)
+            runner.run(progress, process.signals.disarm)
     except BaseException as error:
         process.signals.disarm()
         report.stop_on(error)
@@ -95,8 +95,9 @@ def command(
     try:
         if report.exit_code or not quiet:
             _print(report, recipe, err=quiet or bool(report.error) or report.sink == "console")
-        if recipe and runner and not report.error:
-            _tell_new_warnings(NewWarnings(recipe, runner.sink, report, catalog), report, quiet)
+        if recipe and runner and runner.destination and not report.error:
+            new = NewWarnings(recipe, runner.destination, report, catalog)
+            _tell_new_warnings(new, report, quiet)
     except OSError as error:
         if error is not process.output_failure:
             raise
@@ -146,12 +147,12 @@ def _print(report: Report, recipe: Recipe | None, *, err: bool) -> None:
         say(summary.headline(data), err=err, fg=_COLOURS[report.status], bold=True)
         for line in summary.details(data):
             say(line, err=err)
-        if report.outcome and not report.dry_run and isinstance(recipe.sink.plugin, TrackingSink):
+        if report.outcome and not report.dry_run and isinstance(recipe.sink.plugin, Destination):
             catalog = catalog_location(getattr(recipe.sink.plugin.config, "url", None))
             undo = command_line(catalog, "rollback", "--run-id", report.run_id)
             say(summary.undo_row(undo), err=err)
         elif (
-            (report.delivered or report.outcome)
+            (data["delivered"] or report.outcome)
             and not report.dry_run
             and (server := recipe.server)
         ):

@@ -1,6 +1,6 @@
 import click
 
-from ingest.catalog.explore.search import Results
+from ingest.catalog.read.search import Results
 from ingest.cli import options
 from ingest.cli.cards import card_parts
 from ingest.cli.opening import open_catalog

@@ -8,26 +8,26 @@ from urllib.parse import urlencode
 import msgspec
 
 from ingest.api.errors import ConfigError, IngestError, NotFoundError
-from ingest.api.times import milliseconds
 from ingest.catalog.curate.acts import Done
-from ingest.catalog.curate.delete import DeleteRequest, Doomed
-from ingest.catalog.curate.edit import Wish
+from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
+from ingest.catalog.curate.edit import EditRequest
 from ingest.catalog.curate.pipelines import Pipeline
-from ingest.catalog.database import AroundCommit
-from ingest.catalog.diff import EntityChange, Event
-from ingest.catalog.explore.blame import Blamed
-from ingest.catalog.explore.browse import Listing
-from ingest.catalog.explore.cards import Card
-from ingest.catalog.explore.filters import Filters
-from ingest.catalog.explore.impact import Breakage
-from ingest.catalog.explore.lineage import DEFAULT_LIMIT, Graph
-from ingest.catalog.explore.relations import Relations
-from ingest.catalog.explore.search import Results
-from ingest.catalog.explore.timeline import Version
-from ingest.catalog.runs import RunRecord, iso_time
+from ingest.catalog.read.blame import Blamed
+from ingest.catalog.read.browse import Listing
+from ingest.catalog.read.cards import Card
+from ingest.catalog.read.filters import Filters
+from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.lineage import DEFAULT_LIMIT, Graph
+from ingest.catalog.read.relations import Relations
+from ingest.catalog.read.search import Results
+from ingest.catalog.read.timeline import Version
+from ingest.catalog.replay.diff import EntityChange, Event
 from ingest.catalog.service import Catalog
-from ingest.catalog.undo import Switch
+from ingest.catalog.store.database import AroundCommit
+from ingest.catalog.store.runs import RunRecord, iso_time
+from ingest.catalog.write.undo import Switch
 from ingest.datahub.client import Client, ServerError
+from ingest.io.times import milliseconds
 from ingest.model import Json
 from ingest.model.declared import Model
 from ingest.model.registry import Direction
@@ -163,7 +163,7 @@ class ServedCatalog(Catalog):
         return self._breaking
 
     def edit(
-        self, person: str, name: str, wishes: Sequence[Wish], column: str | None = None
+        self, person: str, name: str, wishes: Sequence[EditRequest], column: str | None = None
     ) -> Done:
         body: Json = {"urn": name, "column": column, "add": {}, "remove": {}}
         for wish in wishes:
@@ -178,13 +178,13 @@ class ServedCatalog(Catalog):
         done = self._post("edits", body)
         return Done(done["run_id"], "", _changes(done["changes"]), done["notes"])
 
-    def preview_delete(self, request: DeleteRequest) -> Doomed:
+    def preview_delete(self, request: DeleteRequest) -> DeletePreview:
         body, urns = _deletion(request) | {"dry_run": True}, list[str]()
         while True:
             found = self._post(f"delete?urns_offset={len(urns)}&urns_limit={PAGE}", body)
             urns += found["urns"]
             if len(found["urns"]) < PAGE:
-                return Doomed(
+                return DeletePreview(
                     request.kind,
                     urns,
                     found["references"],
@@ -192,7 +192,7 @@ class ServedCatalog(Catalog):
                     found["skipped"],
                 )
 
-    def delete(self, person: str, request: DeleteRequest, shown: Doomed) -> Done:
+    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> Done:
         return Done(
             self._post("delete", _deletion(request) | {"expect": len(shown.urns)})["run_id"], ""
         )

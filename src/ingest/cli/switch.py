@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ingest.catalog.explore.impact import Breakage
-from ingest.catalog.refold import EVERY_CHANGE
+from ingest.catalog.read.impact import Breakage
 from ingest.catalog.service import Catalog
-from ingest.catalog.undo import Switch
+from ingest.catalog.write.refold import EVERY_CHANGE
+from ingest.catalog.write.undo import Switch
 from ingest.cli.changes import print_breakages, print_changes
 from ingest.cli.opening import confirm, open_catalog, say_undo
 from ingest.cli.output import command_line, counted, print_json, say

@@ -1,7 +1,7 @@
 import click
 
-from ingest.catalog.diff import EntityChange
-from ingest.catalog.facts import CATEGORIES
+from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.replay.facts import CATEGORIES
 from ingest.cli import options
 from ingest.cli.changes import event_lines, lines_of, print_lines
 from ingest.cli.opening import local_time, moment, open_catalog, say_which

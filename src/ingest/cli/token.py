@@ -1,7 +1,7 @@
 import click
 
-from ingest.catalog import tokens
-from ingest.catalog.runs import count_runs, iso_time
+from ingest.catalog.access import tokens
+from ingest.catalog.store.runs import count_runs, iso_time
 from ingest.cli import options
 from ingest.cli.opening import local_time, open_catalog
 from ingest.cli.output import print_json, print_table, say

@@ -11,10 +11,10 @@ import requests
 from urllib3.exceptions import InsecureRequestWarning, ReadTimeoutError
 
 from ingest.api.errors import IngestError
-from ingest.api.http import retrying_session, root_cause
-from ingest.api.redaction import Redactor
-from ingest.api.run import KnownDataset
+from ingest.api.views import KnownDataset
+from ingest.config.redaction import Redactor
 from ingest.datahub.config import ServerConfig
+from ingest.io.http import retrying_session, root_cause
 from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import dataset_name, platform_of

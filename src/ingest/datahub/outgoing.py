@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from ingest.api.context import Context
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog.merge import merge
+from ingest.catalog.replay.merge import merge
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.patch import pointer
@@ -27,8 +27,7 @@ _LABELS = ("TaggedWith", "TermedWith")
 
 class Outgoing:
     def __init__(self, ctx: Context) -> None:
-        self._ctx, self._run = ctx, ctx._run
-        self._domains: dict[str, str] = {}
+        self._ctx, self._run = ctx, ctx.run
         self._labels: set[str] = set()
 
     def prepare(self, batch: Sequence[WorkUnit]) -> Iterator[tuple[str, list[Record]]]:
@@ -36,7 +35,7 @@ class Outgoing:
         units = [unit for unit in batch if self._has_room(unit.urn)]
         wanted = [(unit.urn, name) for unit in units for name in self._to_merge(unit)]
         theirs = {}
-        if wanted and (server := self._run.server):
+        if wanted and (server := self._ctx.datahub):
             with ThreadPoolExecutor(_READERS) as pool:
                 found = pool.map(server.aspect, *zip(*wanted, strict=True))
                 theirs = dict(zip(wanted, found, strict=True))
@@ -60,22 +59,21 @@ class Outgoing:
         # What a transformer makes up for another source's entity must not replace that one's.
         names = {*run.additive, *(unit._invented if unit.annotates else ())}
         names.update({_PROPERTIES}.intersection(unit._invented) if not run.lists else ())
-        names.update(name for name, _ in run.gaps.parts.get(unit.urn, ()))
+        names.update(name for name, _ in self._ctx.kept_parts(unit.urn))
         return names.intersection(unit.aspects) - {_LINEAGE}
 
     def _adjusted(
         self, unit: WorkUnit, theirs: dict[tuple[str, str], Json | None], record: Record
     ) -> Record | None:
         run, name, body = self._run, str(record.aspect), record.body
-        if not (theirs or run.gaps.parts) and name not in (_LINEAGE, "domains"):
+        parts = self._ctx.kept_parts(unit.urn)
+        if not (theirs or parts) and name != _LINEAGE:
             return record
-        kept = {part for aspect, part in run.gaps.parts.get(unit.urn, ()) if aspect == name}
-        if name == _LINEAGE and (kept or name in run.additive or unit.urn in run.from_evidence):
+        kept = {part for aspect, part in parts if aspect == name}
+        if name == _LINEAGE and (kept or name in run.additive or unit._from_log):
             patch = [*_lineage_patch(body)]
             return Record(name, patch, "PATCH", record.envelope) if patch else None
-        if name == "domains" and run.named_domains:
-            body = body | {"domains": [*dict.fromkeys(map(self._domain, body["domains"]))]}
-        if kept and run.lists and not run.server:
+        if kept and run.lists and not self._ctx.datahub:
             fate = "may be incomplete" if None not in kept else "is not sent"
             message = (
                 f"An aspect that was read only in part {fate}; `datahub_api` would keep the rest"
@@ -92,18 +90,6 @@ class Outgoing:
             if name == _PROPERTIES and name in unit._invented:
                 body = earlier | body
         return record if body is record.body else Record(name, body, "UPSERT", record.envelope)
-
-    def _domain(self, urn: str) -> str:
-        """A domain that was made in DataHub's pages has a random id, and people know its name."""
-        server = self._run.server
-        if urn not in self._domains and server and (name := self._run.named_domains.get(urn)):
-            exists = server.aspect(urn, "domainProperties") is not None
-            found = [urn] if exists else server.named("domain", name)
-            if len(found) != 1:
-                message = "A domain's name matches none on the server, or several; give its URN"
-                self._ctx.warn(message, name)
-            self._domains[urn] = found[0] if len(found) == 1 else urn
-        return self._domains.get(urn, urn)
 
     def _new_labels(self, unit: WorkUnit) -> Iterator[tuple[str, list[Record]]]:
         """DataHub shows a tag or a term only if it exists as an entity. A replay adds nothing."""

@@ -11,9 +11,9 @@ import fastavro
 import requests
 
 from ingest.api.errors import IngestError
-from ingest.api.http import TRANSIENT, retrying_session, root_cause
 from ingest.datahub.avro import Encoder
 from ingest.datahub.avro_schema import PROPOSAL_SCHEMA
+from ingest.io.http import TRANSIENT, retrying_session, root_cause
 from ingest.model import Json
 
 REGISTRY_OPTIONS = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ingest.api.context import Context
-from ingest.api.plugins import Sink, TrackingSink
+from ingest.api.plugins import Destination, Sink
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.record import Record
@@ -19,7 +19,7 @@ SECONDS_TO_COUNT_REPLIES = 3
 
 
 class DataHubSink(Sink):
-    """What it has delivered stays delivered, also if the run then fails. Not public."""
+    """Writes to DataHub. What it has delivered stays, also if the run then fails."""
 
     @property
     def server(self) -> "ServerConfig | None":
@@ -31,7 +31,7 @@ class DataHubSink(Sink):
     def delivered(self) -> int:
         """The records that have been confirmed."""
 
-    def replacement(self, *, dry_run: bool) -> TrackingSink | None:
+    def replacement(self, *, dry_run: bool) -> Destination | None:
         """The sink to use instead, if the server turns out to track runs as the catalog does."""
         return None
 
@@ -44,10 +44,12 @@ class DataHubSink(Sink):
         self, batch: Sequence[WorkUnit]
     ) -> Iterator[tuple[str, list[tuple[Record, Json]]]]:
         """Each URN with its records, and those as proposals."""
-        run = self._ctx._run
+        run = self._ctx.run
         for urn, records in self._outgoing.prepare(batch):
             pairs = ((urn, record) for record in records)
-            made = proposals(pairs, run.id, as_text=True, pipeline=run.pipeline_name)
+            made = proposals(
+                pairs, run.id, as_text=True, pipeline=run.writer if run.is_named else None
+            )
             yield urn, [*zip(records, made, strict=True)]
 
     def _lose(self, urn: str, aspect: str | None, message: str, reason: str) -> None:

@@ -392,3 +392,11 @@ def aspects_of(entity: EntityType) -> list[AspectType]:
         return named_after and entity.name in REGISTRY.built_in_entities
 
     return [*filter(is_usual, REGISTRY.aspects.values())]
+
+
+def to_urn(text: str, *entity_types: str) -> str:
+    """Return the URN for a bare id of the first of these types, or check one that is given.
+
+    Raises `ValueError` for a URN that is malformed or of another type.
+    """
+    return REGISTRY.reference(text, *entity_types)

@@ -115,3 +115,13 @@ def field_urn(dataset: str, field_path: str) -> str:
 
 def container_urn(key: Mapping[str, str | None]) -> str:
     return make_urn("container", guid(key))
+
+
+def is_urn(text: str) -> bool:
+    """Whether a person has typed a URN, and not a name."""
+    return text.strip().lower().startswith("urn:")
+
+
+def types_like(entity_type: str) -> tuple[str, ...]:
+    """Return the types that a name or URN may have where this one is due: a group can own too."""
+    return ("corpuser", "corpGroup") if entity_type == "corpuser" else (entity_type,)

@@ -8,7 +8,8 @@ import msgspec
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog.merge import merge
+from ingest.catalog.replay.merge import merge
+from ingest.lineage.secrets.aspects import mask_unit
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.nesting import TOO_DEEP, check_nesting, is_too_deep
@@ -16,7 +17,6 @@ from ingest.model.observation import Observation
 from ingest.model.record import Record
 from ingest.model.usage import Tally
 from ingest.model.wire import may_need_respelling, respelled
-from ingest.sql.secrets.aspects import mask_unit
 
 _decode = msgspec.json.Decoder(WorkUnit).decode
 

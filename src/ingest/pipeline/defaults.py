@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
+from ingest.api.context import Context
 from ingest.api.errors import NotFoundError
-from ingest.api.run import Run, Wanted
+from ingest.api.findings import Findings
 from ingest.api.work_unit import WorkUnit
 from ingest.model.builtin import REGISTRY
 from ingest.model.patch import pointer
@@ -15,8 +16,8 @@ _DATASET, _CONTAINER = "datasetProperties", "containerProperties"
 
 
 class Defaults:
-    def __init__(self, run: Run) -> None:
-        self._run, self._containers = run, run.containers
+    def __init__(self, ctx: Context, findings: Findings) -> None:
+        self._run, self._catalog, self._containers = ctx.run, ctx.catalog, findings.containers
 
     def without_assumptions(self, unit: WorkUnit) -> WorkUnit:
         """Return a builder's unit with only what it was given, unless it lists its entity."""
@@ -67,7 +68,7 @@ class Defaults:
 
         Only for the catalog, where a whole aspect would replace the writer's earlier fields.
         """
-        is_event = not self._run.lists and self._run.keeps_evidence
+        is_event = not self._run.lists and self._run.target == "catalog"
         for name in (_DATASET, _CONTAINER) if is_event and unit._assumed else ():
             if name not in unit._assumed or name not in unit.aspects or name in unit._invented:
                 continue
@@ -82,6 +83,6 @@ class Defaults:
     def _is_in_catalog(self, container: str) -> bool:
         try:
             id = container.removeprefix("urn:li:container:")
-            return self._run.find_named(Wanted(id, "container")) == container
+            return self._catalog.find(id, "container") == container
         except NotFoundError:
             return False

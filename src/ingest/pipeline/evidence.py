@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog.merge import History, merge
+from ingest.catalog.replay.merge import History, merge
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.observation import united

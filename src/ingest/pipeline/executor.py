@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from ingest.api.config import Config
 from ingest.api.errors import IngestError
 from ingest.api.executor import Executor
-from ingest.api.problems import Problems
+from ingest.api.findings import Problems
 
 if TYPE_CHECKING:
     from ingest.pipeline.pools import Pool

@@ -7,15 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ingest.api.document import Document, parse
 from ingest.api.errors import ConfigError
-from ingest.api.typed_text import as_seen
+from ingest.config.document import Document, parse
+from ingest.config.variables import expanded
 from ingest.model import Json
+from ingest.model.typed_text import as_seen
 from ingest.pipeline.recipe import sink_section
 from ingest.pipeline.records import RunRecords, records_behind
 from ingest.pipeline.report import Report
 from ingest.pipeline.runner import new_run_id
-from ingest.pipeline.variables import expanded
 
 _UNKNOWN_TYPE = "unknown"
 _UNREADABLE = object()

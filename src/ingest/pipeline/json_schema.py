@@ -14,8 +14,8 @@ from pydantic_core import to_jsonable_python
 
 from ingest.api.config import StatefulIngestion
 from ingest.api.errors import ConfigError
-from ingest.api.options import keys_of
 from ingest.api.plugins import config_class
+from ingest.config.options import keys_of
 from ingest.datahub.config import ServerConfig
 from ingest.model import Json
 from ingest.pipeline import lookup

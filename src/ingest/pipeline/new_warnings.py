@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 from ingest.api.errors import IngestError
-from ingest.api.plugins import Sink, TrackingSink
+from ingest.api.plugins import Sink
+from ingest.pipeline.destinations import Delivery
 from ingest.pipeline.recipe import Recipe
 from ingest.pipeline.records import CatalogRecords, KnownWarnings, ServerRecords, WarningFiles
 from ingest.pipeline.report import Report
@@ -63,7 +64,7 @@ def _digest(message: str, example: str, run_id: str | None) -> str:
 
 
 def _store_for(recipe: Recipe, sink: Sink, catalog: str | None) -> KnownWarnings:
-    if not isinstance(sink, TrackingSink):
+    if isinstance(sink, Delivery):
         # Not an output file's name, which may well change from run to run.
         server = recipe.server.server if recipe.server else None
         scope = f"{recipe.sink.type} {server} {None if recipe.named else recipe.path}"

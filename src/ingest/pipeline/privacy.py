@@ -4,15 +4,15 @@ from ingest.api.context import Context
 from ingest.api.errors import IngestError
 from ingest.api.plugins import Source
 from ingest.api.work_unit import WorkUnit
-from ingest.sql.edge_literals import mask_unstored_literals
-from ingest.sql.profiling.privacy import ProfileGuard, drop_values, fields_with_values
-from ingest.sql.secrets.aspects import mask_unit
+from ingest.lineage.edge_literals import mask_unstored_literals
+from ingest.lineage.secrets.aspects import mask_unit
+from ingest.relational.profiling.privacy import ProfileGuard, drop_values, fields_with_values
 
 
 class Privacy:
     def __init__(self, source: Source, ctx: Context) -> None:
         self._ctx = ctx
-        self._guard = ProfileGuard(ctx._run.find_aspect)
+        self._guard = ProfileGuard(ctx.catalog.aspect)
         profiling = getattr(source.config, "profiling", None)
         self._measures = profiling is not None
         self._keeps_values = getattr(profiling, "include_sensitive_field_values", False)
@@ -21,7 +21,7 @@ class Privacy:
         """Call after the transformers, since they may tag a column or drop a view's SQL."""
         mask_unit(unit)
         # An expression that a file states is its author's to choose.
-        if "upstreamLineage" in unit.aspects and self._ctx._run.lists and not unit.annotates:
+        if "upstreamLineage" in unit.aspects and self._ctx.run.lists and not unit.annotates:
             mask_unstored_literals(unit)
         if (unit.series or unit.changes) and not self._keeps_values:
             self._protect_profiles(unit)

@@ -10,8 +10,9 @@ from typing import Any
 from ingest.api.config import Config, StatefulIngestion, walk_options
 from ingest.api.plugins import Source
 from ingest.api.provenance import Provenance, short_digest
-from ingest.api.redaction import Redactor, is_secret_key
-from ingest.api.systems import FILE_KEY, LOGIN_KEY, address, file_in_options
+from ingest.config.redaction import Redactor, is_secret_key
+from ingest.io.addresses import LOGIN_KEY, address
+from ingest.pipeline.systems import FILE_KEY, file_in_options, system_in_options
 
 _TIMES = r"(?<![a-z])(?:time|timestamp|date|days?|today|yesterday|now|since|until)(?![a-z])"
 _DATED = re.compile(_TIMES, re.IGNORECASE)
@@ -35,6 +36,8 @@ def provenance_of(
 ) -> Provenance:
     """`written` and `expanded` are the recipe before and after its variables were put in."""
     system, file = source.identify_system(), None
+    if system is None:
+        system = system_in_options(source.config, files=source.lists)
     if isinstance(system, Path):
         file = system
     elif not system and source.lists:

@@ -11,20 +11,20 @@ import msgspec
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from ingest.api.config import Config, StatefulIngestion
-from ingest.api.document import Document, KeyPath, parse
 from ingest.api.errors import ConfigError
-from ingest.api.options import OptionChecker, type_free_values
-from ingest.api.plugins import Sink, Source, Transformer, config_class
+from ingest.api.plugins import Destination, Sink, Source, Transformer, config_class
 from ingest.api.provenance import Provenance
-from ingest.api.redaction import Redactor
-from ingest.api.typed_text import as_seen
-from ingest.catalog.location import ENVIRONMENT_VARIABLE, is_same_catalog, server_named
+from ingest.catalog.store.location import ENVIRONMENT_VARIABLE, is_same_catalog, server_named
+from ingest.config.document import Document, KeyPath, parse
+from ingest.config.options import OptionChecker, type_free_values
+from ingest.config.redaction import Redactor
+from ingest.config.variables import expanded
 from ingest.datahub.sink import DataHubSink
 from ingest.model import Json
+from ingest.model.typed_text import as_seen
 from ingest.pipeline.executor import ExecutorConfig
 from ingest.pipeline.lookup import BUILT_IN, Kind, find_plugin
 from ingest.pipeline.provenance import provenance_of
-from ingest.pipeline.variables import expanded
 
 if TYPE_CHECKING:
     from ingest.datahub.config import ServerConfig
@@ -193,6 +193,9 @@ class _Loader:
         server = self._server(data.get("datahub_api"), sink)
         if source and sink and isinstance(sink.plugin, DataHubSink):
             self._require_server(server, [source, *filter(None, steps)])
+        if server and sink and isinstance(sink.plugin, Destination):
+            message = "`datahub_api` gives no schemas, as those come from the catalog"
+            self._warnings.append((message, ""))
         if self._stateful.enabled and not data.get("pipeline_name"):
             document.add_error(
                 ("source", "config", STATEFUL_KEY),
@@ -234,7 +237,7 @@ class _Loader:
     def _require_server(self, server: object, steps: Sequence[Step[Any]]) -> None:
         """Lineage can go as a patch. All else has to be read, merged and written back."""
         for step in () if server or self._document.errors else steps:
-            if step.plugin.config._additive().keys() - {"upstreamLineage"}:
+            if step.plugin.config.additive_aspects().keys() - {"upstreamLineage"}:
                 self._document.add_error(
                     ("sink",),
                     f"to keep what others put on the server, the {step} has to read it. Add "

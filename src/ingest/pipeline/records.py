@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from ingest.api.files import AtomicFile
-from ingest.catalog.location import Location, catalog_location, default_path, local_catalog
+from ingest.catalog.store.location import Location, catalog_location, default_path, local_catalog
+from ingest.io.files import AtomicFile
 from ingest.model import Json
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ class CatalogRecords:
         self._location = location
 
     def add_failed_load(self, report: Json, *, name_prefix: str | None) -> tuple[str, str]:
-        from ingest.catalog.database import open_database
-        from ingest.catalog.failed_loads import add_failed_load
+        from ingest.catalog.store.database import open_database
+        from ingest.catalog.write.failed_loads import add_failed_load
 
         with (
             open_database(self._location, create=True) as database,
@@ -48,15 +48,15 @@ class CatalogRecords:
             return add_failed_load(connection, report, name_prefix=name_prefix)
 
     def load_warnings(self, pipeline: str) -> set[str]:
-        from ingest.catalog.database import open_database
-        from ingest.catalog.known_warnings import load_warnings
+        from ingest.catalog.store.database import open_database
+        from ingest.catalog.store.known_warnings import load_warnings
 
         with open_database(self._location) as database, database.glancing() as connection:
             return load_warnings(connection, pipeline)
 
     def save_warnings(self, pipeline: str, digests: Collection[str]) -> None:
-        from ingest.catalog.database import open_database
-        from ingest.catalog.known_warnings import save_warnings
+        from ingest.catalog.store.database import open_database
+        from ingest.catalog.store.known_warnings import save_warnings
 
         with (
             open_database(self._location) as database,
@@ -83,7 +83,7 @@ class ServerRecords:
         self._send("POST", "known-warnings", {"pipeline": pipeline, "digests": [*digests]})
 
     def _send(self, method: str, route: str, body: Json | None = None) -> Any:
-        from ingest.catalog.upload_format import PATH
+        from ingest.catalog.write.upload_format import PATH
         from ingest.datahub.client import Client
 
         with closing(Client(self._config)) as client:

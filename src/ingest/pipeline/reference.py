@@ -12,8 +12,8 @@ from pydantic import BaseModel, SecretStr
 from pydantic_core import to_jsonable_python
 
 from ingest.api.config import AllowDeny, StatefulIngestion
-from ingest.api.options import keys_of, nested_model
 from ingest.api.plugins import Plugin, Source, config_class
+from ingest.config.options import keys_of, nested_model
 from ingest.pipeline.recipe import STATEFUL_KEY
 
 _TYPE_NAMES = {

@@ -8,19 +8,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ingest.api.errors import IngestError
-from ingest.api.problems import Problems
-from ingest.api.redaction import Redactor
-from ingest.api.run import Outcome
+from ingest.api.findings import Findings, Problems
+from ingest.api.run import Outcome, Receipt
+from ingest.config.redaction import Redactor
+from ingest.lineage.secrets.masking import mask_secrets
 from ingest.model import Json
-from ingest.sql.secrets.masking import mask_secrets
 
 EXIT_PARTIAL = 3
 _MAX_NAMED = 1000
+ALL_FAILED = "Every item failed, so nothing was published."
 _UNPUBLISHED = "Nothing was published."
 
 
 @dataclass
 class Report:
+    """What the runner has learnt of a run so far."""
+
     dry_run: bool = False
     strict: bool = False
     redact: Redactor = field(default_factory=Redactor)
@@ -33,14 +36,8 @@ class Report:
     destination: str | None = None
     entities: int = 0
     records: int = 0
-    left_out: int = 0
     traced: dict[str, int] = field(default_factory=dict)
-    outcome: Outcome | None = None
-    delivered: int | None = None
-    """The records that a server has confirmed."""
-    removed: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
-    """These two are of stale removal in a sink other than the catalog."""
+    receipt: Receipt | None = None
     interrupted: bool = False
     error: str | None = None
     error_code: int = 0
@@ -49,6 +46,11 @@ class Report:
 
     def __post_init__(self) -> None:
         self.warnings, self.failures = Problems(self._masked), Problems(self._masked)
+        self.findings = Findings(self.warnings, self.failures)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.receipt.outcome if self.receipt else None
 
     def _masked(self, text: str) -> str:
         """Without the recipe's secrets, and without those in any SQL that it quotes."""
@@ -71,13 +73,13 @@ class Report:
         """Note what ended the run. Only the first cause counts."""
         if self.error:
             return
-        self.outcome, self.interrupted = None, isinstance(error, KeyboardInterrupt)
+        self.receipt, self.interrupted = None, isinstance(error, KeyboardInterrupt)
         self.error_code = error.exit_code if isinstance(error, IngestError) else 1
         self.error = self._masked(explain(error))
         self.traceback = self._masked("".join(traceback.format_exception(error)))
 
     def note_partial_delivery(self, records: int) -> None:
-        self.delivered, cause = records, self.error or ""
+        self.receipt, cause = Receipt(str(self.run_id), delivered=records), self.error or ""
         if records:
             self.error = (
                 f"{cause.replace(f' {_UNPUBLISHED}', '')}\n{records:,} records were delivered, of "
@@ -86,13 +88,15 @@ class Report:
         elif "published" not in cause:
             self.error = f"{cause}\n0 records were delivered for certain."
 
-    def as_json(self) -> Json:
-        outcome = self.outcome or Outcome()
+    def as_json(self, receipt: Receipt | None = None) -> Json:
+        """Return the report as it is, or as it would be with this receipt."""
+        receipt = receipt or self.receipt or Receipt("")
+        outcome = receipt.outcome or Outcome()
         counted = ("added", "changed", "unchanged", "removed", "series_values")
         changes = {name: getattr(outcome, name) for name in counted}
         changes |= {"gone": len(outcome.gone), "kept": len(outcome.kept)}
         return {
-            "run_id": self.run_id,
+            "run_id": receipt.run_id or self.run_id,
             "pipeline": self.pipeline,
             "status": self.status,
             "exit_code": self.exit_code,
@@ -104,16 +108,16 @@ class Report:
             "destination": self.destination,
             "started_at": f"{datetime.fromtimestamp(self.started, UTC):%Y-%m-%dT%H:%M:%SZ}",
             "seconds": round(self.seconds, 3),
-            "entities": self.entities,
-            "records": self.records,
-            "filtered": self.left_out,
+            "entities": self.entities + len(receipt.removed),
+            "records": self.records + len(receipt.removed),
+            "filtered": self.findings.left_out,
             "traced": self.traced,
-            "delivered": self.delivered,
-            "removed": len(self.removed) or outcome.removed,
-            "stale": self.removed[:_MAX_NAMED],
-            "changes": changes if self.outcome else None,
+            "delivered": receipt.delivered,
+            "removed": len(receipt.removed) or outcome.removed,
+            "stale": receipt.removed[:_MAX_NAMED],
+            "changes": changes if receipt.outcome else None,
             "gone": outcome.gone[:_MAX_NAMED],
-            "kept": (outcome.kept or self.kept)[:_MAX_NAMED],
+            "kept": (outcome.kept or receipt.kept)[:_MAX_NAMED],
             "failures": self.failures.groups(),
             "warnings": self.warnings.groups(),
         }

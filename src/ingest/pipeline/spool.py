@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
-from ingest.api.scratch import scratch_database
+from ingest.io.scratch import scratch_database
 
 _SCHEMA = """
 CREATE TABLE entity (urn TEXT UNIQUE);

@@ -1,16 +1,18 @@
 """From a source, through the transformers, to valid work units: one for each entity."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import islice
 from typing import Protocol
 
 from ingest.api.config import Filter, walk_options
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
-from ingest.api.labels import resolve_names
+from ingest.api.findings import Findings
 from ingest.api.plugins import Source, Transformer
 from ingest.api.work_unit import WorkUnit
+from ingest.lineage.secrets.aspects import mask_unit
 from ingest.pipeline.boundary import freeze, thaw
 from ingest.pipeline.defaults import Defaults
 from ingest.pipeline.evidence import spell_out, transformed_in_place_of_evidence
@@ -18,7 +20,9 @@ from ingest.pipeline.privacy import Privacy
 from ingest.pipeline.recipe import Step
 from ingest.pipeline.report import explain, raised_at
 from ingest.pipeline.spool import Spool
-from ingest.sql.secrets.aspects import mask_unit
+
+# Few enough to stay in the processor's cache until the sink has encoded them.
+_BATCH_SIZE = 8
 
 
 class Progress(Protocol):
@@ -36,14 +40,21 @@ def blaming(step: object) -> Iterator[None]:
         raise IngestError(f"The {step} failed: {explain(error)}") from error
 
 
+def batches(units: Iterable[WorkUnit]) -> Iterator[list[WorkUnit]]:
+    remaining = iter(units)
+    while batch := list(islice(remaining, _BATCH_SIZE)):
+        yield batch
+
+
 def work_units(
     source: Step[Source],
     transformers: Sequence[Step[Transformer]],
     ctx: Context,
+    findings: Findings,
     progress: Progress,
 ) -> Generator[WorkUnit, None, None]:
-    """The source is read to its end before the first unit comes out."""
-    defaults, transform = Defaults(ctx._run), partial(_transform, steps=transformers, ctx=ctx)
+    """Read the source to its end, then yield each entity checked, transformed and masked."""
+    defaults, transform = Defaults(ctx, findings), partial(_transform, steps=transformers, ctx=ctx)
     privacy = Privacy(source.plugin, ctx)
     with closing(Spool()) as spool:
         for raw in map(defaults.without_assumptions, _read(source, ctx)):
@@ -53,13 +64,13 @@ def work_units(
             progress("Reading", spool.entities, None)
         for done, (urn, parts) in enumerate(spool.grouped(), 1):
             unit = thaw(urn, parts, ctx, unite=source.plugin.lists)
-            if unit and unit._named and not resolve_names(unit, ctx):
+            if unit and unit._named and not ctx.resolve_names(unit):
                 unit = None
             if unit and source.plugin.lists:
                 defaults.add_to(unit)
-            if unit and _has_evidence(unit) and not ctx._run.keeps_evidence:
-                if any(seen.aspect == "upstreamLineage" for seen in unit._observed):
-                    ctx._run.from_evidence.add(urn)
+            from_log = False
+            if unit and _has_evidence(unit) and ctx.run.target != "catalog":
+                from_log = any(seen.aspect == "upstreamLineage" for seen in unit._observed)
                 spell_out(unit)
             if unit and transformers:
                 # A transformer may copy SQL to where nothing would look for secrets.
@@ -73,6 +84,7 @@ def work_units(
                     unit._invented = tuple(name for name in unit.aspects if name not in given)
                     unit.annotates = annotates
             if unit:
+                unit._from_log = from_log
                 defaults.patch_properties(unit)
                 privacy.protect(unit)
                 yield unit
@@ -80,7 +92,7 @@ def work_units(
     _warn_of_misses(source, source.type, ctx)
     for number, step in enumerate(transformers):
         _warn_of_misses(step, f"transformers[{number}], {step.type}", ctx)
-    if not ctx._run.has_plain_state():
+    if not findings.has_plain_state():
         raise IngestError(
             f"`ctx.state` of the {source} should hold plain JSON: text, numbers, lists, and dicts "
             "whose keys are text. That is a fault in the plugin."
@@ -116,7 +128,7 @@ def _transform(unit: WorkUnit, steps: Sequence[Step[Transformer]], ctx: Context)
                 "That is a fault in the plugin."
             )
         unit = result
-        if unit._named and not resolve_names(unit, ctx):
+        if unit._named and not ctx.resolve_names(unit):
             return None
     # The built-in ones add only what their options' checks have passed.
     if all(step.built_in and step.type != "call" for step in steps):

@@ -1,19 +1,21 @@
 """Stale removal for a sink that is not the catalog."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 
-from ingest.api.run import Listed, Run
-from ingest.api.scratch import scratch_database
+from ingest.api.findings import Findings
+from ingest.api.run import Run
+from ingest.api.views import Listed
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog import delivered
-from ingest.catalog.database import Database, open_database
-from ingest.catalog.listed import delivered_after
-from ingest.catalog.location import local_catalog
-from ingest.catalog.stale import find_absent, refuse_suspicious_drop
+from ingest.catalog.store import delivered
+from ingest.catalog.store.database import open_database
+from ingest.catalog.store.listed import delivered_after
+from ingest.catalog.store.location import local_catalog
+from ingest.catalog.write.stale import FILTERED_BUT_KEPT, find_absent, refuse_suspicious_drop
+from ingest.io.scratch import scratch_database
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import deletes_entity
 
@@ -36,11 +38,21 @@ _NEVER_STALE = ("query", "dataProcessInstance")
 
 
 class Sweep:
-    """`place` names the destination in the local catalog."""
+    """Holds a run's units until the guards have seen all, since a server takes nothing back.
 
-    def __init__(self, run: Run, place: str, catalog: str | None) -> None:
-        self._run, self._place, self._location = run, place, local_catalog(catalog)
-        self.db = scratch_database(_SCHEMA)
+    `place` names the destination in the local catalog.
+    """
+
+    def __init__(self, run: Run, findings: Findings, place: str, catalog: str | None) -> None:
+        self._run, self.findings, self._place = run, findings, place
+        with ExitStack() as resources:
+            database = open_database(local_catalog(catalog), create=not run.dry_run)
+            self._database = resources.enter_context(database)
+            # Before the source is read, so that a catalog which cannot keep the state fails early.
+            if not run.dry_run:
+                database.require_writable()
+            self.db = resources.enter_context(closing(scratch_database(_SCHEMA)))
+            self.close = resources.pop_all().close
         self.units = 0
         self.found_assets = False
         self.removed: list[str] = []
@@ -48,20 +60,18 @@ class Sweep:
         self._forgotten: set[str] = set()
         """No longer this pipeline's: it deleted them, or another lists them."""
 
-    def close(self) -> None:
-        self.db.close()
+    def listed_after(self, after: str) -> list[Listed]:
+        with self._database.reading() as connection:
+            return delivered_after(connection, self._place, self._run.writer, after)
 
-    def with_removals(self, units: Iterable[WorkUnit]) -> Iterator[WorkUnit]:
-        """Nothing comes out until the guards have seen all, since a server takes nothing back."""
-        # Before the source is read, so that a catalog which cannot keep the state fails early.
-        with open_database(self._location, create=not self._run.dry_run) as database:
-            self._run.listed_after = partial(self._listed_after, database)
-            if not self._run.dry_run:
-                database.require_writable()
-            for unit in units:
-                self._hold(unit)
-            if self._run.stateful.removes:
-                self._find_stale(database)
+    def hold(self, units: Iterable[WorkUnit]) -> None:
+        for unit in units:
+            self._hold(unit)
+
+    def with_removals(self) -> Iterator[WorkUnit]:
+        """Yield the units that were held, and then one for each stale entity."""
+        if self._run.stateful.removes:
+            self._find_stale()
         decode = msgspec.json.Decoder(WorkUnit).decode
         for (data,) in self.db.execute("SELECT unit FROM held"):
             yield decode(data)
@@ -73,14 +83,11 @@ class Sweep:
         run = self._run
         if run.dry_run or run.stateful.ignore_new_state:
             return
-        refused = {*run.gaps.parts, *run.gaps.unreadable}
+        refused = {*self.findings.gaps.parts, *self.findings.gaps.unreadable}
         self.removed = [urn for urn in self.removed if urn not in refused]
         dropped = ((urn,) for urn in (*self.removed, *self._forgotten))
         self.db.executemany("INSERT OR IGNORE INTO dropped VALUES (?)", dropped)
-        with (
-            open_database(self._location, create=True) as database,
-            database.writing() as connection,
-        ):
+        with self._database.writing() as connection:
             if not run.stateful.removes and not run.stateful.ignore_old_state:
                 self._load(delivered.listed_by(connection, self._place, run.writer))
             listing = self.db.execute(_NEXT_LISTING)
@@ -102,24 +109,20 @@ class Sweep:
         self.db.execute("INSERT INTO held VALUES (?)", (msgspec.json.encode(unit),))
         self.units += 1
 
-    def _listed_after(self, database: Database, after: str) -> list[Listed]:
-        with database.reading() as connection:
-            return delivered_after(connection, self._place, self._run.writer, after)
-
     def _load(self, listing: Iterable[Listed]) -> None:
         self.db.executemany("INSERT INTO listing (urn, parent) VALUES (?, ?)", listing)
 
-    def _find_stale(self, database: Database) -> None:
+    def _find_stale(self) -> None:
         run = self._run
-        with database.reading() as connection:
+        with self._database.reading() as connection:
             self._load(delivered.listed_by(connection, self._place, run.writer))
             places = delivered.places_of(connection, run.writer)
             if places and self._place not in places:
                 message = (
                     "The pipeline has listed nothing in this destination yet, so removes nothing"
                 )
-                run.warnings.add(message, f"earlier it wrote to {', '.join(places)}")
-            absent = find_absent(self, run)
+                self.findings.warnings.add(message, f"earlier it wrote to {', '.join(places)}")
+            absent = find_absent(self)
             gone = [urn for urn in absent.gone if urn not in self._forgotten]
             shared = delivered.listed_by_others(connection, self._place, run.writer, gone)
         refuse_suspicious_drop(self, run, replace(absent, gone=gone))
@@ -127,4 +130,4 @@ class Sweep:
         self.removed = [urn for urn in gone if urn not in shared]
         self.kept = absent.unreadable + absent.filtered + sorted(shared)
         for urn in absent.filtered:
-            run.warnings.add("Filtered out but kept; --allow-removals removes them", urn)
+            self.findings.warnings.add(FILTERED_BUT_KEPT, urn)

@@ -6,10 +6,10 @@ import ipaddress
 from collections.abc import Collection, Mapping
 from urllib.parse import urlsplit
 
-from ingest.catalog import tokens
-from ingest.catalog.database import Database
-from ingest.catalog.sign_ins import signed_in
-from ingest.catalog.tokens import Caller
+from ingest.catalog.access import tokens
+from ingest.catalog.access.sign_ins import signed_in
+from ingest.catalog.access.tokens import Caller
+from ingest.catalog.store.database import Database
 from ingest.server.portal.cookies import SESSION, cookie
 from ingest.server.routing import Refusal
 

@@ -11,10 +11,9 @@ from urllib.parse import parse_qs
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route as StarletteRoute
-from starlette.routing import compile_path
+from starlette.routing import Route as StarletteRoute, compile_path
 
-from ingest.catalog.database import Database
+from ingest.catalog.store.database import Database
 from ingest.server import limits, metrics
 from ingest.server.access import NOBODY, Gate, refuse_cross_site
 from ingest.server.decoding import too_large

@@ -3,7 +3,7 @@
 import logging
 
 from ingest.api.errors import ConfigError, IngestError, NotFoundError
-from ingest.catalog.database import CatalogBusyError, CatalogError
+from ingest.catalog.store.database import CatalogBusyError, CatalogError
 from ingest.model import ModelError
 from ingest.server.routing import Refusal
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 import msgspec
 
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog.push import Origin, Push, prepare_push
+from ingest.catalog.write.push import Origin, Push, prepare_push
+from ingest.lineage.secrets.aspects import mask_unit
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import Record
 from ingest.model.urn import entity_type_of
 from ingest.model.wire import may_need_respelling
 from ingest.pipeline.boundary import check_record
-from ingest.sql.profiling.privacy import ProfileGuard
-from ingest.sql.secrets.aspects import mask_unit
+from ingest.relational.profiling.privacy import ProfileGuard
 
 _ASPECT_NAME = re.compile(r"[A-Za-z_][\w.-]{0,199}")
 _SECRETS = ("dataHubSecret", "dataHubAccessToken", "dataHubConnection")

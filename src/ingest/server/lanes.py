@@ -11,8 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from ingest.catalog.database import CatalogBusyError
-from ingest.catalog.location import Location
+from ingest.catalog.store.database import CatalogBusyError
+from ingest.catalog.store.location import Location
 from ingest.server import limits, worker
 from ingest.server.failures import explained, log
 from ingest.server.routing import Handover, Incoming, Lane, Pushing, Refusal, Reply, problem

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import uvicorn
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.catalog.database import Database
-from ingest.catalog.tokens import has_tokens
+from ingest.catalog.access.tokens import has_tokens
+from ingest.catalog.store.database import Database
 from ingest.pipeline.signals import handle_stop_signals
 from ingest.server.access import is_loopback
 from ingest.server.app import build_app

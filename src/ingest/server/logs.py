@@ -2,7 +2,7 @@
 
 import logging
 
-from ingest.api.redaction import Redactor
+from ingest.config.redaction import Redactor
 from ingest.server.settings import Settings
 
 

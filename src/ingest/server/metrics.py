@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from ingest.catalog.explore.census import census
+from ingest.catalog.read.census import census
 from ingest.server.routing import Call, Reply, Routes
 
 routes = Routes()

@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeVar, get_type_hints
 import msgspec
 
 from ingest.api.errors import IngestError
-from ingest.catalog.activity import Kind
-from ingest.catalog.push import Origin, Push, Pushed
+from ingest.catalog.access.activity import Kind
+from ingest.catalog.access.tokens import Caller, Role
 from ingest.catalog.service import Catalog
-from ingest.catalog.tokens import Caller, Role
+from ingest.catalog.write.push import Origin, Push, Pushed
 from ingest.server.settings import Settings
 
 Lane = Literal["read", "write", "long"]

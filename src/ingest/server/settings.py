@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from ingest.api.config import Config, Environment, OneOrMany, Platform
-from ingest.api.document import parse
-from ingest.api.options import OptionChecker, type_free_values
+from ingest.api.config import Config, Environment, OneOrMany, PlatformName
+from ingest.config.document import parse
+from ingest.config.options import OptionChecker, type_free_values
+from ingest.config.variables import expanded
 from ingest.pipeline.recipe import read_document
-from ingest.pipeline.variables import expanded
 
 IMAGE_TYPES = {
     ".svg": "image/svg+xml",
@@ -24,7 +24,7 @@ IMAGE_TYPES = {
 
 
 class Namespace(Config):
-    platform: Platform | None = Field(default=None, description="By default, from its scheme.")
+    platform: PlatformName | None = Field(default=None, description="By default, from its scheme.")
     platform_instance: str | None = Field(default=None, description="As in the source's recipe.")
     env: Environment | None = Field(default=None, description="As in the source's recipe.")
     convert_urns_to_lowercase: bool | None = Field(

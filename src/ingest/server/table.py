@@ -2,7 +2,7 @@
 
 from ingest.server import metrics, openapi
 from ingest.server.datahub import deletes, history, reads, search, writes
-from ingest.server.graph import endpoint
+from ingest.server.graphql import endpoint
 from ingest.server.kafka import registry
 from ingest.server.openlineage import endpoint as openlineage
 from ingest.server.portal import (
@@ -11,13 +11,13 @@ from ingest.server.portal import (
     curation,
     entity,
     finding,
+    history as history_pages,
     incidents,
     lineage,
+    runs as run_pages,
     signing_in,
     usage,
 )
-from ingest.server.portal import history as history_pages
-from ingest.server.portal import runs as run_pages
 from ingest.server.rest import pipelines, reading, runs, staged, writing
 
 _DESCRIBED = [

@@ -11,9 +11,9 @@ from contextlib import suppress
 from typing import Any
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.database import CatalogError, open_database
-from ingest.catalog.location import Location
 from ingest.catalog.service import Catalog
+from ingest.catalog.store.database import CatalogError, open_database
+from ingest.catalog.store.location import Location
 from ingest.pipeline.signals import handle_stop_signals
 from ingest.server import limits
 from ingest.server.decoding import decode_body, decode_fields, pairs_in

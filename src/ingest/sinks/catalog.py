@@ -1,5 +1,8 @@
+"""The sink that writes to the bundled catalog."""
+
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -7,25 +10,27 @@ from sqlalchemy import Connection
 from ingest.api.config import Config
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
-from ingest.api.plugins import TrackingSink
-from ingest.api.run import KnownDataset, Listed, Outcome, Run, Wanted
+from ingest.api.findings import Findings
+from ingest.api.plugins import Describe, Destination
+from ingest.api.run import Receipt, Run
+from ingest.api.views import Listed
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog import runs, succession
-from ingest.catalog.database import CatalogBusyError, open_database
-from ingest.catalog.explore.names import find_named
-from ingest.catalog.identity import (
+from ingest.catalog.read.view import DatabaseView
+from ingest.catalog.store import runs, succession
+from ingest.catalog.store.database import CatalogBusyError, open_database
+from ingest.catalog.store.listed import listed_after
+from ingest.catalog.store.location import catalog_location
+from ingest.catalog.write.identity import (
+    RUN_ID_TAKEN,
     KnownWriters,
     confirm_free,
+    for_catalog,
     known_writers,
     take_pipeline,
-    with_moves,
 )
-from ingest.catalog.listed import listed_after
-from ingest.catalog.location import catalog_location
-from ingest.catalog.publish import publish
-from ingest.catalog.reads import find_aspect, find_dataset
-from ingest.catalog.scopes import held_scopes
-from ingest.catalog.stage import Stage
+from ingest.catalog.write.publish import publish
+from ingest.catalog.write.scopes import held_scopes
+from ingest.catalog.write.stage import Stage
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 
@@ -41,7 +46,7 @@ class CatalogSinkConfig(Config):
     )
 
 
-class CatalogSink(TrackingSink):
+class CatalogSink(Destination):
     """The bundled catalog, where every run is tracked and can be rolled back."""
 
     config: CatalogSinkConfig
@@ -57,43 +62,38 @@ class CatalogSink(TrackingSink):
     def destination(self) -> str:
         return f"catalog {self.location}"
 
-    def track(self, run: Run, describe: Callable[[Outcome], Json]) -> None:
-        self._run, self._describe = run, describe
-
     def check(self, ctx: Context) -> None:
         open_database(self.location).close()
 
-    def begin(self, ctx: Context) -> None:
-        run = self._run
+    def open(self, run: Run, findings: Findings) -> Run:
+        self._run, self._findings = run, findings
         self._database = self._resources.enter_context(
             open_database(self.location, create=not run.dry_run)
         )
-        take_pipeline(run, self._known_writers, self._lock)
+        self.catalog = DatabaseView(self._database)
+        writer, _ = take_pipeline(run, self._known_writers, self._lock)
         with self._database.reading() as connection:
             self._model = REGISTRY.extension
-            run.provenance = with_moves(run.provenance, held_scopes(connection, run.writer))
-        run.load_state, run.find_dataset = self.load_state, self._find_dataset
-        run.find_named, run.keeps_evidence = self._find_named, True
-        run.listed_after = self._listed_after
-        run.find_aspect = self._find_aspect
-        self._stage = Stage(run)
-        self._resources.callback(self._stage.close)
+            self._run = for_catalog(self._run, writer, held_scopes(connection, writer))
+        self._stage = self._resources.enter_context(closing(Stage(self._run, findings)))
+        return self._run
 
     def _known_writers(self, prefix: str) -> KnownWriters:
         with self._database.reading() as connection:
             return known_writers(connection, prefix)
 
-    def _lock(self, is_free: bool) -> None:
+    def _lock(self, writer: str, is_free: bool) -> None:
         if self._run.dry_run:
             return
         with ExitStack() as held:
-            held.enter_context(self._database.lock(self._run.writer))
+            held.enter_context(self._database.lock(writer))
             with self._database.reading() as connection:
-                runs.refuse_while_uploading(connection, self._run.writer)
+                runs.refuse_while_uploading(connection, writer)
                 if is_free:
-                    confirm_free(connection, self._run.writer, self._run.provenance)
+                    confirm_free(connection, writer, self._run.provenance)
                 self._locked_at, self._started_at = runs.mark(connection), runs.now()
             self._resources.push(held.pop_all())
+        self._run = replace(self._run, writer=writer)
         # Behind a long publication, the record waits until this run has to write anyway.
         with suppress(CatalogBusyError):
             with self._database.writing(_BRIEF_WAIT_SECONDS) as connection:
@@ -106,9 +106,9 @@ class CatalogSink(TrackingSink):
             return
         runs.confirm_no_rival(connection, run.writer, self._locked_at)
         runs.take_over(connection, run.writer)
-        wanted, run.id = run.id, self._insert_run(connection)
-        if run.id != wanted:
-            run.warnings.add("The recipe's run_id was taken, so this run's is numbered", run.id)
+        self._run = replace(run, id=self._insert_run(connection))
+        if self._run.id != run.id:
+            self._findings.warnings.add(RUN_ID_TAKEN, self._run.id)
 
     def _insert_run(self, connection: Connection) -> str:
         run = self._run
@@ -118,19 +118,7 @@ class CatalogSink(TrackingSink):
         with self._database.reading() as connection:
             return succession.load_state(connection, self._run.writer)
 
-    def _find_dataset(self, urn: str) -> KnownDataset | None:
-        with self._database.reading() as connection:
-            return find_dataset(connection, urn)
-
-    def _find_aspect(self, urn: str, name: str) -> Json | None:
-        with self._database.reading() as connection:
-            return find_aspect(connection, urn, name)
-
-    def _find_named(self, wanted: Wanted) -> str:
-        with self._database.reading() as connection:
-            return find_named(connection, wanted)
-
-    def _listed_after(self, after: str) -> list[Listed]:
+    def listed_after(self, after: str) -> list[Listed]:
         run = self._run
         with self._database.reading() as connection:
             return listed_after(connection, run.writer, run.provenance.only_scope, after)
@@ -138,16 +126,15 @@ class CatalogSink(TrackingSink):
     def write(self, batch: Sequence[WorkUnit]) -> None:
         self._stage.add(batch)
 
-    def commit(self) -> None:
-        run = self._run
-        with self._database.reading() if run.dry_run else self._database.writing() as connection:
+    def publish(self, describe: Describe, disable_cancellation: Callable[[], None]) -> Receipt:
+        database = self._database
+        with database.reading() if self._run.dry_run else database.writing() as connection:
             self._record_start(connection)
             if REGISTRY.extension != self._model:
                 raise IngestError("The catalog's model was changed during the run. Run it again.")
-            detailed = self.planned is not None
-            _, changes = publish(connection, self._stage, run, self._describe, detailed=detailed)
-            self.planned = changes if detailed else None
+            receipt = publish(connection, self._stage, self._run, describe, disable_cancellation)
         self._resources.close()
+        return receipt
 
     def record_failure(self, report: Json) -> None:
         if self._started_at:

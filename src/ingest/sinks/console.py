@@ -3,9 +3,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ingest.api.files import write_error
 from ingest.api.plugins import Sink
 from ingest.api.work_unit import WorkUnit
+from ingest.io.files import write_error
 from ingest.model.wire import proposal
 
 

@@ -5,9 +5,9 @@ from pydantic import AliasChoices, Field
 
 from ingest.api.config import Config
 from ingest.api.context import Context
-from ingest.api.files import AtomicFile, JsonArrayWriter
 from ingest.api.plugins import Sink
 from ingest.api.work_unit import WorkUnit
+from ingest.io.files import AtomicFile, JsonArrayWriter
 from ingest.model.wire import proposals
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from ingest.api.config import AnyCase
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
-from ingest.api.plugins import TrackingSink
+from ingest.api.plugins import Destination
 from ingest.api.work_unit import WorkUnit
 from ingest.datahub.config import ServerConfig
 from ingest.datahub.sink import SECONDS_TO_COUNT_REPLIES, DataHubSink
@@ -73,7 +73,7 @@ class RestSink(DataHubSink):
             # The handshake needs no token.
             client.aspect("urn:li:corpuser:datahub", "corpUserKey")
 
-    def replacement(self, *, dry_run: bool) -> TrackingSink | None:
+    def replacement(self, *, dry_run: bool) -> Destination | None:
         from ingest.datahub.client import Client
 
         # A dry run for DataHub needs no server, so one that is down must not stop it.

@@ -4,7 +4,8 @@ import secrets
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -12,11 +13,13 @@ import msgspec
 
 from ingest.api.context import Context
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, PipelineBusyError
-from ingest.api.plugins import TrackingSink
-from ingest.api.run import KnownDataset, Listed, Outcome, Run, Wanted
+from ingest.api.findings import Findings
+from ingest.api.plugins import Describe, Destination
+from ingest.api.run import Receipt, Run
+from ingest.api.views import CatalogView, KnownDataset, Listed, Wanted
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog.identity import KnownWriters, take_pipeline, with_moves
-from ingest.catalog.upload_format import PATH, Closed, Closing, Opened, Opening, Removal, Told
+from ingest.catalog.write.identity import RUN_ID_TAKEN, KnownWriters, for_catalog, take_pipeline
+from ingest.catalog.write.upload_format import PATH, Closed, Closing, Opened, Opening, Removal, Told
 from ingest.datahub.client import Client, ServerError
 from ingest.datahub.config import ServerConfig
 from ingest.model import Json
@@ -29,16 +32,15 @@ _COMMIT_SECONDS = 3600
 _TRIES_WHILE_BUSY = 30
 
 
-class StagedSink(TrackingSink):
+class StagedSink(Destination):
     """The server holds the run's parts, and publishes all of them or none."""
 
     config: ServerConfig
 
     def __init__(self, config: ServerConfig) -> None:
         super().__init__(config)
-        self.breakages: list[Json] = []
-        """Of the changes in `planned`."""
         self._client = Client(config)
+        self.catalog = _ServerView(self._client)
         self._path = f"{PATH}/{secrets.token_hex(16)}"
         self._pending: list[bytes] = []
         self._pending_bytes = self._parts = 0
@@ -49,34 +51,34 @@ class StagedSink(TrackingSink):
     def destination(self) -> str:
         return f"server {self.config.server}"
 
-    def track(self, run: Run, describe: Callable[[Outcome], Json]) -> None:
-        self._run, self._describe = run, describe
+    def open(self, run: Run, findings: Findings) -> Run:
+        def start(writer: str, is_free: bool) -> Opened:
+            opening = Opening(writer, run.id, run.dry_run, run.provenance, is_free)
+            opened: Opened = self._send("PUT", "", opening, Opened)
+            return opened
 
-    def begin(self, ctx: Context) -> None:
-        run, self._ctx = self._run, ctx
-        opened = take_pipeline(run, self._known_writers, self._open)
-        self._is_open = True
+        writer, opened = take_pipeline(run, self._known_writers, start)
+        self._is_open, self._findings, self._state = True, findings, opened.state
         threading.Thread(target=self._keep_renewing, daemon=True).start()
         if opened.run_id != run.id:
-            run.warnings.add(
-                "The recipe's run_id was taken, so this run's is numbered", opened.run_id
-            )
-        run.provenance = with_moves(run.provenance, opened.scopes)
+            findings.warnings.add(RUN_ID_TAKEN, opened.run_id)
         REGISTRY.extend(opened.model.extension())
-        run.id, run.load_state, run.keeps_evidence = opened.run_id, lambda: opened.state, True
-        run.find_dataset, run.find_named = lru_cache(4096)(self._find_dataset), self._find_named
-        run.listed_after = self._listed_after
-        run.find_aspect = self._client.aspect
+        self._run = replace(for_catalog(run, writer, opened.scopes), id=opened.run_id)
+        return self._run
+
+    def begin(self, ctx: Context) -> None:
+        self._ctx = ctx
+
+    def load_state(self) -> Json:
+        return self._state
+
+    def listed_after(self, after: str) -> list[Listed]:
+        query = {"pipeline": self._run.writer, "scope": self._run.provenance.only_scope}
+        return [*_ask(self._client, "listed", list[Listed], after=after, **query)]
 
     def _known_writers(self, prefix: str) -> KnownWriters:
-        known: KnownWriters = self._ask("known-writers", KnownWriters, prefix=prefix)
+        known: KnownWriters = _ask(self._client, "known-writers", KnownWriters, prefix=prefix)
         return known
-
-    def _open(self, is_free: bool) -> Opened:
-        run = self._run
-        opening = Opening(run.writer, run.id, run.dry_run, run.provenance, is_free)
-        opened: Opened = self._send("PUT", "", opening, Opened)
-        return opened
 
     def write(self, batch: Sequence[WorkUnit]) -> None:
         for unit in batch:
@@ -89,41 +91,40 @@ class StagedSink(TrackingSink):
             if self._pending_bytes >= _PART_BYTES or len(self._pending) == _PART_UNITS:
                 self._send_part()
 
-    def commit(self) -> None:
-        run = self._run
+    def publish(self, describe: Describe, disable_cancellation: Callable[[], None]) -> Receipt:
+        run, findings = self._run, self._findings
         self._send_part()
-        with_units, gaps = self._parts, msgspec.json.encode(run.gaps).decode()
+        with_units, gaps = self._parts, msgspec.json.encode(findings.gaps).decode()
         for start in range(0, len(gaps), _PART_BYTES):
             self._pending.append(msgspec.json.encode(gaps[start : start + _PART_BYTES]))
             self._send_part()
         request = Closing(
             self._parts,
-            msgspec.convert(self._describe(Outcome()), Told),
+            msgspec.convert(describe(Receipt(run.id)), Told),
             REGISTRY.extension.stamp,
             run.lists,
             msgspec.convert(run.stateful.model_dump(), Removal),
             run.allow_removals,
             self._parts - with_units,
-            run.state,
-            run.failures_apart_from_state,
-            run.newest_event,
-            run.lifetime,
-            plan=self.planned is not None,
+            findings.state,
+            findings.failures_apart_from_state,
+            findings.newest_event,
+            findings.lifetime,
+            plan=run.is_plan,
             provenance=run.provenance,
         )
-        run.past_recall()
+        disable_cancellation()
         try:
             closed = self._send("POST", "/commit", request, Closed, _COMMIT_SECONDS)
         except ServerError as error:
             if not 400 <= (error.status or 0) < 500:
                 error.args = (f"{error} The run may have been published: see `ingest list-runs`.",)
             raise
-        run.failures.resume(msgspec.to_builtins(closed.failures))
-        run.warnings.resume(msgspec.to_builtins(closed.warnings))
-        run.warnings.note_distinct(closed.server_warnings)
-        self._describe(closed.outcome)
-        self.planned, self.breakages = closed.changes, closed.breakages
+        findings.failures.resume(msgspec.to_builtins(closed.failures))
+        findings.warnings.resume(msgspec.to_builtins(closed.warnings))
+        findings.warnings.note_distinct(closed.server_warnings)
         self.abort()
+        return Receipt(run.id, closed.outcome, closed.changes, closed.breakages)
 
     def record_failure(self, report: Json) -> None:
         if self._is_open:
@@ -161,20 +162,27 @@ class StagedSink(TrackingSink):
             with suppress(IngestError):
                 self._client.send("POST", f"{self._path}/renew")
 
-    def _ask(self, what: str, kind: Any, **query: str) -> Any:
-        reply = self._client.send("GET", f"{PATH}/{what}?{urlencode(query)}")
-        return msgspec.json.decode(reply.content, type=kind)
 
-    def _find_dataset(self, urn: str) -> KnownDataset | None:
-        known: KnownDataset | None = self._ask("known-dataset", KnownDataset | None, urn=urn)
+class _ServerView(CatalogView):
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._ask_once = lru_cache(4096)(partial(_ask, client))
+
+    def find_dataset(self, urn: str) -> KnownDataset | None:
+        known: KnownDataset | None = self._ask_once("known-dataset", KnownDataset | None, urn=urn)
         return known
 
-    def _listed_after(self, after: str) -> list[Listed]:
-        query = {"pipeline": self._run.writer, "scope": self._run.provenance.only_scope}
-        return [*self._ask("listed", list[Listed], after=after, **query)]
+    def aspect(self, urn: str, name: str) -> Json | None:
+        return self._client.aspect(urn, name)
 
-    def _find_named(self, wanted: Wanted) -> str:
+    def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
+        wanted = Wanted(name, entity_type, start, end)
         try:
-            return str(self._ask("known-name", str, **wanted._asdict()))
+            return str(_ask(self._client, "known-name", str, **wanted._asdict()))
         except ServerError as error:
             raise (NotFoundError if error.status == 404 else ConfigError)(error.said) from None
+
+
+def _ask(client: Client, what: str, kind: Any, **query: str) -> Any:
+    reply = client.send("GET", f"{PATH}/{what}?{urlencode(query)}")
+    return msgspec.json.decode(reply.content, type=kind)

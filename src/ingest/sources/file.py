@@ -5,16 +5,11 @@ from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
-from ingest.api.config import Config
-from ingest.api.context import Context
-from ingest.api.errors import IngestError, did_you_mean
-from ingest.api.json_stream import BAD_LINE, read_entries
-from ingest.api.locations import is_url, opened, shown
-from ingest.api.plugins import Source
-from ingest.api.work_unit import WorkUnit
+from ingest import Config, Context, IngestError, Record, Source, WorkUnit, did_you_mean
+from ingest.io import is_url, opened, read_entries, shown
+from ingest.io.json_stream import BAD_LINE
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
-from ingest.model.record import Record
 from ingest.model.wire import read_entry
 
 _RECORDS_IN_A_UNIT = 100

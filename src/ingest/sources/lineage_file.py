@@ -5,18 +5,25 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from ingest.api.config import Config, Environment, OneOrMany, Platform
-from ingest.api.context import Context
-from ingest.api.data_files import read_yaml
-from ingest.api.errors import IngestError
-from ingest.api.plugins import Source
-from ingest.api.run import KnownDataset, Wanted
-from ingest.api.typed_text import LOOKS_LIKE_ANOTHER, as_seen, hidden_in, spellings
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
+from ingest import (
+    Config,
+    Context,
+    Environment,
+    IngestError,
+    Json,
+    KnownDataset,
+    Namer,
+    OneOrMany,
+    PlatformName,
+    Source,
+    WorkUnit,
+    field_urn,
+    split_urn,
+)
+from ingest.io import read_yaml
 from ingest.model.builtin import REGISTRY
-from ingest.model.naming import Namer
-from ingest.model.urn import dataset_urn, field_urn, split_urn
+from ingest.model.typed_text import LOOKS_LIKE_ANOTHER, as_seen, hidden_in, spellings
+from ingest.model.urn import dataset_urn
 
 
 def _lineage_urn(urn: str) -> str:
@@ -36,7 +43,7 @@ _Columns = OneOrMany[Annotated[str, AfterValidator(_lineage_urn)]]
 
 class _Dataset(Config):
     name: Annotated[str, AfterValidator(_name)]
-    platform: Platform
+    platform: PlatformName
     type: Literal["dataset"] = "dataset"
     env: Environment = "PROD"
     platform_instance: str | None = None
@@ -70,7 +77,7 @@ class LineageFileConfig(Config):
         default=True, description="On a DataHub server, add to the lineage, not replace it."
     )
 
-    def _additive(self) -> Mapping[str, str]:
+    def additive_aspects(self) -> Mapping[str, str]:
         return {"upstreamLineage": ""} if self.preserve_upstream else {}
 
 
@@ -122,7 +129,7 @@ def _urn(given: _Dataset, ctx: Context) -> str:
         ctx.warn("A name may be several; give each an `entity` of its own", given.name)
     namer = Namer(platform, env, instance)
     with suppress(IngestError):
-        alike = ctx._run.find_named(Wanted(given.name, "dataset", *namer.ends()))
+        alike = ctx.catalog.find(given.name, "dataset", *namer.ends())
         if alike != namer.urn_of(given.name):
             ctx.warn("A name is not a full one", f"{given.name}; did you mean {alike}?")
     return namer.urn_of(given.name)

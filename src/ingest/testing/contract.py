@@ -12,10 +12,11 @@ from pydantic import SecretStr
 from ingest.api.config import Config, walk_options
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
-from ingest.api.plugins import Plugin, Sink, Source, TrackingSink, Transformer, config_class
-from ingest.api.redaction import is_secret_key
+from ingest.api.findings import Findings
+from ingest.api.plugins import Destination, Plugin, Sink, Source, Transformer, config_class
 from ingest.api.run import Run
 from ingest.api.work_unit import WorkUnit
+from ingest.config.redaction import is_secret_key
 from ingest.pipeline.recipe import Step
 from ingest.pipeline.stream import work_units
 from ingest.testing.golden import differences
@@ -75,19 +76,19 @@ def check_sink(sink: type[Sink], config: Options = None) -> list[WorkUnit]:
     _make(sink, config).abort()
     _make(sink, config).check(Context(Run("check", "contract")))
     for ending in ("abort", "commit"):
-        plugin, run, units = (
-            _make(sink, config),
-            Run(f"contract-{ending}", "contract"),
-            sample_units(),
-        )
+        plugin, units = _make(sink, config), sample_units()
+        run, findings = Run(f"contract-{ending}", "contract"), Findings()
         _require(bool(plugin.destination), "`destination` should say where the metadata goes.")
-        if isinstance(plugin, TrackingSink):
-            plugin.track(run, lambda _: {"status": "succeeded"})
-        plugin.begin(Context(run))
+        if isinstance(plugin, Destination):
+            run = plugin.open(run, findings)
+        plugin.begin(Context(run, findings))
         plugin.write(units[:2])
         plugin.write(units[2:])
-        getattr(plugin, ending)()
-        _require_no_failures(run)
+        if isinstance(plugin, Destination) and ending == "commit":
+            plugin.publish(lambda _: {"status": "succeeded"}, lambda: None)
+        else:
+            getattr(plugin, ending)()
+        _require_no_failures(findings)
         _require(units == sample_units(), "The sink changed the work units that it was given.")
     return units
 
@@ -114,12 +115,12 @@ def _make(plugin: type[_P], options: Options) -> _P:
 def _stream(source: Source, transformer: Transformer | None = None) -> list[WorkUnit]:
     run = Run(f"contract-{secrets.token_hex(4)}", "contract", lists=source.lists)
     steps = [Step("transformer", type(transformer).__name__, transformer)] if transformer else []
-    step = Step("source", type(source).__name__, source)
+    step, findings = Step("source", type(source).__name__, source), Findings()
     try:
-        units = list(work_units(step, steps, Context(run), lambda *_: None))
+        units = list(work_units(step, steps, Context(run, findings), findings, lambda *_: None))
     except IngestError as error:
         raise AssertionError(str(error)) from error
-    _require_no_failures(run)
+    _require_no_failures(findings)
     return units
 
 
@@ -128,9 +129,9 @@ def _require(condition: bool, message: str) -> None:
         raise AssertionError(message)
 
 
-def _require_no_failures(run: Run) -> None:
-    lines = (f"{g['message']}: {'; '.join(g['examples'])}" for g in run.failures.groups())
-    _require(not run.failures.count, "\n".join(lines))
+def _require_no_failures(findings: Findings) -> None:
+    lines = (f"{g['message']}: {'; '.join(g['examples'])}" for g in findings.failures.groups())
+    _require(not findings.failures.count, "\n".join(lines))
 
 
 def _require_same(first: Sequence[WorkUnit], second: Sequence[WorkUnit], message: str) -> None:

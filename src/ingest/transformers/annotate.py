@@ -4,12 +4,7 @@ from typing import Self
 
 from pydantic import AliasChoices, Field, model_validator
 
-from ingest.api.config import OneOrMany
-from ingest.api.context import Context
-from ingest.api.labels import label_urn
-from ingest.api.references import Domain, Owners, OwnershipType, Tags, Terms
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
+from ingest import Context, Domain, Json, OneOrMany, Owners, OwnershipType, Tags, Terms, WorkUnit
 from ingest.transformers.base import Adding, AddingConfig
 from ingest.transformers.match import PROPERTY_ASPECTS
 
@@ -30,7 +25,7 @@ class AddOwners(Adding):
     config: AddOwnersConfig
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        owners = (label_urn(ctx, owner, "corpuser") for owner in self.config.owners)
+        owners = (ctx.label_urn(owner, "corpuser") for owner in self.config.owners)
         unit.add_owners(*owners, type=self.config.ownership_type)
 
 
@@ -49,7 +44,7 @@ class AddTags(Adding):
     config: AddTagsConfig
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        unit.add_tags(*(label_urn(ctx, tag, "tag") for tag in self.config.tags))
+        unit.add_tags(*(ctx.label_urn(tag, "tag") for tag in self.config.tags))
 
 
 class AddTermsConfig(AddingConfig):
@@ -67,7 +62,7 @@ class AddTerms(Adding):
     config: AddTermsConfig
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        unit.add_terms(*(label_urn(ctx, term, "glossaryTerm") for term in self.config.terms))
+        unit.add_terms(*(ctx.label_urn(term, "glossaryTerm") for term in self.config.terms))
 
 
 class SetDomainConfig(AddingConfig):
@@ -88,14 +83,14 @@ class SetDomain(Adding):
     config: SetDomainConfig
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        present, server = unit.aspects.get("domains", {}).get("domains", []), ctx._run.server
+        present, server = unit.aspects.get("domains", {}).get("domains", []), ctx.datahub
         if not self.config.domains:
             return
         if self.config.only_if_none:
             theirs = server and not present and server.aspect(unit.urn, "domains")
             if present or (theirs and theirs.get("domains")):
                 return
-        given = (label_urn(ctx, domain, "domain") for domain in self.config.domains)
+        given = (ctx.label_urn(domain, "domain") for domain in self.config.domains)
         domains = dict.fromkeys([*present, *given])
         unit.aspects.setdefault("domains", {})["domains"] = [*domains]
 
@@ -110,8 +105,8 @@ class AddPropertiesConfig(AddingConfig):
             raise ValueError(f"properties can be added to assets and containers, not to a {name}")
         return self
 
-    def _additive(self) -> dict[str, str]:
-        return dict.fromkeys(PROPERTY_ASPECTS.values(), "") if super()._additive() else {}
+    def additive_aspects(self) -> dict[str, str]:
+        return dict.fromkeys(PROPERTY_ASPECTS.values(), "") if super().additive_aspects() else {}
 
 
 class AddProperties(Adding):

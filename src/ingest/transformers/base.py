@@ -6,10 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ingest.api.config import AnyCase, Config
-from ingest.api.context import Context
-from ingest.api.plugins import Transformer
-from ingest.api.work_unit import WorkUnit
+from ingest import AnyCase, Config, Context, Transformer, WorkUnit
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import deletes_entity
 from ingest.transformers.match import Match
@@ -38,7 +35,7 @@ class Semantics(Config):
         description="PATCH keeps what others put on a DataHub server. The catalog always does.",
     )
 
-    def _additive(self) -> Mapping[str, str]:
+    def additive_aspects(self) -> Mapping[str, str]:
         return {self.aspect: ""} if self.semantics == "PATCH" else {}
 
 

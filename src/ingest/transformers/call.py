@@ -8,10 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ingest.api.context import Context
-from ingest.api.errors import ConfigError
-from ingest.api.plugins import Transformer
-from ingest.api.work_unit import WorkUnit
+from ingest import ConfigError, Context, Transformer, WorkUnit
 from ingest.transformers.base import MatchConfig
 
 

@@ -4,10 +4,7 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from ingest.api.context import Context
-from ingest.api.labels import label_urn
-from ingest.api.references import Tags, Terms
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, Tags, Terms, WorkUnit
 from ingest.model.builtin import REGISTRY
 from ingest.transformers.base import Adding, AddingConfig
 
@@ -49,7 +46,7 @@ class AddColumnTags(_AddToColumns):
     label = "globalTags", "tags", "tag"
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        self._put(unit, [label_urn(ctx, tag, "tag") for tag in self.config.tags])
+        self._put(unit, [ctx.label_urn(tag, "tag") for tag in self.config.tags])
 
 
 class AddColumnTermsConfig(_ColumnsConfig):
@@ -63,4 +60,4 @@ class AddColumnTerms(_AddToColumns):
     label = "glossaryTerms", "terms", "urn"
 
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
-        self._put(unit, [label_urn(ctx, term, "glossaryTerm") for term in self.config.terms])
+        self._put(unit, [ctx.label_urn(term, "glossaryTerm") for term in self.config.terms])

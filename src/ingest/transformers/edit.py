@@ -5,12 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ingest.api.config import OneOrMany, Regex
-from ingest.api.context import Context
-from ingest.api.plugins import Transformer
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, OneOrMany, Regex, Transformer, WorkUnit, entity_type_of
 from ingest.model.registry import values_at
-from ingest.model.urn import entity_type_of
 from ingest.transformers.base import AddingConfig, MatchConfig, Matching
 from ingest.transformers.match import ASSETS_AND_CONTAINERS, PROPERTY_ASPECTS, Match
 

@@ -5,12 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ingest.api.config import Regex
-from ingest.api.context import Context
-from ingest.api.references import OwnershipType
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, OwnershipType, Regex, WorkUnit, make_urn
 from ingest.model.registry import values_at
-from ingest.model.urn import make_urn
 from ingest.transformers.base import Adding, AddingConfig
 
 
@@ -52,7 +48,7 @@ class OwnersFromTags(Adding):
             role = config.ownership_type
             if config.type_from_prefix and found[1]:
                 role = make_urn("ownershipType", found[1])
-            unit._add_labels("corpGroup" if config.groups else "corpuser", [name], role)
+            unit.add_owners(name, type=role, groups=config.groups)
 
     def _respelt(self, tag: str) -> str:
         """In one pass, the longest text first, so that a replacement is not replaced again."""

@@ -7,14 +7,20 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from ingest.api.config import Filter, OneOrMany, Regex
-from ingest.api.context import Context
-from ingest.api.labels import look_up
-from ingest.api.references import EntityTypes, Tags, is_urn
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
+from ingest import (
+    Context,
+    Filter,
+    Json,
+    OneOrMany,
+    Regex,
+    Tags,
+    WorkUnit,
+    is_urn,
+    simple_path,
+    to_urn,
+)
+from ingest.config.references import EntityTypes
 from ingest.model.builtin import REGISTRY
-from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
 from ingest.model.urn import platform_of, platform_urn
 
@@ -128,12 +134,12 @@ class Match(Filter):
 def _has_any(present: list[str], wanted: list[str], ctx: Context) -> bool:
     """Whether one of the wanted tags, given by name or URN, is among the URNs that are present."""
     for text in wanted:
-        literal = REGISTRY.reference(text, "tag")
-        known = literal if is_urn(text) else look_up(ctx, text, "tag")
+        literal = to_urn(text, "tag")
+        known = literal if is_urn(text) else ctx.find_label(text, "tag")
         if literal in present or known in present:
             return True
         # The run that first brings a tag to the catalog must match what later runs will.
-        if not known and ctx._run.keeps_evidence and literal.lower() in map(str.lower, present):
+        if not known and ctx.run.target == "catalog" and literal.lower() in map(str.lower, present):
             return True
     return False
 
@@ -158,7 +164,7 @@ def _containers(unit: WorkUnit, ctx: Context) -> set[str]:
     found: set[str] = set()
     urn = unit.aspects.get("container", {}).get("container")
     while urn and urn.lower() not in found:
-        name, parent = ctx._run.containers.get(urn, (None, None))
+        name, parent = ctx.container(urn) or (None, None)
         found |= {urn.lower(), (name or urn).lower()}
         urn = parent
     return found

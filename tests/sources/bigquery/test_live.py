@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from google.cloud.logging_v2.types import ListLogEntriesRequest
 
 from benchmarks.servers import free_port
-from ingest.api.times import milliseconds
+from ingest.io.times import milliseconds
 from ingest.sources.bigquery.config import SharedConfig
 from ingest.sources.bigquery.credentials import credentials_for
 from tests.support.audit import START, current, iso, job, legacy

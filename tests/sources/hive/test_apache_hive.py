@@ -6,8 +6,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from TCLIService import TCLIService
-from TCLIService import ttypes as t
+from TCLIService import TCLIService, ttypes as t
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TFileObjectTransport, TMemoryBuffer, TTransportException
 

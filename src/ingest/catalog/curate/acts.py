@@ -8,14 +8,14 @@ import msgspec
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog import runs
-from ingest.catalog.bodies import canonical
-from ingest.catalog.bulk import chunks, insert_rows
-from ingest.catalog.diff import EntityChange, count_changes
-from ingest.catalog.live import Timeline
-from ingest.catalog.refold import REFOLD_CHUNK, Refolder
-from ingest.catalog.statement import Edit, Statement
-from ingest.catalog.tables import statement
+from ingest.catalog.replay.diff import EntityChange, count_changes
+from ingest.catalog.replay.statement import Edit, Statement
+from ingest.catalog.store import runs
+from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bulk import chunks, insert_rows
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.tables import statement
+from ingest.catalog.write.refold import REFOLD_CHUNK, Refolder
 from ingest.model import Json
 
 _NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}")

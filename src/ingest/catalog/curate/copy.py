@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from sqlalchemy import Connection, func, select, true, update
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.catalog import uploads
-from ingest.catalog.bulk import insert_rows
-from ingest.catalog.database import AroundCommit, Database, open_database
-from ingest.catalog.location import Location
-from ingest.catalog.tables import entity, metadata, run
+from ingest.catalog.store.bulk import insert_rows
+from ingest.catalog.store.database import AroundCommit, Database, open_database
+from ingest.catalog.store.location import Location
+from ingest.catalog.store.tables import entity, metadata, run
+from ingest.catalog.write import uploads
 
 
 def copy_catalog(

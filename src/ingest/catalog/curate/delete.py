@@ -9,18 +9,18 @@ from pyroaring import BitMap
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.catalog.bodies import canonical
-from ingest.catalog.bulk import chunks, insert_rows
 from ingest.catalog.curate.acts import Act, Done
-from ingest.catalog.explore.filters import Filters, container_named, filtered, present
-from ingest.catalog.explore.names import resolve
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import key_facets
 from ingest.catalog.index.graph import Reference, references_to
-from ingest.catalog.live import Timeline
-from ingest.catalog.series import visible_points
-from ingest.catalog.statement import Deletion, Edit, Statement
-from ingest.catalog.tables import deletion, point, statement
+from ingest.catalog.read.filters import Filters, container_named, filtered, present
+from ingest.catalog.read.names import resolve
+from ingest.catalog.replay.statement import Deletion, Edit, Statement
+from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bulk import chunks, insert_rows
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.series import visible_points
+from ingest.catalog.store.tables import deletion, point, statement
 from ingest.model.builtin import REGISTRY
 from ingest.model.links import targets_in
 from ingest.model.urn import entity_type_of
@@ -45,7 +45,7 @@ class DeleteRequest:
         return Deletion(seq, writer, self.kind, self.aspect, self.start, self.end)
 
 
-class Doomed(msgspec.Struct):
+class DeletePreview(msgspec.Struct):
     """What a delete would take."""
 
     kind: str
@@ -57,10 +57,10 @@ class Doomed(msgspec.Struct):
     """Their types have no `status`, so only a hard delete can take them."""
 
 
-def preview_delete(connection: Connection, request: DeleteRequest) -> Doomed:
+def preview_delete(connection: Connection, request: DeleteRequest) -> DeletePreview:
     _check(connection, request)
     urns = _named(connection, request) if request.names else _matching(connection, request)
-    doomed = Doomed(request.kind, urns)
+    doomed = DeletePreview(request.kind, urns)
     if request.kind == "soft":
         doomed.skipped = [u for u in urns if "status" in REGISTRY.entity(entity_type_of(u)).lacks]
         doomed.urns = sorted({*urns} - {*doomed.skipped})

@@ -9,18 +9,18 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.api.references import ownership_type, reference
 from ingest.catalog.curate.acts import Act, Done
-from ingest.catalog.edits import edited, in_force
-from ingest.catalog.explore.cards import bodies_of
-from ingest.catalog.explore.filters import REFERENCE_FACETS
-from ingest.catalog.explore.labels import referred_to
-from ingest.catalog.explore.names import LABEL_TYPES, find, no_column
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.postings import ids_of, sets_starting
-from ingest.catalog.refold import EVERY_CHANGE, fold_stored, load_purges
-from ingest.catalog.statement import Edit
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.filters import REFERENCE_FACETS
+from ingest.catalog.read.labels import referred_to
+from ingest.catalog.read.names import LABEL_TYPES, find, no_column
+from ingest.catalog.replay.edits import edited, in_force
+from ingest.catalog.replay.statement import Edit
+from ingest.catalog.write.refold import EVERY_CHANGE, fold_stored, load_purges
+from ingest.config.references import ownership_type, reference
 from ingest.model import Json, ModelError
 from ingest.model.aspects import no_stamp
 from ingest.model.builtin import REGISTRY
@@ -41,7 +41,7 @@ _LISTS = {
 }
 
 
-class Wish(NamedTuple):
+class EditRequest(NamedTuple):
     kind: Kind
     value: str
     remove: bool = False
@@ -55,23 +55,23 @@ def wishes_in(
     description: str | None = None,
     owner_type: str | None = None,
     link_label: str | None = None,
-) -> list[Wish]:
+) -> list[EditRequest]:
     """`add` and `remove` have `owners`, `tags`, `terms`, `links` and `domains`."""
     details = {"owner": owner_type, "link": link_label}
     wishes = [
-        Wish(kind, value, removes, details.get(kind))
+        EditRequest(kind, value, removes, details.get(kind))
         for removes, items in ((True, remove), (False, add))
         for kind in get_args(Kind)
         for value in items.get(f"{kind}s") or ()
     ]
-    return wishes if description is None else [*wishes, Wish("description", description)]
+    return wishes if description is None else [*wishes, EditRequest("description", description)]
 
 
 def edit(
     connection: Connection,
     person: str,
     name: str,
-    wishes: Sequence[Wish],
+    wishes: Sequence[EditRequest],
     column: str | None = None,
 ) -> Done:
     """All of the wishes, as one run."""
@@ -110,7 +110,7 @@ class _Draft:
         self._earlier = [edit for _, edit in state.edits]
         self.edits: list[Edit] = []
 
-    def change(self, wish: Wish) -> list[str]:
+    def change(self, wish: EditRequest) -> list[str]:
         """Make the edits for one wish, and return the notes for the person."""
         for text in (wish.value, wish.detail or ""):
             if len(text) > MAX_TEXT or text != text.encode(errors="replace").decode():
@@ -138,7 +138,7 @@ class _Draft:
         else:
             self._apply([Edit("withdraw", aspect, field, None, self._column)])
 
-    def _add(self, wish: Wish) -> list[str]:
+    def _add(self, wish: EditRequest) -> list[str]:
         value = self._identify(wish)
         hides = self._hides(wish, value)
         if _changes(hides, self._from_sources) and not _changes(hides, self._shown):
@@ -150,7 +150,7 @@ class _Draft:
         self._apply([replace(hides[0], verb="add", value=_new_item(wish, value))])
         return [] if wish.kind == "link" else _if_unknown(self._connection, wish.kind, value)
 
-    def _remove(self, wish: Wish) -> None:
+    def _remove(self, wish: EditRequest) -> None:
         """Withdraw what people did about the item, and hide it if a source says it."""
         hides = self._hides(wish, self._identify(wish))
         if not _changes(hides, self._shown):
@@ -160,7 +160,7 @@ class _Draft:
         if _changes(hides, self._from_sources):
             self._apply(hides)
 
-    def _identify(self, wish: Wish) -> str:
+    def _identify(self, wish: EditRequest) -> str:
         """Return a link's address, or the URN that a name stands for."""
         if wish.kind == "link":
             return wish.value.strip()
@@ -173,7 +173,7 @@ class _Draft:
                     return literal
         return referred_to(self._connection, wish.value, *types)
 
-    def _hides(self, wish: Wish, value: str) -> list[Edit]:
+    def _hides(self, wish: EditRequest, value: str) -> list[Edit]:
         """Return an edit that hides the item for each list that may hold it, people's first."""
         aspect, field, key = _LISTS[wish.kind]
         target = None if wish.kind == "link" else value
@@ -245,7 +245,7 @@ def _column_path(row: Current, aspects: Json, typed: str, only_removes: bool) ->
     raise no_column(row, typed, {*map(simple_path, paths)})
 
 
-def _new_item(wish: Wish, value: str) -> Any:
+def _new_item(wish: EditRequest, value: str) -> Any:
     key = _LISTS[wish.kind][2]
     if wish.kind == "link":
         if not is_web_address(value):

@@ -7,11 +7,11 @@ from sqlalchemy import Connection
 from ingest.api.errors import ConfigError
 from ingest.catalog.curate.acts import Act, Done
 from ingest.catalog.curate.edit import MAX_TEXT
-from ingest.catalog.explore.cards import bodies_of
-from ingest.catalog.explore.incidents import ACTIVE, INFO, RESOLVED
-from ingest.catalog.explore.names import find
-from ingest.catalog.runs import now
-from ingest.catalog.statement import Edit
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.incidents import ACTIVE, INFO, RESOLVED
+from ingest.catalog.read.names import find
+from ingest.catalog.replay.statement import Edit
+from ingest.catalog.store.runs import now
 from ingest.model import Json
 from ingest.model.urn import make_urn
 

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from ingest.api.config import Config, OneOrMany
-from ingest.api.data_files import read_yaml
-from ingest.api.document import KeyPath
 from ingest.api.errors import ConfigError, IngestError, did_you_mean
-from ingest.catalog.explore.filters import BUILT_IN_FILTERS
 from ingest.catalog.index.entries import RESERVED
+from ingest.catalog.read.filters import BUILT_IN_FILTERS
+from ingest.config.document import KeyPath
+from ingest.io.data_files import read_yaml
 from ingest.model.builtin import REGISTRY
 from ingest.model.declared import (
     AspectSpec,

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, Connection, Table, or_, select
 
 from ingest.api.errors import ConfigError, IngestError, did_you_mean
-from ingest.catalog.bodies import Bodies
-from ingest.catalog.bulk import chunks
 from ingest.catalog.curate.acts import Act, Done
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.writer import ABSENT, Indexer, State
-from ingest.catalog.model_store import load_model, save_model
-from ingest.catalog.statement import decode_statement
-from ingest.catalog.tables import edge, entity, point, statement
+from ingest.catalog.replay.statement import decode_statement
+from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.model_store import load_model, save_model
+from ingest.catalog.store.tables import edge, entity, point, statement
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.declared import Model, editable_aspect, walk_fields

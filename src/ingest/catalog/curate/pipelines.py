@@ -7,15 +7,15 @@ from sqlalchemy import Connection, func, select, update
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.api.run import INTO
-from ingest.catalog import runs, succession
-from ingest.catalog.bodies import canonical
-from ingest.catalog.bulk import insert_rows
 from ingest.catalog.curate.acts import Act, Done
-from ingest.catalog.identity import decode_provenance
-from ingest.catalog.live import SWITCH_KINDS
-from ingest.catalog.scopes import UNKNOWN_SCOPE
-from ingest.catalog.statement import Statement
-from ingest.catalog.tables import delivered, listing, point, run, statement
+from ingest.catalog.replay.statement import Statement
+from ingest.catalog.store import runs, succession
+from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bulk import insert_rows
+from ingest.catalog.store.live import SWITCH_KINDS
+from ingest.catalog.store.tables import delivered, listing, point, run, statement
+from ingest.catalog.write.identity import decode_provenance
+from ingest.catalog.write.scopes import UNKNOWN_SCOPE
 
 _DETAILED = 1000
 _HELD = listing.c.listed | listing.c.noted

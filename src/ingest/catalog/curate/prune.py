@@ -8,26 +8,27 @@ import msgspec
 from sqlalchemy import Connection, delete, func, select, union, update
 
 from ingest.api.errors import ConfigError
-from ingest.catalog import runs, tables, uploads
-from ingest.catalog.activity import forget_views
-from ingest.catalog.bodies import canonical
-from ingest.catalog.bulk import chunks, delete_rows, insert_rows
+from ingest.catalog.access.activity import forget_views
 from ingest.catalog.curate.acts import Act
-from ingest.catalog.curate.compact import compacted
-from ingest.catalog.curate.erase import (
+from ingest.catalog.curate.unused import drop_unused, scrub_reports
+from ingest.catalog.index.current import decode_digests
+from ingest.catalog.read.timeline import numbered, versions_of
+from ingest.catalog.replay.compact import compacted
+from ingest.catalog.replay.erase import (
     after_hard_delete,
     from_run,
     named_again,
     scrubbed,
     without_references,
 )
-from ingest.catalog.curate.unused import drop_unused, scrub_reports
-from ingest.catalog.explore.timeline import numbered, versions_of
-from ingest.catalog.index.current import decode_digests
-from ingest.catalog.live import SWITCH_KINDS, Timeline
-from ingest.catalog.past import load_deletions
-from ingest.catalog.refold import REFOLD_CHUNK, with_withheld_references
-from ingest.catalog.statement import Deletion, LiveRuns, Past, Span, within
+from ingest.catalog.replay.statement import Deletion, LiveRuns, Past, Span, within
+from ingest.catalog.store import runs, tables
+from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows
+from ingest.catalog.store.live import SWITCH_KINDS, Timeline
+from ingest.catalog.store.past import load_deletions
+from ingest.catalog.write import uploads
+from ingest.catalog.write.refold import REFOLD_CHUNK, with_withheld_references
 
 
 class Pruned(msgspec.Struct):

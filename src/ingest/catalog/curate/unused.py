@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from sqlalchemy import Column, Connection, delete, select
 
-from ingest.api.scratch import scratch_database
-from ingest.catalog.bodies import canonical
-from ingest.catalog.bulk import delete_rows, update_rows
 from ingest.catalog.index.current import decode_digests
-from ingest.catalog.statement import decode_statement
-from ingest.catalog.tables import body, edge, entity, listing, point, run, statement, version
+from ingest.catalog.replay.statement import decode_statement
+from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bulk import delete_rows, update_rows
+from ingest.catalog.store.tables import body, edge, entity, listing, point, run, statement, version
+from ingest.io.scratch import scratch_database
 
 _SCHEMA = "CREATE TABLE stored (digest TEXT PRIMARY KEY) WITHOUT ROWID"
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Connection
 
-from ingest.catalog.bulk import fetch_among
-from ingest.catalog.tables import entity
+from ingest.catalog.store.bulk import fetch_among
+from ingest.catalog.store.tables import entity
 
 decode_digests = msgspec.json.Decoder(dict[str, str]).decode
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from ingest.catalog.bulk import chunks, fetch_among
+from ingest.catalog.store.bulk import chunks, fetch_among
 
 End = Literal["source", "target"]
 

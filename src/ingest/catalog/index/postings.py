@@ -10,9 +10,9 @@ from typing import Any
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
-from ingest.catalog.bulk import chunks, delete_rows, fetch_among, fetch_rows, insert_rows
 from ingest.catalog.index.entries import Term
-from ingest.catalog.tables import posting
+from ingest.catalog.store.bulk import chunks, delete_rows, fetch_among, fetch_rows, insert_rows
+from ingest.catalog.store.tables import posting
 
 # A change rewrites one block of a set, and this keeps a block under 8 KB.
 _BLOCK_BITS = 16

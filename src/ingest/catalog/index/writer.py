@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from ingest.catalog.bodies import Bodies
-from ingest.catalog.bulk import delete_rows, insert_rows, update_rows
 from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.entries import (
     KEY,
@@ -20,7 +18,9 @@ from ingest.catalog.index.entries import (
     label_of,
 )
 from ingest.catalog.index.postings import PostingWriter
-from ingest.catalog.tables import edge, entity
+from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.bulk import delete_rows, insert_rows, update_rows
+from ingest.catalog.store.tables import edge, entity
 from ingest.model.builtin import REGISTRY
 from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at

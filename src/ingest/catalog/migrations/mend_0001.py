@@ -7,13 +7,13 @@ import msgspec
 from sqlalchemy import Connection, exists, func, insert, select, union, update
 
 from ingest.api.provenance import Provenance
-from ingest.catalog import runs
-from ingest.catalog.bodies import canonical
-from ingest.catalog.bulk import update_rows
 from ingest.catalog.curate.acts import Act
-from ingest.catalog.model_store import adopt_model
-from ingest.catalog.statement import Statement, decode_statement
-from ingest.catalog.tables import deletion, live_runs, point, run, statement, switch, version
+from ingest.catalog.replay.statement import Statement, decode_statement
+from ingest.catalog.store import runs
+from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bulk import update_rows
+from ingest.catalog.store.model_store import adopt_model
+from ingest.catalog.store.tables import deletion, live_runs, point, run, statement, switch, version
 
 _SHEET = "csv-enricher"
 

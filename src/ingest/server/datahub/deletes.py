@@ -1,8 +1,8 @@
 """DataHub's deletes, as the catalog's own: each is a run that can be rolled back."""
 
 from ingest.api.errors import NotFoundError
-from ingest.catalog.curate.delete import DeleteRequest, Doomed
-from ingest.catalog.explore.names import checked
+from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
+from ingest.catalog.read.names import checked
 from ingest.model import Json
 from ingest.server.limits import Milliseconds, Text
 from ingest.server.routing import Call, Routes, Strict
@@ -68,11 +68,11 @@ def delete_references(call: Call, body: References) -> Json:
     return {"value": {"total": len(found), "relatedAspects": listed}}
 
 
-def _delete(call: Call, request: DeleteRequest) -> Doomed:
+def _delete(call: Call, request: DeleteRequest) -> DeletePreview:
     """What is not there needs no deleting, and the client would take a 404 for a failure."""
     try:
         doomed = call.catalog.preview_delete(request)
     except NotFoundError:
-        return Doomed(request.kind, [])
+        return DeletePreview(request.kind, [])
     call.catalog.delete(call.person, request, doomed)
     return doomed

@@ -9,14 +9,14 @@ from pyroaring import BitMap
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.bulk import chunks
-from ingest.catalog.explore.cards import bodies_of
-from ingest.catalog.explore.filters import contents, present
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import DELETED, EXACT, LIVE, PARENT, STATE, facet_value
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
-from ingest.catalog.tables import entity
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.filters import contents, present
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.tables import entity
 from ingest.model.registry import values_at
 from ingest.server.datahub.names import folded
 from ingest.server.limits import Text

@@ -6,10 +6,10 @@ from itertools import islice
 import msgspec
 
 from ingest.api.errors import NotFoundError
-from ingest.catalog.diff import EntityChange, Event
-from ingest.catalog.explore.names import checked
-from ingest.catalog.reads import changes_of
-from ingest.catalog.runs import RunRecord
+from ingest.catalog.read.entities import changes_of
+from ingest.catalog.read.names import checked
+from ingest.catalog.replay.diff import EntityChange, Event
+from ingest.catalog.store.runs import RunRecord
 from ingest.model import Json
 from ingest.server.limits import Limit, Milliseconds, Offset, Text
 from ingest.server.routing import Call, Routes

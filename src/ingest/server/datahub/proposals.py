@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ingest.catalog.push import Origin
+from ingest.catalog.write.push import Origin
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import Record

@@ -6,10 +6,10 @@ from itertools import islice
 import msgspec
 
 from ingest.api.errors import ConfigError, NotFoundError
-from ingest.catalog.explore.cards import bodies_of
-from ingest.catalog.explore.names import checked
 from ingest.catalog.index.current import by_urn
-from ingest.catalog.reads import series_bodies, series_values
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.entities import series_bodies, series_values
+from ingest.catalog.read.names import checked
 from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.server.datahub.filters import Criterion, Filter, refuse_condition

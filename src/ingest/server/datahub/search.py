@@ -12,10 +12,10 @@ from graphql.utilities import value_from_ast_untyped
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.explore.cards import bodies_of
-from ingest.catalog.explore.search import Hit, Results, matching_text, search
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import short_name
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.search import Hit, Results, matching_text, search
 from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of, platform_urn

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from ingest.catalog.push import Pushed
-from ingest.catalog.upload_format import PROTOCOL
+from ingest.catalog.write.push import Pushed
+from ingest.catalog.write.upload_format import PROTOCOL
 from ingest.model import Json, ModelError
 from ingest.model.record import Record
 from ingest.server.datahub.deletes import soft_delete

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.catalog.bulk import insert_rows
-from ingest.catalog.database import Database
-from ingest.catalog.push import Origin, push_all
-from ingest.catalog.tables import consumed
+from ingest.catalog.store.bulk import insert_rows
+from ingest.catalog.store.database import Database
+from ingest.catalog.store.tables import consumed
+from ingest.catalog.write.push import Origin, push_all
 from ingest.model import Json, ModelError
 from ingest.server.datahub.proposals import gather, read_proposal
 from ingest.server.gathering import Gathering

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from ingest.api.errors import IngestError
-from ingest.catalog.database import CatalogBusyError, Database
+from ingest.catalog.store.database import CatalogBusyError, Database
 from ingest.datahub.registry import Registry
 from ingest.server.kafka.applying import Applier, Counts, Letter
 from ingest.server.kafka.clients import connected

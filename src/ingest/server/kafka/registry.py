@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, func, insert, select
 
 from ingest.api.errors import ConfigError, NotFoundError
-from ingest.catalog.tables import avro_schema
+from ingest.catalog.store.tables import avro_schema
 from ingest.datahub.avro_schema import PROPOSAL_SCHEMA
 from ingest.model import Json
 from ingest.server.decoding import decode_json

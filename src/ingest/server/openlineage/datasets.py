@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from ingest.api.builders import column, dataset
-from ingest.api.column_types import column_type
-from ingest.api.run import KnownDataset
+from ingest.api.views import KnownDataset
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.naming import Namer
 from ingest.model.urn import dataset_name, field_urn, platform_of
+from ingest.relational.column_types import column_type
 from ingest.server.openlineage.events import Dataset, DatasetFacets, Identifier, SchemaField
 from ingest.server.settings import Namespace, OpenLineage
 

@@ -9,13 +9,13 @@ import msgspec
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.api.times import DAY, milliseconds
 from ingest.catalog.index.current import by_id
 from ingest.catalog.index.entries import PARENT
 from ingest.catalog.index.postings import ids_of
-from ingest.catalog.push import Origin, push_all
-from ingest.catalog.reads import find_dataset, series_bodies, series_values
-from ingest.catalog.standing import Standing, standing_of
+from ingest.catalog.read.entities import find_dataset, series_bodies, series_values
+from ingest.catalog.write.push import Origin, push_all
+from ingest.catalog.write.standing import Standing, standing_of
+from ingest.io.times import DAY, milliseconds
 from ingest.model import Json
 from ingest.model.links import COLUMN_EDGES, holder_of
 from ingest.model.record import Record

@@ -4,16 +4,16 @@ from typing import Literal
 
 import msgspec
 
-from ingest.api.times import DAY
-from ingest.catalog import activity
-from ingest.catalog.explore.cards import card_of
-from ingest.catalog.explore.doctor import covered
-from ingest.catalog.explore.filters import present
-from ingest.catalog.explore.search import search
+from ingest.catalog.access import activity
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.entries import USES
 from ingest.catalog.index.postings import sets_starting, union
-from ingest.catalog.runs import count_edits
+from ingest.catalog.read.cards import card_of
+from ingest.catalog.read.doctor import covered
+from ingest.catalog.read.filters import present
+from ingest.catalog.read.search import search
+from ingest.catalog.store.runs import count_edits
+from ingest.io.times import DAY
 from ingest.server.portal.charts import chart
 from ingest.server.portal.rendering import render
 from ingest.server.routing import Call, Reply, Routes

@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.requests import cookie_parser
 
-from ingest.catalog.tokens import digest_of_secret
+from ingest.catalog.access.tokens import digest_of_secret
 from ingest.server.decoding import decode_fields, pairs_in
 from ingest.server.routing import Incoming, Refusal
 from ingest.server.settings import Portal

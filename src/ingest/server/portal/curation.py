@@ -6,13 +6,13 @@ import msgspec
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.curate import edit as editing
-from ingest.catalog.curate.edit import Kind, Wish
-from ingest.catalog.explore.cards import card_of
-from ingest.catalog.explore.filters import REFERENCE_FACETS
-from ingest.catalog.explore.search import autocomplete
+from ingest.catalog.curate.edit import EditRequest, Kind
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.postings import sets_starting
+from ingest.catalog.read.cards import card_of
+from ingest.catalog.read.filters import REFERENCE_FACETS
+from ingest.catalog.read.search import autocomplete
 from ingest.server.limits import Text
 from ingest.server.portal.rendering import address, redirect
 from ingest.server.portal.subject import About, Subject
@@ -45,7 +45,7 @@ def edit(call: Call, form: Change) -> Reply:
     value = form.value.rstrip() if form.kind == "description" else form.value.strip()
     if not value and form.kind != "description":
         raise ConfigError(f"Name the {form.kind}.")
-    wish = Wish(form.kind, value, form.remove, form.detail.strip() or None)
+    wish = EditRequest(form.kind, value, form.remove, form.detail.strip() or None)
     if form.column == "":
         raise ConfigError("A column without a name cannot be edited.")
     with call.catalog.database.writing() as connection:

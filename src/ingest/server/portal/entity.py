@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ingest.catalog.explore.blame import Blamed, hidden_items
-from ingest.catalog.explore.browse import browse
-from ingest.catalog.explore.cards import bodies_of, card_of, description_of
-from ingest.catalog.explore.filters import REFERENCE_FACETS
-from ingest.catalog.explore.incidents import INFO, load_incidents
-from ingest.catalog.explore.names import no_column, resolve
-from ingest.catalog.explore.relations import related
-from ingest.catalog.explore.search import search
-from ingest.catalog.explore.tasks import tasks_of
-from ingest.catalog.live import Timeline
-from ingest.catalog.series import newest_values
+from ingest.catalog.read.blame import Blamed, hidden_items
+from ingest.catalog.read.browse import browse
+from ingest.catalog.read.cards import bodies_of, card_of, description_of
+from ingest.catalog.read.filters import REFERENCE_FACETS
+from ingest.catalog.read.incidents import INFO, load_incidents
+from ingest.catalog.read.names import no_column, resolve
+from ingest.catalog.read.relations import related
+from ingest.catalog.read.search import search
+from ingest.catalog.read.tasks import tasks_of
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.series import newest_values
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.links import column_of, targets_in

@@ -4,16 +4,16 @@ from typing import Annotated
 
 import msgspec
 
-from ingest.catalog.explore.browse import browse
-from ingest.catalog.explore.cards import card_of
-from ingest.catalog.explore.filters import present
-from ingest.catalog.explore.glossary import glossary
-from ingest.catalog.explore.incidents import ACTIVE, in_state, load_incidents
-from ingest.catalog.explore.search import search
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.entries import storable
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.index.words import words_in
+from ingest.catalog.read.browse import browse
+from ingest.catalog.read.cards import card_of
+from ingest.catalog.read.filters import present
+from ingest.catalog.read.glossary import glossary
+from ingest.catalog.read.incidents import ACTIVE, in_state, load_incidents
+from ingest.catalog.read.search import search
 from ingest.server.limits import Text
 from ingest.server.portal.rendering import PageNumber, Pager, render
 from ingest.server.portal.text import kind_of

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from ingest.catalog.explore.blame import blame
-from ingest.catalog.explore.cards import Card
-from ingest.catalog.explore.timeline import timeline
-from ingest.catalog.facts import CATEGORIES
+from ingest.catalog.read.blame import blame
+from ingest.catalog.read.cards import Card
+from ingest.catalog.read.timeline import timeline
+from ingest.catalog.replay.facts import CATEGORIES
 from ingest.server.limits import Text
 from ingest.server.portal.rendering import Pager
 from ingest.server.portal.subject import About, Subject, looking_at

@@ -3,7 +3,7 @@
 import msgspec
 
 from ingest.catalog.curate.incidents import KINDS, MAX_TITLE, raise_incident, set_incident
-from ingest.catalog.explore import incidents
+from ingest.catalog.read import incidents
 from ingest.server.limits import Text
 from ingest.server.portal.rendering import PageNumber, Pager, address, redirect, render
 from ingest.server.portal.subject import About, looking_at

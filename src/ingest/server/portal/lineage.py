@@ -7,13 +7,13 @@ from typing import Literal
 import msgspec
 from sqlalchemy import Connection
 
-from ingest.catalog.explore.impact import Casualty, add_owners, downstream_of
-from ingest.catalog.explore.incidents import troubled
-from ingest.catalog.explore.lineage import Flow, Graph, Node, Walker, id_of, lineage
-from ingest.catalog.explore.names import find
 from ingest.catalog.index.current import Current
 from ingest.catalog.index.entries import short_name
-from ingest.catalog.wording import most_telling
+from ingest.catalog.read.impact import Casualty, add_owners, downstream_of
+from ingest.catalog.read.incidents import troubled
+from ingest.catalog.read.lineage import Flow, Graph, Node, Walker, id_of, lineage
+from ingest.catalog.read.names import find
+from ingest.catalog.read.wording import most_telling
 from ingest.model.links import Column
 from ingest.model.registry import Direction
 from ingest.server.limits import Text

@@ -15,7 +15,7 @@ from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 
-from ingest.catalog.tokens import ROLES, Caller
+from ingest.catalog.access.tokens import ROLES, Caller
 from ingest.server.failures import log
 from ingest.server.routing import Refusal
 from ingest.server.settings import Oidc

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from ingest.api.errors import needing_extra
-from ingest.catalog.activity import Key, Kind, add_counts, today
-from ingest.catalog.database import CatalogError, Database
-from ingest.catalog.runs import now
+from ingest.catalog.access.activity import Key, Kind, add_counts, today
+from ingest.catalog.store.database import CatalogError, Database
+from ingest.catalog.store.runs import now
 from ingest.server.failures import log
 from ingest.server.settings import Settings
 

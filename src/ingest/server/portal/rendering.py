@@ -11,11 +11,11 @@ from urllib.parse import quote, urlencode
 import jinja2
 import msgspec
 
-from ingest.catalog import wording
-from ingest.catalog.activity import Kind
+from ingest.catalog.access.activity import Kind
+from ingest.catalog.access.tokens import Caller
 from ingest.catalog.curate.edit import is_web_address
 from ingest.catalog.index.entries import short_name
-from ingest.catalog.tokens import Caller
+from ingest.catalog.read import wording
 from ingest.model import ModelError
 from ingest.model.urn import split_urn
 from ingest.server.decoding import pairs_in

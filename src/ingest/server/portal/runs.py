@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ingest.catalog.diff import EntityChange
-from ingest.catalog.explore.cards import Card, card_of
 from ingest.catalog.index.current import Current, by_urn
+from ingest.catalog.read.cards import Card, card_of
+from ingest.catalog.replay.diff import EntityChange
 from ingest.server.limits import Text
 from ingest.server.portal.rendering import PageNumber, Pager, address, redirect, render
 from ingest.server.portal.subject import just_done

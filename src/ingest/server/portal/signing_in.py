@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ingest.api.errors import NotFoundError
-from ingest.api.times import HOUR
-from ingest.catalog.sign_ins import begin_session, end_session
-from ingest.catalog.tokens import Caller, digest_of_secret, has_tokens, holder_of
+from ingest.catalog.access.sign_ins import begin_session, end_session
+from ingest.catalog.access.tokens import Caller, digest_of_secret, has_tokens, holder_of
+from ingest.io.times import HOUR
 from ingest.server.limits import Text
 from ingest.server.portal.cookies import ATTEMPT, SESSION, cookie, setting
 from ingest.server.portal.rendering import address, redirect, render

@@ -8,15 +8,15 @@ import msgspec
 from sqlalchemy import Connection
 
 from ingest.api.errors import NotFoundError
-from ingest.catalog.explore import incidents
-from ingest.catalog.explore.cards import Card, bodies_of, card_of, description_of
-from ingest.catalog.explore.filters import present
-from ingest.catalog.explore.names import LABEL_TYPES, find, resolve
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM, facet_value
 from ingest.catalog.index.graph import edges_at
-from ingest.catalog.runs import RunRecord, find_run
-from ingest.catalog.series import series_names
+from ingest.catalog.read import incidents
+from ingest.catalog.read.cards import Card, bodies_of, card_of, description_of
+from ingest.catalog.read.filters import present
+from ingest.catalog.read.names import LABEL_TYPES, find, resolve
+from ingest.catalog.store.runs import RunRecord, find_run
+from ingest.catalog.store.series import series_names
 from ingest.model.builtin import REGISTRY
 from ingest.model.links import holder_of
 from ingest.model.registry import values_at

@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
 from ingest.catalog.curate.edit import is_web_address
-from ingest.catalog.explore.cards import Card
 from ingest.catalog.index.words import parts_of, runs_in
+from ingest.catalog.read.cards import Card
 
 _MAX_MARKDOWN = 100_000
 _MAY_BE_MARKDOWN = re.compile(r"[\n*_`\[<>#|~&\\]|://|^\s*(?:[-+]|\d+[.)])\s")

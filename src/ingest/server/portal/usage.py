@@ -7,10 +7,10 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from ingest.catalog.explore.cards import bodies_of
 from ingest.catalog.index.current import by_id
-from ingest.catalog.live import Timeline
-from ingest.catalog.series import newest_values
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.series import newest_values
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import column_of

@@ -6,9 +6,9 @@ from typing import Annotated, Generic, TypeVar
 import msgspec
 from msgspec import Meta
 
-from ingest.api import times
 from ingest.api.errors import ConfigError
-from ingest.catalog.diff import EntityChange, Event, Verb
+from ingest.catalog.replay.diff import EntityChange, Event, Verb
+from ingest.io import times
 from ingest.server.limits import Text
 
 PREFIX = "/api/v1"

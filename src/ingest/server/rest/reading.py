@@ -6,13 +6,13 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import NotFoundError, did_you_mean
-from ingest.catalog.explore.blame import Blamed
-from ingest.catalog.explore.browse import Listing
-from ingest.catalog.explore.cards import Card
-from ingest.catalog.explore.lineage import Graph
-from ingest.catalog.explore.relations import Relations
-from ingest.catalog.explore.search import Results
-from ingest.catalog.explore.timeline import Version
+from ingest.catalog.read.blame import Blamed
+from ingest.catalog.read.browse import Listing
+from ingest.catalog.read.cards import Card
+from ingest.catalog.read.lineage import Graph
+from ingest.catalog.read.relations import Relations
+from ingest.catalog.read.search import Results
+from ingest.catalog.read.timeline import Version
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.declared import Model

@@ -5,8 +5,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ingest.catalog.explore.impact import Breakage
-from ingest.catalog.runs import RunRecord
+from ingest.catalog.read.impact import Breakage
+from ingest.catalog.store.runs import RunRecord
 from ingest.model import Json
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.rest.parameters import PREFIX, Change, Page, listed

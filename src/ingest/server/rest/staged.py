@@ -12,21 +12,23 @@ from sqlalchemy import Connection, Row
 from ingest.api.config import StatefulIngestion
 from ingest.api.context import Context
 from ingest.api.errors import IngestError, NotFoundError, PipelineBusyError
+from ingest.api.findings import Gaps
 from ingest.api.provenance import Provenance
-from ingest.api.run import Gaps, KnownDataset, Listed, Outcome, Run, Wanted
-from ingest.catalog import known_warnings, runs, succession, tables, uploads
-from ingest.catalog.database import QUEUE_SECONDS, CatalogBusyError
-from ingest.catalog.explore.impact import breakages
-from ingest.catalog.explore.names import find_named
-from ingest.catalog.failed_loads import add_failed_load
-from ingest.catalog.identity import confirm_free, known_writers
-from ingest.catalog.listed import listed_after
-from ingest.catalog.model_store import load_model, model_stamp
-from ingest.catalog.publish import publish
-from ingest.catalog.reads import find_dataset
-from ingest.catalog.scopes import held_scopes
-from ingest.catalog.stage import Stage
-from ingest.catalog.upload_format import (
+from ingest.api.run import Outcome, Receipt, Run
+from ingest.api.views import KnownDataset, Listed, Wanted
+from ingest.catalog.read.entities import find_dataset
+from ingest.catalog.read.names import find_named
+from ingest.catalog.store import known_warnings, runs, succession, tables
+from ingest.catalog.store.database import QUEUE_SECONDS, CatalogBusyError
+from ingest.catalog.store.listed import listed_after
+from ingest.catalog.store.model_store import load_model, model_stamp
+from ingest.catalog.write import uploads
+from ingest.catalog.write.failed_loads import add_failed_load
+from ingest.catalog.write.identity import confirm_free, known_writers
+from ingest.catalog.write.publish import publish
+from ingest.catalog.write.scopes import held_scopes
+from ingest.catalog.write.stage import Stage
+from ingest.catalog.write.upload_format import (
     PATH,
     Closed,
     Closing,
@@ -207,26 +209,29 @@ def _commit(call: Call, id: str, body: Closing) -> Closed:
     if upload.result is not None:
         return msgspec.json.decode(upload.result, type=Closed)
     report = _report(upload.run_id, upload.writer, body.report)
-    run = _run(upload, body, report)
+    run, findings = _run(upload, body), report.findings
+    findings.state, findings.failures_apart_from_state = body.state, body.failures_apart_from_state
+    findings.newest_event, findings.lifetime = body.newest_event, body.lifetime
 
-    def describe(outcome: Outcome) -> Json:
-        report.outcome = outcome
-        return report.as_json() | {"by": call.by}
+    def describe(receipt: Receipt) -> Json:
+        return report.as_json(receipt) | {"by": call.by}
 
-    with closing(Stage(run)) as stage:
+    with closing(Stage(run, findings)) as stage:
         with database.reading() as connection:
             _check_model(body)
             _fill(connection, stage, run, id, body)
         with database.reading() if run.dry_run else database.writing(QUEUE_SECONDS) as connection:
             _check_model(body)
             uploads.find_upload(connection, id, call.by)
-            detailed = body.plan and run.dry_run
-            outcome, changes = publish(connection, stage, run, describe, detailed=detailed)
-            problems: Any = msgspec.to_builtins([run.failures.groups(), run.warnings.groups()])
-            result = Closed(outcome, problems[0], problems[1], changes)
-            result.server_warnings = [*run.warnings.distinct()]
-            if detailed:
-                result.breakages = msgspec.to_builtins(breakages(connection, changes, outcome.gone))
+            receipt = publish(connection, stage, run, describe)
+            result = Closed(
+                receipt.outcome or Outcome(),
+                msgspec.convert(findings.failures.groups(), list[Any]),
+                msgspec.convert(findings.warnings.groups(), list[Any]),
+                receipt.changes,
+                receipt.breakages,
+                [*findings.warnings.distinct()],
+            )
             if not run.dry_run:
                 uploads.close_upload(connection, id, msgspec.json.encode(result).decode())
     if run.dry_run:
@@ -241,10 +246,10 @@ def _check_model(body: Closing) -> None:
 
 
 def _fill(connection: Connection, stage: Stage, run: Run, id: str, body: Closing) -> None:
-    ctx, first_of_gaps = Context(run), max(body.parts - body.gap_parts, 0)
+    ctx, first_of_gaps = Context(run, stage.findings), max(body.parts - body.gap_parts, 0)
     if pieces := [*uploads.parts_of(connection, id, body.parts, slice(first_of_gaps, None))]:
         texts = (text for piece in pieces for text in decode_json(piece, list[str], "A part"))
-        run.gaps = decode_json("".join(texts).encode(), Gaps, "What the run left out")
+        stage.findings.gaps = decode_json("".join(texts).encode(), Gaps, "What the run left out")
     for part in uploads.parts_of(connection, id, body.parts, slice(first_of_gaps)):
         units = [
             received(bytes(raw), ctx) for raw in decode_json(part, list[msgspec.Raw], "A part")
@@ -275,15 +280,15 @@ def _report(run_id: str | None, pipeline: str, told: Told) -> Report:
         destination=told.destination,
         entities=told.entities,
         records=told.records,
-        left_out=told.filtered,
         started=time.time() - told.seconds,
     )
+    report.findings.left_out = told.filtered
     report.failures.resume(msgspec.to_builtins(told.failures))
     report.warnings.resume(msgspec.to_builtins(told.warnings))
     return report
 
 
-def _run(upload: Row[Any], body: Closing, report: Report) -> Run:
+def _run(upload: Row[Any], body: Closing) -> Run:
     return Run(
         id=upload.run_id or "",
         writer=upload.writer,
@@ -291,11 +296,7 @@ def _run(upload: Row[Any], body: Closing, report: Report) -> Run:
         stateful=StatefulIngestion(**msgspec.structs.asdict(body.stateful)),
         provenance=body.provenance,
         allow_removals=body.allow_removals,
-        dry_run=report.dry_run,
-        warnings=report.warnings,
-        failures=report.failures,
-        state=body.state,
-        failures_apart_from_state=body.failures_apart_from_state,
-        newest_event=body.newest_event,
-        lifetime=body.lifetime,
+        dry_run=upload.run_id is None,
+        is_plan=body.plan and upload.run_id is None,
+        target="catalog",
     )

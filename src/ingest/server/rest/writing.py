@@ -10,7 +10,7 @@ from msgspec import Meta
 from ingest.api.errors import IngestError, did_you_mean
 from ingest.catalog.curate.delete import DeleteRequest
 from ingest.catalog.curate.edit import wishes_in
-from ingest.catalog.push import Pushed
+from ingest.catalog.write.push import Pushed
 from ingest.model import Json, ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import Record

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from ingest.api.errors import IngestError, needing_extra
+from ingest import IngestError, needing_extra
 from ingest.sources.bigquery.config import SharedConfig
 
 if TYPE_CHECKING:

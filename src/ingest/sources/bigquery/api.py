@@ -15,8 +15,7 @@ from google.auth.exceptions import GoogleAuthError, OAuthError, RefreshError, Tr
 from google.auth.transport.requests import AuthorizedSession
 from google.cloud import bigquery
 
-from ingest.api.errors import IngestError
-from ingest.model import Json
+from ingest import IngestError, Json
 from ingest.sources.bigquery.access import ApiError, DatasetList
 from ingest.sources.bigquery.config import SharedConfig
 from ingest.sources.bigquery.credentials import credentials_for, endpoint_of

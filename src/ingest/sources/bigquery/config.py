@@ -14,10 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from ingest.api.config import AllowDeny, Config, Environment, OneOrMany
-from ingest.api.times import milliseconds, moment
-from ingest.model.naming import Namer
-from ingest.sql.log.config import Bucket, LogConfig, Moment
+from ingest import AllowDeny, Config, Environment, Namer, OneOrMany
+from ingest.io import milliseconds, moment
+from ingest.lineage.log.config import Bucket, LogConfig, Moment
 
 
 def _project(name: str) -> str:

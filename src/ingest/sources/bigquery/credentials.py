@@ -10,9 +10,8 @@ from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import GoogleAuthError
 from google.oauth2 import service_account
 
-from ingest.api.errors import IngestError
-from ingest.api.locations import opened
-from ingest.model import Json
+from ingest import IngestError, Json
+from ingest.io import opened
 from ingest.sources.bigquery.config import SharedConfig
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]

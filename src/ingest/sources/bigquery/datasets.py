@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING
 
 import msgspec
 
-from ingest.model import Json
+from ingest import Json
 from ingest.model.naming import FAMILY_SUFFIX, shard_family
 from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.information_schema import KEYS_UNREAD, InformationSchemaReader

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from sqlglot import Dialect, TokenType
 from sqlglot.errors import SqlglotError
 
-from ingest.model import Json
+from ingest import Json
 from ingest.sources.bigquery.access import ApiError, quoted
 from ingest.sources.bigquery.tables import Column, ForeignKey, Kind, Size, Table, kind_of
 from ingest.sources.bigquery.tables_api import table_of

@@ -5,11 +5,11 @@ from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field
 
-from ingest.api.config import AllowDeny, OneOrMany
-from ingest.api.domains import Domains
+from ingest import AllowDeny, OneOrMany
+from ingest.relational.domains import Domains
+from ingest.relational.profiling.config import ProfiledConfig, Profiling
 from ingest.sources.bigquery.config import ProjectId, SharedConfig
 from ingest.sources.bigquery.tables import Kind
-from ingest.sql.profiling.config import ProfiledConfig, Profiling
 
 _SWITCHES: dict[str, object] = {
     "true": {},

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ingest.api.column_types import column_type
-from ingest.api.context import Context
-from ingest.api.work_unit import WorkUnit
-from ingest.model.field_paths import simple_path
+from ingest import Context, WorkUnit, simple_path
+from ingest.relational.column_types import column_type
+from ingest.relational.profiling.privacy import drop_values
+from ingest.relational.profiling.profiler import Column, Profiler, QueryError
 from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.options import BigQueryConfig, CappedProfiling
 from ingest.sources.bigquery.tables import Path, Table
-from ingest.sql.profiling.privacy import drop_values
-from ingest.sql.profiling.profiler import Column, Profiler, QueryError
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api

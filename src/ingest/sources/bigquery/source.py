@@ -3,9 +3,8 @@ from contextlib import closing
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from ingest.api.context import Context
-from ingest.api.plugins import Source
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, Source, WorkUnit
+from ingest.lineage.views import Views
 from ingest.sources.bigquery.access import ApiError, Probes, connected, projects_of
 from ingest.sources.bigquery.audit.live import JobsView, resumed
 from ingest.sources.bigquery.audit.replay import job_units
@@ -13,7 +12,6 @@ from ingest.sources.bigquery.datasets import Dataset, reader_for
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.policy_tags import PolicyTags
 from ingest.sources.bigquery.walk import Walk, chosen_datasets, region_of
-from ingest.sql.views import Views
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api

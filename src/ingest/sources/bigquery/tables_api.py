@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ingest.model import Json
+from ingest import Json
 from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.tables import Column, ForeignKey, Kind, Path, Size, Table, kind_of
 

@@ -3,14 +3,10 @@
 from collections.abc import Callable, Iterator
 from urllib.parse import quote
 
-from ingest.api import builders
-from ingest.api.config import AllowDeny
-from ingest.api.domains import add_domains
-from ingest.api.nested_types import Type, parse_type, schema_fields
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.record import Record
-from ingest.model.urn import field_urn, make_urn
+import ingest
+from ingest import AllowDeny, Json, Record, WorkUnit, field_urn, make_urn
+from ingest.relational.domains import add_domains
+from ingest.relational.nested_types import Type, parse_type, schema_fields
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.storage import storage_urns
 from ingest.sources.bigquery.tables import Kind, Path, Table
@@ -32,14 +28,14 @@ class Units:
         self._config, self._namer, self._tag_name = config, config.namer, tag_name
 
     def project(self, project: str) -> WorkUnit:
-        unit = builders.container(
+        unit = ingest.container(
             "bigquery", {"project_id": project}, env=self._config.env, subtype="Project"
         )
         unit.aspects["containerProperties"]["qualifiedName"] = project
         return unit
 
     def dataset(self, project: str, name: str, resource: Json) -> WorkUnit:
-        unit = builders.container(
+        unit = ingest.container(
             "bigquery",
             {"project_id": project, "dataset_id": name},
             env=self._config.env,
@@ -58,7 +54,7 @@ class Units:
     def table(self, path: Path, table: Table, parent: str) -> WorkUnit:
         """`path` has the family's name, if the table is a shard."""
         config, name = self._config, ".".join(path)
-        unit = builders.dataset(
+        unit = ingest.dataset(
             "bigquery",
             name,
             columns=self._fields(table) if table.columns else None,
@@ -75,7 +71,7 @@ class Units:
         unit.aspects["datasetProperties"]["qualifiedName"] = name
         self._link(unit.aspects["datasetProperties"], _TABLE_LINK, *path[:2], table.name)
         if config.include_data_platform_instance:
-            unit.aspects["dataPlatformInstance"] = builders.platform_instance("bigquery", path[0])
+            unit.aspects["dataPlatformInstance"] = ingest.platform_aspect("bigquery", path[0])
         if table.columns and config.include_table_constraints:
             self._add_keys(unit, table)
         if table.sql:

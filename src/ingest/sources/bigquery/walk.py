@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, get_args
 
-from ingest.api.context import Context
-from ingest.api.missing import keep_container, settle_missing
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, WorkUnit
+from ingest.lineage.views import Views
+from ingest.relational.missing import keep_container, settle_missing
 from ingest.sources.bigquery.access import ApiError, quoted
 from ingest.sources.bigquery.datasets import Dataset, read_datasets
 from ingest.sources.bigquery.options import BigQueryConfig
@@ -15,7 +15,6 @@ from ingest.sources.bigquery.policy_tags import PolicyTags
 from ingest.sources.bigquery.profiling import add_profile
 from ingest.sources.bigquery.tables import Kind, Path, Table
 from ingest.sources.bigquery.units import Units
-from ingest.sql.views import Views
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api

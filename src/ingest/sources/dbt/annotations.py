@@ -8,13 +8,8 @@ from typing import Any
 
 import msgspec
 
-from ingest.api.context import Context
-from ingest.api.labels import look_up, resolve_names
-from ingest.api.references import is_urn
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json, ModelError
-from ingest.model.aspects import no_stamp
-from ingest.model.builtin import REGISTRY
+from ingest import Context, Json, WorkUnit, is_urn, no_stamp, to_urn
+from ingest.model import ModelError
 from ingest.model.links import holder_of
 from ingest.sources.dbt.artifacts import Described, Node
 from ingest.sources.dbt.config import DbtConfig
@@ -46,7 +41,7 @@ class Annotator:
         place = f"{node.unique_id}.{column.name}"
         self._annotate(unit, column, self._config.column_meta_mapping, place)
         # Its tags and terms move into the schema, where the runner would not look their names up.
-        if not resolve_names(unit, self._ctx):
+        if not self._ctx.resolve_names(unit):
             unit.aspects.clear()
             self._ctx.keep(holder_of(unit.urn), aspect="schemaMetadata")
 
@@ -132,13 +127,13 @@ class Annotator:
         if not name.startswith("urn:li:"):
             if self._config.strip_user_ids_from_email:
                 name = name.partition("@")[0] or name
-            unit._add_labels("corpGroup" if kind == "group" else "corpuser", [name], role)
+            unit.add_owners(name, type=role, groups=kind == "group")
         else:
             unit.add_owners(name, type=role)
 
     def _add_domain(self, unit: WorkUnit, name: str) -> None:
-        literal = REGISTRY.reference(name, "domain")
-        known = None if is_urn(name) else look_up(self._ctx, name, "domain")
+        literal = to_urn(name, "domain")
+        known = None if is_urn(name) else self._ctx.find_label(name, "domain")
         _add_once(unit, "domains", "domains", known or literal)
 
     @contextmanager
@@ -191,7 +186,7 @@ def _add_link(unit: WorkUnit, url: str, description: str) -> None:
 
 
 def _add_property(unit: WorkUnit, name: str, value: Any) -> None:
-    urn = REGISTRY.reference(name, "structuredProperty")
+    urn = to_urn(name, "structuredProperty")
     is_number = type(value) in (int, float) and math.isfinite(value)
     typed: Json = {"double": float(value)} if is_number else {"string": as_text(value)}
     present = unit.aspects.setdefault("structuredProperties", {"properties": []})["properties"]

@@ -8,10 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
-from ingest.api.locations import opened, shown
-from ingest.model import Json
+from ingest import Context, IngestError, Json
+from ingest.io import opened, shown
 
 _T = TypeVar("_T")
 _SCHEMA_VERSION = re.compile(r"/([a-z-]+)/v(\d+)\.json")

@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ingest.api.builders import platform_instance
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.urn import field_urn, guid, make_urn
+from ingest import Json, WorkUnit, field_urn, guid, make_urn, platform_aspect
 from ingest.sources.dbt.annotations import as_text
 from ingest.sources.dbt.artifacts import Node
 from ingest.sources.dbt.config import DbtConfig
@@ -76,7 +73,7 @@ class Checks:
             if check.subject:
                 properties["dbt_test_upstream_unique_id"] = check.subject.node.unique_id
                 info["customAssertion"] = self._test(node, check.subject)
-        home = platform_instance("dbt", self._config.platform_instance)
+        home = platform_aspect("dbt", self._config.platform_instance)
         info["customProperties"] = properties
         return WorkUnit(check.urn, {"assertionInfo": info, "dataPlatformInstance": home})
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
-from ingest.api.config import AllowDeny, Config, Environment, OneOrMany, Platform, Regex
+from ingest import AllowDeny, Config, Environment, OneOrMany, PlatformName, Regex
 from ingest.sources.dbt.rules import Rule
 
 
@@ -85,7 +85,7 @@ class DbtConfig(Config):
         validation_alias=AliasChoices("run_results_paths", "run_results_path", "test_results_path"),
         description="run_results.json of `dbt build` or `dbt test`. Local paths may hold `*`.",
     )
-    target_platform: Platform = Field(
+    target_platform: PlatformName = Field(
         description="The warehouse's platform, as in the URNs of its tables.", examples=["postgres"]
     )
     target_platform_instance: str | None = Field(
@@ -210,15 +210,15 @@ class DbtConfig(Config):
             raise ValueError("`owner_extraction_pattern` needs a group `(?P<owner>...)`")
         return self
 
-    def _additive(self) -> Mapping[str, str]:
+    def additive_aspects(self) -> Mapping[str, str]:
         labels = {"ownership": "", "globalTags": self.tag_prefix, "glossaryTerms": ""}
         lineage = {"upstreamLineage": ""} if self.incremental_lineage else {}
         return lineage | (labels if self.write_semantics == "PATCH" else {})
 
-    def _suit_datahub(self) -> None:
-        for name, value in (("convert_urns_to_lowercase", True), ("use_identifiers", False)):
-            if name not in self.model_fields_set:
-                setattr(self, name, value)
+    datahub_defaults: ClassVar[Mapping[str, Any]] = {
+        "convert_urns_to_lowercase": True,
+        "use_identifiers": False,
+    }
 
     @property
     def distinct_env(self) -> str | None:

@@ -3,11 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ingest.api import builders
-from ingest.api.column_types import column_type
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.urn import field_urn
+import ingest
+from ingest import Json, WorkUnit, field_urn
+from ingest.relational.column_types import column_type
 from ingest.sources.dbt.annotations import Annotator, as_text
 from ingest.sources.dbt.artifacts import BuiltColumn, DeclaredColumn, Node
 from ingest.sources.dbt.config import DbtConfig
@@ -39,7 +37,7 @@ class Describer:
         column_units: list[WorkUnit] = []
         fields = [*self._fields(dataset, traced, column_units)] or [*_semantic_fields(node)]
         comment = dataset.built.metadata.comment if dataset.built else None
-        unit = builders.dataset(
+        unit = ingest.dataset(
             "dbt",
             node.unique_id,
             platform_instance=config.platform_instance,
@@ -98,7 +96,7 @@ def _field(path: str, built: BuiltColumn | None, said: list[tuple[DeclaredColumn
         for constraint in (*column.constraints, *node.constraints)
         if constraint in column.constraints or column.name in constraint.columns
     }
-    return builders.column(
+    return ingest.column(
         path,
         column_type(native),
         native_type=native,
@@ -116,7 +114,7 @@ def _semantic_fields(node: Node) -> Iterator[Json]:
             # The three kinds have separate names, but a schema has one list.
             name = f"{member.name} ({kind})" if member.name in seen else member.name
             seen.add(name)
-            yield builders.column(
+            yield ingest.column(
                 name,
                 "number" if kind == "measure" else "time" if member.type == "time" else "null",
                 native_type=f"{kind}:{member.agg or member.type}",

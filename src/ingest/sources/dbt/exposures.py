@@ -1,10 +1,6 @@
 """Exposures as dashboards."""
 
-from ingest.api.builders import platform_instance
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.aspects import no_stamp
-from ingest.model.urn import make_urn
+from ingest import Json, WorkUnit, make_urn, no_stamp, platform_aspect
 from ingest.sources.dbt.artifacts import Node
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.datasets import custom_properties
@@ -34,6 +30,6 @@ def exposure_unit(node: Node, project: Project, config: DbtConfig) -> WorkUnit:
         {
             "dashboardInfo": info,
             "subTypes": {"typeNames": [kind]},
-            "dataPlatformInstance": platform_instance("dbt", instance),
+            "dataPlatformInstance": platform_aspect("dbt", instance),
         },
     )

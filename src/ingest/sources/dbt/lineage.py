@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from ingest.api.context import Context
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
+from ingest import Context, Json, WorkUnit
+from ingest.lineage.lineage import ColumnEdge, Write, upstream_lineage
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.project import Dataset, Project
 from ingest.sources.dbt.tracing import Traced, speller
-from ingest.sql.lineage import ColumnEdge, Write, upstream_lineage
 
 _UNCOMPILED = (
     "The manifest has no compiled SQL for some models, so they keep the column lineage of earlier "

@@ -5,14 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
-from ingest.api.run import KnownDataset
-from ingest.model.field_paths import simple_path
-from ingest.model.naming import Namer
+from ingest import Context, IngestError, KnownDataset, Namer, simple_path
+from ingest.lineage.tables import known_dataset
 from ingest.sources.dbt.artifacts import BuiltTable, Manifest, Node
 from ingest.sources.dbt.config import DbtConfig
-from ingest.sql.tables import known_dataset
 
 # Of two nodes for one table, the one whose kind comes first stands for it.
 _KINDS = ("model", "snapshot", "seed", "source", "semantic_model")

@@ -6,11 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest.api.context import Context
-from ingest.api.locations import is_url
-from ingest.api.times import milliseconds
-from ingest.model import Json
-from ingest.model.record import Record
+from ingest import Context, Json, Record
+from ingest.io import is_url, milliseconds
 from ingest.sources.dbt.artifacts import Invocation, Manifest, Result, read_results
 from ingest.sources.dbt.assertions import Check
 from ingest.sources.dbt.config import DbtConfig

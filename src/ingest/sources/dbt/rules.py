@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ingest.api.config import Config, Regex
+from ingest import Config, Regex
 from ingest.model.aspects import OwnerType
 
 _MATCH = re.compile(r"\{\{\s*\$match\s*\}\}")

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from ingest.api.context import Context
-from ingest.api.plugins import Source
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, Source, WorkUnit
+from ingest.lineage.dialects import dialect_of
 from ingest.sources.dbt.annotations import Annotator
 from ingest.sources.dbt.artifacts import read_catalog, read_manifest
 from ingest.sources.dbt.assertions import Checks
@@ -21,7 +20,6 @@ from ingest.sources.dbt.selection import (
     takes_node,
 )
 from ingest.sources.dbt.tracing import Traced, Tracer
-from ingest.sql.dialects import dialect_of
 
 # Other adapters, such as Trino's or Spark's, may well write to another platform's tables.
 _SELF_CONTAINED = ("bigquery", "duckdb", "postgres", "redshift", "snowflake", "sqlite")
@@ -40,7 +38,7 @@ class DbtSource(Source):
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         project, results = self._load(ctx)
-        traced = Tracer(project, self.config, ctx._run.executor).trace()
+        traced = Tracer(project, self.config, ctx._executor).trace()
         annotator = Annotator(self.config, ctx)
         yield from self._datasets(project, traced, annotator, ctx)
         yield from self._assertions(Checks(project, traced, self.config), results, ctx)

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from ingest import KnownDataset
 from ingest.api.executor import Executor
-from ingest.api.run import KnownDataset
+from ingest.lineage.dialects import dialect_of
+from ingest.lineage.engine import Engine
+from ingest.lineage.lineage import ColumnEdge, Lineage
+from ingest.lineage.tables import Defaults, table_of
+from ingest.lineage.tracer import Definition, Question
+from ingest.lineage.values import Table
 from ingest.sources.dbt.artifacts import DeclaredColumn, Node
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.project import Dataset, Project, reads_a_file
-from ingest.sql.dialects import dialect_of
-from ingest.sql.engine import Engine
-from ingest.sql.lineage import ColumnEdge, Lineage
-from ingest.sql.tables import Defaults, table_of
-from ingest.sql.tracer import Definition, Question
-from ingest.sql.values import Table
 
 _SNAPSHOT_COLUMNS = (
     "dbt_scd_id",

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from ingest.api import references
-from ingest.api.config import Config, OneOrMany
-from ingest.api.references import Domain, OwnershipType
+from ingest import Config, Domain, OneOrMany, OwnershipType
+from ingest.config import references
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = OneOrMany[Name]

@@ -3,18 +3,21 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from ingest.api.config import Config
-from ingest.api.context import Context
-from ingest.api.data_files import read_yaml
-from ingest.api.document import Document, KeyPath
-from ingest.api.errors import IngestError, did_you_mean
-from ingest.api.plugins import Source
-from ingest.api.typed_text import LOOKS_LIKE_ANOTHER, as_seen, hidden_in
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.aspects import no_stamp
+from ingest import (
+    Config,
+    Context,
+    IngestError,
+    Json,
+    Source,
+    WorkUnit,
+    did_you_mean,
+    make_urn,
+    no_stamp,
+)
+from ingest.config.document import Document, KeyPath
+from ingest.io import read_yaml
 from ingest.model.glossary import glossary_id
-from ingest.model.urn import make_urn
+from ingest.model.typed_text import LOOKS_LIKE_ANOTHER, as_seen, hidden_in
 from ingest.sources.glossary.format import Glossary, Node, Owners, Term
 
 _RELATIONS = {
@@ -139,11 +142,11 @@ def _unit(entry: _Entry, glossary: Glossary) -> WorkUnit:
         info["termSource"] = item.term_source or glossary.source_type
         info["sourceRef"] = item.source_ref or glossary.source
         info["sourceUrl"] = item.source_url or glossary.url
-        unit._add_labels("domain", [item.domain] if item.domain else [])
+        unit.add_domains(*filter(None, [item.domain]))
     unit.aspects[f"{unit.entity_type}Info"] = {k: v for k, v in info.items() if v is not None}
     for owners in entry.owners:
         unit.add_owners(*owners.users, type=owners.typeUrn or owners.type)
-        unit._add_labels("corpGroup", owners.groups, owners.typeUrn or owners.type)
+        unit.add_owners(*owners.groups, type=owners.typeUrn or owners.type, groups=True)
     if links := item.knowledge_links:
         elements = [
             {"url": k.url, "description": k.label, "createStamp": no_stamp()} for k in links

@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, model_validator
 
-from ingest.api.config import AllowDeny, Config, Environment
-from ingest.sql.listing import ListingConfig
+from ingest import AllowDeny, Config, Environment
+from ingest.relational.config import ListingConfig
 
 _ADDRESS = re.compile(r"\s*(?:\[([\da-fA-F:]+)\]|([^\s:/@]+))(?::(\d{1,5}))?/?\s*")
 _Auth = Annotated[

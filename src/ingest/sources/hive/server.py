@@ -12,7 +12,7 @@ from pyhive import hive
 from TCLIService import ttypes
 from thrift.Thrift import TException
 
-from ingest.api.errors import IngestError
+from ingest import IngestError
 from ingest.sources.hive.config import HiveConfig
 from ingest.sources.hive.statements import Row, StatementError
 from ingest.sources.hive.transport import HttpStatusError, advice, transport_for

@@ -4,24 +4,19 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ingest.api import builders
-from ingest.api.column_types import column_type
-from ingest.api.context import Context
-from ingest.api.domains import add_domains
-from ingest.api.errors import IngestError, needing_extra
-from ingest.api.missing import settle_missing
-from ingest.api.plugins import Source
-from ingest.api.systems import address
-from ingest.api.work_unit import WorkUnit
-from ingest.model.field_paths import simple_path
-from ingest.model.naming import Namer
+import ingest
+from ingest import Context, IngestError, Namer, Source, WorkUnit, needing_extra, simple_path
+from ingest.io import address
+from ingest.lineage.views import Views
+from ingest.relational.column_types import column_type
+from ingest.relational.domains import add_domains
+from ingest.relational.missing import settle_missing
+from ingest.relational.profiling.profiler import Column, Profiler
 from ingest.sources.hive.config import HiveConfig
 from ingest.sources.hive.database import Database
 from ingest.sources.hive.describe import Description
 from ingest.sources.hive.statements import StatementError
 from ingest.sources.hive.units import add_owner, statistics, table_unit
-from ingest.sql.profiling.profiler import Column, Profiler
-from ingest.sql.views import Views
 
 if TYPE_CHECKING:
     from ingest.sources.hive.server import Server
@@ -94,7 +89,7 @@ class HiveSource(Source):
     def _database(self, server: "Server", name: str, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
         container = partial(
-            builders.container,
+            ingest.container,
             "hive",
             {"database": name},
             env=config.env,

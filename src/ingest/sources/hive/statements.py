@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ingest.sql.profiling.profiler import QueryError
+from ingest.relational.profiling.profiler import QueryError
 
 Row = tuple[Any, ...]
 

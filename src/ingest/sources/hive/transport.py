@@ -12,8 +12,8 @@ from thrift.transport.TTransport import TBufferedTransport
 from thrift_sasl import TSaslClientTransport
 from urllib3 import HTTPResponse
 
-from ingest.api.errors import IngestError, needing_extra
-from ingest.api.http import retry_policy
+from ingest import IngestError, needing_extra
+from ingest.io import retry_policy
 from ingest.sources.hive.config import HiveConfig
 
 _AUTH = "`options.connect_args.auth`"

@@ -4,14 +4,9 @@ import re
 import time
 from collections.abc import Iterator
 
-from ingest.api import builders
-from ingest.api.context import Context
-from ingest.api.nested_types import parse_type, schema_fields
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.naming import Namer
-from ingest.model.record import Record
-from ingest.model.urn import make_urn
+import ingest
+from ingest import Context, Json, Namer, Record, WorkUnit, make_urn
+from ingest.relational.nested_types import parse_type, schema_fields
 from ingest.sources.hive.describe import Column, Description
 
 _DETAILS = """
@@ -38,7 +33,7 @@ _SPARKS_STATISTICS = re.compile(r"(\d+) bytes(?:, (\d+) rows)?")
 
 
 def table_unit(namer: Namer, name: str, table: Description, parent: str, ctx: Context) -> WorkUnit:
-    unit = builders.dataset(
+    unit = ingest.dataset(
         namer.platform,
         name,
         platform_instance=namer.instance,
@@ -84,7 +79,7 @@ def _fields(table: str, column: Column, ctx: Context) -> Iterator[Json]:
     try:
         top, *inner = (f for _, f in schema_fields(column.name, parse_type(column.type, hive=True)))
     except ValueError:
-        top, inner = builders.column(column.name, "null", native_type=column.type), []
+        top, inner = ingest.column(column.name, "null", native_type=column.type), []
     if "com.linkedin.schema.NullType" in top["type"]["type"] and column.type != "void":
         ctx.warn("A column's type cannot be read", f"{table}.{column.name}")
     if column.comment:

@@ -9,9 +9,8 @@ from urllib.parse import quote
 import msgspec
 import requests
 
-from ingest.api.errors import IngestError
-from ingest.api.http import retrying_session, root_cause
-from ingest.model import Json
+from ingest import IngestError, Json
+from ingest.io import retrying_session, root_cause
 from ingest.sources.looker.config import Login
 
 PAGE_SIZE = 500

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
-from ingest.api.config import Config, Environment, HeaderValue, Platform
+from ingest import Config, Environment, HeaderValue, PlatformName
 
 VARIABLE = re.compile(r"\{([^{}]*)\}")
 _OF_EXPLORES = ("platform", "env", "project", "model", "name")
@@ -67,7 +67,7 @@ class NamingConfig(Config):
     platform_instance: str | None = Field(
         default=None, description="Goes before each name, to tell Looker instances apart."
     )
-    platform_name: Platform = Field(default="looker", description="The platform in the URNs.")
+    platform_name: PlatformName = Field(default="looker", description="The platform in the URNs.")
     explore_naming_pattern: Annotated[str, BeforeValidator(partial(_naming, _OF_EXPLORES))] = Field(
         default="{model}.explore.{name}",
         description="May also use `{project}`, `{platform}` and `{env}`.",

@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ingest.api.builders import ColumnType, column, dataset
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.urn import make_urn
+from ingest import ColumnType, Json, WorkUnit, column, dataset, make_urn
+from ingest.lineage.lineage import ColumnEdge, Write, upstream_lineage
 from ingest.sources.looker.config import NamingConfig
 from ingest.sources.looker.names import Names
-from ingest.sql.lineage import ColumnEdge, Write, upstream_lineage
 
 # The first that matches Looker's type decides.
 _TYPES: list[tuple[str, ColumnType]] = [

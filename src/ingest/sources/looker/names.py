@@ -3,9 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
-from ingest.api.builders import container, platform_instance
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
+from ingest import Json, WorkUnit, container, platform_aspect
 from ingest.model.urn import container_urn, dataset_urn
 from ingest.sources.looker.config import VARIABLE, NamingConfig
 
@@ -52,7 +50,7 @@ class Names:
 
     def placement(self, subtype: str, *path: str) -> Json:
         """`path` holds names and containers' URNs, outermost first."""
-        home = platform_instance(self.platform, self.instance)
+        home = platform_aspect(self.platform, self.instance)
         steps = filter(None, [home.get("instance"), *path])
         entries = [{"id": s, "urn": s} if s.startswith("urn:li:") else {"id": s} for s in steps]
         aspects = {

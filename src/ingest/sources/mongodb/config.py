@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, SecretStr
 
-from ingest.api.config import AllowDeny, Config, Environment
-from ingest.api.domains import Domains
+from ingest import AllowDeny, Config, Environment
+from ingest.relational.domains import Domains
 
 LARGEST_DOCUMENT = 16_793_600
 

@@ -4,8 +4,7 @@ import heapq
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ingest.api.builders import ColumnType, column
-from ingest.model import Json
+from ingest import ColumnType, Json, column
 from ingest.sources.mongodb.sample import ANY_KEY, Field
 
 # For each BSON type: DataHub's name for it, its kind, and its names in pymongo and in validators.

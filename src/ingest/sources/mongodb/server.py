@@ -11,8 +11,7 @@ from bson.errors import BSONError
 from pymongo import MongoClient
 from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailure, PyMongoError
 
-from ingest.api.errors import ConfigError, IngestError
-from ingest.model import Json
+from ingest import ConfigError, IngestError, Json
 from ingest.sources.mongodb.config import LARGEST_DOCUMENT, MongoConfig
 
 _UNAUTHORIZED, _WRONG_LOGIN, _TIMED_OUT = 13, 18, 50

@@ -3,18 +3,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from ingest.api import builders
-from ingest.api.context import Context
-from ingest.api.domains import add_domains
-from ingest.api.errors import needing_extra
-from ingest.api.missing import settle_missing
-from ingest.api.plugins import Source
-from ingest.api.systems import address
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.naming import Namer
-from ingest.model.record import Record
+import ingest
+from ingest import Context, Json, Namer, Record, Source, WorkUnit, needing_extra
+from ingest.io import address
 from ingest.model.urn import container_urn
+from ingest.relational.domains import add_domains
+from ingest.relational.missing import settle_missing
 from ingest.sources.mongodb.config import LARGEST_DOCUMENT, MongoConfig
 from ingest.sources.mongodb.sample import MAX_FIELDS, Sample
 from ingest.sources.mongodb.schema import describe, schema_in
@@ -89,7 +83,7 @@ class MongoSource(Source):
     def _container(self, database: str) -> WorkUnit:
         platform, instance = self.config.platform, self.config.platform_instance
         key = {"database": database}
-        unit = builders.container(platform, key, env=self.config.env, platform_instance=instance)
+        unit = ingest.container(platform, key, env=self.config.env, platform_instance=instance)
         # For this platform, DataHub leaves the environment out of the id.
         unit.urn = container_urn({"platform": platform, "instance": instance, **key})
         return unit
@@ -112,7 +106,7 @@ class MongoSource(Source):
                 facts |= {"schema.downsampled": True, "schema.totalFields": total}
                 count = f"over {MAX_FIELDS:,}" if sample.overflowed else f"{total:,}"
                 ctx.warn("A collection has more fields than `maxSchemaSize`", f"{name}: {count}")
-        unit = builders.dataset(
+        unit = ingest.dataset(
             config.platform,
             name,
             platform_instance=config.platform_instance,

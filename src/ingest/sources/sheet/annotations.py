@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from ingest.api.errors import IngestError
-from ingest.api.references import ownership_type
-from ingest.api.typed_text import CURLY_QUOTES, as_seen
-from ingest.api.work_unit import WorkUnit
+from ingest import IngestError, WorkUnit, field_urn
+from ingest.config.references import ownership_type
 from ingest.model.builtin import REGISTRY
-from ingest.model.urn import field_urn
+from ingest.model.typed_text import CURLY_QUOTES, as_seen
 from ingest.sources.sheet.names import Names
 from ingest.sources.sheet.table import Row
 

@@ -2,17 +2,21 @@
 
 from functools import cache
 
-from ingest.api.context import Context
-from ingest.api.errors import ConfigError, IngestError, did_you_mean
-from ingest.api.labels import label_urn, look_up
-from ingest.api.references import checked_name, is_urn
-from ingest.api.run import Wanted
-from ingest.api.typed_text import as_seen, spellings
+from ingest import (
+    ConfigError,
+    Context,
+    IngestError,
+    Namer,
+    did_you_mean,
+    entity_type_of,
+    is_urn,
+    simple_path,
+    to_urn,
+)
+from ingest.config.references import checked_name
 from ingest.model.builtin import REGISTRY
-from ingest.model.field_paths import simple_path
 from ingest.model.glossary import glossary_id
-from ingest.model.naming import Namer
-from ingest.model.urn import entity_type_of
+from ingest.model.typed_text import as_seen, spellings
 
 
 class Names:
@@ -21,7 +25,7 @@ class Names:
     def __init__(
         self, ctx: Context, platform: str | None, env: str | None, instance: str | None
     ) -> None:
-        self._ctx, self._run = ctx, ctx._run
+        self._ctx, self._is_in_catalog = ctx, ctx.run.target == "catalog"
         self._namer = Namer(platform, env or "PROD", instance) if platform else None
         self._among = self._namer.ends() if self._namer else ("", f",{env})" if env else "")
         self._dataset = cache(ctx.find_dataset)
@@ -35,7 +39,7 @@ class Names:
             if self._namer and self._dataset(urn := self._namer.urn_of(name)):
                 return self._known(urn)
             try:
-                return self._run.find_named(Wanted(name, "dataset", *self._among))
+                return self._ctx.catalog.find(name, "dataset", *self._among)
             except ConfigError:
                 raise
             except IngestError as error:
@@ -62,31 +66,31 @@ class Names:
         return text
 
     def tag(self, text: str) -> str:
-        return label_urn(self._ctx, checked_name(text, "tag"), "tag")
+        return self._ctx.label_urn(checked_name(text, "tag"), "tag")
 
     def owner(self, text: str) -> str:
-        return label_urn(self._ctx, checked_name(text, "corpuser"), "corpuser")
+        return self._ctx.label_urn(checked_name(text, "corpuser"), "corpuser")
 
     def domain(self, text: str) -> str:
-        return label_urn(self._ctx, checked_name(text, "domain"), "domain")
+        return self._ctx.label_urn(checked_name(text, "domain"), "domain")
 
     def _term(self, text: str) -> str:
         if is_urn(text):
             return text
-        if found := look_up(self._ctx, text, "glossaryTerm") or self._term_on_datahub(text):
+        if found := self._ctx.find_label(text, "glossaryTerm") or self._term_on_datahub(text):
             return found
-        if self._run.keeps_evidence or self._run.server:
+        if self._is_in_catalog or self._ctx.datahub:
             self._ctx.warn("No glossary has this term", text)
         # Outside the catalog the glossary may be out of sight, so guess the id that it would give.
-        guesses = " " in text and not self._run.keeps_evidence
-        return REGISTRY.reference(glossary_id(text) if guesses else text, "glossaryTerm")
+        guesses = " " in text and not self._is_in_catalog
+        return to_urn(glossary_id(text) if guesses else text, "glossaryTerm")
 
     def _term_on_datahub(self, text: str) -> str | None:
-        if not self._run.server or self._run.keeps_evidence:
+        if not self._ctx.datahub or self._is_in_catalog:
             return None
         for name in dict.fromkeys(name for each in spellings(text) for name in _term_names(each)):
             try:
-                return self._run.find_named(Wanted(name, "glossaryTerm"))
+                return self._ctx.catalog.find(name, "glossaryTerm")
             except ConfigError:
                 raise
             except IngestError:
@@ -95,7 +99,7 @@ class Names:
 
     def _known(self, urn: str) -> str:
         known = next(filter(None, map(self._dataset, spellings(urn))), None)
-        if not known and (self._run.keeps_evidence or self._run.server):
+        if not known and (self._is_in_catalog or self._ctx.datahub):
             self._ctx.warn("No source has described this table", urn)
         return known.urn if known else urn
 

@@ -3,13 +3,17 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from ingest.api.config import AnyCase, Config, Environment, Platform
-from ingest.api.context import Context
-from ingest.api.data_files import read_text
-from ingest.api.errors import IngestError
-from ingest.api.locations import shown
-from ingest.api.plugins import Source
-from ingest.api.work_unit import WorkUnit
+from ingest import (
+    AnyCase,
+    Config,
+    Context,
+    Environment,
+    IngestError,
+    PlatformName,
+    Source,
+    WorkUnit,
+)
+from ingest.io import read_text, shown
 from ingest.sources.sheet.annotations import ASPECTS, Annotations
 from ingest.sources.sheet.names import Names
 from ingest.sources.sheet.table import rows
@@ -32,7 +36,7 @@ class SheetConfig(Config):
         description="Between cells. A comma, semicolon, tab or bar is found without it.",
     )
     array_delimiter: str = Field(default="|", min_length=1, description="Between a cell's items.")
-    platform: Platform | None = Field(
+    platform: PlatformName | None = Field(
         default=None, description="That of the tables which are given by name."
     )
     platform_instance: str | None = Field(default=None, description="Likewise, with `platform`.")
@@ -44,7 +48,7 @@ class SheetConfig(Config):
         "structured_properties": "columns are not read as structured properties"
     }
 
-    def _additive(self) -> Mapping[str, str]:
+    def additive_aspects(self) -> Mapping[str, str]:
         return dict.fromkeys(ASPECTS, "") if self.write_semantics == "PATCH" else {}
 
 
@@ -58,8 +62,8 @@ class SheetSource(Source):
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
-        is_in_catalog = ctx._run.keeps_evidence
-        if ctx._run.stateful.enabled and not is_in_catalog:
+        is_in_catalog = ctx.run.target == "catalog"
+        if ctx.run.stateful.enabled and not is_in_catalog:
             ctx.warn("Only in the catalog does `stateful_ingestion` remove what a sheet has given")
         text = read_text(config.filename, "filename", 'Save it as "CSV UTF-8".')
         names = Names(ctx, config.platform, config.env, config.platform_instance)
@@ -80,9 +84,9 @@ class SheetSource(Source):
 def _refuse_a_lost_column(titles: set[str | None], filled: set[str], ctx: Context) -> None:
     """Raise if a column in use has gone and an unknown one has come, as with a misspelt title."""
     earlier = ctx.state.setdefault("filled_columns", {})
-    scope = ctx._run.provenance.scope
+    scope = ctx.run.provenance.scope
     lost = [column for column in earlier.get(scope, ()) if column not in titles]
-    if lost and "" in titles and not ctx._run.allow_removals:
+    if lost and "" in titles and not ctx.run.allow_removals:
         raise IngestError(
             f"The sheet no longer has the column `{lost[0]}`, and has one that is not known. That "
             "would take away all that the column gave, so nothing was published. Mend its title, "

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError, did_you_mean
+from ingest import Context, IngestError, did_you_mean
 
 COLUMNS = (
     *("resource", "subresource", "description", "tags", "glossary_terms", "domain"),

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from ingest.api.config import Environment
-from ingest.sql.listing import ListingConfig
+from ingest import Environment
+from ingest.relational.config import ListingConfig
 
 _NO_USAGE = "this source reads no query history"
 _USAGE_KEYS = """

@@ -13,7 +13,7 @@ from urllib.parse import quote, urlsplit
 from sqlalchemy import URL, Connection, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
-from ingest.api.errors import ConfigError, IngestError
+from ingest import ConfigError, IngestError
 from ingest.sources.sql.config import ServerConfig, SqlConfig
 
 _T = TypeVar("_T")

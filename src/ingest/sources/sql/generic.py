@@ -2,9 +2,7 @@ from collections.abc import Iterator
 
 from pydantic import Field, SecretStr
 
-from ingest.api.config import AllowDeny
-from ingest.api.context import Context
-from ingest.api.work_unit import WorkUnit
+from ingest import AllowDeny, Context, WorkUnit
 from ingest.sources.sql.config import SqlConfig
 from ingest.sources.sql.connection import parse_url
 from ingest.sources.sql.source import SqlSource

@@ -4,10 +4,8 @@ from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
-from ingest.api.config import AllowDeny
-from ingest.api.context import Context
-from ingest.api.missing import MissingTable
-from ingest.api.work_unit import WorkUnit
+from ingest import AllowDeny, Context, WorkUnit
+from ingest.relational.missing import MissingTable
 from ingest.sources.sql.config import ServerConfig
 from ingest.sources.sql.connection import reconnecting, server_url
 from ingest.sources.sql.readers.mysql import MySQLReader

@@ -2,10 +2,7 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from ingest.api.config import AllowDeny
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
-from ingest.api.work_unit import WorkUnit
+from ingest import AllowDeny, Context, IngestError, WorkUnit
 from ingest.sources.sql.config import ServerConfig
 from ingest.sources.sql.connection import server_url
 from ingest.sources.sql.readers.postgres import PostgresReader

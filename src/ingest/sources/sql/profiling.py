@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from ingest.relational.profiling.profiler import QueryError
 from ingest.sources.sql.connection import cause, reconnecting
-from ingest.sql.profiling.profiler import QueryError
 
 _STEPS_BETWEEN_LOOKS = 10_000
 

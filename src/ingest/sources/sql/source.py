@@ -10,25 +10,19 @@ from pathlib import Path
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
 
-from ingest.api.config import AllowDeny
-from ingest.api.context import Context
-from ingest.api.domains import add_domains
-from ingest.api.errors import IngestError
-from ingest.api.missing import MissingTable, settle_missing
-from ingest.api.plugins import Source
-from ingest.api.systems import address
-from ingest.api.work_unit import WorkUnit
-from ingest.model.naming import Namer
-from ingest.model.record import Record
+from ingest import AllowDeny, Context, IngestError, Namer, Record, Source, WorkUnit
+from ingest.io import address
+from ingest.lineage.dialects import dialect_of
+from ingest.lineage.views import Views
+from ingest.relational.domains import add_domains
+from ingest.relational.missing import MissingTable, settle_missing
+from ingest.relational.profiling.profiler import Column, Profiler
 from ingest.sources.sql.config import SqlConfig
 from ingest.sources.sql.connection import cause, connect, reconnecting, with_driver
 from ingest.sources.sql.profiling import ask
 from ingest.sources.sql.readers import reader_for
 from ingest.sources.sql.readers.base import Kind, Reader, Table
 from ingest.sources.sql.units import container_unit, table_unit
-from ingest.sql.dialects import dialect_of
-from ingest.sql.profiling.profiler import Column, Profiler
-from ingest.sql.views import Views
 
 _TABLES_IN_A_QUERY = 1000
 

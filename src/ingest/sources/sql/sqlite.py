@@ -4,8 +4,7 @@ from pathlib import Path
 from pydantic import AliasChoices, Field
 from sqlalchemy import URL
 
-from ingest.api.context import Context
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, WorkUnit
 from ingest.sources.sql.config import SqlConfig
 from ingest.sources.sql.source import SqlSource
 

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from ingest.api.builders import column, container, dataset
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.naming import Namer
-from ingest.model.urn import field_urn
+from ingest import Json, Namer, WorkUnit, column, container, dataset, field_urn
 from ingest.sources.sql.readers.base import ForeignKey, Kind, Table
 
 

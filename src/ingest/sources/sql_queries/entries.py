@@ -8,16 +8,13 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ingest.api.context import Context
-from ingest.api.errors import did_you_mean
-from ingest.api.json_stream import BAD_LINE, read_entries
-from ingest.api.locations import opened, shown
-from ingest.api.times import DAY, milliseconds
-from ingest.model import Json, ModelError
-from ingest.model.builtin import REGISTRY
+from ingest import Context, Json, did_you_mean, to_urn
+from ingest.io import DAY, milliseconds, opened, read_entries, shown
+from ingest.io.json_stream import BAD_LINE
+from ingest.lineage.log.executions import Execution
+from ingest.model import ModelError
 from ingest.model.observation import UNDATED
 from ingest.model.urn import PREFIX
-from ingest.sql.log.executions import Execution
 
 _MAX_UNKNOWN_KEYS = 1000
 
@@ -90,7 +87,7 @@ class EntryReader:
             entry.query,
             place,
             self._time(entry.timestamp),
-            user and REGISTRY.reference(user, "corpuser", "corpGroup"),
+            user and to_urn(user, "corpuser", "corpGroup"),
             session,
             _text(extra.get("job_id")),
             _text(entry.default_db) or self._database,
@@ -136,7 +133,7 @@ def _names(tables: list[str | None] | None) -> tuple[str, ...]:
     names = tuple(filter(None, map(_text, tables or ())))
     for name in names:
         if name.startswith(PREFIX):
-            REGISTRY.reference(name, "dataset")
+            to_urn(name, "dataset")
         elif not all(part.strip('"`[] ') for part in name.split(".")):
             raise ValueError(f"{name!r} is not a table's name")
     return names

@@ -4,20 +4,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 
-from ingest.api.context import Context
-from ingest.api.work_unit import WorkUnit
-from ingest.model.naming import Namer
+from ingest import Context, Namer, WorkUnit
+from ingest.lineage.double_quotes import with_single_quoted_strings
+from ingest.lineage.engine import Engine
+from ingest.lineage.log.config import LogConfig
+from ingest.lineage.log.connections import Connections, defaults_of
+from ingest.lineage.log.executions import Execution, in_order
+from ingest.lineage.log.recorder import Recorder
+from ingest.lineage.tables import Defaults, Path
+from ingest.lineage.text import Statements
+from ingest.lineage.tracer import Question
 from ingest.model.observation import UNDATED
 from ingest.sources.sql_queries.stated import as_stated
-from ingest.sql.double_quotes import with_single_quoted_strings
-from ingest.sql.engine import Engine
-from ingest.sql.log.config import LogConfig
-from ingest.sql.log.connections import Connections, defaults_of
-from ingest.sql.log.executions import Execution, in_order
-from ingest.sql.log.recorder import Recorder
-from ingest.sql.tables import Defaults, Path
-from ingest.sql.text import Statements
-from ingest.sql.tracer import Question
 
 
 class QueryLog:

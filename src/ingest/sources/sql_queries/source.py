@@ -4,18 +4,23 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from ingest.api.config import Environment, OneOrMany, Platform, Regex
-from ingest.api.context import Context
-from ingest.api.errors import did_you_mean
-from ingest.api.plugins import Source
-from ingest.api.work_unit import WorkUnit
-from ingest.model.naming import Namer
+from ingest import (
+    Context,
+    Environment,
+    Namer,
+    OneOrMany,
+    PlatformName,
+    Regex,
+    Source,
+    WorkUnit,
+    did_you_mean,
+)
+from ingest.lineage.dialects import NAMES, dialect_of
+from ingest.lineage.engine import Engine
+from ingest.lineage.log.config import LogConfig
+from ingest.lineage.tables import known_table
 from ingest.sources.sql_queries.entries import EntryReader
 from ingest.sources.sql_queries.replay import QueryLog
-from ingest.sql.dialects import NAMES, dialect_of
-from ingest.sql.engine import Engine
-from ingest.sql.log.config import LogConfig
-from ingest.sql.tables import known_table
 
 
 def _dialect(name: str) -> str:
@@ -30,7 +35,7 @@ class SqlQueriesConfig(LogConfig):
         description="The log: a file or an http(s) URL, in JSON Lines or as a JSON array.",
         examples=["queries.jsonl"],
     )
-    platform: Platform = Field(
+    platform: PlatformName = Field(
         description="The platform in the URNs. It also picks the dialect.", examples=["postgres"]
     )
     default_db: str | None = Field(
@@ -101,7 +106,7 @@ class SqlQueriesSource(Source):
             temporary_names=config.temp_table_patterns,
             mask=True,
             assume_insert_names=not config.use_schema_resolver if assumes is None else assumes,
-            executor=ctx._run.executor,
+            executor=ctx._executor,
         )
         return QueryLog(engine, namer, config, ctx).read(self._entries(ctx).read(config.query_file))
 

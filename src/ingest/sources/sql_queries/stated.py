@@ -1,9 +1,9 @@
 """Lineage that a log's entry states outright."""
 
+from ingest.lineage.lineage import ColumnEdge, Lineage, Write
+from ingest.lineage.log.executions import Execution
+from ingest.lineage.tables import Defaults, Tables
 from ingest.model.urn import PREFIX
-from ingest.sql.lineage import ColumnEdge, Lineage, Write
-from ingest.sql.log.executions import Execution
-from ingest.sql.tables import Defaults, Tables
 
 
 def as_stated(parsed: Lineage, execution: Execution, tables: Tables, defaults: Defaults) -> Lineage:

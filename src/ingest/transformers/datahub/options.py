@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AliasChoices, Field
 
-from ingest.api.config import AnyCase, Config, OneOrMany, Regex
-from ingest.api.references import Domain, EntityTypes, Owners, OwnershipType, Tags, Terms
+from ingest import AnyCase, Config, Domain, OneOrMany, Owners, OwnershipType, Regex, Tags, Terms
+from ingest.config.references import EntityTypes
 from ingest.transformers.base import Semantics
 from ingest.transformers.datahub.translation import Rules
 

@@ -7,12 +7,9 @@ from typing import Self
 
 from pydantic import model_validator
 
-from ingest.api.context import Context
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.record import Record
+from ingest import Context, Json, Record, WorkUnit, dataset_name, make_urn, split_urn
 from ingest.model.registry import values_at
-from ingest.model.urn import dataset_name, make_urn, platform_of, split_urn
+from ingest.model.urn import platform_of
 from ingest.transformers.base import Adding, AddingConfig, MatchConfig, Matching
 from ingest.transformers.match import Match
 
@@ -28,7 +25,7 @@ class KnownTagMatch(Match):
     def _tags(self, unit: WorkUnit, ctx: Context) -> list[str]:
         paths = [_ON_ENTITY, *(f"{path}.{_ON_ENTITY}" for path in _COLUMNS if self.with_columns)]
         own = [tag for path in paths for tag in values_at(unit.aspects, path)]
-        server = ctx._run.server
+        server = ctx.datahub
         return own + [
             t for path in paths if server for t in _tags_on(server.aspect, unit.urn, path)
         ]
@@ -97,7 +94,7 @@ class CleanOwners(Matching):
     config: CleanupConfig
 
     def _change(self, unit: WorkUnit, ctx: Context) -> None:
-        given, server = unit.aspects.get("ownership"), ctx._run.server
+        given, server = unit.aspects.get("ownership"), ctx.datahub
         theirs = server and server.aspect(unit.urn, "ownership")
         owners = [*values_at(given, "owners.owner"), *values_at(theirs, "owners.owner")]
         if owners:

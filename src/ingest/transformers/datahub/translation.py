@@ -6,11 +6,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import Field, ValidationError
 
-from ingest.api.config import Config, Filter, Regex
-from ingest.api.context import Context
-from ingest.api.errors import ConfigError
-from ingest.api.plugins import Transformer
-from ingest.api.work_unit import WorkUnit
+from ingest import Config, ConfigError, Context, Filter, Regex, Transformer, WorkUnit
 from ingest.transformers.base import Adding, Matching, Semantics
 from ingest.transformers.match import Match
 

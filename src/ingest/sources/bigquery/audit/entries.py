@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import msgspec
 
-from ingest.api.context import Context
-from ingest.api.times import milliseconds
+from ingest import Context
+from ingest.io import milliseconds
 from ingest.model.nesting import TOO_DEEP
 from ingest.sources.bigquery.audit import formats
 from ingest.sources.bigquery.audit.job import Job

@@ -10,10 +10,8 @@ from typing import Any
 
 import msgspec
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
-from ingest.api.json_stream import read_entries
-from ingest.api.locations import opened, shown
+from ingest import Context, IngestError
+from ingest.io import opened, read_entries, shown
 from ingest.sources.bigquery.audit.formats import Entry
 
 MAX_EXPANSION = 500

@@ -9,9 +9,8 @@ from contextlib import closing
 
 import msgspec
 
-from ingest.api.context import Context
-from ingest.api.scratch import scratch_database
-from ingest.api.times import DAY
+from ingest import Context
+from ingest.io import DAY, scratch_database
 from ingest.sources.bigquery.audit.job import Job
 
 # A script runs for a day at most, and logs may overlap.
@@ -81,7 +80,7 @@ class Journal:
     def _counted_scripts(self, db: sqlite3.Connection) -> set[str]:
         """Scripts whose statements an earlier run counted. This run's are saved for the next."""
         # Only the catalog adds one run's usage to another's.
-        if not self._ctx._run.keeps_evidence:
+        if self._ctx.run.target != "catalog":
             return set()
         earlier = self._ctx.state.get("scripts", {})
         (newest,) = db.execute("SELECT coalesce(MAX(end), 0) FROM job").fetchone()

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ingest.api.context import Context
-from ingest.api.times import DAY, milliseconds, moment
-from ingest.model import Json
+from ingest import Context, Json
+from ingest.io import DAY, milliseconds, moment
 from ingest.sources.bigquery.access import ApiError, quoted
 from ingest.sources.bigquery.audit.entries import jobs_in
 from ingest.sources.bigquery.audit.job import Job, split_table
@@ -47,13 +46,13 @@ def resumed(feed: Feed, config: SharedConfig, ctx: Context) -> Iterator[Job]:
         start = min(mark["end"], end) - config.overlap_minutes * _MINUTE
     elif config.start_time is None:
         start -= start % config.usage.bucket
-    if not ctx._run.keeps_evidence and not is_fixed:
+    if ctx.run.target != "catalog" and not is_fixed:
         # Only the catalog can add up the parts of a bucket.
         start -= start % config.usage.bucket
     try:
         yield from feed.jobs(range(start, end), ctx)
     except ApiError as error:
-        ctx._run.failures.add("Jobs cannot be read", f"{feed.name}: {error}")
+        ctx.fail("Jobs cannot be read", f"{feed.name}: {error}")
         marks.setdefault(feed.name, {"end": start, "start_time": config.start_time})
         return
     if not mark or not is_fixed or start <= mark["end"]:

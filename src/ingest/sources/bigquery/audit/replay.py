@@ -6,29 +6,26 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from ingest.api.context import Context
-from ingest.api.run import KnownDataset
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, KnownDataset, WorkUnit, dataset_name, make_urn
+from ingest.lineage.effects import Destination, Operation
+from ingest.lineage.engine import Engine
+from ingest.lineage.lineage import Lineage, Write
+from ingest.lineage.log.connections import Connections, defaults_of
+from ingest.lineage.log.executions import Execution
+from ingest.lineage.log.recorder import Recorder
+from ingest.lineage.log.units import Parts
+from ingest.lineage.settle import lasting
+from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Path, table_of
+from ingest.lineage.text import Statements
+from ingest.lineage.tracer import Question
+from ingest.lineage.values import OPAQUE, Table
 from ingest.model.naming import shard_family
-from ingest.model.urn import dataset_name, make_urn
 from ingest.sources.bigquery.access import quoted
 from ingest.sources.bigquery.audit.job import Job, split_table
 from ingest.sources.bigquery.audit.journal import Journal
 from ingest.sources.bigquery.audit.temporaries import Temporaries, connection_of
 from ingest.sources.bigquery.config import SharedConfig
 from ingest.sources.bigquery.storage import storage_urns
-from ingest.sql.effects import Destination, Operation
-from ingest.sql.engine import Engine
-from ingest.sql.lineage import Lineage, Write
-from ingest.sql.log.connections import Connections, defaults_of
-from ingest.sql.log.executions import Execution
-from ingest.sql.log.recorder import Recorder
-from ingest.sql.log.units import Parts
-from ingest.sql.settle import lasting
-from ingest.sql.tables import UNSEEN_TEMPORARY, Connection, Defaults, Path, table_of
-from ingest.sql.text import Statements
-from ingest.sql.tracer import Question
-from ingest.sql.values import OPAQUE, Table
 
 _OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys(("SELECT", "INSERT", "LOAD"), "INSERT"),
@@ -64,7 +61,7 @@ def job_units(
         replay.follow_all()
         yield from replay.recorder.units()
     # An input that failed has not moved its mark, and no other failure so far concerns the marks.
-    ctx._run.failures_apart_from_state = ctx._run.failures.count
+    ctx.checkpoint()
 
 
 @lru_cache(10_000)
@@ -97,7 +94,7 @@ class _Replay:
             temporary_names=[rf".*\.{re.escape(config.temp_table_dataset_prefix)}[^.]*\.[^.]*$"],
             mask=True,
             lowercase_columns=config.convert_column_urns_to_lowercase,
-            executor=ctx._run.executor,
+            executor=ctx._executor,
         )
         parts = Parts(
             lineage=config.include_table_lineage,
@@ -305,7 +302,7 @@ class _Replay:
 
     def _denies(self, urn: str) -> bool:
         if self._was_taken(urn) is not None:
-            return urn in self._ctx._run.gaps.denied
+            return self._ctx.mark_of(urn) == "denied"
         config, name = self._config, dataset_name(urn)
         *place, _ = split_table(name)
         if len(place) != 2 or not urn.startswith(config.namer.ends()[0]):

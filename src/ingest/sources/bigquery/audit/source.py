@@ -6,10 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ingest.api.context import Context
-from ingest.api.plugins import Source
-from ingest.api.times import milliseconds, moment
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, Source, WorkUnit
+from ingest.io import milliseconds, moment
 from ingest.sources.bigquery.access import Probes, connected, projects_of
 from ingest.sources.bigquery.audit.entries import jobs_in
 from ingest.sources.bigquery.audit.files import file_entries, log_files

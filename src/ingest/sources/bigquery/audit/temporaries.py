@@ -1,7 +1,7 @@
 """Tables in hidden datasets: query results, a script's or session's temporaries, and staging."""
 
+from ingest.lineage.tables import Path
 from ingest.sources.bigquery.audit.job import Job, split_table
-from ingest.sql.tables import Path
 
 
 class Temporaries:

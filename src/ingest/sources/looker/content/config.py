@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from ingest.api.config import AllowDeny
+from ingest import AllowDeny
 from ingest.sources.looker.config import Address, Login, NamingConfig
 
 

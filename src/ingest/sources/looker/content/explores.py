@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from ingest.api.context import Context
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
+from ingest import Context, Json, WorkUnit
 from ingest.sources.looker.content import resources
 from ingest.sources.looker.content.charts import ExploreName
 from ingest.sources.looker.datasets import Datasets, Explore, Field

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
-from ingest.api.missing import keep_container
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, IngestError, WorkUnit
+from ingest.relational.missing import keep_container
 from ingest.sources.looker.client import Client, RequestError
 from ingest.sources.looker.content.config import LookerConfig
 from ingest.sources.looker.content.resources import Folder

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
+from ingest import Context, IngestError
 from ingest.sources.looker.client import Client, RequestError, attempt
 from ingest.sources.looker.content import resources
 from ingest.sources.looker.content.charts import Chart, Uses, add_use, stand_alone, tile

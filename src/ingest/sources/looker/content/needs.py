@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from ingest.api.context import Context
-from ingest.api.missing import earlier_listing
+from ingest import Context
 from ingest.sources.looker.content.listing import Listing
 
 LOOKS, UNUSED_EXPLORES = "independent looks", "unused explores"
@@ -30,7 +29,7 @@ class Needs:
         `in_part` are emitted, or are no entities, so just what they needed is kept. The same goes
         for the options that are `switched_off`.
         """
-        ctx, run = self._ctx, self._ctx._run
+        ctx, run = self._ctx, self._ctx.run
         self._earlier = dict(ctx.state.get("needs", {})) if run.stateful.enabled else {}
         self._settled = {urn for urns in self._needs.values() for urn in urns}
         self._deny(listing)
@@ -43,7 +42,7 @@ class Needs:
         self._keep_needs(switched_off, ctx.filtered)
         if run.stateful.enabled:
             ctx.state["needs"] = self._needs
-            run.failures_apart_from_state = run.failures.count
+            ctx.checkpoint()
 
     def _deny(self, listing: Listing) -> None:
         """A denied dashboard takes its tiles, even out of a folder that is kept."""
@@ -58,7 +57,7 @@ class Needs:
     def _guess_needs(self, left_out: set[str]) -> None:
         """A dashboard that was listed with no record of its needs may need all that has none."""
         unrecorded = {urn for urn in left_out if urn.startswith(_DASHBOARD)} - {*self._earlier}
-        listed = {urn for urn, _ in earlier_listing(self._ctx)} if unrecorded else set()
+        listed = {urn for urn, _ in self._ctx.listed_earlier()} if unrecorded else set()
         if dashboards := unrecorded & listed:
             recorded = {urn for urns in self._earlier.values() for urn in urns} | self._settled
             others = sorted(urn for urn in listed - recorded if not urn.startswith(_DASHBOARD))

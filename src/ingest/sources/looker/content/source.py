@@ -3,10 +3,8 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import cached_property, partial
 
-from ingest.api.context import Context
-from ingest.api.plugins import Source
-from ingest.api.systems import address
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, Source, WorkUnit
+from ingest.io import address
 from ingest.sources.looker.client import Client, RequestError, attempt
 from ingest.sources.looker.content import resources, usage
 from ingest.sources.looker.content.charts import Chart, ExploreName, Uses

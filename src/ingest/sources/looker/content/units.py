@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from urllib.parse import quote
 
-from ingest.api.times import milliseconds
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.aspects import no_stamp
-from ingest.model.urn import field_urn, make_urn, unescape
+from ingest import Json, WorkUnit, field_urn, make_urn, no_stamp
+from ingest.io import milliseconds
+from ingest.model.urn import unescape
 from ingest.sources.looker.content.charts import Chart, ExploreName, Uses
 from ingest.sources.looker.content.config import LookerConfig
 from ingest.sources.looker.content.explores import Offer

@@ -5,11 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from ingest.api.context import Context
-from ingest.api.times import DAY, milliseconds
-from ingest.api.work_unit import WorkUnit
-from ingest.model import Json
-from ingest.model.record import Record
+from ingest import Context, Json, Record, WorkUnit
+from ingest.io import DAY, milliseconds
 from ingest.sources.looker.client import Client, RequestError
 from ingest.sources.looker.content.resources import Saved
 

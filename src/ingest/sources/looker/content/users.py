@@ -1,6 +1,6 @@
 """From the ids of Looker's users to URNs."""
 
-from ingest.model.urn import make_urn
+from ingest import make_urn
 from ingest.sources.looker.client import Client
 from ingest.sources.looker.content.resources import User
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, Field, SecretStr, model_validator
 
-from ingest.api.config import AllowDeny, Config, Environment, Platform
+from ingest import AllowDeny, Config, Environment, PlatformName
 from ingest.sources.looker.config import Login, NamingConfig, Transport
 
 
@@ -46,7 +46,7 @@ class Dependency(GitInfo):
 
 
 class Connection(Config):
-    platform: Platform = Field(description="As in the URNs of its tables.")
+    platform: PlatformName = Field(description="As in the URNs of its tables.")
     default_db: str | None = Field(default=None, description="The database; BigQuery's project.")
     default_schema: str | None = Field(default=None, description="The schema; BigQuery's dataset.")
     platform_instance: str | None = Field(
@@ -139,9 +139,7 @@ class LookMLConfig(NamingConfig):
         "process_isolation_for_sql_parsing": "SQL is parsed within fixed limits",
     }
 
-    def _suit_datahub(self) -> None:
-        if self.convert_urns_to_lowercase is None:
-            self.convert_urns_to_lowercase = True
+    datahub_defaults: ClassVar[Mapping[str, Any]] = {"convert_urns_to_lowercase": True}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

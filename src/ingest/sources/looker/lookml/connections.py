@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
+from ingest import Context, IngestError
 from ingest.sources.looker.lookml.config import Connection, LookMLConfig
 from ingest.sources.looker.lookml.warehouse import Warehouse
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ingest.api.context import Context
+from ingest import Context
 from ingest.sources.looker.lookml.config import GitInfo
 from ingest.sources.looker.lookml.constants import Filler, values_of
 from ingest.sources.looker.lookml.damage import DAMAGED, outline

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from ingest.api.context import Context
-from ingest.api.missing import keep_container
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, WorkUnit
+from ingest.relational.missing import keep_container
 from ingest.sources.looker.datasets import Datasets, Explore
 from ingest.sources.looker.lookml.config import LookMLConfig
 from ingest.sources.looker.lookml.damage import DAMAGED
@@ -103,7 +102,7 @@ class Findings:
     def _mark_left_out(self, absent: set[str]) -> None:
         ctx, denied = self._ctx, self._denied
         # While a file is broken, it may be the one by which another model needs such a view.
-        if not ctx._run.gaps.unattributed:
+        if not ctx.is_incomplete:
             denied = denied | (self._of_denied_models - self._of_filtered_models)
         projects = set()
         for urn, project in self._filtered.items():
@@ -112,7 +111,7 @@ class Findings:
             elif urn in absent and urn not in self._unread:
                 ctx.filtered(urn)
                 projects.add(self._datasets.names.project(project).urn)
-        for urn in projects - ctx._run.containers.keys():
+        for urn in (urn for urn in projects if not ctx.container(urn)):
             keep_container(urn, ctx)
 
     def _add(self, tracer: Tracer, names: Iterable[str], *, again: bool) -> None:

@@ -2,13 +2,13 @@
 
 import re
 
+from ingest.lineage.values import Col, Origin, Relation, Table, Value
 from ingest.sources.looker.lookml.explores import offered
 from ingest.sources.looker.lookml.queries import Queries, Source
 from ingest.sources.looker.lookml.references import OWN_ALIAS, REFERENCES
 from ingest.sources.looker.lookml.syntax import Block
 from ingest.sources.looker.lookml.tables import Joined, Named, Statement, definitions
 from ingest.sources.looker.lookml.warehouse import Rows
-from ingest.sql.values import Col, Origin, Relation, Table, Value
 
 _MORE_OF_A_WITH = re.compile(r"\s*,")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from ingest.api.errors import IngestError
+from ingest import IngestError
 from ingest.sources.looker.lookml.config import GitInfo
 
 _ANY_PROTOCOL, _NETWORK_ONLY = "ssh:https:http:git:file", "ssh:https"

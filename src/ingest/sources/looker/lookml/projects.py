@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
+from ingest import Context, IngestError
 from ingest.sources.looker.lookml import git
 from ingest.sources.looker.lookml.config import Dependency, GitInfo, LookMLConfig
 from ingest.sources.looker.lookml.constants import values_of

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ingest.model.urn import dataset_name
+from ingest import dataset_name
+from ingest.lineage.values import Table, Value
 from ingest.sources.looker.lookml.inheritance import Warn
 from ingest.sources.looker.lookml.models import Model
 from ingest.sources.looker.lookml.references import (
@@ -17,7 +18,6 @@ from ingest.sources.looker.lookml.references import (
 from ingest.sources.looker.lookml.templates import MAX_RENDERINGS, UNKNOWN, Templates
 from ingest.sources.looker.lookml.views import View
 from ingest.sources.looker.lookml.warehouse import Rows, Warehouse
-from ingest.sql.values import Table, Value
 
 _NO_EDGE = {
     "unknown": "A table's name has a part with no value, so it gives no edge",

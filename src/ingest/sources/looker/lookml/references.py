@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ingest.lineage.values import Table
 from ingest.sources.looker.lookml.models import AS_A_TABLE, Model
 from ingest.sources.looker.lookml.syntax import Block
 from ingest.sources.looker.lookml.templates import UNKNOWN
 from ingest.sources.looker.lookml.views import View, type_of
 from ingest.sources.looker.lookml.warehouse import RESULT, Warehouse
-from ingest.sql.values import Table
 
 OWN_ALIAS = "lookml_own"
 REFERENCES = "lookml_references"

@@ -3,10 +3,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from ingest.api.context import Context
-from ingest.api.errors import IngestError
-from ingest.api.plugins import Source
-from ingest.api.work_unit import WorkUnit
+from ingest import Context, IngestError, Source, WorkUnit
 from ingest.sources.looker.datasets import Datasets
 from ingest.sources.looker.lookml.config import LookMLConfig
 from ingest.sources.looker.lookml.connections import Connections

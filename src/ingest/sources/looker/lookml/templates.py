@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ingest.api.errors import needing_extra
+from ingest import needing_extra
 from ingest.sources.looker.lookml.constants import CONSTANT
 
 if TYPE_CHECKING:

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ingest.model.urn import dataset_name
+from ingest import dataset_name
+from ingest.lineage.lineage import ColumnEdge
+from ingest.lineage.tracer import MAX_EXPRESSION_LENGTH
+from ingest.lineage.values import OPAQUE, Table, Value
 from ingest.sources.looker.lookml.from_clauses import from_clauses
 from ingest.sources.looker.lookml.queries import NO_TABLE, Queries, Setting, Source
 from ingest.sources.looker.lookml.references import REFERENCES, Reference, explicit_references
 from ingest.sources.looker.lookml.syntax import Block
 from ingest.sources.looker.lookml.templates import UNKNOWN
 from ingest.sources.looker.lookml.views import View, expressions, type_of
-from ingest.sql.lineage import ColumnEdge
-from ingest.sql.tracer import MAX_EXPRESSION_LENGTH
-from ingest.sql.values import OPAQUE, Table, Value
 
 MAX_VIEW_DEPTH = 30
 

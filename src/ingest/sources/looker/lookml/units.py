@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ingest.api.work_unit import WorkUnit
+from ingest import WorkUnit
+from ingest.lineage.lineage import ColumnEdge
+from ingest.lineage.secrets.masking import mask_secrets
 from ingest.sources.looker.datasets import Datasets, Field
 from ingest.sources.looker.lookml import git
 from ingest.sources.looker.lookml.config import LookMLConfig
 from ingest.sources.looker.lookml.tracing import Traced
 from ingest.sources.looker.lookml.views import View, described, type_of
 from ingest.sources.looker.names import Home
-from ingest.sql.lineage import ColumnEdge
-from ingest.sql.secrets.masking import mask_secrets
 
 
 @dataclass

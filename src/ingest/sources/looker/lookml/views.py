@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from ingest.lineage.secrets.masking import mask_secrets
 from ingest.sources.looker.datasets import Field
 from ingest.sources.looker.lookml.damage import DAMAGED, UNREAD
 from ingest.sources.looker.lookml.inheritance import Declared
 from ingest.sources.looker.lookml.syntax import Block
-from ingest.sql.secrets.masking import mask_secrets
 
 _FIELD_KINDS = ("dimension", "dimension_group", "measure", "filter", "parameter")
 _DEFAULT_TIMEFRAMES = """

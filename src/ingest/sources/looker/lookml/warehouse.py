@@ -6,16 +6,14 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from ingest.api.context import Context
-from ingest.model.naming import Namer
-from ingest.model.urn import dataset_name
+from ingest import Context, Namer, dataset_name
+from ingest.lineage import tables
+from ingest.lineage.dialects import dialect_of, traits_of
+from ingest.lineage.effects import Destination
+from ingest.lineage.engine import Engine
+from ingest.lineage.values import OPAQUE, Table
 from ingest.sources.looker.lookml.config import Connection, LookMLConfig
 from ingest.sources.looker.lookml.templates import UNKNOWN
-from ingest.sql import tables
-from ingest.sql.dialects import dialect_of, traits_of
-from ingest.sql.effects import Destination
-from ingest.sql.engine import Engine
-from ingest.sql.values import OPAQUE, Table
 
 RESULT = "lookml_result"
 """The table that a script fills."""

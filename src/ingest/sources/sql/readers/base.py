@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from ingest.api.builders import ColumnType
+from ingest import ColumnType
 
 Kind = Literal["table", "view", "materialized view"]
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, inspect, types
 from sqlalchemy.engine import ObjectKind
 from sqlalchemy.exc import CompileError, SAWarning
 
-from ingest.api.builders import ColumnType
+from ingest import ColumnType
 from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
 
 _T = TypeVar("_T")

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import bindparam, text
 from sqlalchemy.exc import DBAPIError
 
-from ingest.api.builders import ColumnType
+from ingest import ColumnType
 from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
 
 _SYSTEM = ("information_schema", "mysql", "performance_schema", "sys")

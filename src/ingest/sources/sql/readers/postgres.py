@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Row, text
 
-from ingest.api.builders import ColumnType
+from ingest import ColumnType
 from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
 
 _KINDS: dict[str, Kind] = {

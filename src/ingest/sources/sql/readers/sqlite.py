@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from ingest.api.builders import ColumnType
+from ingest import ColumnType
 from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
 
 # Any text is a type to SQLite. The first of these that it contains decides.

@@ -1,0 +1,1 @@
+"""Tokens, sign-ins, and what people do in the portal."""

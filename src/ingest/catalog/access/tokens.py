@@ -1,0 +1,77 @@
+"""Access tokens. Only their digests are stored."""
+
+import hashlib
+import re
+import secrets
+from typing import Literal, NamedTuple, get_args
+
+from sqlalchemy import Connection, insert, select, update
+
+from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
+from ingest.catalog.store.bulk import fetch_rows
+from ingest.catalog.store.runs import now
+from ingest.catalog.store.tables import token
+
+Role = Literal["reader", "editor", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+_NAME = re.compile(r"\w[\w.@+-]{0,99}")
+_BY_DIGEST = "SELECT name, role FROM token WHERE digest = ? AND revoked_at IS NULL"
+
+
+class Caller(NamedTuple):
+    name: str | None
+    """None on a server that asks for no token."""
+    role: Role
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+
+class Token(NamedTuple):
+    name: str
+    role: Role
+    created_by: str
+    created_at: int
+    revoked_at: int | None
+
+
+def digest_of_secret(secret: str) -> str:
+    """It is random and long, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def create_token(connection: Connection, name: str, role: Role, person: str) -> str:
+    """The token itself, which cannot be had again."""
+    if not _NAME.fullmatch(name):
+        raise ConfigError("A token's name is 1 to 100 letters, digits and any of . _ @ + -")
+    if name in _active_names(connection):
+        raise ConfigError(f"There is a token named {name}. Revoke it, or choose another name.")
+    secret = f"ingest_{secrets.token_urlsafe(32)}"
+    made = Token(name, role, person, now(), None)
+    connection.execute(insert(token).values(digest=digest_of_secret(secret), **made._asdict()))
+    return secret
+
+
+def list_tokens(connection: Connection) -> list[Token]:
+    query = select(*(token.c[name] for name in Token._fields)).order_by(token.c.created_at)
+    return [Token(*row) for row in connection.execute(query)]
+
+
+def revoke_token(connection: Connection, name: str) -> None:
+    if name not in (names := _active_names(connection)):
+        raise NotFoundError(f"No token in use is named {name}.{did_you_mean(name, names)}")
+    connection.execute(update(token).filter_by(name=name, revoked_at=None).values(revoked_at=now()))
+
+
+def holder_of(connection: Connection, digest: str) -> Caller | None:
+    return next((Caller(*row) for row in fetch_rows(connection, _BY_DIGEST, digest)), None)
+
+
+def has_tokens(connection: Connection) -> bool:
+    """Revoked ones count, so that revoking the last does not open the server."""
+    return bool(fetch_rows(connection, "SELECT 1 FROM token LIMIT 1"))
+
+
+def _active_names(connection: Connection) -> list[str]:
+    return [*connection.scalars(select(token.c.name).filter_by(revoked_at=None))]

@@ -1,0 +1,184 @@
+"""Who says each thing that the catalog shows of an entity."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from ingest.catalog.replay.claim import Claim
+from ingest.catalog.replay.edits import edited
+from ingest.catalog.replay.facts import CATEGORY_OF, Fact, Facts, facts_in
+from ingest.catalog.replay.fold import Folded, fold
+from ingest.catalog.replay.observed import Sighting
+from ingest.catalog.replay.statement import Edit
+from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.past import load_pasts
+from ingest.catalog.store.runs import PERSON, iso_time
+from ingest.catalog.store.tables import run, statement
+from ingest.catalog.write.refold import load_purges
+from ingest.model.builtin import REGISTRY
+
+_BLAMED = (
+    "description",
+    "owner",
+    "tag",
+    "term",
+    "domain",
+    "link",
+    "upstream",
+    "downstream",
+    "column edge",
+    "reference",
+)
+
+
+class Author(msgspec.Struct):
+    pipeline: str
+    run_id: str
+    """The run since which it has said so."""
+    time: str
+
+
+class Blamed(msgspec.Struct):
+    category: str
+    kind: str
+    column: str
+    item: str
+    value: Any
+    aspect: str
+    by: list[Author]
+    hidden: bool = False
+    """A source says it, but the edit in `by` hides it."""
+
+
+def blame(connection: Connection, urn: str) -> list[Blamed]:
+    return _Blamer(connection, urn).report()
+
+
+def hidden_items(connection: Connection, urn: str) -> list[Blamed]:
+    """List what a source says of the entity and a person's edit hides."""
+    edited_by = select(statement.c.writer).filter_by(urn=urn)
+    if not connection.scalar(edited_by.where(statement.c.writer.startswith(PERSON)).limit(1)):
+        return []
+    return [blamed for blamed in blame(connection, urn) if blamed.hidden]
+
+
+class _Blamer:
+    def __init__(self, connection: Connection, urn: str) -> None:
+        self._connection, self._urn = connection, urn
+        self._bodies, self._timeline = Bodies(connection), Timeline(connection)
+        past = load_pasts(connection, [urn])[urn]
+        self._state: Folded = fold(urn, past, self._timeline, self._bodies, load_purges(connection))
+        self._facts = lru_cache(maxsize=None)(self._read_facts)
+        self._owners: dict[int, str] = {}
+        """The writer that now owns what a run said, which after a rename is not the run's own."""
+
+    def report(self) -> list[Blamed]:
+        found: list[tuple[Blamed, list[int]]] = []
+        aspects = self._state.aspects
+        for name in sorted({*aspects, *self._state.unedited}):
+            shown = self._facts(name, aspects[name]) if name in aspects else {}
+            said, hiders = defaultdict(list), self._hiders(name)
+            for fact, value, seq in self._sayings(name):
+                said[fact].append((value, seq))
+            for fact in {**shown, **said}:
+                hidden = fact not in shown
+                if hidden:
+                    seqs = [hiders[fact]] if fact in hiders else []
+                else:
+                    seqs = [
+                        seq
+                        for value, seq in said[fact]
+                        if fact.kind == "owner" or value == shown[fact]
+                    ]
+                if seqs and fact.kind in _BLAMED and name != "browsePathsV2":
+                    value = None if hidden or shown[fact] is True else shown[fact]
+                    found.append(
+                        (Blamed(CATEGORY_OF[fact.kind], *fact, value, name, [], hidden), seqs)
+                    )
+        authors = self._authors({seq for _, seqs in found for seq in seqs})
+        for blamed, seqs in found:
+            by_writer = {authors[seq].pipeline: authors[seq] for seq in sorted(seqs, reverse=True)}
+            blamed.by = [*reversed(by_writer.values())]
+        return sorted(
+            (b for b, _ in found), key=lambda b: (b.column, _BLAMED.index(b.kind), b.item)
+        )
+
+    def _read_facts(self, name: str, digest: str) -> Facts:
+        return self._facts_of(name, self._bodies.get(digest))
+
+    def _facts_of(self, name: str, body: Any) -> Facts:
+        aspect = REGISTRY.aspect(name)
+        if not isinstance(body, dict):
+            return {}
+        return facts_in(aspect, aspect.blank_body() | body, self._urn, structure=False)
+
+    def _sayings(self, name: str) -> Iterator[tuple[Fact, Any, int]]:
+        state = self._state
+        for writer, claims in state.writers.items():
+            for claim in (c for c in claims if c in state.heard and name in c.aspects):
+                for fact, value in self._facts(name, claim.aspects[name]).items():
+                    if fact.kind in _BLAMED:
+                        since = (
+                            self._first_seen(claims.sightings, name, fact)
+                            if claim is claims.seen
+                            else self._since(claim, name, fact)
+                        )
+                        self._owners[since] = writer
+                        yield fact, value, since
+        for seq, edit in state.edits:
+            if edit.aspect == name and edit.verb in ("add", "set"):
+                alone = edited(REGISTRY.aspect(name), None, edit, "")
+                yield from (
+                    (fact, value, seq) for fact, value in self._facts_of(name, alone).items()
+                )
+
+    def _since(self, claim: Claim, name: str, fact: Fact) -> int:
+        value, since = self._facts(name, claim.aspects[name])[fact], 0
+        for seq, aspects in reversed(claim.past):
+            if name not in aspects or self._facts(name, aspects[name]).get(fact) != value:
+                break
+            since = seq
+        return since
+
+    def _first_seen(self, sightings: list[Sighting], name: str, fact: Fact) -> int:
+        return min(
+            first_run
+            for seen, first_run, _ in sightings
+            if seen.aspect == name and fact in self._facts(name, seen.body)
+        )
+
+    def _hiders(self, name: str) -> dict[Fact, int]:
+        """Map each fact that the sources give in this aspect to the last edit that hides it."""
+        edits = [(seq, edit) for seq, edit in self._state.edits if edit.aspect == name]
+        digest, hiders = self._state.unedited.get(name), dict[Fact, int]()
+        if not digest or not any(_can_hide(edit) for _, edit in edits):
+            return hiders
+        body, said = self._bodies.get(digest), self._facts(name, digest).keys()
+        shown = set(said)
+        for seq, edit in edits:
+            body = edited(REGISTRY.aspect(name), body, edit, "")
+            left = said & self._facts_of(name, body).keys()
+            hiders |= dict.fromkeys(shown - left, seq)
+            shown = left
+        return hiders
+
+    def _authors(self, seqs: set[int]) -> dict[int, Author]:
+        query = select(run.c.seq, run.c.writer, run.c.id, run.c.ended_at)
+        rows = (
+            r for c in chunks(seqs) for r in self._connection.execute(query.where(run.c.seq.in_(c)))
+        )
+        return {
+            seq: Author(self._owners.get(seq, writer), id, iso_time(time))
+            for seq, writer, id, time in rows
+        }
+
+
+def _can_hide(edit: Edit) -> bool:
+    """Stored catalogs hold edits that set a description to nothing."""
+    return edit.verb in ("hide", "unlink") or (edit.verb == "set" and not edit.value)

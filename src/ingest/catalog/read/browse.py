@@ -1,0 +1,140 @@
+"""The catalog as a tree: platforms and containers, and the paths that people chose."""
+
+from collections.abc import Mapping
+from itertools import islice
+
+import msgspec
+from pyroaring import BitMap
+from sqlalchemy import Connection, select
+
+from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
+from ingest.catalog.index.current import Current, by_id, by_urn
+from ingest.catalog.index.entries import EXACT, FOLDER, NESTED, PARENT, STATE, storable
+from ingest.catalog.index.postings import ids_of, sets_of, sets_starting, union
+from ingest.catalog.index.words import joined
+from ingest.catalog.read.cards import Card, card_of
+from ingest.catalog.read.filters import present
+from ingest.catalog.read.names import find
+from ingest.catalog.store.tables import entity
+
+_MAX_SORTED = 2000
+# They belong to another entity, and are found from there.
+_UNLISTED = ("query", "assertion", "schemaField", "dataProcessInstance", "incident")
+
+
+class Folder(msgspec.Struct):
+    name: str
+    path: str
+    kind: str
+    """`platform`, `type` or `path`."""
+    count: int
+
+
+class Entry(Card, kw_only=True):
+    count: int = 0
+    """The entities directly inside it."""
+
+
+class Listing(msgspec.Struct):
+    folders: list[Folder]
+    total: int
+    entities: list[Entry]
+
+
+def browse(connection: Connection, path: str = "", *, offset: int = 0, limit: int = 100) -> Listing:
+    """`path` is blank, `/a/chosen/path`, a URN, or a platform or type with containers' names."""
+    path, live = storable(path.strip()), present(connection)
+    if not path:
+        return Listing([*_roots(connection, live), *_chosen(connection, "/", live)[0]], 0, [])
+    if path.startswith("/"):
+        folders, ids = _chosen(
+            connection, "".join(f"/{s}" for s in path.split("/") if s) + "/", live
+        )
+        if not folders and not ids and path != "/":
+            raise NotFoundError(f"Nothing has the browse path {path}.")
+    elif path.startswith("urn:"):
+        folders, ids = (
+            [],
+            live & ids_of(connection, PARENT, find(connection, path, referred=True).urn),
+        )
+    else:
+        folders, ids = [], _descend(connection, path, live)
+    rows = by_name(connection, ids, offset, limit)
+    inside = sets_of(connection, PARENT, (row.urn for row in rows))
+    entries = [
+        Entry(
+            **msgspec.structs.asdict(card_of(row)), count=len(live & inside.get(row.urn, BitMap()))
+        )
+        for row in rows
+    ]
+    return Listing(folders, len(ids), entries)
+
+
+def by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> list[Current]:
+    """One page, in alphabetical order."""
+    if len(ids) <= _MAX_SORTED:
+        rows = sorted(by_id(connection, ids).values(), key=lambda row: (row.sort_key or "", row.id))
+        return rows[offset : offset + limit]
+    ordered = (
+        select(entity.c.id).where(entity.c.sort_key >= "").order_by(entity.c.sort_key, entity.c.id)
+    )
+    with connection.execute(ordered.execution_options(yield_per=5000)).scalars() as everything:
+        page = [*islice(filter(ids.__contains__, everything), offset, offset + limit)]
+    return [*map(by_id(connection, page).__getitem__, page)]
+
+
+def _groups(connection: Connection, live: BitMap) -> dict[tuple[str, str], BitMap]:
+    types, platforms = (sets_starting(connection, kind) for kind in ("type", "platform"))
+    live = live - union(ids for name, ids in types.items() if name in _UNLISTED)
+    loose = live - union(platforms.values())
+    groups = {("platform", name): ids & live for name, ids in platforms.items()}
+    groups |= {("type", name): ids & loose for name, ids in types.items()}
+    return {key: ids for key, ids in groups.items() if ids}
+
+
+def _roots(connection: Connection, live: BitMap) -> list[Folder]:
+    groups = _groups(connection, live)
+    return [Folder(name, name, kind, len(ids)) for (kind, name), ids in groups.items()]
+
+
+def _chosen(connection: Connection, path: str, live: BitMap) -> tuple[list[Folder], BitMap]:
+    below: dict[str, BitMap] = {}
+    for value, ids in sets_starting(connection, FOLDER, path).items():
+        name = value.removeprefix(path).partition("/")[0]
+        below[name] = below.get(name, BitMap()) | (ids & live)
+    here = below.pop("", BitMap())
+    return [Folder(name, path + name, "path", len(ids)) for name, ids in below.items() if ids], here
+
+
+def _descend(connection: Connection, path: str, live: BitMap) -> BitMap:
+    root, *names = path.strip("/").split("/")
+    groups: Mapping[tuple[str, str], BitMap] = _groups(connection, live)
+    ids = union(ids for (_, name), ids in groups.items() if name.lower() == root.lower())
+    if not ids:
+        hint = did_you_mean(root, [name for _, name in groups])
+        raise NotFoundError(f"There is no platform or type `{root}`.{hint}")
+    ids -= _inside_live_parents(connection, live, ids)
+    for name in names:
+        alike = by_id(connection, ids & ids_of(connection, EXACT, joined(name))).values()
+        rows = [row for row in alike if row.label == name] or [*alike]
+        if not rows:
+            raise NotFoundError(f"There is no `{name}` in {path.rpartition(name)[0].rstrip('/')}.")
+        if len(rows) > 1:
+            shown = "".join(f"\n  {row.urn}" for row in rows)
+            raise ConfigError(f"{len(rows)} entities there are named {name}. Browse one:{shown}")
+        ids = live & ids_of(connection, PARENT, rows[0].urn)
+    return ids
+
+
+def _inside_live_parents(connection: Connection, live: BitMap, ids: BitMap) -> BitMap:
+    """One whose container is gone, or was never described, would be out of reach otherwise."""
+    nested = ids & ids_of(connection, STATE, NESTED)
+    if not nested:
+        return nested
+    parents = {
+        urn: held
+        for urn, held in sets_starting(connection, PARENT).items()
+        if held.intersect(nested)
+    }
+    rows = by_urn(connection, parents)
+    return union(held for urn, held in parents.items() if rows[urn].id in live)

@@ -1,0 +1,75 @@
+"""An entity in a line: what lists of entities show of each."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection
+
+from ingest.catalog.index.current import Current
+from ingest.catalog.index.entries import key_facets, short_name
+from ingest.catalog.store.bodies import load_texts
+from ingest.model import Json
+from ingest.model.builtin import REGISTRY
+from ingest.model.urn import entity_type_of
+
+
+class Card(msgspec.Struct, kw_only=True):
+    urn: str
+    type: str
+    name: str
+    platform: str | None = None
+    env: str | None = None
+    deleted: bool = False
+    missing: bool = False
+    """Others refer to it, but nobody has described it."""
+
+
+def card_of(row: Current) -> Card:
+    facets = _key_facets(row.urn)
+    return Card(
+        urn=row.urn,
+        type=entity_type_of(row.urn),
+        name=row.label or short_name(row.urn),
+        platform=facets.get("platform"),
+        env=facets.get("env"),
+        deleted=row.removed,
+        missing=not row.exists,
+    )
+
+
+def bodies_of(
+    connection: Connection, rows: Iterable[Current], names: Collection[str] | None = None
+) -> dict[str, Json]:
+    """Each entity's aspects, or those of them in `names`, by URN."""
+    wanted = {
+        row.urn: {n: digest for n, digest in row.digests.items() if names is None or n in names}
+        for row in rows
+    }
+    texts = load_texts(connection, (d for digests in wanted.values() for d in digests.values()))
+    return {
+        urn: {name: msgspec.json.decode(texts[digest]) for name, digest in digests.items()}
+        for urn, digests in wanted.items()
+    }
+
+
+def description_of(aspects: Mapping[str, Any]) -> str | None:
+    """A person's comes before a source's."""
+    known = [REGISTRY.aspect(name) for name in aspects]
+    for aspect in sorted(known, key=lambda aspect: not aspect.editable):
+        if aspect.description and (text := aspects[aspect.name].get(aspect.description)):
+            return str(text)
+    return None
+
+
+def _key_facets(urn: str) -> Mapping[str, str]:
+    if urn.startswith("urn:li:dataset:("):
+        return _dataset_facets(urn.partition(",")[0], urn.rpartition(",")[2])
+    return key_facets(urn)
+
+
+@lru_cache(maxsize=256)
+def _dataset_facets(start: str, end: str) -> Mapping[str, str]:
+    """Most cards are of datasets, and taking each URN apart would be most of their cost."""
+    return key_facets(f"{start},name,{end}")

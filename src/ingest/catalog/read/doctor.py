@@ -1,0 +1,172 @@
+"""What is wrong or missing in a catalog."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from statistics import median
+
+import msgspec
+from pyroaring import BitMap
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from ingest.api.run import INTO
+from ingest.catalog.index.current import Current, by_id
+from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, key_facets, short_name
+from ingest.catalog.index.graph import edges_at
+from ingest.catalog.index.postings import ids_of, sets_starting, union
+from ingest.catalog.index.words import joined
+from ingest.catalog.read.filters import present
+from ingest.catalog.read.spelling import nearest
+from ingest.catalog.store.runs import iso_time, now
+from ingest.catalog.store.succession import ending_of
+from ingest.catalog.store.tables import edge, entity, run
+from ingest.catalog.write.failed_loads import mended_since
+from ingest.io.times import DAY, HOUR
+
+MAX_LISTED = 200
+_RHYTHM_RUNS = 10
+_MISSED_BEATS = 3
+_QUIET_DAYS = 30
+_MAX_COMPARED = 200
+
+
+class DeadEnd(msgspec.Struct):
+    urn: str
+    deleted: bool
+    referred_to_by: list[str]
+    near_matches: list[str]
+
+
+class Stopped(msgspec.Struct):
+    pipeline: str
+    last_success: str | None
+    reason: str
+
+
+class Coverage(msgspec.Struct):
+    datasets: int
+    with_owners: int
+    with_descriptions: int
+
+
+class Diagnosis(msgspec.Struct):
+    dead_end_count: int
+    dead_ends: list[DeadEnd]
+    """Lineage that points at nothing."""
+    case_twins: list[list[str]]
+    stopped: list[Stopped]
+    coverage: Coverage
+
+
+def diagnose(connection: Connection) -> Diagnosis:
+    live = present(connection)
+    pointing: dict[int, list[int]] = defaultdict(list)
+    edges = select(edge.c.source, edge.c.target).join(entity, entity.c.id == edge.c.target)
+    dead = edges.where(edge.c.flow != 0, entity.c.label.is_(None) | entity.c.removed).distinct()
+    for source, target in connection.execute(dead):
+        if source in live:
+            pointing[target].append(source)
+    worst = sorted(pointing, key=lambda target: (-len(pointing[target]), target))[:MAX_LISTED]
+    rows = by_id(
+        connection, [*worst, *(s for target in worst for s in sorted(pointing[target])[:5])]
+    )
+    dead_ends = [
+        DeadEnd(
+            rows[target].urn,
+            rows[target].removed,
+            sorted(rows[source].urn for source in sorted(pointing[target])[:5]),
+            _near_matches(connection, rows[target], live),
+        )
+        for target in worst
+    ]
+    datasets, owned, described = covered(connection, live)
+    coverage = Coverage(len(datasets), len(owned), len(described))
+    return Diagnosis(
+        len(pointing), dead_ends, _case_twins(connection), [*_stopped(connection)], coverage
+    )
+
+
+def covered(connection: Connection, live: BitMap) -> tuple[BitMap, BitMap, BitMap]:
+    """All datasets, those with an owner, and those with a description.
+
+    A table and its dbt model count each other's.
+    """
+    datasets = live & ids_of(connection, "type", "dataset")
+    owned = union(sets_starting(connection, "owner").values())
+    described = ids_of(connection, STATE, DESCRIBED)
+    models = datasets & ids_of(connection, "platform", "dbt")
+    owned, described = owned & live, described & live
+    for model, table, _, relationship, _ in edges_at(connection, "source", models, 0):
+        for ids in (owned, described) if relationship == "SiblingOf" else ():
+            if model in ids or table in ids:
+                ids.update([model, table])
+    return datasets, datasets & owned, datasets & described
+
+
+def _near_matches(connection: Connection, missing: Current, live: BitMap) -> list[str]:
+    """The same name in another case, place or environment; failing that, a name one slip away."""
+    name = joined(short_name(missing.urn).rpartition(".")[2])
+    kin = live & ids_of(connection, "type", missing.urn.split(":")[2])
+    ids = kin & ids_of(connection, EXACT, name)
+    if not ids and (other := nearest(connection, name, (EXACT,))):
+        ids = kin & ids_of(connection, EXACT, other)
+    platform = key_facets(missing.urn).get("platform")
+
+    def distance(urn: str) -> tuple[bool, float]:
+        ratio = difflib.SequenceMatcher(None, urn.lower(), missing.urn.lower()).quick_ratio()
+        return key_facets(urn).get("platform") != platform, -ratio
+
+    return sorted(
+        sorted(r.urn for r in by_id(connection, ids[:_MAX_COMPARED]).values()), key=distance
+    )[:3]
+
+
+def _case_twins(connection: Connection) -> list[list[str]]:
+    groups: dict[str, list[str]] = defaultdict(list)
+    for urn in connection.scalars(select(entity.c.urn).where(~entity.c.removed, _is_in_use())):
+        groups[urn.casefold()].append(urn)
+    return sorted(sorted(urns) for urns in groups.values() if len(urns) > 1)[:MAX_LISTED]
+
+
+def _is_in_use() -> ColumnElement[bool]:
+    """A tag or an owner is often only referred to. A table that is, is a dead end instead."""
+    labels = select(edge.c.source).where(edge.c.target == entity.c.id, edge.c.flow == 0)
+    return entity.c.label.is_not(None) | labels.exists()
+
+
+def _stopped(connection: Connection) -> Iterator[Stopped]:
+    of_recipes = run.c.kind == "run"
+    newest = select(func.max(run.c.number)).where(of_recipes).group_by(run.c.writer)
+    last_runs = select(run.c.writer, run.c.status).where(run.c.number.in_(newest))
+    last_runs = last_runs.where(run.c.writer.not_in(mended_since(connection)))
+    for writer, status in connection.execute(last_runs.order_by(run.c.writer)).all():
+        if ending_of(connection, writer.partition(INTO)[0]):
+            continue
+        own = select(run.c.ended_at).where(of_recipes, run.c.writer == writer, run.c.live)
+        times = connection.scalars(own.order_by(run.c.seq.desc()).limit(_RHYTHM_RUNS)).all()
+        last = iso_time(times[0]) if times else None
+        if status in ("failed", "abandoned"):
+            yield Stopped(
+                writer, last, f"its last run {'failed' if status == 'failed' else 'was killed'}"
+            )
+        elif times and (reason := _silence(times)):
+            yield Stopped(writer, last, reason)
+
+
+def _silence(times: Sequence[int]) -> str | None:
+    """`times` are those of its latest runs, newest first."""
+    quiet = now() - times[0]
+    if len(times) < 3:
+        return f"it has not run for {_span(quiet)}" if quiet > _QUIET_DAYS * DAY else None
+    usual = median(later - earlier for later, earlier in pairwise(times))
+    if quiet > max(_MISSED_BEATS * usual, DAY):
+        return f"it ran about every {_span(usual)}, and has not for {_span(quiet)}"
+    return None
+
+
+def _span(milliseconds: float) -> str:
+    for unit, length in (("days", DAY), ("hours", HOUR), ("minutes", HOUR / 60)):
+        if milliseconds >= 2 * length:
+            return f"{round(milliseconds / length)} {unit}"
+    return "minute"

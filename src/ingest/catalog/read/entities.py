@@ -1,0 +1,152 @@
+"""Reading the merged state and its history."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Select, bindparam, func, select, union
+
+from ingest.api.views import KnownDataset
+from ingest.catalog.index.current import decode_digests
+from ingest.catalog.replay.diff import EntityChange, Snapshot, changed_keys, compare
+from ingest.catalog.store.bodies import Bodies, load_texts
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.series import Stored, visible_points
+from ingest.catalog.store.tables import entity, point, run, version
+from ingest.model import Json
+from ingest.model.record import Record
+from ingest.model.registry import values_at
+
+_BY_FOLDED = select(entity.c.urn, entity.c.aspects).where(entity.c.folded == bindparam("folded"))
+
+
+def get_entity(connection: Connection, urn: str, as_of: int | None = None) -> tuple[Json, Json]:
+    """The entity's aspects, and the newest value of each of its time series."""
+    query = select(version.c.aspects).where(version.c.urn == urn).order_by(version.c.seq.desc())
+    if as_of is not None:
+        query = query.where(version.c.seq <= as_of)
+    aspects = decode_digests(connection.scalar(query.limit(1)) or "{}")
+    points = visible_points(connection, [urn], Timeline(connection, as_of))
+    newest = {key.aspect: stored for key, stored in points.items()}
+    in_series = (digest for stored in newest.values() for digest in stored.digests)
+    texts = load_texts(connection, [*aspects.values(), *in_series])
+    return (
+        {name: msgspec.json.decode(texts[digest]) for name, digest in aspects.items()},
+        {name: stored.body(texts) for name, stored in newest.items()},
+    )
+
+
+def series_values(
+    connection: Connection, urn: str, aspect: str, start: int | None = None, end: int | None = None
+) -> list[Stored]:
+    """Newest first, from `start` up to and without `end`."""
+    points = visible_points(connection, [urn], Timeline(connection), [aspect], start)
+    return [stored for key, stored in reversed(points.items()) if end is None or key.time < end]
+
+
+def series_bodies(connection: Connection, values: Iterable[Stored]) -> Iterator[Json]:
+    for chunk in chunks(values, 50):
+        texts = load_texts(connection, (digest for stored in chunk for digest in stored.digests))
+        yield from (stored.body(texts) for stored in chunk)
+
+
+def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
+    alike = connection.execute(_BY_FOLDED, {"folded": urn.lower()}).all()
+    alike = [row for row in alike if row.urn == urn] or alike
+    if len(alike) != 1:
+        return None
+    digests, body = decode_digests(alike[0].aspects), Bodies(connection).get
+    schema, kinds = (digests.get(name) for name in ("schemaMetadata", "subTypes"))
+    plain = kinds and "container" in digests and "Sharded Table" not in body(kinds)["typeNames"]
+    columns = values_at(body(schema), "fields.fieldPath") if schema else None
+    return KnownDataset(alike[0].urn, columns, bool(plain))
+
+
+def find_aspect(connection: Connection, urn: str, name: str) -> Json | None:
+    """The entity's merged aspect, if it has one."""
+    aspects = connection.scalar(select(entity.c.aspects).where(entity.c.urn == urn))
+    digest = decode_digests(aspects or "{}").get(name)
+    return Bodies(connection).get(digest) if digest else None
+
+
+def export_records(connection: Connection) -> Iterator[tuple[str, Record]]:
+    """Everything, by URN: first its aspects by name, then its time series by name and time."""
+    timeline = Timeline(connection)
+    everything = union(select(entity.c.urn), select(point.c.urn)).order_by("urn")
+    for urns in chunks(connection.scalars(everything.execution_options(yield_per=1000))):
+        found: dict[str, list[tuple[str, Stored]]] = defaultdict(list)
+        for row in connection.execute(select(entity).where(entity.c.urn.in_(urns))):
+            found[row.urn] += ((a, Stored((d,))) for a, d in decode_digests(row.aspects).items())
+        for key, stored in visible_points(connection, urns, timeline).items():
+            found[key.urn].append((key.aspect, stored))
+        for chunk in chunks((urn, *item) for urn in urns for item in found[urn]):
+            texts = load_texts(connection, (d for _, _, stored in chunk for d in stored.digests))
+            for urn, aspect, stored in chunk:
+                yield urn, Record(aspect, stored.body(texts))
+
+
+def count_changed(connection: Connection, run_id: str) -> int:
+    changed = _changed_by(connection, run_id).subquery()
+    return connection.scalar(select(func.count()).select_from(changed)) or 0
+
+
+def changes_of(
+    connection: Connection,
+    run_id: str,
+    offset: int = 0,
+    limit: int | None = None,
+    *,
+    detailed: bool = True,
+) -> Iterator[EntityChange]:
+    """What a run changed when it was published."""
+    earlier, before = version.alias(), version.alias()
+    previous_seq = (
+        select(func.max(earlier.c.seq))
+        .where(earlier.c.urn == version.c.urn, earlier.c.seq < version.c.seq)
+        .correlate(version)
+        .scalar_subquery()
+    )
+    steps = (
+        select(
+            version.c.urn, before.c.aspects, before.c.removed, version.c.aspects, version.c.removed
+        )
+        .select_from(version)
+        .join(run, run.c.seq == version.c.seq)
+        .outerjoin(before, (before.c.urn == version.c.urn) & (before.c.seq == previous_seq))
+        .where(run.c.id == run_id)
+        .order_by(version.c.urn, version.c.seq)
+    )
+    page = _changed_by(connection, run_id).order_by(version.c.urn).offset(offset).limit(limit)
+    body = Bodies(connection).get if detailed else None
+    for urns in chunks(connection.scalars(page).all()):
+        rows = connection.execute(steps.where(version.c.urn.in_(urns))).all()
+        for urn, own in groupby(rows, key=itemgetter(0)):
+            pairs = [(_snapshot(*row[1:3]), _snapshot(*row[3:])) for row in own]
+            if change := compare(urn, _taken_back(pairs), pairs[-1][1], body):
+                yield change
+
+
+def _changed_by(connection: Connection, run_id: str) -> Select[Any]:
+    seqs = select(run.c.seq).where(run.c.id == run_id, run.c.seq.is_not(None))
+    match connection.scalars(seqs.limit(2)).all():
+        case [only]:
+            # The index has these in order, so a page of a large run needs no sorting.
+            return select(version.c.urn).where(version.c.seq == only)
+    return select(version.c.urn).where(version.c.seq.in_(seqs)).distinct()
+
+
+def _snapshot(aspects: str | None, removed: bool | None) -> Snapshot:
+    return Snapshot(decode_digests(aspects or "{}"), bool(removed))
+
+
+def _taken_back(steps: Sequence[tuple[Snapshot, Snapshot]]) -> Snapshot:
+    """The last state without these steps. Others may have written between two requests."""
+    aspects = dict(steps[-1][1].aspects)
+    for before, after in reversed(steps):
+        for name in changed_keys(before.aspects, after.aspects):
+            aspects[name] = before.aspects.get(name, "")
+    return Snapshot({name: d for name, d in aspects.items() if d}, steps[0][0].removed)

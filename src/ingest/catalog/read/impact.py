@@ -1,0 +1,105 @@
+"""What a breaking change hits downstream, and whom to tell."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+from sqlalchemy import Connection
+
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.lineage import Node, Walker
+from ingest.catalog.replay.diff import EntityChange
+from ingest.model.builtin import REGISTRY
+from ingest.model.links import Column
+from ingest.model.registry import values_at
+from ingest.model.urn import entity_type_of
+
+MAX_HITS = 1000
+
+
+class Casualty(Node, kw_only=True):
+    owners: list[str] = msgspec.field(default_factory=list)
+    certain: bool = True
+    """If not, it is reached through a reader that does not say which columns it reads."""
+
+
+class Breakage(msgspec.Struct, kw_only=True):
+    urn: str
+    change: str
+    """`removed`, `gone`, `column removed` or `column retyped`."""
+    column: str | None = None
+    before: str | None = None
+    after: str | None = None
+    hits: list[Casualty] = []
+    owners: list[str] = []
+    truncated: bool = False
+
+
+def breakages(
+    connection: Connection, changes: Sequence[EntityChange], gone: Iterable[str] = ()
+) -> list[Breakage]:
+    """By the lineage as it is before the changes. What they remove themselves is not hit."""
+    found = [
+        *_breaking(changes),
+        *(Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn)),
+    ]
+    removed = {breakage.urn for breakage in found if breakage.change == "removed"}
+    walker = Walker(connection)
+    for breakage in found:
+        hits, breakage.truncated = downstream_of(
+            walker, Column(breakage.urn, breakage.column or "")
+        )
+        breakage.hits = [hit for hit in hits if hit.urn not in removed]
+    add_owners(connection, walker, [hit for breakage in found for hit in breakage.hits])
+    for breakage in found:
+        breakage.owners = sorted({owner for hit in breakage.hits for owner in hit.owners})
+    return found
+
+
+def downstream_of(
+    walker: Walker, origin: Column, limit: int = MAX_HITS
+) -> tuple[list[Casualty], bool]:
+    reached, _, cut = walker.walk(origin, "downstream", None, limit)
+    hits = [_casualty(walker, place, hops) for place, hops in reached.items() if hops]
+    known = {place.urn for place in reached}
+    traced = {place.urn: hops for place, hops in reached.items() if place.name}
+    readers = walker.untraced_readers(traced)
+    for urn, hops in traced.items():
+        for reader in (r for r in readers[urn] if r.urn not in known):
+            room = limit - len(hits)
+            if room <= 0:
+                return [hit for hit in hits if not hit.deleted], True
+            beyond, _, cut_beyond = walker.walk(reader, "downstream", None, room)
+            fresh = {place: more for place, more in beyond.items() if place.urn not in known}
+            hits += (_casualty(walker, p, hops + 1 + n, certain=False) for p, n in fresh.items())
+            known.update(place.urn for place in fresh)
+            cut |= cut_beyond
+    return [hit for hit in hits if not hit.deleted], cut
+
+
+def add_owners(connection: Connection, walker: Walker, hits: Sequence[Casualty]) -> None:
+    owned = bodies_of(connection, {walker.rows[hit.urn] for hit in hits}, ["ownership"])
+    for hit in hits:
+        hit.owners = sorted({*values_at(owned[hit.urn], "ownership.owners.owner")})
+
+
+def _casualty(walker: Walker, place: Column, hops: int, *, certain: bool = True) -> Casualty:
+    return Casualty(**msgspec.structs.asdict(walker.node(place, hops)), certain=certain)
+
+
+def _is_asset(urn: str) -> bool:
+    return REGISTRY.entity(entity_type_of(urn)).asset
+
+
+def _breaking(changes: Iterable[EntityChange]) -> Iterator[Breakage]:
+    for change in changes:
+        if change.verb == "removed" and _is_asset(change.urn):
+            yield Breakage(urn=change.urn, change="removed")
+        for event in change.events or () if change.verb == "changed" else ():
+            if event.breaking:
+                yield Breakage(
+                    urn=change.urn,
+                    change="column removed" if event.change == "removed" else "column retyped",
+                    column=event.column,
+                    before=event.before,
+                    after=event.after,
+                )

@@ -1,0 +1,237 @@
+"""Following lineage from an entity or a column."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection
+
+from ingest.catalog.index.current import Current, by_id, by_urn
+from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
+from ingest.catalog.index.graph import edges_at
+from ingest.catalog.read.cards import Card, bodies_of, card_of
+from ingest.catalog.read.names import find, no_column, resolve
+from ingest.model.builtin import REGISTRY
+from ingest.model.field_paths import simple_path
+from ingest.model.links import COLUMN_EDGES, Column, column_edges, column_of
+from ingest.model.registry import Direction, values_at
+from ingest.model.urn import field_urn
+
+DEFAULT_LIMIT = 1000
+
+
+class Node(Card, kw_only=True):
+    id: str
+    """The URN, or the column's."""
+    column: str | None = None
+    depth: int = 0
+    """Hops from the start: negative upstream."""
+
+
+class Flow(msgspec.Struct, frozen=True):
+    upstream: str
+    downstream: str
+    via: str | None = None
+    """The job that says so of two columns."""
+    transform: str | None = None
+
+
+class Graph(msgspec.Struct):
+    start: str
+    nodes: list[Node]
+    edges: list[Flow]
+    truncated: bool = False
+    """It stopped at the limit on nodes."""
+
+
+class Step(NamedTuple):
+    here: Column
+    there: Column
+    via: str | None = None
+    transform: str | None = None
+
+
+def lineage_of(connection: Connection, name: str, column: str | None = None, **how: Any) -> Graph:
+    """`name` may be a column's URN."""
+    place = column_of(resolve(connection, name))
+    start = find(connection, place.urn, referred=True)
+    return lineage(connection, start, column=column or place.name, **how)
+
+
+def lineage(
+    connection: Connection,
+    start: Current,
+    *,
+    column: str | None = None,
+    directions: Iterable[Direction] = ("upstream", "downstream"),
+    depth: int | None = None,
+    limit: int = DEFAULT_LIMIT,
+) -> Graph:
+    walker = Walker(connection, start)
+    origin = Column(start.urn, walker.column_named(start, column) if column else "")
+    depths, flows, truncated = {origin: 0}, dict[Flow, None](), False
+    for direction in directions:
+        reached, steps, cut = walker.walk(origin, direction, depth, limit)
+        sign = -1 if direction == "upstream" else 1
+        depths |= {place: sign * hops for place, hops in reached.items() if place not in depths}
+        for here, there, *how in steps:
+            ends = (there, here) if direction == "upstream" else (here, there)
+            flows[Flow(id_of(ends[0]), id_of(ends[1]), *how)] = None
+        truncated |= cut
+    nodes = [walker.node(place, hops) for place, hops in depths.items()]
+    return Graph(id_of(origin), nodes, [*flows], truncated)
+
+
+def id_of(place: Column) -> str:
+    return field_urn(*place) if place.name else place.urn
+
+
+class Walker:
+    """An edge counts while the entity that states it is not deleted."""
+
+    def __init__(self, connection: Connection, start: Current | None = None) -> None:
+        self._connection = connection
+        self._start = start.id if start else None
+        self.rows = {start.urn: start} if start else {}
+        self._by_id = {start.id: start} if start else {}
+        self._column_edges: dict[str, list[Step]] = {}
+        self._untraced: dict[str, list[Column]] = {}
+        self._adjacent: dict[Direction, dict[int, set[tuple[int, int]]]] = defaultdict(dict)
+        self._with_columns = [
+            name
+            for name, aspect in REGISTRY.aspects.items()
+            if COLUMN_EDGES in aspect.lists
+            or any(r.lineage and "schemaField" in r.targets for r in aspect.relationships.values())
+        ]
+
+    def node(self, place: Column, depth: int) -> Node:
+        card = msgspec.structs.asdict(card_of(self.rows[place.urn]))
+        return Node(**card, id=id_of(place), column=place.name or None, depth=depth)
+
+    def walk(
+        self, origin: Column, direction: Direction, depth: int | None, limit: int
+    ) -> tuple[dict[Column, int], list[Step], bool]:
+        """What it reaches with the hops to each, the steps between them, and whether it was cut."""
+        self.learn([origin.urn])
+        reached, taken, frontier, hops, cut = {origin: 0}, [], [origin], 0, False
+        while frontier and hops != depth and not cut:
+            hops, steps, frontier = (
+                hops + 1,
+                sorted({*self.steps(frontier, direction)}, key=str),
+                [],
+            )
+            for step in steps:
+                if step.there not in reached and len(reached) <= limit:
+                    reached[step.there] = hops
+                    frontier.append(step.there)
+                if step.there in reached:
+                    taken.append(step)
+                else:
+                    cut = True
+        return reached, taken, cut
+
+    def steps(self, places: Collection[Column], direction: Direction) -> Iterator[Step]:
+        whole = [self.rows[place.urn].id for place in places if not place.name]
+        for here, there, _ in self._neighbours(whole, direction):
+            yield Step(Column(here.urn, ""), Column(there.urn, ""))
+        if columns := [place for place in places if place.name]:
+            yield from self._column_steps(columns, direction)
+
+    def column_steps_of(self, urn: str, direction: Direction) -> list[Step]:
+        """Those from any of its columns."""
+        self.learn([urn])
+        return [step for step in self._stated([urn], direction) if step.here.urn == urn]
+
+    def untraced_readers(self, urns: Collection[str]) -> dict[str, list[Column]]:
+        """Of each, what reads it without saying which columns."""
+        new = {*urns} - self._untraced.keys()
+        self.learn(new)
+        traced = {
+            (step.here.urn, end)
+            for step in self._stated(new, "downstream")
+            for end in (step.there.urn, step.via)
+        }
+        self._untraced |= {urn: [] for urn in new}
+        for here, there, *_ in sorted({*self.steps([Column(u, "") for u in new], "downstream")}):
+            if (here.urn, there.urn) not in traced:
+                self._untraced[here.urn].append(there)
+        return {urn: self._untraced[urn] for urn in urns}
+
+    def column_named(self, row: Current, typed: str) -> str:
+        listed = bodies_of(self._connection, [row], ["schemaMetadata"])[row.urn]
+        names = {simple_path(path) for path in values_at(listed, "schemaMetadata.fields.fieldPath")}
+        wanted = simple_path(typed)
+        if wanted not in names:
+            directions: tuple[Direction, ...] = ("upstream", "downstream")
+            names |= {s.here.name for d in directions for s in self.column_steps_of(row.urn, d)}
+        alike = [wanted] if wanted in names else [n for n in names if n.lower() == wanted.lower()]
+        if len(alike) != 1:
+            raise no_column(row, typed, names)
+        return alike[0]
+
+    def learn(self, urns: Iterable[str]) -> None:
+        unknown = {*urns} - self.rows.keys()
+        found = by_urn(self._connection, unknown)
+        self._remember(found.values())
+        self.rows |= {urn: Current(0, urn) for urn in unknown - found.keys()}
+
+    def _remember(self, rows: Iterable[Current]) -> None:
+        for row in rows:
+            self.rows[row.urn] = self._by_id[row.id] = row
+
+    def _neighbours(
+        self, ids: Collection[int], direction: Direction
+    ) -> Iterator[tuple[Current, Current, Current]]:
+        """(one of `ids`, its neighbour, whichever of the two says so)."""
+        known = self._adjacent[direction]
+        if new := {*ids} - known.keys():
+            way = UPSTREAM if direction == "upstream" else DOWNSTREAM
+            known |= {id: set() for id in new}
+            for edge in edges_at(self._connection, "source", new, way):
+                known[edge.source].add((edge.target, edge.source))
+            for edge in edges_at(self._connection, "target", new, -way):
+                known[edge.target].add((edge.source, edge.source))
+            met = {there for id in new for there, _ in known[id]}
+            self._remember(by_id(self._connection, met - self._by_id.keys()).values())
+        for here in {*ids}:
+            for there, stating in known[here]:
+                if here != there and (stating == self._start or not self._by_id[stating].removed):
+                    yield self._by_id[here], self._by_id[there], self._by_id[stating]
+
+    def _stated(self, urns: Collection[str], direction: Direction) -> Iterator[Step]:
+        """The column edges of these entities, and of the neighbours that say something of them."""
+        own = [self.rows[urn] for urn in urns]
+        stating = {row.urn: row for row in own if row.id == self._start or not row.removed}
+        for _, _, row in self._neighbours([row.id for row in own], direction):
+            stating[row.urn] = row
+        unread = (row for urn, row in stating.items() if urn not in self._column_edges)
+        for urn, aspects in bodies_of(self._connection, unread, self._with_columns).items():
+            steps = self._column_edges[urn] = []
+            for name, body in aspects.items():
+                for upstream, downstream, edge in column_edges(REGISTRY.aspect(name), body):
+                    via = urn if downstream and downstream.urn != urn else None
+                    how = edge.get("transformOperation")
+                    steps.append(Step(upstream, downstream or Column(urn, ""), via, how))
+        for urn in stating:
+            for step in self._column_edges[urn]:
+                yield step if direction == "downstream" else Step(step[1], step[0], *step[2:])
+
+    def _column_steps(self, places: Collection[Column], direction: Direction) -> list[Step]:
+        wanted: dict[str, list[Column]] = {}
+        for place in places:
+            wanted.setdefault(place.urn, []).append(place)
+        steps = [
+            step._replace(here=place)
+            for step in self._stated(wanted, direction)
+            for place in wanted.get(step.here.urn, ())
+            if _overlap(place.name, step.here.name) and step.there != place
+        ]
+        self.learn(step.there.urn for step in steps)
+        return steps
+
+
+def _overlap(one: str, other: str) -> bool:
+    """A struct's fields are part of it. Tools differ in the case that they give a column."""
+    one, other = f"{one.lower()}.", f"{other.lower()}."
+    return one.startswith(other) or other.startswith(one)

@@ -1,0 +1,291 @@
+"""Finding entities by their words, best first."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from pyroaring import BitMap
+from sqlalchemy import Connection
+
+from ingest.api.errors import ConfigError
+from ingest.catalog.index.current import Current, by_id, by_urn
+from ingest.catalog.index.entries import (
+    COMPOUND,
+    EXACT,
+    NAME,
+    QUALIFIER,
+    USES,
+    WORD,
+    facet_value,
+    short_name,
+)
+from ingest.catalog.index.postings import ids_of, sets_starting, union, words_starting
+from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
+from ingest.catalog.read.cards import Card, bodies_of, card_of, description_of
+from ingest.catalog.read.filters import REFERENCE_FACETS, Filters, facet_names, filtered, present
+from ingest.catalog.read.spelling import nearest
+from ingest.model.builtin import REGISTRY
+from ingest.model.field_paths import simple_path
+from ingest.model.registry import values_at
+from ingest.model.urn import entity_type_of
+
+MAX_CHARACTERS = 2000
+MAX_WORDS = 32
+MAX_COMPLETIONS = 1000
+"""A prefix stands for this many words of each kind, in alphabetical order."""
+
+_FACET_VALUES = 10
+_MAX_LABELS = 100
+_MAX_JOINED = 200
+_MIN_INFLECTED = 4
+_INFLECTIONS = (("s", ""), ("es", ""), ("ies", "y"), ("y", "ies"), ("", "s"), ("", "es"))
+_MAX_SORTED = 300
+_MAX_MATCHED_COLUMNS = 5
+_FACET_OF = {name: facet for facet, names in REFERENCE_FACETS.items() for name in names}
+
+
+class Hit(Card, kw_only=True):
+    description: str | None = None
+    uses: int = 0
+    columns: list[str] = msgspec.field(default_factory=list)
+    """Some of those whose name or description matches."""
+
+
+class FacetValue(msgspec.Struct):
+    value: str
+    name: str
+    count: int
+
+
+class Results(msgspec.Struct):
+    total: int
+    hits: list[Hit]
+    facets: dict[str, list[FacetValue]]
+    suggestion: str | None = None
+
+
+@dataclass
+class _Match:
+    """Those that have some words, from the closest kind of match to the loosest."""
+
+    whole_in_name: BitMap
+    in_dotted_name: BitMap
+    whole: BitMap
+    at_all: BitMap
+
+    def __and__(self, other: "_Match") -> "_Match":
+        return _Match(*(a & b for a, b in zip(self.tiers(), other.tiers(), strict=True)))
+
+    def __or__(self, other: "_Match") -> "_Match":
+        return _Match(*(a | b for a, b in zip(self.tiers(), other.tiers(), strict=True)))
+
+    def tiers(self) -> tuple[BitMap, ...]:
+        return self.whole_in_name, self.in_dotted_name, self.whole, self.at_all
+
+
+def search(
+    connection: Connection,
+    text: str = "",
+    filters: Filters | None = None,
+    *,
+    deleted: bool = False,
+    offset: int = 0,
+    limit: int = 20,
+    facets: bool = True,
+    within: BitMap | None = None,
+) -> Results:
+    """Every word must match. Text with no word in it matches nothing, and blank text all."""
+    everything = present(connection, deleted=deleted)
+    everything = everything if within is None else everything & within
+    tiers = _tiers(connection, text, everything, names_only=False)
+    worded, passing = union(tiers), filtered(connection, filters or {})
+    found = BitMap.intersection(worded, *passing.values())
+    rows = _page(connection, [tier & found for tier in tiers], offset, limit)
+    return Results(
+        len(found),
+        _hits(connection, rows, words_in(text)),
+        _facets(connection, worded, passing) if facets else {},
+        None if worded else _suggestion(connection, text, everything),
+    )
+
+
+def autocomplete(
+    connection: Connection, text: str, filters: Filters | None = None, *, limit: int = 10
+) -> list[Card]:
+    """By names alone."""
+    allowed = BitMap.intersection(
+        present(connection), *filtered(connection, filters or {}).values()
+    )
+    tiers = _tiers(connection, text, allowed, names_only=True) if text.strip() else []
+    return [card_of(row) for row in _page(connection, tiers, 0, limit)]
+
+
+def matching_text(connection: Connection, text: str, among: BitMap) -> BitMap:
+    return union(_tiers(connection, text, among, names_only=False))
+
+
+def _tiers(connection: Connection, text: str, among: BitMap, *, names_only: bool) -> list[BitMap]:
+    if len(text) > MAX_CHARACTERS:
+        raise ConfigError(f"A search may have {MAX_CHARACTERS:,} characters at most.")
+    text = text.strip()
+    if not text:
+        return [among]
+    if text.startswith("urn:li:") and "\0" not in text and (row := by_urn(connection, [text])):
+        return [among & BitMap([row[text].id])]
+    runs = [*dict.fromkeys(runs_in(text))]
+    if sum(len(parts_of(run)) for run in runs) > MAX_WORDS:
+        raise ConfigError(f"A search may have {MAX_WORDS} words at most.")
+    if not runs:
+        return []
+    match = _Match(among, among, among, among)
+    for run in runs:
+        match &= _match_run(connection, run, names_only)
+    name = joined(text)
+    exact = (ids_of(connection, EXACT, *names) for names in ([name], _other_numbers(name)))
+    tiers = [*(among & ids for ids in exact), *match.tiers()]
+    if not match.in_dotted_name:
+        # Typed without its separators, as in `customerord`.
+        tiers.append(among & union(sets_starting(connection, EXACT, name, _MAX_JOINED).values()))
+    return tiers
+
+
+def _match_run(connection: Connection, run: str, names_only: bool) -> _Match:
+    """`BigQuery` matches both `big_query` and `bigquery`, and so does `bigquery`."""
+    first, *others = (_match_word(connection, part, names_only) for part in parts_of(run))
+    for other in others:
+        first &= other
+    if others:
+        first |= _match_word(connection, run.casefold(), names_only)
+    if not names_only:
+        compound = ids_of(connection, COMPOUND, run.casefold())
+        first |= _Match(BitMap(), BitMap(), compound, compound)
+    return first
+
+
+def _match_word(connection: Connection, word: str, names_only: bool) -> _Match:
+    whole = dict.fromkeys((NAME, QUALIFIER, WORD), BitMap())
+    begun = dict(whole)
+    for kind in (NAME, QUALIFIER) if names_only else whole:
+        # A number is the start of too many others to mean them, except while a name is typed.
+        limit = 0 if word.isdigit() and not names_only else MAX_COMPLETIONS
+        whole[kind], begun[kind] = words_starting(connection, kind, word, limit)
+        if others := [other for other in _other_numbers(word) if not other.startswith(word)]:
+            begun[kind] = begun[kind] | ids_of(connection, kind, *others)
+    named = begun[NAME] | begun[QUALIFIER]
+    labelled = BitMap() if names_only else _labelled(connection, begun[NAME])
+    return _Match(whole[NAME], named, union(whole.values()), named | begun[WORD] | labelled)
+
+
+def _other_numbers(word: str) -> list[str]:
+    """What its English singular or plural may be."""
+    if len(word) < _MIN_INFLECTED or not word[-1].isalpha():
+        return []
+    return [word.removesuffix(a) + b for a, b in _INFLECTIONS if word.endswith(a)]
+
+
+def _labelled(connection: Connection, named: BitMap) -> BitMap:
+    """A term's or an owner's title is in an entity of its own, and finds those that have it."""
+    labels = named & ids_of(connection, "type", *_FACET_OF) if named else named
+    by_facet: dict[str, list[str]] = {}
+    for row in by_id(connection, labels[:_MAX_LABELS]).values():
+        by_facet.setdefault(_FACET_OF[entity_type_of(row.urn)], []).append(row.urn)
+    return union(ids_of(connection, facet, *urns) for facet, urns in by_facet.items())
+
+
+def _groups(connection: Connection, tiers: Sequence[BitMap]) -> Iterator[BitMap]:
+    """Each tier by falling use, and then assets before what describes them."""
+    bands = [*reversed(sets_starting(connection, USES).values())]
+    assets = ids_of(connection, "type", *(n for n, e in REGISTRY.entities.items() if e.asset))
+    seen = BitMap()
+    for tier in tiers:
+        for band in (*bands, assets, tier):
+            if group := (tier & band) - seen:
+                seen |= group
+                yield group
+
+
+def _page(
+    connection: Connection, tiers: Sequence[BitMap], offset: int, limit: int
+) -> list[Current]:
+    rows: list[Current] = []
+    for group in _groups(connection, tiers) if limit else ():
+        if offset >= len(group):
+            offset -= len(group)
+            continue
+        end = offset + limit - len(rows)
+        if len(group) <= _MAX_SORTED:
+            found = by_id(connection, group).values()
+            rows += sorted(found, key=lambda r: (-r.uses, len(r.label or ""), r.urn))[offset:end]
+        else:
+            rows += sorted(by_id(connection, group[offset:end]).values())
+        offset = 0
+        if len(rows) >= limit:
+            break
+    return rows
+
+
+def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str]) -> list[Hit]:
+    shown = [
+        name
+        for name, aspect in REGISTRY.aspects.items()
+        if aspect.description or (aspect.columns and words) or name == "dataPlatformInstance"
+    ]
+    bodies, hits = bodies_of(connection, rows, shown), []
+    for row in rows:
+        aspects, hit = bodies[row.urn], Hit(**msgspec.structs.asdict(card_of(row)))
+        hit.description, hit.uses = description_of(aspects), row.uses
+        for platform in values_at(aspects, "dataPlatformInstance.platform"):
+            hit.platform = hit.platform or facet_value("platform", platform)
+        hit.columns = _matching_columns(aspects, words)
+        hits.append(hit)
+    return hits
+
+
+def _matching_columns(aspects: Mapping[str, Any], words: Sequence[str]) -> list[str]:
+    scores: dict[str, tuple[int, int]] = {}
+    for name, body in aspects.items():
+        for column in body.get(REGISTRY.aspect(name).columns, ()):
+            path, text = simple_path(column["fieldPath"]), column.get("description") or ""
+            own, told = _count_begun(words, path, 1), _count_begun(words, text, len(words))
+            if own or told == len(words):
+                scores[path] = max((own, told), scores.get(path, (0, 0)))
+    return sorted(scores, key=scores.__getitem__, reverse=True)[:_MAX_MATCHED_COLUMNS]
+
+
+def _count_begun(words: Sequence[str], text: str, needed: int) -> int:
+    """Splitting a text is the cost of a search, and most have too few of the words anywhere."""
+    if text.isascii() and sum(map(text.lower().__contains__, words)) < needed:
+        return 0
+    spaced = f" {' '.join(words_in(text))}"
+    return sum(f" {word}" in spaced for word in words)
+
+
+def _facets(
+    connection: Connection, worded: BitMap, passing: Mapping[str, BitMap]
+) -> dict[str, list[FacetValue]]:
+    """A facet's counts leave out its own filter, to show what another value would give."""
+    facets = {}
+    for facet in facet_names() if worded else ():
+        among = BitMap.intersection(worded, *(s for n, s in passing.items() if n != facet))
+        sets = sets_starting(connection, facet).items() if among else ()
+        counts = sorted((-among.intersection_cardinality(ids), value) for value, ids in sets)
+        if top := [FacetValue(value, value, -n) for n, value in counts[:_FACET_VALUES] if n]:
+            facets[facet] = top
+    referring = [value for facet in REFERENCE_FACETS for value in facets.get(facet, ())]
+    rows = by_urn(connection, (value.value for value in referring))
+    for value in referring:
+        value.name = rows[value.value].label or short_name(value.value)
+    return facets
+
+
+def _suggestion(connection: Connection, text: str, among: BitMap) -> str | None:
+    words = words_in(text)
+    mended = [
+        word
+        if _match_word(connection, word, names_only=False).at_all
+        else nearest(connection, word, (NAME, QUALIFIER, WORD)) or word
+        for word in words[:5]
+    ]
+    proposal = " ".join([*mended, *words[5:]])
+    return proposal if mended != words[:5] and matching_text(connection, proposal, among) else None

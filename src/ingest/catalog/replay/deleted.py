@@ -1,0 +1,72 @@
+"""What a delete does to the replay. Pure."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from ingest.catalog.replay.claim import BodyStore, Digests
+from ingest.catalog.replay.statement import LiveRuns, Span, Statement, within
+from ingest.model import ModelError
+from ingest.model.builtin import REGISTRY
+from ingest.model.links import paths_of, targets_in, without
+from ingest.model.patch import apply_patch
+
+Purges = Mapping[str, int]
+"""The entities that are hard-deleted, each with the run that did it."""
+Spans = Mapping[str, Sequence[Span]]
+"""One entity's statements by writer, oldest first."""
+
+
+def after(spans: Spans, seq: int) -> Spans:
+    """What runs later than `seq` said."""
+    return {
+        writer: [s._replace(since=max(s.since, seq)) for s in own if (s.until or seq + 1) > seq]
+        for writer, own in spans.items()
+    }
+
+
+def said_after(spans: Spans, live_runs: Mapping[str, LiveRuns], seq: int) -> Iterator[Statement]:
+    for writer, own in after(spans, seq).items():
+        runs = live_runs[writer].all
+        yield from (span.statement for span in own if within(runs, span.since, span.until))
+
+
+def vouches(said: Statement, bodies: BodyStore) -> bool:
+    """Whether this ends a soft delete."""
+    if status := said.aspects.get("status"):
+        return bodies.get(status).get("removed") is not True
+    return said.lists or any(aspect == "status" for _, aspect, _ in said.changes)
+
+
+def mentions(said: Statement, bodies: BodyStore) -> set[str]:
+    """The entities that a statement refers to."""
+    given = [*said.aspects.items(), *said.notes.items(), *(seen[:2] for seen in said.observed)]
+    found = {edit.target for edit in said.edits if edit.verb == "add" and edit.target}
+    for name, digest in given:
+        found |= targets_in(REGISTRY.aspect(name), bodies.get(digest))
+    for change, changed, body in said.changes:
+        if changed and body:
+            aspect, value = REGISTRY.aspect(changed), bodies.get(body)
+            with suppress(ModelError):
+                value = apply_patch(aspect, None, value) if change == "PATCH" else value
+                found |= targets_in(aspect, value)
+    return found
+
+
+def purged_targets(aspects: Digests, purges: Purges, bodies: BodyStore) -> set[str]:
+    linked = (name for name in aspects if paths_of(REGISTRY.aspect(name)))
+    targets = (targets_in(REGISTRY.aspect(name), bodies.get(aspects[name])) for name in linked)
+    return {target for found in targets for target in found if target in purges}
+
+
+def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
+    """The body without its references to those entities, or None if nothing is left."""
+    aspect = REGISTRY.aspect(name)
+    if not paths_of(aspect) or gone.isdisjoint(targets_in(aspect, bodies.get(digest))):
+        return digest
+    return without_targets(name, digest, gone, bodies)
+
+
+def without_targets(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
+    """`stripped`, for a body that is known to refer to one of them."""
+    left = without(REGISTRY.aspect(name), bodies.get(digest), gone.__contains__)
+    return None if left is None else bodies.put(left)

@@ -1,0 +1,129 @@
+"""The difference between two states of an entity: the one behind plans, runs and timelines."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from ingest.catalog.replay.facts import CATEGORY_OF, Fact, Facts, facts_in
+from ingest.model import Json
+from ingest.model.builtin import REGISTRY
+
+Verb = Literal["added", "changed", "removed"]
+Severity = Literal["major", "minor", "patch"]
+
+_CATEGORY_ORDER = {kind: place for place, kind in enumerate(CATEGORY_OF)}
+_WORDING = ("description", "property", "column property")
+
+
+class Event(msgspec.Struct, omit_defaults=True, gc=False):
+    """One thing about an entity that changed."""
+
+    change: Verb
+    category: str
+    kind: str
+    aspect: str
+    column: str = ""
+    item: str = ""
+    before: Any = None
+    after: Any = None
+    breaking: bool = False
+    """A column is gone, or has another type."""
+
+    @property
+    def severity(self) -> Severity:
+        if self.breaking or (self.kind, self.change) == ("deleted", "added"):
+            return "major"
+        return "patch" if self.kind in _WORDING else "minor"
+
+
+class Snapshot(NamedTuple):
+    aspects: Mapping[str, str] = {}
+    removed: bool = False
+
+    @property
+    def is_visible(self) -> bool:
+        return bool(self.aspects) and not self.removed
+
+
+class EntityChange(NamedTuple):
+    urn: str
+    verb: Verb
+    aspects: dict[str, Verb]
+    events: list[Event] | None = None
+    """None unless they were asked for."""
+
+    def as_json(self) -> Json:
+        events = msgspec.to_builtins(self.events or [])
+        return {"urn": self.urn, "change": self.verb, "aspects": self.aspects, "events": events}
+
+
+def _verb(was_there: bool, is_there: bool) -> Verb:
+    return "changed" if was_there == is_there else "added" if is_there else "removed"
+
+
+def changed_keys(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, Verb]:
+    names = sorted(before.keys() | after.keys())
+    return {n: _verb(n in before, n in after) for n in names if before.get(n) != after.get(n)}
+
+
+def compare(
+    urn: str,
+    before: Snapshot,
+    after: Snapshot,
+    body: Callable[[str], Any] | None = None,
+    carried: dict[str, Facts] | None = None,
+) -> EntityChange | None:
+    """With `body`, which gives the one for a digest, the change has its events.
+
+    `carried` keeps the facts of each aspect from one step of a history to the next.
+    """
+    if before.aspects == after.aspects:
+        return None
+    verb = _verb(before.is_visible, after.is_visible)
+    aspects = changed_keys(before.aspects, after.aspects)
+    if body is None:
+        return EntityChange(urn, verb, aspects)
+    events: list[Event] = []
+    carried = {} if carried is None else carried
+
+    def facts(state: Snapshot, name: str) -> Facts:
+        digest = state.aspects.get(name)
+        return facts_in(REGISTRY.aspect(name), body(digest), urn) if digest else {}
+
+    for name in aspects:
+        old = carried[name] if name in carried else facts(before, name)
+        carried[name] = facts(after, name)
+        events += _events(name, old, carried[name])
+    events.sort(key=lambda event: _CATEGORY_ORDER[event.kind])
+    return EntityChange(urn, verb, aspects, events)
+
+
+def _events(aspect: str, old: Facts, new: Facts) -> Iterable[Event]:
+    for fact in old | new:
+        before, after = old.get(fact), new.get(fact)
+        if before == after:
+            continue
+        column = Fact("column", fact.column)
+        if fact.kind in ("nullability", "column property") and (column in old) != (column in new):
+            continue
+        verb = _verb(fact in old, fact in new)
+        breaking = fact.kind == "column" and verb != "added" and not _same_type(before, after)
+        if fact.kind != "property":
+            before, after = (None if value is True else value for value in (before, after))
+        yield Event(
+            verb, CATEGORY_OF[fact.kind], fact.kind, aspect, *fact[1:], before, after, breaking
+        )
+
+
+def _same_type(before: str | None, after: str | None) -> bool:
+    return after is not None and "".join(str(before).lower().split()) == "".join(
+        after.lower().split()
+    )
+
+
+def count_changes(changes: Iterable[EntityChange]) -> dict[str, int]:
+    counts = {"added": 0, "changed": 0, "removed": 0}
+    for change in changes:
+        counts[change.verb] += 1
+    return counts

@@ -1,0 +1,104 @@
+"""What one writer's logs, taken together, still show of one entity."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ingest.catalog.replay.claim import BodyStore, Digests
+from ingest.catalog.replay.statement import LiveRuns, Span, within
+from ingest.model.builtin import REGISTRY
+from ingest.model.observation import (
+    UNDATED,
+    Observation,
+    expiry_times,
+    is_old,
+    united,
+    without_citations,
+)
+
+
+class Sighting(NamedTuple):
+    """An observation, with the first and the last live run that brought it."""
+
+    seen: Observation
+    first_run: int
+    last_run: int
+
+    def precedes(self, other: "Sighting") -> bool:
+        """Events of one moment, and undated ones, go by the runs that brought them."""
+        if self.seen.time == UNDATED:
+            return self.last_run < (other.first_run if other.seen.time else other.last_run)
+        if other.seen.time == UNDATED:
+            return self.first_run < other.last_run
+        return (self.seen.time, self.first_run) < (other.seen.time, other.first_run)
+
+
+class Observed(NamedTuple):
+    aspects: Digests
+    oldest: int | None
+    """The time of what will next grow old."""
+
+
+def sightings_in(spans: Sequence[Span], runs: LiveRuns) -> list[Sighting]:
+    return [
+        Sighting(seen, runs.all[live[0]], runs.all[live[-1]])
+        for since, until, statement in spans
+        if statement.observed and (live := within(runs.all, since, until))
+        for seen in statement.observed
+    ]
+
+
+def unexpired(sightings: Sequence[Sighting], horizon: int) -> list[Sighting]:
+    """Each observation once, unless it has expired."""
+    expiry = expiry_times([sighting.seen for sighting in sightings], horizon)
+    return [s for s in _distinct(sightings) if not is_old(s.seen.time, expiry[s.seen.aspect])]
+
+
+def fold_observations(
+    sightings: Sequence[Sighting], horizon: int, bodies: BodyStore, *, is_dropped: bool
+) -> Observed:
+    """`is_dropped` says that the source which listed the entity no longer does."""
+    if not sightings:
+        return Observed({}, None)
+    expiry = expiry_times([sighting.seen for sighting in sightings], horizon)
+    sightings = _best_informed(_distinct(sightings))
+    superseders: dict[tuple[str, bool], Sighting] = {}
+    for sighting in sightings:
+        kind = sighting.seen.aspect, sighting.seen.time == UNDATED
+        if sighting.seen.supersedes and not sighting.precedes(superseders.get(kind, sighting)):
+            superseders[kind] = sighting
+
+    standing, newest = defaultdict(list), dict[tuple[str, str], int]()
+    for sighting in sightings:
+        aspect, digest, time = sighting.seen[:3]
+        later = (other for (name, _), other in superseders.items() if name == aspect)
+        has_expired = is_old(time, horizon if is_dropped else expiry[aspect])
+        if not has_expired and not any(map(sighting.precedes, later)):
+            newest[aspect, digest] = max(time, newest.get((aspect, digest), time))
+    for (aspect, digest), time in newest.items():
+        # An empty body only marks the moment from which earlier ones are outdated.
+        if body := bodies.get(digest):
+            standing[aspect].append(without_citations(body) if is_old(time, horizon) else body)
+    aspects = {name: bodies.put(united(REGISTRY.aspect(name), b)) for name, b in standing.items()}
+    recent = (time for time in newest.values() if time != UNDATED and time >= horizon)
+    return Observed(aspects, min(recent, default=None))
+
+
+def _distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
+    found: dict[Observation, Sighting] = {}
+    for seen, first, last in sightings:
+        earlier = found.get(seen) or Sighting(seen, first, last)
+        found[seen] = Sighting(seen, min(first, earlier.first_run), max(last, earlier.last_run))
+    return [*found.values()]
+
+
+def _best_informed(sightings: list[Sighting]) -> list[Sighting]:
+    """Without those whose query was read with more insight at that time or later."""
+    best: dict[str, int] = {}
+    kept = []
+    for sighting in sorted(sightings, key=lambda s: (s.seen.time, s.seen.insight), reverse=True):
+        cause, insight = sighting.seen.cause, sighting.seen.insight
+        if not cause or insight >= best.get(cause, insight):
+            best[cause] = insight
+            kept.append(sighting)
+    return kept

@@ -1,0 +1,1 @@
+"""The tables, and the databases that hold them."""

@@ -1,0 +1,61 @@
+"""Aspect bodies, each stored once under a digest of its canonical JSON."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection
+
+from ingest.catalog.store import tables
+from ingest.catalog.store.bulk import fetch_among, insert_rows
+
+canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def digest_of(encoded: bytes) -> str:
+    return hashlib.sha256(encoded).hexdigest()[:32]
+
+
+def save_bodies(connection: Connection, bodies: Iterable[Sequence[str]]) -> None:
+    insert_rows(connection, tables.body, bodies, "keep")
+
+
+def load_texts(connection: Connection, digests: Iterable[str]) -> dict[str, str]:
+    return dict(fetch_among(connection, "SELECT digest, json FROM body WHERE digest", {*digests}))
+
+
+class Bodies:
+    """Bodies for one transaction: stored ones, staged ones, and those that merging makes.
+
+    What `get` returns is shared, and must not be changed.
+    """
+
+    def __init__(
+        self, connection: Connection, staged: Callable[[str], str | None] = lambda _: None
+    ) -> None:
+        self._connection = connection
+        self._staged = staged
+        self._made: dict[str, str] = {}
+        self._fetched: dict[str, str] = {}
+        self.get = lru_cache(maxsize=512)(self._get)
+
+    def _get(self, digest: str) -> Any:
+        text = self._made.get(digest) or self._fetched.get(digest) or self._staged(digest)
+        return msgspec.json.decode(text or load_texts(self._connection, [digest])[digest])
+
+    def fetch(self, digests: Iterable[str]) -> None:
+        """Read in one query those that are about to be needed, in place of the last lot."""
+        self._fetched = load_texts(self._connection, digests)
+
+    def put(self, body: Any) -> str:
+        encoded = canonical(body)
+        digest = digest_of(encoded)
+        self._made[digest] = encoded.decode()
+        return digest
+
+    def release(self, keep: Iterable[str] = ()) -> None:
+        """Store those of the bodies made so far that are in `keep`, and forget the rest."""
+        save_bodies(self._connection, [(d, self._made[d]) for d in {*keep} if d in self._made])
+        self._made.clear()

@@ -1,0 +1,56 @@
+"""What each pipeline has listed in another destination, for stale removal there."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from sqlalchemy import Connection, delete, func, select
+
+from ingest.api.views import Listed
+from ingest.catalog.store.bulk import chunks, insert_rows
+from ingest.catalog.store.runs import next_seq
+from ingest.catalog.store.succession import successor_of
+from ingest.catalog.store.tables import delivered
+
+
+def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Listed]:
+    own = names_of(connection, place, pipeline)
+    query = select(delivered.c.urn, func.max(delivered.c.parent)).filter_by(place=place)
+    rows = connection.execute(query.where(delivered.c.pipeline.in_(own)).group_by(delivered.c.urn))
+    return ((urn, parent) for urn, parent in rows)
+
+
+def places_of(connection: Connection, pipeline: str) -> list[str]:
+    places = connection.scalars(select(delivered.c.place).distinct()).all()
+    return sorted(place for place in places if names_of(connection, place, pipeline))
+
+
+def listed_by_others(
+    connection: Connection, place: str, pipeline: str, urns: Sequence[str]
+) -> set[str]:
+    holders = _holders(connection, place)
+    names = [name for name, holder in holders.items() if holder not in (None, pipeline)]
+    others = select(delivered.c.urn).filter_by(place=place).where(delivered.c.pipeline.in_(names))
+    queries = (others.where(delivered.c.urn.in_(chunk)) for chunk in chunks(urns))
+    return {urn for query in queries for urn in connection.scalars(query)}
+
+
+def replace_listing(
+    connection: Connection, place: str, pipeline: str, listing: Iterable[Listed]
+) -> None:
+    own = names_of(connection, place, pipeline)
+    here = delete(delivered).filter_by(place=place)
+    connection.execute(here.where(delivered.c.pipeline.in_([pipeline, *own])))
+    seq = next_seq(connection)
+    rows = ((place, urn, pipeline, parent, seq) for urn, parent in listing)
+    insert_rows(connection, delivered, rows)
+
+
+def names_of(connection: Connection, place: str, pipeline: str) -> list[str]:
+    """The names under which a pipeline's listing is stored there: its own, and former ones."""
+    return [name for name, holder in _holders(connection, place).items() if holder == pipeline]
+
+
+def _holders(connection: Connection, place: str) -> dict[str, str | None]:
+    """Each pipeline that has listed something there, with the one that holds that now, if any."""
+    saved = select(delivered.c.pipeline, delivered.c.seq).filter_by(place=place).distinct()
+    rows = connection.execute(saved).all()
+    return {name: successor_of(connection, name, seq or 0) for name, seq in rows}

@@ -1,0 +1,57 @@
+"""The entity types and aspects that a catalog's users have declared."""
+
+from functools import lru_cache
+
+import msgspec
+from sqlalchemy import Connection, delete
+
+from ingest.catalog.store.bulk import insert_rows
+from ingest.catalog.store.tables import declaration
+from ingest.model.builtin import REGISTRY
+from ingest.model.declared import AspectSpec, EntitySpec, Model
+from ingest.model.registry import Extension
+
+_Rows = tuple[tuple[str, str, str], ...]
+
+
+def load_model(connection: Connection) -> Model:
+    return _decoded(_rows(connection))
+
+
+def save_model(connection: Connection, model: Model) -> None:
+    connection.execute(delete(declaration))
+    specs = [("entity", *item) for item in model.entities.items()]
+    rows = [*specs, *(("aspect", *item) for item in model.aspects.items())]
+    encoded = ((kind, name, msgspec.json.encode(spec).decode()) for kind, name, spec in rows)
+    insert_rows(connection, declaration, encoded)
+    adopt_model(connection)
+
+
+def adopt_model(connection: Connection) -> None:
+    """Each transaction starts with this, so that a new type holds at once in every process."""
+    REGISTRY.extend(_extension(_rows(connection)))
+
+
+def model_stamp() -> str:
+    """It tells whether two processes, or two moments, have the same model."""
+    return REGISTRY.extension.stamp
+
+
+def _rows(connection: Connection) -> _Rows:
+    found = connection.exec_driver_sql("SELECT kind, name, json FROM declaration")
+    return tuple(sorted((kind, name, text) for kind, name, text in found))
+
+
+def _decoded(rows: _Rows) -> Model:
+    model = Model()
+    for kind, name, text in rows:
+        if kind == "entity":
+            model.entities[name] = msgspec.json.decode(text, type=EntitySpec)
+        else:
+            model.aspects[name] = msgspec.json.decode(text, type=AspectSpec)
+    return model
+
+
+@lru_cache(maxsize=4)
+def _extension(rows: _Rows) -> Extension:
+    return _decoded(rows).extension()

@@ -1,0 +1,335 @@
+"""Run records: starting and ending them, and which of them are live."""
+
+import re
+import secrets
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, update
+
+from ingest.api.errors import ConfigError, IngestError, NotFoundError, did_you_mean
+from ingest.api.provenance import Provenance
+from ingest.catalog.store.bulk import chunks, insert_rows
+from ingest.catalog.store.database import Database
+from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
+from ingest.catalog.store.tables import baseline, run, upload, upload_part
+from ingest.io.locks import busy
+from ingest.model import Json
+
+PERSON = "@"
+"""A person's name has this before it, to make the writer of their edits and deletes."""
+
+_NAME = re.compile(r"[^@\s\x00-\x1f\x7f\ud800-\udfff][^\x00-\x1f\x7f\ud800-\udfff]{0,199}")
+
+
+def check_name(name: str, what: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise ConfigError(
+            f"{what} is 1 to 200 characters on one line, and starts with no space or {PERSON}."
+        )
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def iso_time(milliseconds: int) -> str:
+    moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    writer: str
+    kind: str
+    status: str
+    started_at: int
+    ended_at: int | None
+    seq: int | None
+    live: bool
+    sweeps: bool
+    sealed: bool
+    report: Json
+
+    def as_json(self) -> Json:
+        return {
+            "run_id": self.id,
+            "pipeline": self.writer,
+            "status": self.status,
+            "kind": self.kind,
+            "started_at": iso_time(self.started_at),
+            "ended_at": iso_time(self.ended_at) if self.ended_at else None,
+            "changes": self.report.get("changes"),
+            "summary": self.report.get("summary"),
+            "by": self.report.get("by"),
+            "can_undo": self.seq is not None and not self.sealed,
+        }
+
+
+def _is_uploading(connection: Connection, writer: str) -> bool:
+    leased = select(upload.c.id).where(_open_uploads(writer), upload.c.expires_at > now())
+    return connection.scalar(leased) is not None
+
+
+def _open_uploads(writer: str) -> ColumnElement[bool]:
+    return (upload.c.writer == writer) & upload.c.run_id.is_not(None) & upload.c.result.is_(None)
+
+
+def _record(database: Database, connection: Connection, row: Row[Any]) -> RunRecord:
+    status = row.status
+    if status == "running" and not (
+        _is_uploading(connection, row.writer) or database.lock(row.writer).is_held()
+    ):
+        status = "abandoned"
+    elif row.seq is not None and not row.live and row.kind not in SWITCH_KINDS:
+        status = "rolled_back"
+    report = msgspec.json.decode(row.report or "{}")
+    times = (row.started_at, row.ended_at)
+    return RunRecord(
+        row.id,
+        row.writer,
+        row.kind,
+        status,
+        *times,
+        row.seq,
+        row.live,
+        row.sweeps,
+        row.sealed,
+        report,
+    )
+
+
+def list_runs(
+    database: Database,
+    *,
+    writer: str | None = None,
+    limit: int = 0,
+    offset: int = 0,
+    switches: bool = False,
+) -> list[RunRecord]:
+    """Newest first."""
+    with database.reading() as connection:
+        query = select(run).where(*_listed(connection, writer, switches))
+        query = query.order_by(run.c.number.desc()).limit(limit or None).offset(offset)
+        return [_record(database, connection, row) for row in connection.execute(query).all()]
+
+
+def count_runs(connection: Connection, *, writer: str | None = None, switches: bool = False) -> int:
+    return (
+        connection.scalar(select(func.count()).where(*_listed(connection, writer, switches))) or 0
+    )
+
+
+def count_edits(connection: Connection, since: int) -> Counter[str]:
+    """People's live edits from that time on, by what they changed."""
+    edits = select(run.c.report).where(run.c.kind == "edit", run.c.live, run.c.ended_at >= since)
+    reports = (msgspec.json.decode(text or "{}") for text in connection.scalars(edits))
+    return Counter(kind for report in reports for kind in report.get("edited", ()))
+
+
+def _listed(
+    connection: Connection, writer: str | None, switches: bool
+) -> Iterator[ColumnElement[bool]]:
+    yield ~run.c.continues
+    yield run.c.seq.is_(None) | (run.c.seq > baseline_of(connection).seq)
+    if writer is not None:
+        yield run.c.writer == writer
+    if not switches:
+        yield run.c.kind.not_in(SWITCH_KINDS)
+
+
+def find_run(database: Database, connection: Connection, run_id: str) -> RunRecord:
+    row = connection.execute(select(run).filter_by(id=run_id, continues=False)).first()
+    if row is None:
+        recent = connection.scalars(select(run.c.id).order_by(run.c.number.desc()).limit(200))
+        raise NotFoundError(
+            f"There is no run {run_id}.{did_you_mean(run_id, recent)} "
+            "`ingest list-runs` shows them."
+        )
+    return _record(database, connection, row)
+
+
+def records_at(
+    database: Database, connection: Connection, seqs: Collection[int]
+) -> list[RunRecord]:
+    """One for each run id. `seqs` are sorted."""
+    first: dict[str, Row[Any]] = {}
+    for chunk in chunks(seqs):
+        for row in connection.execute(select(run).where(run.c.seq.in_(chunk)).order_by(run.c.seq)):
+            first.setdefault(row.id, row)
+    return [_record(database, connection, row) for row in first.values()]
+
+
+def seqs_of(connection: Connection, run_id: str) -> list[int]:
+    """A push has one for each request."""
+    published = select(run.c.seq).where(run.c.id == run_id, run.c.seq.is_not(None))
+    return sorted(connection.scalars(published))
+
+
+class Mark(NamedTuple):
+    """How far the catalog had come at some moment: its last run, and its last published one."""
+
+    number: int
+    seq: int
+
+
+def mark(connection: Connection) -> Mark:
+    return Mark(connection.scalar(select(func.max(run.c.number))) or 0, next_seq(connection) - 1)
+
+
+def take_over(connection: Connection, writer: str) -> None:
+    """Give up the writer's unfinished runs, so that none can publish. Needs the writer's lock."""
+    refuse_while_uploading(connection, writer)
+    for id in connection.scalars(select(upload.c.id).where(_open_uploads(writer))).all():
+        connection.execute(delete(upload_part).filter_by(upload=id))
+        connection.execute(delete(upload).filter_by(id=id))
+    running = update(run).filter_by(writer=writer, status="running")
+    connection.execute(running.values(status="abandoned"))
+
+
+def start_run(
+    connection: Connection, wanted_id: str, writer: str, provenance: Provenance, *, at: int = 0
+) -> str:
+    """Record a run under the wanted id, numbered if that is taken."""
+    run_id = _free_id(connection, wanted_id)
+    given = {"status": "running", "provenance": msgspec.json.encode(provenance).decode()}
+    _insert(connection, id=run_id, writer=writer, kind="run", started_at=at or now(), **given)
+    return run_id
+
+
+def confirm_hold(connection: Connection, run_id: str, writer: str) -> None:
+    """Raise unless the run still holds its pipeline.
+
+    A lock can be lost unnoticed. But whoever takes it next calls `take_over`, and that shows here.
+    """
+    if not connection.scalar(select(run.c.number).filter_by(id=run_id, status="running")):
+        raise _lost_hold(writer)
+
+
+def confirm_no_rival(connection: Connection, writer: str, since: Mark) -> None:
+    """`confirm_hold` for a run that could not record its start when it took the lock."""
+    own = (run.c.writer == writer) & (run.c.kind != "push") | (run.c.former_writer == writer)
+    started = (run.c.number > since.number) & (run.c.status == "running")
+    if connection.scalar(select(run.c.number).where(own, started | (run.c.seq > since.seq))):
+        raise _lost_hold(writer)
+
+
+def _lost_hold(writer: str) -> IngestError:
+    return IngestError(
+        f"This run lost its lock on {writer}, and another run or command has taken that pipeline "
+        "since. What it read may be out of date, so nothing was published."
+    )
+
+
+def end_run(connection: Connection, run_id: str, report: Json, **published: Any) -> None:
+    """Store the report of an unfinished run. With `published`, call `confirm_hold` first."""
+    unfinished = run.c.id == run_id, run.c.status.in_(["running", "abandoned"])
+    if writer := connection.scalar(select(run.c.writer).where(*unfinished)):
+        connection.execute(update(run).where(*unfinished).values(_ending(report) | published))
+        _count_if_live(connection, writer, published)
+
+
+def record_failure(connection: Connection, report: Json) -> str:
+    """Record a run that failed before it could start, and return its id.
+
+    It needs no lock, and leaves alone a run of the same writer that is under way.
+    """
+    run_id = _free_id(connection, report["run_id"])
+    row = {"id": run_id, "writer": report["pipeline"], "kind": "run", "started_at": now()}
+    _insert(connection, **row, **_ending(report | {"run_id": run_id}))
+    return run_id
+
+
+def record_act(
+    connection: Connection,
+    seq: int,
+    writer: str,
+    kind: str,
+    report: Json,
+    *,
+    wanted_id: str | None = None,
+    **published: Any,
+) -> str:
+    """Record a run that begins and ends within this transaction, and return its id."""
+    run_id = _free_id(connection, wanted_id or f"{kind}-{secrets.token_hex(4)}")
+    published |= _ending({"status": "succeeded"} | report) | {"seq": seq}
+    _insert(connection, id=run_id, writer=writer, kind=kind, started_at=now(), **published)
+    _count_if_live(connection, writer, published)
+    return run_id
+
+
+def continue_run(
+    connection: Connection, first: Row[Any], seq: int, report: Json, by: str | None
+) -> None:
+    """Record a further request of a push. `report` is that of the whole run."""
+    connection.execute(update(run).filter_by(number=first.number).values(report=_text(report)))
+    published = _ending({"status": "succeeded", "by": by}) | {"seq": seq, "live": True}
+    same = {"id": first.id, "writer": first.writer, "kind": first.kind}
+    _insert(connection, continues=True, started_at=now(), **same, **published)
+    _count_if_live(connection, first.writer, published)
+
+
+def refuse_while_uploading(connection: Connection, writer: str) -> None:
+    if _is_uploading(connection, writer):
+        raise busy(writer)
+
+
+def _free_id(connection: Connection, wanted: str) -> str:
+    if connection.scalar(select(run.c.number).filter_by(id=wanted).limit(1)) is None:
+        return wanted
+    alike = select(run.c.id).where(run.c.id > wanted, run.c.id < f"{wanted}.", ~run.c.continues)
+    taken = set(connection.scalars(alike))
+    return next(id for number in count(2) if (id := f"{wanted}-{number}") not in taken)
+
+
+def _insert(connection: Connection, **given: Any) -> None:
+    number = (connection.scalar(select(func.max(run.c.number))) or 0) + 1
+    row = dict.fromkeys(("live", "sweeps", "sealed", "continues"), False) | given
+    row["number"] = number
+    insert_rows(connection, run, [[*map(row.get, run.c.keys())]])
+
+
+def _ending(report: Json) -> Json:
+    return {"status": report["status"], "ended_at": now(), "report": _text(report)}
+
+
+def _text(report: Json) -> str:
+    return msgspec.json.encode(report).decode()
+
+
+def _count_if_live(connection: Connection, writer: str, row: Json) -> None:
+    if row.get("live"):
+        log = row.get("newest_event"), row.get("lifetime")
+        after = Timeline(connection)[writer].followed_by(row["seq"], row.get("sweeps", False), *log)
+        save_live_runs(connection, writer, after)
+
+
+def next_seq(connection: Connection) -> int:
+    return (connection.scalar(select(func.max(run.c.seq))) or 0) + 1
+
+
+class Baseline(NamedTuple):
+    seq: int = 0
+    time: int = 0
+
+
+def baseline_of(connection: Connection) -> Baseline:
+    return Baseline(*connection.execute(select(baseline)).first() or ())
+
+
+def refuse_pruned(connection: Connection, milliseconds: int) -> None:
+    if (start := baseline_of(connection)).seq and milliseconds < start.time:
+        raise IngestError(f"The history before {iso_time(start.time)} has been pruned.")
+
+
+def seq_at(connection: Connection, milliseconds: int) -> int:
+    """The last thing published by then."""
+    refuse_pruned(connection, milliseconds)
+    return connection.scalar(select(func.max(run.c.seq)).where(run.c.ended_at <= milliseconds)) or 0

@@ -1,0 +1,1 @@
+"""Staging runs and pushes, and storing them."""

@@ -1,0 +1,1 @@
+"""Reading recipes and other typed files: positions, options, variables and redaction."""

@@ -1,0 +1,6 @@
+"""Public helpers for plugins: files and URLs, HTTP with retries, JSON streams and times."""
+
+import lazy_loader
+
+# The names are in the stub beside this file, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

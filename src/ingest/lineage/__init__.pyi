@@ -1,0 +1,1 @@
+from .engine import Engine as Engine

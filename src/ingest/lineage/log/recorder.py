@@ -1,0 +1,183 @@
+"""Tracing a log's statements, each shape once, and noting every time that one ran."""
+
+import hashlib
+from binascii import b2a_base64
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+from ingest.api.context import Context
+from ingest.api.work_unit import WorkUnit
+from ingest.io.times import DAY
+from ingest.lineage.effects import Destination
+from ingest.lineage.engine import Engine
+from ingest.lineage.lineage import Lineage
+from ingest.lineage.log.config import LogConfig
+from ingest.lineage.log.executions import Execution
+from ingest.lineage.log.ledger import Ledger
+from ingest.lineage.log.units import LogUnits, Parts
+from ingest.lineage.secrets.masking import mask_secrets
+from ingest.lineage.tables import Connection, Defaults
+from ingest.lineage.text import Statements, tidy
+from ingest.lineage.tracer import Question
+from ingest.model.naming import Namer
+from ingest.model.observation import UNDATED
+from ingest.model.urn import make_urn
+from ingest.model.usage import EVENT_ID_LENGTH
+
+MAX_QUERY_LENGTH = 100_000
+_SHAPES_KEPT = 50_000
+_EVENT_ID_BYTES = EVENT_ID_LENGTH * 3 // 4
+_EVERYTHING = Parts()
+
+
+def _digest(*parts: object) -> bytes:
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).digest()
+
+
+class Recorder:
+    """`engine` should mask literals: a repeat is known by its shape alone.
+
+    Only tables that it `wants` get lineage and usage, though any may be an upstream. A query
+    on one that it `denies` still counts, but is no entity and leaves no text.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        namer: Namer,
+        config: LogConfig,
+        ctx: Context,
+        wants: Callable[[str], bool] = lambda _: True,
+        parts: Parts = _EVERYTHING,
+        denies: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        self._engine, self._namer, self._config, self._ctx = engine, namer, config, ctx
+        self._wants, self._parts, self._denies = wants, parts, denies
+        self._ledger = Ledger()
+        self._newest = UNDATED
+        self._window, self._bucket = config.usage.window, config.usage.bucket
+        self._counts_user = lru_cache(10_000)(config.usage.user_email_pattern.allows)
+        self._identities: dict[tuple[int, int], bytes | None] = {}
+        self._readings: WeakKeyDictionary[Lineage, dict[object, int | None]] = WeakKeyDictionary()
+        self._reported: set[bytes] = set()
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def trace(
+        self, sql: str, shape: str, connection: Connection, into: Destination | None = None
+    ) -> Lineage:
+        return self._engine.run(sql, shape, connection, self._identity(sql, shape), into)
+
+    def questions(
+        self,
+        statements: Statements,
+        defaults: Defaults,
+        into: Destination | None = None,
+    ) -> Iterator[Question]:
+        """What `trace` is likely to ask of a script. `into` is for its last statement."""
+        for number, (sql, shape) in enumerate(statements, 1):
+            own = into if number == len(statements) else None
+            if self._engine.is_new(self._identity(sql, shape), defaults, own):
+                yield Question(sql, shape, defaults, own)
+
+    def reading(
+        self,
+        lineage: Lineage,
+        sql: str,
+        shape: str,
+        execution: Execution,
+        variant: object = None,
+        instead: Callable[[], Lineage] | None = None,
+    ) -> int | None:
+        """Its number, if it has any bearing. `instead` gives each variant's lineage, once.
+
+        With no SQL, it is a write that is no query.
+        """
+        if (readings := self._readings.get(lineage)) is None:
+            readings = self._readings[lineage] = {}
+        if variant not in readings:
+            readings[variant] = self._add_reading(
+                instead() if instead else lineage, sql, shape, execution
+            )
+        return readings[variant]
+
+    def add_event(self, reading: int, identity: str, execution: Execution, time: int) -> None:
+        """Give them in the order in which they ran. Equal identities are one event in any run."""
+        self._newest, dated, user = (
+            max(self._newest, time),
+            execution.time != UNDATED,
+            execution.user,
+        )
+        counts = dated and time in self._window
+        if counts and user:
+            counts = self._counts_user(execution.login or user.split(":", 3)[-1])
+        digest = hashlib.sha256(identity.encode()).digest()
+        id = b2a_base64(digest[:_EVENT_ID_BYTES], newline=False).decode()
+        bucket = time - time % self._bucket if counts else None
+        self._ledger.add_event(id, reading, time, dated, bucket, user, execution.weight)
+
+    def units(self, newest: int = UNDATED) -> Iterator[WorkUnit]:
+        config, newest = self._config, max(newest, self._newest)
+        lifetime = config.lineage_lifetime_days * DAY
+        self._ctx._note_log(newest, lifetime)
+        self._ledger.seal()
+        horizon = newest - lifetime
+        yield from LogUnits(
+            self._ledger, self._namer, config.usage, self._parts, horizon, self._ctx
+        )
+
+    def _identity(self, sql: str, shape: str) -> bytes:
+        """Short, so that the engine's cache holds no text; and the same for lists of any length."""
+        key = hash(shape), len(shape)
+        if key not in self._identities:
+            if len(self._identities) > _SHAPES_KEPT:
+                self._identities.clear()
+            by_shape = self._engine.shape_suffices(shape)
+            self._identities[key] = _digest(tidy(shape)) if by_shape else None
+        return self._identities[key] or _digest(sql)
+
+    def _add_reading(
+        self, lineage: Lineage, sql: str, shape: str, execution: Execution
+    ) -> int | None:
+        # Not the connection's defaults, which depend on where a log starts.
+        masked, defaults = tidy(shape), (execution.database, execution.schema)
+        identity = _digest(self._namer.urn_of(""), *defaults, " ".join(masked.split()))
+        reads = {urn: columns for urn, columns in lineage.reads.items() if self._wants(urn)}
+        writes = [write for write in lineage.writes if self._wants(write.table)]
+        has_bearing = bool(reads or writes)
+        is_new = identity not in self._reported
+        if (
+            is_new
+            and (has_bearing or not lineage.writes)
+            and self._report(lineage, execution.place)
+        ):
+            self._reported.add(identity)
+        if not has_bearing:
+            return None
+        text = mask_secrets(masked if self._config.mask_literals else sql.strip())
+        if len(text) > MAX_QUERY_LENGTH:
+            text = f"{text[:MAX_QUERY_LENGTH]}..."
+        query = make_urn("query", identity.hex()) if sql else ""
+        others = (urn for write in lineage.writes for urn in (write.table, *write.upstreams))
+        if query and any(map(self._denies, (*lineage.reads, *others))):
+            query, text = identity.hex(), ""
+        return self._ledger.add_reading(query, text, replace(lineage, reads=reads, writes=writes))
+
+    def _report(self, lineage: Lineage, place: str) -> bool:
+        if lineage.problem:
+            self._ctx.warn("A statement is skipped", f"{place}: {lineage.problem}")
+        if lineage.untraced:
+            self._ctx.warn(
+                "Some columns cannot be traced for certain; ingest their tables' schemas first",
+                f"{place}: {', '.join(lineage.untraced)}",
+            )
+        if lineage.incomplete_names:
+            self._ctx.warn(
+                "A table's name is incomplete, so its URN may be wrong; "
+                "set default_db and default_schema",
+                f"{place}: {', '.join(lineage.incomplete_names)}",
+            )
+        return bool(lineage.problem or lineage.untraced or lineage.incomplete_names)

@@ -1,0 +1,173 @@
+"""What a replayed log amounts to, as work units."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ingest.api.builders import platform_aspect
+from ingest.api.context import Context
+from ingest.api.work_unit import WorkUnit
+from ingest.lineage.lineage import Write, upstream_lineage
+from ingest.lineage.log.config import UsageConfig
+from ingest.lineage.log.ledger import Ledger
+from ingest.model import Json
+from ingest.model.aspects import no_stamp
+from ingest.model.naming import Namer
+from ingest.model.observation import Observation, expiry_times, is_old
+from ingest.model.record import Record
+from ingest.model.urn import PREFIX, field_urn
+from ingest.model.usage import QueryTally, Runs, Tally
+
+# A query that is rare in each of several logs may still be frequent in all of them together.
+_TEXTS_FOR_EACH_SHOWN = 10
+_QUERY_ID_LENGTH = 16
+# These show that a table is fed otherwise now, or not at all. A DELETE or an UPDATE does not.
+_OUTDATING = ("CREATE", "INSERT", "DROP")
+_decode_runs = msgspec.json.Decoder(list[Runs]).decode
+
+
+class Parts(NamedTuple):
+    """Which of its results a log gives."""
+
+    lineage: bool = True
+    views: bool = True
+    """The lineage of views too."""
+    usage: bool = True
+    queries: bool = True
+    query_usage: bool = True
+
+
+class LogUnits:
+    def __init__(
+        self,
+        ledger: Ledger,
+        namer: Namer,
+        usage: UsageConfig,
+        parts: Parts,
+        horizon: int,
+        ctx: Context,
+    ) -> None:
+        self._parts = parts
+        self._ledger, self._usage, self._horizon, self._ctx = ledger, usage, horizon, ctx
+        self._home = platform_aspect(namer.platform, namer.instance)
+
+    def __iter__(self) -> Iterator[WorkUnit]:
+        parts = self._parts
+        yield from self._lineage() if parts.lineage else ()
+        if self._usage.include_operational_stats:
+            yield from self._operations()
+        yield from self._table_usage() if parts.usage else ()
+        yield from self._queries() if parts.queries else ()
+        yield from self._query_usage() if parts.query_usage and parts.usage else ()
+
+    def _cited(self, query: str) -> str | None:
+        return query if self._parts.queries and query.startswith(PREFIX) else None
+
+    def _lineage(self) -> Iterator[WorkUnit]:
+        for urn, writes in self._ledger.writes():
+            seen: list[Observation] = []
+            for time, query, write in writes:
+                if write.kind == "VIEW" and not self._parts.views:
+                    write = write._replace(upstreams=())
+                cause = query[-_QUERY_ID_LENGTH:]
+                seen = [
+                    s for s in seen if not cause or s.cause != cause or s.insight >= write.insight
+                ]
+                if write.supersedes:
+                    seen.clear()
+                if write.upstreams or write.supersedes or write.operation in _OUTDATING:
+                    seen.append(self._observation(write, time, query, cause))
+            if seen:
+                expiry = expiry_times(seen, self._horizon)["upstreamLineage"]
+                standing = [s for s in seen if not is_old(s.time, expiry)]
+                yield WorkUnit(urn, annotates=True, _observed=standing)
+
+    def _observation(self, write: Write, time: int, query: str, cause: str) -> Observation:
+        cited = None if is_old(time, self._horizon) else self._cited(query)
+        body = upstream_lineage(write, query=cited) if write.upstreams else {}
+        drops = write.operation == "DROP"
+        return Observation(
+            "upstreamLineage", body, time, write.supersedes, cause, write.insight, drops
+        )
+
+    def _operations(self) -> Iterator[WorkUnit]:
+        for urn, rows in self._ledger.operations(self._usage.max_operations):
+            series = [
+                Record("operation", _operation(time, operation, user, self._cited(query)))
+                for time, operation, user, query in rows
+            ]
+            if series:
+                yield WorkUnit(urn, annotates=True, series=series)
+
+    def _table_usage(self) -> Iterator[WorkUnit]:
+        usage = self._usage
+        top = usage.top_n_queries if usage.include_top_n_queries else 0
+        for (urn, start), rows in self._ledger.runs_by_table():
+            queries, readings, counts = [], {}, Counter[str]()
+            for (query, columns), alike in groupby(rows, itemgetter(0, 2)):
+                runs, id = [*alike], query[-_QUERY_ID_LENGTH:]
+                tally = QueryTally(id, "", msgspec.json.decode(columns), _runs(runs))
+                queries.append(tally)
+                readings[id] = runs[0][1]
+                counts[id] += tally.count
+            frequent = {id for id, _ in counts.most_common(top * _TEXTS_FOR_EACH_SHOWN)}
+            for tally in queries:
+                if tally.id in frequent:
+                    text = self._ledger.text_of(readings[tally.id])
+                    room = max(usage.queries_character_limit // top, 20)
+                    tally.text = text if len(text) <= room else f"{text[: room - 3]}..."
+            tallies = [Tally("datasetUsageStatistics", start, usage.bucket_duration, top, queries)]
+            yield WorkUnit(urn, annotates=True, _tallies=tallies)
+
+    def _queries(self) -> Iterator[WorkUnit]:
+        for urn, readings in self._ledger.queries():
+            time, text, _ = readings[-1]
+            if is_old(time, self._horizon) or not self._cited(urn):
+                continue
+            properties = {
+                "statement": {"value": text, "language": "SQL"},
+                "source": "SYSTEM",
+                "created": no_stamp(),
+                "lastModified": no_stamp(),
+            }
+            seen = [
+                Observation("queryProperties", properties, time, supersedes=True),
+                Observation("dataPlatformInstance", self._home, time),
+            ]
+            for subjects, last in {subjects: time for time, _, subjects in readings}.items():
+                if not is_old(last, self._horizon):
+                    seen.append(Observation("querySubjects", _subjects(subjects), last))
+            yield WorkUnit(urn, annotates=True, _observed=seen)
+
+    def _query_usage(self) -> Iterator[WorkUnit]:
+        for (urn, start), rows in self._ledger.runs_by_query():
+            if not self._cited(urn):
+                continue
+            runs = QueryTally("", "", [], _runs(rows))
+            tally = Tally("queryUsageStatistics", start, self._usage.bucket_duration, 0, [runs])
+            yield WorkUnit(urn, annotates=True, _tallies=[tally])
+
+
+def _runs(rows: Iterable[Sequence[Any]]) -> list[Runs]:
+    return [runs for row in rows for runs in _decode_runs(row[-1])]
+
+
+def _operation(time: int, operation: str, user: str | None, query: str | None) -> Json:
+    return {
+        "timestampMillis": time,
+        "lastUpdatedTimestamp": time,
+        "operationType": operation,
+        "sourceType": "DATA_PLATFORM",
+        **({"queries": [query]} if query else {}),
+        **({"actor": user} if user else {}),
+    }
+
+
+def _subjects(encoded: bytes) -> Json:
+    tables = sorted(msgspec.json.decode(encoded).items())
+    urns = (u for urn, columns in tables for u in (urn, *(field_urn(urn, c) for c in columns)))
+    return {"subjects": [{"entity": urn} for urn in urns]}

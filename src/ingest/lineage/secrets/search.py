@@ -1,0 +1,63 @@
+"""The search for secrets, by every rule in turn."""
+
+import re
+from collections.abc import Sequence
+
+from ingest.lineage.secrets import calls, settings, urls
+from ingest.lineage.secrets.arguments import ArgumentReader
+from ingest.lineage.secrets.hints import hints_at_call, hints_at_setting
+from ingest.lineage.secrets.rendered import find_rendered
+from ingest.lineage.secrets.tokens import Regions
+from ingest.lineage.secrets.values import Findings
+
+_MIN_REPEATED_LENGTH = 4
+_MAX_REPEATED = 100
+_PLAIN_WORDS = re.compile(r"[A-Za-z_ ]*|.{0,7}", re.DOTALL)
+
+
+def find_secrets(named_texts: Sequence[tuple[str, str]], is_code: bool) -> list[Findings]:
+    """The secrets in each text, with the repeats of those that any other shows."""
+    findings = [_find(name, text, is_code) for name, text in named_texts]
+    texts = dict(named_texts)
+    for (name, _), found in zip(named_texts, findings, strict=True):
+        if name == "formattedViewLogic":
+            find_rendered(texts.get("viewLogic", ""), found)
+    secrets = {found.text[start:end]: None for found in findings for start, end in found.spans}
+    repeated = [secret for secret in secrets if len(secret) >= _MIN_REPEATED_LENGTH]
+    for secret in repeated[:_MAX_REPEATED]:
+        for found in findings:
+            _find_again(found, secret)
+    return findings
+
+
+def _find(name: str, text: str, is_code: bool) -> Findings:
+    found, regions, lowered = Findings(text), Regions(text), text.lower()
+    reader = ArgumentReader(found, regions)
+    if settings.is_secret(name, text):
+        found.add_text(0, len(text))
+    if hints_at_call(lowered):
+        calls.find_in_calls(found, reader)
+    if is_named := hints_at_setting(lowered):
+        urls.find_in_urls(found)
+        settings.find_in_settings(found, regions, is_code=is_code)
+    if is_named or found.names:
+        settings.find_in_rows(found, reader)
+        settings.find_in_definitions(found)
+    return found
+
+
+def _find_again(found: Findings, secret: str) -> None:
+    """One that could be a column's name or a part of a sentence counts only as a whole string."""
+    text, anywhere = found.text, not _PLAIN_WORDS.fullmatch(secret)
+    start = text.find(secret)
+    while start >= 0:
+        end = start + len(secret)
+        around = text[start - 1 : start] + text[end : end + 1]
+        if anywhere or around == "''" or (around == '""' and _in_template(text, start)):
+            found.spans.append((start, end))
+        start = text.find(secret, end)
+
+
+def _in_template(text: str, position: int) -> bool:
+    before = text[max(position - 1000, 0) : position]
+    return before.rfind("{") > before.rfind("}")

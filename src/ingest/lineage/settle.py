@@ -1,0 +1,180 @@
+"""From a traced statement to plain results, and to the tables that it leaves behind."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from ingest.lineage.effects import Effect, Effects
+from ingest.lineage.lineage import ColumnEdge, Lineage, Write
+from ingest.lineage.tables import SYSTEM, Path
+from ingest.lineage.trace import Trace
+from ingest.lineage.values import (
+    DOUBT,
+    Col,
+    How,
+    Relation,
+    Star,
+    Table,
+    Value,
+    either,
+    emptied,
+    in_unknown_order,
+    united_by_name,
+)
+
+Describe = Callable[[How], str | None]
+
+
+@dataclass
+class Aftermath:
+    """None stands for a table that is dropped."""
+
+    temporary: dict[Path, Table | None] = field(default_factory=dict)
+    shared: dict[str, Table | None] = field(default_factory=dict)
+
+
+def lasting(tables: Iterable[Table]) -> frozenset[Table]:
+    return frozenset(t for table in tables for t in (table.sources if table.content else [table]))
+
+
+def _insight(table: Table) -> int:
+    """Knowing that a table is temporary outweighs any schemas."""
+    return 1000 if table.content is not None else bool(table.columns)
+
+
+def column_edges(
+    table: str, written: Relation, describe: Describe, untraced: list[str]
+) -> tuple[ColumnEdge, ...]:
+    values: dict[str, Value] = {}
+    for name, value in written.columns:
+        values[name] = either(values[name], value) if name in values else value
+    edges = []
+    for name, value in values.items():
+        origins = {(t.urn, path) for t, path in value.origins if path and t.urn != table}
+        if value.doubtful or (origins and not name):
+            untraced.append(name or "an unnamed column")
+        if origins and name:
+            edges.append(ColumnEdge(name, tuple(sorted(origins)), describe(value.how)))
+    if any(s.row.doubtful or any(t.urn != table for t, _ in s.row.origins) for s in written.stars):
+        untraced.append("*")
+    return tuple(edges)
+
+
+def fitted(rows: Relation, table: Table) -> Relation:
+    """A new table's columns, with those that a star hides taken from its known schema."""
+    if not rows.stars:
+        return rows
+    hidden = (name for name in table.columns if not rows.named(name, exact=False))
+    found = [column for name in hidden if (column := rows.unlisted(name))]
+    return Relation([*rows.columns, *found, *([] if table.complete else rows.stars)])
+
+
+class Settler:
+    def __init__(self, trace: Trace, describe: Describe, *, assume_names: bool) -> None:
+        self._trace = trace
+        self._describe = describe
+        self._assume_names = assume_names
+        self.lineage = Lineage()
+        self.aftermath = Aftermath()
+
+    def settle(self, effects: Effects) -> None:
+        trace, lineage = self._trace, self.lineage
+        changed_only = set()
+        for effect in effects.tables:
+            if effect.assumed and not self._assume_names:
+                effect.written, effect.assumed = effect.certain, False
+            if effect.table is SYSTEM:
+                continue
+            if effect.temporary or effect.table.content is not None:
+                self._temporary(effect)
+            else:
+                self._lasting(effect)
+                changed_only.add(effect.table)
+        columns: dict[str, set[str]] = {
+            table.urn: set() for table in trace.inputs - changed_only if table.content is None
+        }
+        for table, path in trace.reads:
+            if path and table.urn in columns:
+                columns[table.urn].add(path)
+        lineage.reads = {urn: sorted(columns[urn]) for urn in sorted(columns)}
+        lineage.untraced += ["the target of an UPDATE"] * trace.undecided
+        named = {*lineage.reads, *(write.table for write in lineage.writes)}
+        lineage.incomplete_names = [
+            ".".join(name)
+            for name, table in trace.lookups.items()
+            if table.urn in named and trace.is_incomplete(name)
+        ]
+
+    def _lasting(self, effect: Effect) -> None:
+        table, written = effect.table, effect.written
+        inputs = {source.urn for source in lasting(effect.inputs)}
+        if effect.defines and effect.inputs:
+            exact = self._trace.traits.exact_columns
+            spelt = [
+                Col(table.spelling(i.name, exact=exact), i.value) if isinstance(i, Col) else i
+                for i in written.items
+            ]
+            written = fitted(Relation(spelt), table)
+        untraced: list[str] = []
+        whole_table = self._trace.tables.is_whole(effect.name)
+        edges = column_edges(table.urn, written, self._describe, untraced) if effect.inputs else ()
+        self.lineage.untraced += (".".join([*effect.name, name]) for name in untraced)
+        self.lineage.writes.append(
+            Write(
+                table.urn,
+                effect.operation,
+                tuple(sorted(inputs - {table.urn})),
+                edges,
+                # A table that is rebuilt from itself still holds what fed it before.
+                supersedes=effect.replaces and table.urn not in inputs and whole_table,
+                kind="VIEW" if effect.view else "TRANSFORMED",
+                assumed=effect.assumed,
+                insight=sum(map(_insight, self._trace.lookups.values())),
+            )
+        )
+        names = tuple(column.name for column in written.columns)
+        if not whole_table and (table.columns or effect.operation == "DROP"):
+            return
+        if effect.operation == "DROP":
+            self.aftermath.shared[table.urn] = None
+        elif effect.defines and (names, not written.stars) != (table.columns, table.complete):
+            whole = not effect.written.stars
+            learned = Table(table.urn, names, whole, table.nested)
+            self.aftermath.shared[table.urn] = learned if whole or not effect.replaces else None
+
+    def _temporary(self, effect: Effect) -> None:
+        old, new = effect.table, None
+        if effect.operation != "DROP":
+            written = Relation([self._detached(item) for item in effect.written.items])
+            sources = lasting(effect.inputs) | (frozenset() if effect.replaces else old.sources)
+            content = written if effect.defines else _added(old.relation, written, effect.replaces)
+            unchanged = sources == old.sources and content.items == old.relation.items
+            urn = "" if effect.temporary else old.urn
+            new = (
+                old
+                if unchanged and urn == old.urn
+                else Table(urn, content=content, sources=sources)
+            )
+        if old.urn and not effect.temporary:
+            self.aftermath.shared[old.urn] = new
+        else:
+            trace = self._trace
+            key = trace.tables.temporary_key(effect.name, trace.connection.defaults)
+            self.aftermath.temporary[key] = new
+
+    def _detached(self, item: Col | Star) -> Col | Star:
+        """With its expression as text, so that it does not keep the syntax tree in memory."""
+        if isinstance(item, Star):
+            return item
+        return Col(item.name, replace(item.value, how=self._describe(item.value.how)))
+
+
+def _added(old: Relation, written: Relation, replaced: bool) -> Relation:
+    """A temporary table's content after more rows have gone in."""
+    old = emptied(old) if replaced else old
+    values = {column.name.lower(): column for column in old.columns}
+    for name, value in written.columns:
+        earlier = values.get(name.lower()) or old.unlisted(name)
+        merged = Col(earlier.name, either(earlier.value, value)) if earlier else Col(name, DOUBT)
+        values[name.lower()] = merged
+    kept = in_unknown_order([*values.values()], old.stars)
+    return united_by_name(kept, Relation(written.stars)) if written.stars else kept

@@ -1,0 +1,198 @@
+"""From a name in SQL to a table: by the platform's rule, known schemas and a connection's state."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from ingest.api.context import Context
+from ingest.api.views import KnownDataset
+from ingest.lineage.dialects import Traits
+from ingest.lineage.values import CONSTANT, OPAQUE, Relation, Star, Table
+from ingest.model.field_paths import simple_path
+from ingest.model.naming import Namer
+
+Path = tuple[str, ...]
+Lookups = dict[Path, Table]
+Located = tuple[Table, bool]
+"""A table, and whether the name for it is a full one."""
+
+SYSTEM = Table("", content=Relation([Star(CONSTANT)]))
+UNSEEN_TEMPORARY = Table("", content=OPAQUE)
+
+_TEMPORARY_SCHEMAS = re.compile(r"_session|global_temp|pg_temp(_\d+)?|_script[0-9a-f]{8,}")
+_SYSTEM_SCHEMAS = ("information_schema", "pg_catalog", "performance_schema")
+_SYSTEM_TABLES = {
+    "postgres": r"pg_\w+",
+    "redshift": r"(pg|stl|stv|svl|svv|sys)_\w+",
+    "sqlite": r"(\w+\.)?sqlite_\w+",
+    "oracle": r"(sys\.)?dual",
+    "mysql": r"dual",
+    "snowflake": r"dual",
+    "tsql": r"(\w+\.)?sys\.\w+",
+    "bigquery": r".*\.__tables(_summary)?__",
+}
+_CACHED = 20_000
+
+
+class Defaults(NamedTuple):
+    database: str | None = None
+    schemas: tuple[str, ...] = ()
+    """More than one is a search path."""
+
+
+@dataclass
+class Connection:
+    """What one statement leaves behind for the next."""
+
+    defaults: Defaults = field(default_factory=Defaults)
+    temporary: dict[Path, Table] = field(default_factory=dict)
+    variables: frozenset[str] = frozenset()
+    after_commit: Defaults | None = None
+    """The defaults to go back to, after a SET LOCAL."""
+    dropped_on_commit: set[Path] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.initial = self.defaults
+
+    def end_transaction(self) -> None:
+        self.defaults, self.after_commit = self.after_commit or self.defaults, None
+        while self.dropped_on_commit:
+            self.temporary.pop(self.dropped_on_commit.pop(), None)
+
+
+def table_of(known: KnownDataset, *, complete: bool = True) -> Table:
+    paths = dict.fromkeys(map(simple_path, known.columns or ()))
+    # A dot is part of a name unless what stands before it is a column too.
+    nested = {path.lower(): path for path in paths if path.rpartition(".")[0] in paths}
+    columns = tuple(path for path in paths if path.lower() not in nested)
+    return Table(known.urn, columns, complete and bool(columns), nested, plain=known.plain)
+
+
+def known_dataset(ctx: Context, namer: Namer, urn: str) -> KnownDataset | None:
+    """A recipe that asks for lower case gets it, however the catalog spells the name."""
+    known = ctx.find_dataset(urn)
+    return replace(known, urn=urn) if known and namer.lowercase else known
+
+
+def known_table(ctx: Context, namer: Namer, urn: str) -> Table | None:
+    known = known_dataset(ctx, namer, urn)
+    return table_of(known) if known else None
+
+
+class Tables:
+    def __init__(
+        self,
+        namer: Namer,
+        dialect: str,
+        traits: Traits,
+        find: Callable[[str], Table | None],
+        temporary_names: Sequence[str] = (),
+        parts: int | None = None,
+    ) -> None:
+        self._namer = namer
+        self._traits = traits
+        self._find = lru_cache(_CACHED)(find)
+        self._parts = parts or namer.rule.parts
+        self._system = re.compile(_SYSTEM_TABLES.get(dialect, "(?!)"))
+        self._own_temporary_schema = "temp" if dialect in ("sqlite", "duckdb") else None
+        self._patterns = [re.compile(pattern, re.IGNORECASE) for pattern in temporary_names]
+        self._seen: dict[str, Table] = {}
+        """Tables as statements have left them, which outranks what `find` knows."""
+        self.changes = 0
+        """It moves on whenever a name may have come to mean another lasting table."""
+        self._in_use: WeakValueDictionary[tuple[str, bool], Table] = WeakValueDictionary()
+        """So that a table stays the very same object, whatever the caches have dropped."""
+        self.given: Mapping[Path, Located] = {}
+        """Names that another process has located."""
+        self.locate = lru_cache(_CACHED)(self._locate)
+
+    def lookup(self, name: Path, connection: Connection) -> Table:
+        if connection.temporary and (
+            found := connection.temporary.get(self.temporary_key(name, connection.defaults))
+        ):
+            return found
+        return self.lookup_lasting(name, connection.defaults)
+
+    def still(self, lookups: Lookups, connection: Connection) -> bool:
+        """Whether these names mean the same tables now."""
+        return all(self.lookup(name, connection) is table for name, table in lookups.items())
+
+    def lookup_lasting(self, name: Path, defaults: Defaults) -> Table:
+        table, _ = self.locate(name, defaults)
+        return self._seen.get(self._key(table.urn), table) if self._seen else table
+
+    def remember(self, urn: str, table: Table | None) -> None:
+        self.changes += self._seen.get(self._key(urn)) is not table
+        if table:
+            self._seen[self._key(urn)] = table
+        else:
+            self._seen.pop(self._key(urn), None)
+
+    def make_opaque(self, name: Path, sources: frozenset[Table], connection: Connection) -> None:
+        """For a temporary table that was filled in a way that shows only the tables."""
+        old = self.lookup(name, connection)
+        if old.content is not OPAQUE or old.sources != sources:
+            table = Table(old.urn, content=OPAQUE, sources=sources)
+            if old.urn:
+                self.remember(old.urn, table)
+            else:
+                connection.temporary[self.temporary_key(name, connection.defaults)] = table
+
+    def is_whole(self, name: Path) -> bool:
+        """Replacing one shard or partition leaves what fed the others."""
+        return not (name and self._namer.is_part(name[-1]))
+
+    def temporary_key(self, name: Path, defaults: Defaults) -> Path:
+        if self.is_temporary(name) or (len(name) == 1 and self._traits.temporary_schema):
+            return ("", name[-1].lower())
+        return tuple(part.lower() for part in self._completed(name, defaults)[0])
+
+    def is_temporary(self, name: Path) -> bool:
+        schema = name[-2].lower() if len(name) > 1 else ""
+        in_schema = schema == self._own_temporary_schema or _TEMPORARY_SCHEMAS.fullmatch(schema)
+        return bool(in_schema) or name[-1].startswith("#")
+
+    def _key(self, urn: str) -> str:
+        return urn.lower() if self._traits.caseless_tables else urn
+
+    def _completed(self, name: Path, defaults: Defaults) -> list[Path]:
+        """Each table that the name could mean. It stays as written if the defaults are wanting."""
+        if len(name) > 3 and ":" in name[-3]:
+            # A BigQuery project that belongs to a domain: example.com:project.
+            name = (".".join(name[:-2]), *name[-2:])
+        missing = self._parts - len(name)
+        database = (defaults.database,) if defaults.database else ()
+        if missing <= 0:
+            # Where names leave out the database, one in another database is no local table.
+            if missing < 0 and self._parts < self._namer.rule.parts:
+                elsewhere = name[0].lower() != (defaults.database or "").lower()
+                return [name if elsewhere else name[-self._parts :]]
+            return [name[-self._parts :]]
+        if len(name) > 1:
+            return [(*database, *name)]
+        if missing == 1:
+            return [(schema, *name) for schema in defaults.schemas or database] or [name]
+        return [(*database, schema, *name) for schema in defaults.schemas] or [name]
+
+    def _locate(self, name: Path, defaults: Defaults) -> Located:
+        """The table as it was before any statement."""
+        if name in self.given:
+            return self.given[name]
+        lower = [part.lower() for part in name]
+        in_system = any(part in _SYSTEM_SCHEMAS for part in ".".join(lower).split(".")[:-1])
+        if in_system or self._system.fullmatch(".".join(lower)):
+            return SYSTEM, True
+        paths = self._completed(name, defaults)
+        if self.is_temporary(paths[0]):
+            return UNSEEN_TEMPORARY, True
+        path = next((p for p in paths if self._find(self._namer.urn_among(p, self._find))), None)
+        path = path or (paths[0] if len(paths) == 1 else name)
+        urn = self._namer.urn_among(path, self._find)
+        if any(p.match(text) for p in self._patterns for text in (".".join(path), path[-1])):
+            return self._in_use.setdefault((urn, True), Table(urn, content=OPAQUE)), True
+        known = self._find(urn)
+        table = self._in_use.setdefault((urn, False), known or Table(urn))
+        return table, bool(known) or len(path) == self._parts

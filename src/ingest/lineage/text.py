@@ -1,0 +1,221 @@
+"""Masking and splitting SQL without parsing it, at a few microseconds a statement."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from sqlglot import Dialect
+
+from ingest.lineage.templates import Templates
+
+Statements = list[tuple[str, str]]
+"""The text and the shape of each statement in a script."""
+
+MAX_SCRIPT_LENGTH = 4_000_000
+MAX_STATEMENTS = 20_000
+OVER_LIMIT = "/* "
+"""Starts the shape of a script that is not read, before the cause. No other shape has comments."""
+
+_NUMBER = r"\d[\d_]*+(?:\.\d*+)?(?:[eE][+-]?\d++)?\w*+"
+_DIGITS_IN_NAMES = (
+    r"(?<=[\w@#])\d++",
+    r"(?<=[\w)\]`\"]\.)\d++",
+    # A name that starts with digits, as opposed to 0xFF, 1e6 or 10L.
+    r"\d++(?!(?i:x[\da-f]+|b[01]+|e[+-]?\d+|[lsydf]|bd)\b)(?=_*[^\W\d_])",
+    # Positions in GROUP BY and ORDER BY are no data.
+    r"(?<=\s[bB][yY]\s)\d{1,3}\b(?:(?i:\s+(?:asc|desc))?\s*,\s*\d{1,3}\b)*+",
+)
+# my-project-123.dataset.table
+_DIGITS_IN_PROJECTS = r"(?<=\w-)\d++(?=[\w-]*\.[A-Za-z_`])"
+_STRING_PREFIX = re.compile(r"(?<![\w.])(?:[ebnqrx]|nq|rb|br|u&|_utf8\w*)\?", re.IGNORECASE)
+_LIST = re.compile(r"(\b(?:in|array|unnest)\s*[(\[]+)\s*-?\?(?:\s*,\s*-?\?)++\s*", re.IGNORECASE)
+_ROW = r"\((?:[\s,?+-]|null|true|false|default)*+\)"
+_ROWS = re.compile(rf"(\bvalues\s*{_ROW})(?:\s*,\s*{_ROW})++", re.IGNORECASE)
+# ClickHouse takes rows in any format, with no quotes, after the statement.
+_INLINE_ROWS = re.compile(
+    r"\A(insert\s+into\s+(?:table\s+)?[^\s(]++\s*+(?:\([^()]*+\)\s*+)?format\s++(?!values)\w++)\s.+",
+    re.IGNORECASE | re.DOTALL,
+)
+_BLANK_LINES = re.compile(r"(?<![ \t\r])(?:[ \t\r]*+\n)++")
+# Each hint starts with a plain character, so it is found far faster than its pattern.
+_TIDYING = (
+    (re.compile(r"\A[iI]"), _INLINE_ROWS, r"\1 ?"),
+    (re.compile(r"\?(?<=[\w&]\?)"), _STRING_PREFIX, "?"),
+    (re.compile(r"\?\s*+,\s*+-?\?"), _LIST, r"\1?"),
+    (re.compile(r"\)\s*+,\s*+\("), _ROWS, r"\1"),
+    (re.compile(r"\n(?<=[ \t\r\n]\n)"), _BLANK_LINES, "\n"),
+)
+_SPACES = re.compile(r"\s{2,}")
+
+_VERB = r"(?:select|with|insert|update|delete|merge|create|drop|alter|truncate|set|if|begin|call)\b"
+_CONTROL = re.compile(
+    rf"""(?:\s*(?:
+        (?:\w+\s*:\s*)?(?:begin(?:\s+(?:try|catch|atomic))?|else|loop|repeat)(?=\s+(?:declare\b|{_VERB}))
+      | (?:if|elseif|elsif|when|case|exception)\b.*?\bthen(?=\s+{_VERB})
+      | (?:\w+\s*:\s*)?(?:while|for)\b.*?\bdo(?=\s+{_VERB})
+    ))*\s*""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_ROUTINE = re.compile(
+    r"\s*(?:create|alter)\s+(?:[\w=@`]+\s+){0,5}?(?:proc|procedure|function|trigger|event)\s+[^(]",
+    re.IGNORECASE,
+)
+_BLOCK_WORD = re.compile(
+    r"\bend\s+(?:if|loop|while|for|repeat)\b|\b(begin(?!\s+tran)|case|end)\b(?:\s+case\b)?",
+    re.IGNORECASE,
+)
+_MAKES_TEMPORARY = re.compile(
+    r"\s*create\s+(?:\w+\s+){0,3}temp(?:orary)?\s+(?:table|view)\s+(?:if\s+not\s+exists\s+)?([\w.$]+)",
+    re.IGNORECASE,
+)
+_LOOP_VARIABLE = re.compile(
+    r"(?:^|;|\b(?:begin|then|else|do)\b)\s*+for\s++(\w++)\s++in\s*+\(\s*+(?=select|with)",
+    re.IGNORECASE,
+)
+_OPENS_BLOCK = re.compile(r"(?:begin|if|while|for|loop|repeat)\s", re.IGNORECASE)
+
+
+def _pairs(delimiters: list[str | tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(d, d) if isinstance(d, str) else d for d in delimiters]
+
+
+def _string(quote: str, *, backslash: bool) -> str:
+    """One that is never closed runs to the end, so that nothing in it is taken for SQL."""
+    q, escaped = re.escape(quote), r"\\.?|" if backslash else ""
+    if len(quote) > 1:
+        return rf"{q}(?:{escaped}(?!{q}).)*+(?:{q}|\Z)"
+    plain = rf"[^{q}\\]" if backslash else f"[^{q}]"
+    return rf"{q}(?:{plain}++|{escaped}{q}{q})*+(?:{q}|\Z)"
+
+
+def _block_comment(depth: int) -> str:
+    inner = f"{_block_comment(depth - 1)}|" if depth else ""
+    return rf"/\*(?:[^*/]++|{inner}(?!\*/).)*+(?:\*/|\Z)"
+
+
+class Lexer:
+    def __init__(self, dialect: Dialect) -> None:
+        tokens, name = dialect.tokenizer_class, type(dialect).__name__.lower()
+        # Athena's tokenizer also serves its Hive DDL, but its queries know no backslash.
+        backslash = "\\" in tokens.STRING_ESCAPES and name != "athena"
+        names = _pairs(tokens.IDENTIFIERS)
+        quotes = [q for q, _ in _pairs(tokens.QUOTES) if (q, q) not in names]
+        prefixes = {
+            start[0].lower() for start, _ in _pairs(tokens.RAW_STRINGS + tokens.BYTE_STRINGS)
+        }
+        markers = [marker for marker in tokens.COMMENTS if isinstance(marker, str)]
+
+        strings = [
+            _string(quote, backslash=backslash) for quote in sorted(quotes, key=len, reverse=True)
+        ]
+        if "e" in prefixes:
+            strings.insert(0, r"(?<=\b[eE])" + _string("'", backslash=True))
+        if "r" in prefixes and "b" not in prefixes:
+            strings[:0] = (r"(?<=\b[rR])" + _string(q, backslash=False) for q in quotes)
+        if "q" in prefixes:
+            strings.insert(0, r"(?:(?<=\b[qQ])|(?<=\b[nN][qQ]))'[\[{(<!#|].*?[\]})>!#|]'")
+        # Its tag is the one group inside a literal.
+        dollars = r"(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?(?:\$(?P=tag)\$|\Z)"
+        strings.append(dollars if tokens.HEREDOC_STRINGS or "$" in prefixes else r"(?!)()")
+        literal = "|".join([*strings, _NUMBER])
+        line = r"[^\n]*+" if tokens.COMMENTS_TERMINATE_AT_NEWLINE_ONLY else r"[^\r\n]*+"
+        comment = "|".join(
+            [
+                *(re.escape(marker) + line for marker in markers if marker != "--"),
+                (r"--(?!\S)" if name in ("mysql", "singlestore") else "--") + line,
+                _block_comment(3 if tokens.NESTED_COMMENTS else 0),
+            ]
+        )
+        openers = {text[0] for text in (*quotes, *markers, *(start for start, _ in names))}
+        plain = rf"[^0-9/${re.escape(''.join(openers))}]"
+        code = "|".join(
+            [
+                # Taking the digits of `t1` in the same stride saves a third of the time.
+                rf"{plain}++(?:(?<=[A-Za-z_])[0-9]++{plain}*+)*+",
+                *(f"{re.escape(a)}[^{re.escape(b)}]*+{re.escape(b)}" for a, b in names),
+                *_DIGITS_IN_NAMES,
+                # $5 is money to SQL Server, and elsewhere a parameter or a position.
+                r"(?<=\w\$)\d++" if name in ("tsql", "fabric") else r"(?<=\$)\d++",
+                *([_DIGITS_IN_PROJECTS] if name == "bigquery" else []),
+            ]
+        )
+        self._piece = re.compile(
+            rf"((?:{code})*+)(?:({comment})|(?=(.))(?:{literal})|(.)|\Z)", re.DOTALL
+        )
+        self._templates = Templates(re.compile(literal, re.DOTALL), self.shape, self._literal_spans)
+        self._has_loops = name == "bigquery"
+        self._quoted_name = re.compile(
+            "|".join(f"{re.escape(a)}[^{re.escape(b)}]*+{re.escape(b)}" for a, b in names)
+        )
+
+    def shape(self, sql: str) -> str:
+        """The SQL without comments, and with `?` for each literal."""
+        if len(sql) > MAX_SCRIPT_LENGTH:
+            return f"{OVER_LIMIT}its script has over {MAX_SCRIPT_LENGTH:,} characters"
+        return "".join(
+            [
+                code + ("?" if literal else " " if comment else other)
+                for code, comment, literal, _, other in self._piece.findall(sql)
+            ]
+        ).strip("; \t\r\n\ufeff")
+
+    def _literal_spans(self, sql: str) -> list[tuple[int, int]]:
+        return [(piece.end(1), piece.end()) for piece in self._piece.finditer(sql) if piece[3]]
+
+    def skeleton(self, sql: str) -> str:
+        """The SQL with all that is not code painted over, so that positions still hold."""
+        if len(sql) > MAX_SCRIPT_LENGTH:
+            return " " * len(sql)
+        parts: list[str] = []
+        for piece in self._piece.finditer(sql):
+            rest = piece.end() - piece.end(1)
+            parts += piece[1], piece[5] or ("?" if piece[3] else " ") * rest
+        return self._quoted_name.sub(lambda name: "_" * len(name[0]), "".join(parts))
+
+    def squeezed(self, sql: str) -> tuple[str, str]:
+        """The SQL and its skeleton, with one space for each comment and run of spaces."""
+        skeleton, parts, start = self.skeleton(sql), [], 0
+        for gap in _SPACES.finditer(skeleton):
+            parts.append(sql[start : gap.start()])
+            start = gap.end()
+        return " ".join([*parts, sql[start:]]), _SPACES.sub(" ", skeleton)
+
+    def temporary_table(self, sql: str) -> tuple[str, ...]:
+        """The name of the temporary table that the statement makes, if it makes one."""
+        found = _MAKES_TEMPORARY.match(self.skeleton(sql[:2000]))
+        return tuple(re.findall(r'[^."`\[\]]+', sql[slice(*found.span(1))])) if found else ()
+
+    def statements(self, sql: str) -> Statements:
+        shape = self._templates.shape(sql)
+        if ";" not in shape and not _OPENS_BLOCK.match(shape):
+            return [(sql, shape)] if shape else []
+        skeleton = self.skeleton(sql)
+        if skeleton.rstrip("; \t\r\n").count(";") >= MAX_STATEMENTS:
+            return [(sql, f"{OVER_LIMIT}its script has over {MAX_STATEMENTS:,} statements")]
+        variables = _LOOP_VARIABLE.findall(skeleton) if self._has_loops else []
+        texts = [f"DECLARE {name} INT" for name in variables]
+        texts += (sql[start:end] for start, end in _bounds(skeleton))
+        return [(text, shape) for text in texts if (shape := self.shape(text))]
+
+
+def _bounds(skeleton: str) -> Iterator[tuple[int, int]]:
+    """Statements without the control flow around them. A routine's body is defined, not run."""
+    start = depth = 0
+    for part in skeleton.split(";"):
+        end = start + len(part)
+        if depth or _ROUTINE.match(part):
+            words = [word.lower() for word in _BLOCK_WORD.findall(part) if word]
+            depth = max(0, depth + len(words) - 2 * words.count("end"))
+        else:
+            control = _CONTROL.match(part)
+            yield start + (control.end() if control else 0), end
+        start = end + 1
+
+
+@lru_cache(16)
+def tidy(shape: str) -> str:
+    """A shape for people to read, in which lists of any length look alike."""
+    for hint, pattern, replacement in _TIDYING:
+        if hint.search(shape):
+            shape = pattern.sub(replacement, shape)
+    return shape

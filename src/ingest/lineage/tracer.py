@@ -1,0 +1,159 @@
+"""One statement and the tables that it names in, its lineage out. It changes nothing."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sqlglot import Dialect, ErrorLevel, exp
+from sqlglot.errors import SqlglotError
+
+from ingest.lineage.definitions import defined_rows
+from ingest.lineage.dialects import traits_of
+from ingest.lineage.effects import Destination, Effect
+from ingest.lineage.lineage import Lineage
+from ingest.lineage.parse import TOO_LITTLE_MEMORY, UnreadableError, parse
+from ingest.lineage.secrets.masking import mask_secrets
+from ingest.lineage.settle import Aftermath, Settler
+from ingest.lineage.statements import Statement
+from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Lookups, Tables
+from ingest.lineage.text import Lexer, tidy
+from ingest.lineage.trace import Trace
+from ingest.lineage.values import Col, How, Table
+from ingest.model.naming import Namer
+
+MAX_EXPRESSION_LENGTH = 1000
+_TOO_DEEP = "it is nested too deeply"
+_TOO_DEEP_TO_SHOW = "..."
+
+
+class Options(NamedTuple):
+    namer: Namer
+    dialect: str
+    name_parts: int | None
+    temporary_names: tuple[str, ...]
+    mask: bool
+    assume_insert_names: bool
+    lowercase_columns: bool
+
+
+class Definition(NamedTuple):
+    """The view or model that a query defines."""
+
+    table: Table
+    stand_ins: Mapping[str, Table] = {}
+    """Tables to put in place of the CTEs with these names."""
+    by_position: bool = False
+    """The table's columns are certainly those of this very query."""
+
+
+class Question(NamedTuple):
+    sql: str
+    shape: str
+    defaults: Defaults
+    into: Destination | None = None
+    defines: Definition | None = None
+
+
+@dataclass(slots=True)
+class Traced:
+    lineage: Lineage
+    lookups: Lookups
+    aftermath: Aftermath
+    defaults: Defaults | None = None
+    variables: frozenset[str] = frozenset()
+    uses_literal: bool = False
+    """Others of its shape may differ."""
+
+    @property
+    def ran_out_of_stack(self) -> bool:
+        shown = (edge.expression for write in self.lineage.writes for edge in write.columns)
+        return self.lineage.problem in (_TOO_DEEP, TOO_LITTLE_MEMORY) or _TOO_DEEP_TO_SHOW in shown
+
+
+class Tracer:
+    def __init__(self, options: Options) -> None:
+        self.options, rule = options, options.namer.rule
+        self._dialect = Dialect.get_or_raise(options.dialect)
+        self._generator = self._dialect.generator(
+            comments=False, unsupported_level=ErrorLevel.IGNORE
+        )
+        self._traits = traits_of(options.dialect)
+        self.rule = replace(rule, lowercase=True) if options.lowercase_columns else rule
+        self.lexer = Lexer(self._dialect)
+
+    def new_tables(self, find: Callable[[str], Table | None]) -> Tables:
+        namer, dialect, parts, temporary_names, *_ = self.options
+        return Tables(namer, dialect, self._traits, find, temporary_names, parts)
+
+    def trace(self, question: Question, tables: Tables, connection: Connection) -> Traced:
+        sql, shape, _, into, defines = question
+        trace = Trace(self.options.dialect, self._traits, self.rule, tables, connection, shape)
+        trace.stand_ins = defines.stand_ins if defines else {}
+        statement, names = Statement(trace), list[str]()
+        settler = Settler(trace, self._describe, assume_names=self.options.assume_insert_names)
+        problem = None
+        try:
+            if tree := parse(self._dialect, self.lexer, sql, shape):
+                if defines:
+                    names = _follow_definition(statement, tree, defines)
+                else:
+                    statement.follow(tree, into)
+                settler.settle(statement.effects)
+        except UnreadableError as error:
+            problem = str(error)
+        except RecursionError:
+            problem = _TOO_DEEP
+        except (AttributeError, LookupError, TypeError, ValueError, AssertionError, SqlglotError):
+            # The parser accepts much that no database would, in trees of any shape.
+            problem = "this form of statement is not supported"
+        lineage, effects = (
+            Lineage(problem=problem) if problem else settler.lineage,
+            statement.effects,
+        )
+        if defines:
+            lineage.columns, lineage.all_columns = [*filter(None, names)], all(names)
+        if problem:
+            return Traced(lineage, trace.lookups, self._left_by_unreadable(sql, trace))
+        left = settler.aftermath, effects.defaults, frozenset(effects.variables)
+        return Traced(lineage, trace.lookups, *left, trace.uses_literal)
+
+    def _left_by_unreadable(self, sql: str, trace: Trace) -> Aftermath:
+        """If it makes a temporary table, later statements must not take that for a lasting one."""
+        aftermath = Aftermath()
+        if name := self.lexer.temporary_table(sql):
+            key = trace.tables.temporary_key(name, trace.connection.defaults)
+            aftermath.temporary[key] = UNSEEN_TEMPORARY
+        return aftermath
+
+    def _describe(self, how: How) -> str | None:
+        if how is None or isinstance(how, str):
+            return how
+        try:
+            text = self._generator.generate(how)
+        except RecursionError:
+            return _TOO_DEEP_TO_SHOW
+        if self.options.mask:
+            text = tidy(self.lexer.shape(text))
+        elif len(text) > MAX_EXPRESSION_LENGTH:
+            # What shows a literal to be a secret may come after the cut.
+            text = mask_secrets(text)
+        return text if len(text) <= MAX_EXPRESSION_LENGTH else f"{text[:MAX_EXPRESSION_LENGTH]}..."
+
+
+def _follow_definition(statement: Statement, tree: exp.Expr, defines: Definition) -> list[str]:
+    """The names of its columns, with a blank for each `*` that could not be expanded."""
+    scope, table = statement.scope(), defines.table
+    if isinstance(tree, exp.Create) and tree.expression:
+        rows = defined_rows(tree, scope)
+    elif isinstance(tree, exp.Query | exp.Values | exp.Pivot):
+        rows = scope.subquery(tree, scope)
+    else:
+        raise UnreadableError("it is not a query")
+    if defines.by_position and not rows.stars and len(rows.items) == len(table.columns):
+        rows = rows.renamed(table.columns)
+    statement.effects.tables.append(
+        Effect((), table, "CREATE", scope.trace.inputs, rows, True, True)
+    )
+    names = [item.name if isinstance(item, Col) else "" for item in rows.items]
+    hidden = (name for name in table.columns if not rows.named(name, exact=False))
+    return [*names, *filter(rows.unlisted, hidden)]

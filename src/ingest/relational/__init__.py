@@ -1,0 +1,6 @@
+"""The public core of every source that lists tables and views."""
+
+import lazy_loader
+
+# The names are in the stub beside this file, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,98 @@
+"""Taking the values of personal and secret columns out of profiles."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from urllib.parse import unquote
+
+from ingest.api.work_unit import WorkUnit
+from ingest.model import Json
+from ingest.model.field_paths import simple_path
+from ingest.model.registry import values_at
+from ingest.relational.profiling.sensitive import (
+    denies_sensitivity,
+    is_sensitive_column,
+    is_sensitive_label,
+)
+
+FindAspect = Callable[[str, str], Json | None]
+"""From a URN and an aspect's name to what the catalog has."""
+
+_VALUES = frozenset(
+    {
+        *("min", "max", "mean", "median", "stdev", "quantiles", "histogram"),
+        *("distinctValueFrequencies", "sampleValues"),
+    }
+)
+_COLUMN_LISTS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
+_DEFINITIONS = {
+    "tag": "tagProperties",
+    "glossaryTerm": "glossaryTermInfo",
+    "glossaryNode": "glossaryNodeInfo",
+}
+_MAX_GLOSSARY_DEPTH = 20
+
+
+def fields_with_values(unit: WorkUnit) -> list[Json]:
+    """The columns in the unit's profiles that show more than counts."""
+    return [
+        field
+        for record in (*unit.series, *unit.changes)
+        if record.aspect == "datasetProfile"
+        for field in values_at(record.body, "fieldProfiles")
+        if isinstance(field, dict) and not _VALUES.isdisjoint(field)
+    ]
+
+
+def drop_values(field: Json) -> None:
+    """Leave only the counts in a column's profile."""
+    for key in _VALUES:
+        field.pop(key, None)
+
+
+class ProfileGuard:
+    """Judges a column by its name, and by its tags and terms in the unit and in the catalog."""
+
+    def __init__(self, find_aspect: FindAspect = lambda _urn, _name: None) -> None:
+        self._find_aspect = find_aspect
+        self._is_sensitive = lru_cache(4096)(self._judge_label)
+
+    def drop_sensitive_values(self, unit: WorkUnit) -> list[str]:
+        """Change the unit's profiles in place, and give the columns that lost their values."""
+        fields = fields_with_values(unit)
+        labelled = {*self._labelled_columns(unit)} if fields else set()
+        dropped = []
+        for field in fields:
+            path = simple_path(str(field.get("fieldPath", "")))
+            steps = path.lower().split(".")
+            # A struct's tag covers its fields.
+            enclosing = (".".join(steps[: depth + 1]) for depth in range(len(steps)))
+            if is_sensitive_column(path) or not labelled.isdisjoint(enclosing):
+                drop_values(field)
+                dropped.append(path)
+        return dropped
+
+    def _labelled_columns(self, unit: WorkUnit) -> Iterator[str]:
+        """dbt's tags are on its own node, which is the table's sibling."""
+        siblings = values_at(self._find_aspect(unit.urn, "siblings"), "siblings")
+        for aspect, field in _COLUMN_LISTS.items():
+            stored = (self._find_aspect(urn, aspect) for urn in (unit.urn, *siblings))
+            for body in (unit.aspects.get(aspect), *stored):
+                for column in values_at(body, field):
+                    tags = values_at(column, "globalTags.tags.tag")
+                    terms = values_at(column, "glossaryTerms.terms.urn")
+                    if any(map(self._is_sensitive, (*tags, *terms))):
+                        yield simple_path(column["fieldPath"]).lower()
+
+    def _judge_label(self, urn: str) -> bool:
+        """A term's URN may be a hash, so its name and the groups that it is in count too."""
+        for _ in range(_MAX_GLOSSARY_DEPTH):
+            kind, _, key = urn.removeprefix("urn:li:").partition(":")
+            definition = kind in _DEFINITIONS and self._find_aspect(urn, _DEFINITIONS[kind])
+            names = [unquote(key), *map(str, values_at(definition, "name"))]
+            if any(map(is_sensitive_label, names)):
+                return True
+            parents = values_at(definition, "parentNode")
+            if not parents or any(map(denies_sensitivity, names)):
+                break
+            urn = str(parents[0])
+        return False

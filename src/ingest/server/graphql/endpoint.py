@@ -1,0 +1,121 @@
+"""POST /api/graphql."""
+
+from typing import Annotated, Any
+
+import graphql as g
+import msgspec
+from sqlalchemy.exc import DBAPIError
+
+from ingest.api.errors import ConfigError
+from ingest.model import Json
+from ingest.server.datahub import search as datahub
+from ingest.server.explorers import graphiql_page
+from ingest.server.failures import explained
+from ingest.server.graphql import cost
+from ingest.server.graphql.loading import MAX_OBJECTS, Reading, TooMuch
+from ingest.server.graphql.schema import current_schema, default_resolver
+from ingest.server.routing import Call, Reply, Routes, json_reply
+
+routes, pages = Routes("/api", "GraphQL"), Routes("/api")
+
+_MAX_CHARACTERS = 500_000
+_MAX_ERRORS = 20
+
+
+class Operation(msgspec.Struct):
+    query: Annotated[
+        str, msgspec.Meta(max_length=_MAX_CHARACTERS, examples=["{ search { total } }"])
+    ]
+    variables: Json | None = None
+    operationName: str | None = None
+
+
+class _Failed(Exception):
+    def __init__(self, errors: list[g.GraphQLError]) -> None:
+        self.errors = errors[:_MAX_ERRORS]
+
+
+@pages.add("GET /graphql", None)
+def graphiql(call: Call) -> Reply:
+    return graphiql_page()
+
+
+@routes.add("POST /graphql", "reader", reply=Json)
+def graphql(call: Call, body: Operation) -> Json | Reply:
+    """A query, or a mutation, which needs the editor role.
+
+    An error anywhere fails the whole operation. GraphiQL is at the same address.
+    """
+    try:
+        return {"data": _execute(call, body)}
+    except _Failed as failure:
+        errors = failure.errors
+    except (g.GraphQLError, ConfigError) as error:
+        errors = [g.located_error(error)]
+    except RecursionError:
+        errors = [g.GraphQLError(f"A query may be {cost.MAX_DEPTH} fields deep at most.")]
+    except TooMuch:
+        errors = [g.GraphQLError(f"A query may reach {MAX_OBJECTS:,} objects at most.")]
+    status, message = _explained(errors[0])
+    listed = (
+        [errors[0].formatted | {"message": message}]
+        if status != 400
+        else [e.formatted for e in errors]
+    )
+    return json_reply({"message": message, "status": status, "errors": listed}, status)
+
+
+def _explained(error: g.GraphQLError) -> tuple[int, str]:
+    cause = error.original_error
+    is_of_request = cause is None or isinstance(cause, g.GraphQLError) or error.path is None
+    return (400, error.message) if is_of_request or cause is None else explained(cause)
+
+
+def _execute(call: Call, body: Operation) -> Any:
+    document, variables = g.parse(body.query, max_tokens=cost.MAX_TOKENS), body.variables or {}
+    operation = g.get_operation_ast(document, body.operationName or None)
+    if operation is None or operation.operation is g.OperationType.SUBSCRIPTION:
+        raise ConfigError("Send one query or mutation, or name one with `operationName`.")
+    fragments = {
+        d.name.value: d for d in document.definitions if isinstance(d, g.FragmentDefinitionNode)
+    }
+    # Whatever else the text holds, only what is checked here can run.
+    document = g.DocumentNode(definitions=(operation, *fragments.values()))
+    first, *others = operation.selection_set.selections
+    if isinstance(first, g.FieldNode) and first.name.value in datahub.FIELDS and not others:
+        cost.check_size(operation, fragments, cost.MAX_TOKENS)
+        with call.catalog.database.reading() as connection:
+            return datahub.answer(connection, first, fragments, variables)
+    if operation.name and operation.name.value == "IntrospectionQuery" and call.is_from_datahub:
+        # It would cut its search down to the fields that this schema has.
+        raise ConfigError("This schema is not DataHub's.")
+    cost.check_size(operation, fragments, cost.MAX_FIELDS)
+    if mutates := operation.operation is g.OperationType.MUTATION:
+        call.require("editor")
+        call.start_writing()
+    database = call.catalog.database
+    with database.writing() if mutates else database.reading() as connection:
+        schema = current_schema()
+        if errors := g.validate(schema, _only_used(document, operation), max_errors=_MAX_ERRORS):
+            raise _Failed(errors)
+        cost.check_cost(schema, operation, fragments, variables)
+        result: Any = g.execute_sync(
+            schema,
+            document,
+            Reading(connection),
+            call,
+            variables,
+            body.operationName or None,
+            default_resolver,
+        )
+        for cause in (error.original_error for error in result.errors or ()):
+            if isinstance(cause, DBAPIError):
+                raise cause
+        if result.errors:
+            raise _Failed(result.errors)
+        return result.data
+
+
+def _only_used(document: g.DocumentNode, operation: g.OperationDefinitionNode) -> g.DocumentNode:
+    """The rest has not been measured, and could make the validation slow."""
+    return g.separate_operations(document)[operation.name.value if operation.name else ""]
