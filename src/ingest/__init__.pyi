@@ -31,17 +31,23 @@ from .api.views import CatalogView as CatalogView, KnownDataset as KnownDataset
 from .api.work_unit import WorkUnit as WorkUnit
 from .config.references import (
     Domain as Domain,
+    Groups as Groups,
     Owners as Owners,
     OwnershipType as OwnershipType,
     Tags as Tags,
     Terms as Terms,
+    checked_name as checked_name,
+    ownership_type as ownership_type,
 )
 from .model import Json as Json
 from .model.aspects import no_stamp as no_stamp
-from .model.builtin import to_urn as to_urn
+from .model.builtin import BUILT_IN_TYPES as BUILT_IN_TYPES, to_urn as to_urn
 from .model.field_paths import simple_path as simple_path
+from .model.glossary import glossary_id as glossary_id
 from .model.naming import Namer as Namer
 from .model.record import Record as Record
+from .model.registry import values_at as values_at
+from .model.typed_text import as_seen as as_seen, hidden_in as hidden_in, spellings as spellings
 from .model.urn import (
     dataset_name as dataset_name,
     entity_type_of as entity_type_of,
@@ -50,5 +56,7 @@ from .model.urn import (
     is_urn as is_urn,
     make_urn as make_urn,
     split_urn as split_urn,
+    unescape as unescape,
 )
+from .model.wire import read_entry as read_entry
 from .pipeline.emitter import emit as emit

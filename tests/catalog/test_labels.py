@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ingest import IngestError, Record, WorkUnit, emit
+from ingest import IngestError, Record, WorkUnit, column, dataset, emit
 from ingest.catalog.read.view import DatabaseView
 from ingest.model.registry import values_at
 from tests.support.served import serving
@@ -155,3 +155,13 @@ def test_emit_looks_names_up_and_never_duplicates(known, after_a_patch):
     unit.add_terms("Email Address", EMAIL)
     emit(unit, sink=catalog_of(known))
     assert terms(known) == [EMAIL]
+
+
+def test_a_builders_column_looks_its_labels_up(known):
+    email = column("email", tags=["fresh"], terms=["Email Address"])
+    emit(
+        dataset("sqlite", "main.new", columns=[email]), sink=step("catalog", url=str(known.catalog))
+    )
+    (field,) = known.get("main.new")["schemaMetadata"]["fields"]
+    assert field["globalTags"]["tags"] == [{"tag": "urn:li:tag:fresh"}]
+    assert field["glossaryTerms"]["terms"] == [{"urn": EMAIL}]

@@ -15,7 +15,7 @@ from ingest.datahub.avro import Encoder
 from ingest.datahub.avro_schema import PROPOSAL_SCHEMA
 from ingest.model.record import Record
 from ingest.model.wire import proposal
-from ingest.pipeline.runner import BATCH_SIZE
+from ingest.pipeline.stream import BATCH_SIZE
 from ingest.sinks.kafka import KafkaSink
 from ingest.testing import check_sink
 from tests.support.datahub import assert_decoded_as_meant, datahub_decodes
@@ -171,12 +171,21 @@ def test_a_fatal_error_of_the_producer_is_named(work, kafka, monkeypatch):
 
 
 def test_a_registry_server_that_is_down_or_busy_is_passed_over(work, kafka, gms, monkeypatch):
-    monkeypatch.setattr(registry, "_RETRIES", 1)
+    monkeypatch.setitem(registry._DEFAULTS, "max.retries", 1)
     asked = []
     gms.fault = lambda path, _: asked.append(path) or 408
     urls = f"http://127.0.0.1:{free_port()}, {gms.url},{kafka.registry}/"
     assert work.replay(described(1), sink=sink(kafka, schema_registry_url=urls))["delivered"] == 1
-    assert len(asked) == 2
+    # Twice for each of: the newest schema, the registration, and the schema that it gave.
+    assert len(asked) == 6
+
+
+def test_a_bearer_token_needs_no_other_option_and_unknown_ones_are_reported(work, kafka):
+    kafka.authorization = "Bearer a-registry-token"
+    options = {"bearer.auth.token": "a-registry-token", "security.protocol": "SSL"}
+    report = work.replay(described(1), sink=sink(kafka, schema_registry_config=options))
+    assert report["delivered"] == 1
+    assert "security.protocol" in messages(report)
 
 
 def test_a_registry_gets_the_bearer_headers_and_its_reason_is_shown(work, gms, monkeypatch):

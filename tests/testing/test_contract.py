@@ -1,9 +1,10 @@
 import itertools
 import shutil
+import time
 
 import pytest
 
-from ingest import Config, Sink, Source, Transformer, WorkUnit, dataset
+from ingest import Config, Record, Sink, Source, Transformer, WorkUnit, dataset
 from ingest.pipeline.lookup import BUILT_IN, find_plugin
 from ingest.pipeline.reference import options_of
 from ingest.testing import assert_golden, check_sink, check_source, check_transformer
@@ -52,6 +53,11 @@ def test_the_example_plugins_pass(work):
     assert check_sink(find_plugin("sink", "ingest_markdown", folders), {"filename": "a.md"})
 
 
+class Misspelling(Source):
+    def read(self, ctx):
+        yield WorkUnit(urn("a"), {"globalTag": {"tags": []}})
+
+
 class Clocked(Source):
     ticks = itertools.count()
 
@@ -98,6 +104,7 @@ class Consuming(Sink):
     [
         (check_source, Clocked, "Two reads differ"),
         (check_source, Malformed, "missing required field `owners`"),
+        (check_source, Misspelling, "globalTag, for globalTags"),
         (check_source, Open, "SecretStr"),
         (check_transformer, Duplicating, "second pass"),
         (check_transformer, Forgetful, "return the unit"),
@@ -118,3 +125,33 @@ def test_a_golden_file_ignores_order_and_shows_a_difference(tmp_path, monkeypatc
     assert_golden(units[::-1], golden)
     with pytest.raises(AssertionError, match=r'(?s)b,PROD\) datasetProperties.*\+ +"description"'):
         assert_golden([units[0], dataset("x", "b", description="new")], golden)
+
+
+def test_a_golden_file_bears_the_clock_but_not_another_date(tmp_path, monkeypatch):
+    def units(profiled, used, rows=3):
+        profile = Record("datasetProfile", {"timestampMillis": profiled, "rowCount": rows})
+        usage = Record("datasetUsageStatistics", {"timestampMillis": used})
+        return [WorkUnit(urn("a"), series=[profile, usage])]
+
+    golden, long_ago, now = tmp_path / "golden.json", 1_700_000_000_000, int(time.time() * 1000)
+    with monkeypatch.context() as updating:
+        updating.setenv("INGEST_UPDATE_GOLDEN", "1")
+        assert_golden(units(long_ago, long_ago), golden)
+    assert_golden(units(now, long_ago), golden)
+    with pytest.raises(AssertionError, match="rowCount"):
+        assert_golden(units(now, long_ago, rows=4), golden)
+    with pytest.raises(AssertionError, match="datasetUsageStatistics"):
+        assert_golden(units(now, long_ago + 1), golden)
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        *[("globalTag", "globalTags"), ("SubTypes", "subTypes"), ("ownreship", "ownership")],
+        *[("domain", "domains"), ("gadgetInfo", None), ("mlModelProperties", None)],
+    ],
+)
+def test_a_run_warns_of_a_misspelt_aspect(work, name, meant):
+    report = work.replay([entry(urn("a"), name, {})], sink={"type": "blackhole"})
+    examples = [example for group in report["warnings"] for example in group["examples"]]
+    assert examples == ([f"{name}, for {meant}"] if meant else [])

@@ -11,6 +11,7 @@ from ingest.api.views import CatalogView, KnownDataset, Listed, PipelinePast
 from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
+from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of, is_urn, types_like
 
 _T = TypeVar("_T")
@@ -65,6 +66,11 @@ class Context:
     def datahub(self) -> CatalogView | None:
         """The DataHub server that the recipe writes to, or names in `datahub_api`."""
         return self._datahub
+
+    @property
+    def types(self) -> Registry:
+        """The entity types and aspects that the destination knows."""
+        return self._catalog.types
 
     @property
     def state(self) -> Json:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from ingest.api.errors import NotFoundError
 from ingest.model import Json
+from ingest.model.builtin import REGISTRY
+from ingest.model.registry import Registry
 
 Listed = tuple[str, str | None]
 """A URN, and that of its container."""
@@ -38,6 +40,9 @@ class Wanted(NamedTuple):
 
 class CatalogView:
     """Reads a catalog or a DataHub server. This base class is the view of an empty one."""
+
+    types: Registry = REGISTRY
+    """The entity types and aspects that it knows."""
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
         """Return the dataset with this URN, or else the only one that differs just by case."""

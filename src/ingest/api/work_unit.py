@@ -1,5 +1,6 @@
 """The one shape in which metadata travels from source to sink."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from ingest.model.observation import Observation
 from ingest.model.patch import pointer
 from ingest.model.record import Record, deletes_entity
 from ingest.model.registry import item_key, values_at
-from ingest.model.urn import entity_type_of, is_urn, types_like
+from ingest.model.urn import entity_type_of, is_urn, platform_of, types_like
 from ingest.model.usage import Tally
 
 _LABEL_LISTS = {
@@ -63,6 +64,19 @@ class WorkUnit(_Positional, kw_only=True):
     def removed(self) -> bool:
         """Whether it says that the entity has gone, as stale removal does."""
         return self.aspects.get("status", {}).get("removed") is True
+
+    @property
+    def is_deleted(self) -> bool:
+        """Whether its last change deletes the entity."""
+        return bool(self.changes) and deletes_entity(self.changes[-1], self.entity_type)
+
+    @property
+    def platform(self) -> str | None:
+        """The name of the platform that its URN or its `dataPlatformInstance` gives."""
+        homes = (self.urn, *values_at(self.aspects, "dataPlatformInstance.platform"))
+        # Charts, dashboards and pipelines name their tool first in the key.
+        tool = re.search(r"\(([^:,(]+),", self.urn)
+        return next(filter(None, map(platform_of, homes)), tool and tool[1])
 
     def add(self, record: Record) -> None:
         """Take in a record as if it came after everything already here."""
@@ -150,7 +164,7 @@ class WorkUnit(_Positional, kw_only=True):
         )
 
     def _add_items(self, name: str, field: str, items: list[Any]) -> None:
-        if not items or (self.changes and deletes_entity(self.changes[-1], self.entity_type)):
+        if not items or self.is_deleted:
             return
         aspect = REGISTRY.aspect(name)
         keys = aspect.lists[field]

@@ -54,6 +54,9 @@ class Document:
     cause: Exception | None = None
     """What a plugin raised while it was loaded, for `--debug`."""
 
+    def place_of(self, at: KeyPath) -> str:
+        return f"{self.name}:{self.line_of(at)}"
+
     def line_of(self, path: KeyPath) -> int:
         """The line of the deepest part of `path` that was written down."""
         found: KeyPath = ()

@@ -39,17 +39,8 @@ def _name(entity_type: str) -> AfterValidator:
     return AfterValidator(lambda text: checked_name(text, entity_type))
 
 
-def _entity_type(name: str) -> str:
-    """Types that we do not model are fine, but not near misses of those that we do."""
-    usual = {
-        spelling.lower(): known for known in REGISTRY.entities for spelling in (known, f"{known}s")
-    }
-    if usual.get(name.lower(), name) != name:
-        raise ValueError(f"write {name!r} as {usual[name.lower()]}")
-    return name
-
-
 def ownership_type(text: str) -> str:
+    """Check an ownership type that a person typed, and return it as aspects spell it."""
     if text.lower().startswith("urn:"):
         return REGISTRY.reference(text, "ownershipType")
     known = get_args(OwnerType)
@@ -60,7 +51,6 @@ def ownership_type(text: str) -> str:
     return name
 
 
-EntityTypes = OneOrMany[Annotated[str, AfterValidator(_entity_type)]]
 Groups = OneOrMany[Annotated[str, _name("corpGroup")]]
 Tags = OneOrMany[Annotated[str, _name("tag")]]
 Terms = OneOrMany[Annotated[str, _name("glossaryTerm")]]

@@ -1,131 +1,102 @@
-"""A schema registry, in Confluent's protocol."""
+"""Finding and registering the schema of proposals, through Confluent's client."""
 
 import json
 import re
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
-from urllib.parse import quote, unquote
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import fastavro
-import requests
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 
 from ingest.api.errors import IngestError
 from ingest.datahub.avro import Encoder
 from ingest.datahub.avro_schema import PROPOSAL_SCHEMA
-from ingest.io.http import TRANSIENT, retrying_session, root_cause
-from ingest.model import Json
+from ingest.io.http import root_cause
 
-REGISTRY_OPTIONS = (
-    *("basic.auth.user.info", "basic.auth.credentials.source", "bearer.auth.token"),
-    *("ssl.ca.location", "ssl.certificate.location", "ssl.key.location", "timeout"),
-    *("bearer.auth.logical.cluster", "bearer.auth.identity.pool.id"),
+KNOWN_OPTION = re.compile(
+    r"basic\.auth\.user\.info|ssl\.(ca|certificate|key)\.location|ssl\.key\.password|proxy|timeout"
+    r"|max\.retries|(bearer\.auth|retries|cache)\..+"
 )
-_BEARER_HEADERS = {
-    "bearer.auth.logical.cluster": "target-sr-cluster",
-    "bearer.auth.identity.pool.id": "Confluent-Identity-Pool-Id",
-}
+"""The client refuses any other, but recipes often share these options with a producer."""
 
-_RETRIES = 4
-_TRANSIENT = (408, *TRANSIENT)
+_T = TypeVar("_T")
+_DEFAULTS = {"max.retries": 4, "retries.wait.ms": 500, "retries.max.wait.ms": 8000}
+_STATIC_TOKEN = {
+    "bearer.auth.credentials.source": "STATIC_TOKEN",
+    "bearer.auth.logical.cluster": "",
+}
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
 
 
 class Registry:
+    """A schema registry. `url` may name several of its servers, with commas between."""
+
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
-        """`url` may name several servers of one registry, with commas between."""
-        urls = re.split(r"\s*,\s*(?=https?://)", url.strip())
-        self._urls = [re.sub(r"(?<=://)[^/]*@", "", each).rstrip("/") for each in urls]
-        self._url = ",".join(self._urls)
-        self._session = retrying_session(_RETRIES, 1, _TRANSIENT)
-        in_url = re.search(r"://([^/]*)@", urls[0])
-        if login := options.get("basic.auth.user.info") or (in_url and unquote(in_url[1])):
-            user, _, password = str(login).partition(":")
-            self._session.auth = user, password
-        if token := options.get("bearer.auth.token"):
-            self._session.headers["Authorization"] = f"Bearer {token}"
-            self._session.headers.update(
-                {name: str(options[key]) for key, name in _BEARER_HEADERS.items() if key in options}
-            )
-            # Without an `auth` of its own, requests lets .netrc replace the token.
-            self._session.auth = self._session.auth or (lambda request: request)
-        certificate = options.get("ssl.certificate.location")
-        self._options: dict[str, Any] = {
-            "timeout": float(options.get("timeout", 10)),
-            "verify": options.get("ssl.ca.location", True),
-            "cert": certificate and (certificate, options.get("ssl.key.location")),
-        }
+        self._shown_url = _LOGIN.sub("", url)
+        known = {key: value for key, value in options.items() if KNOWN_OPTION.fullmatch(key)}
+        settings = _DEFAULTS | (_STATIC_TOKEN if "bearer.auth.token" in known else {}) | known
+        settings["url"] = self._shown_url if "basic.auth.user.info" in known else url
+        try:
+            settings["timeout"] = float(known.get("timeout", 10))
+            self._client = SchemaRegistryClient(settings)
+        except (OSError, TypeError, ValueError) as error:
+            raise self._failure(root_cause(error)) from None
 
     def close(self) -> None:
-        self._session.close()
+        self._client.close()
 
     def latest(self, topic: str) -> Encoder | None:
-        found = self._call("GET", f"subjects/{quote(topic)}-value/versions/latest")
-        return self._encoder(found.get("id"), found) if found else None
+        """Return an encoder for the topic's newest schema, if it has one."""
+        found = self._call(self._client.get_latest_version, f"{topic}-value")
+        return self._encoder(found.schema_id, found.schema.schema_str) if found else None
 
     def text(self, schema_id: int) -> str | None:
-        return (self._call("GET", f"schemas/ids/{schema_id}") or {}).get("schema")
+        found = self._call(self._client.get_schema, schema_id)
+        return found.schema_str if found else None
 
     def register(self, topic: str) -> Encoder:
-        body = {"schema": json.dumps(PROPOSAL_SCHEMA)}
-        made = self._call("POST", f"subjects/{quote(topic)}-value/versions", json=body)
-        if not made:
+        """Register our schema for the topic, and return an encoder for the one that it gets."""
+        ours = json.dumps(PROPOSAL_SCHEMA)
+        schema_id = self._call(self._client.register_schema, f"{topic}-value", Schema(ours))
+        if schema_id is None:
             raise IngestError(
-                f"The schema registry at {self._url} does not know the topic {topic}. Check "
+                f"The schema registry at {self._shown_url} does not know the topic {topic}. Check "
                 "`schema_registry_url` and `topic_routes`."
             )
         # DataHub's own registry answers with the id of its schema, whatever it was sent.
-        return self._encoder(
-            made.get("id"), self._call("GET", f"schemas/ids/{made.get('id')}") or body
-        )
+        self._client.clear_caches()  # type: ignore[no-untyped-call]
+        return self._encoder(schema_id, self.text(schema_id) or ours)
 
-    def _encoder(self, schema_id: Any, found: Json) -> Encoder:
+    def _encoder(self, schema_id: Any, text: Any) -> Encoder:
         try:
-            schema = json.loads(found["schema"])
+            schema = json.loads(text)
             if schema["name"].rpartition(".")[2] == "MetadataChangeProposal":
                 return Encoder(int(schema_id), schema)
         except (LookupError, TypeError, ValueError, fastavro.schema.SchemaParseException):
             pass
         raise IngestError(
-            f"The schema at {self._url} is not that of a MetadataChangeProposal. "
+            f"The schema at {self._shown_url} is not that of a MetadataChangeProposal. "
             "Check `schema_registry_url` and `topic_routes`."
         )
 
-    def _call(self, method: str, path: str, **options: Any) -> Json | None:
+    def _call(self, method: Callable[..., _T], *arguments: object) -> _T | None:
         try:
-            reply = self._first_reply(method, path, options)
-            if reply.status_code == 404:
+            return method(*arguments)
+        except SchemaRegistryError as error:
+            if error.http_status_code == 404:
                 return None
-            if reply.ok:
-                return dict(reply.json())
-            problem = f"HTTP {reply.status_code} {_reason(reply)}"
-        except (json.JSONDecodeError, TypeError):
-            problem = "its reply is not a JSON object"
-        except (OSError, ValueError) as error:
-            problem = root_cause(error).rstrip(".")
-        raise IngestError(
-            f"Cannot use the schema registry at {self._url}: {problem}. "
+            # The text of a refused login could quote it.
+            is_login = error.http_status_code in (401, 403)
+            reason = "" if is_login else " ".join(str(error.error_message).split())[:400]
+            raise self._failure(f"HTTP {error.http_status_code} {reason}") from None
+        except (json.JSONDecodeError, AttributeError, TypeError):
+            raise self._failure("its reply is not a JSON object") from None
+        # The errors of its HTTP and OAuth libraries have no other base in common.
+        except Exception as error:
+            raise self._failure(root_cause(error)) from None
+
+    def _failure(self, problem: str) -> IngestError:
+        return IngestError(
+            f"Cannot use the schema registry at {self._shown_url}: {problem.rstrip('. ')}. "
             "Check `schema_registry_url` and `schema_registry_config`."
         )
-
-    def _first_reply(self, method: str, path: str, options: Json) -> requests.Response:
-        """A server that is down goes to the end of the line."""
-        headers = {"Content-Type": "application/vnd.schemaregistry.v1+json"}
-
-        def ask() -> requests.Response:
-            url = f"{self._urls[0]}/{path}"
-            return self._session.request(method, url, headers=headers, **self._options, **options)
-
-        for _ in self._urls[1:]:
-            with suppress(OSError):
-                if (reply := ask()).status_code not in _TRANSIENT:
-                    return reply
-            self._urls.append(self._urls.pop(0))
-        return ask()
-
-
-def _reason(reply: requests.Response) -> str:
-    """Only the body says why a schema is refused. That of a 401 or 403 could quote the login."""
-    if reply.status_code not in (401, 403):
-        with suppress(ValueError, LookupError, TypeError):
-            return " ".join(str(reply.json()["message"]).split())[:400].rstrip(".")
-    return reply.reason

@@ -15,6 +15,7 @@ _C = TypeVar("_C", bound=Config)
 
 
 def read_text(location: str, option: str, cure: str = "Save it as UTF-8.") -> str:
+    """Read a UTF-8 file or URL. `option` is the recipe's key for it, which errors name."""
     with opened(location, option) as stream:
         data = stream.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -31,7 +32,10 @@ def read_text(location: str, option: str, cure: str = "Save it as UTF-8.") -> st
 
 
 def read_yaml(location: str, option: str, shape: type[_C]) -> tuple[_C, Document]:
-    """The document knows the line of each value."""
+    """Read a YAML file into a config class, or raise with the line of each error.
+
+    Also returns the document, whose `place_of(("terms", 0))` gives a value's `FILE:LINE`.
+    """
     try:
         document = parse(read_text(location, option), shown(location), "file", MAX_VALUES)
         content = OptionChecker(document).build(shape, document.data or {}, ())

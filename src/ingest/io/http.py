@@ -2,7 +2,7 @@
 
 import ssl
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Self
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -15,16 +15,17 @@ MAX_PAUSE_SECONDS = 120
 
 class _Retry(Retry):
     def get_retry_after(self, response: BaseHTTPResponse) -> float | None:
-        """A server may ask for hours, and the pipeline's lock is held meanwhile."""
+        """Limit the pause, since the pipeline's lock is held meanwhile."""
         try:
             asked = super().get_retry_after(response)
         except InvalidHeader:
             return None
         return asked and min(asked, MAX_PAUSE_SECONDS)
 
-    def _is_read_error(self, err: Exception) -> bool:
-        """urllib3 classes a TLS connection that was cut with a certificate that was refused."""
-        return _is_cut(err)
+    def increment(self, *arguments: Any, **options: Any) -> Self:
+        """Retry a TLS connection that was cut, which urllib3 classes with a bad certificate."""
+        retry = self.new(other=None) if _is_cut(options.get("error")) else self
+        return Retry.increment(retry, *arguments, **options).new(other=self.other)
 
 
 def _is_cut(error: object) -> bool:
@@ -37,7 +38,7 @@ class _Session(requests.Session):
     retries = 0
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        """urllib3 does not try again once the headers have come."""
+        """Also retry a reply that is cut after its headers, which urllib3 does not."""
         for _ in range(self.retries):
             try:
                 return super().send(request, **options)
@@ -49,6 +50,7 @@ class _Session(requests.Session):
 
 
 def retry_policy(retries: int, statuses: Collection[int] = TRANSIENT) -> Retry:
+    """Return the retry rules of `retrying_session`, for a client that makes its own."""
     return _Retry(
         total=retries,
         other=0,
@@ -63,7 +65,7 @@ def retry_policy(retries: int, statuses: Collection[int] = TRANSIENT) -> Retry:
 def retrying_session(
     retries: int, threads: int, statuses: Collection[int] = TRANSIENT
 ) -> requests.Session:
-    """It retries every method, and returns the last reply when the tries run out."""
+    """Return a session that retries every method, and gives the last reply if all tries fail."""
     retry = retry_policy(retries, statuses)
     session, adapter = _Session(), HTTPAdapter(max_retries=retry, pool_maxsize=threads)
     session.retries = retries
@@ -73,7 +75,7 @@ def retrying_session(
 
 
 def root_cause(error: BaseException) -> str:
-    """requests wraps the reason in three layers of pools and object addresses."""
+    """Return the innermost reason for an error, without the layers that a client puts round it."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     return str(getattr(error, "strerror", None) or error)

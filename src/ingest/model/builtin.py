@@ -394,6 +394,9 @@ def aspects_of(entity: EntityType) -> list[AspectType]:
     return [*filter(is_usual, REGISTRY.aspects.values())]
 
 
+BUILT_IN_TYPES = REGISTRY
+
+
 def to_urn(text: str, *entity_types: str) -> str:
     """Return the URN for a bare id of the first of these types, or check one that is given.
 

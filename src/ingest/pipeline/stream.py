@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Protocol
 
@@ -13,6 +13,7 @@ from ingest.api.findings import Findings
 from ingest.api.plugins import Source, Transformer
 from ingest.api.work_unit import WorkUnit
 from ingest.lineage.secrets.aspects import mask_unit
+from ingest.model.registry import Registry
 from ingest.pipeline.boundary import freeze, thaw
 from ingest.pipeline.defaults import Defaults
 from ingest.pipeline.evidence import spell_out, transformed_in_place_of_evidence
@@ -21,8 +22,9 @@ from ingest.pipeline.recipe import Step
 from ingest.pipeline.report import explain, raised_at
 from ingest.pipeline.spool import Spool
 
+MISSPELT_ASPECT = "An aspect's name seems misspelt"
 # Few enough to stay in the processor's cache until the sink has encoded them.
-_BATCH_SIZE = 8
+BATCH_SIZE = 8
 
 
 class Progress(Protocol):
@@ -42,7 +44,7 @@ def blaming(step: object) -> Iterator[None]:
 
 def batches(units: Iterable[WorkUnit]) -> Iterator[list[WorkUnit]]:
     remaining = iter(units)
-    while batch := list(islice(remaining, _BATCH_SIZE)):
+    while batch := list(islice(remaining, BATCH_SIZE)):
         yield batch
 
 
@@ -84,6 +86,7 @@ def work_units(
                     unit._invented = tuple(name for name in unit.aspects if name not in given)
                     unit.annotates = annotates
             if unit:
+                _warn_of_misspelt_aspects(unit, ctx)
                 unit._from_log = from_log
                 defaults.patch_properties(unit)
                 privacy.protect(unit)
@@ -97,6 +100,25 @@ def work_units(
             f"`ctx.state` of the {source} should hold plain JSON: text, numbers, lists, and dicts "
             "whose keys are text. That is a fault in the plugin."
         )
+
+
+def _warn_of_misspelt_aspects(unit: WorkUnit, ctx: Context) -> None:
+    """Aspects that we do not model pass through, so a slip would be stored and never shown."""
+    types = ctx.types
+    for name in (*unit.aspects, *(record.aspect for record in (*unit.series, *unit.changes))):
+        if name and name not in types.aspects and (meant := _aspect_meant(name, types)):
+            ctx.warn(MISSPELT_ASPECT, f"{name}, for {meant}")
+
+
+@lru_cache(1024)
+def _aspect_meant(name: str, types: Registry) -> str | None:
+    """Return the known aspect that differs from this name only in case, or by one letter."""
+    shortened = {name[:at].lower() + name[at + 1 :].lower() for at in range(len(name[:200]) + 1)}
+    for known in types.aspects:
+        forms = (known[:at].lower() + known[at + 1 :].lower() for at in range(len(known) + 1))
+        if not shortened.isdisjoint(forms):
+            return known
+    return None
 
 
 def _has_evidence(unit: WorkUnit) -> bool:

@@ -17,7 +17,6 @@ from ingest.catalog.store.location import local_catalog
 from ingest.catalog.write.stale import FILTERED_BUT_KEPT, find_absent, refuse_suspicious_drop
 from ingest.io.scratch import scratch_database
 from ingest.model.builtin import REGISTRY
-from ingest.model.record import deletes_entity
 
 _SCHEMA = """
 CREATE TABLE held (unit BLOB);
@@ -95,8 +94,7 @@ class Sweep:
 
     def _hold(self, unit: WorkUnit) -> None:
         entity = REGISTRY.entity(unit.entity_type)
-        is_deleted = unit.changes and deletes_entity(unit.changes[-1], entity.name)
-        if is_deleted:
+        if unit.is_deleted:
             self._forgotten.add(unit.urn)
         elif not unit.annotates and (unit.aspects or unit.changes):
             self.found_assets |= not entity.scaffolding

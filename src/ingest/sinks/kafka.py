@@ -3,6 +3,7 @@ import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import msgspec
@@ -72,9 +73,7 @@ class Connection(Config):
     )
     schema_registry_config: dict[str, Any] = Field(
         default={},
-        description="`basic.auth.user.info`, `bearer.auth.token`, `bearer.auth.logical.cluster`, "
-        "`bearer.auth.identity.pool.id`, `ssl.ca.location`, "
-        "`ssl.certificate.location`, `ssl.key.location` and `timeout`.",
+        description="For Confluent's client, such as `basic.auth.user.info` and `ssl.ca.location`.",
     )
     producer_config: Annotated[dict[str, Any], AfterValidator(_confirms)] = Field(
         default={}, description="For librdkafka, such as `security.protocol` and `sasl.password`."
@@ -262,10 +261,10 @@ class KafkaSink(DataHubSink):
         if self.config.format == "json":
             return msgspec.json.encode
         with needing_extra("kafka"):
-            from ingest.datahub.registry import REGISTRY_OPTIONS, Registry
+            from ingest.datahub.registry import KNOWN_OPTION, Registry
 
         connection = self.config.connection
-        for key in sorted(connection.schema_registry_config.keys() - REGISTRY_OPTIONS):
+        for key in filterfalse(KNOWN_OPTION.fullmatch, sorted(connection.schema_registry_config)):
             ctx.warn("A key of `schema_registry_config` is ignored", key)
         url, options = connection.schema_registry_url, connection.schema_registry_config
         with closing(Registry(url, options)) as registry:

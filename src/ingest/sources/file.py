@@ -1,3 +1,5 @@
+"""The source that replays DataHub's metadata files."""
+
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -5,12 +7,18 @@ from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
-from ingest import Config, Context, IngestError, Record, Source, WorkUnit, did_you_mean
+from ingest import (
+    Config,
+    Context,
+    IngestError,
+    Record,
+    Source,
+    WorkUnit,
+    did_you_mean,
+    read_entry,
+)
 from ingest.io import is_url, opened, read_entries, shown
 from ingest.io.json_stream import BAD_LINE
-from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
-from ingest.model.wire import read_entry
 
 _RECORDS_IN_A_UNIT = 100
 
@@ -67,7 +75,7 @@ class FileSource(Source):
                         continue
                     try:
                         urn, records = read_entry(entry)
-                    except ModelError as error:
+                    except ValueError as error:
                         ctx.fail("A record is malformed", f"{name}, {place}: {error}")
                         continue
                     for record in records:
@@ -76,7 +84,9 @@ class FileSource(Source):
                             yield urn, record
                         else:
                             ctx.filtered(urn, aspect=record.aspect)
-        _check_names(seen, wanted, ctx)
+        if wanted and wanted not in seen and wanted not in ctx.types.aspects:
+            hint = did_you_mean(wanted, [*seen, *ctx.types.aspects])
+            raise IngestError(f"No record has the aspect `{wanted}`.{hint}")
 
     def _locations(self, ctx: Context) -> list[str]:
         if is_url(self.config.path):
@@ -94,13 +104,3 @@ class FileSource(Source):
             if file.suffix.lower() in (".jsonl", ".ndjson") and str(file) not in chosen:
                 ctx.warn(f"A file is skipped, as file_extension is {ending}", file)
         return chosen
-
-
-def _check_names(seen: set[str], wanted: str | None, ctx: Context) -> None:
-    if wanted and wanted not in seen and wanted not in REGISTRY.aspects:
-        hint = did_you_mean(wanted, [*seen, *REGISTRY.aspects])
-        raise IngestError(f"No record has the aspect `{wanted}`.{hint}")
-    modelled = {name.lower(): name for name in REGISTRY.aspects}
-    for name in sorted(seen):
-        if modelled.get(name.lower(), name) != name:
-            ctx.warn("An aspect's name has the wrong case", f"{name}, for {modelled[name.lower()]}")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from ingest import (
+    BUILT_IN_TYPES,
     Config,
     Context,
     Environment,
@@ -17,17 +18,17 @@ from ingest import (
     PlatformName,
     Source,
     WorkUnit,
+    as_seen,
     field_urn,
+    hidden_in,
+    spellings,
     split_urn,
 )
 from ingest.io import read_yaml
-from ingest.model.builtin import REGISTRY
-from ingest.model.typed_text import LOOKS_LIKE_ANOTHER, as_seen, hidden_in, spellings
-from ingest.model.urn import dataset_urn
 
 
 def _lineage_urn(urn: str) -> str:
-    if REGISTRY.check_urn(urn := urn.strip()) not in ("schemaField", "dataset"):
+    if BUILT_IN_TYPES.check_urn(urn := urn.strip()) not in ("schemaField", "dataset"):
         raise ValueError("write a column as urn:li:schemaField:(DATASET_URN,NAME)")
     return urn
 
@@ -119,12 +120,12 @@ def _units(entry: _Entry, ctx: Context) -> Iterator[WorkUnit]:
 
 def _urn(given: _Dataset, ctx: Context) -> str:
     platform, env, instance = given.platform, given.env, given.platform_instance
-    known = _find(dataset_urn(platform, given.name, env=env, platform_instance=instance), ctx)
+    known = _find(Namer(platform, env, instance, lowercase=False).urn_of(given.name), ctx)
     if known:
         return known.urn
     if hidden := hidden_in(given.name):
         example = f"`{given.name}` holds {hidden}"
-        ctx.warn(LOOKS_LIKE_ANOTHER, example)
+        ctx.warn("A name gets another URN than the one that it looks like", example)
     if re.search("[,;] ", given.name):
         ctx.warn("A name may be several; give each an `entity` of its own", given.name)
     namer = Namer(platform, env, instance)

@@ -18,7 +18,7 @@ from ingest.api.run import Run
 from ingest.api.work_unit import WorkUnit
 from ingest.config.redaction import is_secret_key
 from ingest.pipeline.recipe import Step
-from ingest.pipeline.stream import work_units
+from ingest.pipeline.stream import MISSPELT_ASPECT, work_units
 from ingest.testing.golden import differences
 from ingest.testing.samples import sample_units
 
@@ -121,6 +121,8 @@ def _stream(source: Source, transformer: Transformer | None = None) -> list[Work
     except IngestError as error:
         raise AssertionError(str(error)) from error
     _require_no_failures(findings)
+    for message, example in findings.warnings.distinct():
+        _require(message != MISSPELT_ASPECT, f"{message}: {example}.")
     return units
 
 

@@ -3,23 +3,28 @@
 import difflib
 import json
 import os
+import time
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
 from ingest.api.work_unit import WorkUnit
+from ingest.io.times import DAY
 from ingest.model.wire import proposal, read_entry, respelled
 
 _UPDATE = "INGEST_UPDATE_GOLDEN"
 _MAX_LINES = 60
+_Field = tuple[str, str | None, str]
+"""A URN, an aspect and one of its fields."""
 
 
 def assert_golden(units: Iterable[WorkUnit], path: str | os.PathLike[str]) -> None:
     """Fail unless the units say what the DataHub metadata file at `path` says, in any order.
 
-    With INGEST_UPDATE_GOLDEN=1 in the environment, write the file instead.
+    A time series' fields that hold a time of the last day are taken for the clock's, and are not
+    compared. With INGEST_UPDATE_GOLDEN=1 in the environment, write the file instead.
     """
-    file = Path(path)
+    file, units = Path(path), [*units]
     if os.environ.get(_UPDATE) == "1":
         ordered = sorted(units, key=lambda unit: unit.urn)
         entries = [proposal(unit.urn, record) for unit in ordered for record in unit.records()]
@@ -37,7 +42,8 @@ def assert_golden(units: Iterable[WorkUnit], path: str | os.PathLike[str]) -> No
 
 def differences(expected: Iterable[WorkUnit], actual: Iterable[WorkUnit]) -> str:
     """A diff under the name of each aspect that differs; empty if none does."""
-    old, new = _by_aspect(expected), _by_aspect(actual)
+    clocked = _clocked_fields(actual := [*actual])
+    old, new = _by_aspect(expected, clocked), _by_aspect(actual, clocked)
     lines = []
     for key in sorted(old.keys() | new.keys()):
         if old.get(key) != new.get(key):
@@ -46,10 +52,26 @@ def differences(expected: Iterable[WorkUnit], actual: Iterable[WorkUnit]) -> str
     return "\n".join(lines[:_MAX_LINES])
 
 
-def _by_aspect(units: Iterable[WorkUnit]) -> dict[str, list[str]]:
+def _clocked_fields(units: Iterable[WorkUnit]) -> set[_Field]:
+    now = time.time() * 1000
+    return {
+        (unit.urn, record.aspect, field)
+        for unit in units
+        for record in unit.series
+        for field, value in record.body.items()
+        if isinstance(value, int) and now - DAY <= value <= now
+    }
+
+
+def _by_aspect(units: Iterable[WorkUnit], ignored: set[_Field]) -> dict[str, list[str]]:
     lines: dict[str, list[str]] = {}
     for unit in units:
         for record in unit.records():
-            text = json.dumps({record.change: respelled(record.body)}, indent=2, sort_keys=True)
+            body = respelled(record.body)
+            if ignored and isinstance(body, dict):
+                body = {
+                    k: v for k, v in body.items() if (unit.urn, record.aspect, k) not in ignored
+                }
+            text = json.dumps({record.change: body}, indent=2, sort_keys=True)
             lines.setdefault(f"{unit.urn} {record.aspect}", []).extend(text.splitlines())
     return lines

@@ -6,9 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ingest import AnyCase, Config, Context, Transformer, WorkUnit
-from ingest.model.builtin import REGISTRY
-from ingest.model.record import deletes_entity
+from ingest import BUILT_IN_TYPES, AnyCase, Config, Context, Transformer, WorkUnit
 from ingest.transformers.match import Match
 
 
@@ -20,7 +18,7 @@ class MatchConfig(Config):
     @model_validator(mode="after")
     def _types_take_the_aspect(self) -> Self:
         for name in self.match.entity_types:
-            if self.aspect in REGISTRY.entity(name).lacks:
+            if self.aspect in BUILT_IN_TYPES.entity(name).lacks:
                 raise ValueError(f"a {name} cannot have {self.aspect}; take it out of entity_types")
         return self
 
@@ -53,7 +51,7 @@ class Matching(Transformer):
     def apply(self, unit: WorkUnit, ctx: Context) -> bool:
         """Whether the entity matched."""
         matched = self.config.match.matches(unit, ctx)
-        if matched and not (unit.changes and deletes_entity(unit.changes[-1], unit.entity_type)):
+        if matched and not unit.is_deleted:
             self._change(unit, ctx)
         return matched
 
@@ -70,7 +68,7 @@ class Adding(Matching):
         self._add(unit, ctx)
 
     def clear(self, unit: WorkUnit) -> None:
-        aspect = REGISTRY.aspect(self.config.aspect)
+        aspect = BUILT_IN_TYPES.aspect(self.config.aspect)
         if body := unit.aspects.get(aspect.name):
             body |= {field: [] for field in aspect.lists if field in body}
 

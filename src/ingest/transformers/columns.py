@@ -4,8 +4,7 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from ingest import Context, Tags, Terms, WorkUnit
-from ingest.model.builtin import REGISTRY
+from ingest import BUILT_IN_TYPES, Context, Tags, Terms, WorkUnit
 from ingest.transformers.base import Adding, AddingConfig
 
 
@@ -30,7 +29,7 @@ class _AddToColumns(Adding):
     def _put(self, unit: WorkUnit, urns: list[str]) -> None:
         name, field, key = self.label
         for column in self.config.match.columns(unit) if urns else ():
-            items = column.setdefault(name, REGISTRY.aspect(name).blank_body())[field]
+            items = column.setdefault(name, BUILT_IN_TYPES.aspect(name).blank_body())[field]
             present = {item[key] for item in items}
             items += ({key: urn} for urn in dict.fromkeys(urns) if urn not in present)
 

@@ -5,8 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ingest import Context, OneOrMany, Regex, Transformer, WorkUnit, entity_type_of
-from ingest.model.registry import values_at
+from ingest import Context, OneOrMany, Regex, Transformer, WorkUnit, entity_type_of, values_at
 from ingest.transformers.base import AddingConfig, MatchConfig, Matching
 from ingest.transformers.match import ASSETS_AND_CONTAINERS, PROPERTY_ASPECTS, Match
 
@@ -45,7 +44,7 @@ class FilterEntities(Transformer):
     def transform(self, unit: WorkUnit, ctx: Context) -> WorkUnit | None:
         match = self.config.match
         is_wanted = match.matches(unit, ctx) == (self.config.action == "keep")
-        return unit if is_wanted or not match.covers(unit) else None
+        return unit if is_wanted or not match.covers(unit, ctx) else None
 
 
 class RewriteUrlConfig(MatchConfig):

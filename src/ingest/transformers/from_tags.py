@@ -5,8 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ingest import Context, OwnershipType, Regex, WorkUnit, make_urn
-from ingest.model.registry import values_at
+from ingest import Context, OwnershipType, Regex, WorkUnit, make_urn, values_at
 from ingest.transformers.base import Adding, AddingConfig
 
 

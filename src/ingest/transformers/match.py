@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ingest import (
+    BUILT_IN_TYPES,
     Context,
     Filter,
     Json,
@@ -18,11 +19,8 @@ from ingest import (
     is_urn,
     simple_path,
     to_urn,
+    values_at,
 )
-from ingest.config.references import EntityTypes
-from ingest.model.builtin import REGISTRY
-from ingest.model.registry import values_at
-from ingest.model.urn import platform_of, platform_urn
 
 PROPERTY_ASPECTS = {
     "dataset": "datasetProperties",
@@ -30,6 +28,21 @@ PROPERTY_ASPECTS = {
     **{kind: f"{kind}Info" for kind in ("chart", "dashboard", "dataFlow", "dataJob")},
 }
 ASSETS_AND_CONTAINERS = [*PROPERTY_ASPECTS]
+
+
+def _entity_type(name: str) -> str:
+    """Types that we do not model are fine, but not near misses of those that we do."""
+    usual = {
+        spelling.lower(): known
+        for known in BUILT_IN_TYPES.entities
+        for spelling in (known, f"{known}s")
+    }
+    if usual.get(name.lower(), name) != name:
+        raise ValueError(f"write {name!r} as {usual[name.lower()]}")
+    return name
+
+
+EntityTypes = OneOrMany[Annotated[str, AfterValidator(_entity_type)]]
 
 
 class _Tally:
@@ -84,19 +97,19 @@ class Match(Filter):
     def _tally(self) -> _Tally:
         return _Tally()
 
-    def covers(self, unit: WorkUnit) -> bool:
+    def covers(self, unit: WorkUnit, ctx: Context) -> bool:
         """Whether the entity's type is one to look at."""
         if self.entity_types:
             return unit.entity_type in self.entity_types
-        return REGISTRY.entity(unit.entity_type).asset
+        return ctx.types.entity(unit.entity_type).asset
 
     def matches(self, unit: WorkUnit, ctx: Context) -> bool:
-        covered = self.covers(unit)
+        covered = self.covers(unit, ctx)
         matched = covered and self._holds(unit, ctx)
         tally = self._tally
         tally.matched |= matched
         if covered and not tally.example:
-            tally.example = _name(unit) if self.name else unit.urn
+            tally.example = _name(unit, ctx) if self.name else unit.urn
         tally.outsider = tally.outsider if covered else unit.urn
         return matched
 
@@ -119,10 +132,10 @@ class Match(Filter):
     def _holds(self, unit: WorkUnit, ctx: Context) -> bool:
         if self.urn and not re.match(self.urn, unit.urn):
             return False
-        if self.name and not re.match(self.name, _name(unit), re.IGNORECASE):
+        if self.name and not re.match(self.name, _name(unit, ctx), re.IGNORECASE):
             return False
-        wanted = (platform_urn(platform).lower() for platform in self.platform)
-        if self.platform and (_platform(unit) or "").lower() not in wanted:
+        wanted = (name.removeprefix("urn:li:dataPlatform:").lower() for name in self.platform)
+        if self.platform and (unit.platform or "").lower() not in wanted:
             return False
         if self.container and _containers(unit, ctx).isdisjoint(map(str.lower, self.container)):
             return False
@@ -144,19 +157,8 @@ def _has_any(present: list[str], wanted: list[str], ctx: Context) -> bool:
     return False
 
 
-def _name(unit: WorkUnit) -> str:
-    return REGISTRY.name_of(unit.urn, unit.aspects, unit.aspects.get) or unit.urn
-
-
-def _platform(unit: WorkUnit) -> str | None:
-    if platform := platform_of(unit.urn):
-        return platform_urn(platform)
-    declared: list[str] = values_at(unit.aspects, "dataPlatformInstance.platform")
-    if declared:
-        return declared[0]
-    # Charts, dashboards and pipelines name their tool first in the key.
-    tool = re.search(r"\(([^:,(]+),", unit.urn)
-    return platform_urn(tool[1]) if tool else None
+def _name(unit: WorkUnit, ctx: Context) -> str:
+    return ctx.types.name_of(unit.urn, unit.aspects, unit.aspects.get) or unit.urn
 
 
 def _containers(unit: WorkUnit, ctx: Context) -> set[str]:

@@ -4,16 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from ingest import Config, Domain, OneOrMany, OwnershipType
-from ingest.config import references
+from ingest import Config, Domain, Groups, OneOrMany, Owners as Users, OwnershipType
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = OneOrMany[Name]
 
 
 class Owners(Config):
-    users: references.Owners = Field(default=[])
-    groups: references.Groups = Field(default=[])
+    users: Users = Field(default=[])
+    groups: Groups = Field(default=[])
     type: OwnershipType = "DEVELOPER"
     typeUrn: OwnershipType | None = None
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from pydantic import Field
@@ -10,14 +10,14 @@ from ingest import (
     Json,
     Source,
     WorkUnit,
+    as_seen,
     did_you_mean,
+    glossary_id,
+    hidden_in,
     make_urn,
     no_stamp,
 )
-from ingest.config.document import Document, KeyPath
 from ingest.io import read_yaml
-from ingest.model.glossary import glossary_id
-from ingest.model.typed_text import LOOKS_LIKE_ANOTHER, as_seen, hidden_in
 from ingest.sources.glossary.format import Glossary, Node, Owners, Term
 
 _RELATIONS = {
@@ -43,7 +43,7 @@ class _Entry(NamedTuple):
     path: str
     parent: str | None
     owners: list[Owners]
-    at: KeyPath
+    at: tuple[str | int, ...]
 
 
 class GlossarySource(Source):
@@ -56,18 +56,19 @@ class GlossarySource(Source):
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         glossary, document = read_yaml(self.config.file, "file", Glossary)
-        entries = _distinct(self._entries(glossary, None, glossary.owners), document, ctx)
+        place_of = document.place_of
+        entries = _distinct(self._entries(glossary, None, glossary.owners), place_of, ctx)
         terms = [entry for entry in entries if isinstance(entry.item, Term)]
         known = {entry.urn.removeprefix("urn:li:glossaryTerm:"): entry.urn for entry in terms}
         known |= {entry.path: entry.urn for entry in terms}
         known = {as_seen(name): urn for name, urn in known.items()} | known
         for entry in entries:
             unit = _unit(entry, glossary)
-            place = f"{document.name}:{document.line_of(entry.at)}"
+            place = place_of(entry.at)
             # It is not mended, as DataHub makes the id from the name as it is.
             if hidden := hidden_in(entry.item.id or entry.item.name):
                 example = f"{place}: `{entry.path}` holds {hidden}. Type it again."
-                ctx.warn(LOOKS_LIKE_ANOTHER, example)
+                ctx.warn("A name gets another URN than the one that it looks like", example)
             if isinstance(term := entry.item, Term):
                 related = {
                     field: [*dict.fromkeys(self._term(name, known, place, ctx) for name in names)]
@@ -111,17 +112,19 @@ class GlossarySource(Source):
         return self._urn("glossaryTerm", None, name)
 
 
-def _distinct(entries: Iterator[_Entry], document: Document, ctx: Context) -> list[_Entry]:
+def _distinct(
+    entries: Iterator[_Entry], place_of: Callable[..., str], ctx: Context
+) -> list[_Entry]:
     found: dict[str, _Entry] = {}
     urns: dict[tuple[type, str], str] = {}
     for entry in entries:
         if urns.setdefault((type(entry.item), entry.path), entry.urn) != entry.urn:
-            place = f"{document.name}:{document.line_of(entry.at)}: {entry.path}"
+            place = f"{place_of(entry.at)}: {entry.path}"
             ctx.warn("A path has two ids, and in a relation it means the later one", place)
         if earlier := found.get(entry.urn):
             clash = (
-                f"{document.name}:{document.line_of(entry.at)}: `{entry.path}` gets the URN "
-                f"{entry.urn}, as does `{earlier.path}` on line {document.line_of(earlier.at)}"
+                f"{place_of(entry.at)}: `{entry.path}` gets the URN "
+                f"{entry.urn}, as does `{earlier.path}` at {place_of(earlier.at)}"
             )
             if earlier.path != entry.path:
                 raise IngestError(f"{clash}. Give one of them an `id`.")

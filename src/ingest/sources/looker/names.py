@@ -3,8 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
-from ingest import Json, WorkUnit, container, platform_aspect
-from ingest.model.urn import container_urn, dataset_urn
+from ingest import Json, Namer, WorkUnit, container, guid, make_urn, platform_aspect
 from ingest.sources.looker.config import VARIABLE, NamingConfig
 
 
@@ -64,11 +63,11 @@ class Names:
     def _container(self, key: dict[str, str], name: str, subtype: str, *path: str) -> WorkUnit:
         env, instance = self._config.env, self.instance
         unit = container(self.platform, key, env=env, platform_instance=instance, name=name)
-        urn = container_urn({"platform": self.platform, "instance": instance, **key})
+        urn = make_urn("container", guid({"platform": self.platform, "instance": instance, **key}))
         return WorkUnit(urn, unit.aspects | self.placement(subtype, *path))
 
     def _dataset(self, pattern: str, **values: str) -> str:
         env = self._config.env
         values |= {"platform": self.platform, "env": env.lower()}
         name = VARIABLE.sub(lambda found: values[found[1]], pattern)
-        return dataset_urn(self.platform, name, env=env, platform_instance=self.instance)
+        return Namer(self.platform, env, self.instance, lowercase=False).urn_of(name)

@@ -4,10 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from ingest import IngestError, WorkUnit, field_urn
-from ingest.config.references import ownership_type
-from ingest.model.builtin import REGISTRY
-from ingest.model.typed_text import CURLY_QUOTES, as_seen
+from ingest import BUILT_IN_TYPES, IngestError, WorkUnit, as_seen, field_urn, ownership_type
 from ingest.sources.sheet.names import Names
 from ingest.sources.sheet.table import Row
 
@@ -17,7 +14,7 @@ _SPREADSHEET_ERROR = re.compile(
     r"#(N/[ABD]|NV|[¡¿]?(DIV/0|DEEL/0|REF|RIF|BEZUG|VERW|NAME|NOM|NOME|NOMBRE|NAAM|VALUE|VALEUR|VALOR"
     r"|VALORE|WERT|WAARDE|NUM|ZAHL|GETAL|NULL?|NULO|SPILL|CALC|ERROR)[!?])|Err:5\d\d"
 )
-_QUOTES = f"'\"{CURLY_QUOTES}"
+_QUOTES = "'\"\u2018\u2019\u201a\u201c\u201d\u201e"
 _COLUMNS = "editableSchemaMetadata"
 
 
@@ -75,7 +72,9 @@ class Annotations:
         for domain in map(names.domain, self._items(cells, "domain")):
             domains = unit.aspects.setdefault("domains", {"domains": []})["domains"]
             domains += [domain] * (domain not in domains)
-        if lacking := [a for a in unit.aspects if a in REGISTRY.entity(unit.entity_type).lacks]:
+        if lacking := [
+            a for a in unit.aspects if a in BUILT_IN_TYPES.entity(unit.entity_type).lacks
+        ]:
             raise ValueError(f"a {unit.entity_type} cannot have {lacking[0]}")
         if text := cells.get("description"):
             if not column and unit.entity_type not in _DESCRIBED:

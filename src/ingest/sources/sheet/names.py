@@ -3,20 +3,21 @@
 from functools import cache
 
 from ingest import (
+    BUILT_IN_TYPES,
     ConfigError,
     Context,
     IngestError,
     Namer,
+    as_seen,
+    checked_name,
     did_you_mean,
     entity_type_of,
+    glossary_id,
     is_urn,
     simple_path,
+    spellings,
     to_urn,
 )
-from ingest.config.references import checked_name
-from ingest.model.builtin import REGISTRY
-from ingest.model.glossary import glossary_id
-from ingest.model.typed_text import as_seen, spellings
 
 
 class Names:
@@ -33,7 +34,7 @@ class Names:
 
     def resource(self, text: str) -> str:
         if text.lower().startswith("urn:"):
-            return self._known(text) if REGISTRY.check_urn(text) == "dataset" else text
+            return self._known(text) if BUILT_IN_TYPES.check_urn(text) == "dataset" else text
         misses = []
         for name in spellings(text):
             if self._namer and self._dataset(urn := self._namer.urn_of(name)):

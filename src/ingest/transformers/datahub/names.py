@@ -1,7 +1,6 @@
 """The table of translations. Each function has the name that a recipe gives as its `type`."""
 
 from ingest import Config, to_urn
-from ingest.config.references import looks_like_several
 from ingest.transformers import annotate, columns, edit, from_tags
 from ingest.transformers.base import MatchConfig, Matching
 from ingest.transformers.datahub import options, steps
@@ -19,7 +18,7 @@ def _on(types: list[str]) -> Match:
 
 def _as_option(text: str, entity_type: str) -> str:
     """Return a name as it is, or its URN if an option would take the name for a list."""
-    return to_urn(text, entity_type) if looks_like_several(text) else text
+    return to_urn(text, entity_type) if {",", ";"} & {*text} else text
 
 
 def _owners(urns: list[str], match: Match, role: str) -> Matching:

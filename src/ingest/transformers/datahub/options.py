@@ -6,9 +6,9 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AliasChoices, Field
 
 from ingest import AnyCase, Config, Domain, OneOrMany, Owners, OwnershipType, Regex, Tags, Terms
-from ingest.config.references import EntityTypes
 from ingest.transformers.base import Semantics
 from ingest.transformers.datahub.translation import Rules
+from ingest.transformers.match import EntityTypes
 
 _RULES = "Which to add where."
 

@@ -7,9 +7,16 @@ from typing import Self
 
 from pydantic import model_validator
 
-from ingest import Context, Json, Record, WorkUnit, dataset_name, make_urn, split_urn
-from ingest.model.registry import values_at
-from ingest.model.urn import platform_of
+from ingest import (
+    Context,
+    Json,
+    Record,
+    WorkUnit,
+    dataset_name,
+    make_urn,
+    split_urn,
+    values_at,
+)
 from ingest.transformers.base import Adding, AddingConfig, MatchConfig, Matching
 from ingest.transformers.match import Match
 
@@ -73,7 +80,7 @@ class BrowsePaths(Adding):
     def _add(self, unit: WorkUnit, ctx: Context) -> None:
         parts = {
             "ENV": split_urn(unit.urn)[1][2].lower(),
-            "PLATFORM": platform_of(unit.urn) or "",
+            "PLATFORM": unit.platform or "",
             "DATASET_PARTS": dataset_name(unit.urn).replace(".", "/"),
         }
         made = (re.sub("|".join(parts), lambda v: parts[v[0]], t) for t in self.config.templates)

@@ -71,7 +71,7 @@ class _Translated(Transformer):
             self._eraser = type(first)(first.config.model_copy(update={"match": everywhere}))
 
     def transform(self, unit: WorkUnit, ctx: Context) -> WorkUnit:
-        if self._eraser and self._eraser.config.match.covers(unit):
+        if self._eraser and self._eraser.config.match.covers(unit, ctx):
             self._eraser.clear(unit)
         for group in self._plan:
             for step in group:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ingest import Context, IngestError, WorkUnit
-from ingest.relational.missing import keep_container
 from ingest.sources.looker.client import Client, RequestError
 from ingest.sources.looker.content.config import LookerConfig
 from ingest.sources.looker.content.resources import Folder
@@ -75,5 +74,5 @@ class Folders:
                     raise IngestError(f"Cannot read the folder {id}: {error}.") from None
                 self._known[id] = None
                 self._ctx.warn("A folder is hidden, so paths start below it", f"{id}: {error}")
-                keep_container(self._names.folder(id, id, []).urn, self._ctx)
+                self._ctx.filtered(self._names.folder(id, id, []).urn, aspect="containerProperties")
         return self._known[id]

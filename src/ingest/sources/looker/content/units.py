@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from urllib.parse import quote
 
-from ingest import Json, WorkUnit, field_urn, make_urn, no_stamp
+from ingest import Json, WorkUnit, field_urn, make_urn, no_stamp, unescape
 from ingest.io import milliseconds
-from ingest.model.urn import unescape
 from ingest.sources.looker.content.charts import Chart, ExploreName, Uses
 from ingest.sources.looker.content.config import LookerConfig
 from ingest.sources.looker.content.explores import Offer
