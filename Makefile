@@ -39,7 +39,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 docs: .venv/dev
-	$(BIN)/python docs/generate.py
+	$(BIN)/python -m docs.generate
 
 bench-audit: .venv/dev
 	$(BIN)/python -m benchmarks.audit $(ARGS)

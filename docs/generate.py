@@ -1,4 +1,4 @@
-"""Fill the generated parts of the docs from the code: python docs/generate.py"""
+"""Fill the generated parts of the docs from the code: python -m docs.generate"""
 
 import re
 from collections import defaultdict
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from docs.public_api import reference
 from ingest.api.config import StatefulIngestion
 from ingest.api.plugins import config_class
 from ingest.catalog.curate.model_file import FieldEntry
@@ -176,6 +177,8 @@ def _fill(block: re.Match[str]) -> str:
             lines = _supported()
         case ["refused", "plugins"]:
             lines = _refused_plugins()
+        case ["public", "names"]:
+            lines = reference()
         case ["keys"]:
             lines = _keys()
         case [kind, name]:

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from docs.generate import regenerated
+from docs.public_api import PACKAGES, entries
 from tests.support.workspace import PROJECT
 
 PAGES = [*sorted(PROJECT.glob("*.md")), *sorted(PROJECT.glob("docs/**/*.md"))]
@@ -42,3 +43,8 @@ def test_recipes_in_the_docs_are_valid(work, page):
 def test_the_source_in_the_guide_is_the_tested_one():
     example = blocks(PROJECT / "docs/writing-a-plugin.md", "python")[0]
     assert example == (PROJECT / "plugins/csv_folder.py").read_text()
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_every_public_name_says_what_it_does(package):
+    assert [name for name, text in entries(package) if not text] == []

@@ -5,14 +5,16 @@ Nothing ever leaves surface.txt. `!` marks what a caller has to give.
 
 import inspect
 from collections import defaultdict
+from importlib import import_module
 from pathlib import Path
+from typing import get_origin
 
 import click
 import msgspec
 from graphql import GraphQLObjectType, is_required_argument
 
 import ingest
-import ingest.testing
+from docs.public_api import PACKAGES
 from ingest.api.plugins import config_class
 from ingest.cli import main
 from ingest.datahub.config import ServerConfig
@@ -55,12 +57,15 @@ def _parts(owner, parts):
 
 
 def _python():
-    for module in (ingest, ingest.testing):
+    for module in map(import_module, PACKAGES):
         for name in module.__all__:
             yield from _member(f"{module.__name__}.{name}", getattr(module, name))
 
 
 def _member(name, value):
+    if not (inspect.isclass(value) or inspect.isfunction(value)) or get_origin(value):
+        yield name
+        return
     if inspect.isclass(value):
         ours = [base for base in value.__mro__ if base.__module__.startswith("ingest.")]
         members = {m for base in ours for m in (*vars(base), *inspect.get_annotations(base))}

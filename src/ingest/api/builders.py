@@ -23,6 +23,7 @@ ColumnType = Literal[
     "fixed",
     "null",
 ]
+"""The kinds of column that `column` takes."""
 
 _TYPE_NAMES = {
     name: f"com.linkedin.schema.{name.capitalize()}Type" for name in get_args(ColumnType)

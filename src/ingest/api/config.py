@@ -22,7 +22,7 @@ _T = TypeVar("_T")
 
 
 class Config(BaseModel):
-    """A plugin's options, as a pydantic model that refuses unknown keys.
+    """Holds a plugin's options, as a pydantic model that refuses unknown keys.
 
     Declare passwords and tokens as `SecretStr`: their values are then masked in all output.
     """
@@ -81,19 +81,24 @@ def _header(secret: SecretStr) -> SecretStr:
 
 
 HeaderValue = Annotated[SecretStr, AfterValidator(_header)]
+"""The type of a secret option that goes into an HTTP header."""
 AnyCase = BeforeValidator(lambda word: str(word).upper())
-"""For a choice between words in capitals."""
+"""Lets an option's words in capitals be typed in any case: `Annotated[Literal["A"], AnyCase]`."""
 PlatformName = Annotated[str, AfterValidator(_platform)]
+"""The type of an option that names a platform, such as `postgres`."""
 Regex = Annotated[str, AfterValidator(_compiles)]
+"""The type of an option that holds a regular expression."""
 Environment = Annotated[str, AfterValidator(_environment)]
+"""The type of an `env` option, such as `PROD`."""
 OneOrMany = Annotated[list[_T], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+"""The type of a list option that also takes a single text: `OneOrMany[str]`."""
 
 
 class Filter(Config):
     """An option that selects names. The runner warns about one that selects nothing."""
 
     def misses(self) -> Iterator[str]:
-        """What it failed to match during the run, with a name that it was tried on."""
+        """Describe each part that matched nothing during the run."""
         yield from ()
 
 
@@ -106,7 +111,7 @@ class _Tally:
 
 
 class AllowDeny(Filter):
-    """Regular expressions, anchored at the start of a name. Deny wins."""
+    """Selects names by regular expressions that are anchored at their start. Deny wins."""
 
     allow: OneOrMany[Regex] = Field(default=[".*"], description="Names to take.")
     deny: OneOrMany[Regex] = Field(default=[], description="Names to leave out.")
@@ -117,7 +122,7 @@ class AllowDeny(Filter):
         return _Tally()
 
     def allows(self, name: str, *other_names: str) -> bool:
-        """For a thing with several names, a match on any one counts."""
+        """Whether to take a name. Of several names for one thing, a match on any one counts."""
         tally, flags = self._tally, re.IGNORECASE if self.ignoreCase else 0
         names = name, *other_names
         allowed = [r for r in self.allow if any(re.match(r, each, flags) for each in names)]

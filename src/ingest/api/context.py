@@ -137,7 +137,7 @@ class Context:
         return self._findings.containers.get(urn)
 
     def map(self, function: Callable[[_T], _R], items: Iterable[_T]) -> Iterator[_R]:
-        """Like `map`, on the recipe's executor. `function` must be pure: it may run twice."""
+        """Apply a pure function to each item, on the recipe's executor. It may run twice."""
         return self._executor.map(function, items)
 
     def warn(self, message: str, detail: object = None) -> None:

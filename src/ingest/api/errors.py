@@ -18,7 +18,7 @@ class ConfigError(IngestError):
 
 
 class NotFoundError(IngestError):
-    pass
+    """There is nothing of that name."""
 
 
 class PipelineBusyError(IngestError):
@@ -26,7 +26,7 @@ class PipelineBusyError(IngestError):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing when no choice is close."""
+    """Return a sentence that suggests the closest choice, or nothing if none is close."""
     by_lower = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.8)
     close = close or [choice for choice in by_lower if len(word) > 3 and word.lower() in choice]
@@ -36,7 +36,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
-    """Around the import of a driver."""
+    """Turn a failed import of a driver into an error that names the extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:

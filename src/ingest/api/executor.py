@@ -12,6 +12,8 @@ _R = TypeVar("_R")
 
 
 class Executor:
+    """Runs pure functions. This base class runs them in the process."""
+
     def __init__(self) -> None:
         self.seconds_inline = 0.0
         self.traced = {"inline": 0, "by_workers": 0}
@@ -25,7 +27,7 @@ class Executor:
     def submit(
         self, function: Callable[[_T], _R], item: _T, otherwise: Callable[[], _R]
     ) -> Callable[[], _R]:
-        """Call what it returns for the result, which is that of `otherwise` if no worker's."""
+        """Start a task, and return a function that gives its result, or that of `otherwise`."""
         return otherwise
 
     def inline(self, function: Callable[[_T], _R], item: _T) -> _R:

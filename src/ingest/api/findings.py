@@ -52,7 +52,7 @@ class Problems:
                 self._checksum_of_rest += zlib.crc32(ascii(problem).encode())
 
     def distinct(self) -> Iterator[tuple[str, str]]:
-        """Each message with each of its examples, also those that `groups` leaves out."""
+        """Yield each message with each of its examples, also those that `groups` leaves out."""
         for message, detail in self._distinct:
             yield message, self._redact(detail)
         if self._checksum_of_rest:

@@ -20,7 +20,7 @@ Describe = Callable[[Receipt], Json]
 
 
 class Plugin:
-    """A plugin names its options by annotating `config` with a subclass of `Config`."""
+    """The base of all plugins. Each annotates `config` with its subclass of `Config`."""
 
     config: Config
 
@@ -59,7 +59,7 @@ class Source(Plugin, ABC):
         return None
 
     def check(self, ctx: Context) -> None:
-        """For `ingest check --connect`: raise if the system cannot be read."""
+        """Raise if the system cannot be read. `ingest check --connect` calls it."""
         next(iter(self.read(ctx)), None)
 
 
@@ -80,7 +80,7 @@ class Sink(Plugin, ABC):
         return type(self).__name__
 
     def begin(self, ctx: Context) -> None:
-        """Called before the source is read, so that a bad destination fails early."""
+        """Prepare to write. It comes before the source is read, so that a fault shows early."""
 
     @abstractmethod
     def write(self, batch: Sequence[WorkUnit]) -> None:
@@ -96,7 +96,7 @@ class Sink(Plugin, ABC):
         """Discard what can be discarded. `begin` may not have finished."""
 
     def check(self, ctx: Context) -> None:
-        """For `ingest check --connect`: raise if the destination is unusable. Write nothing."""
+        """Raise if the destination is unusable, and write nothing. For `check --connect`."""
 
 
 class Destination(Sink, PipelinePast):

@@ -31,7 +31,7 @@ class _Positional(msgspec.Struct, omit_defaults=True):
 
 
 class WorkUnit(_Positional, kw_only=True):
-    """One entity, with all that a source has for it.
+    """Holds one entity, with all that a source has for it.
 
     `aspects` maps names to bodies in DataHub's JSON shape. `series` holds time-series values.
     `changes` holds a replayed file's patches and deletions, which apply in order after `aspects`.
@@ -93,7 +93,7 @@ class WorkUnit(_Positional, kw_only=True):
                 self._envelopes[name] = record.envelope
 
     def records(self) -> Iterator[Record]:
-        """Everything here, in the order in which it applies."""
+        """Yield everything here, in the order in which it applies."""
         for name, body in self.aspects.items():
             yield Record(name, body, "UPSERT", self._envelopes.get(name))
         yield from self.series

@@ -34,7 +34,7 @@ class Unquoted(str):
     password `012345` does not become the octal 5349."""
 
     def typed(self) -> Any:
-        """For options of no declared type: the number or boolean, if it loses nothing."""
+        """Read an untyped option as a number or a boolean, if that loses nothing."""
         if self.lower() in ("true", "false"):
             return self.lower() == "true"
         if re.fullmatch(r"-?(0|[1-9]\d{0,18})(\.\d+)?", self):
@@ -44,6 +44,8 @@ class Unquoted(str):
 
 @dataclass
 class Document:
+    """A parsed YAML file, with the line of each key and the errors found so far."""
+
     name: str
     kind: str = "recipe"
     """What messages call it."""

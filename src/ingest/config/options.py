@@ -69,6 +69,8 @@ def dotted(path: KeyPath) -> str:
 
 
 class OptionChecker:
+    """Builds configs from parts of a document, and notes each error at its line."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         self.warnings: list[str] = []

@@ -22,6 +22,8 @@ def is_secret_key(key: object) -> bool:
 
 
 class Redactor:
+    """Learns a recipe's secrets, and masks them in any text."""
+
     def __init__(self) -> None:
         self._secrets: set[str] = set()
 

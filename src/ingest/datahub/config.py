@@ -82,7 +82,10 @@ def default_server() -> Json | None:
 
 
 def server_at(url: str) -> Json:
-    """For `--catalog URL`. A token that is saved or set with another server is not sent to it."""
+    """Return the settings for `--catalog URL`.
+
+    For `--catalog URL`. A token that is saved or set with another server is not sent to it.
+    """
     usual = default_server()
     if usual and str(usual["server"]).rstrip("/") == url.rstrip("/"):
         return usual

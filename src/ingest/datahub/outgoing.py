@@ -26,12 +26,14 @@ _LABELS = ("TaggedWith", "TermedWith")
 
 
 class Outgoing:
+    """Turns work units into records, merging in what the server has where that must stay."""
+
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._run = ctx, ctx.run
         self._labels: set[str] = set()
 
     def prepare(self, batch: Sequence[WorkUnit]) -> Iterator[tuple[str, list[Record]]]:
-        """Each URN once, with its records in order."""
+        """Yield each URN once, with its records in order."""
         units = [unit for unit in batch if self._has_room(unit.urn)]
         wanted = [(unit.urn, name) for unit in units for name in self._to_merge(unit)]
         theirs = {}

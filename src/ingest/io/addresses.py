@@ -23,7 +23,7 @@ _DEFAULT_PORTS = {"postgresql": 5432, "mysql": 3306, "mongodb": 27017, "http": 8
 
 
 def address(url: str) -> str:
-    """A URL without its login, its driver, its usual port and options that name no place."""
+    """Return a URL without its login, its driver, its usual port and options that name no place."""
     scheme, _, rest = url.strip().partition("://")
     scheme = scheme.partition("+")[0].lower()
     place, _, query = _LOGIN.sub("", rest).partition("?")

@@ -37,7 +37,7 @@ def read_entries(
     *,
     any_line: bool = False,
 ) -> Iterator[tuple[str, Any]]:
-    """Each entry with its place, such as `line 7`.
+    """Yield each entry of a JSON array or of JSON Lines, after its place, such as `line 7`.
 
     A bad line of JSON Lines costs that line. Any other damage raises, since there is no telling
     how much is missing. With `any_line`, the first and the last line may be bad like any other.

@@ -14,16 +14,18 @@ _TIMEOUT_SECONDS = 30
 
 
 def is_url(location: str) -> bool:
+    """Whether a location is an http or https URL."""
     return location.startswith(("http://", "https://"))
 
 
 def shown(location: str) -> str:
-    """For messages. A URL's query may hold a token."""
+    """Return a path or URL for a message, without the query, which may hold a token."""
     return location.partition("?")[0] if is_url(location) else location
 
 
 @contextmanager
 def opened(location: str, option: str) -> Iterator["io.BufferedReader[Any]"]:
+    """Open a file or URL for reading bytes. `option` is the recipe's key, which errors name."""
     name = shown(location)
     if location.startswith(("s3://", "gs://")):
         raise IngestError(f"Cannot read {name}: `{option}` takes a local path or an http(s) URL.")

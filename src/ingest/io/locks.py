@@ -16,6 +16,8 @@ _PATIENCE_SECONDS = 0.3
 
 
 class PipelineLock:
+    """Locks a pipeline by a file, or raises `PipelineBusyError` if another run has it."""
+
     def __init__(self, folder: Path, pipeline: str, scope: str = "") -> None:
         name = hashlib.sha256(f"{scope}\0{pipeline}".encode()).hexdigest()[:32]
         self._path = folder / name

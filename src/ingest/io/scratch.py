@@ -4,7 +4,7 @@ import sqlite3
 
 
 def scratch_database(schema: str) -> sqlite3.Connection:
-    """A private database that spills to the temporary folder and vanishes with the process."""
+    """Open a private SQLite database that spills to disk and vanishes when it is closed."""
     db = sqlite3.connect("", isolation_level=None)
     db.executescript(
         f"PRAGMA page_size=16384; PRAGMA journal_mode=OFF; PRAGMA cache_size=-4000; {schema}"

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 HOUR = 3_600_000
 DAY = 24 * HOUR
+"""A day in milliseconds."""
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -39,15 +40,14 @@ _FINER_UNIT_FROM = 1e11
 
 
 def moment(text: str, end: int | None) -> int:
-    """A time, or a span such as `-7 days` before `end` or now."""
+    """Read a time, or a span such as `-7 days` before `end` or now, as milliseconds."""
     if ago := _AGO.fullmatch(text.strip().lower()):
         return (end or int(time.time() * 1000)) - int(ago[1]) * _UNITS[ago[2][0]]
     return milliseconds(text)
 
 
 def milliseconds(given: object) -> int:
-    """From a date with the year first, which is UTC unless it says otherwise, or from the epoch in
-    any usual unit."""
+    """Read a date with the year first, in UTC unless it says otherwise, or a count since 1970."""
     text = str(given).strip()
     if usual := _USUAL.fullmatch(text):
         # Most logs are spelt so, and this is a fifth of the cost.

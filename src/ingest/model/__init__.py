@@ -3,6 +3,7 @@
 from typing import Any
 
 Json = dict[str, Any]
+"""A JSON object: `dict[str, Any]`."""
 
 
 class ModelError(ValueError):

@@ -42,7 +42,7 @@ _ONE_MEMBER = Meta(min_length=1, max_length=1)
 
 
 def no_stamp() -> Json:
-    """For a required audit stamp: a real clock time would make every run a change."""
+    """Return a blank audit stamp, since a real clock time would make every run a change."""
     return {"time": 0, "actor": "urn:li:corpuser:unknown"}
 
 

@@ -381,7 +381,7 @@ _COMMON = (
 
 
 def aspects_of(entity: EntityType) -> list[AspectType]:
-    """Those that an entity of this type usually has."""
+    """Return the aspects that an entity of this type usually has."""
 
     def is_usual(aspect: AspectType) -> bool:
         if aspect.name in _COMMON:
@@ -395,6 +395,7 @@ def aspects_of(entity: EntityType) -> list[AspectType]:
 
 
 BUILT_IN_TYPES = REGISTRY
+"""The entity types and aspects that ship with ingest. `ctx.types` adds a catalog's own."""
 
 
 def to_urn(text: str, *entity_types: str) -> str:

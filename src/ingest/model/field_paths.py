@@ -7,7 +7,7 @@ _ANNOTATION = re.compile(r"\.\[\w+=(?:[^\[\]]++|\[[^\[\]]*+\])*+\](?![^.])")
 
 
 def simple_path(field_path: str) -> str:
-    """`address.zip` for `[version=2.0].[type=struct].address.[type=int].zip`, and for itself."""
+    """Return a field path without its type marks: `a.b` for `[version=2.0].[type=struct].a.b`."""
     if not field_path.startswith("[version="):
         return field_path
     return _ANNOTATION.sub("", f".{field_path}")[1:]

@@ -35,7 +35,7 @@ def is_old(time: int, horizon: int) -> bool:
 
 
 def expiry_times(observations: Sequence[Observation], horizon: int) -> dict[str, int]:
-    """For each aspect of one entity, the time before which its observations have expired.
+    """Return, for each aspect of an entity, the time before which observations have expired.
 
     An old edge expires only if its table has since been written without it, or dropped. To tell,
     a write that has no upstreams is observed too, with an empty body.

@@ -67,7 +67,7 @@ def pointer(*segments: str) -> str:
 
 
 def apply_patch(aspect: AspectType, body: Json | None, patch: Any) -> Json:
-    """`body` with the patch applied. Neither argument is changed."""
+    """Return `body` with the patch applied. Neither argument is changed."""
     envelope = patch if isinstance(patch, dict) else {"patch": patch}
     declared = envelope.get("arrayPrimaryKeys") or {}
     if not isinstance(declared, dict) or not all(map(_is_text_list, declared.values())):
@@ -89,7 +89,7 @@ def apply_patch(aspect: AspectType, body: Json | None, patch: Any) -> Json:
 
 
 def completed(aspect: AspectType, body: Json) -> Json:
-    """`body` with the required fields that patches leave out."""
+    """Return `body` with the required fields that patches leave out."""
     result = aspect.blank_body() | copy.deepcopy(body)
     for path in aspect.lists:
         if path.endswith(".glossaryTerms.terms"):

@@ -121,7 +121,7 @@ SERIES_KEY = ("eventGranularity", "partitionSpec", "messageId")
 
 
 def values_at(body: Any, path: str) -> list[Any]:
-    """Every value that a path reaches."""
+    """Return every value that a dotted path reaches in a body, stepping through lists."""
     values = [body]
     for step in path.split("."):
         parents, values = values, []

@@ -25,7 +25,7 @@ def escape(text: str) -> str:
 
 
 def unescape(text: str) -> str:
-    """For showing and matching only: the name may have held `%2C` itself."""
+    """Undo a URN's escapes, for showing and matching only: a name may hold `%2C` itself."""
     if "%" not in text:
         return text
     return text.replace("%2C", ",").replace("%28", "(").replace("%29", ")")
@@ -44,11 +44,12 @@ def _is_inner_urn(part: str) -> bool:
 
 
 def entity_type_of(urn: str) -> str:
+    """Return a URN's entity type, such as `dataset`."""
     return urn.split(":", 3)[2]
 
 
 def split_urn(urn: str) -> tuple[str, list[str]]:
-    """The entity type and the parts of the key."""
+    """Return a URN's entity type and the parts of its key, or raise `ValueError`."""
     if len(urn.encode(errors="replace")) > MAX_URN_LENGTH:
         raise ModelError(f"a URN may have {MAX_URN_LENGTH} bytes at most: {urn[:80]}...")
     form = _FORM.fullmatch(urn)
@@ -80,7 +81,7 @@ def _split_tuple(key: str) -> list[str] | None:
 
 
 def guid(key: Mapping[str, str | None]) -> str:
-    """DataHub's id for entities, such as containers, whose key is a set of fields."""
+    """Return DataHub's id for an entity, such as a container, whose key is a set of fields."""
     present = {name: value for name, value in key.items() if value is not None}
     text = json.dumps(present, sort_keys=True, separators=(",", ":"))
     return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
@@ -106,10 +107,12 @@ def dataset_urn(
 
 
 def dataset_name(urn: str) -> str:
+    """Return the name in a dataset's URN, with its platform instance and escapes."""
     return urn.partition(",")[2].rpartition(",")[0]
 
 
 def field_urn(dataset: str, field_path: str) -> str:
+    """Return the URN of a dataset's column."""
     return f"{PREFIX}schemaField:({dataset},{escape(field_path)})"
 
 

@@ -29,7 +29,7 @@ def may_need_respelling(encoded: bytes) -> bool:
 
 
 def respelled(value: Any, *, drop_nulls: bool = True) -> Any:
-    """`value` in the spelling of proposals: short union names, absent fields left out."""
+    """Return `value` in the spelling of proposals: short union names, absent fields left out."""
     if isinstance(value, list):
         return [respelled(item, drop_nulls=drop_nulls) for item in value]
     if not isinstance(value, dict):
@@ -48,7 +48,7 @@ def _short_name(key: str) -> str:
 
 
 def read_entry(entry: Any) -> tuple[str, list[Record]]:
-    """The URN that one entry of a metadata file is about, and what it says."""
+    """Return the URN and the records of one entry of a metadata file, or raise `ValueError`."""
     if not isinstance(entry, dict):
         raise ModelError("an entry should be a JSON object")
     envelope = {key: entry[key] for key in _ENVELOPE if entry.get(key)} or None

@@ -16,6 +16,8 @@ _DATASET, _CONTAINER = "datasetProperties", "containerProperties"
 
 
 class Defaults:
+    """Adds a status and a browse path to listed entities, and strips defaults from others."""
+
     def __init__(self, ctx: Context, findings: Findings) -> None:
         self._run, self._catalog, self._containers = ctx.run, ctx.catalog, findings.containers
 
@@ -38,7 +40,7 @@ class Defaults:
         return replace(unit, aspects=aspects)
 
     def note_container(self, unit: WorkUnit) -> None:
-        """Call for every unit first, since a container may come after its contents."""
+        """Remember a container. All are noted first, as one may come after its contents."""
         if unit.entity_type == "container":
             earlier = self._containers.get(unit.urn, (None, None))
             name, parent = (

@@ -64,6 +64,8 @@ class ExecutorConfig(Config):
 
 
 class SpreadingExecutor(Executor):
+    """Runs tasks in worker processes or on Dask, once that pays."""
+
     def __init__(self, config: ExecutorConfig, warnings: Problems) -> None:
         super().__init__()
         self._config, self._warnings = config, warnings

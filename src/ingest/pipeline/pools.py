@@ -36,7 +36,7 @@ class Pool(Protocol):
 
 
 def usable_cores() -> int:
-    """It heeds a container's limit."""
+    """Return how many cores this process may use, within any container's limit."""
     return min(int(loky.cpu_count()), _MOST_BY_DEFAULT)
 
 
@@ -60,6 +60,8 @@ class LocalPool:
 
 
 class DaskPool:
+    """Runs tasks on the workers of a Dask cluster."""
+
     def __init__(self, address: str, timeout: float) -> None:
         with needing_extra("dask"):
             from distributed import Client

@@ -10,6 +10,8 @@ from ingest.relational.profiling.privacy import ProfileGuard, drop_values, field
 
 
 class Privacy:
+    """Masks secrets in SQL, and drops the values of sensitive columns from profiles."""
+
     def __init__(self, source: Source, ctx: Context) -> None:
         self._ctx = ctx
         self._guard = ProfileGuard(ctx.catalog.aspect)
@@ -18,7 +20,7 @@ class Privacy:
         self._keeps_values = getattr(profiling, "include_sensitive_field_values", False)
 
     def protect(self, unit: WorkUnit) -> None:
-        """Call after the transformers, since they may tag a column or drop a view's SQL."""
+        """Clean a unit after the transformers, which may tag a column or drop a view's SQL."""
         mask_unit(unit)
         # An expression that a file states is its author's to choose.
         if "upstreamLineage" in unit.aspects and self._ctx.run.lists and not unit.annotates:

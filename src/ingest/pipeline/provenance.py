@@ -34,7 +34,10 @@ def provenance_of(
     stateful: StatefulIngestion,
     redact: Redactor,
 ) -> Provenance:
-    """`written` and `expanded` are the recipe before and after its variables were put in."""
+    """Work out which recipe this is, and which system it reads.
+
+    `written` and `expanded` are the recipe before and after its variables were put in.
+    """
     system, file = source.identify_system(), None
     if system is None:
         system = system_in_options(source.config, files=source.lists)

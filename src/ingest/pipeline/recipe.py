@@ -102,7 +102,9 @@ def load_recipe(
     into_catalog: bool = False,
     text: str | None = None,
 ) -> Recipe:
-    """`location` is a path, or `-` for standard input. `redactor` learns the recipe's secrets.
+    """Load and check a recipe, or raise a `ConfigError` that has all of its errors.
+
+    `location` is a path, or `-` for standard input. `redactor` learns the recipe's secrets.
 
     With `into_catalog`, a catalog that is named takes the place of the recipe's sink. `text` is
     the recipe, if the caller has read it already.
@@ -119,7 +121,7 @@ def load_recipe(
 
 
 def recipe_around(source: Step[Source], top: Json, redactor: Redactor) -> Recipe:
-    """For a source that is made already. Variables are not expanded."""
+    """Build a recipe for a source that is made already. Variables are not expanded."""
     # A copy, as the checks take keys out of it.
     data = msgspec.to_builtins(top, enc_hook=os.fspath)
     return _Loader(Document("emit"), redactor, [], None).build(data | {"source": {}}, None, source)

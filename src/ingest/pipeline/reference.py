@@ -49,7 +49,7 @@ def summary(plugin: type[Plugin]) -> str:
 
 
 def options_of(plugin: type[Plugin]) -> list[Option]:
-    """Those that a first recipe needs come first."""
+    """Return a plugin's options, first those that a first recipe needs."""
     options = list(options_in(config_class(plugin), "", set()))
     options.sort(key=lambda o: "." in o.key or not (o.required or o.example is not None))
     if issubclass(plugin, Source):

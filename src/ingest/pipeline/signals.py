@@ -12,7 +12,7 @@ _UNLESS_IGNORED = (
 
 
 class Stopped(KeyboardInterrupt):
-    """Not an `Exception`, so that a plugin's error handling does not swallow it."""
+    """Raised on a signal. It is no `Exception`, so that a plugin does not swallow it."""
 
 
 def handle_stop_signals(handler: Callable[[int, Any], object] | signal.Handlers) -> None:

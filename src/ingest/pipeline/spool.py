@@ -18,6 +18,8 @@ SELECT e.urn, p.data FROM entity e CROSS JOIN part p ON p.urn = e.urn ORDER BY e
 
 
 class Spool:
+    """Stores encoded work units on disk, and gives them back grouped by entity."""
+
     def __init__(self) -> None:
         self._db = scratch_database(_SCHEMA)
         self.entities = 0

@@ -78,7 +78,7 @@ class Sweep:
             yield WorkUnit(urn, {"status": {"removed": True}})
 
     def save(self) -> None:
-        """Call only after the sink has confirmed. A removal that it refused is tried again."""
+        """Store what is listed, once the sink has confirmed. A refused removal is sent again."""
         run = self._run
         if run.dry_run or run.stateful.ignore_new_state:
             return

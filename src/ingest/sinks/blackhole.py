@@ -1,3 +1,5 @@
+"""The sink that discards everything."""
+
 from collections.abc import Sequence
 
 from ingest.api.plugins import Sink

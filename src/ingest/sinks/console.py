@@ -1,3 +1,5 @@
+"""The sink that prints to standard output."""
+
 import sys
 from collections.abc import Sequence
 

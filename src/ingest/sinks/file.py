@@ -1,3 +1,5 @@
+"""The sink that writes a DataHub metadata file."""
+
 from collections.abc import Sequence
 from pathlib import Path
 

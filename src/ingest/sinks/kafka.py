@@ -1,3 +1,5 @@
+"""The sink that sends proposals to DataHub's Kafka topic."""
+
 import logging
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence

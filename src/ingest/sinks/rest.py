@@ -1,3 +1,5 @@
+"""The sink that sends proposals to DataHub, or hands over to `StagedSink` for our own server."""
+
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal

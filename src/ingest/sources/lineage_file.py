@@ -1,3 +1,5 @@
+"""The source that reads lineage from YAML."""
+
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

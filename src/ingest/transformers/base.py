@@ -42,6 +42,8 @@ class AddingConfig(Semantics, MatchConfig):
 
 
 class Matching(Transformer):
+    """A transformer that changes the entities which its `match` rule picks."""
+
     config: MatchConfig
 
     def transform(self, unit: WorkUnit, ctx: Context) -> WorkUnit:
@@ -60,6 +62,8 @@ class Matching(Transformer):
 
 
 class Adding(Matching):
+    """A transformer that adds items to one aspect, perhaps after clearing it."""
+
     config: AddingConfig
 
     def _change(self, unit: WorkUnit, ctx: Context) -> None:

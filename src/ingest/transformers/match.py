@@ -114,7 +114,7 @@ class Match(Filter):
         return matched
 
     def columns(self, unit: WorkUnit) -> list[Json]:
-        """Those that `column` picks."""
+        """Return the columns that `column` picks."""
         fields = values_at(unit.aspects, "schemaMetadata.fields")
         return [field for field in fields if self._takes_column(field["fieldPath"])]
 

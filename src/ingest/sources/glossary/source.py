@@ -1,3 +1,5 @@
+"""The source that reads a business glossary from YAML."""
+
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 

@@ -65,7 +65,10 @@ class Client:
         return _read(reply, list[shape])  # type: ignore[valid-type]
 
     def paged(self, shape: type[_T], *path: str, **query: str) -> Iterator[_T]:
-        """Only an empty page is the last, since a server may cut the limit."""
+        """Read all pages of a listing.
+
+        Only an empty page is the last, since a server may cut the limit.
+        """
         offset, previous = 0, None
         while page := self.every(shape, *path, limit=str(PAGE_SIZE), offset=str(offset), **query):
             if page == previous:

@@ -61,7 +61,7 @@ class Login(Config):
 
 
 class NamingConfig(Config):
-    """Both sources need the same values, or their URNs will not meet."""
+    """The options that decide URNs, which must be the same for both Looker sources."""
 
     env: Environment = Field(default="PROD", description="The environment in the URNs.")
     platform_instance: str | None = Field(

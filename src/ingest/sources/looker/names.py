@@ -15,6 +15,8 @@ class Home(NamedTuple):
 
 
 class Names:
+    """Gives the URNs and containers of views, explores, models and folders."""
+
     def __init__(self, config: NamingConfig) -> None:
         self._config = config
         self.platform, self.instance = config.platform_name, config.platform_instance
@@ -48,7 +50,7 @@ class Names:
         return self.placement("View", "Develop", project, *folders)
 
     def placement(self, subtype: str, *path: str) -> Json:
-        """`path` holds names and containers' URNs, outermost first."""
+        """Return the aspects that put an entity under `path`: names and URNs, outermost first."""
         home = platform_aspect(self.platform, self.instance)
         steps = filter(None, [home.get("instance"), *path])
         entries = [{"id": s, "urn": s} if s.startswith("urn:li:") else {"id": s} for s in steps]

@@ -33,6 +33,8 @@ ASPECTS = (
 
 
 class Annotations:
+    """Gathers a sheet's rows into one work unit for each entity."""
+
     def __init__(self, names: Names, separator: str) -> None:
         self._names, self._separator = names, separator
         self._units: dict[tuple[str, str | None], WorkUnit] = {}

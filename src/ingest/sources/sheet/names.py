@@ -21,7 +21,7 @@ from ingest import (
 
 
 class Names:
-    """Each method raises `ValueError` or `IngestError` for a name that it cannot be sure of."""
+    """Resolves typed names, and raises `ValueError` or `IngestError` for an unsure one."""
 
     def __init__(
         self, ctx: Context, platform: str | None, env: str | None, instance: str | None

@@ -1,3 +1,5 @@
+"""The `csv-enricher` source, which reads owners, tags and descriptions from a sheet."""
+
 from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar, Literal
 

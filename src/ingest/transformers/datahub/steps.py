@@ -25,7 +25,7 @@ _COLUMNS = ("schemaMetadata.fields", "editableSchemaMetadata.editableSchemaField
 
 
 class KnownTagMatch(Match):
-    """It sees the tags that people have put on the server too."""
+    """A match rule that also sees the tags which people have put on the server."""
 
     with_columns: bool = False
 

@@ -16,7 +16,7 @@ Plan = Sequence[Sequence[Matching]]
 
 
 class PathMatch(Match):
-    """It sees a column's raw path, in its own case."""
+    """A match rule that sees a column's raw path, in its own case."""
 
     unless: list[str] = []  # noqa: RUF012
 
@@ -26,6 +26,8 @@ class PathMatch(Match):
 
 
 class Rules(Filter, Generic[_Values]):
+    """Runs one of DataHub's transformers as a list of ours."""
+
     rules: dict[Regex, _Values] = Field(
         description="From a regex for the start of the whole URN, or of a column's path, to what "
         "it gets."

@@ -45,7 +45,7 @@ def add_use(uses: Uses, model: str | None, explore: str | None, *fields: str | N
 
 
 def tile(element: resources.Element, client: Client) -> Chart | None:
-    """None for text, buttons and the like."""
+    """Return a dashboard's tile as a chart, or None for text, buttons and the like."""
     look, maker = element.look or resources.TileLook(), element.result_maker
     maker = maker or resources.ResultMaker()
     query = element.query or look.query or maker.query

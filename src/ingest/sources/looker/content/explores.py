@@ -26,6 +26,8 @@ class Offer:
 
 
 class Explores:
+    """Reads the explores that charts use."""
+
     def __init__(self, datasets: Datasets, ctx: Context) -> None:
         self._datasets, self._names, self._ctx = datasets, datasets.names, ctx
         self._beneath: dict[str, Json] = {}

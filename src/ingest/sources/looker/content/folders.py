@@ -10,6 +10,8 @@ from ingest.sources.looker.names import Names
 
 
 class Folders:
+    """Knows the folder tree, and which folders the recipe takes."""
+
     def __init__(self, client: Client, config: LookerConfig, names: Names, ctx: Context) -> None:
         self._client, self._config, self._names, self._ctx = client, config, names, ctx
         self._known: dict[str, Folder | None] = {}
@@ -31,7 +33,7 @@ class Folders:
         return pattern.allows(path)
 
     def denies(self, folder: Folder | None) -> bool:
-        """For certain. What is below a hidden folder is not read, but not withdrawn either."""
+        """Whether the recipe surely denies it. What is in a hidden folder is not withdrawn."""
         pattern = self._config.folder_path_pattern
         if not (folder and pattern.deny):
             return False

@@ -32,6 +32,8 @@ class Item:
 
 
 class Listing:
+    """Chooses and reads the dashboards and looks of a run, and notes those left out."""
+
     def __init__(
         self, client: Client, pool: Executor, folders: Folders, config: LookerConfig, ctx: Context
     ) -> None:
@@ -127,7 +129,10 @@ class Listing:
 
 
 def listed_dashboards(client: Client, *, with_trash: bool) -> list[resources.Listed]:
-    """Only the plain list has LookML dashboards, and only a search has the trash."""
+    """List the dashboards.
+
+    Only the plain list has LookML dashboards, and only a search has the trash.
+    """
     try:
         found = client.every(resources.Listed, "dashboards")
         if with_trash:

@@ -12,7 +12,10 @@ _CHART, _DASHBOARD = "urn:li:chart:", "urn:li:dashboard:"
 
 
 class Needs:
-    """Only an earlier run knows the tiles of a dashboard that cannot be read now."""
+    """Remembers what each dashboard needs, so that this is kept with it.
+
+    Only an earlier run knows the tiles of a dashboard that cannot be read now.
+    """
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx

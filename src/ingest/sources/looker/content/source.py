@@ -1,3 +1,5 @@
+"""The `looker` source, which reads dashboards, looks and explores through the API."""
+
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor

@@ -45,7 +45,10 @@ def _urn(config: LookerConfig, kind: str, id: str) -> str:
 
 
 class Units:
-    """`user` gives the URN for a user's id. A `place` is the URNs of folders."""
+    """Builds the work units of dashboards and charts.
+
+    `user` gives the URN for a user's id. A `place` is the URNs of folders.
+    """
 
     def __init__(
         self,
@@ -71,7 +74,7 @@ class Units:
         return unit
 
     def chart(self, chart: Chart, saved: Saved, place: list[str]) -> WorkUnit:
-        """`saved` is its dashboard, or the look itself."""
+        """Build a chart. `saved` is its dashboard, or the look itself."""
         info = self._info(chart.title, chart.description, saved)
         explores = [self._offers[name].urn for name in chart.uses if name in self._offers]
         info["inputEdges"] = [{"destinationUrn": urn} for urn in explores]

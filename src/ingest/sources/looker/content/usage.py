@@ -76,7 +76,10 @@ def history(kind: Kind, client: Client, interval: str, ctx: Context) -> History:
 def daily(
     kind: Kind, days: History, urns: Mapping[str, list[str]], user: Callable[[str], str | None]
 ) -> Iterator[WorkUnit]:
-    """`urns` are the entities for each id, and `user` gives a user's URN."""
+    """Work out each day's usage.
+
+    `urns` are the entities for each id, and `user` gives a user's URN.
+    """
     for (id, day), runs in sorted(days.items()):
         known = Counter[str]()
         for user_id, count in runs.items():
