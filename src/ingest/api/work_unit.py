@@ -11,7 +11,7 @@ from ingest.model.builtin import REGISTRY
 from ingest.model.observation import Observation
 from ingest.model.patch import pointer
 from ingest.model.record import Record, deletes_entity
-from ingest.model.registry import item_key, values_at
+from ingest.model.registry import Registry, item_key, values_at
 from ingest.model.urn import entity_type_of, is_urn, platform_of, types_like
 from ingest.model.usage import Tally
 
@@ -80,10 +80,13 @@ class WorkUnit(_Positional, kw_only=True):
 
     def add(self, record: Record) -> None:
         """Take in a record as if it came after everything already here."""
+        self._add(record, REGISTRY)
+
+    def _add(self, record: Record, types: Registry) -> None:
         name = record.aspect
         if name is None or record.change != "UPSERT":
             self.changes.append(record)
-        elif REGISTRY.is_series(name, record.body):
+        elif types.is_series(name, record.body):
             self.series.append(record)
         elif self.changes and self._has_changes_to(name):
             self.changes.append(record)

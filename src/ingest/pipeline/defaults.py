@@ -6,7 +6,6 @@ from ingest.api.context import Context
 from ingest.api.errors import NotFoundError
 from ingest.api.findings import Findings
 from ingest.api.work_unit import WorkUnit
-from ingest.model.builtin import REGISTRY
 from ingest.model.patch import pointer
 from ingest.model.record import Record
 from ingest.model.registry import values_at
@@ -54,7 +53,7 @@ class Defaults:
         aspects = unit.aspects
         if unit.annotates or not aspects:
             return
-        if "status" not in REGISTRY.entity(unit.entity_type).lacks:
+        if "status" not in self._catalog.types.entity(unit.entity_type).lacks:
             aspects.setdefault("status", {"removed": False})
         parent = aspects.get("container", {}).get("container")
         if parent or unit.entity_type == "container":

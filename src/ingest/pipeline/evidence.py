@@ -1,4 +1,4 @@
-"""A log's observations and tallies as plain metadata, for all but the catalog, which folds them."""
+"""Turning a log's observations into plain aspects, for transformers and for other sinks."""
 
 import copy
 from collections import defaultdict

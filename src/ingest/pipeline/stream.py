@@ -14,7 +14,7 @@ from ingest.api.plugins import Source, Transformer
 from ingest.api.work_unit import WorkUnit
 from ingest.lineage.secrets.aspects import mask_unit
 from ingest.model.registry import Registry
-from ingest.pipeline.boundary import freeze, thaw
+from ingest.pipeline.boundary import decode_unit, encode_unit
 from ingest.pipeline.defaults import Defaults
 from ingest.pipeline.evidence import spell_out, transformed_in_place_of_evidence
 from ingest.pipeline.privacy import Privacy
@@ -60,12 +60,12 @@ def work_units(
     privacy = Privacy(source.plugin, ctx)
     with closing(Spool()) as spool:
         for raw in map(defaults.without_assumptions, _read(source, ctx)):
-            if data := freeze(raw, source, ctx):
+            if data := encode_unit(raw, source, ctx):
                 spool.add(raw.urn, data)
                 defaults.note_container(raw)
             progress("Reading", spool.entities, None)
         for done, (urn, parts) in enumerate(spool.grouped(), 1):
-            unit = thaw(urn, parts, ctx, unite=source.plugin.lists)
+            unit = decode_unit(urn, parts, ctx, unite=source.plugin.lists)
             if unit and unit._named and not ctx.resolve_names(unit):
                 unit = None
             if unit and source.plugin.lists:
@@ -155,8 +155,8 @@ def _transform(unit: WorkUnit, steps: Sequence[Step[Transformer]], ctx: Context)
     # The built-in ones add only what their options' checks have passed.
     if all(step.built_in and step.type != "call" for step in steps):
         return unit
-    data = freeze(unit, "transformers", ctx)
-    return thaw(urn, [data], ctx) if data else None
+    data = encode_unit(unit, "transformers", ctx)
+    return decode_unit(urn, [data], ctx) if data else None
 
 
 def _warn_of_misses(step: Step[Source] | Step[Transformer], label: str, ctx: Context) -> None:
