@@ -1,1 +1,3 @@
-from .engine import Engine as Engine
+from .log.config import LogConfig as LogConfig
+from .log.executions import Execution as Execution
+from .log.query_log import QueryLog as QueryLog

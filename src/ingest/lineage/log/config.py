@@ -60,6 +60,8 @@ class UsageConfig(Config):
 
 
 class LogConfig(Config):
+    """Holds the options of a `QueryLog`. Inherit it in a source's config, or nest it."""
+
     lineage_lifetime_days: int = Field(
         default=90,
         ge=1,

@@ -2,36 +2,45 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import lru_cache, partial
 
 import msgspec
 
 from ingest.io.scratch import scratch_database
 from ingest.model.observation import UNDATED
+from ingest.model.urn import PREFIX, make_urn
 
 
 class Execution(msgspec.Struct, array_like=True, gc=False):
-    """One statement or script that ran."""
+    """Describes one statement or script that ran. Only `sql` is required."""
 
     sql: str
-    place: str
+    place: str = "query history"
     """Where the log has it, for messages."""
     time: int = UNDATED
+    """Milliseconds since 1970. Without it there is lineage, but no usage or operation."""
     user: str | None = None
-    """A URN."""
+    """Who ran it: a name or a URN."""
     session: str | None = None
+    """The connection's id. Temporary tables and `USE` last for a session."""
     job: str | None = None
-    """Tells apart executions that are otherwise the same."""
+    """An id that tells apart executions which are otherwise the same."""
     database: str | None = None
+    """The database of a name that has none."""
     schema: str | None = None
+    """The schema of a name that has none."""
     weight: int = 1
+    """How many executions it stands for."""
     upstreams: tuple[str, ...] = ()
+    """The names or URNs of the tables that the log says it read. Give `downstreams` too."""
     downstreams: tuple[str, ...] = ()
-    """Names or URNs. What the log itself states of the tables outranks what the SQL shows."""
+    """Those that it wrote. The stated tables outrank what the SQL shows."""
     login: str | None = None
-    """What filters see of the user, if the URN does not hold all of it."""
+    """What `user_email_pattern` is tried on, if `user` does not hold all of it."""
 
 
 _decode = msgspec.msgpack.Decoder(Execution).decode
+_user_urn = lru_cache(10_000)(partial(make_urn, "corpuser"))
 
 
 def in_order(executions: Iterable[Execution]) -> Iterator[tuple[int, Execution]]:
@@ -40,6 +49,8 @@ def in_order(executions: Iterable[Execution]) -> Iterator[tuple[int, Execution]]
         first = last = UNDATED
         rises = falls = 0
         for execution in executions:
+            if execution.user and not execution.user.startswith(PREFIX):
+                execution = msgspec.structs.replace(execution, user=_user_urn(execution.user))
             if time := execution.time:
                 first, last = first or time, last or time
                 rises, falls, last = rises + (time > last), falls + (time < last), time

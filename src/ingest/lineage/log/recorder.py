@@ -2,7 +2,7 @@
 
 import hashlib
 from binascii import b2a_base64
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from weakref import WeakKeyDictionary
@@ -16,7 +16,7 @@ from ingest.lineage.lineage import Lineage
 from ingest.lineage.log.config import LogConfig
 from ingest.lineage.log.executions import Execution
 from ingest.lineage.log.ledger import Ledger
-from ingest.lineage.log.units import LogUnits, Parts
+from ingest.lineage.log.units import LogUnits, Output
 from ingest.lineage.secrets.masking import mask_secrets
 from ingest.lineage.tables import Connection, Defaults
 from ingest.lineage.text import Statements, tidy
@@ -29,7 +29,6 @@ from ingest.model.usage import EVENT_ID_LENGTH
 MAX_QUERY_LENGTH = 100_000
 _SHAPES_KEPT = 50_000
 _EVENT_ID_BYTES = EVENT_ID_LENGTH * 3 // 4
-_EVERYTHING = Parts()
 
 
 def _digest(*parts: object) -> bytes:
@@ -50,11 +49,11 @@ class Recorder:
         config: LogConfig,
         ctx: Context,
         wants: Callable[[str], bool] = lambda _: True,
-        parts: Parts = _EVERYTHING,
+        omit: Collection[Output] = (),
         denies: Callable[[str], bool] = lambda _: False,
     ) -> None:
         self._engine, self._namer, self._config, self._ctx = engine, namer, config, ctx
-        self._wants, self._parts, self._denies = wants, parts, denies
+        self._wants, self._omit, self._denies = wants, omit, denies
         self._ledger = Ledger()
         self._newest = UNDATED
         self._window, self._bucket = config.usage.window, config.usage.bucket
@@ -125,9 +124,7 @@ class Recorder:
         self._ctx._note_log(newest, lifetime)
         self._ledger.seal()
         horizon = newest - lifetime
-        yield from LogUnits(
-            self._ledger, self._namer, config.usage, self._parts, horizon, self._ctx
-        )
+        yield from LogUnits(self._ledger, self._namer, config.usage, self._omit, horizon, self._ctx)
 
     def _identity(self, sql: str, shape: str) -> bytes:
         """Short, so that the engine's cache holds no text; and the same for lists of any length."""

@@ -1,10 +1,10 @@
 """What a replayed log amounts to, as work units."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 
@@ -28,17 +28,7 @@ _QUERY_ID_LENGTH = 16
 # These show that a table is fed otherwise now, or not at all. A DELETE or an UPDATE does not.
 _OUTDATING = ("CREATE", "INSERT", "DROP")
 _decode_runs = msgspec.json.Decoder(list[Runs]).decode
-
-
-class Parts(NamedTuple):
-    """Which of its results a log gives."""
-
-    lineage: bool = True
-    views: bool = True
-    """The lineage of views too."""
-    usage: bool = True
-    queries: bool = True
-    query_usage: bool = True
+Output = Literal["lineage", "view_lineage", "usage", "queries", "query_usage"]
 
 
 class LogUnits:
@@ -47,31 +37,34 @@ class LogUnits:
         ledger: Ledger,
         namer: Namer,
         usage: UsageConfig,
-        parts: Parts,
+        omit: Collection[Output],
         horizon: int,
         ctx: Context,
     ) -> None:
-        self._parts = parts
+        self._omit = omit
         self._ledger, self._usage, self._horizon, self._ctx = ledger, usage, horizon, ctx
         self._home = platform_aspect(namer.platform, namer.instance)
 
     def __iter__(self) -> Iterator[WorkUnit]:
-        parts = self._parts
-        yield from self._lineage() if parts.lineage else ()
+        if "lineage" not in self._omit:
+            yield from self._lineage()
         if self._usage.include_operational_stats:
             yield from self._operations()
-        yield from self._table_usage() if parts.usage else ()
-        yield from self._queries() if parts.queries else ()
-        yield from self._query_usage() if parts.query_usage and parts.usage else ()
+        if "usage" not in self._omit:
+            yield from self._table_usage()
+        if "queries" not in self._omit:
+            yield from self._queries()
+        if {"usage", "queries", "query_usage"}.isdisjoint(self._omit):
+            yield from self._query_usage()
 
     def _cited(self, query: str) -> str | None:
-        return query if self._parts.queries and query.startswith(PREFIX) else None
+        return query if "queries" not in self._omit and query.startswith(PREFIX) else None
 
     def _lineage(self) -> Iterator[WorkUnit]:
         for urn, writes in self._ledger.writes():
             seen: list[Observation] = []
             for time, query, write in writes:
-                if write.kind == "VIEW" and not self._parts.views:
+                if write.kind == "VIEW" and "view_lineage" in self._omit:
                     write = write._replace(upstreams=())
                 cause = query[-_QUERY_ID_LENGTH:]
                 seen = [

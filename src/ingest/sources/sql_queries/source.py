@@ -1,5 +1,4 @@
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
@@ -15,12 +14,9 @@ from ingest import (
     WorkUnit,
     did_you_mean,
 )
+from ingest.lineage import LogConfig, QueryLog
 from ingest.lineage.dialects import NAMES, dialect_of
-from ingest.lineage.engine import Engine
-from ingest.lineage.log.config import LogConfig
-from ingest.lineage.tables import known_table
 from ingest.sources.sql_queries.entries import EntryReader
-from ingest.sources.sql_queries.replay import QueryLog
 
 
 def _dialect(name: str) -> str:
@@ -99,16 +95,16 @@ class SqlQueriesSource(Source):
                 f"{config.platform}.{did_you_mean(config.platform, NAMES)}",
             )
         assumes = config.assume_insert_names
-        engine = Engine(
+        log = QueryLog(
+            ctx,
             namer,
-            partial(known_table, ctx, namer) if config.use_schema_resolver else lambda _: None,
+            config,
+            find=ctx.find_dataset if config.use_schema_resolver else lambda _: None,
             dialect=config.override_dialect,
             temporary_names=config.temp_table_patterns,
-            mask=True,
             assume_insert_names=not config.use_schema_resolver if assumes is None else assumes,
-            executor=ctx._executor,
         )
-        return QueryLog(engine, namer, config, ctx).read(self._entries(ctx).read(config.query_file))
+        return log.read(self._entries(ctx).read(config.query_file))
 
     def _entries(self, ctx: Context) -> EntryReader:
         return EntryReader(ctx, self.config.default_db, self.config.default_schema)

@@ -13,7 +13,7 @@ from ingest.lineage.lineage import Lineage, Write
 from ingest.lineage.log.connections import Connections, defaults_of
 from ingest.lineage.log.executions import Execution
 from ingest.lineage.log.recorder import Recorder
-from ingest.lineage.log.units import Parts
+from ingest.lineage.log.units import Output
 from ingest.lineage.settle import lasting
 from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Path, table_of
 from ingest.lineage.text import Statements
@@ -96,16 +96,17 @@ class _Replay:
             lowercase_columns=config.convert_column_urns_to_lowercase,
             executor=ctx._executor,
         )
-        parts = Parts(
-            lineage=config.include_table_lineage,
-            views=views,
-            usage=config.include_usage_statistics,
-            queries=config.include_queries,
-            query_usage=config.include_queries and config.include_query_usage_statistics,
-        )
+        included: dict[Output, bool] = {
+            "lineage": config.include_table_lineage,
+            "view_lineage": views,
+            "usage": config.include_usage_statistics,
+            "queries": config.include_queries,
+            "query_usage": config.include_query_usage_statistics,
+        }
+        omit = [output for output, wanted in included.items() if not wanted]
         self._connections = Connections()
         self.recorder = Recorder(
-            self._engine, config.namer, config, ctx, self._wants, parts, self._denies
+            self._engine, config.namer, config, ctx, self._wants, omit, self._denies
         )
 
     def follow_all(self) -> None:

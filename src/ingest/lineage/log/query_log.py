@@ -1,0 +1,171 @@
+"""The public way from executed statements to work units."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from ingest.api.context import Context
+from ingest.api.views import KnownDataset
+from ingest.api.work_unit import WorkUnit
+from ingest.lineage.double_quotes import with_single_quoted_strings
+from ingest.lineage.engine import Engine
+from ingest.lineage.lineage import ColumnEdge, Lineage, Write
+from ingest.lineage.log.config import LogConfig
+from ingest.lineage.log.connections import Connections, defaults_of
+from ingest.lineage.log.executions import Execution, in_order
+from ingest.lineage.log.recorder import Recorder
+from ingest.lineage.log.units import Output
+from ingest.lineage.tables import Defaults, Path, Tables, table_of
+from ingest.lineage.text import Statements
+from ingest.lineage.tracer import Question
+from ingest.lineage.values import Table
+from ingest.model.naming import Namer
+from ingest.model.observation import UNDATED
+from ingest.model.urn import PREFIX
+
+
+class QueryLog:
+    """Turns the statements that a platform ran into lineage, queries, operations and usage.
+
+    The catalog adds each run's results to those of earlier runs, counts an execution once however
+    often it is read, and expires old edges. Make one log in a run, and call `read` once.
+
+    - `find` returns the schema for a dataset's URN. The default is `ctx.find_dataset`.
+    - `dialect` and `name_parts`, the number of parts in a full name, default to the platform's.
+    - `temporary_names` are patterns for tables that lineage passes through.
+    - `assume_insert_names` takes an unknown target's column names from the SELECT.
+    - `wants` tells by URN which tables get lineage and usage. Any table may be an upstream.
+    - `denies` tells which tables are secret: a query on one counts, but its text is not stored.
+    - `omit` may hold `lineage`, `view_lineage`, `usage`, `queries` and `query_usage`.
+    """
+
+    def __init__(
+        self,
+        ctx: Context,
+        namer: Namer,
+        config: LogConfig | None = None,
+        *,
+        find: Callable[[str], KnownDataset | None] | None = None,
+        dialect: str | None = None,
+        name_parts: int | None = None,
+        temporary_names: Sequence[str] = (),
+        assume_insert_names: bool = False,
+        lowercase_columns: bool = False,
+        wants: Callable[[str], bool] = lambda _: True,
+        denies: Callable[[str], bool] = lambda _: False,
+        omit: Collection[Output] = (),
+    ) -> None:
+        def find_table(urn: str) -> Table | None:
+            known = (find or ctx.find_dataset)(urn)
+            if known is None:
+                return None
+            return table_of(replace(known, urn=urn) if namer.lowercase else known)
+
+        config = config or LogConfig()
+        engine = Engine(
+            namer,
+            find_table,
+            dialect=dialect,
+            name_parts=name_parts,
+            temporary_names=temporary_names,
+            mask=True,
+            assume_insert_names=assume_insert_names,
+            lowercase_columns=lowercase_columns,
+            executor=ctx._executor,
+        )
+        self._engine, self._ctx = engine, ctx
+        self._recorder = Recorder(engine, namer, config, ctx, wants, omit, denies)
+        self._rewrites_quotes = config.mask_literals and engine.dialect == "sqlite"
+        self._defined_names: set[str] = set()
+        self._connections = Connections()
+        self._time, self._seen_then = UNDATED, set[int]()
+
+    def read(self, executions: Iterable[Execution]) -> Iterator[WorkUnit]:
+        """Follow the executions in the order of their times, and then yield the work units."""
+        with closing(self._recorder):
+            entries = ((time, each, self._split(each)) for time, each in in_order(executions))
+            for time, execution, statements in self._engine.ahead(entries, self._questions):
+                if time != self._time:
+                    self._time, self._seen_then = time, set()
+                self._replay(execution, statements)
+            yield from self._recorder.units(self._time)
+
+    def _split(self, execution: Execution) -> Statements:
+        statements = self._engine.lexer.statements(execution.sql)
+        if not self._rewrites_quotes:
+            return statements
+        columns_of = partial(self._columns_of, defaults_of(execution.database, execution.schema))
+        return [
+            (text, shape if text == sql else self._engine.lexer.shape(text))
+            for sql, shape in statements
+            for text in [with_single_quoted_strings(sql, columns_of, self._defined_names)]
+        ]
+
+    def _columns_of(self, defaults: Defaults, name: Path) -> list[str] | None:
+        """By the catalog alone: statements are split before the earlier ones have been traced."""
+        table, _ = self._engine.tables.locate(name, defaults)
+        return [column.lower() for column in table.columns] if table.complete else None
+
+    def _questions(self, entry: tuple[int, Execution, Statements]) -> Iterator[Question]:
+        _, execution, statements = entry
+        defaults = defaults_of(execution.database, execution.schema)
+        return self._recorder.questions(statements, defaults)
+
+    def _replay(self, execution: Execution, statements: Statements) -> None:
+        recorder, connection = self._recorder, self._connections.of(execution, self._time)
+        stated = execution.upstreams, execution.downstreams
+        if execution.downstreams:
+            # The statement is about the entry as a whole, however many statements that has.
+            for sql, shape in statements[:-1]:
+                recorder.trace(sql, shape, connection)
+            statements = statements[-1:] or [("", "")]
+        origin = execution.time, execution.user, execution.session, execution.job
+        entry = f"{(*origin, execution.database, execution.schema, *stated)}{execution.sql}"
+        repeats = execution.time != UNDATED and hash(entry) in self._seen_then
+        if repeats:
+            # It still has its turn, as the order of writes counts, but is not counted again.
+            execution.time = UNDATED
+        elif execution.time != UNDATED:
+            self._seen_then.add(hash(entry))
+        has_bearing = False
+        for number, (sql, shape) in enumerate(statements):
+            defaults = connection.defaults
+            lineage = recorder.trace(sql, shape, connection)
+            restated = None
+            if execution.downstreams:
+                restated = partial(as_stated, lineage, execution, self._engine.tables, defaults)
+            if reading := recorder.reading(lineage, sql, shape, execution, stated, restated):
+                recorder.add_event(reading, f"{number}{entry}", execution, self._time)
+                has_bearing = True
+        if repeats and has_bearing:
+            self._ctx.warn("An entry repeats another exactly, and counts once", execution.place)
+
+
+def as_stated(parsed: Lineage, execution: Execution, tables: Tables, defaults: Defaults) -> Lineage:
+    """The stated tables, with whatever the SQL shows of their columns."""
+    lineage = Lineage()
+
+    def urns(names: tuple[str, ...]) -> list[str]:
+        found = {name for name in names if name.startswith(PREFIX)}
+        for name in set(names) - found:
+            path = tuple(part.strip('"`[]') for part in name.split("."))
+            table, complete = tables.locate(path, defaults)
+            if table.content is None:
+                found.add(table.urn)
+                lineage.incomplete_names += [] if complete else [name]
+        return sorted(found)
+
+    upstreams = urns(execution.upstreams)
+    lineage.reads = {urn: parsed.reads.get(urn, []) for urn in upstreams}
+    shown = {write.table: write for write in parsed.writes}
+    for table in urns(execution.downstreams):
+        write = shown.get(table) or Write(table, "UNKNOWN")
+        edges = [
+            ColumnEdge(column, agreed, expression)
+            for column, origins, expression in write.columns
+            if (agreed := tuple(origin for origin in origins if origin[0] in upstreams))
+        ]
+        others = tuple(urn for urn in upstreams if urn != table)
+        lineage.writes.append(write._replace(upstreams=others, columns=tuple(edges)))
+    return lineage
