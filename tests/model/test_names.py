@@ -3,7 +3,7 @@ import pytest
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.field_paths import simple_path
-from ingest.model.naming import Namer, naming_rule
+from ingest.model.naming import Namer, platform_named
 from ingest.model.urn import dataset_urn, escape, field_urn, guid, split_urn
 from tests.support.workspace import urn
 
@@ -68,7 +68,7 @@ def test_each_platform_has_one_naming_rule(namer, parts, name):
 
 
 def test_quotes_keep_an_identifiers_case():
-    rule = naming_rule("postgres")
+    rule = platform_named("postgres")
     assert [rule.identifier("Ab", quoted=quoted) for quoted in (True, False)] == ["Ab", "ab"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from ingest.sources.sql.readers.sqlite import SQLiteReader
+from ingest.sources.sql.dialects.sqlite import SQLiteCatalog
 from tests.support.workspace import Workspace, step, urn
 
 SCHEMA = """
@@ -47,7 +47,7 @@ def test_what_is_denied_goes_and_what_is_only_left_out_stays(work, options, with
 @pytest.fixture
 def two_schemas(monkeypatch):
     """The schema `other` has the same tables as `main`."""
-    monkeypatch.setattr(SQLiteReader, "schemas", lambda _: {"main": None, "other": None})
+    monkeypatch.setattr(SQLiteCatalog, "schemas", lambda _: {"main": None, "other": None})
 
 
 @pytest.mark.usefixtures("two_schemas")
@@ -86,13 +86,13 @@ def test_it_does_so_in_another_sink(work, gms):
 def test_an_unreadable_schema_loses_only_what_is_denied_as_any_kind(
     work, monkeypatch, options, withdrawn
 ):
-    def refuse(reader, schema, relations=SQLiteReader.relations):
+    def refuse(reader, schema, relations=SQLiteCatalog.relations):
         if schema == "main":
             raise DBAPIError("", None, OSError("refused"))
         return relations(reader, schema)
 
     work.sql(SCHEMA)
     work.run(source())
-    monkeypatch.setattr(SQLiteReader, "relations", refuse)
+    monkeypatch.setattr(SQLiteCatalog, "relations", refuse)
     work.run(source(**options), code=3)
     assert work.withdrawn() == urns(withdrawn)

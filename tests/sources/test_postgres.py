@@ -6,8 +6,10 @@ import pytest
 from sqlalchemy import Engine, event
 
 from benchmarks.agreement import records_in
+from ingest.sources.sql.connection import connect
+from ingest.sources.sql.dialects.postgres import PostgresCatalog
 from ingest.sources.sql.postgres import PostgresConfig, PostgresSource
-from ingest.sources.sql.source import SqlSource
+from ingest.sources.sql.source import SqlReader
 from ingest.testing import check_source
 from tests.support.datahub import assert_datahub_accepts, datahub_ingest
 from tests.support.servers import PASSWORD, free_port
@@ -203,7 +205,7 @@ def test_a_database_with_no_encoding(work, postgres):
 def test_a_connection_that_the_server_closes_is_opened_again(
     work, shop, postgres_server, monkeypatch, may_return
 ):
-    recipe, make_unit = source(shop, profiling={"enabled": True}), SqlSource._unit
+    recipe, make_unit = source(shop, profiling={"enabled": True}), SqlReader.table_unit
     expected = (0, 0, counts(work.run(recipe))[0], 0)
 
     def after_a_cut(*arguments):
@@ -214,19 +216,20 @@ def test_a_connection_that_the_server_closes_is_opened_again(
         """)
         return make_unit(*arguments)
 
-    monkeypatch.setattr(SqlSource, "_unit", after_a_cut)
+    monkeypatch.setattr(SqlReader, "table_unit", after_a_cut)
     report = work.run(recipe, code=0 if may_return else 1)
     assert counts(report) == expected if may_return else "Cannot read" in report["error"]
 
 
 def test_nothing_stays_in_the_session_that_a_pooler_would_pass_on(shop):
     postgres = PostgresSource(PostgresConfig(**shop.config))
-    with postgres.reading(postgres.url) as reader:
+    with connect(postgres.url, postgres.config) as connection:
+        reader = PostgresCatalog(connection)
         tables = reader.describe("public", reader.relations("public"))
         left = reader.connection.exec_driver_sql(
             "SELECT name FROM pg_settings WHERE source = 'session'"
         )
-        assert left.all() == [] and "public.customers" in tables["emails"].view_sql
+        assert left.all() == [] and "public.customers" in tables["emails"].definition
         for _ in range(7):
             reader.relations("public")
         assert reader.connection.exec_driver_sql("TABLE pg_prepared_statements").all() == []

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 import sqlalchemy
 
-from ingest.sources.sql import readers
+from ingest.sources.sql import dialects
 from ingest.sources.sql.connection import parse_url
-from ingest.sources.sql.readers.inspector import InspectorReader
+from ingest.sources.sql.dialects.inspector import InspectorCatalog
 from tests.support.workspace import messages, step, urn
 
 SCHEMA = """
@@ -33,9 +33,9 @@ def schema(work):
     work.sql(SCHEMA)
 
 
-@pytest.mark.parametrize("reader", [readers.sqlite.SQLiteReader, InspectorReader])
+@pytest.mark.parametrize("reader", [dialects.sqlite.SQLiteCatalog, InspectorCatalog])
 def test_columns_keys_and_views(work, monkeypatch, reader):
-    monkeypatch.setattr(readers.sqlite, "SQLiteReader", reader)
+    monkeypatch.setattr(dialects.sqlite, "SQLiteCatalog", reader)
     assert (
         work.run(step("sqlalchemy", platform="sqlite", connect_uri="sqlite:///shop.db"))["warnings"]
         == []
@@ -49,7 +49,7 @@ def test_columns_keys_and_views(work, monkeypatch, reader):
     assert work.get("orders")["schemaMetadata"]["primaryKeys"] == ["number", "shop"]
     (key,) = work.get("items")["schemaMetadata"]["foreignKeys"]
     # SQLAlchemy 2.0 does not find a key's name that is in quotes.
-    is_named = reader is not InspectorReader or not sqlalchemy.__version__.startswith("2.0.")
+    is_named = reader is not InspectorCatalog or not sqlalchemy.__version__.startswith("2.0.")
     assert key["name"] == ("of order" if is_named else "items_n_s_fkey")
     assert key["foreignFields"] == [
         f"urn:li:schemaField:({urn('main.orders')},{c})" for c in ("number", "shop")
@@ -135,7 +135,7 @@ def test_unnamed_keys_get_distinct_names_and_shadow_tables_are_left_out(work):
 
 
 def test_a_writers_lock_ends_the_run_at_the_first_wait(work, monkeypatch):
-    describe, tries = readers.sqlite.SQLiteReader.describe, []
+    describe, tries = dialects.sqlite.SQLiteCatalog.describe, []
 
     def while_locked(*arguments):
         tries.append(arguments)
@@ -143,6 +143,6 @@ def test_a_writers_lock_ends_the_run_at_the_first_wait(work, monkeypatch):
             writer.execute("BEGIN EXCLUSIVE")
             return describe(*arguments)
 
-    monkeypatch.setattr(readers.sqlite.SQLiteReader, "describe", while_locked)
+    monkeypatch.setattr(dialects.sqlite.SQLiteCatalog, "describe", while_locked)
     report = work.run(step("sqlite", **SHOP, options={"connect_args": {"timeout": 0}}), code=1)
     assert "`options.connect_args.timeout`" in report["error"] and len(tries) == 1

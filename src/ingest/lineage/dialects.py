@@ -1,20 +1,10 @@
 """Which SQL a platform speaks, and where dialects differ in what a name means."""
 
-from dataclasses import dataclass
+from ingest.model.naming import DIALECTS, Traits, platform_named
 
-NAMES = (
-    *("athena", "bigquery", "clickhouse", "databricks", "doris", "dremio", "druid", "duckdb"),
-    *("exasol", "fabric", "hive", "materialize", "mysql", "oracle", "postgres", "presto"),
-    *("redshift", "risingwave", "singlestore", "snowflake", "spark", "sqlite", "starrocks"),
-    *("teradata", "trino", "tsql"),
-)
-_OF_PLATFORM = {
-    **dict.fromkeys(("postgresql", "cockroachdb", "greenplum", "vertica"), "postgres"),
-    **dict.fromkeys(("mariadb", "tidb"), "mysql"),
-    **dict.fromkeys(("mssql", "sqlserver", "synapse"), "tsql"),
-    **dict.fromkeys(("glue", "delta-lake", "iceberg"), "spark"),
-    "presto-on-hive": "presto",
-}
+__all__ = ["NAMES", "Traits", "dialect_of", "traits_of"]
+
+NAMES = DIALECTS
 _KEYWORDS = {
     **dict.fromkeys(("postgres", "redshift", "oracle", "tsql"), ("user",)),
     "mysql": ("utc_date", "utc_time", "utc_timestamp"),
@@ -25,35 +15,26 @@ _POSTGRESES = ("postgres", "materialize", "risingwave")
 _TSQLS = ("tsql", "fabric")
 
 
+class _Variant(str):
+    """A dialect's name that carries a platform's own traits, to worker processes too."""
+
+    traits: Traits
+
+
 def dialect_of(platform: str) -> str | None:
-    name = _OF_PLATFORM.get(platform.lower(), platform.lower())
-    return name if name in NAMES else None
-
-
-@dataclass(frozen=True)
-class Traits:
-    exact_columns: bool
-    """`"Name"` and `name` are two columns."""
-    caseless_tables: bool
-    lateral_aliases: bool
-    """A projection may use the alias of an earlier one."""
-    row_values: bool
-    """A table's alias can stand for its whole row."""
-    dotted_fields: bool
-    """`a.b` may be the field `b` of the column `a`."""
-    unmarked_recursion: bool
-    """A CTE may refer to itself without RECURSIVE."""
-    using_in_place: bool
-    """`*` leaves a USING column where the left table has it, and does not put it first."""
-    temporary_schema: bool
-    """Temporary tables live apart from the default schema."""
-    short_inserts: bool
-    """An INSERT may give fewer values than the table has columns."""
-    keywords: tuple[str, ...]
-    """Words that the parser takes for columns."""
+    """Return the dialect that a platform speaks, or None if it is not known."""
+    found = platform_named(platform)
+    if found.traits is None:
+        return found.dialect or platform_named(platform.lower()).dialect
+    variant = _Variant(found.dialect or "")
+    variant.traits = found.traits
+    return variant
 
 
 def traits_of(name: str) -> Traits:
+    """Return the traits of a dialect that `dialect_of` gave."""
+    if isinstance(name, _Variant):
+        return name.traits
     postgres = name in _POSTGRESES
     plain = postgres or name in (*_TSQLS, "mysql", "sqlite", "snowflake", "oracle", "teradata")
     return Traits(

@@ -1,6 +1,7 @@
 """The lineage of views, traced once every table that they may name has been seen."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -9,7 +10,6 @@ from ingest.api.context import Context
 from ingest.api.views import KnownDataset
 from ingest.api.work_unit import WorkUnit
 from ingest.io.scratch import scratch_database
-from ingest.lineage.dialects import dialect_of
 from ingest.lineage.engine import Engine
 from ingest.lineage.lineage import upstream_lineage
 from ingest.lineage.tables import Defaults, table_of
@@ -18,7 +18,7 @@ from ingest.lineage.values import Table
 from ingest.model.naming import Namer
 
 _SCHEMA = """
-CREATE TABLE relation (urn TEXT PRIMARY KEY, folded TEXT, columns BLOB, plain INT);
+CREATE TABLE relation (urn TEXT PRIMARY KEY, folded TEXT, columns BLOB, plain INT, unread INT);
 CREATE INDEX by_folded ON relation (folded);
 CREATE TABLE view (urn TEXT, path BLOB, sql TEXT, kind TEXT, schema TEXT);
 """
@@ -32,67 +32,69 @@ class _View(NamedTuple):
 
 
 class Views:
-    """`elsewhere` finds the tables that this run has not seen."""
+    """Remembers the tables of a run, on disk, and traces its views' SQL against them.
 
-    def __init__(
-        self, namer: Namer, elsewhere: Callable[[str], KnownDataset | None] = lambda _: None
-    ) -> None:
-        self._namer, self._elsewhere = namer, elsewhere
+    A table that the run has not come across, or could not read, is looked up in the catalog.
+    """
+
+    def __init__(self, namer: Namer, ctx: Context) -> None:
+        self._namer, self._ctx = namer, ctx
         self._db = scratch_database(_SCHEMA)
 
     def close(self) -> None:
         self._db.close()
 
-    def add_name(self, urn: str) -> None:
-        """Even a table that is left out shows how its name is spelt."""
-        self._db.execute(
-            "INSERT OR IGNORE INTO relation VALUES (?, ?, NULL, 0)", (urn, urn.lower())
-        )
+    def add_name(self, urn: str, *, unread: bool = False) -> None:
+        """Note a table that is left out or unreadable: it still shows how its name is spelt."""
+        row = urn, urn.lower(), unread
+        self._db.execute("INSERT OR IGNORE INTO relation VALUES (?, ?, NULL, 0, ?)", row)
 
-    def add_columns(self, urn: str, columns: Sequence[str], *, plain: bool = False) -> None:
-        row = msgspec.json.encode(columns), plain, urn
-        self._db.execute("UPDATE relation SET columns = ?, plain = ? WHERE urn = ?", row)
+    def add_table(self, urn: str, columns: Sequence[str], *, plain: bool) -> None:
+        """Note a table that the run takes. A `plain` one is no family of shards."""
+        row = urn, urn.lower(), msgspec.json.encode(columns), plain
+        self._db.execute("INSERT OR REPLACE INTO relation VALUES (?, ?, ?, ?, 0)", row)
 
     def add_view(
         self, urn: str, path: Sequence[str], sql: str, kind: str = "VIEW", schema: str | None = None
     ) -> None:
-        """`schema` is that of bare names in the SQL, if it is not the view's own."""
+        """Queue a view. `schema` is that of bare names in the SQL, if it is not the view's own."""
         row = urn, msgspec.json.encode(path), sql, kind, schema or path[-2]
         self._db.execute("INSERT INTO view VALUES (?, ?, ?, ?, ?)", row)
 
     def was_seen(self, urn: str) -> bool:
-        return self.was_taken(urn) is not None
+        """Return whether the run has come across this table."""
+        return bool(self._db.execute("SELECT 1 FROM relation WHERE urn = ?", (urn,)).fetchone())
 
     def was_taken(self, urn: str) -> bool | None:
-        """False for a table that was left out, and None for one that was not seen."""
-        row = self._db.execute("SELECT columns FROM relation WHERE urn = ?", (urn,)).fetchone()
+        """Return False for a table that was left out, and None for one that was not read."""
+        query = "SELECT columns FROM relation WHERE urn = ? AND NOT unread"
+        row = self._db.execute(query, (urn,)).fetchone()
         return row and row[0] is not None
 
     def known(self, urn: str) -> KnownDataset | None:
-        query = "SELECT urn, columns, plain FROM relation WHERE folded = ?"
+        """Return the table with this URN, or else the only one that differs just by case."""
+        query = "SELECT urn, columns, plain, unread FROM relation WHERE folded = ?"
         alike = self._db.execute(query, (urn.lower(),)).fetchall()
         alike = [row for row in alike if row[0] == urn] or alike
         if len(alike) != 1:
-            return None if alike else self._elsewhere(urn)
-        found, columns, plain = alike[0]
+            return None if alike else self._in_catalog(urn)
+        found, columns, plain, unread = alike[0]
+        if unread and (known := self._in_catalog(found)) and known.urn == found:
+            return known
         return KnownDataset(found, columns and msgspec.json.decode(columns), bool(plain))
 
-    def lineage(
-        self, backend: str, database: str | None, ctx: Context, *, columns: bool
-    ) -> Iterator[WorkUnit]:
-        if not (first := self._db.execute("SELECT path FROM view").fetchone()):
+    def lineage(self, dialect: str | None, name_parts: int, *, columns: bool) -> Iterator[WorkUnit]:
+        """Trace the queued views, and yield a unit with the lineage of each."""
+        if not self._db.execute("SELECT 1 FROM view").fetchone():
             return
+        ctx = self._ctx
         engine = Engine(
-            self._namer,
-            self._find,
-            dialect=dialect_of(backend),
-            name_parts=len(msgspec.json.decode(first[0])),
-            executor=ctx._executor,
+            self._namer, self._find, dialect=dialect, name_parts=name_parts, executor=ctx._executor
         )
-        views = engine.ahead(self._views(database), lambda view: engine.questions_of(*view.query))
+        views = engine.ahead(self._views(), lambda view: engine.questions_of(*view.query))
         for urn, path, kind, query in views:
             found = engine.define(*query)
-            name = self._namer.name(path)
+            name = self._namer.name(path[-name_parts:])
             if found.problem:
                 ctx.warn("A view's lineage cannot be traced", f"{name}: {found.problem}")
                 ctx.keep(urn, aspect="upstreamLineage")
@@ -105,13 +107,18 @@ class Views:
                     wanted = write if columns else write._replace(columns=())
                     yield WorkUnit(urn, {"upstreamLineage": upstream_lineage(wanted, kind=kind)})
 
-    def _views(self, database: str | None) -> Iterator[_View]:
+    def _views(self) -> Iterator[_View]:
         for urn, encoded, sql, kind, schema in self._db.execute("SELECT * FROM view"):
             path = msgspec.json.decode(encoded)
-            defaults = Defaults(path[0] if len(path) > 2 else database, (schema,))
+            defaults = Defaults(path[0] if len(path) > 2 else None, (schema,))
             definition = Definition(self._find(urn) or Table(urn), by_position=True)
             yield _View(urn, path, kind, (sql, defaults, definition))
 
     def _find(self, urn: str) -> Table | None:
         known = self.known(urn)
         return table_of(known) if known else None
+
+    def _in_catalog(self, urn: str) -> KnownDataset | None:
+        """A recipe that asks for lower case gets it, however the catalog spells the name."""
+        known = self._ctx.find_dataset(urn)
+        return replace(known, urn=urn) if known and self._namer.lowercase else known

@@ -1,1 +1,22 @@
-from .domains import Domains as Domains
+from .column_types import column_type as column_type
+from .config import (
+    Domains as Domains,
+    NamingConfig as NamingConfig,
+    RelationalConfig as RelationalConfig,
+    WarehouseConfig as WarehouseConfig,
+)
+from .platforms import (
+    Platform as Platform,
+    Traits as Traits,
+    register_platform as register_platform,
+)
+from .profiling.config import Profiling as Profiling
+from .reader import Reader as Reader
+from .tables import (
+    Column as Column,
+    ForeignKey as ForeignKey,
+    Kind as Kind,
+    ReadError as ReadError,
+    Table as Table,
+)
+from .walk import RelationalSource as RelationalSource

@@ -24,5 +24,6 @@ _KINDS: dict[str, ColumnType] = {
 
 @lru_cache(1000)
 def column_type(native: str) -> ColumnType:
+    """Return the kind of column that a type's name stands for, or `null` if it is not known."""
     text = _WRAPPER.sub("", native.strip().lower(), count=1)
     return next((k for names, k in _KINDS.items() if re.match(rf"(?:{names})(?!\w)", text)), "null")

@@ -5,11 +5,12 @@ tell the two apart only when they are asked for a table by its name.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import get_args
 
 from ingest.api.context import Context
-from ingest.model.naming import Namer
 from ingest.model.urn import entity_type_of, unescape
+from ingest.relational.reader import Reader
+from ingest.relational.tables import Kind
 
 _HIDDEN = (
     "The login may no longer see a table, so it is kept; "
@@ -17,45 +18,19 @@ _HIDDEN = (
 )
 
 
-class MissingTable(NamedTuple):
-    urn: str
-    name: str
-    """As its URN has it, without the platform instance."""
-    missing_containers: list[str]
-    """Those around it that this run has not listed either."""
-
-    @property
-    def path(self) -> tuple[str, str]:
-        """The first part of its name, and the rest."""
-        first, _, rest = self.name.partition(".")
-        return first, rest
-
-    def keep(self, ctx: Context, *, is_wanted: bool) -> None:
-        """Keep it and its containers. That is a failure if the recipe would have taken it."""
-        if is_wanted:
-            ctx.unreadable(self.urn, _HIDDEN)
-        else:
-            ctx.filtered(self.urn)
-        for container in self.missing_containers:
-            keep_container(container, ctx)
-
-
 def keep_container(urn: str, ctx: Context) -> None:
     """Keep a container that is not emitted, without keeping all that is in it."""
     ctx.filtered(urn, aspect="containerProperties")
 
 
-def settle_missing(
-    ctx: Context, namer: Namer, was_seen: Callable[[str], bool], denies: Callable[[str], bool]
-) -> list[MissingTable]:
-    """Mark the missing tables that the recipe denies, and return those about to count as dropped.
+def settle_missing(reader: Reader, was_seen: Callable[[str], bool]) -> None:
+    """Mark the missing tables that the recipe denies or the server hides. The rest are dropped.
 
-    Call it after the last table. `was_seen` gets a URN, and `denies` a name. A denied table thus
-    goes even if its schema is filtered out or unreadable.
+    Call it after the last table. A denied table goes even if its schema is left out or unreadable.
     """
-    start, end = namer.ends()
+    ctx, (start, end) = reader.ctx, reader.namer.ends()
     parents: dict[str, str | None] = {}
-    dropped = []
+    unlisted = []
     # Containers sort before datasets.
     for urn, parent in ctx.listed_earlier():
         if entity_type_of(urn) == "container":
@@ -63,12 +38,34 @@ def settle_missing(
         if not (urn.startswith(start) and urn.endswith(end)) or was_seen(urn):
             continue
         name, containers = unescape(urn[len(start) : -len(end)]), _outwards(parent, parents)
-        if denies(name):
+        if is_denied(reader, name):
             ctx.filtered(urn, denied=True)
-        elif not any(map(ctx.mark_of, [urn, *containers])):
-            missing = [each for each in containers if not ctx.container(each)]
-            dropped.append(MissingTable(urn, name, missing))
-    return [] if ctx.run.allow_removals else dropped
+        elif not (ctx.run.allow_removals or any(map(ctx.mark_of, [urn, *containers]))):
+            unlisted.append((urn, name, [each for each in containers if not ctx.container(each)]))
+    for urn, name, containers in unlisted:
+        if reader.is_hidden(reader.path_of(name)):
+            if is_wanted(reader, name):
+                ctx.unreadable(urn, _HIDDEN)
+            else:
+                ctx.filtered(urn)
+            for container in containers:
+                keep_container(container, ctx)
+
+
+def is_denied(reader: Reader, name: str) -> bool:
+    """Return whether the recipe denies a table with this full name, whatever its kind."""
+    path = reader.path_of(name)
+    if any(reader.denies_container(path[:end]) for end in range(1, len(path))):
+        return True
+    return all(reader.config.denies_table(kind, name) for kind in get_args(Kind))
+
+
+def is_wanted(reader: Reader, name: str) -> bool:
+    """Return whether the recipe would take a table or a view with this full name."""
+    path, allows = reader.path_of(name), reader.config.allows_table
+    if not all(reader.allows_container(path[:end]) for end in range(1, len(path))):
+        return False
+    return allows("table", name) or allows("view", name)
 
 
 def _outwards(container: str | None, parents: dict[str, str | None]) -> list[str]:

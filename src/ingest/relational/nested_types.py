@@ -15,8 +15,13 @@ MAX_DEPTH = 100
 MAX_PATH_CHARACTERS = 20_000_000
 
 _PATH_STEP = len(".[type=struct].")
-_TOKEN = re.compile(r"""`(?:[^`\\]|\\.|``)*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s<>,():]+|\S""")
+_TOKEN = re.compile(
+    r"""`(?:[^`\\]|\\.|``)*`|"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.)*'|[^\s<>,():]+|\S"""
+)
 _HIVE_TOKEN = re.compile(r"`(?:[^`]|``)*`|(?<=\s)'(?:[^'\\]|\\.)*'|[^\s<>,():]+|\S", re.DOTALL)
+_LIST_SUFFIX = re.compile(r"\[\d*\]$")
+# Some dialects write these with parentheses, as DuckDB's `STRUCT(a INT)` and Trino's `row(a int)`.
+_IN_PARENTHESES = {"struct": "struct", "row": "struct", "array": "array", "map": "map"}
 _OPTIONS = ("not", "comment", "collate", "options", "default")
 # DataHub names a field's type in its path as Avro would.
 _IN_PATH = {
@@ -40,6 +45,8 @@ class TypeLimitError(ValueError):
 
 
 class Type(NamedTuple):
+    """A column's type, taken apart."""
+
     text: str
     kind: str
     """Its first word, in lower case."""
@@ -50,12 +57,12 @@ class Type(NamedTuple):
 
 
 def parse_type(text: str, *, hive: bool = False) -> Type:
-    """Hive has a colon after a field's name. Raises ValueError for anything but one whole type."""
+    """Take one whole type apart, or raise ValueError. Hive has a colon after a field's name."""
     if len(text) > MAX_LENGTH:
         raise TypeLimitError(f"it has over {MAX_LENGTH:,} characters")
     parser = _Parser(text, hive)
     with suppress(IndexError):
-        found = parser.type(0, 0)
+        found = parser.type(0, 0, ">")
         if not parser.tokens:
             return found
     raise ValueError(f"{text[:80]!r} is not a type")
@@ -66,7 +73,7 @@ class _Parser:
         self._text, self._hive, self._room = text, hive, MAX_PATH_CHARACTERS
         self.tokens = [*(_HIVE_TOKEN if hive else _TOKEN).finditer(text)][::-1]
 
-    def type(self, depth: int, path_length: int) -> Type:
+    def type(self, depth: int, path_length: int, closer: str) -> Type:
         if depth > MAX_DEPTH:
             raise TypeLimitError(f"it nests more than {MAX_DEPTH} deep")
         # Each field's path repeats the names of all those around it.
@@ -77,26 +84,29 @@ class _Parser:
         kind, members, last = first[0].lower(), [], first
         if not kind[0].isalpha():
             raise IndexError
-        if tokens and tokens[-1][0] == "<":
-            last = tokens.pop()
-            while last[0] != ">":
-                if tokens[-1][0] != ">":
+        opener = tokens[-1][0] if tokens else ""
+        if opener == "<" or (opener == "(" and kind in _IN_PARENTHESES):
+            last, until = tokens.pop(), ">" if opener == "<" else ")"
+            kind = _IN_PARENTHESES.get(kind, kind)
+            while last[0] != until:
+                if tokens[-1][0] != until:
                     name = self._field_name() if kind == "struct" else ""
-                    member = self.type(depth + 1, path_length + _PATH_STEP + len(name))
+                    member = self.type(depth + 1, path_length + _PATH_STEP + len(name), until)
                     members.append((name, member))
                 last = tokens.pop()
-        end, words = self._rest(last.end())
+        end, words = self._rest(last.end(), closer)
         text, options = self._text[first.start() : end], [word.lower() for word in words]
         if self._hive:
             inner = (f"{_hive_name(name)}{member.text}" for name, member in members)
             text = f"{kind}<{','.join(inner)}>" if members else text.lower()
         comment = _unquoted(words[options.index("comment") + 1]) if "comment" in options else None
-        return Type(text, kind, tuple(members), "not" in options and "null" in options, comment)
+        found = Type(text, kind, tuple(members), "not" in options and "null" in options, comment)
+        return _with_lists(found, depth) if text.endswith("]") else found
 
-    def _rest(self, end: int) -> tuple[int, list[str]]:
-        """Where the type's own text ends, and the words of the options after it."""
+    def _rest(self, end: int, closer: str) -> tuple[int, list[str]]:
+        """Return where the type's own text ends, and the words of the options after it."""
         depth, words = 0, list[str]()
-        while self.tokens and (depth or self.tokens[-1][0] not in (",", ">")):
+        while self.tokens and (depth or self.tokens[-1][0] not in (",", closer)):
             token = self.tokens.pop()
             if not depth and token[0] in (":", "<", ")"):
                 raise IndexError
@@ -117,7 +127,19 @@ class _Parser:
                 raise IndexError
             last = token
         name = self._text[first.start() : last.end()]
-        return name[1:-1].replace("``", "`") if name.startswith("`") else name
+        quote = name[0]
+        is_quoted = quote == "`" or (quote == '"' and not self._hive)
+        return name[1:-1].replace(quote * 2, quote) if is_quoted else name
+
+
+def _with_lists(type: Type, depth: int) -> Type:
+    """Read `INT[]` as an array of `INT`."""
+    if depth > MAX_DEPTH:
+        raise TypeLimitError(f"it nests more than {MAX_DEPTH} deep")
+    if (text := _LIST_SUFFIX.sub("", type.text)) == type.text:
+        return type
+    element = _with_lists(Type(text, type.kind.partition("[")[0], type.members), depth + 1)
+    return type._replace(kind="array", members=(("", element),))
 
 
 def _hive_name(name: str) -> str:
@@ -133,7 +155,7 @@ def _unquoted(literal: str) -> str:
 def schema_fields(
     name: str, type: Type, *, nullable: bool = True, lower: bool = False
 ) -> Iterator[tuple[str, Json]]:
-    """A column and every field inside it, each with its dotted name. `lower` is for the fields."""
+    """Yield a column and every field inside it, by dotted name. `lower` is for the fields."""
     if type.kind not in ("struct", "array", "map", "uniontype"):
         yield name, column(name, column_type(type.text), native_type=type.text, nullable=nullable)
         return

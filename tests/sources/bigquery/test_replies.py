@@ -5,8 +5,9 @@ from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import OAuthError, RefreshError
 
 from ingest.sources.bigquery import api
-from ingest.sources.bigquery.access import ApiError, connected
+from ingest.sources.bigquery.access import connected
 from ingest.sources.bigquery.config import SharedConfig
+from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.tables_api import table_of
 from tests.support.audit import current, job
 from tests.support.bigquery import Cloud, proxied, refusal
@@ -133,7 +134,7 @@ def test_a_job_that_fails_while_it_is_polled_is_run_once_more(google, fault, run
 )
 def test_a_view_is_in_legacy_sql_unless_it_says_otherwise(key, flag, legacy):
     resource = {"tableReference": {"tableId": "v"}, key: {"query": "SELECT 1", **flag}}
-    assert table_of(resource).legacy_sql is legacy
+    assert table_of(resource).traced_sql == ("" if legacy else None)
 
 
 STATEFUL = {"stateful_ingestion": {"enabled": True}}

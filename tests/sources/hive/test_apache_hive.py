@@ -10,9 +10,9 @@ from TCLIService import TCLIService, ttypes as t
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TFileObjectTransport, TMemoryBuffer, TTransportException
 
+from ingest.relational import ReadError
 from ingest.sources.hive import transport
 from ingest.sources.hive.server import Server
-from ingest.sources.hive.statements import StatementError
 from tests.support.lineage import catalog_edges
 from tests.support.workspace import messages, step, urn
 
@@ -320,7 +320,7 @@ def test_a_part_that_cannot_be_read_is_kept(work, address, monkeypatch, statemen
 
 def test_a_struct_that_spark_has_cut_keeps_its_fields(work, address, monkeypatch):
     def refuse(*_):
-        raise StatementError("Not now")
+        raise ReadError("Not now")
 
     cut = [("s", "struct<a:int,... 1 more fields>", "")]
     monkeypatch.setitem(ANSWERS, "SHOW TABLES IN `db`", [("db", "t", "")])

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from ingest.api.config import AllowDeny, Config
+from ingest.api.config import Config
 
 _MEASURES = "median_value stddev_value quantiles histogram distinct_value_frequencies"
 _TUNING = """
@@ -22,6 +22,8 @@ _SELECTION = """
 
 
 class Profiling(Config):
+    """Holds the options under `profiling`. Subclass it to add your own, or to change a default."""
+
     enabled: bool = Field(default=False, description="Query each table for its statistics.")
     profile_table_level_only: bool = Field(default=False, description="Only count the rows.")
     limit: int = Field(default=1_000_000, ge=1, description="Measure columns on so many rows.")
@@ -51,11 +53,3 @@ class Profiling(Config):
         **dict.fromkeys(_TUNING.split(), "a table takes one query, on `limit` rows"),
         **dict.fromkeys(_SELECTION.split(), "every run profiles all that `profile_pattern` allows"),
     }
-
-
-class ProfiledConfig(Config):
-    profiling: Profiling = Field(default_factory=Profiling, description="Statistics of the rows.")
-    profile_pattern: AllowDeny = Field(
-        default_factory=AllowDeny,
-        description="Which tables to profile, by full name. `deny` also sees `NAME.column`.",
-    )

@@ -33,7 +33,7 @@ _MAX_GLOSSARY_DEPTH = 20
 
 
 def fields_with_values(unit: WorkUnit) -> list[Json]:
-    """The columns in the unit's profiles that show more than counts."""
+    """Return the columns in the unit's profiles that show more than counts."""
     return [
         field
         for record in (*unit.series, *unit.changes)

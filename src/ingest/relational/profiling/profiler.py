@@ -11,7 +11,8 @@ from ingest.api.builders import ColumnType
 from ingest.api.context import Context
 from ingest.model import Json
 from ingest.model.record import Record
-from ingest.relational.profiling.config import ProfiledConfig
+from ingest.relational.config import RelationalConfig
+from ingest.relational.tables import ReadError
 
 COLUMNS_IN_A_QUERY = 100
 MAX_VALUE_LENGTH = 200
@@ -20,15 +21,9 @@ _ORDERED = ("number", "date", "time")
 _COMPARABLE = (*_ORDERED, "string", "enum", "boolean")
 
 
-class QueryError(Exception):
-    """With `final`, a smaller query would fare no better."""
+class Measured(NamedTuple):
+    """A column to measure."""
 
-    def __init__(self, message: str, *, final: bool = False) -> None:
-        super().__init__(message)
-        self.final = final
-
-
-class Column(NamedTuple):
     name: str
     type: ColumnType
     path: str
@@ -39,21 +34,22 @@ Ask = Callable[[str], Sequence[Sequence[Any]]]
 
 
 class Profiler:
-    """`ask` runs a query within the time-out and gives its rows, or raises QueryError."""
+    """Measures tables through `ask`, which gives a query's rows or raises `ReadError`."""
 
-    def __init__(self, config: ProfiledConfig, dialect: str | None, ask: Ask, ctx: Context) -> None:
+    def __init__(
+        self, config: RelationalConfig, dialect: str | None, ask: Ask, ctx: Context
+    ) -> None:
         self._options, self._pattern = config.profiling, config.profile_pattern
         self._dialect, self._ask, self._ctx = dialect, ask, ctx
 
     def profile(
-        self, name: str, path: Sequence[str], columns: Sequence[Column], rows: int | None = None
+        self, name: str, path: Sequence[str], columns: Sequence[Measured], rows: int | None = None
     ) -> Record | None:
-        """`path` names the table in SQL. `rows` saves counting them, if it is known."""
+        """Return a table's profile. `path` names it in SQL, and `rows` saves counting them."""
         options = self._options
-        if not (options.enabled and self._pattern.allows(name)):
+        if not self._pattern.allows(name):
             return None
-        parts = [exp.to_identifier(part, quoted=True) for part in reversed(path)]
-        table = exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False)))
+        table = quoted_table(path)
         chosen = [] if options.profile_table_level_only else self._chosen(name, columns)
         body: Json = {"timestampMillis": int(time.time() * 1000), "columnCount": len(columns)}
         fields: list[Json] = []
@@ -70,13 +66,13 @@ class Profiler:
             if rows is None:
                 rows = self._row(exp.select("COUNT(*)").from_(table))[0]
             body["rowCount"] = int(rows)
-        except QueryError as error:
+        except ReadError as error:
             self._ctx.warn("A table cannot be profiled", f"{name}: {_cause(error, path, columns)}")
             if not fields:
                 return None
         return Record("datasetProfile", body | ({"fieldProfiles": fields} if fields else {}))
 
-    def _chosen(self, name: str, columns: Sequence[Column]) -> list[Column]:
+    def _chosen(self, name: str, columns: Sequence[Measured]) -> list[Measured]:
         flags = re.IGNORECASE if self._pattern.ignoreCase else 0
         kept = [
             column
@@ -87,11 +83,13 @@ class Profiler:
         ]
         return kept[: self._options.max_number_of_fields_to_profile]
 
-    def _measure(self, name: str, table: exp.Table, columns: list[Column], into: list[Json]) -> int:
-        """The rows seen. If the query fails it is halved, until the column at fault is alone."""
+    def _measure(
+        self, name: str, table: exp.Table, columns: list[Measured], into: list[Json]
+    ) -> int:
+        """Return the rows seen. A query that fails is halved, until one column is at fault."""
         try:
             seen, fields = self._query(table, columns)
-        except QueryError as error:
+        except ReadError as error:
             if error.final:
                 raise
             # This raises if the fault is the table's.
@@ -105,7 +103,7 @@ class Profiler:
         into += fields
         return seen
 
-    def _query(self, table: exp.Table, columns: list[Column]) -> tuple[int, list[Json]]:
+    def _query(self, table: exp.Table, columns: list[Measured]) -> tuple[int, list[Json]]:
         options = self._options
         rows = exp.select(*map(_named, columns)).from_(table)
         measures = [dict(self._measures(column)) for column in columns]
@@ -124,7 +122,7 @@ class Profiler:
                     field["sampleValues"] = [_text(value) for value in found if value is not None]
         return int(seen), fields
 
-    def _measures(self, column: Column) -> Iterator[tuple[str, exp.Expr]]:
+    def _measures(self, column: Measured) -> Iterator[tuple[str, exp.Expr]]:
         options, kind = self._options, column.type
         yield "present", exp.Count(this=_named(column))
         if options.include_field_distinct_count and kind in _COMPARABLE:
@@ -142,7 +140,7 @@ class Profiler:
                 exp.Avg(this=self._typed(column) if exact else exp.cast(_named(column), "DOUBLE")),
             )
 
-    def _typed(self, column: Column) -> exp.Expr:
+    def _typed(self, column: Measured) -> exp.Expr:
         """SQLite lets a column of any type hold text, which is no number and no time."""
         if self._dialect != "sqlite" or column.type not in _ORDERED:
             return _named(column)
@@ -159,7 +157,7 @@ class Profiler:
             self._options.include_field_text_extremes or self._options.include_field_sample_values
         )
 
-    def _field(self, column: Column, rows: int, found: Json) -> Json:
+    def _field(self, column: Measured, rows: int, found: Json) -> Json:
         field: Json = {"fieldPath": column.path}
         present = int(found.pop("present"))
         if self._options.include_field_null_count:
@@ -176,7 +174,13 @@ class Profiler:
         return next(iter(self._ask(query.sql(self._dialect))), ())
 
 
-def _cause(error: QueryError, path: Sequence[str], columns: Sequence[Column]) -> str:
+def quoted_table(path: Sequence[str]) -> exp.Table:
+    """Return a table's name for a query."""
+    parts = [exp.to_identifier(part, quoted=True) for part in reversed(path)]
+    return exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False)))
+
+
+def _cause(error: ReadError, path: Sequence[str], columns: Sequence[Measured]) -> str:
     """A database may quote the row that it stumbled on, so only quoted names are kept."""
     names = {*path, *(column.name for column in columns)}
 
@@ -187,7 +191,7 @@ def _cause(error: QueryError, path: Sequence[str], columns: Sequence[Column]) ->
     return _QUOTED.sub(shown, str(error))
 
 
-def _named(column: Column) -> exp.Column:
+def _named(column: Measured) -> exp.Column:
     return exp.column(column.name, quoted=True)
 
 

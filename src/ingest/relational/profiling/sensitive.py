@@ -62,17 +62,18 @@ def _words(name: str) -> str:
 
 @lru_cache(4096)
 def is_sensitive_column(name: str) -> bool:
+    """Return whether a column's name shows its values to be personal or secret."""
     words = _IMPERSONAL.sub("other", _words(re.sub("(?i)(last)_?4", r"\1_four_", name)))
     return bool(re.search(_COLUMN, words)) and not _ABOUT_ANOTHER.search(words)
 
 
 @lru_cache(4096)
 def is_sensitive_label(name: str) -> bool:
-    """For the name of a tag, a term or a group of terms."""
+    """Return whether the name of a tag, a term or a group of terms marks a column as sensitive."""
     words = _words(name)
     return bool(re.search(_LABEL, words)) and not denies_sensitivity(name)
 
 
 def denies_sensitivity(name: str) -> bool:
-    """For labels such as `non-PII` and `Sensitivity.Public`."""
+    """Return whether a label says the opposite, as `non-PII` and `Sensitivity.Public` do."""
     return bool(_DENIAL.search(_words(name)))

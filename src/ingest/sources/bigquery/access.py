@@ -3,35 +3,24 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ingest import IngestError, needing_extra
 from ingest.sources.bigquery.config import SharedConfig
+from ingest.sources.bigquery.errors import ApiError as ApiError
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api
 
 
-class ApiError(Exception):
-    """One call failed, and others may yet work."""
-
-    def __init__(self, message: str, code: int | None = None) -> None:
-        super().__init__(message)
-        self.code = code
-
-
-class DatasetList(NamedTuple):
-    names: list[str]
-    unreachable: list[str]
-    """Locations whose datasets are missing from `names`."""
-
-
 def quoted(*parts: str) -> str:
+    """Return a name for a query."""
     return ".".join("`{}`".format(re.sub(r"[\\`]", r"\\\g<0>", part)) for part in parts)
 
 
 @contextmanager
 def connected(config: SharedConfig) -> Iterator["Api"]:
+    """Give a client, and close it afterwards."""
     with needing_extra("bigquery"):
         from ingest.sources.bigquery.api import Api
     with closing(Api(config)) as api:
@@ -39,6 +28,7 @@ def connected(config: SharedConfig) -> Iterator["Api"]:
 
 
 def projects_of(config: SharedConfig, api: "Api", on_filtered: Callable[[str], None]) -> list[str]:
+    """Return the projects to read, and pass the others that the account sees to `on_filtered`."""
     if config.project_ids:
         return [*dict.fromkeys(config.project_ids)]
     try:
@@ -54,7 +44,7 @@ def projects_of(config: SharedConfig, api: "Api", on_filtered: Callable[[str], N
 
 
 class Probes:
-    """For `check --connect`: tries every feature, and then names all that fail."""
+    """Tries every feature for `check --connect`, and then names all that fail."""
 
     def __init__(self) -> None:
         self._faults: list[str] = []

@@ -16,9 +16,9 @@ from google.auth.transport.requests import AuthorizedSession
 from google.cloud import bigquery
 
 from ingest import IngestError, Json
-from ingest.sources.bigquery.access import ApiError, DatasetList
 from ingest.sources.bigquery.config import SharedConfig
 from ingest.sources.bigquery.credentials import credentials_for, endpoint_of
+from ingest.sources.bigquery.errors import ApiError
 
 PAGE_SIZE = 1000
 _ROWS_IN_A_PAGE = 10_000
@@ -29,7 +29,7 @@ _FAULTS = (exceptions.GoogleAPIError, GoogleAuthError, requests.RequestException
 
 
 class Api:
-    """It may be used from several threads."""
+    """Makes every call to Google. It may be used from several threads."""
 
     def __init__(self, config: SharedConfig) -> None:
         self._config = config
@@ -62,14 +62,15 @@ class Api:
             found = self._client.list_projects(page_size=PAGE_SIZE, **self._limits)
             return sorted(project.project_id for project in found)
 
-    def datasets(self, project: str) -> DatasetList:
+    def datasets(self, project: str) -> tuple[list[str], list[str]]:
+        """Return the datasets' names, and the locations whose datasets are missing from them."""
         names, unreachable = set[str](), set[str]()
         with self._needing("bigquery.datasets.get"):
             found = self._client.list_datasets(project, page_size=PAGE_SIZE, **self._limits)
             for page in found.pages:
                 names.update(dataset.dataset_id for dataset in page)
                 unreachable.update(page.raw_page.get("unreachable") or ())
-        return DatasetList(sorted(names), sorted(unreachable))
+        return sorted(names), sorted(unreachable)
 
     def dataset(self, project: str, dataset: str) -> Json:
         """The default view has the access list too, which may need another permission."""

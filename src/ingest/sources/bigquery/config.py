@@ -14,9 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from ingest import AllowDeny, Config, Environment, Namer, OneOrMany
+from ingest import AllowDeny, AnyCase, Config, Namer, OneOrMany
 from ingest.io import milliseconds, moment
-from ingest.lineage.log.config import Bucket, LogConfig, Moment
+from ingest.lineage import LogConfig
+from ingest.relational import NamingConfig
 
 
 def _project(name: str) -> str:
@@ -39,6 +40,7 @@ def _endpoint(address: str) -> str:
 
 ProjectId = Annotated[str, AfterValidator(_project)]
 Region = Annotated[str, AfterValidator(_region)]
+_Moment = Annotated[str, BeforeValidator(str)]
 _Json = Annotated[SecretStr, BeforeValidator(lambda v: json.dumps(v) if isinstance(v, dict) else v)]
 
 
@@ -93,7 +95,12 @@ class StorageOptions(Config):
     ignored_keys: ClassVar[Mapping[str, str]] = {"ignore_non_path_spec_path": "every path is kept"}
 
 
-class SharedConfig(LogConfig):
+class SharedConfig(LogConfig, NamingConfig):
+    """Holds the options of both sources: projects, names, jobs and credentials."""
+
+    # A class variable takes the place of an option that this platform has no use for.
+    platform_instance: ClassVar[None] = None  # type: ignore[misc]
+
     project_ids: OneOrMany[ProjectId] = Field(
         default=[],
         validation_alias=AliasChoices("project_ids", "project_id"),
@@ -116,10 +123,6 @@ class SharedConfig(LogConfig):
     temp_table_dataset_prefix: str = Field(
         default="_", min_length=1, description="Lineage passes through datasets that start so."
     )
-    env: Environment = Field(default="PROD", description="The environment in the URNs.")
-    convert_urns_to_lowercase: bool | None = Field(
-        default=None, description="Lower-case the names in URNs."
-    )
     convert_column_urns_to_lowercase: bool = Field(
         default=False, description="Lower-case the names of columns."
     )
@@ -130,14 +133,16 @@ class SharedConfig(LogConfig):
         default_factory=StorageOptions, description="How Cloud Storage upstreams are named."
     )
 
-    start_time: Moment | None = Field(
+    start_time: _Moment | None = Field(
         default=None, description="Read jobs from this time on. `-7 days` is relative to the end."
     )
-    end_time: Moment | None = Field(default=None, description="Read jobs before this time.")
+    end_time: _Moment | None = Field(default=None, description="Read jobs before this time.")
     overlap_minutes: int = Field(
         default=60, ge=0, description="How far a run goes back before the last one's end."
     )
-    bucket_duration: Bucket | None = Field(default=None, description="Sets the one under `usage`.")
+    bucket_duration: Annotated[Literal["DAY", "HOUR"], AnyCase] | None = Field(
+        default=None, description="Sets the one under `usage`."
+    )
     region_qualifiers: OneOrMany[Region] = Field(
         default=[], description="The regions of the job history, as `region-us`."
     )
@@ -206,8 +211,11 @@ class SharedConfig(LogConfig):
 
     @property
     def namer(self) -> Namer:
+        return self.namer_for("bigquery")
+
+    def namer_for(self, platform: str) -> Namer:
         marked = not self.enable_legacy_sharded_table_support
-        return Namer("bigquery", self.env, None, self.convert_urns_to_lowercase, marked)
+        return Namer(platform, self.env, None, self.convert_urns_to_lowercase, marked)
 
     def allows_project(self, project: str) -> bool:
         if self.project_ids:

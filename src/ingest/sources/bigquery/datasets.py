@@ -2,45 +2,44 @@
 
 import tempfile
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import IO, TYPE_CHECKING
 
 import msgspec
 
 from ingest import Json
-from ingest.model.naming import FAMILY_SUFFIX, shard_family
-from ingest.sources.bigquery.access import ApiError
-from ingest.sources.bigquery.information_schema import KEYS_UNREAD, InformationSchemaReader
+from ingest.relational import Kind, Table
+from ingest.sources.bigquery.errors import ApiError
+from ingest.sources.bigquery.information_schema import InformationSchemaReader
 from ingest.sources.bigquery.options import BigQueryConfig
-from ingest.sources.bigquery.tables import Kind, Size, Table
+from ingest.sources.bigquery.tables import BigQueryTable, Size
 from ingest.sources.bigquery.tables_api import TablesApiReader
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api
 
 _IN_MEMORY = 2**20
-_decode = msgspec.json.Decoder(tuple[str, Table]).decode
+_decode = msgspec.json.Decoder(BigQueryTable).decode
 
 
 @dataclass
 class Dataset:
+    """Holds all that was read of one dataset."""
+
     project: str
     name: str
     resource: Json = field(default_factory=dict)
     fault: ApiError | None = None
-    left_out: dict[str, bool] = field(default_factory=dict)
-    """Whether each of these tables is denied, and not just not taken."""
-    unread: dict[str, str] = field(default_factory=dict)
-    """Why each of these tables was not read."""
+    listed: list[Table] = field(default_factory=list)
+    """Names and kinds, with each family of shards as one table."""
     gaps: dict[str, str] = field(default_factory=dict)
-    lacks_keys: bool = False
     spool: IO[bytes] = field(default_factory=partial(tempfile.SpooledTemporaryFile, _IN_MEMORY))
 
-    def tables(self) -> Iterator[tuple[str, Table]]:
-        """Each under the name that its URN has."""
+    def tables(self) -> Iterator[BigQueryTable]:
+        """Yield in full the tables that the recipe takes."""
         with self.spool:
             self.spool.seek(0)
             yield from map(_decode, self.spool)
@@ -49,6 +48,7 @@ class Dataset:
 def reader_for(
     api: "Api", config: BigQueryConfig, dataset: Dataset
 ) -> InformationSchemaReader | TablesApiReader:
+    """Return the way to read this dataset."""
     place = dataset.project, dataset.name
     # INFORMATION_SCHEMA does not cover a dataset that stands for another database.
     if config.use_tables_api or "externalDatasetReference" in dataset.resource:
@@ -58,8 +58,8 @@ def reader_for(
 
 def read_datasets(
     api: "Api", config: BigQueryConfig, project: str, names: Iterable[str]
-) -> Iterator[Dataset]:
-    """In the order given."""
+) -> Generator[Dataset, None, None]:
+    """Yield the datasets in the order given, while reading the next ones."""
     threads = config.max_threads_dataset_parallelism
     pool, pending = ThreadPoolExecutor(threads), deque[Future[Dataset]]()
     try:
@@ -86,37 +86,36 @@ def _read(api: "Api", config: BigQueryConfig, dataset: Dataset) -> Dataset:
 def _read_tables(api: "Api", config: BigQueryConfig, dataset: Dataset) -> None:
     reader = reader_for(api, config, dataset)
     kinds = reader.kinds()
-    newest: dict[str, tuple[str, list[str]]] = {}
+    place, wanted = (dataset.project, dataset.name), dict[str, tuple[Table, list[str]]]()
     for name, members in _families(kinds, config).items():
-        prefix = f"{dataset.project}.{dataset.name}."
-        kind, names = kinds[members[-1]], (prefix + name, prefix + members[-1])
-        if config.allows_table(kind, *names):
-            newest[members[-1]] = name, members
-        else:
-            dataset.left_out[name] = config.denies_table(kind, *names)
-    sizes = reader.sizes() if newest and config.include_table_statistics else {}
-    for table in reader.describe([*newest]):
-        name, members = newest.pop(table.name)
-        if name != table.name:
-            table.shards, table.size = len(members), None
+        newest = members[-1]
+        shards = 0 if name == newest else len(members)
+        listed = Table(name, kinds[newest], shards=shards, sql_path=(*place, newest))
+        dataset.listed.append(listed)
+        if config.allows_table(kinds[newest], *(".".join((*place, n)) for n in (name, newest))):
+            wanted[newest] = listed, members
+    sizes = reader.sizes() if wanted and config.include_table_statistics else {}
+    for table in reader.describe([*wanted]):
+        listed, members = wanted[table.name]
+        table.name, table.shards, table.sql_path = listed.name, listed.shards, listed.sql_path
         if known := [sizes[member] for member in members if member in sizes]:
             totals = sum(s.rows for s in known), sum(s.bytes for s in known)
             table.size = Size(*totals, max(size.modified for size in known))
-        dataset.spool.write(msgspec.json.encode((name, table)) + b"\n")
-    dataset.gaps, dataset.lacks_keys = reader.gaps, KEYS_UNREAD in reader.gaps
-    dataset.unread = {
-        name: reader.faults.get(t, "it has vanished") for t, (name, _) in newest.items()
-    }
+        elif table.shards:
+            table.size = None
+        dataset.spool.write(msgspec.json.encode(table) + b"\n")
+    for name, fault in reader.faults.items():
+        dataset.spool.write(msgspec.json.encode(Table(wanted[name][0].name, error=fault)) + b"\n")
+    dataset.gaps = reader.gaps
 
 
 def _families(kinds: dict[str, Kind], config: BigQueryConfig) -> dict[str, list[str]]:
-    """For each name that a URN has, its tables from old to new."""
-    fold = str.lower if config.convert_urns_to_lowercase else str
-    taken = {fold(name) for name in kinds if not shard_family(name)}
+    """Return for each name that a URN has its tables, from old to new."""
+    fold, namer = str.lower if config.convert_urns_to_lowercase else str, config.namer
+    marking = replace(namer, marks_families=True)
+    taken = {fold(name) for name in kinds if not namer.is_part(name)}
     families = defaultdict(list)
     for name in sorted(kinds):
-        base = shard_family(name)
-        if base and (fold(base) in taken or not config.enable_legacy_sharded_table_support):
-            base += FAMILY_SUFFIX
-        families[base or name].append(name)
+        family = namer.name([name])
+        families[marking.name([name]) if fold(family) in taken else family].append(name)
     return families

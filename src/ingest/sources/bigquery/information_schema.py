@@ -12,8 +12,10 @@ from sqlglot import Dialect, TokenType
 from sqlglot.errors import SqlglotError
 
 from ingest import Json
-from ingest.sources.bigquery.access import ApiError, quoted
-from ingest.sources.bigquery.tables import Column, ForeignKey, Kind, Size, Table, kind_of
+from ingest.relational import Column, ForeignKey, Kind
+from ingest.sources.bigquery.access import quoted
+from ingest.sources.bigquery.errors import ApiError
+from ingest.sources.bigquery.tables import BigQueryTable, Size, annotate, kind_of
 from ingest.sources.bigquery.tables_api import table_of
 
 if TYPE_CHECKING:
@@ -48,10 +50,12 @@ _REFERRED = "SELECT * FROM {}.CONSTRAINT_COLUMN_USAGE"
 
 
 class InformationSchemaReader:
+    """Reads one dataset through the views of INFORMATION_SCHEMA."""
+
     def __init__(self, api: "Api", project: str, dataset: str, *, keys: bool) -> None:
         self._api, self._place, self._wants_keys = api, (project, dataset), keys
         self._views = f"{quoted(project, dataset)}.INFORMATION_SCHEMA"
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[str, BigQueryTable] = {}
         self._may_have_keys = False
         self._chosen: dict[str, list[str]] = {}
         self.faults: dict[str, str] = {}
@@ -61,7 +65,7 @@ class InformationSchemaReader:
 
     def kinds(self) -> dict[str, Kind]:
         for row in self._api.rows(self._place[0], _TABLES.format(self._views), _LISTING):
-            table = self._tables[row["table_name"]] = Table(
+            table = self._tables[row["table_name"]] = BigQueryTable(
                 row["table_name"], kind_of(row["table_type"])
             )
             ddl = row.get("ddl") or ""
@@ -70,8 +74,8 @@ class InformationSchemaReader:
             if partitioning := _PARTITIONING.search(_QUERY.sub("", ddl)):
                 table.partition_unit = _unit(partitioning[1])
             if table.kind == "materialized view" and (query := _QUERY.search(ddl)):
-                table.sql = query[1]
-        return {name: table.kind for name, table in self._tables.items()}
+                table.definition = query[1]
+        return {name: table.kind or "table" for name, table in self._tables.items()}
 
     def sizes(self) -> dict[str, Size]:
         columns = "table_id, row_count, size_bytes, last_modified_time"
@@ -83,7 +87,7 @@ class InformationSchemaReader:
             self.gaps["Row counts and sizes cannot be read"] = str(error)
             return {}
 
-    def describe(self, names: Sequence[str]) -> Iterator[Table]:
+    def describe(self, names: Sequence[str]) -> Iterator[BigQueryTable]:
         if not names:
             return
         # Thousands of old shards would otherwise be read for nothing.
@@ -101,7 +105,7 @@ class InformationSchemaReader:
                 _add_columns(table, rows)
                 yield table
         # Either it has no schema, as some external tables, or it has just been dropped.
-        yield from (table for table in tables.values() if table.kind != "view" or table.sql)
+        yield from (table for table in tables.values() if table.kind != "view" or table.definition)
 
     def _ask(self, template: str) -> Iterator[Json]:
         condition = "c.table_name IN UNNEST(@names)" if self._chosen else "TRUE"
@@ -110,7 +114,7 @@ class InformationSchemaReader:
             self._place[0], sql, METADATA, **self._chosen if "@names" in sql else {}
         )
 
-    def _rows_by_table(self, template: str) -> Iterator[tuple[Table, Json]]:
+    def _rows_by_table(self, template: str) -> Iterator[tuple[BigQueryTable, Json]]:
         rows = self._ask(template)
         return ((self._tables[r["table_name"]], r) for r in rows if r["table_name"] in self._tables)
 
@@ -135,15 +139,17 @@ class InformationSchemaReader:
         tables = self._tables.values()
         if any(table.kind == "view" for table in tables):
             for table, row in self._rows_by_table(_VIEWS):
-                table.sql = row["view_definition"] or ""
-                table.legacy_sql = row["use_standard_sql"] == "NO"
-        if any(table.kind == "snapshot" and not table.base for table in tables):
+                table.definition = row["view_definition"] or ""
+                table.traced_sql = "" if row["use_standard_sql"] == "NO" else None
+        if any(table.kind == "snapshot" and not table.copy_of for table in tables):
             for table, row in self._rows_by_table(_SNAPSHOTS):
                 _take_base(table, row)
         for table in tables:
-            if table.kind == "materialized view" and not table.sql:
+            if table.kind == "materialized view" and not table.definition:
                 with suppress(ApiError):
-                    table.sql = table_of(self._api.table(*self._place, table.name)).sql
+                    table.definition = table_of(
+                        self._api.table(*self._place, table.name)
+                    ).definition
 
     def _add_keys(self) -> None:
         primary: dict[str, list[str]] = defaultdict(list)
@@ -179,9 +185,9 @@ class InformationSchemaReader:
         return ForeignKey(name.rpartition(".")[2], [r["column_name"] for r in rows], path, referred)
 
 
-def _take_base(table: Table, row: Json) -> None:
+def _take_base(table: BigQueryTable, row: Json) -> None:
     if row.get("base_table_name"):
-        table.base = row["base_table_catalog"], row["base_table_schema"], row["base_table_name"]
+        table.copy_of = row["base_table_catalog"], row["base_table_schema"], row["base_table_name"]
 
 
 def _unit(partitioning: str) -> str:
@@ -199,7 +205,7 @@ def _strings(value: str) -> list[str]:
         return [value]
 
 
-def _add_columns(table: Table, rows: Iterable[Json]) -> None:
+def _add_columns(table: BigQueryTable, rows: Iterable[Json]) -> None:
     clustering = {}
     for name, alike in groupby(rows, itemgetter("top_name")):
         paths = [*alike]
@@ -208,12 +214,10 @@ def _add_columns(table: Table, rows: Iterable[Json]) -> None:
             table.partition_column = "_PARTITIONTIME" if row["is_hidden"] == "YES" else name
         if row["is_hidden"] == "YES":
             continue
-        table.columns.append(Column(name, row["top_type"], row["is_nullable"] == "NO"))
+        column = Column(name, row["top_type"], nullable=row["is_nullable"] != "NO")
+        table.columns.append(column)
         if row["clustering_ordinal_position"]:
             clustering[row["clustering_ordinal_position"]] = name
         for path in paths:
-            if path["description"]:
-                table.descriptions[path["field_path"].lower()] = path["description"]
-            if path.get("policy_tags"):
-                table.policy_tags[path["field_path"].lower()] = path["policy_tags"]
+            annotate(column, path["field_path"], path["description"], path.get("policy_tags"))
     table.clustering = [clustering[place] for place in sorted(clustering)]

@@ -6,10 +6,8 @@ from typing import Annotated, ClassVar
 from pydantic import BeforeValidator, Field
 
 from ingest import AllowDeny, OneOrMany
-from ingest.relational.domains import Domains
-from ingest.relational.profiling.config import ProfiledConfig, Profiling
+from ingest.relational import Kind, Profiling, RelationalConfig
 from ingest.sources.bigquery.config import ProjectId, SharedConfig
-from ingest.sources.bigquery.tables import Kind
 
 _SWITCHES: dict[str, object] = {
     "true": {},
@@ -47,7 +45,10 @@ class CappedProfiling(Profiling):
     profile_external_tables: bool = Field(default=False, description="Profile those too.")
 
 
-class BigQueryConfig(SharedConfig, ProfiledConfig):
+class BigQueryConfig(SharedConfig, RelationalConfig):
+    """Adds the options for listing tables."""
+
+    platform_instance: ClassVar[None] = None  # type: ignore[misc]
     profiling: CappedProfiling = Field(
         default_factory=CappedProfiling, description="Statistics of the rows."
     )
@@ -57,19 +58,12 @@ class BigQueryConfig(SharedConfig, ProfiledConfig):
         description="The projects to read. Default: all that the account sees.",
         examples=[["my-project"]],
     )
-    view_pattern: AllowDeny | None = Field(
-        default=None, description="Which views. Default: `table_pattern`."
-    )
     table_snapshot_pattern: AllowDeny | None = Field(
         default=None,
         description="Which snapshots. Default: all that `table_pattern` does not deny.",
     )
-    include_tables: bool = Field(default=True, description="Read tables, external ones too.")
-    include_views: bool = Field(default=True, description="Read views, materialized ones too.")
     include_table_snapshots: bool = Field(default=True, description="Read snapshots.")
     include_schema_metadata: bool = Field(default=True, description="False reads only the jobs.")
-    include_view_lineage: bool = Field(default=True, description="Trace the tables of each view.")
-    include_view_column_lineage: bool = Field(default=True, description="Trace its columns too.")
     include_table_constraints: bool = Field(default=True, description="Read keys.")
     include_table_statistics: bool = Field(default=True, description="Read row counts and sizes.")
     include_external_url: bool = Field(default=True, description="Link to Google's console.")
@@ -86,9 +80,6 @@ class BigQueryConfig(SharedConfig, ProfiledConfig):
     )
     column_limit: int | None = Field(
         default=None, ge=1, description="Take only a table's first so many columns. Default: all."
-    )
-    domain: Domains = Field(
-        default={}, description="From a domain's id or URN to the full names that belong to it."
     )
     exclude_empty_projects: bool = Field(
         default=False, description="Leave out a project of which no dataset is taken."
@@ -119,17 +110,24 @@ class BigQueryConfig(SharedConfig, ProfiledConfig):
         "classification": "no data is classified",
     }
 
+    @property
+    def wants_jobs(self) -> bool:
+        """Whether the job history is read."""
+        return self.include_table_lineage or self.include_usage_statistics
+
     def allows_table(self, kind: Kind, *names: str) -> bool:
-        if kind == "snapshot":
-            own = self.table_snapshot_pattern
-            passes = own.allows(*names) if own else not self.table_pattern.denies(*names)
-            return self.include_table_snapshots and passes
-        if kind.endswith("view"):
-            return self.include_views and (self.view_pattern or self.table_pattern).allows(*names)
-        return self.include_tables and self.table_pattern.allows(*names)
+        if kind != "snapshot":
+            return super().allows_table(kind, *names)
+        own = self.table_snapshot_pattern
+        passes = own.allows(*names) if own else not self.table_pattern.denies(*names)
+        return self.include_table_snapshots and passes
 
     def denies_table(self, kind: Kind, *names: str) -> bool:
-        own = self.view_pattern if kind.endswith("view") else None
-        if kind == "snapshot":
-            own = self.table_snapshot_pattern
-        return (own or self.table_pattern).denies(*names)
+        if kind == "snapshot" and self.table_snapshot_pattern:
+            return self.table_snapshot_pattern.denies(*names)
+        return super().denies_table(kind, *names)
+
+    def takes_dataset(self, project: str, dataset: str) -> bool:
+        """Return whether a dataset is allowed, and no temporary one."""
+        is_temporary = dataset.startswith(self.temp_table_dataset_prefix)
+        return not is_temporary and self.allows_dataset(project, dataset)

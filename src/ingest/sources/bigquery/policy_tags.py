@@ -3,19 +3,21 @@
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from ingest.sources.bigquery.access import ApiError
+from ingest.sources.bigquery.errors import ApiError
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api
 
 
 class PolicyTags:
+    """Looks up policy tags in Data Catalog."""
+
     def __init__(self, api: "Api") -> None:
         self._api = api
         self._taxonomies: dict[str, dict[str, str] | ApiError] = {}
 
     def name(self, tag: str) -> str:
-        """One listing serves a whole taxonomy."""
+        """Return a tag's display name. One listing serves a whole taxonomy."""
         taxonomy = tag.partition("/policyTags/")[0]
         if taxonomy not in self._taxonomies:
             try:

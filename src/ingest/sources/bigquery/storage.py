@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from ingest.model.urn import dataset_urn
+from ingest import dataset_urn
 from ingest.sources.bigquery.config import SharedConfig
 
 
 def storage_urns(uris: Iterable[str], config: SharedConfig) -> tuple[str, ...]:
+    """Return the URNs of those files, or of their folders, that are in Cloud Storage."""
     paths = [uri.removeprefix("gs://") for uri in uris if uri.startswith("gs://")]
     if config.gcs_lineage_config.strip_urls:
         paths = [re.sub(r"/[^/]*$", "", path.partition("*")[0]) for path in paths]

@@ -1,65 +1,51 @@
-"""A table as BigQuery describes it, whichever way it was read."""
+"""What BigQuery says of a table beyond what other platforms do, whichever way it was read."""
 
-from typing import Literal
+from msgspec import Struct, field
 
-from msgspec import Struct
+from ingest.relational import Column, Kind, Table
 
-Kind = Literal["table", "view", "materialized view", "external", "snapshot"]
-Path = tuple[str, str, str]
-
-
-class Column(Struct):
-    name: str
-    type: str
-    """In SQL, with any fields inside it."""
-    required: bool = False
-
-
-class ForeignKey(Struct):
-    name: str
-    columns: list[str]
-    table: Path
-    referred_columns: list[str]
-
-
-class Table(Struct):
-    name: str
-    kind: Kind
-    columns: list[Column] = []
-    descriptions: dict[str, str] = {}
-    """Of columns and fields, by their dotted names in lower case."""
-    policy_tags: dict[str, list[str]] = {}
-    description: str = ""
-    friendly_name: str = ""
-    labels: dict[str, str] = {}
-    partition_column: str = ""
-    partition_unit: str = ""
-    requires_partition_filter: bool = False
-    clustering: list[str] = []
-    primary_key: list[str] = []
-    foreign_keys: list[ForeignKey] = []
-    sql: str = ""
-    legacy_sql: bool = False
-    base: Path | None = None
-    """What a snapshot or a clone was taken of."""
-    uris: list[str] = []
-    file_format: str = ""
-    size: "Size | None" = None
-    shards: int = 0
-    """How many there are, if this is the newest of a family."""
+_KINDS: dict[str, Kind] = {
+    "VIEW": "view",
+    "MATERIALIZED VIEW": "materialized view",
+    "EXTERNAL": "external",
+    "SNAPSHOT": "snapshot",
+}
 
 
 class Size(Struct):
+    """A table's rows and bytes, and the time of its last change."""
+
     rows: int
     bytes: int
     modified: int
 
 
+class BigQueryTable(Table):
+    """Adds BigQuery's own facts to a table. Its columns' tags are the ids of policy tags."""
+
+    friendly_name: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    partition_column: str = ""
+    partition_unit: str = ""
+    requires_partition_filter: bool = False
+    clustering: list[str] = field(default_factory=list)
+    uris: list[str] = field(default_factory=list)
+    file_format: str = ""
+    size: Size | None = None
+    column_count: int = 0
+    """Before `column_limit`."""
+
+
 def kind_of(name: str) -> Kind:
-    kinds: dict[str, Kind] = {
-        "VIEW": "view",
-        "MATERIALIZED VIEW": "materialized view",
-        "EXTERNAL": "external",
-        "SNAPSHOT": "snapshot",
-    }
-    return kinds.get(name.replace("_", " "), "table")
+    """Return the kind of table that BigQuery calls so."""
+    return _KINDS.get(name.replace("_", " "), "table")
+
+
+def annotate(column: Column, path: str, description: str | None, tags: list[str] | None) -> None:
+    """Give a description and policy tags to a column, or to the field in it at a dotted path."""
+    if not (description or tags):
+        return
+    if inner := path.partition(".")[2].lower():
+        column.fields = column.fields or {}
+        column = column.fields.setdefault(inner, Column(inner))
+    column.description, column.tags = description, tuple(tags or ())

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ingest import Json
-from ingest.sources.bigquery.access import ApiError
-from ingest.sources.bigquery.tables import Column, ForeignKey, Kind, Path, Size, Table, kind_of
+from ingest.relational import Column, ForeignKey, Kind
+from ingest.sources.bigquery.errors import ApiError
+from ingest.sources.bigquery.tables import BigQueryTable, Size, annotate, kind_of
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api
@@ -15,6 +16,8 @@ _SQL_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD
 
 
 class TablesApiReader:
+    """Reads one dataset through the calls `tables.list` and `tables.get`."""
+
     def __init__(self, api: "Api", project: str, dataset: str) -> None:
         self._api, self._place = api, (project, dataset)
         self.faults: dict[str, str] = {}
@@ -28,7 +31,7 @@ class TablesApiReader:
     def sizes(self) -> dict[str, Size]:
         return {}
 
-    def describe(self, names: Sequence[str]) -> Iterator[Table]:
+    def describe(self, names: Sequence[str]) -> Iterator[BigQueryTable]:
         in_a_row = 0
         for name in names:
             try:
@@ -42,12 +45,13 @@ class TablesApiReader:
                 self.faults[name] = str(error)
 
 
-def table_of(resource: Json) -> Table:
-    """From the API's Table resource."""
-    table = Table(resource["tableReference"]["tableId"], kind_of(resource.get("type", "")))
-    fields = resource.get("schema", {}).get("fields", [])
-    table.columns = [Column(f["name"], _type(f), f.get("mode") == "REQUIRED") for f in fields]
-    _note_fields(table, fields, "")
+def table_of(resource: Json) -> BigQueryTable:
+    """Return the table that the API's Table resource describes."""
+    table = BigQueryTable(resource["tableReference"]["tableId"], kind_of(resource.get("type", "")))
+    for field in resource.get("schema", {}).get("fields", []):
+        column = Column(field["name"], _type(field), nullable=field.get("mode") != "REQUIRED")
+        _note_field(column, field, "")
+        table.columns.append(column)
     table.description = resource.get("description", "")
     table.friendly_name = resource.get("friendlyName", "")
     table.labels = resource.get("labels", {})
@@ -62,10 +66,11 @@ def table_of(resource: Json) -> Table:
     table.primary_key = keys.get("primaryKey", {}).get("columns", [])
     table.foreign_keys = [_foreign_key(key) for key in keys.get("foreignKeys", [])]
     view = resource.get("view") or resource.get("materializedView") or {}
-    table.sql = view.get("query", "")
-    table.legacy_sql = "view" in resource and view.get("useLegacySql", True)
+    table.definition = view.get("query", "")
+    if "view" in resource and view.get("useLegacySql", True):
+        table.traced_sql = ""
     if origin := resource.get("snapshotDefinition") or resource.get("cloneDefinition"):
-        table.base = _path(origin["baseTableReference"])
+        table.copy_of = _path(origin["baseTableReference"])
     if external := resource.get("externalDataConfiguration"):
         table.uris, table.file_format = (
             external.get("sourceUris", []),
@@ -93,17 +98,14 @@ def _member(field: Json) -> str:
     return f"{name} {_type(field)}{' NOT NULL' * (field.get('mode') == 'REQUIRED')}"
 
 
-def _note_fields(table: Table, fields: list[Json], prefix: str) -> None:
-    for field in fields:
-        path = prefix + field["name"].lower()
-        if field.get("description"):
-            table.descriptions[path] = field["description"]
-        if tags := field.get("policyTags", {}).get("names"):
-            table.policy_tags[path] = tags
-        _note_fields(table, field.get("fields", []), f"{path}.")
+def _note_field(column: Column, field: Json, prefix: str) -> None:
+    path = prefix + field["name"]
+    annotate(column, path, field.get("description"), field.get("policyTags", {}).get("names"))
+    for inner in field.get("fields", []):
+        _note_field(column, inner, f"{path}.")
 
 
-def _path(reference: Json) -> Path:
+def _path(reference: Json) -> tuple[str, ...]:
     return reference["projectId"], reference["datasetId"], reference["tableId"]
 
 

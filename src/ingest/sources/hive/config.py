@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, model_validator
 
-from ingest import AllowDeny, Config, Environment
-from ingest.relational.config import ListingConfig
+from ingest import AllowDeny, Config
+from ingest.relational import RelationalConfig
 
 _ADDRESS = re.compile(r"\s*(?:\[([\da-fA-F:]+)\]|([^\s:/@]+))(?::(\d{1,5}))?/?\s*")
 _Auth = Annotated[
@@ -41,7 +41,7 @@ class Options(Config):
     connect_args: ConnectArgs = Field(default_factory=ConnectArgs, description="As in DataHub.")
 
 
-class HiveConfig(ListingConfig):
+class HiveConfig(RelationalConfig):
     host_port: str = Field(
         description="The server, as HOST or HOST:PORT.", examples=["localhost:10000"]
     )
@@ -65,13 +65,6 @@ class HiveConfig(ListingConfig):
     )
     include_ownership: bool = Field(
         default=True, description="Make a table's owner its owner here."
-    )
-    env: Environment = Field(default="PROD", description="The environment in the URNs.")
-    platform_instance: str | None = Field(
-        default=None, description="Goes before each name, to tell servers apart."
-    )
-    convert_urns_to_lowercase: bool | None = Field(
-        default=None, description="Hive's names are in lower case already; True adds the instance."
     )
 
     ignored_keys: ClassVar[Mapping[str, str]] = {

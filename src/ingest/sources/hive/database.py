@@ -6,8 +6,8 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ingest.sources.hive.describe import Description, read_description
-from ingest.sources.hive.statements import StatementError, quoted
+from ingest.relational import ReadError
+from ingest.sources.hive.describe import HiveTable, quoted, read_description
 
 if TYPE_CHECKING:
     from ingest.sources.hive.server import Server
@@ -19,7 +19,7 @@ _BULK_FROM = 20
 
 
 class Database:
-    """`describe` may be called from several threads."""
+    """Lists a database's tables. `describe` may be called from several threads."""
 
     def __init__(self, server: "Server", name: str) -> None:
         self._server, self.name = server, name
@@ -37,21 +37,21 @@ class Database:
         rows = self._server.rows(f"DESCRIBE DATABASE {quoted(self.name)}")
         return next((row[1] for row in rows if row[0] == "Comment" or len(row) > 2), None)
 
-    def describe(self, table: str) -> Description:
+    def describe(self, table: str) -> HiveTable:
         name = quoted(self.name, table)
         found = read_description(
-            self._server.rows(f"DESCRIBE FORMATTED {name}"), padded=not self.is_spark
+            table, self._server.rows(f"DESCRIBE FORMATTED {name}"), padded=not self.is_spark
         )
         if not self.is_spark:
             return found
         # Spark's DESCRIBE cuts long structs, and drops the quotes and comments of their fields.
-        if structs := [column for column in found.columns if "struct<" in column.type]:
+        if structs := [column for column in found.columns if "struct<" in column.native_type]:
             try:
                 types = self._full_types(table)
-            except StatementError:
+            except ReadError:
                 types, found.has_cut_types = {}, True
             for column in structs:
-                column.type = types.get(column.name, column.type)
+                column.native_type = types.get(column.name, column.native_type)
         if not _ONLY_SPARKS_OWN.fullmatch(found.details.get("Table Properties", "[]")):
             found.parameters = dict(self._server.rows(f"SHOW TBLPROPERTIES {name}"))
         return found
@@ -63,7 +63,7 @@ class Database:
             if self._types is None and self._lookups > _BULK_FROM:
                 self._types = {}
                 # Each table can still be asked for by itself.
-                with suppress(StatementError):
+                with suppress(ReadError):
                     self._types = self._struct_types(None)
         return (self._types or {}).get(table) or self._struct_types(table).get(table, {})
 

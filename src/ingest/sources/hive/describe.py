@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from typing import Any
 
-from ingest.sources.hive.statements import Row, quoted
+from msgspec import field
+
+from ingest.relational import Column, Kind, Table
+
+Row = tuple[Any, ...]
 
 _PARTITIONS = ("# Partition Information", "# Partitioning")
 _DETAILS = "# Detailed Table Information"
@@ -15,58 +19,34 @@ _VIEW_TEXTS = (
     "Original Query",
     "View Original Text",
 )
+_KINDS: dict[str, Kind] = {
+    "MATERIALIZED": "materialized view",
+    "VIEW": "view",
+    "EXTERNAL": "external",
+}
 _ESCAPES = re.compile(r"\\(u[\da-fA-F]{4}|[nt\\\"'])")
 # Spark's newer tables are partitioned by expressions such as `days(at)` or `bucket(8, id)`.
 _PARTITIONED_BY = re.compile(r"(?:\w+\((?:\d+, *)?)?`?(.*?)`?\)?")
 
 
-@dataclass
-class Column:
-    name: str
-    type: str
-    comment: str = ""
-    partitions: bool = False
+class HiveTable(Table):
+    """Adds to a table what DESCRIBE says in Hive's own terms."""
 
-
-@dataclass
-class Description:
-    columns: list[Column] = field(default_factory=list)
     details: dict[str, str] = field(default_factory=dict)
     parameters: dict[str, str] = field(default_factory=dict)
     """Spark packs them into one of the details instead."""
     has_cut_types: bool = False
     """Spark shortens structs, and the call for their whole types failed."""
 
-    @property
-    def kind(self) -> str:
-        return self.details.get("Table Type") or self.details.get("Type", "")
 
-    @property
-    def is_view(self) -> bool:
-        return "VIEW" in self.kind
-
-    @property
-    def comment(self) -> str:
-        return self.details.get("Comment") or self.parameters.get("comment", "")
-
-    @property
-    def sql(self) -> str:
-        return next(filter(None, map(self.details.get, _VIEW_TEXTS)), "")
-
-    @property
-    def bound_sql(self) -> str:
-        """Spark keeps a view's `*`, but binds it to the columns that it meant at first."""
-        listed = self.details.get("View Query Output Columns", "")[1:-1]
-        names = re.findall(r"`(?:[^`]|``)*`", listed) or [
-            quoted(n) for n in listed.split(", ") if n
-        ]
-        if "*" not in self.sql or not len(self.columns) == len({*names}) == len(names):
-            return self.sql
-        return f"SELECT {', '.join(names)} FROM (\n{self.sql}\n) AS defined"
+def quoted(*parts: str) -> str:
+    """Return a name for a statement."""
+    return ".".join("`{}`".format(part.replace("`", "``")) for part in parts)
 
 
-def read_description(rows: Iterable[Row], *, padded: bool) -> Description:
-    found, section, key = Description(), "", ""
+def read_description(name: str, rows: Iterable[Row], *, padded: bool) -> HiveTable:
+    """Return the table that these rows describe. Apache Hive's are `padded` with spaces."""
+    found, section, key = HiveTable(name), "", ""
     partitions: list[Column] = []
     for row in rows:
         first, second, third = ((c or "").rstrip(" " * padded) for c in (*row, "", "")[:3])
@@ -82,19 +62,36 @@ def read_description(rows: Iterable[Row], *, padded: bool) -> Description:
         elif section == _DETAILS or first.endswith(":") or (key and not first):
             key = _add_detail(found, key, first, second, third)
     _mark_partitions(found, partitions)
+    kind = found.details.get("Table Type") or found.details.get("Type", "")
+    found.kind = next((_KINDS[word] for word in _KINDS if word in kind), "table")
+    found.definition = next(filter(None, map(found.details.get, _VIEW_TEXTS)), "")
+    found.traced_sql = _bound_sql(found, found.definition)
+    # Spark keeps a view's text as it was typed, with the database that was current then.
+    current = found.details.get("View Catalog and Namespace", "").rpartition(".")[2]
+    found.default_schema = current.strip("`")
     return found
+
+
+def _bound_sql(view: HiveTable, sql: str) -> str:
+    """Spark keeps a view's `*`, but binds it to the columns that it meant at first."""
+    listed = view.details.get("View Query Output Columns", "")[1:-1]
+    names = re.findall(r"`(?:[^`]|``)*`", listed) or [quoted(n) for n in listed.split(", ") if n]
+    if "*" not in sql or not len(view.columns) == len({*names}) == len(names):
+        return sql
+    return f"SELECT {', '.join(names)} FROM (\n{sql}\n) AS defined"
 
 
 def _add_column(columns: list[Column], name: str, type: str, comment: str) -> None:
     if name and type:
-        columns.append(Column(name, type, "" if comment == "from deserializer" else comment))
+        comment = "" if comment == "from deserializer" else comment
+        columns.append(Column(name, type, "null" if type == "void" else None, description=comment))
     elif columns and not name:
         # Hive gives each further line of a comment a row of its own.
-        columns[-1].comment += f"\n{comment}"
+        columns[-1].description = f"{columns[-1].description}\n{comment}"
 
 
-def _add_detail(found: Description, key: str, first: str, second: str, third: str) -> str:
-    """The key that a row with none would continue."""
+def _add_detail(found: HiveTable, key: str, first: str, second: str, third: str) -> str:
+    """Add a row to the details, and return the key that a row with none would continue."""
     if first:
         key = first.removesuffix(":")
         found.details[key] = (
@@ -112,12 +109,12 @@ def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(code[1:], 16)) if code[0] == "u" else {"n": "\n", "t": "\t"}.get(code, code)
 
 
-def _mark_partitions(found: Description, partitions: list[Column]) -> None:
+def _mark_partitions(found: HiveTable, partitions: list[Column]) -> None:
     """Each comes once, after the data columns. Spark lists them in both places."""
     by_name = {column.name: column for column in found.columns}
     for partition in partitions:
         column = by_name.pop(partition.name, partition)
-        column.partitions, by_name[column.name] = True, column
+        column.partition_key, by_name[column.name] = True, column
     found.columns = [*by_name.values()]
     found.parameters = {
         key: value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -13,8 +13,9 @@ from TCLIService import ttypes
 from thrift.Thrift import TException
 
 from ingest import IngestError
+from ingest.relational import ReadError
 from ingest.sources.hive.config import HiveConfig
-from ingest.sources.hive.statements import Row, StatementError
+from ingest.sources.hive.describe import Row
 from ingest.sources.hive.transport import HttpStatusError, advice, transport_for
 
 _ROWS_IN_A_FETCH = 10_000
@@ -36,11 +37,13 @@ class _NoCursor:
     def close(self) -> None: ...
 
 
-class _SessionGoneError(StatementError):
+class _SessionGoneError(ReadError):
     """The server has closed an idle session, or was restarted."""
 
 
 class Server:
+    """Runs statements. One that fails raises `ReadError`."""
+
     def __init__(self, config: HiveConfig) -> None:
         self._config = config
         self._own = threading.local()
@@ -60,7 +63,7 @@ class Server:
         )
 
     def columns(self, database: str, table: str | None = None) -> list[Row]:
-        """As (table, column, type). The server takes the names for patterns."""
+        """Return (table, column, type) for each column. The server takes the names for patterns."""
         found = self._ask(
             lambda client, session: client.GetColumns(
                 ttypes.TGetColumnsReq(session, None, database, table)
@@ -82,12 +85,12 @@ class Server:
                 timed.close()
                 if "time" in f"{error} {getattr(error, 'inner', '')}".lower():
                     late = "there is no answer within the time-out"
-                    raise StatementError(late, final=True) from None
+                    raise ReadError(late, final=True) from None
                 said = f": {error}" * isinstance(error, HttpStatusError | _SessionGoneError)
         raise IngestError(f"The connection to {self._config.host_port} was lost{said}.")
 
     def _connect(self) -> tuple[Any, Any]:
-        """The connection, and the part of its transport that has the socket."""
+        """Return the connection, and the part of its transport that has the socket."""
         config = self._config
         try:
             transport, timed = transport_for(config)
@@ -125,7 +128,7 @@ def _fetch(client: Any, response: Any) -> list[Row]:
             if not (page := [*zip(*map(_values, columns), strict=True)]):
                 break
             rows += page
-    except StatementError:
+    except ReadError:
         client.CloseOperation(ttypes.TCloseOperationReq(handle))
         raise
     client.CloseOperation(ttypes.TCloseOperationReq(handle))
@@ -144,8 +147,8 @@ def _checked(response: Any) -> Any:
         if "Invalid SessionHandle" in cause:
             raise _SessionGoneError("the server no longer knows the session")
         if re.search("TIMEDOUT|timed out", cause, re.IGNORECASE):
-            raise StatementError("it takes longer than `query_timeout_seconds`", final=True)
-        raise StatementError(cause)
+            raise ReadError("it takes longer than `query_timeout_seconds`", final=True)
+        raise ReadError(cause)
     return response
 
 

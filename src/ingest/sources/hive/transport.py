@@ -65,7 +65,7 @@ class _Http(THttpClient):  # type: ignore[misc]
 
 
 def transport_for(config: HiveConfig) -> tuple[Any, Any]:
-    """The transport, and the part of it that has `setTimeout`."""
+    """Return the transport, and the part of it that has `setTimeout`."""
     (host, port), arguments = config.address, config.options.connect_args
     password = config.password.get_secret_value() if config.password else None
     if config.transport != "binary":
@@ -117,7 +117,7 @@ def _authorization(config: HiveConfig, password: str | None) -> str:
 
 
 def advice(error: BaseException, config: HiveConfig) -> str:
-    """Why a connection could not be opened, and which setting to change."""
+    """Return why a connection could not be opened, and which setting to change."""
     inner = getattr(error, "inner", None) or error
     text = f"{error} {inner}".lower()
     if isinstance(inner, ssl.SSLCertVerificationError):

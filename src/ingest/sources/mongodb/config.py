@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 from pydantic import Field, SecretStr
 
-from ingest import AllowDeny, Config, Environment
-from ingest.relational.domains import Domains
+from ingest import AllowDeny
+from ingest.relational import Domains, NamingConfig
 
 LARGEST_DOCUMENT = 16_793_600
 
 
-class MongoConfig(Config):
+class MongoConfig(NamingConfig):
     connect_uri: str = Field(
         default="mongodb://localhost",
         description="The server's address.",
@@ -43,13 +43,6 @@ class MongoConfig(Config):
     )
     platform: Literal["mongodb", "documentdb"] = Field(
         default="mongodb", description="In the URNs."
-    )
-    env: Environment = Field(default="PROD", description="The environment in the URNs.")
-    platform_instance: str | None = Field(
-        default=None, description="Goes before each name, to tell servers apart."
-    )
-    convert_urns_to_lowercase: bool | None = Field(
-        default=None, description="Lower-case the names in URNs."
     )
     domain: Domains = Field(
         default={}, description="From a domain's id or URN to the full names that belong to it."

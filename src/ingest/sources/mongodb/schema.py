@@ -41,7 +41,7 @@ class Described(NamedTuple):
 
 
 def describe(root: Field, validator: Json, most: int | None) -> tuple[list[Described], int]:
-    """The commonest fields, in the order of their paths; and how many there are in all."""
+    """Return the commonest fields, in the order of their paths, and how many there are in all."""
     found = [*_fields(root, validator, "", _Place(root.documents, 1.0, False, 0))]
     kept = found
     if most and len(found) > most:

@@ -12,15 +12,12 @@ from pymongo import MongoClient
 from pymongo.errors import ConfigurationError, ConnectionFailure, OperationFailure, PyMongoError
 
 from ingest import ConfigError, IngestError, Json
+from ingest.relational import ReadError
 from ingest.sources.mongodb.config import LARGEST_DOCUMENT, MongoConfig
 
 _UNAUTHORIZED, _WRONG_LOGIN, _TIMED_OUT = 13, 18, 50
 _OWN_DATABASES = ("admin", "config", "local")
 _DOCUMENTS_IN_A_BATCH = 1000
-
-
-class ReadError(Exception):
-    """One database or collection cannot be read."""
 
 
 @contextmanager
@@ -50,6 +47,8 @@ def _reading() -> Iterator[None]:
 
 
 class Server:
+    """Makes every request. One that fails raises `ReadError`."""
+
     def __init__(self, config: MongoConfig) -> None:
         self._config = config
         login = {

@@ -1,22 +1,35 @@
+"""The `mongodb` source and its reader."""
+
 import time
 from collections.abc import Iterator
-from contextlib import closing
-from typing import Any
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
-import ingest
-from ingest import Context, Json, Namer, Record, Source, WorkUnit, needing_extra
+from ingest import (
+    AllowDeny,
+    Context,
+    Json,
+    Record,
+    WorkUnit,
+    container,
+    dataset,
+    guid,
+    make_urn,
+    needing_extra,
+)
 from ingest.io import address
-from ingest.model.urn import container_urn
-from ingest.relational.domains import add_domains
-from ingest.relational.missing import settle_missing
+from ingest.relational import Kind, NamingConfig, Reader, RelationalConfig, RelationalSource, Table
 from ingest.sources.mongodb.config import LARGEST_DOCUMENT, MongoConfig
 from ingest.sources.mongodb.sample import MAX_FIELDS, Sample
 from ingest.sources.mongodb.schema import describe, schema_in
 
+if TYPE_CHECKING:
+    from ingest.sources.mongodb.server import Server
+
 _SUBTYPES = {"view": "View", "timeseries": "Time Series"}
 
 
-class MongoSource(Source):
+class MongoSource(RelationalSource):
     """Collections and views of a MongoDB server, with schemas inferred from samples."""
 
     config: MongoConfig
@@ -25,74 +38,61 @@ class MongoSource(Source):
         uri = self.config.connect_uri
         return address(uri if "://" in uri else f"mongodb://{uri}")
 
-    def check(self, ctx: Context) -> None:
-        with closing(self._connect()) as server:
-            server.databases()
-
-    def read(self, ctx: Context) -> Iterator[WorkUnit]:
-        config = self.config
-        self._namer = Namer(
-            config.platform, config.env, config.platform_instance, config.convert_urns_to_lowercase
-        )
-        self._seen: set[str] = set()
-        with closing(self._connect()) as self._server:
-            for database in self._server.databases():
-                yield from self._database(database, ctx)
-            for missing in settle_missing(ctx, self._namer, self._seen.__contains__, self._denies):
-                if self._server.may_hide(*missing.path):
-                    missing.keep(ctx, is_wanted=self._allows(missing.name))
-
-    def _allows(self, name: str) -> bool:
-        config, database = self.config, name.partition(".")[0]
-        return config.database_pattern.allows(database) and config.collection_pattern.allows(name)
-
-    def _denies(self, name: str) -> bool:
-        config, database = self.config, name.partition(".")[0]
-        return config.database_pattern.denies(database) or config.collection_pattern.denies(name)
-
-    def _connect(self) -> Any:
+    @contextmanager
+    def connect(self, ctx: Context) -> Iterator[Reader]:
         with needing_extra("mongodb"):
             from ingest.sources.mongodb.server import Server
-        return Server(self.config)
+        with closing(Server(self.config)) as server:
+            yield MongoReader(self.config, ctx, server)
 
-    def _database(self, database: str, ctx: Context) -> Iterator[WorkUnit]:
-        from ingest.sources.mongodb.server import ReadError
 
-        config, container = self.config, self._container(database)
-        if not config.database_pattern.allows(database):
-            ctx.filtered(container.urn, denied=config.database_pattern.denies(database))
-            return
-        try:
-            collections = self._server.collections(database)
-        except ReadError as error:
-            ctx.unreadable(container.urn, "A database cannot be read", f"{database}: {error}")
-            return
-        yield container
-        for collection in collections:
-            name = f"{database}.{collection['name']}"
-            self._seen.add(urn := self._namer.urn_of(name))
-            is_own = collection["name"].startswith("system.") and config.excludeSystemCollections
-            if is_own or not config.collection_pattern.allows(name):
-                ctx.filtered(urn, denied=config.collection_pattern.denies(name))
-                continue
-            try:
-                yield self._collection(database, collection, container.urn, ctx)
-            except ReadError as error:
-                ctx.unreadable(urn, "A collection cannot be read", error)
+class _Selection(RelationalConfig):
+    """MongoDB's filters, under the names that the walk knows."""
 
-    def _container(self, database: str) -> WorkUnit:
-        platform, instance = self.config.platform, self.config.platform_instance
-        key = {"database": database}
-        unit = ingest.container(platform, key, env=self.config.env, platform_instance=instance)
+    database_pattern: AllowDeny
+    excludes_system: bool
+
+    def allows_table(self, kind: Kind, *names: str) -> bool:
+        is_own = self.excludes_system and names[0].partition(".")[2].startswith("system.")
+        return not is_own and super().allows_table(kind, *names)
+
+
+class MongoReader(Reader):
+    """Lists collections as tables, and builds their units itself, since a view has no SQL."""
+
+    def __init__(self, config: MongoConfig, ctx: Context, server: "Server") -> None:
+        selection = _Selection(
+            **{name: getattr(config, name) for name in NamingConfig.model_fields},
+            domain=config.domain,
+            database_pattern=config.database_pattern,
+            table_pattern=config.collection_pattern,
+            excludes_system=config.excludeSystemCollections,
+        )
+        super().__init__(config.platform, selection, ctx)
+        self._options, self._server, self.name_parts = config, server, 2
+
+    def databases(self) -> list[str]:
+        return self._server.databases()
+
+    def tables(self, path: tuple[str, ...]) -> list[Table]:
+        self._collections = {each["name"]: each for each in self._server.collections(path[0])}
+        return [*map(Table, self._collections)]
+
+    def is_hidden(self, path: tuple[str, ...]) -> bool:
+        return self._server.may_hide(*path)
+
+    def container_unit(self, path: tuple[str, ...], description: str | None = None) -> WorkUnit:
+        platform, instance, key = self.namer.platform, self.namer.instance, {"database": path[0]}
         # For this platform, DataHub leaves the environment out of the id.
-        unit.urn = container_urn({"platform": platform, "instance": instance, **key})
-        return unit
+        urn = make_urn("container", guid({"platform": platform, "instance": instance, **key}))
+        return container(platform, key, env=self.namer.env, platform_instance=instance, urn=urn)
 
-    def _collection(self, database: str, collection: Json, parent: str, ctx: Context) -> WorkUnit:
-        config, own, options = self.config, collection["name"], collection.get("options", {})
+    def table_unit(self, path: tuple[str, ...], table: Table, parent: str) -> WorkUnit:
+        (database, own), ctx, collection = path, self.ctx, self._collections[table.name]
+        config, options = self._options, collection.get("options", {})
         name, is_view = f"{database}.{own}", collection.get("type") == "view"
         indexes = {} if is_view else self._server.indexes(database, own)
-        facts = {f"index.{key}": text for key, text in sorted((indexes or {}).items())}
+        facts: Json = {f"index.{key}": text for key, text in sorted((indexes or {}).items())}
         facts |= {f"timeseries.{key}": text for key, text in options.get("timeseries", {}).items()}
         validator = schema_in(options.get("validator", {}))
         profile: Json = {} if is_view else {"rowCount": self._server.count(database, own)}
@@ -106,7 +106,8 @@ class MongoSource(Source):
                 facts |= {"schema.downsampled": True, "schema.totalFields": total}
                 count = f"over {MAX_FIELDS:,}" if sample.overflowed else f"{total:,}"
                 ctx.warn("A collection has more fields than `maxSchemaSize`", f"{name}: {count}")
-        unit = ingest.dataset(
+        steps = options.get("pipeline", [])
+        unit = dataset(
             config.platform,
             name,
             platform_instance=config.platform_instance,
@@ -116,8 +117,10 @@ class MongoSource(Source):
             properties=facts,
             subtype=_SUBTYPES.get(collection.get("type", ""), "Collection"),
             parent=parent,
+            definition=self._server.as_text(steps) if "viewOn" in options else None,
+            language="MongoDB",
+            urn=self.namer.urn_of(name),
         )
-        unit.urn = self._namer.urn_of(name)
         if fields is None:
             ctx.filtered(unit.urn, aspect="schemaMetadata")
         else:
@@ -125,7 +128,10 @@ class MongoSource(Source):
                 "com.linkedin.schema.Schemaless": {}
             }
         if "viewOn" in options:
-            self._add_view(unit, database, options)
+            names = dict.fromkeys([options["viewOn"], *_joined_collections(steps)])
+            urns = (self.namer.urn_of(f"{database}.{each}") for each in names)
+            edges = [{"dataset": urn, "type": "VIEW"} for urn in urns]
+            unit.aspects["upstreamLineage"] = {"upstreams": edges}
         if indexes is None:
             ctx.warn("A collection's indexes cannot be read; grant `listIndexes`", name)
             ctx.keep(unit.urn, aspect="datasetProperties", field="customProperties")
@@ -140,31 +146,17 @@ class MongoSource(Source):
             unit.series.append(
                 Record("datasetProfile", {"timestampMillis": time.time_ns() // 10**6, **profile})
             )
-        add_domains(unit, name, config.domain)
         return unit
 
     def _profile(self, sample: Sample, total: int, fields: list[Json], known: Json) -> Json:
         profile: Json = {"columnCount": total, "fieldProfiles": fields}
-        seen, config = sample.root.documents, self.config
+        seen, config = sample.root.documents, self._options
         may_be_cut = seen == config.schemaSamplingSize or config.maxDocumentSize < LARGEST_DOCUMENT
         if seen < known["rowCount"] if known else may_be_cut:
             profile["partitionSpec"] = {"type": "QUERY", "partition": f"LIMIT {seen}"}
         else:
             profile["rowCount"] = seen
         return profile
-
-    def _add_view(self, unit: WorkUnit, database: str, options: Json) -> None:
-        steps = options.get("pipeline", [])
-        unit.aspects["viewProperties"] = {
-            "materialized": False,
-            "viewLogic": self._server.as_text(steps),
-            "viewLanguage": "MongoDB",
-        }
-        names = dict.fromkeys([options["viewOn"], *_joined_collections(steps)])
-        urns = (self._namer.urn_of(f"{database}.{name}") for name in names)
-        unit.aspects["upstreamLineage"] = {
-            "upstreams": [{"dataset": u, "type": "VIEW"} for u in urns]
-        }
 
 
 def _joined_collections(steps: list[Json]) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""Sources for SQL databases: one walk, with a reader for each dialect that has a fast way."""
+"""Sources for SQL databases, with a way of its own for each dialect that has a fast one."""

@@ -5,8 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from ingest import Environment
-from ingest.relational.config import ListingConfig
+from ingest.relational import RelationalConfig
 
 _NO_USAGE = "this source reads no query history"
 _USAGE_KEYS = """
@@ -17,14 +16,9 @@ _USAGE_KEYS = """
 """
 
 
-class SqlConfig(ListingConfig):
-    env: Environment = Field(default="PROD", description="The environment in the URNs.")
-    platform_instance: str | None = Field(
-        default=None, description="Goes before each name, to tell servers of one platform apart."
-    )
-    convert_urns_to_lowercase: bool | None = Field(
-        default=None, description="Lower-case the names in URNs. Default: the platform's rule."
-    )
+class SqlConfig(RelationalConfig):
+    """Holds the options of any database that is read through SQLAlchemy."""
+
     connect_timeout: int = Field(
         default=10, ge=2, description="Seconds to wait for a PostgreSQL or MySQL server to answer."
     )
@@ -44,6 +38,8 @@ class SqlConfig(ListingConfig):
 
 
 class ServerConfig(SqlConfig):
+    """Adds the address of a server and a login."""
+
     host_port: str | None = Field(default=None, description="The server, as HOST or HOST:PORT.")
     database: str | None = Field(
         default=None, description="One database. Default: all that match.", examples=["shop"]

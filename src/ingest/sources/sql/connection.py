@@ -35,6 +35,7 @@ _CURES = {
 
 
 def parse_url(text: str, key: str) -> URL:
+    """Return the URL that the option `key` holds."""
     # SQLAlchemy ends a password at its first `@`, and would take the rest for the host.
     text = re.sub(r"^([^:]+://[^:/@]*:)([^@]*(?:@[^@/]*)*)(?=@)", _escape_at_signs, text.strip())
     try:
@@ -54,6 +55,7 @@ def _escape_at_signs(found: re.Match[str]) -> str:
 
 
 def server_url(config: ServerConfig) -> URL:
+    """Return the URL of the server that a recipe names, whole or in parts."""
     if config.sqlalchemy_uri:
         url = parse_url(config.sqlalchemy_uri.get_secret_value(), "sqlalchemy_uri")
         return url.set(database=config.database) if config.database else url
@@ -71,7 +73,7 @@ def server_url(config: ServerConfig) -> URL:
 
 
 def with_driver(url: URL) -> URL:
-    """The URL with a driver that is installed: ours, unless it names another that is here."""
+    """Return the URL with a driver that is installed: ours, unless it names another."""
     backend, _, named = url.drivername.partition("+")
     driver, extra = _OURS.get(backend, (None, None))
     if driver and (not named or (named == "psycopg2" and not find_spec(named))):
@@ -90,7 +92,7 @@ def with_driver(url: URL) -> URL:
 
 
 def cause(error: Exception) -> str:
-    """The server's own words, without the SQL or the driver's wrapping."""
+    """Return the server's own words, without the SQL or the driver's wrapping."""
     original = error.orig if isinstance(error, DBAPIError) else error
     arguments: Any = getattr(original, "args", ())
     text = arguments[1] if len(arguments) == 2 and isinstance(arguments[0], int) else original
@@ -100,6 +102,7 @@ def cause(error: Exception) -> str:
 
 @contextmanager
 def connect(url: URL, config: SqlConfig) -> Iterator[Connection]:
+    """Open a connection. A fault that reaches the end of its block becomes an `IngestError`."""
     options = dict(config.options)
     options["connect_args"] = _arguments(url, config) | (options.get("connect_args") or {})
     try:
@@ -115,14 +118,20 @@ def connect(url: URL, config: SqlConfig) -> Iterator[Connection]:
             connection = engine.connect()
         except DBAPIError as error:
             raise _connection_error(url, cause(error)) from error
-        with connection:
+        try:
             yield connection
+        except DBAPIError as error:
+            raise _read_error(url, error) from error
+        finally:
+            # The server may have closed it while views were traced.
+            with suppress(DBAPIError):
+                connection.close()
     finally:
         engine.dispose()
 
 
 def reconnecting(connection: Connection, call: Callable[[], _T]) -> _T:
-    """Servers close a connection that idles, as ours does while the sink is behind."""
+    """Call again if the connection was lost: servers close one that idles, as ours may."""
     try:
         return call()
     except DBAPIError as error:
@@ -136,6 +145,24 @@ def reconnecting(connection: Connection, call: Callable[[], _T]) -> _T:
     return call()
 
 
+def is_fatal(error: Exception) -> bool:
+    """Return whether the connection is lost or the file locked, so that each table would fail."""
+    return isinstance(error, DBAPIError) and (error.connection_invalidated or _is_locked(error))
+
+
+def _is_locked(error: DBAPIError) -> bool:
+    return getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+def _read_error(url: URL, error: DBAPIError) -> IngestError:
+    cure = (
+        "Try again later, or raise `options.connect_args.timeout`, in seconds."
+        if _is_locked(error)
+        else "Check that it is a database of this kind, and that any server is up."
+    )
+    return IngestError(f"Cannot read {url.database or url.host}: {cause(error)}. {cure}")
+
+
 def _connection_error(url: URL, said: str) -> IngestError:
     cures = (cure for regex, cure in _CURES.items() if re.search(regex, said, re.IGNORECASE))
     place = url.host or url.database or url.get_backend_name()
@@ -145,7 +172,7 @@ def _connection_error(url: URL, said: str) -> IngestError:
 
 
 def _arguments(url: URL, config: SqlConfig) -> dict[str, Any]:
-    """For the driver, where the URL does not give them."""
+    """Return arguments for the driver, where the URL does not give them."""
     driver, seconds = url.get_driver_name(), config.connect_timeout
     arguments: dict[str, Any] = {}
     if driver in ("psycopg", "psycopg2", "pymysql", "mysqldb"):
@@ -168,7 +195,7 @@ def _arguments(url: URL, config: SqlConfig) -> dict[str, Any]:
 def _prepare_mysql(config: SqlConfig, dbapi: Any, driver: Any, _: object) -> None:
     # PyMySQL has one read time-out for the greeting and for queries, and no setter for it.
     if getattr(driver, "_read_timeout", None) == config.connect_timeout:
-        driver._read_timeout = _QUERY_TIMEOUT_SECONDS
+        driver._read_timeout = _QUERY_TIMEOUT_SECONDS  # noqa: SLF001, RUF100
     # A server's own limit would cut lists short in silence, and the rest would count as dropped.
     # Some that speak MySQL's protocol have no such variable.
     with closing(driver.cursor()) as cursor, suppress(dbapi.DatabaseError):

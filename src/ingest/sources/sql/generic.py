@@ -1,8 +1,8 @@
-from collections.abc import Iterator
+"""The `sqlalchemy` source."""
 
 from pydantic import Field, SecretStr
 
-from ingest import AllowDeny, Context, WorkUnit
+from ingest import AllowDeny
 from ingest.sources.sql.config import SqlConfig
 from ingest.sources.sql.connection import parse_url
 from ingest.sources.sql.source import SqlSource
@@ -26,10 +26,4 @@ class SQLAlchemySource(SqlSource):
 
     def __init__(self, config: SQLAlchemyConfig) -> None:
         url = parse_url(config.connect_uri.get_secret_value(), "connect_uri")
-        super().__init__(config, config.platform, url, config.schema_pattern)
-
-    def walk(self, ctx: Context) -> Iterator[WorkUnit]:
-        with self.reading(self.url) as reader:
-            yield from self.read_database(
-                reader, self.url.database or self.config.platform, [], ctx
-            )
+        super().__init__(config, config.platform, url, url.database or config.platform)

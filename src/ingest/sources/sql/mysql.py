@@ -1,16 +1,15 @@
-from collections.abc import Iterator, Sequence
+"""The `mysql` and `mariadb` sources."""
+
 from functools import partial
 from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
-from ingest import AllowDeny, Context, WorkUnit
-from ingest.relational.missing import MissingTable
+from ingest import AllowDeny
 from ingest.sources.sql.config import ServerConfig
 from ingest.sources.sql.connection import reconnecting, server_url
-from ingest.sources.sql.readers.mysql import MySQLReader
-from ingest.sources.sql.source import SqlSource
-from ingest.sources.sql.units import container_unit
+from ingest.sources.sql.dialects.mysql import MySQLCatalog
+from ingest.sources.sql.source import SqlReader, SqlSource
 
 
 class MySQLConfig(ServerConfig):
@@ -27,39 +26,29 @@ class MySQLConfig(ServerConfig):
     )
 
 
+class MySQLReader(SqlReader):
+    """Reads a server whose databases hold their tables themselves."""
+
+    def databases(self) -> list[str]:
+        self.only_database = self.url.database
+        return sorted(self.catalog.schemas())
+
+    def schemas(self, database: str) -> None:
+        return None
+
+    def is_hidden(self, path: tuple[str, ...]) -> bool:
+        return reconnecting(self.connection, partial(MySQLCatalog(self.connection).refuses, *path))
+
+
 class MySQLSource(SqlSource):
     """Tables and views of a MySQL or MariaDB server."""
 
     config: MySQLConfig
     platform: ClassVar[str] = "mysql"
+    reader = MySQLReader
 
     def __init__(self, config: MySQLConfig) -> None:
-        super().__init__(config, self.platform, server_url(config), config.database_pattern)
-
-    def allows_schema(self, schema: str) -> bool:
-        if self.url.database:
-            return schema == self.url.database
-        return super().allows_schema(schema)
-
-    def denies_schema(self, schema: str) -> bool:
-        return schema != self.url.database and super().denies_schema(schema)
-
-    def hidden_among(self, missing: Sequence[MissingTable]) -> Sequence[MissingTable]:
-        if not missing:
-            return []
-        with self.reading(self.url) as reader:
-            refuses = MySQLReader(reader.connection).refuses
-            return [
-                table
-                for table in missing
-                if reconnecting(reader.connection, partial(refuses, *table.path))
-            ]
-
-    def walk(self, ctx: Context) -> Iterator[WorkUnit]:
-        with self.reading(self.url) as reader:
-            for database in sorted(reader.schemas()):
-                unit = container_unit(self.namer, database)
-                yield from self.read_schema(reader, [database], unit, ctx)
+        super().__init__(config, self.platform, server_url(config))
 
 
 class MariaDBSource(MySQLSource):

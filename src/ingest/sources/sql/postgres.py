@@ -1,13 +1,16 @@
+"""The `postgres` source."""
+
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from pydantic import Field
 
-from ingest import AllowDeny, Context, IngestError, WorkUnit
+from ingest import AllowDeny, Context, IngestError
+from ingest.relational import ReadError
 from ingest.sources.sql.config import ServerConfig
 from ingest.sources.sql.connection import server_url
-from ingest.sources.sql.readers.postgres import PostgresReader
-from ingest.sources.sql.source import SqlSource
-from ingest.sources.sql.units import container_unit
+from ingest.sources.sql.dialects.postgres import PostgresCatalog
+from ingest.sources.sql.source import SqlReader, SqlSource
 
 
 class PostgresConfig(ServerConfig):
@@ -30,6 +33,30 @@ class PostgresConfig(ServerConfig):
     )
 
 
+class PostgresReader(SqlReader):
+    """Reads a server that needs a connection for each database."""
+
+    def databases(self) -> list[str]:
+        with self.connected(self.url):
+            self._is_open = PostgresCatalog(self.connection).databases()
+        if self.only_database:
+            self._is_open[self.only_database] = True
+        return sorted(self._is_open)
+
+    def allows_container(self, path: tuple[str, ...]) -> bool:
+        return self._is_open.get(path[0], True) and super().allows_container(path)
+
+    @contextmanager
+    def using(self, database: str) -> Iterator[None]:
+        try:
+            with self.connected(self.url.set(database=database)):
+                yield
+        except IngestError as error:
+            if self.only_database:
+                raise
+            raise ReadError(str(error)) from error
+
+
 class PostgresSource(SqlSource):
     """Tables, views and materialized views of a PostgreSQL server."""
 
@@ -39,26 +66,9 @@ class PostgresSource(SqlSource):
         url = server_url(config)
         self._only = url.database
         first = url.set(database=self._only or config.initial_database)
-        super().__init__(config, "postgres", first, config.schema_pattern)
+        super().__init__(config, "postgres", first)
 
-    def denies_table(self, name: str) -> bool:
-        schema = name.partition(".")[2].partition(".")[0]
-        return self.denies_schema(schema) or self.config.denies_any_kind(name)
-
-    def walk(self, ctx: Context) -> Iterator[WorkUnit]:
-        pattern = self.config.database_pattern
-        with self.reading(self.url) as reader:
-            databases = PostgresReader(reader.connection).databases()
-            if self._only:
-                yield from self.read_database(reader, self._only, [self._only], ctx)
-                databases.pop(self._only, None)
-        for database, is_open in sorted(databases.items()):
-            urn = container_unit(self.namer, database).urn
-            if self._only or not is_open or not pattern.allows(database):
-                ctx.filtered(urn, denied=pattern.denies(database))
-                continue
-            try:
-                with self.reading(self.url.set(database=database)) as reader:
-                    yield from self.read_database(reader, database, [database], ctx)
-            except IngestError as error:
-                ctx.unreadable(urn, "A database cannot be read", f"{database}: {error}")
+    def connect(self, ctx: Context) -> AbstractContextManager[SqlReader]:
+        reader = PostgresReader("postgres", self.config, ctx, self.url, "")
+        reader.only_database, reader.name_parts = self._only, 3
+        return nullcontext(reader)

@@ -8,13 +8,14 @@ from typing import Any
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from ingest.relational.profiling.profiler import QueryError
+from ingest.relational import ReadError
 from ingest.sources.sql.connection import cause, reconnecting
 
 _STEPS_BETWEEN_LOOKS = 10_000
 
 
 def ask(connection: Connection, seconds: int, sql: str) -> Sequence[Sequence[Any]]:
+    """Return a query's rows, or raise `ReadError` if it fails or takes too long."""
     deadline = time.monotonic() + seconds
     try:
         with _limited(connection, seconds, deadline):
@@ -23,8 +24,8 @@ def ask(connection: Connection, seconds: int, sql: str) -> Sequence[Sequence[Any
         if error.connection_invalidated:
             raise
         if time.monotonic() >= deadline:
-            raise QueryError("it takes longer than `query_timeout_seconds`", final=True) from None
-        raise QueryError(cause(error)) from None
+            raise ReadError("it takes longer than `query_timeout_seconds`", final=True) from None
+        raise ReadError(cause(error)) from None
 
 
 @contextmanager

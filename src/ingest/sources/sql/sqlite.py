@@ -1,10 +1,10 @@
-from collections.abc import Iterator
+"""The `sqlite` source."""
+
 from pathlib import Path
 
 from pydantic import AliasChoices, Field
 from sqlalchemy import URL
 
-from ingest import Context, WorkUnit
 from ingest.sources.sql.config import SqlConfig
 from ingest.sources.sql.source import SqlSource
 
@@ -23,8 +23,5 @@ class SQLiteSource(SqlSource):
     config: SQLiteConfig
 
     def __init__(self, config: SQLiteConfig) -> None:
-        super().__init__(config, "sqlite", URL.create("sqlite", database=str(config.path)))
-
-    def walk(self, ctx: Context) -> Iterator[WorkUnit]:
-        with self.reading(self.url) as reader:
-            yield from self.read_database(reader, self.config.path.stem, [], ctx)
+        url = URL.create("sqlite", database=str(config.path))
+        super().__init__(config, "sqlite", url, config.path.stem)

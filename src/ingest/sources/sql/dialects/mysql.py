@@ -8,7 +8,8 @@ from sqlalchemy import bindparam, text
 from sqlalchemy.exc import DBAPIError
 
 from ingest import ColumnType
-from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
+from ingest.relational import Column, ForeignKey, Kind, Table
+from ingest.sources.sql.dialects.base import SystemCatalog
 
 _SYSTEM = ("information_schema", "mysql", "performance_schema", "sys")
 _ACCESS_DENIED = (1044, 1142, 1143)
@@ -39,7 +40,9 @@ _TYPES: dict[str, ColumnType] = {
 }
 
 
-class MySQLReader(Reader):
+class MySQLCatalog(SystemCatalog):
+    """Asks information_schema four times for each batch of tables."""
+
     def schemas(self) -> dict[str, str | None]:
         names = self.connection.scalars(text("SELECT schema_name FROM information_schema.schemata"))
         named = self.connection.engine.url.database
@@ -54,7 +57,7 @@ class MySQLReader(Reader):
         return {name: _KINDS[kind] for name, kind in rows if kind in _KINDS}
 
     def refuses(self, schema: str, table: str) -> bool:
-        """Whether the login has no right on this name. A grant outlives a dropped table."""
+        """Return whether the login has no right on this name. A grant outlives a dropped table."""
         quote = self.connection.dialect.identifier_preparer.quote_identifier
         try:
             self.connection.exec_driver_sql(f"SHOW INDEX FROM {quote(schema)}.{quote(table)}")
@@ -77,22 +80,22 @@ class MySQLReader(Reader):
             # The server compares names without regard to case, even where they differ by it.
             for name, own_schema, *rest in found:
                 if name in relations and own_schema == schema:
-                    yield tables.setdefault(name, Table()), relations[name], *rest
+                    yield tables.setdefault(name, Table(name, relations[name])), *rest
 
         fields = "column_name, data_type, column_type, is_nullable, column_comment"
-        for table, _, name, base, native, nullable, comment in ask(
+        for table, name, base, native, nullable, comment in ask(
             fields, "columns", "ordinal_position"
         ):
             native = re.sub(r"^\w+|(?<=\)) [a-z ]+$", lambda word: word[0].upper(), native)
-            table.columns.append(Column(name, _type(base), native, nullable == "YES", comment))
-        for table, kind, comment in ask("table_comment", "tables"):
+            table.columns.append(Column(name, native, _type(base), nullable == "YES", comment))
+        for table, comment in ask("table_comment", "tables"):
             # A view's comment is the word VIEW, or a complaint if it is broken.
-            table.comment = comment if kind == "table" else None
-        for table, _, definition in ask("view_definition", "views"):
-            table.view_sql = definition
+            table.description = comment if table.kind == "table" else None
+        for table, definition in ask("view_definition", "views"):
+            table.definition = definition
         fields = """constraint_name, column_name, referenced_table_schema, referenced_table_name,
             referenced_column_name"""
-        for table, _, *key in ask(fields, "key_column_usage", "constraint_name, ordinal_position"):
+        for table, *key in ask(fields, "key_column_usage", "constraint_name, ordinal_position"):
             _add_key_column(table, *key)
         return {name: table for name, table in tables.items() if table.columns}
 
@@ -108,6 +111,6 @@ def _add_key_column(
         table.primary_key.append(column)
     elif target:
         if not table.foreign_keys or table.foreign_keys[-1].name != key:
-            table.foreign_keys.append(ForeignKey(key, [], schema, target, []))
+            table.foreign_keys.append(ForeignKey(key, [], (schema, target), []))
         table.foreign_keys[-1].columns.append(column)
         table.foreign_keys[-1].referred_columns.append(referred)

@@ -7,7 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from ingest import ColumnType
-from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
+from ingest.relational import Column, ForeignKey, Kind, Table
+from ingest.sources.sql.dialects.base import SystemCatalog
 
 # Any text is a type to SQLite. The first of these that it contains decides.
 _TYPES: dict[str, ColumnType] = {
@@ -24,9 +25,11 @@ _NAMED_KEY = re.compile(rf"CONSTRAINT\s+{_NAME}\s+FOREIGN\s+KEY\s*\(([^)]*)\)", 
 _HIDDEN = 1
 
 
-class SQLiteReader(Reader):
+class SQLiteCatalog(SystemCatalog):
+    """Asks the pragmas about each table in turn, which costs no round trip."""
+
     def schemas(self) -> dict[str, str | None]:
-        # Opening succeeds on any file; only reading shows whether it is a database.
+        # This fails for a file that is no database.
         self._ask("PRAGMA schema_version")
         return {"main": None}
 
@@ -56,9 +59,11 @@ class SQLiteReader(Reader):
                 row.name for row in rows if key == [row.name] and row.type.upper() == "INTEGER"
             ]
             tables[name] = Table(
-                view_sql=self._sql(name) if kind == "view" else None,
+                name,
+                kind,
+                definition=self._sql(name) if kind == "view" else None,
                 columns=[
-                    Column(column, _type(native), native, not required and column not in row_id)
+                    Column(column, native, _type(native), not required and column not in row_id)
                     for column, native, required, _, hidden in rows
                     if hidden != _HIDDEN
                 ],
@@ -99,7 +104,7 @@ class SQLiteReader(Reader):
             referred = [spellings.get(to.lower(), to) for _, to in pairs if to]
             own = [column for column, _ in pairs]
             name = names.get(tuple(column.lower() for column in own))
-            keys.append(ForeignKey(name, own, schema, target, referred or _primary_key(columns)))
+            keys.append(ForeignKey(name, own, (schema, target), referred or _primary_key(columns)))
         return keys
 
 

@@ -10,7 +10,8 @@ from sqlalchemy.engine import ObjectKind
 from sqlalchemy.exc import CompileError, SAWarning
 
 from ingest import ColumnType
-from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
+from ingest.relational import Column, ForeignKey, Kind, Table
+from ingest.sources.sql.dialects.base import SystemCatalog
 
 _T = TypeVar("_T")
 _TYPES: list[tuple[Any, ColumnType]] = [
@@ -32,7 +33,9 @@ def _if_supported(ask: Callable[[], _T]) -> _T | None:
     return None
 
 
-class InspectorReader(Reader):
+class InspectorCatalog(SystemCatalog):
+    """Asks SQLAlchemy's inspector."""
+
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._inspector = inspect(connection)
@@ -67,8 +70,10 @@ class InspectorReader(Reader):
             foreign_keys = bulk(inspector.get_multi_foreign_keys, ObjectKind.TABLE)
         return {
             name: Table(
-                comment=comments.get(name, {}).get("text"),
-                view_sql=None if relations[name] == "table" else self._view_sql(schema, name),
+                name,
+                relations[name],
+                description=comments.get(name, {}).get("text"),
+                definition=None if relations[name] == "table" else self._view_sql(schema, name),
                 columns=[self._column(column) for column in columns[name]],
                 primary_key=primary_keys.get(name, {}).get("constrained_columns") or [],
                 foreign_keys=[_foreign_key(key, schema) for key in foreign_keys.get(name, ())],
@@ -89,14 +94,13 @@ class InspectorReader(Reader):
         except CompileError:
             native = "" if isinstance(reflected, types.NullType) else type(reflected).__name__
         nullable = column.get("nullable", True)
-        return Column(column["name"], canonical, native, bool(nullable), column.get("comment"))
+        return Column(column["name"], native, canonical, bool(nullable), column.get("comment"))
 
 
 def _foreign_key(key: Mapping[str, Any], schema: str) -> ForeignKey:
     return ForeignKey(
         key.get("name"),
         key["constrained_columns"],
-        key.get("referred_schema") or schema,
-        key["referred_table"],
+        (key.get("referred_schema") or schema, key["referred_table"]),
         key["referred_columns"],
     )

@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import Row, text
 
 from ingest import ColumnType
-from ingest.sources.sql.readers.base import Column, ForeignKey, Kind, Reader, Table
+from ingest.relational import Column, ForeignKey, Kind, Table
+from ingest.sources.sql.dialects.base import SystemCatalog
 
 _KINDS: dict[str, Kind] = {
     "r": "table",
@@ -87,9 +88,11 @@ _KEYS = f"""
 """
 
 
-class PostgresReader(Reader):
+class PostgresCatalog(SystemCatalog):
+    """Asks pg_catalog three times for each batch of tables."""
+
     def databases(self) -> dict[str, bool]:
-        """Each with whether it is for reading, being no template and open to connections."""
+        """Return each database with whether it can be read: it is open, and no template."""
         query = """
             SELECT datname, datallowconn AND NOT datistemplate FROM pg_database
             WHERE datname NOT IN ('template0', 'template1', 'rdsadmin', 'cloudsqladmin')
@@ -117,14 +120,19 @@ class PostgresReader(Reader):
         # setting that outlived the transaction would pass to other clients.
         driver: Any = self.connection.connection.driver_connection
         self.connection.execute(text(_SETTINGS), {"local": not driver.autocommit})
-        tables = {name: Table(comment, view_sql) for name, comment, view_sql in ask(_TABLES)}
+        tables = {
+            name: Table(name, relations[name], description=comment, definition=sql)
+            for name, comment, sql in ask(_TABLES)
+        }
         for row in ask(_COLUMNS):
             tables[row.relname].columns.append(_column(row))
-        for name, kind, key_name, columns, *referred in ask(_KEYS):
+        for name, kind, key_name, columns, *target, referred in ask(_KEYS):
             if kind == "p":
                 tables[name].primary_key = columns
             else:
-                tables[name].foreign_keys.append(ForeignKey(key_name, columns, *referred))
+                tables[name].foreign_keys.append(
+                    ForeignKey(key_name, columns, (*target,), referred)
+                )
         # Ends the transaction, and with it our locks on the views' tables.
         self.connection.rollback()
         return tables
@@ -135,4 +143,4 @@ def _column(row: Row[Any]) -> Column:
     if row.built_in:
         native = re.sub("|".join(_SPELLINGS), lambda found: _SPELLINGS[found[0]], native.upper())
     canonical = _TYPES.get(row.base_type) or _CATEGORIES.get(row.typcategory, "null")
-    return Column(row.attname, canonical, native, row.nullable, row.description)
+    return Column(row.attname, native, canonical, row.nullable, row.description)

@@ -1,0 +1,92 @@
+"""What a reader says of tables and columns, and of what it cannot read."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ingest.api.builders import ColumnType
+
+Kind = Literal["table", "view", "materialized view", "external", "snapshot"]
+"""The kinds of table. Both kinds of view follow `view_pattern`, and a plain one is not profiled."""
+Path = tuple[str, ...]
+
+
+class ReadError(Exception):
+    """Says that one request to the server failed, and that others may yet work.
+
+    What was asked for is reported and keeps its earlier metadata. A request about several tables or
+    columns is made again in halves, unless the error is `final`.
+    """
+
+    def __init__(self, message: str, *, final: bool = False) -> None:
+        super().__init__(message)
+        self.final = final
+
+
+class Column(Struct):
+    """Describes a column."""
+
+    name: str
+    native_type: str = ""
+    """As the platform writes it, with any fields inside: `STRUCT<a INT>` or `STRUCT(a INT)[]`."""
+    type: ColumnType | None = None
+    """Set it to have `native_type` taken as mere text. By default, that is parsed."""
+    nullable: bool = True
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+    """Names or URNs."""
+    terms: tuple[str, ...] = ()
+    """Names or URNs."""
+    partition_key: bool = False
+    sensitive: bool = False
+    """A profile shows only counts of it, whatever its name and tags are."""
+    fields: "dict[str, Column] | None" = None
+    """Descriptions, tags and terms of the fields inside, by lower-case name, as `home.zip`."""
+
+
+class ForeignKey(Struct):
+    """Describes a reference from some columns of a table to those of another."""
+
+    name: str | None
+    columns: list[str]
+    table: Path
+    """The other table's path. Leading parts that it shares with this table may be left out."""
+    referred_columns: list[str]
+
+
+class Table(Struct):
+    """Describes a table or a view. A reader may subclass it to carry more to its own methods."""
+
+    name: str
+    """Without its database and schema."""
+    kind: Kind | None = "table"
+    """None in a listing that cannot tell. `Reader.describe` must then set it."""
+    columns: list[Column] = []
+    description: str | None = None
+    definition: str | None = None
+    """A view's SQL: the query, or the whole CREATE statement."""
+    primary_key: list[str] = []
+    foreign_keys: list[ForeignKey] = []
+    properties: dict[str, object] | None = None
+    """Facts to show. Leave out counts and clock times, which would make each run a change."""
+    subtypes: list[str] = []
+    """Default: by its kind."""
+    traced_sql: str | None = None
+    """The SQL to trace, if not `definition`. Empty means that it cannot be traced."""
+    default_schema: str | None = None
+    """The schema of bare names in a view's SQL, if it is not the view's own."""
+    copy_of: Path | None = None
+    """The full path of the table that a snapshot or a clone was taken of."""
+    sql_path: Path | None = None
+    """How a query names it, if not by its full name."""
+    row_count: int | None = None
+    """The exact number of rows, if that is known, so that a profile need not count them."""
+    shards: int = 0
+    """How many date shards it stands for. `name` is then the family's, `sql_path` the newest's."""
+    error: str | None = None
+    """Why it cannot be described."""
+
+    @property
+    def is_view(self) -> bool:
+        """Whether it is a view, materialized or not."""
+        return self.kind in ("view", "materialized view")

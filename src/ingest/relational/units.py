@@ -1,0 +1,126 @@
+"""From the description of a table to its work unit."""
+
+from collections import Counter
+from collections.abc import Iterator
+from operator import itemgetter
+
+from ingest.api.builders import column, dataset
+from ingest.api.context import Context
+from ingest.api.work_unit import WorkUnit
+from ingest.model import Json
+from ingest.model.naming import Namer
+from ingest.model.urn import field_urn
+from ingest.relational.column_types import column_type
+from ingest.relational.nested_types import parse_type, schema_fields
+from ingest.relational.tables import Column, ForeignKey, Kind, Path, Table
+
+_SUBTYPES: dict[Kind | None, list[str]] = {
+    "table": ["Table"],
+    "view": ["View"],
+    "materialized view": ["Materialized View", "View"],
+    "external": ["External Table", "Table"],
+    "snapshot": ["Snapshot", "Table"],
+}
+_HIVE_SYNTAX = ("hive", "spark", "databricks")
+
+
+def full_name(namer: Namer, parts: Path, table: Table) -> str:
+    """Return a table's dotted name. That of a family of shards is final already."""
+    return ".".join(parts) if table.shards else namer.name(parts)
+
+
+def table_unit(
+    namer: Namer, parts: Path, table: Table, parent: str, dialect: str | None, ctx: Context
+) -> WorkUnit:
+    """Build a table's unit. `parts` are those of its full name."""
+    name, fields = full_name(namer, parts, table), list[Json]()
+    is_hive = (dialect or namer.rule.dialect) in _HIVE_SYNTAX
+    keys = _key_columns(table)
+    for each in table.columns:
+        for dotted, field in _fields(each, namer, is_hive, name, ctx):
+            field["isPartOfKey"] = dotted in keys
+            fields.append(field)
+    unit = dataset(
+        namer.platform,
+        name,
+        urn=namer.urn_of(name),
+        platform_instance=namer.instance,
+        columns=fields,
+        display_name=table.name,
+        description=table.description,
+        properties=table.properties,
+        subtype=table.subtypes or _SUBTYPES[table.kind],
+        parent=parent,
+        definition=table.definition.strip() if table.definition else None,
+        materialized=table.kind == "materialized view",
+    )
+    schema = unit.aspects["schemaMetadata"]
+    if table.primary_key:
+        schema["primaryKeys"] = table.primary_key
+    if table.foreign_keys:
+        references = (_foreign_key(namer, parts, unit.urn, key) for key in table.foreign_keys)
+        schema["foreignKeys"] = sorted(references, key=itemgetter("name", "foreignDataset"))
+        earlier = Counter[str]()
+        for key in schema["foreignKeys"]:
+            number = earlier[key["name"]]
+            earlier[key["name"]] += 1
+            key["name"] += str(number or "")
+    return unit
+
+
+def _key_columns(table: Table) -> set[str]:
+    """Return the key's columns. A key may spell one in another case, if no column has that."""
+    if not table.primary_key:
+        return set()
+    names = {each.name for each in table.columns}
+    respelt = {key.lower() for key in table.primary_key if key not in names}
+    return {*table.primary_key, *(name for name in names if name.lower() in respelt)}
+
+
+def _fields(
+    top: Column, namer: Namer, is_hive: bool, table: str, ctx: Context
+) -> Iterator[tuple[str, Json]]:
+    """Yield a column and the fields inside it, each with its dotted name."""
+    name, native, nullable = top.name, top.native_type, top.nullable
+    try:
+        type = None if top.type else parse_type(native, hive=is_hive)
+    except ValueError:
+        type = None
+    if not top.type and (type is None or column_type(type.text) == "null"):
+        ctx.warn("A column's type cannot be read", f"{table}.{name}")
+    if type is None:
+        field = column(name, top.type or "null", native_type=native, nullable=nullable)
+        yield name, _annotated(field, top)
+        return
+    inside, lower = top.fields or {}, namer.rule.lowercase_fields
+    for number, (dotted, field) in enumerate(
+        schema_fields(name, type, nullable=nullable, lower=lower)
+    ):
+        described = inside.get(dotted[len(name) + 1 :].lower()) if number else top
+        yield dotted, _annotated(field, described) if described else field
+
+
+def _annotated(field: Json, described: Column) -> Json:
+    if described.description:
+        field["description"] = described.description
+    if described.partition_key:
+        field["isPartitioningKey"] = True
+    if not (described.tags or described.terms):
+        return field
+    # The builder's own dict carries the labels' names, for the run to look up.
+    labelled = column(field["fieldPath"], tags=described.tags, terms=described.terms)
+    merged = field | labelled | field
+    labelled.clear()
+    labelled.update(merged)
+    return labelled
+
+
+def _foreign_key(namer: Namer, parts: Path, own: str, key: ForeignKey) -> Json:
+    target = namer.urn((*parts[: -len(key.table)], *key.table))
+    return {
+        # DataHub requires a name, so an unnamed key gets the one that PostgreSQL would give it.
+        "name": key.name or "_".join([parts[-1], *key.columns, "fkey"]),
+        "sourceFields": [field_urn(own, name) for name in key.columns],
+        "foreignFields": [field_urn(target, name) for name in key.referred_columns],
+        "foreignDataset": target,
+    }

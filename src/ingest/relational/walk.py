@@ -1,0 +1,262 @@
+"""The one walk through a reader's databases, schemas and tables."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing
+from itertools import islice
+from operator import attrgetter
+
+from ingest.api.context import Context
+from ingest.api.errors import IngestError
+from ingest.api.plugins import Source
+from ingest.api.work_unit import WorkUnit
+from ingest.lineage.dialects import dialect_of
+from ingest.lineage.log.executions import Execution
+from ingest.lineage.log.query_log import QueryLog
+from ingest.lineage.views import Views
+from ingest.model.field_paths import simple_path
+from ingest.model.record import Record
+from ingest.model.urn import unescape
+from ingest.relational.column_types import column_type
+from ingest.relational.config import WarehouseConfig
+from ingest.relational.missing import is_denied, is_wanted, settle_missing
+from ingest.relational.profiling.privacy import drop_values
+from ingest.relational.profiling.profiler import Measured, Profiler, quoted_table
+from ingest.relational.reader import Reader
+from ingest.relational.tables import Kind, Path, ReadError, Table
+from ingest.relational.units import full_name
+
+_VANISHED = "it has vanished, is broken, or the login may not see its columns"
+_COLLISION = "Two tables get one URN, so the second is skipped; deny or rename one"
+
+
+class RelationalSource(Source):
+    """Lists a server's tables and views through a `Reader`.
+
+    It applies the recipe's filters, and gives containers, nested columns, keys, view lineage,
+    profiles and query history. What is unreadable or hidden is reported and kept.
+    """
+
+    @abstractmethod
+    def connect(self, ctx: Context) -> AbstractContextManager[Reader]:
+        """Return a context that connects, gives the reader, and closes the connection."""
+
+    def read(self, ctx: Context) -> Iterator[WorkUnit]:
+        with self.connect(ctx) as reader, closing(Views(reader.namer, ctx)) as views:
+            yield from _Walk(reader, views).units()
+
+    def check(self, ctx: Context) -> None:
+        with self.connect(ctx) as reader:
+            _databases(reader)
+
+
+def _databases(reader: Reader) -> list[str]:
+    try:
+        return [*reader.databases()]
+    except ReadError as error:
+        raise IngestError(f"Cannot list the databases: {error}") from None
+
+
+class _Walk:
+    """Turns what one reader says into work units, and reports the gaps."""
+
+    def __init__(self, reader: Reader, views: Views) -> None:
+        self._reader, self._views = reader, views
+        self._config, self._ctx, self._namer = reader.config, reader.ctx, reader.namer
+        self._claims: dict[str, tuple[Path, str]] = {}
+        """By URN, the container and the full name of the table that has it."""
+
+    def units(self) -> Iterator[WorkUnit]:
+        reader, views = self._reader, self._views
+        for database in _databases(reader):
+            yield from self._container((database,))
+        settle_missing(reader, views.was_seen)
+        columns = self._config.include_view_column_lineage
+        yield from views.lineage(self._dialect, reader.name_parts, columns=columns)
+        yield from self._history()
+        yield from reader.log_units(views.known, views.was_taken)
+
+    @property
+    def _dialect(self) -> str | None:
+        return dialect_of(self._reader.dialect or self._namer.platform)
+
+    def _container(self, path: Path) -> Iterator[WorkUnit]:
+        reader = self._reader
+        unit = reader.container_unit(path)
+        if not reader.allows_container(path):
+            self._ctx.filtered(unit.urn, denied=reader.denies_container(path))
+            return
+        noun = unit.aspects["subTypes"]["typeNames"][0].lower()
+        try:
+            if len(path) > 1:
+                yield from self._contents(path, unit.urn, noun, None)
+            else:
+                with reader.using(path[0]):
+                    yield from self._contents(path, unit.urn, noun, reader.schemas(path[0]))
+        except ReadError as error:
+            self._ctx.unreadable(unit.urn, f"A {noun} cannot be read", f"{'.'.join(path)}: {error}")
+
+    def _contents(
+        self, path: Path, urn: str, noun: str, schemas: Iterable[str] | None
+    ) -> Iterator[WorkUnit]:
+        reader = self._reader
+        tables = sorted(reader.tables(path), key=attrgetter("name")) if schemas is None else []
+        schemas = sorted(schemas or ())
+        try:
+            comment = reader.comment(path)
+        except ReadError as error:
+            comment = None
+            self._ctx.warn(f"A {noun}'s comment cannot be read", f"{'.'.join(path)}: {error}")
+            self._ctx.keep(urn, aspect="containerProperties", field="description")
+        if reader.emits_container(path):
+            yield reader.container_unit(path, comment)
+        for schema in schemas:
+            yield from self._container((*path, schema))
+        # The reader may fill these in where they are, so none is held once it has had its turn.
+        tables.reverse()
+        remaining = (tables.pop() for _ in range(len(tables)))
+        chosen = (table for table in remaining if self._admits(path, table))
+        while batch := {table.name: table for table in islice(chosen, reader.batch_size)}:
+            undecided = {name for name, table in batch.items() if table.kind is None}
+            for table in self._described(path, batch):
+                if table.name not in undecided or self._admits(path, table):
+                    yield from self._table(path, table, urn)
+
+    def _name(self, path: Path, table: Table) -> str:
+        return full_name(self._namer, (*path, table.name)[-self._reader.name_parts :], table)
+
+    def _admits(self, path: Path, table: Table) -> bool:
+        """Return whether to go on with a table, and report it if not."""
+        config, name = self._config, self._name(path, table)
+        names = [name, ".".join(table.sql_path)] if table.shards and table.sql_path else [name]
+        kinds: tuple[Kind, ...] = (table.kind,) if table.kind else ("table", "view")
+        urn = self._namer.urn_of(name)
+        if not any(config.allows_table(kind, *names) for kind in kinds):
+            denials = {config.denies_table(kind, *names) for kind in kinds}
+            if len(denials) > 1:
+                # Only its kind tells whether it is denied or just left out.
+                return True
+            self._views.add_name(urn)
+            self._ctx.filtered(urn, denied=True in denials)
+            return False
+        if table.kind and (first := self._claims.setdefault(urn, (path, name))) != (path, name):
+            self._ctx.unreadable(urn, _COLLISION, f"{first[1]} and {name}")
+            return False
+        return True
+
+    def _described(self, path: Path, batch: dict[str, Table]) -> Iterator[Table]:
+        """Yield the tables in full. A batch that fails is halved, until one table is at fault."""
+        reason, is_single = _VANISHED, len(batch) == 1
+        try:
+            for table in self._reader.describe(path, [*batch.values()]):
+                if batch.pop(table.name, None) is None:
+                    continue
+                if table.error:
+                    self._unreadable(path, table, table.error)
+                else:
+                    yield table
+        except ReadError as error:
+            reason = str(error)
+            if not (is_single or error.final):
+                items, middle = [*batch.items()], len(batch) // 2
+                for half in filter(None, (items[:middle], items[middle:])):
+                    yield from self._described(path, dict(half))
+                return
+        for table in batch.values():
+            self._unreadable(path, table, reason)
+
+    def _unreadable(self, path: Path, table: Table, reason: object) -> None:
+        urn = self._namer.urn_of(self._name(path, table))
+        self._views.add_name(urn, unread=True)
+        self._ctx.unreadable(urn, "A table or view cannot be read", reason)
+
+    def _table(self, path: Path, table: Table, parent: str) -> Iterator[WorkUnit]:
+        reader, name, own = self._reader, self._name(path, table), (*path, table.name)
+        try:
+            unit = reader.table_unit(own, table, parent)
+        except ReadError as error:
+            self._unreadable(path, table, error)
+            return
+        unit.add_domains(*(key for key, names in self._config.domain.items() if names.allows(name)))
+        schema = unit.aspects.get("schemaMetadata")
+        fields = [field["fieldPath"] for field in schema["fields"]] if schema else []
+        self._views.add_table(unit.urn, fields, plain=not table.shards)
+        self._queue_lineage(unit.urn, own, name, table)
+        measured = self._measure(own, name, table, fields) if schema else None
+        unit.series += reader.profiles(table, measured)
+        yield unit
+
+    def _queue_lineage(self, urn: str, path: Path, name: str, table: Table) -> None:
+        ctx = self._ctx
+        if table.is_view and not table.definition:
+            ctx.warn("A view's SQL cannot be read; the login may lack a right, as SHOW VIEW", name)
+            ctx.keep(urn, aspect="viewProperties")
+            ctx.keep(urn, aspect="upstreamLineage")
+        elif table.copy_of:
+            original = quoted_table(table.copy_of).sql(self._dialect)
+            self._views.add_view(urn, path, f"SELECT * FROM {original}", kind="COPY")
+        elif table.is_view and self._config.include_view_lineage:
+            if sql := table.definition if table.traced_sql is None else table.traced_sql:
+                self._views.add_view(urn, path, sql, schema=table.default_schema)
+            else:
+                ctx.warn("A view is in a legacy dialect, so it is not traced", name)
+                ctx.keep(urn, aspect="upstreamLineage")
+
+    def _measure(self, path: Path, name: str, table: Table, fields: list[str]) -> Record | None:
+        options = self._config.profiling
+        if not options.enabled or table.kind == "view":
+            return None
+        if table.kind == "external" and not options.profile_external_tables:
+            return None
+        paths = {simple_path(field): field for field in reversed(fields)}
+        columns = [
+            Measured(c.name, c.type or column_type(c.native_type), paths.get(c.name, c.name))
+            for c in table.columns
+        ]
+        profiler = Profiler(self._config, self._dialect, self._reader.query, self._ctx)
+        sql_path = table.sql_path or path[-self._reader.name_parts :]
+        profile = profiler.profile(name, sql_path, columns, table.row_count)
+        if profile and not options.include_sensitive_field_values:
+            guarded = {paths.get(each.name) for each in table.columns if each.sensitive}
+            for field in profile.body.get("fieldProfiles", ()):
+                if field["fieldPath"] in guarded:
+                    drop_values(field)
+        return profile
+
+    def _history(self) -> Iterator[WorkUnit]:
+        config, reader, views = self._config, self._reader, self._views
+        if not (isinstance(config, WarehouseConfig) and config.include_query_history):
+            return
+        start, end = self._namer.ends()
+
+        def wants(urn: str) -> bool:
+            taken = views.was_taken(urn)
+            return is_wanted(reader, name_in(urn)) if taken is None else taken
+
+        def denies(urn: str) -> bool:
+            if views.was_taken(urn):
+                return False
+            return self._ctx.mark_of(urn) == "denied" or is_denied(reader, name_in(urn))
+
+        def name_in(urn: str) -> str:
+            return unescape(urn.removeprefix(start).removesuffix(end))
+
+        log = QueryLog(
+            self._ctx,
+            self._namer,
+            config,
+            find=views.known,
+            dialect=self._dialect,
+            name_parts=reader.name_parts,
+            wants=wants,
+            denies=denies,
+            # A view's definition outranks the statement that once made it.
+            omit=["view_lineage"] if config.include_view_lineage else [],
+        )
+        yield from log.read(self._executions())
+
+    def _executions(self) -> Iterator[Execution]:
+        try:
+            yield from self._reader.history()
+        except ReadError as error:
+            self._ctx.fail("The query history cannot be read", error)
