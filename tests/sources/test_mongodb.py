@@ -14,7 +14,7 @@ from ingest.sources.mongodb import sample
 from ingest.sources.mongodb.config import MongoConfig
 from ingest.sources.mongodb.server import Server
 from ingest.sources.mongodb.source import MongoSource
-from ingest.testing import check_source
+from ingest.testing import check_reader
 from tests.support.datahub import assert_datahub_accepts, datahub_ingest
 from tests.support.servers import PASSWORD, installing
 from tests.support.workspace import counts, messages, step, urn
@@ -175,7 +175,7 @@ def test_validators_indexes_views_series_and_an_empty_collection(work, db):
     assert work.fields(named(db, "empty")) == {} and "at" in work.fields(named(db, "ts"))
     upstreams = work.get(named(db, "v `1`"))["upstreamLineage"]["upstreams"]
     assert [each["dataset"] for each in upstreams] == [named(db), named(db, "empty")]
-    assert check_source(MongoSource, source(db)["config"])
+    assert check_reader(MongoSource, source(db)["config"])
 
 
 def test_a_view_that_fails_keeps_its_schema_and_quotes_no_value(work, db):

@@ -3,7 +3,7 @@ from sqlalchemy import Engine, event
 
 from benchmarks.agreement import records_in
 from ingest.sources.sql.mysql import MariaDBSource, MySQLSource
-from ingest.testing import check_source
+from ingest.testing import check_reader
 from tests.support.datahub import assert_datahub_accepts, datahub_ingest
 from tests.support.servers import PASSWORD
 from tests.support.workspace import counts, messages, step, urn
@@ -97,7 +97,7 @@ def test_a_wrong_password_or_database_is_named(work, mariadb):
 )
 def test_the_contract(shop, plugin, platform):
     config = shop.config | {"database": None, "schema_pattern": {"allow": [shop.database]}}
-    assert urn(f"{shop.database}.emails", platform) in [u.urn for u in check_source(plugin, config)]
+    assert urn(f"{shop.database}.emails", platform) in [u.urn for u in check_reader(plugin, config)]
 
 
 @pytest.mark.parametrize("password", ["café", "пароль"])

@@ -10,7 +10,7 @@ from ingest.sources.sql.connection import connect
 from ingest.sources.sql.dialects.postgres import PostgresCatalog
 from ingest.sources.sql.postgres import PostgresConfig, PostgresSource
 from ingest.sources.sql.source import SqlReader
-from ingest.testing import check_source
+from ingest.testing import check_reader
 from tests.support.datahub import assert_datahub_accepts, datahub_ingest
 from tests.support.servers import PASSWORD, free_port
 from tests.support.workspace import PROJECT, counts, messages, step, urn
@@ -189,7 +189,7 @@ def test_the_example_recipe_and_the_contract(work, shop, monkeypatch):
     ):
         monkeypatch.setenv(f"DB_{name}", shop.config[key])
     assert work.run(PROJECT / "recipes/postgres.yml")["entities"] == 8
-    assert len(check_source(PostgresSource, shop.config | {"scheme": "postgresql+psycopg2"})) == 8
+    assert len(check_reader(PostgresSource, shop.config | {"scheme": "postgresql+psycopg2"})) == 8
 
 
 def test_a_database_with_no_encoding(work, postgres):

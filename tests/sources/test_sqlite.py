@@ -7,6 +7,9 @@ import sqlalchemy
 from ingest.sources.sql import dialects
 from ingest.sources.sql.connection import parse_url
 from ingest.sources.sql.dialects.inspector import InspectorCatalog
+from ingest.sources.sql.generic import SQLAlchemySource
+from ingest.sources.sql.sqlite import SQLiteSource
+from ingest.testing import check_reader
 from tests.support.workspace import messages, step, urn
 
 SCHEMA = """
@@ -60,6 +63,13 @@ def test_columns_keys_and_views(work, monkeypatch, reader):
         and "total > 100" in view["viewProperties"]["viewLogic"]
     )
     assert view["browsePathsV2"]["path"][1]["urn"] == view["container"]["container"]
+
+
+def test_the_readers_keep_the_contract():
+    options = {"profiling": {"enabled": True}}
+    assert len(check_reader(SQLiteSource, SHOP | options)) == 6
+    options |= {"platform": "sqlite", "connect_uri": "sqlite:///shop.db"}
+    assert len(check_reader(SQLAlchemySource, options)) == 6
 
 
 def test_an_unnamed_key_in_another_case_points_at_the_real_table(work):

@@ -43,7 +43,8 @@ def settle_missing(reader: Reader, was_seen: Callable[[str], bool]) -> None:
         elif not (ctx.run.allow_removals or any(map(ctx.mark_of, [urn, *containers]))):
             unlisted.append((urn, name, [each for each in containers if not ctx.container(each)]))
     for urn, name, containers in unlisted:
-        if reader.is_hidden(reader.path_of(name)):
+        is_whole = name.count(".") >= reader.name_parts - 1
+        if is_whole and reader.is_hidden(reader.path_of(name)):
             if is_wanted(reader, name):
                 ctx.unreadable(urn, _HIDDEN)
             else:

@@ -49,7 +49,7 @@ def table_unit(
         display_name=table.name,
         description=table.description,
         properties=table.properties,
-        subtype=table.subtypes or _SUBTYPES[table.kind],
+        subtype=["Sharded Table"] * bool(table.shards) + (table.subtypes or _SUBTYPES[table.kind]),
         parent=parent,
         definition=table.definition.strip() if table.definition else None,
         materialized=table.kind == "materialized view",

@@ -2,5 +2,6 @@
 
 from ingest.testing.contract import check_sink, check_source, check_transformer
 from ingest.testing.golden import assert_golden
+from ingest.testing.reader import check_reader
 
-__all__ = ["assert_golden", "check_sink", "check_source", "check_transformer"]
+__all__ = ["assert_golden", "check_reader", "check_sink", "check_source", "check_transformer"]

@@ -6,7 +6,7 @@ import pytest
 
 from ingest.sources.bigquery import api
 from ingest.sources.bigquery.source import BigQuerySource
-from ingest.testing import check_source
+from ingest.testing import check_reader
 from tests.support.bigquery import refusal
 from tests.support.datahub import assert_datahub_accepts
 from tests.support.lineage import catalog_edges, upstreams
@@ -94,7 +94,7 @@ def test_both_readers_describe_every_kind_of_table_alike(work, cloud):
     assert not any("/jobs" in call or "/queries" in call for call in cloud.calls)
     work.to_file(cloud.source(**options))
     assert_datahub_accepts(work.folder / "out.json")
-    assert check_source(BigQuerySource, cloud.source(**NO_JOBS)["config"])
+    assert check_reader(BigQuerySource, cloud.source(**NO_JOBS)["config"])
 
 
 def test_what_only_googles_information_schema_has(work, cloud):

@@ -13,6 +13,8 @@ from thrift.transport.TTransport import TFileObjectTransport, TMemoryBuffer, TTr
 from ingest.relational import ReadError
 from ingest.sources.hive import transport
 from ingest.sources.hive.server import Server
+from ingest.sources.hive.source import HiveSource
+from ingest.testing import check_reader
 from tests.support.lineage import catalog_edges
 from tests.support.workspace import messages, step, urn
 
@@ -165,6 +167,17 @@ def test_padded_keys_parameters_unions_and_views(work, address):
     profile = work.get("db.t", "-a", "datasetProfile")["datasetProfile"]
     assert profile["rowCount"] == 7 and "sizeInBytes" not in profile
     assert catalog_edges(work) == {("db.v`1", "db.t"), ("db.v`1.n", "db.t.id")}
+
+
+def test_the_reader_keeps_the_contract(address):
+    assert len(check_reader(HiveSource, source(address)["config"])) == 3
+
+
+def test_two_tables_with_one_urn_are_a_failure(work, address, monkeypatch):
+    monkeypatch.setitem(ANSWERS, "SHOW TABLES IN `db`", [("t",), ("T",)])
+    monkeypatch.setitem(ANSWERS, "DESCRIBE FORMATTED `db`.`T`", [("first", "int", "")])
+    assert "db.T and db.t" in messages(work.run(source(address), code=3), "failures")
+    assert [*work.fields("db.t")] == ["first"]
 
 
 def test_a_table_that_is_denied_keeps_its_metadata(work, address, monkeypatch):

@@ -12,7 +12,7 @@ from benchmarks.agreement import field_facts
 from ingest.model.field_paths import simple_path
 from ingest.sources.hive import database
 from ingest.sources.hive.source import HiveSource
-from ingest.testing import check_source
+from ingest.testing import check_reader
 from tests.support.datahub import assert_datahub_accepts, datahub_ingest
 from tests.support.lineage import catalog_edges
 from tests.support.servers import installing, program
@@ -101,7 +101,7 @@ def test_profiles_and_the_contract(work, spark_server):
     first, total, *_ = profile["fieldProfiles"]
     assert (first["min"], first["max"], first["mean"], total["nullCount"]) == ("1", "3", "2.0", 1)
     assert "private" not in str(profile)
-    assert check_source(HiveSource, source(spark_server, database="odd")["config"])
+    assert check_reader(HiveSource, source(spark_server, database="odd")["config"])
 
 
 def test_datahub_has_no_urn_or_path_that_we_lack(work, spark_server):

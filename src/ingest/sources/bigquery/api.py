@@ -35,6 +35,7 @@ class Api:
         self._config = config
         self._endpoint = endpoint_of(config)
         self._has_answered = False
+        self._taxonomies: dict[str, dict[str, str] | ApiError] = {}
         credentials = credentials_for(config)
         refresh_on = () if isinstance(credentials, AnonymousCredentials) else (401,)
         self._http = AuthorizedSession(credentials, refresh_on, refresh_timeout=config.timeout)
@@ -105,6 +106,19 @@ class Api:
                 f.name for f in self._query(project, f"SELECT * FROM {view} LIMIT 0", {}).schema
             ]
 
+    def policy_tag_name(self, tag: str) -> str:
+        """Return the name that Data Catalog shows for a policy tag. A taxonomy is listed once."""
+        taxonomy = tag.partition("/policyTags/")[0]
+        if taxonomy not in self._taxonomies:
+            try:
+                self._taxonomies[taxonomy] = dict(self._policy_tags(taxonomy))
+            except ApiError as error:
+                self._taxonomies[taxonomy] = error
+        names = self._taxonomies[taxonomy]
+        if isinstance(names, ApiError):
+            raise ApiError(str(names), names.code)
+        return names.get(tag.rpartition("/")[2], tag)
+
     def call(self, service: str, path: str, needs: str, body: Json | None = None) -> Json:
         """For what BigQuery's client lacks, in all or some of the versions that we support."""
         url = f"{self._endpoint or f'https://{service}.googleapis.com'}/{path}"
@@ -118,6 +132,16 @@ class Api:
 
         with self._needing(needs):
             return dict(self._retry(send)())
+
+    def _policy_tags(self, taxonomy: str) -> Iterator[tuple[str, str]]:
+        listing, token = f"v1/{quote(taxonomy)}/policyTags?pageSize=1000&pageToken=", ""
+        while True:
+            path = listing + quote(token, safe="")
+            page = self.call("datacatalog", path, "datacatalog.taxonomies.get")
+            for tag in page.get("policyTags", ()):
+                yield tag["name"].rpartition("/")[2], tag["displayName"]
+            if not (token := page.get("nextPageToken", "")):
+                return
 
     def _query(self, project: str, sql: str, parameters: dict[str, Any], **limits: int) -> Any:
         settings = bigquery.QueryJobConfig(

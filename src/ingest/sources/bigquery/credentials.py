@@ -18,16 +18,14 @@ _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
 
 def endpoint_of(config: SharedConfig) -> str | None:
+    """Return the address that stands in for Google's, if there is one."""
     return config.extra_client_options.api_endpoint or os.environ.get("BIGQUERY_EMULATOR_HOST")
 
 
 def credentials_for(config: SharedConfig) -> Any:
-    options = (
-        "credential",
-        "credential_file",
-        "gcp_wif_configuration",
-        "gcp_wif_configuration_json",
-    )
+    """Return the credentials that the recipe names, or else the environment's."""
+    federated = ("gcp_wif_configuration", "gcp_wif_configuration_json")
+    options = ("credential", "credential_file", *federated)
     if option := next((name for name in options if getattr(config, name)), None):
         try:
             return _named(config, option)
@@ -65,11 +63,7 @@ def _named(config: SharedConfig, option: str) -> Any:
     if "credential_source" not in info:
         return service_account.Credentials.from_service_account_info(info, scopes=_SCOPES)
     source = info["credential_source"]
-    kind = (
-        aws
-        if "environment_id" in source
-        else pluggable
-        if "executable" in source
-        else identity_pool
+    other = pluggable if "executable" in source else identity_pool
+    return (aws if "environment_id" in source else other).Credentials.from_info(
+        info, scopes=_SCOPES
     )
-    return kind.Credentials.from_info(info, scopes=_SCOPES)

@@ -104,8 +104,6 @@ def _read_tables(api: "Api", config: BigQueryConfig, dataset: Dataset) -> None:
         elif table.shards:
             table.size = None
         dataset.spool.write(msgspec.json.encode(table) + b"\n")
-    for name, fault in reader.faults.items():
-        dataset.spool.write(msgspec.json.encode(Table(wanted[name][0].name, error=fault)) + b"\n")
     dataset.gaps = reader.gaps
 
 

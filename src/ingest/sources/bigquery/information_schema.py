@@ -58,8 +58,6 @@ class InformationSchemaReader:
         self._tables: dict[str, BigQueryTable] = {}
         self._may_have_keys = False
         self._chosen: dict[str, list[str]] = {}
-        self.faults: dict[str, str] = {}
-        """Why a table was not read."""
         self.gaps: dict[str, str] = {}
         """Why a feature is missing from all tables."""
 

@@ -10,12 +10,8 @@ from ingest.relational import Kind, Profiling, RelationalConfig
 from ingest.sources.bigquery.config import ProjectId, SharedConfig
 
 _SWITCHES: dict[str, object] = {
-    "true": {},
-    "yes": {},
-    "on": {},
-    "false": None,
-    "no": None,
-    "off": None,
+    **{word: {} for word in ("true", "yes", "on")},
+    **dict.fromkeys(("false", "no", "off")),
 }
 _Labels = Annotated[AllowDeny | None, BeforeValidator(lambda v: _SWITCHES.get(str(v).lower(), v))]
 _TUNING = """

@@ -16,7 +16,6 @@ from ingest.sources.bigquery.datasets import Dataset, read_datasets
 from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.information_schema import KEYS_UNREAD
 from ingest.sources.bigquery.options import BigQueryConfig
-from ingest.sources.bigquery.policy_tags import PolicyTags
 from ingest.sources.bigquery.tables import BigQueryTable
 from ingest.sources.bigquery.units import complete, dataset_unit, prepare, project_unit
 
@@ -38,7 +37,7 @@ class BigQueryReader(Reader):
     def __init__(self, config: BigQueryConfig, ctx: Context, api: "Api") -> None:
         super().__init__("bigquery", config, ctx)
         self._api, self._dataset = api, Dataset("", "")
-        self._tag_name = PolicyTags(api).name if config.extract_policy_tags_from_catalog else str
+        self._tag_name = api.policy_tag_name if config.extract_policy_tags_from_catalog else str
         self._regions: dict[str, set[str]] = defaultdict(set)
         self._is_refused: dict[tuple[str, ...], bool] = {}
         """By a dataset's path, in the case of its URNs."""

@@ -11,7 +11,6 @@ from ingest.sources.bigquery.audit.live import JobsView
 from ingest.sources.bigquery.datasets import Dataset, reader_for
 from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.options import BigQueryConfig
-from ingest.sources.bigquery.policy_tags import PolicyTags
 from ingest.sources.bigquery.reader import BigQueryReader, region_of
 
 if TYPE_CHECKING:
@@ -62,8 +61,8 @@ def _check_dataset(
     hint = "" if config.use_tables_api else " (`use_tables_api` needs no queries)"
     with probes.trying(f"Tables and columns of {place}{hint}"):
         tables = [*reader.describe([*reader.kinds()][:1])]
-        for fault in reader.faults.values():
-            raise ApiError(fault)
+        if tables and tables[0].error:
+            raise ApiError(tables[0].error)
         with probes.trying(f"Row counts and sizes of {place} (`include_table_statistics`)"):
             if config.include_table_statistics and not reader.sizes():
                 for gap in reader.gaps.values():
@@ -73,4 +72,4 @@ def _check_dataset(
             columns += [field for column in columns for field in (column.fields or {}).values()]
             for column in columns if config.extract_policy_tags_from_catalog else ():
                 for tag in column.tags[:1]:
-                    PolicyTags(api).name(tag)
+                    api.policy_tag_name(tag)

@@ -20,8 +20,6 @@ class TablesApiReader:
 
     def __init__(self, api: "Api", project: str, dataset: str) -> None:
         self._api, self._place = api, (project, dataset)
-        self.faults: dict[str, str] = {}
-        """Why a table was not read."""
         self.gaps: dict[str, str] = {}
 
     def kinds(self) -> dict[str, Kind]:
@@ -42,7 +40,7 @@ class TablesApiReader:
                 in_a_row += error.code not in (400, 403, 404)
                 if in_a_row == _OUTAGE:
                     raise
-                self.faults[name] = str(error)
+                yield BigQueryTable(name, error=str(error))
 
 
 def table_of(resource: Json) -> BigQueryTable:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from ingest import AllowDeny, Json, Record, WorkUnit, container, make_urn, platform_aspect
-from ingest.relational import Kind
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.storage import storage_urns
 from ingest.sources.bigquery.tables import BigQueryTable
@@ -12,13 +11,6 @@ from ingest.sources.bigquery.tables import BigQueryTable
 _CONSOLE = "https://console.cloud.google.com/bigquery?project={0}&ws="
 _DATASET_LINK = _CONSOLE + "!1m4!1m3!3m2!1s{0}!2s{1}"
 _TABLE_LINK = _CONSOLE + "!1m5!1m4!4m3!1s{0}!2s{1}!3s{2}"
-_SUBTYPES: dict[Kind | None, list[str]] = {
-    "table": ["Table"],
-    "view": ["View"],
-    "materialized view": ["Materialized View", "View"],
-    "external": ["External Table", "Table"],
-    "snapshot": ["Bigquery Table Snapshot"],
-}
 
 
 def project_unit(project: str, config: BigQueryConfig) -> WorkUnit:
@@ -51,7 +43,7 @@ def dataset_unit(project: str, name: str, resource: Json, config: BigQueryConfig
 def prepare(table: BigQueryTable, config: BigQueryConfig, tag_name: Callable[[str], str]) -> None:
     """Put BigQuery's facts into the fields that every table has, as the recipe wants them."""
     spelt = str.lower if config.convert_column_urns_to_lowercase else str
-    table.subtypes = [*["Sharded Table"] * bool(table.shards), *_SUBTYPES[table.kind]]
+    table.subtypes = ["Bigquery Table Snapshot"] if table.kind == "snapshot" else []
     table.properties = _properties(table)
     table.row_count = table.size.rows if table.size and table.kind != "external" else None
     table.column_count, table.columns = len(table.columns), table.columns[: config.column_limit]

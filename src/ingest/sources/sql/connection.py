@@ -1,8 +1,9 @@
-"""From a recipe's keys to an open connection, with failures put in the recipe's terms."""
+"""Connecting and querying, with failures put in the recipe's terms."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ from sqlalchemy import URL, Connection, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from ingest import ConfigError, IngestError
+from ingest.relational import ReadError
 from ingest.sources.sql.config import ServerConfig, SqlConfig
 
 _T = TypeVar("_T")
@@ -24,6 +26,7 @@ _OURS = {
     "mariadb": ("pymysql", "mysql"),
 }
 _QUERY_TIMEOUT_SECONDS = 600
+_STEPS_BETWEEN_LOOKS = 10_000
 _ALL_ROWS = 2**64 - 1
 _CURES = {
     r"access denied for user .* to database|permission denied": "Grant the login access to it.",
@@ -143,6 +146,45 @@ def reconnecting(connection: Connection, call: Callable[[], _T]) -> _T:
         except DBAPIError:
             raise error from None
     return call()
+
+
+def ask(connection: Connection, seconds: int, sql: str) -> Sequence[Sequence[Any]]:
+    """Return a query's rows, or raise `ReadError` if it fails or takes too long."""
+    deadline = time.monotonic() + seconds
+    try:
+        with _limited(connection, seconds, deadline):
+            return connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).all()
+    except DBAPIError as error:
+        if error.connection_invalidated:
+            raise
+        if time.monotonic() >= deadline:
+            raise ReadError("it takes longer than `query_timeout_seconds`", final=True) from None
+        raise ReadError(cause(error)) from None
+
+
+@contextmanager
+def _limited(connection: Connection, seconds: int, deadline: float) -> Iterator[None]:
+    dialect = connection.dialect
+    driver: Any = connection.connection.driver_connection
+    setting, value = {
+        "postgresql": ("statement_timeout", seconds * 1000),
+        "mysql": ("max_execution_time", seconds * 1000),
+        "mariadb": ("max_statement_time", seconds),
+    }.get("mariadb" if getattr(dialect, "is_mariadb", False) else dialect.name, ("", 0))
+    if setting:
+        limit = f"SET SESSION {setting} = {value}"
+        reconnecting(connection, lambda: connection.exec_driver_sql(limit))
+    elif dialect.name == "sqlite":
+        driver.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_LOOKS)
+    try:
+        yield
+    finally:
+        if not connection.invalidated:
+            connection.rollback()
+            if setting:
+                connection.exec_driver_sql(f"SET SESSION {setting} = DEFAULT")
+            elif dialect.name == "sqlite":
+                driver.set_progress_handler(None, 0)
 
 
 def is_fatal(error: Exception) -> bool:

@@ -12,9 +12,8 @@ from ingest import Context
 from ingest.io import address
 from ingest.relational import Reader, ReadError, RelationalSource, Table
 from ingest.sources.sql.config import SqlConfig
-from ingest.sources.sql.connection import cause, connect, is_fatal, reconnecting, with_driver
+from ingest.sources.sql.connection import ask, cause, connect, is_fatal, reconnecting, with_driver
 from ingest.sources.sql.dialects import system_catalog
-from ingest.sources.sql.profiling import ask
 
 _T = TypeVar("_T")
 
