@@ -3,6 +3,7 @@
 import ast
 import importlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -156,6 +157,29 @@ def test_both_keep_the_contract(plugin):
     assert check_reader(plugin.DuckDBSource, options)
     assert check_sink(plugin.InventorySink, {"path": "inventory.duckdb"})
     assert inventory()
+
+
+def test_the_steps_of_the_guide_make_a_warehouse_and_a_sink(work, monkeypatch):
+    guide = (PROJECT / "docs/writing-a-plugin.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
+    reader, check, sink = blocks[1:5], blocks[5], blocks[8]
+    work.write("plugins/duck.py", reader[0])
+    assert messages(work.run(step("duck", path="shop.duckdb"))) == ""
+    assert upstreams(catalog_edges(work, "shop."), "main.zips") == {"sales.customers", "sales.orders"}
+
+    work.write("plugins/duck.py", "\n".join(reader))
+    recipe = step("duck", path="shop.duckdb", query_log="log.csv", **STATEFUL)
+    assert messages(work.run(recipe)) == ""
+    assert upstreams(catalog_edges(work, "shop."), "main.totals.spent") == {"sales.orders.total"}
+    monkeypatch.syspath_prepend(work.folder / "plugins")
+    exec(f"{check}\ntest_duck()", {})
+
+    work.write("plugins/names.py", sink)
+    work.run(recipe, sink=step("names", folder="out"))
+    sql("DROP TABLE totals")
+    work.run(recipe, sink=step("names", folder="out"))
+    left = {file.read_text() for file in (work.folder / "out").iterdir()}
+    assert left == set(map(duck, ["sales.customers", "sales.orders", "main.zips"]))
 
 
 def test_the_package_installs_and_its_entry_points_run(work):
