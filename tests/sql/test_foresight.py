@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from ingest.api.executor import Executor
-from ingest.api.run import KnownDataset
+from ingest import KnownDataset
 from ingest.lineage.engine import Engine
 from ingest.lineage.tables import Connection, Defaults, table_of
 from ingest.lineage.tracer import Question

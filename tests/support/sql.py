@@ -1,6 +1,6 @@
 """The SQL engine on a few tables, with its results in a form that is easy to write down."""
 
-from ingest.api.run import KnownDataset
+from ingest import KnownDataset
 from ingest.lineage.engine import Engine
 from ingest.lineage.tables import Connection, Defaults, table_of
 from ingest.model.naming import Namer

@@ -49,6 +49,17 @@ class Lineage:
     all_columns: bool = False
     """It has no others."""
 
+    @property
+    def edges(self) -> list[ColumnEdge]:
+        """The column edges of all the writes."""
+        return [edge for write in self.writes for edge in write.columns]
+
+    @property
+    def aspects(self) -> Json:
+        """The `upstreamLineage` of a query's target, if it has any, for `unit.aspects |= ...`."""
+        has_any = self.writes and self.writes[0].upstreams
+        return {"upstreamLineage": upstream_lineage(self.writes[0])} if has_any else {}
+
 
 def upstream_lineage(write: Write, *, kind: str | None = None, query: str | None = None) -> Json:
     cited = {"query": query} if query else {}

@@ -7,14 +7,13 @@ from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from ingest.api.context import Context
 from ingest.api.views import KnownDataset
 from ingest.lineage.dialects import Traits
-from ingest.lineage.values import CONSTANT, OPAQUE, Relation, Star, Table
-from ingest.model.field_paths import simple_path
+from ingest.lineage.values import CONSTANT, OPAQUE, Relation, Star, Table, TableSchema, table_with
 from ingest.model.naming import Namer
 
 Path = tuple[str, ...]
+Find = Callable[[str], KnownDataset | TableSchema | None]
 Lookups = dict[Path, Table]
 Located = tuple[Table, bool]
 """A table, and whether the name for it is a full one."""
@@ -63,23 +62,26 @@ class Connection:
             self.temporary.pop(self.dropped_on_commit.pop(), None)
 
 
+@lru_cache(1000)
+def defaults_of(database: str | None, schema: str | None) -> Defaults:
+    return Defaults(database, (schema,) if schema else ())
+
+
 def table_of(known: KnownDataset, *, complete: bool = True) -> Table:
-    paths = dict.fromkeys(map(simple_path, known.columns or ()))
-    # A dot is part of a name unless what stands before it is a column too.
-    nested = {path.lower(): path for path in paths if path.rpartition(".")[0] in paths}
-    columns = tuple(path for path in paths if path.lower() not in nested)
-    return Table(known.urn, columns, complete and bool(columns), nested, plain=known.plain)
+    return table_with(known.urn, known.columns or (), complete, known.plain)
 
 
-def known_dataset(ctx: Context, namer: Namer, urn: str) -> KnownDataset | None:
-    """A recipe that asks for lower case gets it, however the catalog spells the name."""
-    known = ctx.find_dataset(urn)
-    return replace(known, urn=urn) if known and namer.lowercase else known
+def table_finder(find: Find, namer: Namer) -> Callable[[str], Table | None]:
+    """Adapt a plugin's `find` for the engine."""
 
+    def find_table(urn: str) -> Table | None:
+        known = find(urn)
+        if isinstance(known, KnownDataset):
+            # A recipe that asks for lower case gets it, however the catalog spells the name.
+            return table_of(replace(known, urn=urn) if namer.lowercase else known)
+        return known._table if known else None
 
-def known_table(ctx: Context, namer: Namer, urn: str) -> Table | None:
-    known = known_dataset(ctx, namer, urn)
-    return table_of(known) if known else None
+    return find_table
 
 
 class Tables:

@@ -66,7 +66,7 @@ class Traced:
 
     @property
     def ran_out_of_stack(self) -> bool:
-        shown = (edge.expression for write in self.lineage.writes for edge in write.columns)
+        shown = (edge.expression for edge in self.lineage.edges)
         return self.lineage.problem in (_TOO_DEEP, TOO_LITTLE_MEMORY) or _TOO_DEEP_TO_SHOW in shown
 
 

@@ -2,22 +2,44 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 from sqlglot import exp
+
+from ingest.model.field_paths import simple_path
 
 How = exp.Expr | str | None
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """Equal only to itself, so that a cached result can check its inputs at no cost."""
+class TableSchema:
+    """Describes a table for tracing. Each is equal only to itself, and results hand it back."""
 
     urn: str
-    columns: tuple[str, ...] = ()
+    columns: Sequence[str] = ()
+    """The columns that are known. A struct's field has a dotted path, after its parent's."""
     complete: bool = False
     """`columns` are all of them, in order."""
+
+    def has_column(self, path: str) -> bool:
+        """Return whether this is a known column, or a known field of one."""
+        return path in self._table.columns or path.lower() in self._table.nested
+
+    @cached_property
+    def _table(self) -> "Table":
+        return replace(table_with(self.urn, self.columns, self.complete), given=self)
+
+
+@dataclass(frozen=True, eq=False)
+class Table(TableSchema):
+    """Describes a table as the tracer sees it.
+
+    It is equal only to itself, so that a cached result can check its inputs at no cost.
+    """
+
+    columns: tuple[str, ...] = ()
+    """The top-level ones."""
     nested: Mapping[str, str] = field(default_factory=dict)
     """The dotted paths of struct fields, by their lower case."""
     content: "Relation | None" = None
@@ -26,6 +48,12 @@ class Table:
     """The lasting tables that fed a temporary one."""
     plain: bool = False
     """It is known not to be a family of shards."""
+    given: TableSchema | None = None
+    """What a plugin described it with."""
+
+    @property
+    def _table(self) -> "Table":
+        return self
 
     @property
     def relation(self) -> "Relation":
@@ -34,6 +62,15 @@ class Table:
     def spelling(self, column: str, *, exact: bool) -> str:
         found = self.relation.named(column, exact=exact)
         return found.name if found else column
+
+
+def table_with(urn: str, field_paths: Iterable[str], complete: bool, plain: bool = False) -> Table:
+    """Build a table from its schema's field paths, with the nested ones set apart."""
+    paths = dict.fromkeys(map(simple_path, field_paths))
+    # A dot is part of a name unless what stands before it is a column too.
+    nested = {path.lower(): path for path in paths if path.rpartition(".")[0] in paths}
+    columns = tuple(path for path in paths if path.lower() not in nested)
+    return Table(urn, columns, complete and bool(columns), nested, plain=plain)
 
 
 class Origin(NamedTuple):

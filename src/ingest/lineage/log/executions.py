@@ -1,14 +1,21 @@
 """A log's entries, and putting them in the order in which they ran."""
 
-from collections.abc import Iterable, Iterator
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache, partial
+from typing import Literal
 
 import msgspec
 
 from ingest.io.scratch import scratch_database
+from ingest.io.times import HOUR
+from ingest.lineage.tables import Connection, defaults_of
 from ingest.model.observation import UNDATED
 from ingest.model.urn import PREFIX, make_urn
+
+_CONNECTIONS_KEPT = 10_000
+_UNNAMED_CONNECTION_IDLES = 6 * HOUR
 
 
 class Execution(msgspec.Struct, array_like=True, gc=False):
@@ -39,6 +46,32 @@ class Execution(msgspec.Struct, array_like=True, gc=False):
     """What `user_email_pattern` is tried on, if `user` does not hold all of it."""
 
 
+class JobExecution(Execution):
+    """Describes an execution for which the platform also records the tables, as BigQuery does.
+
+    It needs a `time` and a `job` id. A table's name is a tuple of its parts.
+    """
+
+    kind: Literal["query", "transfer"] = "query"
+    """A transfer is no query. It copies what `sql` selects, or else the URNs in `upstreams`."""
+    truncated: bool = False
+    """The log has only the start of its SQL, or only some of a transfer's sources."""
+    statement_type: str = ""
+    """Such as `SELECT`, `MERGE` or `CREATE_TABLE_AS_SELECT`."""
+    inputs: Sequence[tuple[str, ...]] = ()
+    """The tables that the platform says a query read. They count if the SQL cannot be traced."""
+    destination: tuple[str, ...] | None = None
+    """The table that it wrote, which the SQL need not name."""
+    replaces: bool = False
+    """Nothing that the destination held before is left."""
+    discards_result: bool = False
+    """The destination only holds a result that no other job reads."""
+    temporary_tables: Sequence[str] = ()
+    """The bare names of the session's temporary tables that it uses."""
+    external_tables: Sequence[tuple[str, Sequence[str]]] = ()
+    """The tables that it defines over files for itself alone, each with the files' URNs."""
+
+
 _decode = msgspec.msgpack.Decoder(Execution).decode
 _user_urn = lru_cache(10_000)(partial(make_urn, "corpuser"))
 
@@ -62,3 +95,25 @@ def in_order(executions: Iterable[Execution]) -> Iterator[tuple[int, Execution]]
         order = "time, rowid DESC" if direction == "DESC" else "time, rowid"
         for time, data in db.execute(f"SELECT time, data FROM entry ORDER BY {order}"):
             yield time, _decode(data)
+
+
+class Connections:
+    def __init__(self) -> None:
+        self._connections: OrderedDict[object, tuple[int, Connection]] = OrderedDict()
+
+    def of(self, execution: Execution, time: int) -> Connection:
+        key = execution.session or ("user", execution.user)
+        given = defaults_of(execution.database, execution.schema)
+        earlier = self._connections.pop(key, None)
+        last_used, connection = earlier or (time, Connection(given))
+        if not execution.session:
+            idle = time - last_used > _UNNAMED_CONNECTION_IDLES
+            connection = Connection(given) if idle else connection
+            connection.variables = frozenset()
+        # A USE holds until the log itself names other defaults.
+        if given != connection.initial:
+            connection.defaults = connection.initial = given
+        self._connections[key] = time, connection
+        if len(self._connections) > _CONNECTIONS_KEPT:
+            self._connections.popitem(last=False)
+        return connection

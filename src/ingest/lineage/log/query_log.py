@@ -2,24 +2,20 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 
 from ingest.api.context import Context
-from ingest.api.views import KnownDataset
 from ingest.api.work_unit import WorkUnit
 from ingest.lineage.double_quotes import with_single_quoted_strings
 from ingest.lineage.engine import Engine
 from ingest.lineage.lineage import ColumnEdge, Lineage, Write
 from ingest.lineage.log.config import LogConfig
-from ingest.lineage.log.connections import Connections, defaults_of
-from ingest.lineage.log.executions import Execution, in_order
+from ingest.lineage.log.executions import Execution, JobExecution, in_order
+from ingest.lineage.log.jobs import JobReplay
 from ingest.lineage.log.recorder import Recorder
-from ingest.lineage.log.units import Output
-from ingest.lineage.tables import Defaults, Path, Tables, table_of
+from ingest.lineage.log.units import OUTPUTS
+from ingest.lineage.tables import Defaults, Find, Path, Tables, defaults_of, table_finder
 from ingest.lineage.text import Statements
-from ingest.lineage.tracer import Question
-from ingest.lineage.values import Table
 from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.model.urn import PREFIX
@@ -29,7 +25,7 @@ class QueryLog:
     """Turns the statements that a platform ran into lineage, queries, operations and usage.
 
     The catalog adds each run's results to those of earlier runs, counts an execution once however
-    often it is read, and expires old edges. Make one log in a run, and call `read` once.
+    often it is read, and expires old edges. Make one log in a run, and read it once.
 
     - `find` returns the schema for a dataset's URN. The default is `ctx.find_dataset`.
     - `dialect` and `name_parts`, the number of parts in a full name, default to the platform's.
@@ -46,7 +42,7 @@ class QueryLog:
         namer: Namer,
         config: LogConfig | None = None,
         *,
-        find: Callable[[str], KnownDataset | None] | None = None,
+        find: Find | None = None,
         dialect: str | None = None,
         name_parts: int | None = None,
         temporary_names: Sequence[str] = (),
@@ -54,18 +50,14 @@ class QueryLog:
         lowercase_columns: bool = False,
         wants: Callable[[str], bool] = lambda _: True,
         denies: Callable[[str], bool] = lambda _: False,
-        omit: Collection[Output] = (),
+        omit: Collection[str] = (),
     ) -> None:
-        def find_table(urn: str) -> Table | None:
-            known = (find or ctx.find_dataset)(urn)
-            if known is None:
-                return None
-            return table_of(replace(known, urn=urn) if namer.lowercase else known)
-
+        if unknown := sorted(set(omit).difference(OUTPUTS)):
+            raise ValueError(f"{unknown[0]!r} cannot be omitted; use any of {', '.join(OUTPUTS)}")
         config = config or LogConfig()
         engine = Engine(
             namer,
-            find_table,
+            table_finder(find or ctx.find_dataset, namer),
             dialect=dialect,
             name_parts=name_parts,
             temporary_names=temporary_names,
@@ -75,21 +67,26 @@ class QueryLog:
             executor=ctx._executor,
         )
         self._engine, self._ctx = engine, ctx
-        self._recorder = Recorder(engine, namer, config, ctx, wants, omit, denies)
+        self._recorder = Recorder(engine, namer, config, ctx, wants, denies, omit)
         self._rewrites_quotes = config.mask_literals and engine.dialect == "sqlite"
         self._defined_names: set[str] = set()
-        self._connections = Connections()
         self._time, self._seen_then = UNDATED, set[int]()
 
     def read(self, executions: Iterable[Execution]) -> Iterator[WorkUnit]:
         """Follow the executions in the order of their times, and then yield the work units."""
         with closing(self._recorder):
-            entries = ((time, each, self._split(each)) for time, each in in_order(executions))
-            for time, execution, statements in self._engine.ahead(entries, self._questions):
+            scripts = ((each, self._split(each), None, time) for time, each in in_order(executions))
+            for execution, statements, _, time in self._recorder.prefetch(scripts):
                 if time != self._time:
                     self._time, self._seen_then = time, set()
                 self._replay(execution, statements)
             yield from self._recorder.units(self._time)
+
+    def read_jobs(self, jobs: Iterable[JobExecution], platform: str) -> Iterator[WorkUnit]:
+        """Like `read`, for jobs that come once each and in order. `platform` is for messages."""
+        with closing(self._recorder):
+            JobReplay(self._recorder, self._ctx, platform).follow(jobs)
+            yield from self._recorder.units()
 
     def _split(self, execution: Execution) -> Statements:
         statements = self._engine.lexer.statements(execution.sql)
@@ -107,13 +104,8 @@ class QueryLog:
         table, _ = self._engine.tables.locate(name, defaults)
         return [column.lower() for column in table.columns] if table.complete else None
 
-    def _questions(self, entry: tuple[int, Execution, Statements]) -> Iterator[Question]:
-        _, execution, statements = entry
-        defaults = defaults_of(execution.database, execution.schema)
-        return self._recorder.questions(statements, defaults)
-
     def _replay(self, execution: Execution, statements: Statements) -> None:
-        recorder, connection = self._recorder, self._connections.of(execution, self._time)
+        recorder, connection = self._recorder, self._recorder.connections.of(execution, self._time)
         stated = execution.upstreams, execution.downstreams
         if execution.downstreams:
             # The statement is about the entry as a whole, however many statements that has.
@@ -134,7 +126,7 @@ class QueryLog:
             lineage = recorder.trace(sql, shape, connection)
             restated = None
             if execution.downstreams:
-                restated = partial(as_stated, lineage, execution, self._engine.tables, defaults)
+                restated = partial(_as_stated, lineage, execution, self._engine.tables, defaults)
             if reading := recorder.reading(lineage, sql, shape, execution, stated, restated):
                 recorder.add_event(reading, f"{number}{entry}", execution, self._time)
                 has_bearing = True
@@ -142,7 +134,9 @@ class QueryLog:
             self._ctx.warn("An entry repeats another exactly, and counts once", execution.place)
 
 
-def as_stated(parsed: Lineage, execution: Execution, tables: Tables, defaults: Defaults) -> Lineage:
+def _as_stated(
+    parsed: Lineage, execution: Execution, tables: Tables, defaults: Defaults
+) -> Lineage:
     """The stated tables, with whatever the SQL shows of their columns."""
     lineage = Lineage()
 

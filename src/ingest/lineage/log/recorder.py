@@ -2,9 +2,10 @@
 
 import hashlib
 from binascii import b2a_base64
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from ingest.api.context import Context
@@ -14,11 +15,11 @@ from ingest.lineage.effects import Destination
 from ingest.lineage.engine import Engine
 from ingest.lineage.lineage import Lineage
 from ingest.lineage.log.config import LogConfig
-from ingest.lineage.log.executions import Execution
+from ingest.lineage.log.executions import Connections, Execution
 from ingest.lineage.log.ledger import Ledger
-from ingest.lineage.log.units import LogUnits, Output
+from ingest.lineage.log.units import LogUnits
 from ingest.lineage.secrets.masking import mask_secrets
-from ingest.lineage.tables import Connection, Defaults
+from ingest.lineage.tables import Connection, defaults_of
 from ingest.lineage.text import Statements, tidy
 from ingest.lineage.tracer import Question
 from ingest.model.naming import Namer
@@ -29,6 +30,9 @@ from ingest.model.usage import EVENT_ID_LENGTH
 MAX_QUERY_LENGTH = 100_000
 _SHAPES_KEPT = 50_000
 _EVENT_ID_BYTES = EVENT_ID_LENGTH * 3 // 4
+_E = TypeVar("_E", bound=Execution)
+Script = tuple[_E, Statements, Destination | None, int]
+"""An execution, its statements, the table that takes the last one's rows, and its time."""
 
 
 def _digest(*parts: object) -> bytes:
@@ -48,13 +52,13 @@ class Recorder:
         namer: Namer,
         config: LogConfig,
         ctx: Context,
-        wants: Callable[[str], bool] = lambda _: True,
-        omit: Collection[Output] = (),
-        denies: Callable[[str], bool] = lambda _: False,
+        wants: Callable[[str], bool],
+        denies: Callable[[str], bool],
+        omit: Collection[str],
     ) -> None:
-        self._engine, self._namer, self._config, self._ctx = engine, namer, config, ctx
+        self.engine, self._namer, self._config, self._ctx = engine, namer, config, ctx
         self._wants, self._omit, self._denies = wants, omit, denies
-        self._ledger = Ledger()
+        self._ledger, self.connections = Ledger(), Connections()
         self._newest = UNDATED
         self._window, self._bucket = config.usage.window, config.usage.bucket
         self._counts_user = lru_cache(10_000)(config.usage.user_email_pattern.allows)
@@ -68,18 +72,18 @@ class Recorder:
     def trace(
         self, sql: str, shape: str, connection: Connection, into: Destination | None = None
     ) -> Lineage:
-        return self._engine.run(sql, shape, connection, self._identity(sql, shape), into)
+        return self.engine.run(sql, shape, connection, self._identity(sql, shape), into)
 
-    def questions(
-        self,
-        statements: Statements,
-        defaults: Defaults,
-        into: Destination | None = None,
-    ) -> Iterator[Question]:
-        """What `trace` is likely to ask of a script. `into` is for its last statement."""
+    def prefetch(self, scripts: Iterable[Script[_E]]) -> Iterator[Script[_E]]:
+        """Yield the scripts, while workers trace the statements of the next ones."""
+        return self.engine.ahead(scripts, self._questions)
+
+    def _questions(self, script: Script[_E]) -> Iterator[Question]:
+        execution, statements, into, _ = script
+        defaults = defaults_of(execution.database, execution.schema)
         for number, (sql, shape) in enumerate(statements, 1):
             own = into if number == len(statements) else None
-            if self._engine.is_new(self._identity(sql, shape), defaults, own):
+            if self.engine.is_new(self._identity(sql, shape), defaults, own):
                 yield Question(sql, shape, defaults, own)
 
     def reading(
@@ -105,11 +109,8 @@ class Recorder:
 
     def add_event(self, reading: int, identity: str, execution: Execution, time: int) -> None:
         """Give them in the order in which they ran. Equal identities are one event in any run."""
-        self._newest, dated, user = (
-            max(self._newest, time),
-            execution.time != UNDATED,
-            execution.user,
-        )
+        self._newest = max(self._newest, time)
+        dated, user = execution.time != UNDATED, execution.user
         counts = dated and time in self._window
         if counts and user:
             counts = self._counts_user(execution.login or user.split(":", 3)[-1])
@@ -132,7 +133,7 @@ class Recorder:
         if key not in self._identities:
             if len(self._identities) > _SHAPES_KEPT:
                 self._identities.clear()
-            by_shape = self._engine.shape_suffices(shape)
+            by_shape = self.engine.shape_suffices(shape)
             self._identities[key] = _digest(tidy(shape)) if by_shape else None
         return self._identities[key] or _digest(sql)
 
@@ -145,12 +146,8 @@ class Recorder:
         reads = {urn: columns for urn, columns in lineage.reads.items() if self._wants(urn)}
         writes = [write for write in lineage.writes if self._wants(write.table)]
         has_bearing = bool(reads or writes)
-        is_new = identity not in self._reported
-        if (
-            is_new
-            and (has_bearing or not lineage.writes)
-            and self._report(lineage, execution.place)
-        ):
+        is_wanted = identity not in self._reported and (has_bearing or not lineage.writes)
+        if is_wanted and self._report(lineage, execution.place):
             self._reported.add(identity)
         if not has_bearing:
             return None

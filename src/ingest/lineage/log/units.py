@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -28,7 +28,7 @@ _QUERY_ID_LENGTH = 16
 # These show that a table is fed otherwise now, or not at all. A DELETE or an UPDATE does not.
 _OUTDATING = ("CREATE", "INSERT", "DROP")
 _decode_runs = msgspec.json.Decoder(list[Runs]).decode
-Output = Literal["lineage", "view_lineage", "usage", "queries", "query_usage"]
+OUTPUTS = ("lineage", "view_lineage", "usage", "queries", "query_usage")
 
 
 class LogUnits:
@@ -37,7 +37,7 @@ class LogUnits:
         ledger: Ledger,
         namer: Namer,
         usage: UsageConfig,
-        omit: Collection[Output],
+        omit: Collection[str],
         horizon: int,
         ctx: Context,
     ) -> None:

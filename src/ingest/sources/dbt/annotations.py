@@ -9,8 +9,6 @@ from typing import Any
 import msgspec
 
 from ingest import Context, Json, WorkUnit, is_urn, no_stamp, to_urn
-from ingest.model import ModelError
-from ingest.model.links import holder_of
 from ingest.sources.dbt.artifacts import Described, Node
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.rules import Rule, filled, owner_role
@@ -18,6 +16,24 @@ from ingest.sources.dbt.rules import Rule, filled, owner_role
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+class ColumnNotes:
+    """Gathers a column's tags and terms for the schema, and all else in a unit of its own."""
+
+    def __init__(self, urn: str) -> None:
+        self.unit = WorkUnit(urn, annotates=True)
+        self.aspects, self.add_owners = self.unit.aspects, self.unit.add_owners
+        self.tags, self.terms = list[str](), list[str]()
+
+    def add_tags(self, *names: str) -> None:
+        self.tags += [name for name in names if to_urn(name, "tag")]
+
+    def add_terms(self, *names: str) -> None:
+        self.terms += [name for name in names if to_urn(name, "glossaryTerm")]
+
+
+Target = WorkUnit | ColumnNotes
 
 
 class Annotator:
@@ -37,16 +53,12 @@ class Annotator:
                 with self._reporting(node.unique_id, "owner"):
                     self._add_stated_owner(unit, owner)
 
-    def annotate_column(self, unit: WorkUnit, column: Described, node: Node) -> None:
+    def annotate_column(self, unit: ColumnNotes, column: Described, node: Node) -> None:
         place = f"{node.unique_id}.{column.name}"
         self._annotate(unit, column, self._config.column_meta_mapping, place)
-        # Its tags and terms move into the schema, where the runner would not look their names up.
-        if not self._ctx.resolve_names(unit):
-            unit.aspects.clear()
-            self._ctx.keep(holder_of(unit.urn), aspect="schemaMetadata")
 
     def _annotate(
-        self, unit: WorkUnit, described: Described, rules: Mapping[str, Rule], place: str
+        self, unit: Target, described: Described, rules: Mapping[str, Rule], place: str
     ) -> None:
         for tag in filter(str.strip, described.all_tags):
             with self._reporting(place, "tags"):
@@ -59,14 +71,14 @@ class Annotator:
                         with self._reporting(place, f"datahub.{key}"):
                             self._apply_shorthand(unit, key, item)
 
-    def _apply(self, unit: WorkUnit, meta: Any, rules: Mapping[str, Rule], place: str) -> None:
+    def _apply(self, unit: Target, meta: Any, rules: Mapping[str, Rule], place: str) -> None:
         for key, rule in rules.items():
             value = _lookup(meta, key)
             for match in rule.matches(value):
                 with self._reporting(place, key):
                     self._operate(unit, rule, match, numeric=type(value) in (int, float))
 
-    def _operate(self, unit: WorkUnit, rule: Rule, match: str, *, numeric: bool) -> None:
+    def _operate(self, unit: Target, rule: Rule, match: str, *, numeric: bool) -> None:
         options = rule.config
         match rule.operation:
             case "add_tag":
@@ -88,7 +100,7 @@ class Annotator:
                 value = float(text) if kind == "number" else text
                 _add_property(unit, str(options.structured_property_urn), value)
 
-    def _apply_shorthand(self, unit: WorkUnit, key: str, item: Any) -> None:
+    def _apply_shorthand(self, unit: Target, key: str, item: Any) -> None:
         if key == "tags":
             unit.add_tags(_name(item))
         elif key == "terms":
@@ -106,10 +118,10 @@ class Annotator:
         else:
             raise ValueError("the keys are tags, terms, owners, domain and structured_properties")
 
-    def _add_tag(self, unit: WorkUnit, tag: str) -> None:
+    def _add_tag(self, unit: Target, tag: str) -> None:
         unit.add_tags(tag if tag.startswith("urn:li:") else self._config.tag_prefix + tag)
 
-    def _add_stated_owner(self, unit: WorkUnit, owner: Any) -> None:
+    def _add_stated_owner(self, unit: Target, owner: Any) -> None:
         if isinstance(owner, dict):
             owner = owner.get("email") or owner.get("name")
         for name in map(_name, _items(owner)):
@@ -121,7 +133,7 @@ class Annotator:
             for part in parts if all("@" in part for part in parts) else [name]:
                 self._add_owner(unit, part, "DATAOWNER")
 
-    def _add_owner(self, unit: WorkUnit, name: str, role: str, kind: str = "user") -> None:
+    def _add_owner(self, unit: Target, name: str, role: str, kind: str = "user") -> None:
         if not self._config.enable_owner_extraction:
             return
         if not name.startswith("urn:li:"):
@@ -131,7 +143,7 @@ class Annotator:
         else:
             unit.add_owners(name, type=role)
 
-    def _add_domain(self, unit: WorkUnit, name: str) -> None:
+    def _add_domain(self, unit: Target, name: str) -> None:
         literal = to_urn(name, "domain")
         known = None if is_urn(name) else self._ctx.find_label(name, "domain")
         _add_once(unit, "domains", "domains", known or literal)
@@ -140,11 +152,11 @@ class Annotator:
     def _reporting(self, place: str, key: str) -> Iterator[None]:
         try:
             yield
-        except (ModelError, ValueError) as error:
+        except ValueError as error:
             self._ctx.warn("A value in `meta` or `tags` is of no use", f"{place}, {key}: {error}")
 
 
-def _count_owners(unit: WorkUnit) -> int:
+def _count_owners(unit: Target) -> int:
     return len(unit.aspects.get("ownership", {}).get("owners", ()))
 
 
@@ -172,20 +184,20 @@ def _name(value: Any) -> str:
     return str(value).strip()
 
 
-def _add_once(unit: WorkUnit, aspect: str, field: str, item: Any) -> None:
+def _add_once(unit: Target, aspect: str, field: str, item: Any) -> None:
     present = unit.aspects.setdefault(aspect, {field: []})[field]
     if item not in present:
         present.append(item)
 
 
-def _add_link(unit: WorkUnit, url: str, description: str) -> None:
+def _add_link(unit: Target, url: str, description: str) -> None:
     if not re.match(r"https?://\S+$", url):
         raise ValueError(f"{url[:80]!r} is not an http(s) address")
     link = {"url": url, "description": description, "createStamp": no_stamp()}
     _add_once(unit, "institutionalMemory", "elements", link)
 
 
-def _add_property(unit: WorkUnit, name: str, value: Any) -> None:
+def _add_property(unit: Target, name: str, value: Any) -> None:
     urn = to_urn(name, "structuredProperty")
     is_number = type(value) in (int, float) and math.isfinite(value)
     typed: Json = {"double": float(value)} if is_number else {"string": as_text(value)}

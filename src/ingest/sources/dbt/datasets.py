@@ -3,16 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import ingest
-from ingest import Json, WorkUnit, field_urn
+from ingest import Json, WorkUnit, column, dataset, field_urn
 from ingest.relational.column_types import column_type
-from ingest.sources.dbt.annotations import Annotator, as_text
+from ingest.sources.dbt.annotations import Annotator, ColumnNotes, as_text
 from ingest.sources.dbt.artifacts import BuiltColumn, DeclaredColumn, Node
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.project import Dataset
 from ingest.sources.dbt.tracing import Traced, declared_name, speller
-
-_IN_SCHEMA = ("globalTags", "glossaryTerms")
 
 
 def custom_properties(node: Node, **more: object) -> dict[str, str]:
@@ -31,13 +28,14 @@ class Describer:
         self._config = config
         self._annotator = annotator
 
-    def units(self, dataset: Dataset, traced: Traced) -> Iterator[WorkUnit]:
+    def units(self, item: Dataset, traced: Traced) -> Iterator[WorkUnit]:
         """The dataset, and those of its columns that have more than a schema can hold."""
-        node, config = dataset.node, self._config
+        node, config = item.node, self._config
         column_units: list[WorkUnit] = []
-        fields = [*self._fields(dataset, traced, column_units)] or [*_semantic_fields(node)]
-        comment = dataset.built.metadata.comment if dataset.built else None
-        unit = ingest.dataset(
+        fields = [*self._fields(item, traced, column_units)] or [*_semantic_fields(node)]
+        comment = item.built.metadata.comment if item.built else None
+        has_code = node.has_code and node.raw_code
+        unit = dataset(
             "dbt",
             node.unique_id,
             platform_instance=config.platform_instance,
@@ -45,64 +43,62 @@ class Describer:
             display_name=(node.identifier if config.use_identifiers else "")
             or node.alias
             or node.name,
-            description=next((n.description for n in dataset.nodes if n.description), comment),
-            properties=_properties(dataset),
+            description=next((n.description for n in item.nodes if n.description), comment),
+            properties=_properties(item),
             subtype=node.resource_type.replace("_", " ").title(),
+            definition=node.raw_code if has_code else None,
+            language="Python" if node.language == "python" else "SQL",
+            materialized=node.config.materialized not in ("view", "ephemeral"),
+            urn=item.urn,
         )
-        unit.urn = dataset.urn
-        if node.has_code and node.raw_code:
-            unit.aspects["viewProperties"] = self._code(node)
-        for described in dataset.nodes:
+        if has_code and config.include_compiled_code and (compiled := node.compiled_code.strip()):
+            unit.aspects["viewProperties"]["formattedViewLogic"] = compiled
+        for described in item.nodes:
             self._annotator.annotate_node(unit, described)
         yield unit
         yield from column_units
 
-    def _code(self, node: Node) -> Json:
-        code: Json = {
-            "materialized": node.config.materialized not in ("view", "ephemeral"),
-            "viewLogic": node.raw_code,
-            "viewLanguage": "Python" if node.language == "python" else "SQL",
-        }
-        if self._config.include_compiled_code and node.compiled_code.strip():
-            code["formattedViewLogic"] = node.compiled_code.strip()
-        return code
-
-    def _fields(self, dataset: Dataset, traced: Traced, extra: list[WorkUnit]) -> Iterator[Json]:
-        built = {c.name: c for c in dataset.built.columns.values()} if dataset.built else {}
+    def _fields(self, item: Dataset, traced: Traced, extra: list[WorkUnit]) -> Iterator[Json]:
+        built = {c.name: c for c in item.built.columns.values()} if item.built else {}
         declared: dict[str, list[tuple[DeclaredColumn, Node]]] = defaultdict(list)
         spelling = speller(traced.columns)
-        for node in dataset.nodes:
-            for column in node.columns.values():
-                declared[spelling(declared_name(column))].append((column, node))
+        for node in item.nodes:
+            for stated in node.columns.values():
+                declared[spelling(declared_name(stated))].append((stated, node))
         for name in traced.columns:
             if self._config.infer_dbt_schemas or name in (built or declared):
                 path = name.lower() if self._config.lowercases_columns else name
-                field = _field(path, built.get(name), declared[name])
-                if declared[name]:
-                    notes = WorkUnit(field_urn(dataset.urn, path), annotates=True)
-                    for column, node in declared[name]:
-                        self._annotator.annotate_column(notes, column, node)
-                    field |= {a: notes.aspects.pop(a) for a in _IN_SCHEMA if a in notes.aspects}
-                    extra += [notes] if notes.aspects else []
-                yield field
+                notes = ColumnNotes(field_urn(item.urn, path) if declared[name] else "")
+                for stated, node in declared[name]:
+                    self._annotator.annotate_column(notes, stated, node)
+                if notes.aspects:
+                    extra.append(notes.unit)
+                yield _field(path, built.get(name), declared[name], notes)
 
 
-def _field(path: str, built: BuiltColumn | None, said: list[tuple[DeclaredColumn, Node]]) -> Json:
+def _field(
+    path: str,
+    built: BuiltColumn | None,
+    said: list[tuple[DeclaredColumn, Node]],
+    notes: ColumnNotes,
+) -> Json:
     built = built or BuiltColumn(path)
-    native = built.type or next((column.data_type for column, _ in said if column.data_type), "")
+    native = built.type or next((stated.data_type for stated, _ in said if stated.data_type), "")
     constraints = {
         constraint.type
-        for column, node in said
-        for constraint in (*column.constraints, *node.constraints)
-        if constraint in column.constraints or column.name in constraint.columns
+        for stated, node in said
+        for constraint in (*stated.constraints, *node.constraints)
+        if constraint in stated.constraints or stated.name in constraint.columns
     }
-    return ingest.column(
+    return column(
         path,
         column_type(native),
         native_type=native,
         description=next((c.description for c, _ in said if c.description), built.comment),
         nullable=constraints.isdisjoint(("not_null", "primary_key")),
         primary_key="primary_key" in constraints,
+        tags=notes.tags,
+        terms=notes.terms,
     )
 
 
@@ -114,7 +110,7 @@ def _semantic_fields(node: Node) -> Iterator[Json]:
             # The three kinds have separate names, but a schema has one list.
             name = f"{member.name} ({kind})" if member.name in seen else member.name
             seen.add(name)
-            yield ingest.column(
+            yield column(
                 name,
                 "number" if kind == "measure" else "time" if member.type == "time" else "null",
                 native_type=f"{kind}:{member.agg or member.type}",
@@ -122,8 +118,8 @@ def _semantic_fields(node: Node) -> Iterator[Json]:
             )
 
 
-def _properties(dataset: Dataset) -> dict[str, str]:
-    node = dataset.node
+def _properties(item: Dataset) -> dict[str, str]:
+    node = item.node
     return custom_properties(
         node,
         node_type=node.resource_type,
@@ -134,5 +130,5 @@ def _properties(dataset: Dataset) -> dict[str, str]:
         dbt_access=node.access,
         dbt_group=node.group,
         dbt_deprecation_date=node.deprecation_date,
-        dbt_source_ids=", ".join(source.unique_id for source in dataset.joined),
+        dbt_source_ids=", ".join(source.unique_id for source in item.joined),
     )

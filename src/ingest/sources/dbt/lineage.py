@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ingest import Context, Json, WorkUnit
-from ingest.lineage.lineage import ColumnEdge, Write, upstream_lineage
+from ingest.lineage import ColumnEdge, Write, upstream_lineage
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.project import Dataset, Project
 from ingest.sources.dbt.tracing import Traced, speller

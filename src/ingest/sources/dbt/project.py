@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from ingest import Context, IngestError, KnownDataset, Namer, simple_path
-from ingest.lineage.tables import known_dataset
 from ingest.sources.dbt.artifacts import BuiltTable, Manifest, Node
 from ingest.sources.dbt.config import DbtConfig
 
@@ -83,7 +82,9 @@ class Project:
         return self._by_id.get(unique_id)
 
     def known(self, urn: str) -> KnownDataset | None:
-        return known_dataset(self._ctx, self.warehouse, urn)
+        """Return the catalog's dataset, under this very URN if the recipe asks for lower case."""
+        known = self._ctx.find_dataset(urn)
+        return replace(known, urn=urn) if known and self.warehouse.lowercase else known
 
     def _add(self, node: Node) -> None:
         dataset = self._dataset(node)

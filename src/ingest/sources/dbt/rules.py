@@ -2,17 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
-from ingest import Config, Regex
-from ingest.model.aspects import OwnerType
+from ingest import Config, OwnershipType, Regex
 
 _MATCH = re.compile(r"\{\{\s*\$match\s*\}\}")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NAMED_GROUPS = ("tag", "owner", "term", "domain", "link", "value")
+_as_ownership_type = TypeAdapter[str](OwnershipType).validate_python
 _NEEDS = {
     "add_tag": "tag",
     "add_term": "term",
@@ -23,12 +30,14 @@ _NEEDS = {
 
 
 def owner_role(name: str) -> str:
-    if name.startswith("urn:li:ownershipType:"):
-        return name
-    roles = [role for role in get_args(OwnerType) if role != "CUSTOM"]
-    if name.upper() not in roles:
-        raise ValueError(f"{name!r} is not a role; use a type's URN or one of {', '.join(roles)}")
-    return name.upper()
+    """Return the ownership type with this name, or a custom type's URN."""
+    try:
+        role = _as_ownership_type(name)
+    except ValidationError as error:
+        raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    if role == "CUSTOM":
+        raise ValueError(f"{name!r} is not a role; use the custom type's URN")
+    return role
 
 
 _AS_TEXT = BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ingest import Context, Source, WorkUnit
-from ingest.lineage.dialects import dialect_of
+from ingest.lineage import dialect_of
 from ingest.sources.dbt.annotations import Annotator
 from ingest.sources.dbt.artifacts import read_catalog, read_manifest
 from ingest.sources.dbt.assertions import Checks
@@ -38,7 +38,7 @@ class DbtSource(Source):
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         project, results = self._load(ctx)
-        traced = Tracer(project, self.config, ctx._executor).trace()
+        traced = Tracer(project, self.config, ctx).trace()
         annotator = Annotator(self.config, ctx)
         yield from self._datasets(project, traced, annotator, ctx)
         yield from self._assertions(Checks(project, traced, self.config), results, ctx)

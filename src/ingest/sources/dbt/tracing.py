@@ -5,14 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from ingest import KnownDataset
-from ingest.api.executor import Executor
-from ingest.lineage.dialects import dialect_of
-from ingest.lineage.engine import Engine
-from ingest.lineage.lineage import ColumnEdge, Lineage
-from ingest.lineage.tables import Defaults, table_of
-from ingest.lineage.tracer import Definition, Question
-from ingest.lineage.values import Table
+from ingest import Context, KnownDataset
+from ingest.lineage import ColumnEdge, Lineage, Query, SqlTracer, TableSchema, dialect_of
 from ingest.sources.dbt.artifacts import DeclaredColumn, Node
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.project import Dataset, Project, reads_a_file
@@ -60,7 +54,7 @@ class Traced:
 
 
 class Tracer:
-    def __init__(self, project: Project, config: DbtConfig, executor: Executor) -> None:
+    def __init__(self, project: Project, config: DbtConfig, ctx: Context) -> None:
         self._project = project
         self._config = config
         self._traced = {dataset: _stated_columns(dataset) for dataset in project.datasets}
@@ -75,18 +69,18 @@ class Tracer:
                     None, (namer.urn_among(dataset.path, project.known), dataset.twin)
                 ):
                     self._by_name[urn.lower()].setdefault(urn, dataset)
-        self._engine = Engine(
+        self._sql = SqlTracer(
+            ctx,
             namer,
             # What it gives changes as columns are learnt, so the first answer has to stand.
-            cache(self._find),
+            find=cache(self._find),
             dialect=dialect_of(project.manifest.adapter),
             name_parts=None if config.include_database_name else 2,
-            executor=executor,
         )
 
     def trace(self) -> dict[Dataset, Traced]:
         datasets = self._project.datasets
-        for dataset in self._engine.ahead(datasets, self._questions):
+        for dataset in self._sql.prefetch(datasets, self._query):
             self._follow(dataset)
         # What children select shows what a `*` over an unknown table must have held.
         used: dict[Dataset, dict[str, None]] = defaultdict(dict)
@@ -99,14 +93,11 @@ class Tracer:
                     used[parent][column] = None
         return self._traced
 
-    def _questions(self, dataset: Dataset) -> Iterable[Question]:
-        return self._engine.questions_of(*self._query(dataset)) if _has_sql(dataset.node) else ()
-
     def _follow(self, dataset: Dataset) -> None:
         node, traced = dataset.node, self._traced[dataset]
-        if not _has_sql(node):
+        if not (query := self._query(dataset)):
             return
-        found = traced.lineage = self._engine.define(*self._query(dataset))
+        found = traced.lineage = self._sql.trace(query)
         if found.problem or not found.writes:
             return
         # A snapshot adds columns of its own, and an incremental model keeps its old ones.
@@ -119,10 +110,12 @@ class Tracer:
             traced.columns = [*dict.fromkeys([*found.columns, *fields])]
             traced.complete = found.all_columns
         self._take_edges(found, traced)
-        self._engine.tables.remember(dataset.reference, self._table(dataset))
+        self._sql.set_schema(self._table(dataset))
 
-    def _query(self, dataset: Dataset) -> tuple[str, Defaults, Definition]:
+    def _query(self, dataset: Dataset) -> Query | None:
         node, traced = dataset.node, self._traced[dataset]
+        if not (node.has_code and node.compiled_code.strip()) or node.language == "python":
+            return None
         sql, parents = node.compiled_code, self._project.parents(node)
         for parent in parents:
             if reads_a_file(parent.node):
@@ -130,11 +123,11 @@ class Tracer:
         # dbt names an ephemeral model's CTE after its alias; before 1.8, after its name.
         ephemerals = [parent for parent in parents if parent.node.is_ephemeral]
         named = {p.node.name: p for p in ephemerals} | {p.path[-1]: p for p in ephemerals}
-        stand_ins = {f"__dbt__cte__{name.lower()}": self._table(p) for name, p in named.items()}
+        ctes = {f"__dbt__cte__{name.lower()}": self._table(p) for name, p in named.items()}
         selected = [name for name in traced.columns if name.lower() not in _added_by_dbt(node)]
-        table = table_of(KnownDataset(dataset.reference, selected), complete=traced.complete)
+        table = TableSchema(dataset.reference, selected, traced.complete)
         database = dataset.path[0] if len(dataset.path) == 3 else None
-        return sql, Defaults(database), Definition(table, stand_ins)
+        return Query(sql, table, database, ctes=ctes)
 
     def _take_edges(self, found: Lineage, traced: Traced) -> None:
         """Which table a bare name means depends on dbt's connection, which we do not see."""
@@ -147,26 +140,19 @@ class Tracer:
             if (sure := tuple(u for u in edge.upstreams if u[0] not in unsure))
         ]
 
-    def _table(self, dataset: Dataset) -> Table:
+    def _table(self, dataset: Dataset) -> TableSchema:
         traced = self._traced[dataset]
-        return table_of(KnownDataset(dataset.reference, traced.columns), complete=traced.complete)
+        return TableSchema(dataset.reference, tuple(traced.columns), traced.complete)
 
-    def _find(self, urn: str) -> Table | None:
+    def _find(self, urn: str) -> TableSchema | KnownDataset | None:
         alike = self._by_name.get(urn.lower(), {})
         datasets = {alike[urn]} if urn in alike else set(alike.values())
-        if len(datasets) == 1:
-            return self._table(datasets.pop())
-        known = self._project.known(urn)
-        return table_of(known) if known else None
+        return self._table(datasets.pop()) if len(datasets) == 1 else self._project.known(urn)
 
     def _in_place_of_file(self, dataset: Dataset) -> tuple[str, str]:
         """A table's name for the SQL, and the URN that the engine makes of it."""
         path = "dbt", "external", f"file_{self._project.datasets.index(dataset)}"
         return ".".join(path), self._project.warehouse.urn(path)
-
-
-def _has_sql(node: Node) -> bool:
-    return bool(node.has_code and node.compiled_code.strip()) and node.language != "python"
 
 
 def _added_by_dbt(node: Node) -> list[str]:

@@ -82,6 +82,8 @@ class Datasets:
         fields: Iterable[Field],
         properties: Mapping[str, object],
         description: str | None = None,
+        definition: str | None = None,
+        materialized: bool = False,
     ) -> WorkUnit:
         columns = [self.column(each) for each in fields]
         aspects = dataset(
@@ -90,6 +92,9 @@ class Datasets:
             columns=columns,
             description=description,
             properties=properties,
+            definition=definition,
+            language="lookml",
+            materialized=materialized,
         ).aspects
         if keys := [each["fieldPath"] for each in columns if each["isPartOfKey"]]:
             aspects["schemaMetadata"]["primaryKeys"] = keys

@@ -10,13 +10,10 @@ import msgspec
 
 from ingest import Context, Json, did_you_mean, to_urn
 from ingest.io import DAY, milliseconds, opened, read_entries, shown
-from ingest.io.json_stream import BAD_LINE
-from ingest.lineage.log.executions import Execution
-from ingest.model import ModelError
-from ingest.model.observation import UNDATED
-from ingest.model.urn import PREFIX
+from ingest.lineage import Execution
 
 _MAX_UNKNOWN_KEYS = 1000
+_BAD_LINE = "A line is not JSON that can be read"
 
 
 class _Entry(msgspec.Struct):
@@ -58,13 +55,13 @@ class EntryReader:
             if not stream.peek(1):
                 ctx.warn("The log is empty", name)
                 return
-            for place, entry in read_entries(stream, name, partial(ctx.fail, BAD_LINE)):
+            for place, entry in read_entries(stream, name, partial(ctx.fail, _BAD_LINE)):
                 try:
                     execution = self._execution(entry, f"{name}, {place}")
-                except (msgspec.ValidationError, ModelError, ValueError) as error:
+                except (msgspec.ValidationError, ValueError) as error:
                     ctx.fail("An entry is malformed", f"{name}, {place}: {error}")
                     continue
-                undated += execution.time == UNDATED
+                undated += not execution.time
                 yield execution
         if undated:
             message = "Entries with no `timestamp` give lineage, but no usage or operations"
@@ -110,11 +107,11 @@ class EntryReader:
         return entry
 
     def _time(self, timestamp: object) -> int:
-        moment = UNDATED if _text(timestamp) is None else milliseconds(timestamp)
+        moment = 0 if _text(timestamp) is None else milliseconds(timestamp)
         # One such entry would expire all that the pipeline has ever seen.
         if moment > self._tomorrow:
             raise ValueError(f"its timestamp, {timestamp}, is in the future")
-        if moment < UNDATED:
+        if moment < 0:
             raise ValueError(f"its timestamp, {timestamp}, is before 1970")
         return moment
 
@@ -132,7 +129,7 @@ def _text(value: object) -> str | None:
 def _names(tables: list[str | None] | None) -> tuple[str, ...]:
     names = tuple(filter(None, map(_text, tables or ())))
     for name in names:
-        if name.startswith(PREFIX):
+        if name.startswith("urn:li:"):
             to_urn(name, "dataset")
         elif not all(part.strip('"`[] ') for part in name.split(".")):
             raise ValueError(f"{name!r} is not a table's name")

@@ -14,15 +14,14 @@ from ingest import (
     WorkUnit,
     did_you_mean,
 )
-from ingest.lineage import LogConfig, QueryLog
-from ingest.lineage.dialects import NAMES, dialect_of
+from ingest.lineage import LogConfig, QueryLog, dialect_names, dialect_of
 from ingest.sources.sql_queries.entries import EntryReader
 
 
 def _dialect(name: str) -> str:
     if dialect := dialect_of(name):
         return dialect
-    raise ValueError(f"{name!r} is not a dialect; use one of {', '.join(NAMES)}")
+    raise ValueError(f"{name!r} is not a dialect; use one of {', '.join(dialect_names())}")
 
 
 class SqlQueriesConfig(LogConfig):
@@ -92,7 +91,7 @@ class SqlQueriesSource(Source):
         if not (config.override_dialect or dialect_of(config.platform)):
             ctx.warn(
                 "The platform's SQL is read as standard SQL; set override_dialect",
-                f"{config.platform}.{did_you_mean(config.platform, NAMES)}",
+                f"{config.platform}.{did_you_mean(config.platform, dialect_names())}",
             )
         assumes = config.assume_insert_names
         log = QueryLog(

@@ -7,7 +7,6 @@ import msgspec
 
 from ingest import Context
 from ingest.io import milliseconds
-from ingest.model.nesting import TOO_DEEP
 from ingest.sources.bigquery.audit import formats
 from ingest.sources.bigquery.audit.job import Job
 
@@ -34,7 +33,7 @@ def jobs_in(entries: Iterable[tuple[str, object]], ctx: Context) -> Iterator[Job
         except (ValueError, msgspec.MsgspecError) as error:
             ctx.fail("An entry is malformed", f"{place}: {error}")
         except RecursionError:
-            ctx.fail("An entry is malformed", f"{place}: {TOO_DEEP}")
+            ctx.fail("An entry is malformed", f"{place}: JSON may nest 100 deep at most")
 
 
 def _job(entry: formats.Entry, place: str) -> Job | None:

@@ -1,5 +1,6 @@
 """A finished job, in the same terms whichever record it comes from."""
 
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -33,6 +34,7 @@ class Job(Struct, array_like=True, gc=False):
     """Tables that it defines over files, each with its URIs."""
 
 
+@lru_cache(10_000)
 def split_table(name: str) -> tuple[str, ...]:
     """A project's id may hold dots, but the other two parts cannot."""
     return tuple(name.rsplit(".", 2))

@@ -8,6 +8,8 @@ from ingest.sources.looker.lookml.syntax import Block, LookMLError
 MAX_DEPTH = 10
 MAX_CHARACTERS = 20_000_000
 
+UNKNOWN = "lookml_unknown"
+"""Stands for a constant or a variable that has no value. A name that holds it gives no edge."""
 CONSTANT = re.compile(r"@\{\s*(\w+)\s*\}")
 
 

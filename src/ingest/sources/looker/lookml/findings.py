@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from ingest import Context, WorkUnit
-from ingest.relational.missing import keep_container
 from ingest.sources.looker.datasets import Datasets, Explore
 from ingest.sources.looker.lookml.config import LookMLConfig
 from ingest.sources.looker.lookml.damage import DAMAGED
@@ -112,7 +111,7 @@ class Findings:
                 ctx.filtered(urn)
                 projects.add(self._datasets.names.project(project).urn)
         for urn in (urn for urn in projects if not ctx.container(urn)):
-            keep_container(urn, ctx)
+            ctx.filtered(urn, aspect="containerProperties")
 
     def _add(self, tracer: Tracer, names: Iterable[str], *, again: bool) -> None:
         model = tracer.model

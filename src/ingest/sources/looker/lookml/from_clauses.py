@@ -1,14 +1,14 @@
 """From the definitions of a view's table to the FROM clauses that its fields are traced in."""
 
 import re
+from dataclasses import replace
 
-from ingest.lineage.values import Col, Origin, Relation, Table, Value
+from ingest.lineage import ResultColumn, Rows, TableSchema
 from ingest.sources.looker.lookml.explores import offered
 from ingest.sources.looker.lookml.queries import Queries, Source
 from ingest.sources.looker.lookml.references import OWN_ALIAS, REFERENCES
 from ingest.sources.looker.lookml.syntax import Block
 from ingest.sources.looker.lookml.tables import Joined, Named, Statement, definitions
-from ingest.sources.looker.lookml.warehouse import Rows
 
 _MORE_OF_A_WITH = re.compile(r"\s*,")
 
@@ -50,11 +50,11 @@ def _attempt(
     if isinstance(definition, Statement):
         sql, rows = references.as_sql(form), Rows(problem="not asked for")
         # Looker puts other derived tables in a WITH clause, which this one may continue.
-        if more := _MORE_OF_A_WITH.match(warehouse.code_of(sql)):
+        if more := _MORE_OF_A_WITH.match(warehouse.sql.code_only(sql)):
             sql = f"WITH {sql[more.end() :]}"
         if queries.setting.reads_derived_sql:
             rows = warehouse.rows(sql, references.given(), is_script=definition.is_script)
-        return _on(rows.table, queries), rows
+        return _on(rows, queries), rows
     if isinstance(definition, Joined):
         source = Source(references.as_sql(form, definition.alias), definition.alias)
     else:
@@ -80,21 +80,21 @@ def _native(query: Block, queries: Queries) -> list[Source]:
         urn, part = (
             (model.explore_urn(name), path) if model.exists else (view.urn, member.field.name)
         )
-        queries.setting.looker_tables.add(table := Table(urn))
-        columns.append(Col(column.name, Value(frozenset([Origin(table, part)]))))
+        queries.setting.looker_tables.add(table := TableSchema(urn))
+        columns.append(ResultColumn(column.name, [(table, part)]))
     if model.exists:
         queries.upstreams.add(model.explore_urn(name))
-    source = _on(Table("", content=Relation(columns)), queries)
+    source = _on(Rows(columns), queries)
     for derived in query.all("derived_column"):
         forms = queries.render(derived.values.get("sql", "NULL"), derived.name)[:1]
-        columns = columns + [Col(derived.name, value) for value in queries.values(forms, source)]
-        source = _on(Table("", content=Relation(columns)), queries)
+        columns += [replace(value, name=derived.name) for value in queries.values(forms, source)]
+        source = _on(Rows(columns), queries)
     return [source]
 
 
-def _on(table: Table, queries: Queries) -> Source:
-    return Source(f"CROSS JOIN {queries.references.add_table(table)} AS {OWN_ALIAS}")
+def _on(rows: Rows, queries: Queries) -> Source:
+    return Source(f"CROSS JOIN {queries.references.add_table(rows)} AS {OWN_ALIAS}")
 
 
 def _is_known(rows: Rows) -> bool:
-    return any(table.columns for table in rows.table.sources if table.urn != REFERENCES)
+    return any(table.columns for table in rows.upstreams if table.urn != REFERENCES)

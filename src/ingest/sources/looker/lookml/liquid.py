@@ -12,7 +12,7 @@ from liquid.expression import Expression
 from liquid.token import Token
 from liquid.undefined import UNDEFINED
 
-from ingest.sources.looker.lookml.templates import UNKNOWN, TemplateError
+from ingest.sources.looker.lookml.constants import UNKNOWN
 
 MAX_OUTPUT = 1_000_000
 MAX_LOOPS = 10_000
@@ -99,7 +99,7 @@ class Sandbox(Environment):
     def compiled(self, text: str) -> Callable[[Mapping[str, Any], Lookup], str]:
         """`Lookup` gives what the variables lack, or None."""
         if len(text) > MAX_OUTPUT:
-            raise TemplateError(f"it has over {MAX_OUTPUT:,} characters")
+            raise ValueError(f"it has over {MAX_OUTPUT:,} characters")
         template = _attempt(self.from_string, text)
         _count_ranges(template)
         return lambda given, lookup: str(_attempt(template.render, {**given, _LOOKUP: lookup}))
@@ -123,9 +123,9 @@ def _attempt(function: Callable[[Any], Any], argument: Any) -> Any:
     try:
         return function(argument)
     except LiquidError as error:
-        raise TemplateError(str(error.message)) from None
-    except (RecursionError, ArithmeticError, ValueError, TypeError) as error:
-        raise TemplateError(str(error)) from None
+        raise ValueError(str(error.message)) from None
+    except (RecursionError, ArithmeticError, TypeError) as error:
+        raise ValueError(str(error)) from None
 
 
 def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ingest import dataset_name
-from ingest.lineage.values import Table, Value
+from ingest.lineage import ResultColumn, Rows, TableSchema
+from ingest.sources.looker.lookml.constants import UNKNOWN
 from ingest.sources.looker.lookml.inheritance import Warn
 from ingest.sources.looker.lookml.models import Model
 from ingest.sources.looker.lookml.references import (
@@ -15,9 +16,9 @@ from ingest.sources.looker.lookml.references import (
     References,
     explicit_references,
 )
-from ingest.sources.looker.lookml.templates import MAX_RENDERINGS, UNKNOWN, Templates
+from ingest.sources.looker.lookml.templates import MAX_RENDERINGS, Templates
 from ingest.sources.looker.lookml.views import View
-from ingest.sources.looker.lookml.warehouse import Rows, Warehouse
+from ingest.sources.looker.lookml.warehouse import Warehouse
 
 _NO_EDGE = {
     "unknown": "A table's name has a part with no value, so it gives no edge",
@@ -40,7 +41,7 @@ class Setting:
     templates: Templates
     warn: Warn
     reads_derived_sql: bool
-    looker_tables: set[Table] = field(default_factory=set)
+    looker_tables: set[TableSchema] = field(default_factory=set)
     """Those that stand for views and explores."""
 
 
@@ -55,7 +56,9 @@ NO_TABLE = Source(f"CROSS JOIN (SELECT NULL AS {UNKNOWN}) AS {OWN_ALIAS}")
 
 
 class Queries:
-    def __init__(self, view: View, setting: Setting, table_of: Callable[[View], Table]) -> None:
+    def __init__(
+        self, view: View, setting: Setting, table_of: Callable[[View], TableSchema]
+    ) -> None:
         self.view, self.setting, self._warehouse = view, setting, setting.warehouse
         self.references = References(view, setting.model, setting.warehouse, table_of, self.missing)
         self.upstreams: set[str] = set()
@@ -63,32 +66,31 @@ class Queries:
         """Its SQL, or a file that it needs, cannot be read."""
         self._unset: dict[str, None] = {}
 
-    def values(self, texts: list[str], source: Source) -> list[Value]:
+    def values(self, texts: list[str], source: Source) -> list[ResultColumn]:
         """All in one query, which is halved until it is known which do not parse."""
         if not texts:
             return []
         items = (self.references.as_sql(text, source.alias) for text in texts)
         rows = self.select([f"(\n{item}\n) AS v{n}" for n, item in enumerate(items)], source)
-        values = [column.value for column in rows.table.relation.columns]
-        if not rows.problem and len(values) == len(texts):
+        if not rows.problem and len(rows.columns) == len(texts):
             self.note_tables(rows)
-            return values
+            return rows.columns
         if half := len(texts) // 2:
             return self.values(texts[:half], source) + self.values(texts[half:], source)
         parts = [part for part in explicit_references(texts[0]) if part != texts[0]]
-        origins = frozenset(o for value in self.values(parts, source) for o in value.origins)
-        return [Value(origins, doubtful=True)]
+        origins = [origin for value in self.values(parts, source) for origin in value.origins]
+        return [ResultColumn("", origins, doubtful=True)]
 
     def select(self, items: list[str], source: Source) -> Rows:
         sql = f"SELECT {', '.join(items)} FROM {REFERENCES}\n{source.clause}"
         return self._warehouse.rows(sql, self.references.given())
 
     def note_tables(self, rows: Rows) -> None:
-        for table in sorted(rows.table.sources, key=lambda table: table.urn):
+        for table in rows.upstreams:
             if table.urn != REFERENCES and (urn := self.urn_of(table)):
                 self.upstreams.add(urn)
 
-    def urn_of(self, table: Table) -> str | None:
+    def urn_of(self, table: TableSchema) -> str | None:
         """None for a name that may not be that of a table."""
         if table in self.setting.looker_tables:
             return table.urn

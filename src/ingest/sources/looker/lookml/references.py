@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ingest.lineage.values import Table
+from ingest.lineage import Rows, TableSchema
+from ingest.sources.looker.lookml.constants import UNKNOWN
 from ingest.sources.looker.lookml.models import AS_A_TABLE, Model
 from ingest.sources.looker.lookml.syntax import Block
-from ingest.sources.looker.lookml.templates import UNKNOWN
 from ingest.sources.looker.lookml.views import View, type_of
 from ingest.sources.looker.lookml.warehouse import RESULT, Warehouse
 
@@ -46,29 +46,29 @@ class References:
         view: View,
         model: Model,
         warehouse: Warehouse,
-        table_of: Callable[[View], Table],
+        table_of: Callable[[View], TableSchema],
         missing: Callable[[str], None],
     ) -> None:
         self._view, self._model, self._warehouse = view, model, warehouse
         self._table_of, self._missing = table_of, missing
         self._written = {OWN_ALIAS: "${TABLE}"}
         self._columns: dict[tuple[Reference, ...], str] = {}
-        self.tables: dict[str, Table] = {}
+        self.tables: dict[str, TableSchema | Rows] = {}
         self.views_read: dict[View, str] = {}
         self.meet_damage = False
         self.by_column: dict[str, tuple[Reference, ...]] = {}
 
-    def given(self) -> dict[str, Table]:
-        return self.tables | {REFERENCES: Table(REFERENCES, ("none", *self.by_column), True)}
+    def given(self) -> dict[str, TableSchema | Rows]:
+        return self.tables | {REFERENCES: TableSchema(REFERENCES, ("none", *self.by_column), True)}
 
-    def add_table(self, table: Table, written: str = "${TABLE}") -> str:
+    def add_table(self, table: TableSchema | Rows, written: str = "${TABLE}") -> str:
         name = f"lookml_table_{len(self.tables)}"
         self.tables[name], self._written[name] = table, written
         return name
 
     def as_sql(self, text: str, own: str | None = None, *, is_table: bool = False) -> str:
         """`own` is the alias of the view's table. A derived table has none, and sees no fields."""
-        code = self._warehouse.code_of(text)
+        code = self._warehouse.sql.code_only(text)
         # A query may give its own tables the names of views.
         local = (
             {"".join(names) for names in _DECLARED.findall(code)} if _IS_QUERY.search(code) else ()
@@ -130,7 +130,7 @@ class References:
         views = views or [*filter(None, [self._model.view(name)])]
         if not views:
             self._missing(written)
-            return "NULL" if column else self.add_table(Table(REFERENCES), written)
+            return "NULL" if column else self.add_table(TableSchema(REFERENCES), written)
         if column and own:
             return self._column([Reference(view, column) for view in views], written)
         return self._stand_in(views[0]) + (f".{column}" if column else "")

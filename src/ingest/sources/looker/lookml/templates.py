@@ -7,13 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ingest import needing_extra
-from ingest.sources.looker.lookml.constants import CONSTANT
+from ingest.sources.looker.lookml.constants import CONSTANT, UNKNOWN
 
 if TYPE_CHECKING:
     from ingest.sources.looker.lookml.liquid import Sandbox
 
-UNKNOWN = "lookml_unknown"
-"""Stands for what has no value here. A name that holds it gives no edge."""
 MAX_RENDERINGS = 50
 
 Choices = Callable[[Sequence[str]], Sequence[object]]
@@ -25,10 +23,6 @@ _FOR_ENVIRONMENT = re.compile(
 _LOOKERS_TAG = re.compile(
     r"\{%-?\s*+((?:end)?(?:increment)?condition|date_start|date_end|parameter)\b([^%]*+)%\}"
 )
-
-
-class TemplateError(Exception):
-    pass
 
 
 @dataclass
@@ -61,7 +55,7 @@ class Templates:
             return result
         try:
             self._vary(self._sandbox.compiled(sql), choices, result, combine)
-        except TemplateError as error:
+        except ValueError as error:
             result.problem = str(error)
         return result
 

@@ -6,17 +6,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ingest import dataset_name
-from ingest.lineage.lineage import ColumnEdge
-from ingest.lineage.tracer import MAX_EXPRESSION_LENGTH
-from ingest.lineage.values import OPAQUE, Table, Value
+from ingest.lineage import ColumnEdge, ResultColumn, Rows, TableSchema
+from ingest.sources.looker.lookml.constants import UNKNOWN
 from ingest.sources.looker.lookml.from_clauses import from_clauses
 from ingest.sources.looker.lookml.queries import NO_TABLE, Queries, Setting, Source
 from ingest.sources.looker.lookml.references import REFERENCES, Reference, explicit_references
 from ingest.sources.looker.lookml.syntax import Block
-from ingest.sources.looker.lookml.templates import UNKNOWN
 from ingest.sources.looker.lookml.views import View, expressions, type_of
 
 MAX_VIEW_DEPTH = 30
+MAX_EXPRESSION_LENGTH = 1000
 
 Column = tuple[str, str]
 """A dataset's URN and a field's path."""
@@ -49,7 +48,7 @@ class Tracer:
     def __init__(self, setting: Setting) -> None:
         self.setting, self.model = setting, setting.model
         self.under_way: list[View] = []
-        self.stand_ins: dict[Table, View] = {}
+        self.stand_ins: dict[TableSchema, View] = {}
         self._views: dict[View, ViewTracer] = {}
 
     def of(self, view: View) -> "ViewTracer":
@@ -64,7 +63,7 @@ class ViewTracer:
         self._queries = Queries(view, tracer.setting, lambda other: tracer.of(other).stand_in())
         self._references = self._queries.references
         self._sources: list[Source] | None = None
-        self._stand_in: Table | None = None
+        self._stand_in: TableSchema | None = None
 
     def trace(self) -> Traced:
         flows, by_name = self._flows(), defaultdict(list)
@@ -83,17 +82,17 @@ class ViewTracer:
         failed = self._queries.failed or self._references.meet_damage
         return Traced(upstreams, edges, failed, not (upstreams or self._warehouse.is_mapped))
 
-    def stand_in(self) -> Table:
+    def stand_in(self) -> TableSchema:
         """Its table, for the SQL of other views."""
         if self._stand_in is None:
             sources, shown = self._from(), [column for column, _ in self._view.copies.values()]
-            rows = OPAQUE
+            rows = Rows()
             if len(sources) == 1:
-                rows = self._queries.select([f"{sources[0].alias}.*"], sources[0]).table.relation
+                rows = self._queries.select([f"{sources[0].alias}.*"], sources[0])
             names = [column.name for column in rows.columns]
-            complete = bool(names) and not rows.stars
+            complete = bool(names) and rows.complete
             known = {name.lower(): name for name in ([] if complete else shown) + names}
-            self._stand_in = Table(self._view.urn, tuple(known.values()), complete)
+            self._stand_in = TableSchema(self._view.urn, tuple(known.values()), complete)
             self._tracer.stand_ins[self._stand_in] = self._view
             self._tracer.setting.looker_tables.add(self._stand_in)
         return self._stand_in
@@ -104,7 +103,7 @@ class ViewTracer:
             return {(self._view.urn, copy[1].name)}
         if not self._may_enter():
             return set()
-        sql, sources, found = f"${{TABLE}}.{self._warehouse.quoted(name)}", self._from(), Flow()
+        sql, sources, found = f"${{TABLE}}.{self._warehouse.sql.quote(name)}", self._from(), Flow()
         self._tracer.under_way.append(self._view)
         for source in sources:
             self._add(self._queries.values([sql], source)[0], found)
@@ -144,10 +143,10 @@ class ViewTracer:
             if "{%" in sql:
                 yield from explicit_references(self._tracer.setting.templates.plain(sql))
 
-    def _add(self, value: Value, flow: Flow) -> None:
+    def _add(self, value: ResultColumn, flow: Flow) -> None:
         flow.doubtful |= value.doubtful
-        flow.how = flow.how or self._references.as_written(str(value.how or "")) or None
-        for table, path in sorted(value.origins, key=lambda each: (each.table.urn, each.path)):
+        flow.how = flow.how or self._references.as_written(value.expression or "") or None
+        for table, path in sorted(value.origins, key=lambda each: (each[0].urn, each[1])):
             if table.urn == REFERENCES:
                 self._add_references(self._references.by_column.get(path, ()), flow)
             elif not path or UNKNOWN in path.lower():
@@ -156,7 +155,7 @@ class ViewTracer:
                 flow.columns |= self._tracer.of(view).column(path)
             elif urn := self._queries.urn_of(table):
                 flow.columns.add((urn, path))
-                if table.complete and not (path in table.columns or path.lower() in table.nested):
+                if table.complete and not table.has_column(path):
                     message = "A field reads a column that its table in the catalog does not have"
                     self._queries.warn(message, f"{dataset_name(urn)}.{path}")
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ingest import WorkUnit
-from ingest.lineage.lineage import ColumnEdge
-from ingest.lineage.secrets.masking import mask_secrets
+from ingest.lineage import ColumnEdge, mask_secrets
 from ingest.sources.looker.datasets import Datasets, Field
 from ingest.sources.looker.lookml import git
 from ingest.sources.looker.lookml.config import LookMLConfig
@@ -38,15 +37,16 @@ def view_unit(
         "looker.model": ",".join(dict.fromkeys(entity.models)) or None,
         "looker.view.label": values.get("label"),
     }
-    unit = datasets.described(urn, view.name, fields.values(), facts, values.get("description"))
+    text = "\n\n".join(part.block.text for part in view.parts)
+    code, description = (
+        mask_secrets(text)[: config.max_file_snippet_length],
+        values.get("description"),
+    )
+    unit = datasets.described(
+        urn, view.name, fields.values(), facts, description, code, _is_persisted(view)
+    )
     if url := file.project.git and git.link(file.project.git, file.path):
         unit.aspects["datasetProperties"]["externalUrl"] = url
-    text = "\n\n".join(part.block.text for part in view.parts)
-    unit.aspects["viewProperties"] = {
-        "materialized": _is_persisted(view),
-        "viewLogic": mask_secrets(text)[: config.max_file_snippet_length],
-        "viewLanguage": "lookml",
-    }
     unit.aspects |= datasets.names.view_placement(Home(file.project.name, file.path))
     upstreams = {up for traced in entity.traced for up in traced.upstreams} - absent
     unit.aspects |= datasets.lineage(urn, upstreams, _edges(entity.traced, upstreams))

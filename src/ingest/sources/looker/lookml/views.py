@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from ingest.lineage.secrets.masking import mask_secrets
+from ingest.lineage import mask_secrets
 from ingest.sources.looker.datasets import Field
 from ingest.sources.looker.lookml.damage import DAMAGED, UNREAD
 from ingest.sources.looker.lookml.inheritance import Declared

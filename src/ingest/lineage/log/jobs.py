@@ -1,0 +1,174 @@
+"""Follows jobs, for which a platform records the tables as well as the SQL.
+
+The SQL gives columns too, so it comes first. The recorded tables are the fallback.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ingest.api.context import Context
+from ingest.lineage.effects import Destination, Operation
+from ingest.lineage.lineage import Lineage, Write
+from ingest.lineage.log.executions import JobExecution
+from ingest.lineage.log.recorder import Recorder
+from ingest.lineage.settle import lasting
+from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Path
+from ingest.lineage.text import Statements
+from ingest.lineage.values import OPAQUE, Table
+
+_OPERATIONS: dict[str, Operation] = {
+    **dict.fromkeys(("SELECT", "INSERT", "LOAD"), "INSERT"),
+    **dict.fromkeys(("UPDATE", "MERGE"), "UPDATE"),
+    **dict.fromkeys(("DELETE", "TRUNCATE"), "DELETE"),
+    "CREATE": "CREATE",
+    "ALTER": "ALTER",
+    "DROP": "DROP",
+}
+_CUT_OFF = Lineage(problem="the log has only the start of it")
+_NO_SQL = Lineage(problem="the log does not have it")
+_THROUGH_FUNCTION = Lineage(problem="it reads its tables through a function")
+_LOAD = Lineage()
+
+
+class JobReplay:
+    """Traces each job, and records it."""
+
+    def __init__(self, recorder: Recorder, ctx: Context, platform: str) -> None:
+        self._recorder, self._ctx = recorder, ctx
+        self._lexer, self._tables = recorder.engine.lexer, recorder.engine.tables
+        self._falling_back = (
+            f"A job's SQL cannot be traced, so the tables that {platform} lists for it are used"
+        )
+
+    def follow(self, jobs: Iterable[JobExecution]) -> None:
+        recorder = self._recorder
+        scripts = ((job, self._split(job), _destination(job), job.time) for job in jobs)
+        for job, statements, into, time in recorder.prefetch(scripts):
+            connection = self._connection(job)
+            if job.kind == "query":
+                variants = self._query(job, statements, into, connection)
+            else:
+                variants = [self._transfer(job, into, connection)] if into else []
+            for number, variant in enumerate(variants):
+                if variant:
+                    recorder.add_event(variant, f"{job.job}:{number}", job, time)
+
+    def _split(self, job: JobExecution) -> Statements:
+        return self._lexer.statements(job.sql) if job.kind == "query" and not job.truncated else []
+
+    def _connection(self, job: JobExecution) -> Connection:
+        connection = self._recorder.connections.of(job, job.time)
+        for name in job.temporary_tables:
+            # One that was made before the log starts must not pass for a table of the same name.
+            connection.temporary.setdefault(("", name.lower()), UNSEEN_TEMPORARY)
+        if not job.external_tables:
+            return connection
+        tables = {
+            ("", name.lower()): Table("", content=OPAQUE, sources=frozenset(map(Table, urns)))
+            for name, urns in job.external_tables
+        }
+        return replace(connection, temporary=connection.temporary | tables)
+
+    def _query(
+        self,
+        job: JobExecution,
+        statements: Statements,
+        into: Destination | None,
+        connection: Connection,
+    ) -> list[int | None]:
+        recorder = self._recorder
+        if job.truncated or not job.sql:
+            lineage = _CUT_OFF if job.sql else _NO_SQL
+            return [self._fall_back(job, connection, lineage, job.sql, self._lexer.shape(job.sql))]
+        if not statements:
+            return []
+        *earlier, (sql, shape) = statements
+        variants = [recorder.reading(recorder.trace(*s, connection), *s, job) for s in earlier]
+        lineage = recorder.trace(sql, shape, connection, into)
+        if lineage.incomplete_names and (defaults := _defaults_for(lineage, job)):
+            given, connection.defaults = connection.defaults, defaults
+            lineage = recorder.trace(sql, shape, connection, into)
+            connection.defaults = given
+        if not (lineage.reads or lineage.problem) and self._has_unseen_inputs(job, lineage):
+            lineage = _THROUGH_FUNCTION
+        if (lineage.problem or lineage.incomplete_names) and not earlier:
+            return [self._fall_back(job, connection, lineage, sql, shape)]
+        return [*variants, recorder.reading(lineage, sql, shape, job)]
+
+    def _has_unseen_inputs(self, job: JobExecution, lineage: Lineage) -> bool:
+        if job.statement_type not in ("SELECT", "INSERT", "CREATE_TABLE_AS_SELECT"):
+            return False
+        written = {write.table for write in lineage.writes}
+        tables = (self._tables.lookup_lasting(name, Defaults()) for name in job.inputs)
+        unseen = any(table.content is None and table.urn not in written for table in tables)
+        has_effect = bool(written) or job.statement_type == "SELECT"
+        return unseen and has_effect and not any(write.upstreams for write in lineage.writes)
+
+    def _fall_back(
+        self, job: JobExecution, connection: Connection, failed: Lineage, sql: str, shape: str
+    ) -> int | None:
+        """Register the query with the tables that the platform lists for it."""
+        inputs = [self._tables.lookup(name, connection) for name in job.inputs]
+        verb = job.statement_type.partition("_")[0] or "SELECT"
+        operation = _OPERATIONS.get(
+            "CREATE" if verb == "SELECT" and job.replaces else verb, "UNKNOWN"
+        )
+        sources = frozenset() if operation in ("DELETE", "DROP") else lasting(inputs)
+        into = _destination(job)
+        writes = self._write(into.name, operation, sources, connection) if into else []
+        reads = [table.urn for table in inputs if table.content is None]
+
+        def listed() -> Lineage:
+            cause = failed.problem or f"no dataset is given for {failed.incomplete_names[0]}"
+            self._ctx.warn(self._falling_back, f"{job.place}: {cause}")
+            return Lineage(writes, {urn: [] for urn in reads})
+
+        key = hash((shape, *reads, *writes))
+        return self._recorder.reading(failed, sql, shape, job, key, listed)
+
+    def _write(
+        self, name: Path, operation: Operation, sources: frozenset[Table], connection: Connection
+    ) -> list[Write]:
+        """Return a write without columns. One to a temporary table is only remembered."""
+        tables = self._tables
+        target = tables.lookup(name, connection)
+        if target.content is not None:
+            kept = frozenset() if operation == "CREATE" else target.sources
+            tables.make_opaque(name, sources | kept, connection)
+            return []
+        urns = {source.urn for source in sources}
+        replaces = operation == "CREATE" and target.urn not in urns and tables.is_whole(name)
+        upstreams = tuple(sorted(urns - {target.urn}))
+        return [Write(target.urn, operation, upstreams, supersedes=replaces and bool(urns))]
+
+    def _transfer(self, job: JobExecution, into: Destination, connection: Connection) -> int | None:
+        """Register a copy or a load, which writes a table and is no query."""
+        if job.truncated:
+            self._ctx.warn("The log has only some of a job's sources", job.place)
+        if job.sql:
+            lineage = self._recorder.trace(job.sql, job.sql, connection, into)
+            writes = lineage.writes
+        else:
+            operation: Operation = "CREATE" if into.replaces else "INSERT"
+            files = frozenset(map(Table, job.upstreams))
+            lineage, writes = _LOAD, self._write(into.name, operation, files, connection)
+        copied = Lineage([write._replace(kind="COPY") for write in writes])
+        return self._recorder.reading(lineage, "", "", job, (*writes,), lambda: copied)
+
+
+def _destination(job: JobExecution) -> Destination | None:
+    if job.destination is None or job.discards_result:
+        return None
+    return Destination(job.destination, job.replaces)
+
+
+def _defaults_for(lineage: Lineage, job: JobExecution) -> Defaults | None:
+    """Return the only schema in which the job's tables have all of the bare names."""
+    paths = [path for path in (*job.inputs, job.destination or ()) if len(path) == 3]
+    places = set.intersection(
+        *({path[:2] for path in paths if path[2] == name} for name in lineage.incomplete_names)
+    )
+    if len(places) != 1:
+        return None
+    database, schema = places.pop()
+    return Defaults(database, (schema,))
