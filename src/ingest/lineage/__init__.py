@@ -1,4 +1,8 @@
-"""SQL text in; lineage, columns read and operations out. It connects to nothing."""
+"""Turns SQL into lineage, and a log of executed SQL into lineage and usage.
+
+Start with `trace_query` for a view or a report, and with `QueryLog` for a query history. Nothing
+here connects to a database.
+"""
 
 import lazy_loader
 

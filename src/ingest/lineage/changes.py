@@ -1,15 +1,15 @@
-"""Statements that change rows: INSERT, UPDATE, MERGE and DELETE."""
+"""Traces the statements that change rows: INSERT, UPDATE, MERGE and DELETE."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
-from ingest.lineage.effects import Effect, Operation
+from ingest.lineage.effects import Effect
 from ingest.lineage.expressions import is_star, read, value
-from ingest.lineage.queries import define_ctes
-from ingest.lineage.scope import Scope, Source
-from ingest.lineage.sources import add_from
+from ingest.lineage.lineage import Operation
+from ingest.lineage.queries import add_from, define_ctes
+from ingest.lineage.scope import FromItem, Scope
 from ingest.lineage.values import DOUBT, OPAQUE, Col, Relation, Star, Table
 
 Items = list[Col | Star]
@@ -20,10 +20,10 @@ def target(scope: Scope, node: exp.Expr, operation: Operation) -> Effect:
     return Effect(name, scope.trace.lookup(name), operation)
 
 
-def as_source(scope: Scope, node: exp.Expr, effect: Effect) -> Source:
+def as_source(scope: Scope, node: exp.Expr, effect: Effect) -> FromItem:
     table = node.this if isinstance(node, exp.Schema) else node
     name = (table.alias,) if table.alias else effect.name
-    return Source(tuple(map(scope.trace.key, name)), effect.table.relation, effect.table)
+    return FromItem(tuple(map(scope.trace.key, name)), effect.table.relation, effect.table)
 
 
 def listed_columns(scope: Scope, node: exp.Expr | None) -> list[str]:
@@ -89,7 +89,7 @@ def _inserted(
 
 
 def insert(node: exp.Expr, scope: Scope, rows: Relation | None = None) -> Iterator[Effect]:
-    """A multi-table insert gives a `scope` with its shared FROM, and perhaps the `rows`."""
+    """Trace an INSERT. A multi-table one gives its shared FROM as `scope`, and perhaps `rows`."""
     define_ctes(node, scope)
     body = node.expression or node.args.get("source")
     own = replace(scope, sources=[*scope.sources], aliases={})
@@ -107,7 +107,9 @@ def insert(node: exp.Expr, scope: Scope, rows: Relation | None = None) -> Iterat
         upsert = own.inner()
         upsert.add(as_source(upsert, node.this, effect))
         proposed = OPAQUE if effect.assumed else Relation(written)
-        upsert.add(Source(((body and body.alias.lower()) or "excluded",), proposed), visible=False)
+        upsert.add(
+            FromItem(((body and body.alias.lower()) or "excluded",), proposed), visible=False
+        )
         for old_style in list(conflict.find_all(exp.Anonymous)):
             if old_style.name.upper() == "VALUES":
                 old_style.replace(exp.column(old_style.expressions[0].name, "excluded"))
@@ -115,7 +117,7 @@ def insert(node: exp.Expr, scope: Scope, rows: Relation | None = None) -> Iterat
         written, effect.certain = written + updates, Relation([*effect.certain.items, *updates])
         read(upsert, conflict.args.get("where"))
     effect.written = Relation(written)
-    # For a lasting table, the statement does not show whether all partitions are overwritten.
+    # For a permanent table, the statement does not show whether all partitions are overwritten.
     effect.replaces = bool(node.args.get("overwrite")) and effect.table.content is not None
     yield effect
 
@@ -125,7 +127,7 @@ def multiple_inserts(node: exp.Expr, scope: Scope) -> Iterator[Effect]:
     define_ctes(node, scope)
     with trace.collecting() as shared:
         if isinstance(node.expressions[0], exp.ConditionalInsert):
-            scope.add(Source((), scope.subquery(source, scope.beside())))
+            scope.add(FromItem((), scope.subquery(source, scope.beside())))
         else:
             add_from(scope, source)
     for branch in node.expressions:
@@ -141,7 +143,7 @@ def multiple_inserts(node: exp.Expr, scope: Scope) -> Iterator[Effect]:
 
 
 def _pairs(scope: Scope, assignments: list[exp.Expr]) -> Iterator[tuple[exp.Expr, Col]]:
-    """Each thing that is assigned to, with its new value."""
+    """Yield each thing that is assigned to, with its new value."""
     for assignment in assignments:
         left, right = assignment.this, assignment.expression
         if not isinstance(assignment, exp.EQ):
@@ -157,8 +159,8 @@ def _pairs(scope: Scope, assignments: list[exp.Expr]) -> Iterator[tuple[exp.Expr
         yield from zip(left.expressions, (Col("", v) for v in values), strict=True)
 
 
-def _place(scope: Scope, left: exp.Expr) -> tuple[Source | None, list[str]]:
-    """The table that the left side names, if it does, and the column with any fields."""
+def _place(scope: Scope, left: exp.Expr) -> tuple[FromItem | None, list[str]]:
+    """Return the table that an assignment names, if it does, and the column with any fields."""
     while isinstance(left, exp.Bracket | exp.Dot):
         left = left.this
     parts = [
@@ -182,7 +184,7 @@ def _assignments(scope: Scope, table: Table, assignments: list[exp.Expr]) -> Ite
     ]
 
 
-def _changed_sources(node: exp.Expr, scope: Scope, extra: list[exp.Expr]) -> list[Source]:
+def _changed_sources(node: exp.Expr, scope: Scope, extra: list[exp.Expr]) -> list[FromItem]:
     """Fill the scope of an UPDATE or DELETE, and return the tables that it could change."""
     define_ctes(node, scope)
     named = node.this.name.lower()

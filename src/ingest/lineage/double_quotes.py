@@ -1,4 +1,4 @@
-"""Telling strings from names in SQLite, where both may be in double quotes.
+"""Tells strings from names in SQLite, where both may be in double quotes.
 
 SQLite takes such a text for a string if no column has that name. Here it is a string unless its
 place or a schema shows it to be a name: that may cost an edge, but stores no value.
@@ -68,7 +68,7 @@ def _bare(word: str) -> str:
 
 
 def _names_and_tables(words: list[str]) -> tuple[set[str], list[list[int]]]:
-    """The words that stand where only a name can, and the positions of each table name's parts."""
+    """Return the words that stand where only a name can, and the positions of tables' names."""
     names: set[str] = set()
     tables: list[list[int]] = []
     # For the statement and each open bracket: its last keyword, or `columns` in a list of those.
@@ -107,7 +107,7 @@ def _is_name(before: str, after: str, clause: str) -> bool:
 
 
 def _lists_columns(before: list[str], clause: str) -> bool:
-    """Whether a bracket holds only the names of columns, by the few words before it."""
+    """Return whether a bracket holds only the names of columns, by the few words before it."""
     last = before[-1] if before else ""
     ahead_of_owner = before[-4:-3] if before[-2:-1] == ["."] else before[-2:-1]
     return (

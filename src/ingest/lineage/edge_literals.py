@@ -1,4 +1,4 @@
-"""Keeping out of an edge's expression the literals that the stored SQL does not show."""
+"""Keeps out of an edge's expression the literals that the stored SQL does not show."""
 
 import re
 

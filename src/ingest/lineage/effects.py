@@ -1,16 +1,31 @@
-"""What a statement does, as its tracing finds it."""
+"""Turns what a statement does to tables into its lineage, and into the tables' new state."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from ingest.lineage.tables import Defaults, Path
-from ingest.lineage.values import Relation, Table
+from ingest.lineage.lineage import ColumnEdge, Lineage, Operation, Write
+from ingest.lineage.scope import Trace
+from ingest.lineage.tables import SYSTEM, Path
+from ingest.lineage.values import (
+    DOUBT,
+    Col,
+    How,
+    Relation,
+    Star,
+    Table,
+    Value,
+    either,
+    emptied,
+    in_unknown_order,
+    united_by_name,
+)
 
-Operation = Literal["CREATE", "INSERT", "UPDATE", "DELETE", "ALTER", "DROP", "UNKNOWN"]
+Describe = Callable[[How], str | None]
 
 
 class Destination(NamedTuple):
-    """A table that takes a query's rows although the SQL does not name it."""
+    """Names a table that takes a query's rows although the SQL does not name it."""
 
     name: Path
     replaces: bool
@@ -18,6 +33,8 @@ class Destination(NamedTuple):
 
 @dataclass
 class Effect:
+    """Describes what one statement does to one table."""
+
     name: Path
     table: Table
     """As it was before."""
@@ -38,7 +55,159 @@ class Effect:
 
 
 @dataclass
-class Effects:
-    tables: list[Effect] = field(default_factory=list)
-    defaults: Defaults | None = None
-    variables: set[str] = field(default_factory=set)
+class TableChanges:
+    """Holds the tables that a statement has made or changed. None stands for a dropped one."""
+
+    temporary: dict[Path, Table | None] = field(default_factory=dict)
+    shared: dict[str, Table | None] = field(default_factory=dict)
+
+
+def permanent(tables: Iterable[Table]) -> frozenset[Table]:
+    """Return the tables, with each temporary one replaced by those that fed it."""
+    return frozenset(t for table in tables for t in (table.sources if table.content else [table]))
+
+
+def _schema_score(table: Table) -> int:
+    """Score how much is known of a table. That it is temporary outweighs any schemas."""
+    return 1000 if table.content is not None else bool(table.columns)
+
+
+def column_edges(
+    table: str, written: Relation, describe: Describe, untraced: list[str]
+) -> tuple[ColumnEdge, ...]:
+    values: dict[str, Value] = {}
+    for name, value in written.columns:
+        values[name] = either(values[name], value) if name in values else value
+    edges = []
+    for name, value in values.items():
+        origins = {(t.urn, path) for t, path in value.origins if path and t.urn != table}
+        if value.doubtful or (origins and not name):
+            untraced.append(name or "an unnamed column")
+        if origins and name:
+            edges.append(ColumnEdge(name, tuple(sorted(origins)), describe(value.how)))
+    if any(s.row.doubtful or any(t.urn != table for t, _ in s.row.origins) for s in written.stars):
+        untraced.append("*")
+    return tuple(edges)
+
+
+def fitted(rows: Relation, table: Table) -> Relation:
+    """Return a new table's columns, with those that a star hides taken from its known schema."""
+    if not rows.stars:
+        return rows
+    hidden = (name for name in table.columns if not rows.named(name, exact=False))
+    found = [column for name in hidden if (column := rows.unlisted(name))]
+    return Relation([*rows.columns, *found, *([] if table.complete else rows.stars)])
+
+
+class LineageBuilder:
+    """Builds a statement's `Lineage` and `TableChanges` from its effects."""
+
+    def __init__(self, trace: Trace, describe: Describe, *, assume_names: bool) -> None:
+        self._trace = trace
+        self._describe = describe
+        self._assume_names = assume_names
+        self.lineage = Lineage()
+        self.changes = TableChanges()
+
+    def add(self, effects: Iterable[Effect]) -> None:
+        trace, lineage = self._trace, self.lineage
+        changed_only = set()
+        for effect in effects:
+            if effect.assumed and not self._assume_names:
+                effect.written, effect.assumed = effect.certain, False
+            if effect.table is SYSTEM:
+                continue
+            if effect.temporary or effect.table.content is not None:
+                self._temporary(effect)
+            else:
+                self._permanent(effect)
+                changed_only.add(effect.table)
+        columns: dict[str, set[str]] = {
+            table.urn: set() for table in trace.inputs - changed_only if table.content is None
+        }
+        for table, path in trace.reads:
+            if path and table.urn in columns:
+                columns[table.urn].add(path)
+        lineage.reads = {urn: sorted(columns[urn]) for urn in sorted(columns)}
+        lineage.untraced += ["the target of an UPDATE"] * trace.undecided
+        named = {*lineage.reads, *(write.table for write in lineage.writes)}
+        lineage.incomplete_names = [
+            ".".join(name)
+            for name, table in trace.lookups.items()
+            if table.urn in named and trace.is_incomplete(name)
+        ]
+
+    def _permanent(self, effect: Effect) -> None:
+        table, written = effect.table, effect.written
+        inputs = {source.urn for source in permanent(effect.inputs)}
+        if effect.defines and effect.inputs:
+            exact = self._trace.traits.exact_columns
+            spelt = [
+                Col(table.spelling(i.name, exact=exact), i.value) if isinstance(i, Col) else i
+                for i in written.items
+            ]
+            written = fitted(Relation(spelt), table)
+        untraced: list[str] = []
+        whole_table = self._trace.tables.is_whole(effect.name)
+        edges = column_edges(table.urn, written, self._describe, untraced) if effect.inputs else ()
+        self.lineage.untraced += (".".join([*effect.name, name]) for name in untraced)
+        self.lineage.writes.append(
+            Write(
+                table.urn,
+                effect.operation,
+                tuple(sorted(inputs - {table.urn})),
+                edges,
+                # A table that is rebuilt from itself still holds what fed it before.
+                supersedes=effect.replaces and table.urn not in inputs and whole_table,
+                kind="VIEW" if effect.view else "TRANSFORMED",
+                assumed=effect.assumed,
+                schema_score=sum(map(_schema_score, self._trace.lookups.values())),
+            )
+        )
+        names = tuple(column.name for column in written.columns)
+        if not whole_table and (table.columns or effect.operation == "DROP"):
+            return
+        if effect.operation == "DROP":
+            self.changes.shared[table.urn] = None
+        elif effect.defines and (names, not written.stars) != (table.columns, table.complete):
+            whole = not effect.written.stars
+            learned = Table(table.urn, names, whole, table.nested)
+            self.changes.shared[table.urn] = learned if whole or not effect.replaces else None
+
+    def _temporary(self, effect: Effect) -> None:
+        old, new = effect.table, None
+        if effect.operation != "DROP":
+            written = Relation([self._detached(item) for item in effect.written.items])
+            sources = permanent(effect.inputs) | (frozenset() if effect.replaces else old.sources)
+            content = written if effect.defines else _added(old.relation, written, effect.replaces)
+            unchanged = sources == old.sources and content.items == old.relation.items
+            urn = "" if effect.temporary else old.urn
+            new = (
+                old
+                if unchanged and urn == old.urn
+                else Table(urn, content=content, sources=sources)
+            )
+        if old.urn and not effect.temporary:
+            self.changes.shared[old.urn] = new
+        else:
+            trace = self._trace
+            key = trace.tables.temporary_key(effect.name, trace.connection.defaults)
+            self.changes.temporary[key] = new
+
+    def _detached(self, item: Col | Star) -> Col | Star:
+        """Return it with its expression as text, so that the syntax tree can be freed."""
+        if isinstance(item, Star):
+            return item
+        return Col(item.name, replace(item.value, how=self._describe(item.value.how)))
+
+
+def _added(old: Relation, written: Relation, replaced: bool) -> Relation:
+    """Return a temporary table's content after more rows have gone in."""
+    old = emptied(old) if replaced else old
+    values = {column.name.lower(): column for column in old.columns}
+    for name, value in written.columns:
+        earlier = values.get(name.lower()) or old.unlisted(name)
+        merged = Col(earlier.name, either(earlier.value, value)) if earlier else Col(name, DOUBT)
+        values[name.lower()] = merged
+    kept = in_unknown_order([*values.values()], old.stars)
+    return united_by_name(kept, Relation(written.stars)) if written.stars else kept

@@ -1,5 +1,6 @@
-"""The way in: statements on a connection, or a query that defines a table."""
+"""Traces statements in order, caching repeats and keeping the tables that each one changes."""
 
+import hashlib
 import re
 import sys
 import traceback
@@ -12,16 +13,17 @@ from functools import partial
 from ingest.api.executor import Executor
 from ingest.lineage.dialects import dialect_of
 from ingest.lineage.effects import Destination
-from ingest.lineage.foresight import Foresight
 from ingest.lineage.lineage import Lineage
-from ingest.lineage.settings import changes_settings
-from ingest.lineage.tables import Connection, Defaults
-from ingest.lineage.tracer import Definition, Options, Question, Traced, Tracer
+from ingest.lineage.prefetch import Prefetcher
+from ingest.lineage.tables import Connection, Defaults, changes_settings
+from ingest.lineage.text import tidy
+from ingest.lineage.tracer import Definition, Options, StatementTracer, TraceRequest, TraceResult
 from ingest.lineage.values import Table
 from ingest.model.naming import Namer
 
 _SHAPES_CACHED = 5000
 _VARIANTS_CACHED = 4
+_IDENTITIES_CACHED = 50_000
 # Where a literal is a name, and so belongs to the shape.
 _NAMING_LITERAL = re.compile(
     r"\b(?:as|from|join|into|update|use|table|identifier)\s*+\(?\s*+\?"
@@ -33,7 +35,7 @@ _ON_COMMIT_DROP = re.compile(r"\bon\s++commit\s++drop\b", re.IGNORECASE)
 
 @dataclass(slots=True)
 class _Cached:
-    traced: Traced
+    traced: TraceResult
     only_for: int | None
     """The hash of its text, if others of its shape may differ."""
     held_at: int = -1
@@ -42,9 +44,13 @@ class _Cached:
     """And when its tables were last remembered."""
 
 
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+
+
 @contextmanager
 def _whole_stack() -> Iterator[None]:
-    """So that what is too deep does not hang on the caller's depth, or on where it is traced."""
+    """Allow a full stack, so that what is too deep does not depend on the caller's depth."""
     usual = sys.getrecursionlimit()
     sys.setrecursionlimit(usual + len(traceback.extract_stack()))
     try:
@@ -54,7 +60,11 @@ def _whole_stack() -> Iterator[None]:
 
 
 class Engine:
-    """`find` gives the known table for a URN. With `mask`, no result holds a literal."""
+    """Traces one platform's SQL for `SqlTracer`, `QueryLog` and views.
+
+    `find` gives the known table for a URN. With `mask`, no result holds a literal, and statements
+    that differ only in their literals are traced once.
+    """
 
     def __init__(
         self,
@@ -70,7 +80,7 @@ class Engine:
         executor: Executor | None = None,
     ) -> None:
         dialect, temporary = dialect or dialect_of(namer.platform) or "", (*temporary_names,)
-        self._tracer = Tracer(
+        self._tracer = StatementTracer(
             Options(
                 namer, dialect, name_parts, temporary, mask, assume_insert_names, lowercase_columns
             )
@@ -78,48 +88,40 @@ class Engine:
         self.dialect = dialect
         self._cache: OrderedDict[object, list[_Cached]] = OrderedDict()
         self._asked: set[object] = set()
+        self._identities: dict[tuple[int, int], bytes | None] = {}
         self._nothing = Lineage()
         self._executor = executor or Executor()
         self.lexer, self.tables = self._tracer.lexer, self._tracer.new_tables(find)
-        self._foresight = Foresight(self._tracer, self.tables, self._executor)
-        self.ahead = self._foresight.ahead
-
-    def shape_suffices(self, shape: str) -> bool:
-        """Whether all statements of this shape have the same lineage."""
-        return self._tracer.options.mask and not _NAMING_LITERAL.search(shape)
+        self._prefetcher = Prefetcher(self._tracer, self.tables, self._executor)
+        self.ahead = self._prefetcher.ahead
 
     def run(
-        self,
-        sql: str,
-        shape: str,
-        connection: Connection,
-        identity: object = None,
-        into: Destination | None = None,
+        self, sql: str, shape: str, connection: Connection, into: Destination | None = None
     ) -> Lineage:
-        """Follow one of `lexer.statements`. A repeat gives the very same object, unparsed."""
+        """Trace and apply one of `lexer.statements`. A repeat returns the very same object."""
         if changes_settings(connection, sql, shape, self.lexer, self._tracer.rule):
             return self._nothing
-        identity = identity or (shape if self.shape_suffices(shape) else sql)
-        key = identity, connection.defaults, connection.variables, into
+        key = self._identity(sql, shape), connection.defaults, connection.variables, into
         variants = self._cache.setdefault(key, [])
         self._cache.move_to_end(key)
         for cached in variants:
             if self._holds(cached, sql, connection):
                 break
         else:
-            traced = self._trace(Question(sql, shape, connection.defaults, into), connection)
+            traced = self._trace(TraceRequest(sql, shape, connection.defaults, into), connection)
             cached = _Cached(traced, hash(sql) if traced.uses_literal else None)
             variants[:] = [cached, *variants[: _VARIANTS_CACHED - 1]]
             if len(self._cache) > _SHAPES_CACHED:
                 self._cache.popitem(last=False)
-        self._leave_behind(cached, connection)
-        if cached.traced.aftermath.temporary and _ON_COMMIT_DROP.search(shape):
-            connection.dropped_on_commit.update(cached.traced.aftermath.temporary)
+        self._apply_changes(cached, connection)
+        if cached.traced.changes.temporary and _ON_COMMIT_DROP.search(shape):
+            connection.dropped_on_commit.update(cached.traced.changes.temporary)
         return cached.traced.lineage
 
-    def is_new(self, identity: object, defaults: Defaults, into: Destination | None) -> bool:
-        """For `ahead`: whether `run` is likely to have to trace it. It says so only once."""
-        key = identity, defaults, frozenset[str](), into
+    def reserve_prefetch(self, request: TraceRequest) -> bool:
+        """Mark an uncached statement as queued. Return False if it is cached or queued already."""
+        sql, shape, defaults, into, _ = request
+        key = self._identity(sql, shape), defaults, frozenset[str](), into
         if key in self._cache or key in self._asked:
             return False
         if len(self._asked) > _SHAPES_CACHED:
@@ -128,29 +130,39 @@ class Engine:
         return True
 
     def define(self, sql: str, defaults: Defaults, definition: Definition) -> Lineage:
-        """The lineage of a view or model from its query, which may come inside a CREATE."""
+        """Return the lineage of a view or model from its query, which may be inside a CREATE."""
         statements = self.lexer.statements(sql)
         if not statements:
             return Lineage(problem="it is empty")
         connection = Connection(defaults)
         for text, shape in statements[:-1]:
             self.run(text, shape, connection)
-        question = Question(*statements[-1], connection.defaults, None, definition)
-        return self._trace(question, connection).lineage
+        request = TraceRequest(*statements[-1], connection.defaults, None, definition)
+        return self._trace(request, connection).lineage
 
     def questions_of(
         self, sql: str, defaults: Defaults, definition: Definition
-    ) -> Iterator[Question]:
-        """For `ahead`: what `define` will ask."""
+    ) -> Iterator[TraceRequest]:
+        """Yield what `define` will trace, for `ahead` to prefetch."""
         for text, shape in self.lexer.statements(sql)[-1:]:
-            yield Question(text, shape, defaults, None, definition)
+            yield TraceRequest(text, shape, defaults, None, definition)
 
-    def _trace(self, question: Question, connection: Connection) -> Traced:
-        foreseen = self._foresight.answer(question, connection)
-        self._executor.traced["by_workers" if foreseen else "inline"] += 1
-        if foreseen:
-            return foreseen
-        trace = partial(self._tracer.trace, question, self.tables)
+    def _identity(self, sql: str, shape: str) -> bytes:
+        """Return a digest that is equal for statements which must have the same lineage."""
+        key = hash(shape), len(shape)
+        if key not in self._identities:
+            if len(self._identities) > _IDENTITIES_CACHED:
+                self._identities.clear()
+            by_shape = self._tracer.options.mask and not _NAMING_LITERAL.search(shape)
+            self._identities[key] = _digest(tidy(shape)) if by_shape else None
+        return self._identities[key] or _digest(sql)
+
+    def _trace(self, request: TraceRequest, connection: Connection) -> TraceResult:
+        prefetched = self._prefetcher.answer(request, connection)
+        self._executor.traced["by_workers" if prefetched else "inline"] += 1
+        if prefetched:
+            return prefetched
+        trace = partial(self._tracer.trace, request, self.tables)
         traced = self._executor.inline(trace, connection)
         if traced.ran_out_of_stack:
             with _whole_stack():
@@ -162,20 +174,20 @@ class Engine:
             return False
         if cached.held_at == self.tables.changes and not connection.temporary:
             return True
-        holds = self.tables.still(cached.traced.lookups, connection)
+        holds = self.tables.unchanged(cached.traced.lookups, connection)
         if holds and not connection.temporary:
             cached.held_at = self.tables.changes
         return holds
 
-    def _leave_behind(self, cached: _Cached, connection: Connection) -> None:
+    def _apply_changes(self, cached: _Cached, connection: Connection) -> None:
         traced = cached.traced
-        for key, table in traced.aftermath.temporary.items():
+        for key, table in traced.changes.temporary.items():
             if table:
                 connection.temporary[key] = table
             else:
                 connection.temporary.pop(key, None)
-        if traced.aftermath.shared and cached.applied_at != self.tables.changes:
-            for urn, table in traced.aftermath.shared.items():
+        if traced.changes.shared and cached.applied_at != self.tables.changes:
+            for urn, table in traced.changes.shared.items():
                 self.tables.remember(urn, table)
             cached.applied_at = self.tables.changes
         if traced.defaults:

@@ -1,4 +1,4 @@
-"""Which columns' values flow into an expression. What only picks or orders rows does not."""
+"""Finds the columns that flow into an expression. What only picks or orders rows does not."""
 
 from dataclasses import replace
 
@@ -132,7 +132,7 @@ def _computed(result: Value, node: exp.Expr) -> Value:
 
 
 def _array(scope: Scope, node: exp.Expr) -> Value:
-    """Its first struct names the fields of all, except where structs are objects with keys."""
+    """Trace an array. Its first struct names the fields of all, unless structs have keys."""
     elements = [_element(scope, element) for element in node.iter_expressions()]
     first = elements[0].fields if elements else None
     if first and not first.stars and scope.trace.dialect not in ("duckdb", "snowflake"):
@@ -153,7 +153,7 @@ def _element(scope: Scope, node: exp.Expr) -> Value:
 
 
 def _declared_fields(kind: exp.Expr) -> list[str]:
-    """Of STRUCT<...>, or of an array of those."""
+    """Return the fields of the type STRUCT<...>, or of an array of those."""
     members = kind.expressions
     if len(members) == 1 and isinstance(members[0], exp.DataType):
         members = members[0].expressions
@@ -185,7 +185,7 @@ def _scalar(scope: Scope, node: exp.Expr) -> Value:
 
 
 def star(scope: Scope, node: exp.Expr) -> Relation:
-    """`*`, `t.*` or `struct.*`, with its EXCEPT, REPLACE and RENAME."""
+    """Expand `*`, `t.*` or `struct.*`, with its EXCEPT, REPLACE and RENAME."""
     trace, relation = scope.trace, scope.visible
     if isinstance(node, exp.Column):
         *qualifier, marks = node.parts
@@ -209,7 +209,7 @@ def star(scope: Scope, node: exp.Expr) -> Relation:
 
 
 def _renamed(relation: Relation, names: dict[str, str]) -> Relation:
-    """All at once, since a new name may be the old one of another column."""
+    """Rename columns all at once, since a new name may be the old one of another column."""
     hidden = [old for old in names if not relation.named(old, exact=False)]
     found = [Col(names[old], (relation.unlisted(old) or Col("", DOUBT)).value) for old in hidden]
     items = [
@@ -232,7 +232,7 @@ def _swapped(relation: Relation, name: str, new: Col) -> Relation:
 
 
 def projections(scope: Scope, nodes: list[exp.Expr], *, define: bool = True) -> Relation:
-    """A select list. With `define`, later items and clauses see the aliases."""
+    """Trace a select list. With `define`, later items and clauses see the aliases."""
     trace, items = scope.trace, list[Col | Star]()
     for node in nodes:
         if is_star(node):
@@ -260,13 +260,13 @@ def projections(scope: Scope, nodes: list[exp.Expr], *, define: bool = True) -> 
 
 
 def _is_pattern(scope: Scope, node: exp.Column) -> bool:
-    """Hive and Spark can select columns by a regular expression in backquotes."""
+    """Return whether it selects columns by a regular expression, as Hive and Spark allow."""
     hive = scope.trace.dialect in ("hive", "spark", "databricks")
     return hive and any(sign in node.name for sign in (".*", ".+"))
 
 
 def _output_name(scope: Scope, node: exp.Expr) -> str:
-    """Empty where the platform makes one up."""
+    """Return a projection's name, which is empty where the platform makes one up."""
     trace = scope.trace
     if isinstance(node, exp.Alias):
         # Some dialects take a string for an alias.

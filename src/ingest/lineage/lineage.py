@@ -1,24 +1,28 @@
-"""The engine's results, and their form as aspects."""
+"""Defines the results of tracing, and their form as aspects."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from ingest.lineage.effects import Operation
 from ingest.model import Json
 from ingest.model.urn import field_urn
 
 ASSUMED_CONFIDENCE = 0.2
+Operation = Literal["CREATE", "INSERT", "UPDATE", "DELETE", "ALTER", "DROP", "UNKNOWN"]
 
 
 class ColumnEdge(NamedTuple):
+    """Says which columns flow into one column of a written table."""
+
     column: str
     upstreams: tuple[tuple[str, str], ...]
     """Each as (dataset URN, column)."""
     expression: str | None = None
-    """None for a plain copy."""
+    """The SQL that computes it, or None for a plain copy."""
 
 
 class Write(NamedTuple):
+    """Says what a statement writes to one table. `table` and `upstreams` are URNs."""
+
     table: str
     operation: Operation
     upstreams: tuple[str, ...] = ()
@@ -26,15 +30,16 @@ class Write(NamedTuple):
     supersedes: bool = False
     """What fed the table before no longer does."""
     kind: str = "TRANSFORMED"
+    """The edges' type: `TRANSFORMED`, `VIEW` or `COPY`."""
     assumed: bool = False
     """The target's column names are taken from the SELECT."""
-    insight: int = 0
+    schema_score: int = 0
     """How much was known of the tables that it names."""
 
 
 @dataclass(eq=False)
 class Lineage:
-    """What one statement does to lasting tables."""
+    """Says what one statement reads and writes, apart from temporary tables."""
 
     writes: list[Write] = field(default_factory=list)
     reads: dict[str, list[str]] = field(default_factory=dict)
@@ -42,6 +47,7 @@ class Lineage:
     untraced: list[str] = field(default_factory=list)
     """Written columns with an origin that could not be told."""
     incomplete_names: list[str] = field(default_factory=list)
+    """The names in the SQL that lack a database or a schema, so that their URNs may be wrong."""
     problem: str | None = None
     """Why nothing could be told."""
     columns: list[str] = field(default_factory=list)
@@ -62,6 +68,11 @@ class Lineage:
 
 
 def upstream_lineage(write: Write, *, kind: str | None = None, query: str | None = None) -> Json:
+    """Build the `upstreamLineage` aspect of the written table.
+
+    `kind` replaces the write's own, such as `VIEW` or `COPY`. `query` is the URN of a query to
+    cite.
+    """
     cited = {"query": query} if query else {}
     kind = kind or write.kind
     body: Json = {"upstreams": [{"dataset": urn, "type": kind, **cited} for urn in write.upstreams]}

@@ -1,4 +1,4 @@
-"""From one statement's text to its syntax tree, within fixed limits."""
+"""Parses one statement with sqlglot, within fixed limits."""
 
 import logging
 import re
@@ -66,11 +66,11 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 
 class UnreadableError(Exception):
-    """The message names the cause, and never quotes the statement."""
+    """Says why a statement cannot be traced, without quoting it."""
 
 
 def parse(dialect: Dialect, lexer: Lexer, sql: str, shape: str) -> exp.Expr | None:
-    """None for a statement that has no bearing on lineage."""
+    """Return a statement's syntax tree, or None if it has no bearing on lineage."""
     if shape.startswith(OVER_LIMIT):
         raise UnreadableError(shape.removeprefix(OVER_LIMIT))
     word = _FIRST_WORD.findall(shape[:20])[0].lower()

@@ -1,15 +1,26 @@
-"""What the names in one SELECT, UPDATE or MERGE refer to."""
+"""Resolves the names in one statement to tables and columns.
+
+sqlglot's own scopes and `lineage` are not used. They follow one output column of one query at a
+time, after rewriting the tree against a schema. We need every column in one pass, for INSERT, MERGE
+and temporary tables too, and to tell a certain origin from a guess when only some schemas are
+known.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from ingest.lineage.trace import Trace
+from ingest.lineage.dialects import Traits
+from ingest.lineage.parse import UnreadableError
+from ingest.lineage.tables import Connection, Lookups, Path, Tables
 from ingest.lineage.values import CONSTANT, DOUBT, Col, Origin, Relation, Table, Value
+from ingest.model.naming import NamingRule
 
+MAX_STEPS = 1_000_000
 _PSEUDO_COLUMN = re.compile(
     r"_partition(time|date)|_table_suffix|_file_name|_metadata|metadata\$\w+|\$\w+|rowid|_rowid_"
     r"|rownum|ctid|tableoid|xmin|xmax|input__file__name|grouping__id|sysdate|systimestamp"
@@ -17,8 +28,84 @@ _PSEUDO_COLUMN = re.compile(
 )
 
 
-class Source(NamedTuple):
-    """One item of a FROM clause."""
+@dataclass
+class Trace:
+    """Gathers the tables and columns that one statement uses, while it is traced."""
+
+    dialect: str
+    traits: Traits
+    rule: NamingRule
+    tables: Tables
+    connection: Connection
+    shape: str
+    stand_ins: Mapping[str, Table] = field(default_factory=dict)
+    """Tables to put in place of the CTEs with these names."""
+    lookups: Lookups = field(default_factory=dict)
+    """The result holds for as long as these names mean these tables."""
+    inputs: set[Table] = field(default_factory=set)
+    reads: set[Origin] = field(default_factory=set)
+    undecided: int = 0
+    """Assignments that could be to either of two tables."""
+    steps: int = 0
+    uses_literal: bool = False
+    """The result hangs on a literal, so it holds for this very text only."""
+
+    def spend(self, steps: int) -> None:
+        """Count work against the limit, as a little `SELECT *, *` can mean billions of columns."""
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise UnreadableError(f"tracing it takes over {MAX_STEPS:,} steps")
+
+    def key(self, name: str) -> str:
+        """Return an alias or a CTE's name in the form by which the database compares it."""
+        by_case = self.traits.exact_columns and self.rule.unquoted != "keep"
+        return name if by_case and not self.rule.lowercase else name.lower()
+
+    def column_name(self, node: exp.Expr) -> str:
+        identifier = node.this if isinstance(node, exp.Column | exp.ColumnDef) else node
+        name = self.rule.identifier(identifier.name, quoted=bool(identifier.args.get("quoted")))
+        return name.lower() if self.rule.lowercase else name
+
+    def table_name(self, node: exp.Expr) -> Path:
+        if isinstance(node.this, exp.DynamicIdentifier) and node.this.this.is_string:
+            self.uses_literal = True
+            node = exp.to_table(node.this.this.name, dialect=self.dialect)
+        parts = node.parts if isinstance(node, exp.Table) else []
+        if not parts or not all(isinstance(p, exp.Identifier | exp.Literal) for p in parts):
+            raise UnreadableError("a table's name is only made when it runs")
+        if len(parts) == 2 and node.args.get("catalog"):
+            # `database..table` means the usual schema.
+            usual = "PUBLIC" if self.dialect == "snowflake" else "dbo"
+            parts = [parts[0], exp.to_identifier(usual), parts[1]]
+        return tuple(
+            "#" * bool(part.args.get("temporary") or part.args.get("global_"))
+            + self.rule.identifier(part.name, quoted=bool(part.args.get("quoted")))
+            for part in parts
+        )
+
+    def lookup(self, name: Path) -> Table:
+        table = self.lookups[name] = self.tables.lookup(name, self.connection)
+        return table
+
+    def lookup_permanent(self, name: Path) -> Table:
+        self.lookup(name)
+        return self.tables.lookup_permanent(name, self.connection.defaults)
+
+    def is_incomplete(self, name: Path) -> bool:
+        return not self.tables.locate(name, self.connection.defaults)[1]
+
+    @contextmanager
+    def collecting(self) -> Iterator[set[Table]]:
+        """Gather the tables that are read inside the block apart from those read outside."""
+        outer, self.inputs = self.inputs, set()
+        try:
+            yield self.inputs
+        finally:
+            self.inputs = outer
+
+
+class FromItem(NamedTuple):
+    """Describes one item of a FROM clause."""
 
     name: tuple[str, ...]
     """Its alias, or else a table's name as it was written, as `Trace.key`s."""
@@ -35,11 +122,13 @@ class Cte(NamedTuple):
 
 @dataclass
 class Scope:
+    """Holds what the names in one SELECT, UPDATE or MERGE can refer to."""
+
     trace: Trace
     subquery: Callable[[exp.Expr, "Scope"], Relation]
     outer: "Scope | None" = None
     ctes: dict[str, Callable[[], Cte | None]] = field(default_factory=dict)
-    sources: list[Source] = field(default_factory=list)
+    sources: list[FromItem] = field(default_factory=list)
     visible: Relation = field(default_factory=lambda: Relation([]))
     """What `*` gives, and where a bare name is looked up."""
     aliases: dict[str, Value] = field(default_factory=dict)
@@ -51,16 +140,16 @@ class Scope:
         return Scope(self.trace, self.subquery, self, self.ctes)
 
     def beside(self) -> "Scope":
-        """For a query that sees what this one sees from outside, and none of its tables."""
+        """Return a scope that sees what this one sees from outside, and none of its tables."""
         return Scope(self.trace, self.subquery, self.outer, self.ctes)
 
-    def add(self, source: Source, *, visible: bool = True) -> None:
+    def add(self, source: FromItem, *, visible: bool = True) -> None:
         self.sources.append(source)
         if visible:
             self.trace.spend(len(self.visible.items) + len(source.relation.items))
             self.visible = Relation([*self.visible.items, *source.relation.items])
 
-    def source(self, name: Sequence[str]) -> Source | None:
+    def source(self, name: Sequence[str]) -> FromItem | None:
         wanted = tuple(map(self.trace.key, name))
         for scope in self._outwards():
             if found := [s for s in scope.sources if _ends_alike(s.name, wanted)]:
@@ -69,7 +158,7 @@ class Scope:
         return None
 
     def column(self, parts: Sequence[str], node: exp.Expr) -> Col:
-        """A dotted name: perhaps a table, then a column, then fields."""
+        """Resolve a dotted name: perhaps a table, then a column, then fields."""
         for split in range(min(3, len(parts) - 1), 0, -1):
             if source := self.source(parts[:split]):
                 found, fields = self._of_source(source, parts[split], node), parts[split + 1 :]
@@ -89,7 +178,7 @@ class Scope:
             yield scope
             scope = scope.outer
 
-    def _of_source(self, source: Source, name: str, node: exp.Expr) -> Col:
+    def _of_source(self, source: FromItem, name: str, node: exp.Expr) -> Col:
         relation = source.relation
         if found := relation.named(name, exact=self.trace.traits.exact_columns):
             return found
@@ -101,8 +190,8 @@ class Scope:
             return found
         # The statement ran, so the column is newer than the schema that we know.
         table = source.table
-        lasting = table and table.content is None and relation is table.relation
-        return Col(name, Value(frozenset([Origin(table, name)])) if table and lasting else DOUBT)
+        permanent = table and table.content is None and relation is table.relation
+        return Col(name, Value(frozenset([Origin(table, name)])) if table and permanent else DOUBT)
 
     def _bare(self, name: str, node: exp.Expr) -> Col:
         traits, key, own = self.trace.traits, name.lower(), (self.trace.key(name),)
@@ -134,6 +223,6 @@ class Scope:
 
 
 def _ends_alike(own: tuple[str, ...], wanted: tuple[str, ...]) -> bool:
-    """`orders.id` may mean `shop.orders`, and `shop.orders.id` may mean `orders`."""
+    """Return whether two names may mean one table, as `orders` and `shop.orders` may."""
     shared = min(len(own), len(wanted))
     return bool(shared) and own[-shared:] == wanted[-shared:]

@@ -1,4 +1,4 @@
-"""The public way to trace queries whose results are a view, a model or a report."""
+"""Gives plugins the lineage of a query that defines a view, a model or a report."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

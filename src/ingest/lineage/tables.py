@@ -1,4 +1,4 @@
-"""From a name in SQL to a table: by the platform's rule, known schemas and a connection's state."""
+"""Resolves a name in SQL to a table, by the platform's rule and the connection's state."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -9,8 +9,9 @@ from weakref import WeakValueDictionary
 
 from ingest.api.views import KnownDataset
 from ingest.lineage.dialects import Traits
+from ingest.lineage.text import Lexer
 from ingest.lineage.values import CONSTANT, OPAQUE, Relation, Star, Table, TableSchema, table_with
-from ingest.model.naming import Namer
+from ingest.model.naming import Namer, NamingRule
 
 Path = tuple[str, ...]
 Find = Callable[[str], KnownDataset | TableSchema | None]
@@ -34,6 +35,22 @@ _SYSTEM_TABLES = {
     "bigquery": r".*\.__tables(_summary)?__",
 }
 _CACHED = 20_000
+_MAX_LENGTH = 10_000
+_CANDIDATE = re.compile(
+    r"(?:set|reset|discard|commit|rollback|end|abort)\b|select\s++(?:pg_catalog\.)?set_config\b",
+    re.IGNORECASE,
+)
+_SET = re.compile(
+    r"set (?:session |(?P<local>local ))?(?P<name>search_path|schema|@@dataset_(?:project_)?id)\b"
+    r" ?(?:=|to\b)? ?(?P<value>.*)",
+    re.IGNORECASE,
+)
+_SET_CONFIG = re.compile(
+    r"select [\w.]+ ?\( ?'(?P<name>search_path)' ?, ?'(?P<value>[^']*)' ?, ?(?P<local>true)?.*",
+    re.IGNORECASE,
+)
+_ENDS_TRANSACTION = re.compile(r"(?:commit|rollback|end|abort)(?: (?:work|transaction))?")
+_NO_SCHEMAS = ("", "$user", "pg_catalog", "pg_temp")
 
 
 class Defaults(NamedTuple):
@@ -44,7 +61,7 @@ class Defaults(NamedTuple):
 
 @dataclass
 class Connection:
-    """What one statement leaves behind for the next."""
+    """Holds what one statement leaves for the next: defaults, temporary tables and variables."""
 
     defaults: Defaults = field(default_factory=Defaults)
     temporary: dict[Path, Table] = field(default_factory=dict)
@@ -85,6 +102,8 @@ def table_finder(find: Find, namer: Namer) -> Callable[[str], Table | None]:
 
 
 class Tables:
+    """Finds the table that a name means, and remembers how statements have changed tables."""
+
     def __init__(
         self,
         namer: Namer,
@@ -104,7 +123,7 @@ class Tables:
         self._seen: dict[str, Table] = {}
         """Tables as statements have left them, which outranks what `find` knows."""
         self.changes = 0
-        """It moves on whenever a name may have come to mean another lasting table."""
+        """It moves on whenever a name may have come to mean another permanent table."""
         self._in_use: WeakValueDictionary[tuple[str, bool], Table] = WeakValueDictionary()
         """So that a table stays the very same object, whatever the caches have dropped."""
         self.given: Mapping[Path, Located] = {}
@@ -116,13 +135,13 @@ class Tables:
             found := connection.temporary.get(self.temporary_key(name, connection.defaults))
         ):
             return found
-        return self.lookup_lasting(name, connection.defaults)
+        return self.lookup_permanent(name, connection.defaults)
 
-    def still(self, lookups: Lookups, connection: Connection) -> bool:
-        """Whether these names mean the same tables now."""
+    def unchanged(self, lookups: Lookups, connection: Connection) -> bool:
+        """Return whether these names still mean the same tables."""
         return all(self.lookup(name, connection) is table for name, table in lookups.items())
 
-    def lookup_lasting(self, name: Path, defaults: Defaults) -> Table:
+    def lookup_permanent(self, name: Path, defaults: Defaults) -> Table:
         table, _ = self.locate(name, defaults)
         return self._seen.get(self._key(table.urn), table) if self._seen else table
 
@@ -134,7 +153,7 @@ class Tables:
             self._seen.pop(self._key(urn), None)
 
     def make_opaque(self, name: Path, sources: frozenset[Table], connection: Connection) -> None:
-        """For a temporary table that was filled in a way that shows only the tables."""
+        """Record that a temporary table was filled from these tables, by unknown columns."""
         old = self.lookup(name, connection)
         if old.content is not OPAQUE or old.sources != sources:
             table = Table(old.urn, content=OPAQUE, sources=sources)
@@ -144,7 +163,7 @@ class Tables:
                 connection.temporary[self.temporary_key(name, connection.defaults)] = table
 
     def is_whole(self, name: Path) -> bool:
-        """Replacing one shard or partition leaves what fed the others."""
+        """Return False for a shard or a partition, whose replacement leaves the others."""
         return not (name and self._namer.is_part(name[-1]))
 
     def temporary_key(self, name: Path, defaults: Defaults) -> Path:
@@ -161,7 +180,7 @@ class Tables:
         return urn.lower() if self._traits.caseless_tables else urn
 
     def _completed(self, name: Path, defaults: Defaults) -> list[Path]:
-        """Each table that the name could mean. It stays as written if the defaults are wanting."""
+        """Return each full name that it could mean, or the name itself if defaults are missing."""
         if len(name) > 3 and ":" in name[-3]:
             # A BigQuery project that belongs to a domain: example.com:project.
             name = (".".join(name[:-2]), *name[-2:])
@@ -180,7 +199,7 @@ class Tables:
         return [(*database, schema, *name) for schema in defaults.schemas] or [name]
 
     def _locate(self, name: Path, defaults: Defaults) -> Located:
-        """The table as it was before any statement."""
+        """Return the table as it was before any statement."""
         if name in self.given:
             return self.given[name]
         lower = [part.lower() for part in name]
@@ -198,3 +217,37 @@ class Tables:
         known = self._find(urn)
         table = self._in_use.setdefault((urn, False), known or Table(urn))
         return table, bool(known) or len(path) == self._parts
+
+
+def changes_settings(
+    connection: Connection, sql: str, shape: str, lexer: Lexer, rule: NamingRule
+) -> bool:
+    """Apply a SET, RESET, DISCARD or COMMIT to the connection. Return False for other SQL."""
+    if len(sql) > _MAX_LENGTH or not _CANDIDATE.match(shape):
+        return False
+    text = " ".join(lexer.squeezed(sql)[0].strip("; \ufeff").split())
+    words = text.lower()
+    if found := _SET.fullmatch(text) or _SET_CONFIG.fullmatch(text):
+        if found["local"] and connection.after_commit is None:
+            connection.after_commit = connection.defaults
+        _set(connection, found["name"].lower(), found["value"], rule)
+    elif words in ("reset all", "reset search_path", "discard all"):
+        _set(connection, "search_path", "default", rule)
+    elif _ENDS_TRANSACTION.fullmatch(words):
+        connection.end_transaction()
+    if words in ("discard all", "discard temp", "discard temporary"):
+        connection.temporary.clear()
+    return bool(found) or not words.startswith("select")
+
+
+def _set(connection: Connection, name: str, value: str, rule: NamingRule) -> None:
+    if value.lower() in ("default", "null"):
+        connection.defaults = connection.defaults._replace(schemas=connection.initial.schemas)
+        return
+    parts = (part.strip() for part in value.split(","))
+    names = [rule.identifier(p.strip("'\""), quoted=p != p.strip("'\"")) for p in parts]
+    if name == "@@dataset_project_id":
+        connection.defaults = connection.defaults._replace(database=names[0])
+    else:
+        schemas = tuple(schema for schema in names if schema not in _NO_SCHEMAS)
+        connection.defaults = connection.defaults._replace(schemas=schemas)

@@ -1,12 +1,11 @@
-"""Masking and splitting SQL without parsing it, at a few microseconds a statement."""
+"""Masks and splits SQL without parsing it, at a few microseconds a statement."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from sqlglot import Dialect
-
-from ingest.lineage.templates import Templates
 
 Statements = list[tuple[str, str]]
 """The text and the shape of each statement in a script."""
@@ -73,6 +72,9 @@ _LOOP_VARIABLE = re.compile(
     re.IGNORECASE,
 )
 _OPENS_BLOCK = re.compile(r"(?:begin|if|while|for|loop|repeat)\s", re.IGNORECASE)
+_LENGTHS = range(200, 20_000)
+_CHARACTERS_KEPT = 10_000_000
+_ALIKE_KEPT = 4
 
 
 def _pairs(delimiters: list[str | tuple[str, str]]) -> list[tuple[str, str]]:
@@ -80,7 +82,7 @@ def _pairs(delimiters: list[str | tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def _string(quote: str, *, backslash: bool) -> str:
-    """One that is never closed runs to the end, so that nothing in it is taken for SQL."""
+    """Return a string's pattern. An unclosed one runs to the end, so none of it passes for SQL."""
     q, escaped = re.escape(quote), r"\\.?|" if backslash else ""
     if len(quote) > 1:
         return rf"{q}(?:{escaped}(?!{q}).)*+(?:{q}|\Z)"
@@ -94,6 +96,8 @@ def _block_comment(depth: int) -> str:
 
 
 class Lexer:
+    """Finds the literals, comments and statements in the SQL of one dialect."""
+
     def __init__(self, dialect: Dialect) -> None:
         tokens, name = dialect.tokenizer_class, type(dialect).__name__.lower()
         # Athena's tokenizer also serves its Hive DDL, but its queries know no backslash.
@@ -142,14 +146,16 @@ class Lexer:
         self._piece = re.compile(
             rf"((?:{code})*+)(?:({comment})|(?=(.))(?:{literal})|(.)|\Z)", re.DOTALL
         )
-        self._templates = Templates(re.compile(literal, re.DOTALL), self.shape, self._literal_spans)
+        self._templates = ShapeCache(
+            re.compile(literal, re.DOTALL), self.shape, self._literal_spans
+        )
         self._has_loops = name == "bigquery"
         self._quoted_name = re.compile(
             "|".join(f"{re.escape(a)}[^{re.escape(b)}]*+{re.escape(b)}" for a, b in names)
         )
 
     def shape(self, sql: str) -> str:
-        """The SQL without comments, and with `?` for each literal."""
+        """Return the SQL without comments, and with `?` for each literal."""
         if len(sql) > MAX_SCRIPT_LENGTH:
             return f"{OVER_LIMIT}its script has over {MAX_SCRIPT_LENGTH:,} characters"
         return "".join(
@@ -163,7 +169,7 @@ class Lexer:
         return [(piece.end(1), piece.end()) for piece in self._piece.finditer(sql) if piece[3]]
 
     def skeleton(self, sql: str) -> str:
-        """The SQL with all that is not code painted over, so that positions still hold."""
+        """Return the SQL at the same length, with all that is not code painted over."""
         if len(sql) > MAX_SCRIPT_LENGTH:
             return " " * len(sql)
         parts: list[str] = []
@@ -173,7 +179,7 @@ class Lexer:
         return self._quoted_name.sub(lambda name: "_" * len(name[0]), "".join(parts))
 
     def squeezed(self, sql: str) -> tuple[str, str]:
-        """The SQL and its skeleton, with one space for each comment and run of spaces."""
+        """Return the SQL and its skeleton, with one space for each comment and run of spaces."""
         skeleton, parts, start = self.skeleton(sql), [], 0
         for gap in _SPACES.finditer(skeleton):
             parts.append(sql[start : gap.start()])
@@ -181,7 +187,7 @@ class Lexer:
         return " ".join([*parts, sql[start:]]), _SPACES.sub(" ", skeleton)
 
     def temporary_table(self, sql: str) -> tuple[str, ...]:
-        """The name of the temporary table that the statement makes, if it makes one."""
+        """Return the name of the temporary table that the statement makes, if any."""
         found = _MAKES_TEMPORARY.match(self.skeleton(sql[:2000]))
         return tuple(re.findall(r'[^."`\[\]]+', sql[slice(*found.span(1))])) if found else ()
 
@@ -199,7 +205,7 @@ class Lexer:
 
 
 def _bounds(skeleton: str) -> Iterator[tuple[int, int]]:
-    """Statements without the control flow around them. A routine's body is defined, not run."""
+    """Find the statements, without control flow. A routine's body is defined, and not run."""
     start = depth = 0
     for part in skeleton.split(";"):
         end = start + len(part)
@@ -214,8 +220,70 @@ def _bounds(skeleton: str) -> Iterator[tuple[int, int]]:
 
 @lru_cache(16)
 def tidy(shape: str) -> str:
-    """A shape for people to read, in which lists of any length look alike."""
+    """Return a shape for people to read, in which lists of any length look alike."""
     for hint, pattern, replacement in _TIDYING:
         if hint.search(shape):
             shape = pattern.sub(replacement, shape)
     return shape
+
+
+class _Template(NamedTuple):
+    between: list[str]
+    """The text before each literal."""
+    tail: str
+    shape: str
+
+
+class ShapeCache:
+    """Recognises a statement by the text between its literals, at a third of the cost of lexing.
+
+    `lex` gives a statement's shape, and `spans` the places of its literals.
+    """
+
+    def __init__(
+        self,
+        literal: re.Pattern[str],
+        lex: Callable[[str], str],
+        spans: Callable[[str], list[tuple[int, int]]],
+    ) -> None:
+        self._literal, self._lex, self._spans = literal.match, lex, spans
+        self._alike: dict[int, list[_Template]] = {}
+        self._size = 0
+
+    def shape(self, sql: str) -> str:
+        if len(sql) not in _LENGTHS:
+            return self._lex(sql)
+        # Only a hint: what shares a key may still differ in any way.
+        key = hash(
+            "".join(sql.split("'")[::2]).encode(errors="replace").translate(None, b"0123456789")
+        )
+        alike = self._alike.get(key)
+        for template in alike or ():
+            if self._fits(template, sql):
+                return template.shape
+        shape = self._lex(sql)
+        if self._size > _CHARACTERS_KEPT:
+            self._alike, self._size = {}, 0
+        elif alike is None:
+            # Many statements never come again, so it takes a second one to make a template.
+            self._alike[key], self._size = [], self._size + _LENGTHS.start
+        elif len(alike) < _ALIKE_KEPT:
+            alike.append(self._template(sql, shape))
+            self._size += len(sql)
+        return shape
+
+    def _template(self, sql: str, shape: str) -> _Template:
+        between, position = [], 0
+        for start, end in self._spans(sql):
+            between.append(sql[position:start])
+            position = end
+        return _Template(between, sql[position:], shape)
+
+    def _fits(self, template: _Template, sql: str) -> bool:
+        position = 0
+        for text in template.between:
+            found = sql.startswith(text, position) and self._literal(sql, position + len(text))
+            if not found:
+                return False
+            position = found.end()
+        return sql[position:] == template.tail

@@ -1,4 +1,4 @@
-"""One statement and the tables that it names in, its lineage out. It changes nothing."""
+"""Parses and traces one statement. It changes nothing, so a worker process can do it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -7,17 +7,15 @@ from typing import NamedTuple
 from sqlglot import Dialect, ErrorLevel, exp
 from sqlglot.errors import SqlglotError
 
-from ingest.lineage.definitions import defined_rows
 from ingest.lineage.dialects import traits_of
-from ingest.lineage.effects import Destination, Effect
+from ingest.lineage.effects import Destination, Effect, LineageBuilder, TableChanges
 from ingest.lineage.lineage import Lineage
 from ingest.lineage.parse import TOO_LITTLE_MEMORY, UnreadableError, parse
+from ingest.lineage.scope import Trace
 from ingest.lineage.secrets.masking import mask_secrets
-from ingest.lineage.settle import Aftermath, Settler
-from ingest.lineage.statements import Statement
+from ingest.lineage.statements import Statement, defined_rows
 from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Lookups, Tables
 from ingest.lineage.text import Lexer, tidy
-from ingest.lineage.trace import Trace
 from ingest.lineage.values import Col, How, Table
 from ingest.model.naming import Namer
 
@@ -37,7 +35,7 @@ class Options(NamedTuple):
 
 
 class Definition(NamedTuple):
-    """The view or model that a query defines."""
+    """Describes the view or model that a query defines."""
 
     table: Table
     stand_ins: Mapping[str, Table] = {}
@@ -46,7 +44,7 @@ class Definition(NamedTuple):
     """The table's columns are certainly those of this very query."""
 
 
-class Question(NamedTuple):
+class TraceRequest(NamedTuple):
     sql: str
     shape: str
     defaults: Defaults
@@ -55,10 +53,10 @@ class Question(NamedTuple):
 
 
 @dataclass(slots=True)
-class Traced:
+class TraceResult:
     lineage: Lineage
     lookups: Lookups
-    aftermath: Aftermath
+    changes: TableChanges
     defaults: Defaults | None = None
     variables: frozenset[str] = frozenset()
     uses_literal: bool = False
@@ -70,7 +68,9 @@ class Traced:
         return self.lineage.problem in (_TOO_DEEP, TOO_LITTLE_MEMORY) or _TOO_DEEP_TO_SHOW in shown
 
 
-class Tracer:
+class StatementTracer:
+    """Turns a `TraceRequest` into a `TraceResult`, by the tables that it is given."""
+
     def __init__(self, options: Options) -> None:
         self.options, rule = options, options.namer.rule
         self._dialect = Dialect.get_or_raise(options.dialect)
@@ -85,12 +85,14 @@ class Tracer:
         namer, dialect, parts, temporary_names, *_ = self.options
         return Tables(namer, dialect, self._traits, find, temporary_names, parts)
 
-    def trace(self, question: Question, tables: Tables, connection: Connection) -> Traced:
-        sql, shape, _, into, defines = question
+    def trace(self, request: TraceRequest, tables: Tables, connection: Connection) -> TraceResult:
+        sql, shape, _, into, defines = request
         trace = Trace(self.options.dialect, self._traits, self.rule, tables, connection, shape)
         trace.stand_ins = defines.stand_ins if defines else {}
         statement, names = Statement(trace), list[str]()
-        settler = Settler(trace, self._describe, assume_names=self.options.assume_insert_names)
+        builder = LineageBuilder(
+            trace, self._describe, assume_names=self.options.assume_insert_names
+        )
         problem = None
         try:
             if tree := parse(self._dialect, self.lexer, sql, shape):
@@ -98,7 +100,7 @@ class Tracer:
                     names = _follow_definition(statement, tree, defines)
                 else:
                     statement.follow(tree, into)
-                settler.settle(statement.effects)
+                builder.add(statement.effects)
         except UnreadableError as error:
             problem = str(error)
         except RecursionError:
@@ -106,24 +108,21 @@ class Tracer:
         except (AttributeError, LookupError, TypeError, ValueError, AssertionError, SqlglotError):
             # The parser accepts much that no database would, in trees of any shape.
             problem = "this form of statement is not supported"
-        lineage, effects = (
-            Lineage(problem=problem) if problem else settler.lineage,
-            statement.effects,
-        )
+        lineage = Lineage(problem=problem) if problem else builder.lineage
         if defines:
             lineage.columns, lineage.all_columns = [*filter(None, names)], all(names)
         if problem:
-            return Traced(lineage, trace.lookups, self._left_by_unreadable(sql, trace))
-        left = settler.aftermath, effects.defaults, frozenset(effects.variables)
-        return Traced(lineage, trace.lookups, *left, trace.uses_literal)
+            return TraceResult(lineage, trace.lookups, self._changes_by_unreadable(sql, trace))
+        left = builder.changes, statement.defaults, frozenset(statement.variables)
+        return TraceResult(lineage, trace.lookups, *left, trace.uses_literal)
 
-    def _left_by_unreadable(self, sql: str, trace: Trace) -> Aftermath:
-        """If it makes a temporary table, later statements must not take that for a lasting one."""
-        aftermath = Aftermath()
+    def _changes_by_unreadable(self, sql: str, trace: Trace) -> TableChanges:
+        """Note any temporary table that it makes, so that none takes it for a permanent one."""
+        changes = TableChanges()
         if name := self.lexer.temporary_table(sql):
             key = trace.tables.temporary_key(name, trace.connection.defaults)
-            aftermath.temporary[key] = UNSEEN_TEMPORARY
-        return aftermath
+            changes.temporary[key] = UNSEEN_TEMPORARY
+        return changes
 
     def _describe(self, how: How) -> str | None:
         if how is None or isinstance(how, str):
@@ -141,7 +140,7 @@ class Tracer:
 
 
 def _follow_definition(statement: Statement, tree: exp.Expr, defines: Definition) -> list[str]:
-    """The names of its columns, with a blank for each `*` that could not be expanded."""
+    """Trace a definition, and return its columns' names with a blank for each unexpanded `*`."""
     scope, table = statement.scope(), defines.table
     if isinstance(tree, exp.Create) and tree.expression:
         rows = defined_rows(tree, scope)
@@ -151,9 +150,7 @@ def _follow_definition(statement: Statement, tree: exp.Expr, defines: Definition
         raise UnreadableError("it is not a query")
     if defines.by_position and not rows.stars and len(rows.items) == len(table.columns):
         rows = rows.renamed(table.columns)
-    statement.effects.tables.append(
-        Effect((), table, "CREATE", scope.trace.inputs, rows, True, True)
-    )
+    statement.effects.append(Effect((), table, "CREATE", scope.trace.inputs, rows, True, True))
     names = [item.name if isinstance(item, Col) else "" for item in rows.items]
     hidden = (name for name in table.columns if not rows.named(name, exact=False))
     return [*names, *filter(rows.unlisted, hidden)]

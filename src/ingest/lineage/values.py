@@ -1,4 +1,4 @@
-"""What is known about where a value, or a query's columns, come from."""
+"""Defines what tracing works with: tables, values with their origins, and relations."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -43,9 +43,9 @@ class Table(TableSchema):
     nested: Mapping[str, str] = field(default_factory=dict)
     """The dotted paths of struct fields, by their lower case."""
     content: "Relation | None" = None
-    """What a temporary table holds, in terms of lasting ones."""
+    """What a temporary table holds, in terms of permanent ones."""
     sources: frozenset["Table"] = frozenset()
-    """The lasting tables that fed a temporary one."""
+    """The permanent tables that fed a temporary one."""
     plain: bool = False
     """It is known not to be a family of shards."""
     given: TableSchema | None = None
@@ -81,6 +81,8 @@ class Origin(NamedTuple):
 
 @dataclass(slots=True)
 class Value:
+    """Says where the value of an expression comes from."""
+
     origins: frozenset[Origin] = frozenset()
     how: How = None
     """The expression that last computed it. None for a plain copy."""
@@ -103,7 +105,7 @@ class Value:
         return Value(self.origins, self.how or how or name, False, None, self.doubtful)
 
     def known_members(self) -> "Relation | None":
-        """The fields of a struct, if all of them are known."""
+        """Return the fields of a struct, if all of them are known."""
         if self.fields is not None or not self.addressable or len(self.origins) != 1:
             return self.fields
         ((table, path),) = self.origins
@@ -122,7 +124,7 @@ class Col(NamedTuple):
 
 
 class Star(NamedTuple):
-    """Columns of unknown names and number: the fields of `row`, except for `hidden`."""
+    """Stands for columns of unknown names and number: the fields of `row`, except for `hidden`."""
 
     row: Value
     hidden: frozenset[str] = frozenset()
@@ -131,6 +133,8 @@ class Star(NamedTuple):
 
 
 class Relation:
+    """Holds the columns of a table or a query in order, with a `Star` for any that are unknown."""
+
     def __init__(self, items: Sequence[Col | Star]) -> None:
         self.items = items
         self.stars = [item for item in items if isinstance(item, Star)]
@@ -141,7 +145,7 @@ class Relation:
         return [item for item in self.items if isinstance(item, Col)]
 
     def named(self, name: str, *, exact: bool) -> Col | None:
-        """A column that is known by this name."""
+        """Return the column that is known by this name."""
         if self._by_name is None:
             self._by_name = {}
             for column in self.columns:
@@ -157,7 +161,7 @@ class Relation:
         return Col(name, DOUBT)
 
     def unlisted(self, name: str, how: How = None) -> Col | None:
-        """A column that only an unknown part can hold. Of two such parts, neither is chosen."""
+        """Return a column that only a star can hold. Of two such stars, neither is chosen."""
         rows = [
             star.row
             for star in self.stars
@@ -182,7 +186,7 @@ class Relation:
         )
 
     def by_position(self, width: int, *, exact_width: bool = True) -> list[Value]:
-        """The first `width` values. Past a star, places count from the end if they can."""
+        """Return the first `width` values. Past a star, places count from the end if they can."""
         values = [item.value if isinstance(item, Col) else None for item in self.items]
         if not self.stars:
             return [value or DOUBT for value in values[:width]] + [DOUBT] * (width - len(values))
@@ -194,7 +198,7 @@ class Relation:
         return [value or DOUBT for value in [*head, *middle, *tail][:width]]
 
     def renamed(self, names: Sequence[str]) -> "Relation":
-        """With a column list applied, which may be shorter than the relation."""
+        """Return it with a column list applied, which may be shorter than the relation."""
         if not names:
             return self
         values = self.by_position(len(names), exact_width=False)
@@ -203,7 +207,7 @@ class Relation:
         return Relation([*map(Col, names, values), *rest])
 
     def as_value(self, how: How) -> Value:
-        """A whole row as one struct."""
+        """Return a whole row as one struct."""
         whole = combined([column.value for column in self.columns], how)
         doubtful = whole.doubtful or bool(self.stars)
         return Value(whole.origins, how, False, self, doubtful)
@@ -215,20 +219,20 @@ UNPLACED = Star(CONSTANT, everything=True)
 
 @lru_cache(500)
 def _relation_of(table: Table) -> Relation:
-    """Kept for the latest tables only, since it is ten times the size of one."""
+    """Build a table's relation. Only the latest are kept, as each is ten times a table's size."""
     known = [Col(name, Value(frozenset([Origin(table, name)]))) for name in table.columns]
     unknown = [] if table.complete else [Star(Value(frozenset([Origin(table, "")])))]
     return in_unknown_order(known, unknown)
 
 
 def in_unknown_order(columns: Sequence[Col], stars: Sequence[Star]) -> Relation:
-    """With any star, no column's place can be counted from either end."""
+    """Build a relation in which, if it has a star, no column's place can be counted."""
     stars = [star for star in stars if not star.everything] or stars
     return Relation([*stars, *columns, *([UNPLACED] if stars and columns else [])])
 
 
 def emptied(relation: Relation) -> Relation:
-    """The same columns, with nothing in them."""
+    """Return the same columns, with nothing in them."""
     return Relation(
         [
             Col(item.name, CONSTANT) if isinstance(item, Col) else item._replace(row=CONSTANT)
@@ -238,7 +242,7 @@ def emptied(relation: Relation) -> Relation:
 
 
 def combined(values: Sequence[Value], how: How) -> Value:
-    """The result of a function. Which part of it came from which field is lost."""
+    """Return the result of a function. Which part of it came from which field is lost."""
     return Value(
         frozenset[Origin]().union(*[value.origins for value in values]),
         how,
@@ -249,7 +253,7 @@ def combined(values: Sequence[Value], how: How) -> Value:
 
 
 def either(first: Value, second: Value) -> Value:
-    """A value that is one or the other, as in a UNION."""
+    """Return a value that is one or the other, as in a UNION."""
     live = [v for v in (first, second) if v.origins or v.doubtful or v.fields is not None]
     if len(live) < 2:
         return live[0] if live else first
@@ -271,7 +275,7 @@ def any_of(values: Iterable[Value]) -> Value:
 
 
 def united(left: Relation, right: Relation) -> Relation:
-    """Rows of both, matched by position, under the left one's names."""
+    """Return the rows of both, matched by position, under the left one's names."""
     if left.items == right.items:
         return left
     values = right.by_position(len(left.items), exact_width=not left.stars)

@@ -1,1 +1,1 @@
-"""From a log of executed SQL to lineage, queries, operations and usage."""
+"""Turns a log of executed SQL into lineage, queries, operations and usage."""

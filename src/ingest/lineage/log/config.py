@@ -1,4 +1,4 @@
-"""The options of every source that reads a log of queries."""
+"""Defines the options of every source that reads a log of queries."""
 
 from collections.abc import Mapping
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""A log's entries, and putting them in the order in which they ran."""
+"""Defines a log's entries, puts them in order, and finds the connection of each."""
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
@@ -77,7 +77,7 @@ _user_urn = lru_cache(10_000)(partial(make_urn, "corpuser"))
 
 
 def in_order(executions: Iterable[Execution]) -> Iterator[tuple[int, Execution]]:
-    """Each with its time. One that has none borrows that of its neighbour in the log."""
+    """Yield each execution with its time, oldest first. An undated one takes its neighbour's."""
     with closing(scratch_database("CREATE TABLE entry (time INT, data BLOB)")) as db:
         first = last = UNDATED
         rises = falls = 0
@@ -98,6 +98,8 @@ def in_order(executions: Iterable[Execution]) -> Iterator[tuple[int, Execution]]
 
 
 class Connections:
+    """Keeps the state of each session, or of each user where the log names no session."""
+
     def __init__(self) -> None:
         self._connections: OrderedDict[object, tuple[int, Connection]] = OrderedDict()
 

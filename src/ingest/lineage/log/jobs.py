@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ingest.api.context import Context
-from ingest.lineage.effects import Destination, Operation
-from ingest.lineage.lineage import Lineage, Write
+from ingest.lineage.effects import Destination, permanent
+from ingest.lineage.lineage import Lineage, Operation, Write
 from ingest.lineage.log.executions import JobExecution
 from ingest.lineage.log.recorder import Recorder
-from ingest.lineage.settle import lasting
 from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Path
 from ingest.lineage.text import Statements
 from ingest.lineage.values import OPAQUE, Table
@@ -35,7 +34,7 @@ class JobReplay:
 
     def __init__(self, recorder: Recorder, ctx: Context, platform: str) -> None:
         self._recorder, self._ctx = recorder, ctx
-        self._lexer, self._tables = recorder.engine.lexer, recorder.engine.tables
+        self._engine, self._tables = recorder.engine, recorder.engine.tables
         self._falling_back = (
             f"A job's SQL cannot be traced, so the tables that {platform} lists for it are used"
         )
@@ -54,7 +53,11 @@ class JobReplay:
                     recorder.add_event(variant, f"{job.job}:{number}", job, time)
 
     def _split(self, job: JobExecution) -> Statements:
-        return self._lexer.statements(job.sql) if job.kind == "query" and not job.truncated else []
+        return (
+            self._engine.lexer.statements(job.sql)
+            if job.kind == "query" and not job.truncated
+            else []
+        )
 
     def _connection(self, job: JobExecution) -> Connection:
         connection = self._recorder.connections.of(job, job.time)
@@ -79,27 +82,31 @@ class JobReplay:
         recorder = self._recorder
         if job.truncated or not job.sql:
             lineage = _CUT_OFF if job.sql else _NO_SQL
-            return [self._fall_back(job, connection, lineage, job.sql, self._lexer.shape(job.sql))]
+            return [
+                self._fall_back(
+                    job, connection, lineage, job.sql, self._engine.lexer.shape(job.sql)
+                )
+            ]
         if not statements:
             return []
         *earlier, (sql, shape) = statements
-        variants = [recorder.reading(recorder.trace(*s, connection), *s, job) for s in earlier]
-        lineage = recorder.trace(sql, shape, connection, into)
+        variants = [recorder.register(self._engine.run(*s, connection), *s, job) for s in earlier]
+        lineage = self._engine.run(sql, shape, connection, into)
         if lineage.incomplete_names and (defaults := _defaults_for(lineage, job)):
             given, connection.defaults = connection.defaults, defaults
-            lineage = recorder.trace(sql, shape, connection, into)
+            lineage = self._engine.run(sql, shape, connection, into)
             connection.defaults = given
         if not (lineage.reads or lineage.problem) and self._has_unseen_inputs(job, lineage):
             lineage = _THROUGH_FUNCTION
         if (lineage.problem or lineage.incomplete_names) and not earlier:
             return [self._fall_back(job, connection, lineage, sql, shape)]
-        return [*variants, recorder.reading(lineage, sql, shape, job)]
+        return [*variants, recorder.register(lineage, sql, shape, job)]
 
     def _has_unseen_inputs(self, job: JobExecution, lineage: Lineage) -> bool:
         if job.statement_type not in ("SELECT", "INSERT", "CREATE_TABLE_AS_SELECT"):
             return False
         written = {write.table for write in lineage.writes}
-        tables = (self._tables.lookup_lasting(name, Defaults()) for name in job.inputs)
+        tables = (self._tables.lookup_permanent(name, Defaults()) for name in job.inputs)
         unseen = any(table.content is None and table.urn not in written for table in tables)
         has_effect = bool(written) or job.statement_type == "SELECT"
         return unseen and has_effect and not any(write.upstreams for write in lineage.writes)
@@ -113,7 +120,7 @@ class JobReplay:
         operation = _OPERATIONS.get(
             "CREATE" if verb == "SELECT" and job.replaces else verb, "UNKNOWN"
         )
-        sources = frozenset() if operation in ("DELETE", "DROP") else lasting(inputs)
+        sources = frozenset() if operation in ("DELETE", "DROP") else permanent(inputs)
         into = _destination(job)
         writes = self._write(into.name, operation, sources, connection) if into else []
         reads = [table.urn for table in inputs if table.content is None]
@@ -124,7 +131,7 @@ class JobReplay:
             return Lineage(writes, {urn: [] for urn in reads})
 
         key = hash((shape, *reads, *writes))
-        return self._recorder.reading(failed, sql, shape, job, key, listed)
+        return self._recorder.register(failed, sql, shape, job, key, listed)
 
     def _write(
         self, name: Path, operation: Operation, sources: frozenset[Table], connection: Connection
@@ -146,14 +153,14 @@ class JobReplay:
         if job.truncated:
             self._ctx.warn("The log has only some of a job's sources", job.place)
         if job.sql:
-            lineage = self._recorder.trace(job.sql, job.sql, connection, into)
+            lineage = self._engine.run(job.sql, job.sql, connection, into)
             writes = lineage.writes
         else:
             operation: Operation = "CREATE" if into.replaces else "INSERT"
             files = frozenset(map(Table, job.upstreams))
             lineage, writes = _LOAD, self._write(into.name, operation, files, connection)
         copied = Lineage([write._replace(kind="COPY") for write in writes])
-        return self._recorder.reading(lineage, "", "", job, (*writes,), lambda: copied)
+        return self._recorder.register(lineage, "", "", job, (*writes,), lambda: copied)
 
 
 def _destination(job: JobExecution) -> Destination | None:

@@ -1,11 +1,14 @@
-"""The public way from executed statements to work units."""
+"""Gives plugins the lineage and usage in a history of executed statements."""
 
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from typing import TypeVar
 
 from ingest.api.context import Context
 from ingest.api.work_unit import WorkUnit
+from ingest.io.times import DAY
 from ingest.lineage.double_quotes import with_single_quoted_strings
 from ingest.lineage.engine import Engine
 from ingest.lineage.lineage import ColumnEdge, Lineage, Write
@@ -20,6 +23,8 @@ from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.model.urn import PREFIX
 
+_E = TypeVar("_E", bound=Execution)
+
 
 class QueryLog:
     """Turns the statements that a platform ran into lineage, queries, operations and usage.
@@ -31,6 +36,7 @@ class QueryLog:
     - `dialect` and `name_parts`, the number of parts in a full name, default to the platform's.
     - `temporary_names` are patterns for tables that lineage passes through.
     - `assume_insert_names` takes an unknown target's column names from the SELECT.
+    - `lowercase_columns` puts columns' names in lower case.
     - `wants` tells by URN which tables get lineage and usage. Any table may be an upstream.
     - `denies` tells which tables are secret: a query on one counts, but its text is not stored.
     - `omit` may hold `lineage`, `view_lineage`, `usage`, `queries` and `query_usage`.
@@ -75,18 +81,28 @@ class QueryLog:
     def read(self, executions: Iterable[Execution]) -> Iterator[WorkUnit]:
         """Follow the executions in the order of their times, and then yield the work units."""
         with closing(self._recorder):
-            scripts = ((each, self._split(each), None, time) for time, each in in_order(executions))
-            for execution, statements, _, time in self._recorder.prefetch(scripts):
-                if time != self._time:
-                    self._time, self._seen_then = time, set()
+            ordered = in_order(self._plausible(executions))
+            scripts = ((each, self._split(each), None, moment) for moment, each in ordered)
+            for execution, statements, _, moment in self._recorder.prefetch(scripts):
+                if moment != self._time:
+                    self._time, self._seen_then = moment, set()
                 self._replay(execution, statements)
             yield from self._recorder.units(self._time)
 
     def read_jobs(self, jobs: Iterable[JobExecution], platform: str) -> Iterator[WorkUnit]:
         """Like `read`, for jobs that come once each and in order. `platform` is for messages."""
         with closing(self._recorder):
-            JobReplay(self._recorder, self._ctx, platform).follow(jobs)
+            JobReplay(self._recorder, self._ctx, platform).follow(self._plausible(jobs))
             yield from self._recorder.units()
+
+    def _plausible(self, executions: Iterable[_E]) -> Iterator[_E]:
+        """Leave out impossible times. One in the future would expire all of the lineage."""
+        tomorrow = time.time() * 1000 + DAY
+        for each in executions:
+            if 0 <= each.time <= tomorrow:
+                yield each
+            else:
+                self._ctx.fail("An entry is malformed", f"{each.place}: its time is out of range")
 
     def _split(self, execution: Execution) -> Statements:
         statements = self._engine.lexer.statements(execution.sql)
@@ -100,7 +116,7 @@ class QueryLog:
         ]
 
     def _columns_of(self, defaults: Defaults, name: Path) -> list[str] | None:
-        """By the catalog alone: statements are split before the earlier ones have been traced."""
+        """Return a table's known columns. Earlier statements have not been traced yet."""
         table, _ = self._engine.tables.locate(name, defaults)
         return [column.lower() for column in table.columns] if table.complete else None
 
@@ -110,7 +126,7 @@ class QueryLog:
         if execution.downstreams:
             # The statement is about the entry as a whole, however many statements that has.
             for sql, shape in statements[:-1]:
-                recorder.trace(sql, shape, connection)
+                self._engine.run(sql, shape, connection)
             statements = statements[-1:] or [("", "")]
         origin = execution.time, execution.user, execution.session, execution.job
         entry = f"{(*origin, execution.database, execution.schema, *stated)}{execution.sql}"
@@ -120,24 +136,24 @@ class QueryLog:
             execution.time = UNDATED
         elif execution.time != UNDATED:
             self._seen_then.add(hash(entry))
-        has_bearing = False
+        is_relevant = False
         for number, (sql, shape) in enumerate(statements):
             defaults = connection.defaults
-            lineage = recorder.trace(sql, shape, connection)
+            lineage = self._engine.run(sql, shape, connection)
             restated = None
             if execution.downstreams:
                 restated = partial(_as_stated, lineage, execution, self._engine.tables, defaults)
-            if reading := recorder.reading(lineage, sql, shape, execution, stated, restated):
-                recorder.add_event(reading, f"{number}{entry}", execution, self._time)
-                has_bearing = True
-        if repeats and has_bearing:
+            if variant := recorder.register(lineage, sql, shape, execution, stated, restated):
+                recorder.add_event(variant, f"{number}{entry}", execution, self._time)
+                is_relevant = True
+        if repeats and is_relevant:
             self._ctx.warn("An entry repeats another exactly, and counts once", execution.place)
 
 
 def _as_stated(
     parsed: Lineage, execution: Execution, tables: Tables, defaults: Defaults
 ) -> Lineage:
-    """The stated tables, with whatever the SQL shows of their columns."""
+    """Return the tables that the log states, with whatever the SQL shows of their columns."""
     lineage = Lineage()
 
     def urns(names: tuple[str, ...]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Tracing a log's statements, each shape once, and noting every time that one ran."""
+"""Records a log's traced statements, and every time that one ran."""
 
 import hashlib
 from binascii import b2a_base64
@@ -19,32 +19,23 @@ from ingest.lineage.log.executions import Connections, Execution
 from ingest.lineage.log.ledger import Ledger
 from ingest.lineage.log.units import LogUnits
 from ingest.lineage.secrets.masking import mask_secrets
-from ingest.lineage.tables import Connection, defaults_of
+from ingest.lineage.tables import defaults_of
 from ingest.lineage.text import Statements, tidy
-from ingest.lineage.tracer import Question
+from ingest.lineage.tracer import TraceRequest
 from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.model.urn import make_urn
 from ingest.model.usage import EVENT_ID_LENGTH
 
 MAX_QUERY_LENGTH = 100_000
-_SHAPES_KEPT = 50_000
 _EVENT_ID_BYTES = EVENT_ID_LENGTH * 3 // 4
 _E = TypeVar("_E", bound=Execution)
 Script = tuple[_E, Statements, Destination | None, int]
 """An execution, its statements, the table that takes the last one's rows, and its time."""
 
 
-def _digest(*parts: object) -> bytes:
-    return hashlib.sha256("\0".join(map(str, parts)).encode()).digest()
-
-
 class Recorder:
-    """`engine` should mask literals: a repeat is known by its shape alone.
-
-    Only tables that it `wants` get lineage and usage, though any may be an upstream. A query
-    on one that it `denies` still counts, but is no entity and leaves no text.
-    """
+    """Registers each distinct query once, reports what cannot be traced, and counts executions."""
 
     def __init__(
         self,
@@ -62,53 +53,49 @@ class Recorder:
         self._newest = UNDATED
         self._window, self._bucket = config.usage.window, config.usage.bucket
         self._counts_user = lru_cache(10_000)(config.usage.user_email_pattern.allows)
-        self._identities: dict[tuple[int, int], bytes | None] = {}
-        self._readings: WeakKeyDictionary[Lineage, dict[object, int | None]] = WeakKeyDictionary()
+        self._variants: WeakKeyDictionary[Lineage, dict[object, int | None]] = WeakKeyDictionary()
         self._reported: set[bytes] = set()
 
     def close(self) -> None:
         self._ledger.close()
 
-    def trace(
-        self, sql: str, shape: str, connection: Connection, into: Destination | None = None
-    ) -> Lineage:
-        return self.engine.run(sql, shape, connection, self._identity(sql, shape), into)
-
     def prefetch(self, scripts: Iterable[Script[_E]]) -> Iterator[Script[_E]]:
         """Yield the scripts, while workers trace the statements of the next ones."""
-        return self.engine.ahead(scripts, self._questions)
+        return self.engine.ahead(scripts, self._requests)
 
-    def _questions(self, script: Script[_E]) -> Iterator[Question]:
+    def _requests(self, script: Script[_E]) -> Iterator[TraceRequest]:
         execution, statements, into, _ = script
         defaults = defaults_of(execution.database, execution.schema)
         for number, (sql, shape) in enumerate(statements, 1):
             own = into if number == len(statements) else None
-            if self.engine.is_new(self._identity(sql, shape), defaults, own):
-                yield Question(sql, shape, defaults, own)
+            request = TraceRequest(sql, shape, defaults, own)
+            if self.engine.reserve_prefetch(request):
+                yield request
 
-    def reading(
+    def register(
         self,
         lineage: Lineage,
         sql: str,
         shape: str,
         execution: Execution,
-        variant: object = None,
+        key: object = None,
         instead: Callable[[], Lineage] | None = None,
     ) -> int | None:
-        """Its number, if it has any bearing. `instead` gives each variant's lineage, once.
+        """Return the number of this variant of a query, or None if it touches no wanted table.
 
-        With no SQL, it is a write that is no query.
+        `instead` gives the lineage to store, and is called once for each `key`. With no SQL, it is
+        a write that is no query.
         """
-        if (readings := self._readings.get(lineage)) is None:
-            readings = self._readings[lineage] = {}
-        if variant not in readings:
-            readings[variant] = self._add_reading(
+        if (variants := self._variants.get(lineage)) is None:
+            variants = self._variants[lineage] = {}
+        if key not in variants:
+            variants[key] = self._add_variant(
                 instead() if instead else lineage, sql, shape, execution
             )
-        return readings[variant]
+        return variants[key]
 
-    def add_event(self, reading: int, identity: str, execution: Execution, time: int) -> None:
-        """Give them in the order in which they ran. Equal identities are one event in any run."""
+    def add_event(self, variant: int, identity: str, execution: Execution, time: int) -> None:
+        """Record an execution, oldest first. Equal identities are one event in any run."""
         self._newest = max(self._newest, time)
         dated, user = execution.time != UNDATED, execution.user
         counts = dated and time in self._window
@@ -117,39 +104,29 @@ class Recorder:
         digest = hashlib.sha256(identity.encode()).digest()
         id = b2a_base64(digest[:_EVENT_ID_BYTES], newline=False).decode()
         bucket = time - time % self._bucket if counts else None
-        self._ledger.add_event(id, reading, time, dated, bucket, user, execution.weight)
+        self._ledger.add_event(id, variant, time, dated, bucket, user, execution.weight)
 
     def units(self, newest: int = UNDATED) -> Iterator[WorkUnit]:
         config, newest = self._config, max(newest, self._newest)
         lifetime = config.lineage_lifetime_days * DAY
         self._ctx._note_log(newest, lifetime)
         self._ledger.seal()
-        horizon = newest - lifetime
-        yield from LogUnits(self._ledger, self._namer, config.usage, self._omit, horizon, self._ctx)
+        yield from LogUnits(self._ledger, self._namer, config.usage, self._omit, newest - lifetime)
 
-    def _identity(self, sql: str, shape: str) -> bytes:
-        """Short, so that the engine's cache holds no text; and the same for lists of any length."""
-        key = hash(shape), len(shape)
-        if key not in self._identities:
-            if len(self._identities) > _SHAPES_KEPT:
-                self._identities.clear()
-            by_shape = self.engine.shape_suffices(shape)
-            self._identities[key] = _digest(tidy(shape)) if by_shape else None
-        return self._identities[key] or _digest(sql)
-
-    def _add_reading(
+    def _add_variant(
         self, lineage: Lineage, sql: str, shape: str, execution: Execution
     ) -> int | None:
         # Not the connection's defaults, which depend on where a log starts.
         masked, defaults = tidy(shape), (execution.database, execution.schema)
-        identity = _digest(self._namer.urn_of(""), *defaults, " ".join(masked.split()))
+        parts = self._namer.urn_of(""), *defaults, " ".join(masked.split())
+        identity = hashlib.sha256("\0".join(map(str, parts)).encode()).digest()
         reads = {urn: columns for urn, columns in lineage.reads.items() if self._wants(urn)}
         writes = [write for write in lineage.writes if self._wants(write.table)]
-        has_bearing = bool(reads or writes)
-        is_wanted = identity not in self._reported and (has_bearing or not lineage.writes)
+        is_relevant = bool(reads or writes)
+        is_wanted = identity not in self._reported and (is_relevant or not lineage.writes)
         if is_wanted and self._report(lineage, execution.place):
             self._reported.add(identity)
-        if not has_bearing:
+        if not is_relevant:
             return None
         text = mask_secrets(masked if self._config.mask_literals else sql.strip())
         if len(text) > MAX_QUERY_LENGTH:
@@ -158,7 +135,7 @@ class Recorder:
         others = (urn for write in lineage.writes for urn in (write.table, *write.upstreams))
         if query and any(map(self._denies, (*lineage.reads, *others))):
             query, text = identity.hex(), ""
-        return self._ledger.add_reading(query, text, replace(lineage, reads=reads, writes=writes))
+        return self._ledger.add_variant(query, text, replace(lineage, reads=reads, writes=writes))
 
     def _report(self, lineage: Lineage, place: str) -> bool:
         if lineage.problem:

@@ -1,7 +1,8 @@
-"""What a replayed log amounts to, as work units."""
+"""Builds the work units of a log that has been read to its end."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 import msgspec
 
 from ingest.api.builders import platform_aspect
-from ingest.api.context import Context
 from ingest.api.work_unit import WorkUnit
 from ingest.lineage.lineage import Write, upstream_lineage
 from ingest.lineage.log.config import UsageConfig
@@ -31,64 +31,63 @@ _decode_runs = msgspec.json.Decoder(list[Runs]).decode
 OUTPUTS = ("lineage", "view_lineage", "usage", "queries", "query_usage")
 
 
+@dataclass
 class LogUnits:
-    def __init__(
-        self,
-        ledger: Ledger,
-        namer: Namer,
-        usage: UsageConfig,
-        omit: Collection[str],
-        horizon: int,
-        ctx: Context,
-    ) -> None:
-        self._omit = omit
-        self._ledger, self._usage, self._horizon, self._ctx = ledger, usage, horizon, ctx
-        self._home = platform_aspect(namer.platform, namer.instance)
+    """Yields a ledger's lineage, operations, usage and queries."""
+
+    ledger: Ledger
+    namer: Namer
+    usage: UsageConfig
+    omit: Collection[str]
+    horizon: int
+    """What was last seen before this time has expired."""
 
     def __iter__(self) -> Iterator[WorkUnit]:
-        if "lineage" not in self._omit:
+        if "lineage" not in self.omit:
             yield from self._lineage()
-        if self._usage.include_operational_stats:
+        if self.usage.include_operational_stats:
             yield from self._operations()
-        if "usage" not in self._omit:
+        if "usage" not in self.omit:
             yield from self._table_usage()
-        if "queries" not in self._omit:
+        if "queries" not in self.omit:
             yield from self._queries()
-        if {"usage", "queries", "query_usage"}.isdisjoint(self._omit):
+        if {"usage", "queries", "query_usage"}.isdisjoint(self.omit):
             yield from self._query_usage()
 
     def _cited(self, query: str) -> str | None:
-        return query if "queries" not in self._omit and query.startswith(PREFIX) else None
+        return query if "queries" not in self.omit and query.startswith(PREFIX) else None
 
     def _lineage(self) -> Iterator[WorkUnit]:
-        for urn, writes in self._ledger.writes():
+        for urn, writes in self.ledger.writes():
             seen: list[Observation] = []
             for time, query, write in writes:
-                if write.kind == "VIEW" and "view_lineage" in self._omit:
+                if write.kind == "VIEW" and "view_lineage" in self.omit:
                     write = write._replace(upstreams=())
                 cause = query[-_QUERY_ID_LENGTH:]
                 seen = [
-                    s for s in seen if not cause or s.cause != cause or s.insight >= write.insight
+                    s
+                    for s in seen
+                    if not cause or s.cause != cause or s.insight >= write.schema_score
                 ]
                 if write.supersedes:
                     seen.clear()
                 if write.upstreams or write.supersedes or write.operation in _OUTDATING:
                     seen.append(self._observation(write, time, query, cause))
             if seen:
-                expiry = expiry_times(seen, self._horizon)["upstreamLineage"]
+                expiry = expiry_times(seen, self.horizon)["upstreamLineage"]
                 standing = [s for s in seen if not is_old(s.time, expiry)]
                 yield WorkUnit(urn, annotates=True, _observed=standing)
 
     def _observation(self, write: Write, time: int, query: str, cause: str) -> Observation:
-        cited = None if is_old(time, self._horizon) else self._cited(query)
+        cited = None if is_old(time, self.horizon) else self._cited(query)
         body = upstream_lineage(write, query=cited) if write.upstreams else {}
         drops = write.operation == "DROP"
         return Observation(
-            "upstreamLineage", body, time, write.supersedes, cause, write.insight, drops
+            "upstreamLineage", body, time, write.supersedes, cause, write.schema_score, drops
         )
 
     def _operations(self) -> Iterator[WorkUnit]:
-        for urn, rows in self._ledger.operations(self._usage.max_operations):
+        for urn, rows in self.ledger.operations(self.usage.max_operations):
             series = [
                 Record("operation", _operation(time, operation, user, self._cited(query)))
                 for time, operation, user, query in rows
@@ -97,29 +96,30 @@ class LogUnits:
                 yield WorkUnit(urn, annotates=True, series=series)
 
     def _table_usage(self) -> Iterator[WorkUnit]:
-        usage = self._usage
+        usage = self.usage
         top = usage.top_n_queries if usage.include_top_n_queries else 0
-        for (urn, start), rows in self._ledger.runs_by_table():
-            queries, readings, counts = [], {}, Counter[str]()
+        for (urn, start), rows in self.ledger.runs_by_table():
+            queries, variants, counts = [], {}, Counter[str]()
             for (query, columns), alike in groupby(rows, itemgetter(0, 2)):
                 runs, id = [*alike], query[-_QUERY_ID_LENGTH:]
                 tally = QueryTally(id, "", msgspec.json.decode(columns), _runs(runs))
                 queries.append(tally)
-                readings[id] = runs[0][1]
+                variants[id] = runs[0][1]
                 counts[id] += tally.count
             frequent = {id for id, _ in counts.most_common(top * _TEXTS_FOR_EACH_SHOWN)}
             for tally in queries:
                 if tally.id in frequent:
-                    text = self._ledger.text_of(readings[tally.id])
+                    text = self.ledger.text_of(variants[tally.id])
                     room = max(usage.queries_character_limit // top, 20)
                     tally.text = text if len(text) <= room else f"{text[: room - 3]}..."
             tallies = [Tally("datasetUsageStatistics", start, usage.bucket_duration, top, queries)]
             yield WorkUnit(urn, annotates=True, _tallies=tallies)
 
     def _queries(self) -> Iterator[WorkUnit]:
-        for urn, readings in self._ledger.queries():
-            time, text, _ = readings[-1]
-            if is_old(time, self._horizon) or not self._cited(urn):
+        home = platform_aspect(self.namer.platform, self.namer.instance)
+        for urn, variants in self.ledger.queries():
+            time, text, _ = variants[-1]
+            if is_old(time, self.horizon) or not self._cited(urn):
                 continue
             properties = {
                 "statement": {"value": text, "language": "SQL"},
@@ -129,19 +129,19 @@ class LogUnits:
             }
             seen = [
                 Observation("queryProperties", properties, time, supersedes=True),
-                Observation("dataPlatformInstance", self._home, time),
+                Observation("dataPlatformInstance", home, time),
             ]
-            for subjects, last in {subjects: time for time, _, subjects in readings}.items():
-                if not is_old(last, self._horizon):
+            for subjects, last in {subjects: time for time, _, subjects in variants}.items():
+                if not is_old(last, self.horizon):
                     seen.append(Observation("querySubjects", _subjects(subjects), last))
             yield WorkUnit(urn, annotates=True, _observed=seen)
 
     def _query_usage(self) -> Iterator[WorkUnit]:
-        for (urn, start), rows in self._ledger.runs_by_query():
+        for (urn, start), rows in self.ledger.runs_by_query():
             if not self._cited(urn):
                 continue
             runs = QueryTally("", "", [], _runs(rows))
-            tally = Tally("queryUsageStatistics", start, self._usage.bucket_duration, 0, [runs])
+            tally = Tally("queryUsageStatistics", start, self.usage.bucket_duration, 0, [runs])
             yield WorkUnit(urn, annotates=True, _tallies=[tally])
 
 

@@ -1,1 +1,1 @@
-"""Finding keys and passwords in SQL of any dialect, without parsing it."""
+"""Finds keys and passwords in SQL of any dialect, without parsing it."""

@@ -1,4 +1,4 @@
-"""Masking secrets in every part of a work unit that can hold SQL or a connection string."""
+"""Masks secrets in every part of a work unit that can hold SQL or a connection string."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -62,7 +62,7 @@ def _collect(aspect: str, body: Any, code: list[Slot], properties: list[Slot]) -
 
 
 def _slots(holder: Any, key: Any) -> Iterator[Slot]:
-    """The places of all the texts in a value."""
+    """Find the places of all the texts in a value."""
     value = holder[key]
     if type(value) is str:
         if value:
@@ -79,7 +79,7 @@ def _mask_slots(slots: list[Slot], *, is_code: bool) -> None:
 
 
 def _mask_patch(aspect: str, patch: Any) -> None:
-    """A patch has a property's name, and an edge's expression, in its path."""
+    """Mask a patch, which has a property's name and an edge's expression in its path."""
     operations = patch.get("patch") if type(patch) is dict else patch
     fields = {path.partition(".")[0] or field for path, field in _CODE.get(aspect, ())}
     for operation in operations if type(operations) is list else ():

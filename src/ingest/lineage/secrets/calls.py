@@ -1,10 +1,9 @@
-"""Secrets that are known by their place among a function's arguments."""
+"""Finds the secrets that are known by their place among a function's arguments."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from ingest.lineage.secrets.arguments import Argument, ArgumentReader
-from ingest.lineage.secrets.values import Findings, is_algorithm
+from ingest.lineage.secrets.scanning import Argument, ArgumentReader, Findings, is_algorithm
 
 _CALL = re.compile(r"(?<![\w.$])[\w.$]++(?=[\"`\]]?\s*+\()")
 _CIPHER = (
@@ -80,7 +79,7 @@ def _secret_arguments(name: str, arguments: list[Argument], in_jinja: bool) -> I
 
 
 def _keys(name: str, arguments: list[Argument], in_jinja: bool) -> Iterator[Argument]:
-    """Every argument of a cipher but the one that brings the data from a column."""
+    """Pick every argument of a cipher but the one that brings the data from a column."""
     starts_with_mode = len(arguments[0]) == 1 and is_algorithm(arguments[0][0])
     data_at = 1 if starts_with_mode or _KEY_FIRST.search(name) else 0
     for place, argument in enumerate(arguments):
@@ -109,7 +108,7 @@ def _names_table(arguments: list[Argument]) -> bool:
 
 
 def _joined_to_password(argument: Argument) -> Argument:
-    """Of a connection string in pieces, those after the piece that begins the password."""
+    """Pick the pieces of a connection string after the one that begins the password."""
     for place, token in enumerate(argument):
         if token.kind == "string" and _BEFORE_PASSWORD.search(token.text):
             return [each for each in argument[place + 1 :] if not _NEXT_SETTING.match(each.text)]
@@ -117,6 +116,6 @@ def _joined_to_password(argument: Argument) -> Argument:
 
 
 def _after_user(argument: Argument) -> Argument:
-    """The last of `'server';'user';'password'`."""
+    """Pick the last of `'server';'user';'password'`."""
     places = [place for place, token in enumerate(argument) if token[:2] == ("sign", ";")]
     return argument[places[1] :] if len(places) > 1 else []

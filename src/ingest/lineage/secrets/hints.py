@@ -1,4 +1,4 @@
-"""Quick tests on lower-case text, which spare nearly all of it the search for secrets.
+"""Tests lower-case text quickly, which spares nearly all of it the search for secrets.
 
 A test spells out every name in the search's patterns, and fails if one has no hint here.
 """
@@ -27,14 +27,14 @@ _SHORT_CALL = re.compile(r"(?:code|oss\w{0,7})[\"`\]]?\s*+\(")
 
 
 def hints_at_call(lowered: str) -> bool:
-    """Whether it may call a function that takes a secret."""
+    """Return whether it may call a function that takes a secret."""
     return "(" in lowered and (
         any(map(lowered.__contains__, _IN_CALLS)) or bool(_SHORT_CALL.search(lowered))
     )
 
 
 def hints_at_setting(lowered: str) -> bool:
-    """Whether it may give a secret by its name, or in a URL."""
+    """Return whether it may give a secret by its name, or in a URL."""
     return (
         any(map(lowered.__contains__, _IN_SETTINGS))
         or _names_key(lowered)
@@ -43,11 +43,11 @@ def hints_at_setting(lowered: str) -> bool:
 
 
 def may_hold_secret(text: str) -> bool:
-    """If it is false, masking would change nothing."""
+    """Return False only if masking would change nothing."""
     lowered = text.lower()
     return hints_at_setting(lowered) or hints_at_call(lowered)
 
 
 def _names_key(lowered: str) -> bool:
-    """Most keys are those of tables."""
+    """Return whether it names a key of a secret kind. Most keys are those of tables."""
     return any(before.rstrip("_.-").endswith(_KEY_ENDINGS) for before in lowered.split("key")[:-1])

@@ -1,4 +1,4 @@
-"""Replacing the secrets in SQL with `***`, and leaving every other character as it is."""
+"""Replaces the secrets in SQL with `***`, and leaves every other character as it is."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,10 @@ MASK = "***"
 
 
 def mask_secrets(text: str, *, is_code: bool = True) -> str:
-    """Mask keys and passwords in SQL, which may be cut short or hold Jinja or LookML.
+    """Return SQL with its keys and passwords masked. It may be partial, or hold Jinja or LookML.
 
-    Without `is_code`, it is a message or a property, which may quote SQL or a connection string.
+    The runner masks every work unit, so call this only before you cut SQL short or put it in a
+    description. Without `is_code`, the text is a message or a property that may quote SQL.
     """
     return mask_together([("", text)], is_code=is_code)[0]
 

@@ -1,22 +1,27 @@
-"""The search for secrets, by every rule in turn."""
+"""Searches for secrets by every rule in turn, and for their repeats in related texts."""
 
 import re
 from collections.abc import Sequence
 
 from ingest.lineage.secrets import calls, settings, urls
-from ingest.lineage.secrets.arguments import ArgumentReader
 from ingest.lineage.secrets.hints import hints_at_call, hints_at_setting
-from ingest.lineage.secrets.rendered import find_rendered
-from ingest.lineage.secrets.tokens import Regions
-from ingest.lineage.secrets.values import Findings
+from ingest.lineage.secrets.scanning import ArgumentReader, Findings, Regions
 
 _MIN_REPEATED_LENGTH = 4
 _MAX_REPEATED = 100
 _PLAIN_WORDS = re.compile(r"[A-Za-z_ ]*|.{0,7}", re.DOTALL)
+_CONTEXT = 20
+_MAX_VARIABLES = 100
+_VARIABLE = re.compile(
+    r"""\{\{-?\s*(?:env_var\(\s*['"]\w*key|(?:env_)?var\(\s*['"]\w*"""
+    r"""(?:password|pwd|secret|token|salt|pepper|(?:api|cryption)_?key))['"][^{}]{0,300}\}\}""",
+    re.IGNORECASE,
+)
+_JINJA = re.compile(r"\{[{%#]|[}%#]\}")
 
 
 def find_secrets(named_texts: Sequence[tuple[str, str]], is_code: bool) -> list[Findings]:
-    """The secrets in each text, with the repeats of those that any other shows."""
+    """Return the secrets in each text, with the repeats of those that any other shows."""
     findings = [_find(name, text, is_code) for name, text in named_texts]
     texts = dict(named_texts)
     for (name, _), found in zip(named_texts, findings, strict=True):
@@ -47,7 +52,7 @@ def _find(name: str, text: str, is_code: bool) -> Findings:
 
 
 def _find_again(found: Findings, secret: str) -> None:
-    """One that could be a column's name or a part of a sentence counts only as a whole string."""
+    """Note a secret's repeats. One that could be a name or prose counts only as a whole string."""
     text, anywhere = found.text, not _PLAIN_WORDS.fullmatch(secret)
     start = text.find(secret)
     while start >= 0:
@@ -61,3 +66,15 @@ def _find_again(found: Findings, secret: str) -> None:
 def _in_template(text: str, position: int) -> bool:
     before = text[max(position - 1000, 0) : position]
     return before.rfind("{") > before.rfind("}")
+
+
+def find_rendered(template: str, rendered: Findings) -> None:
+    """Note what Jinja has filled in for the variables that are named like secrets."""
+    for variable in [*_VARIABLE.finditer(template)][:_MAX_VARIABLES]:
+        start, end = variable.span()
+        before = _JINJA.split(template[max(start - _CONTEXT, 0) : start])[-1].lstrip()
+        after = _JINJA.split(template[end : end + _CONTEXT])[0].rstrip()
+        if before and after:
+            pattern = rf"{re.escape(before)}'?([^'\n]{{1,500}}?)'?{re.escape(after)}"
+            for value in re.finditer(pattern, rendered.text):
+                rendered.add_text(*value.span(1))

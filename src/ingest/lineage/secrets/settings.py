@@ -1,12 +1,19 @@
-"""Secrets that are known by the name that they are given."""
+"""Finds the secrets that are known by the name that they are given."""
 
 import re
 from itertools import takewhile
 
-from ingest.lineage.secrets.arguments import Argument, ArgumentReader
 from ingest.lineage.secrets.hints import KEY_KINDS
-from ingest.lineage.secrets.tokens import CAST, TEMPLATE, Regions, Token, token_at
-from ingest.lineage.secrets.values import Findings
+from ingest.lineage.secrets.scanning import (
+    CAST,
+    TEMPLATE,
+    Argument,
+    ArgumentReader,
+    Findings,
+    Regions,
+    Token,
+    token_at,
+)
 
 _ALWAYS = (
     r"pass(?:word|wd|phrase)|pwd|secret(?:[_.-]?(?:key|string))?|accountkey|account\.key\.[\w.]+"
@@ -68,7 +75,7 @@ _COLUMNS_AFTER = re.compile(rf"\s*+\)\s*+(?:as\s+)?{_COLUMNS}", re.IGNORECASE)
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Whether a setting with this name and value is a secret."""
+    """Return whether a setting with this name and value is a secret."""
     found = _SECRET_NAME.search(name[-100:])
     return found is not None and _is_secret_value(found, value)
 
@@ -136,7 +143,7 @@ def find_in_rows(found: Findings, reader: ArgumentReader) -> None:
 
 
 def _inside(row: Argument) -> int:
-    """Where the values of `(...)` or `ROW(...)` begin."""
+    """Find where the values of `(...)` or `ROW(...)` begin."""
     return row[1].after if row[1:] and row[0].text.lower() == "row" else row[0].after
 
 
@@ -153,12 +160,12 @@ def _before(setting: re.Match[str], length: int = 200) -> str:
 
 
 def _in_string(setting: re.Match[str]) -> bool:
-    """Judged by its line alone, which a stray quote further up cannot mislead."""
+    """Return whether it is in a string, by its line alone, so that no earlier quote misleads."""
     return _before(setting, 1000).rpartition("\n")[2].count("'") % 2 == 1
 
 
 def _string_after(setting: re.Match[str], region: Token | None) -> Token | None:
-    """The string that is the setting's value, if it is one."""
+    """Return the string that is the setting's value, if it is one."""
     text = setting.string
     gap = _BEFORE_VALUE.match(text, setting.end())
     position = gap.end() if gap else setting.end()

@@ -1,10 +1,9 @@
-"""Secrets that are known by their place in a URL or a header, or by their looks."""
+"""Finds the secrets that are known by their place in a URL or a header, or by their looks."""
 
 import re
 from base64 import b64decode
 
-from ingest.lineage.secrets.tokens import CAST, TEMPLATE
-from ingest.lineage.secrets.values import Findings
+from ingest.lineage.secrets.scanning import CAST, TEMPLATE, Findings
 
 _TOKEN = r"[\w.~+/=-]"
 # Random text goes from a digit to a letter again and again, which words seldom do.

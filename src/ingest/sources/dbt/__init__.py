@@ -1,1 +1,1 @@
-"""The dbt source: from a project's artifacts to datasets, lineage and assertions."""
+"""Reads a dbt project's artifacts as datasets, lineage and assertions."""

@@ -1,4 +1,4 @@
-"""Tags, terms, owners, domains, links and properties, from a node's `tags` and `meta`."""
+"""Maps a node's `tags` and `meta` to tags, terms, owners, domains, links and properties."""
 
 import math
 import re
@@ -10,8 +10,7 @@ import msgspec
 
 from ingest import Context, Json, WorkUnit, is_urn, no_stamp, to_urn
 from ingest.sources.dbt.artifacts import Described, Node
-from ingest.sources.dbt.config import DbtConfig
-from ingest.sources.dbt.rules import Rule, filled, owner_role
+from ingest.sources.dbt.config import DbtConfig, Rule, filled, owner_role
 
 
 def as_text(value: Any) -> str:
@@ -37,6 +36,8 @@ Target = WorkUnit | ColumnNotes
 
 
 class Annotator:
+    """Applies the recipe's rules, and the `datahub` shorthand, to nodes and columns."""
+
     def __init__(self, config: DbtConfig, ctx: Context) -> None:
         self._config = config
         self._ctx = ctx

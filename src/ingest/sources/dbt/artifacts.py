@@ -1,4 +1,4 @@
-"""dbt's JSON files, reduced to the fields that we use."""
+"""Reads dbt's JSON files, reduced to the fields that we use."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _NODE_SECTIONS = ("nodes", "sources", "semantic_models", "metrics", "functions",
 
 
 class Settings(Struct):
-    """A node's or a column's `config`."""
+    """Holds a node's or a column's `config`."""
 
     enabled: bool = True
     materialized: str = ""
@@ -140,7 +140,7 @@ class BuiltPlace(Struct):
 
 
 class BuiltTable(Struct):
-    """A table as dbt found it in the warehouse."""
+    """Describes a table as dbt found it in the warehouse."""
 
     metadata: BuiltPlace = field(default_factory=BuiltPlace)
     columns: dict[str, BuiltColumn] = {}
@@ -152,7 +152,7 @@ class Timing(Struct):
 
 
 class Result(Struct):
-    """Of a test or of a freshness check."""
+    """Holds the result of a test or of a freshness check."""
 
     unique_id: str
     status: str

@@ -1,15 +1,15 @@
-"""What a dbt dataset is: its properties, code and columns."""
+"""Builds the work units of models, sources and exposures."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ingest import Json, WorkUnit, column, dataset, field_urn
+from ingest import Json, WorkUnit, column, dataset, field_urn, make_urn, no_stamp, platform_aspect
 from ingest.relational.column_types import column_type
 from ingest.sources.dbt.annotations import Annotator, ColumnNotes, as_text
 from ingest.sources.dbt.artifacts import BuiltColumn, DeclaredColumn, Node
 from ingest.sources.dbt.config import DbtConfig
-from ingest.sources.dbt.project import Dataset
-from ingest.sources.dbt.tracing import Traced, declared_name, speller
+from ingest.sources.dbt.lineage import TracedDataset, declared_name, speller
+from ingest.sources.dbt.project import Dataset, Project
 
 
 def custom_properties(node: Node, **more: object) -> dict[str, str]:
@@ -24,12 +24,14 @@ def custom_properties(node: Node, **more: object) -> dict[str, str]:
 
 
 class Describer:
+    """Builds a dataset's properties, code and columns."""
+
     def __init__(self, config: DbtConfig, annotator: Annotator) -> None:
         self._config = config
         self._annotator = annotator
 
-    def units(self, item: Dataset, traced: Traced) -> Iterator[WorkUnit]:
-        """The dataset, and those of its columns that have more than a schema can hold."""
+    def units(self, item: Dataset, traced: TracedDataset) -> Iterator[WorkUnit]:
+        """Yield the dataset, and those of its columns that have more than a schema can hold."""
         node, config = item.node, self._config
         column_units: list[WorkUnit] = []
         fields = [*self._fields(item, traced, column_units)] or [*_semantic_fields(node)]
@@ -58,7 +60,9 @@ class Describer:
         yield unit
         yield from column_units
 
-    def _fields(self, item: Dataset, traced: Traced, extra: list[WorkUnit]) -> Iterator[Json]:
+    def _fields(
+        self, item: Dataset, traced: TracedDataset, extra: list[WorkUnit]
+    ) -> Iterator[Json]:
         built = {c.name: c for c in item.built.columns.values()} if item.built else {}
         declared: dict[str, list[tuple[DeclaredColumn, Node]]] = defaultdict(list)
         spelling = speller(traced.columns)
@@ -131,4 +135,32 @@ def _properties(item: Dataset) -> dict[str, str]:
         dbt_group=node.group,
         dbt_deprecation_date=node.deprecation_date,
         dbt_source_ids=", ".join(source.unique_id for source in item.joined),
+    )
+
+
+def exposure_unit(node: Node, project: Project, config: DbtConfig) -> WorkUnit:
+    instance = config.platform_instance
+    info: Json = {
+        "title": node.label or node.name,
+        "description": node.description,
+        "lastModified": {"created": no_stamp(), "lastModified": no_stamp()},
+        "datasets": [parent.urn for parent in project.parents(node)],
+        "customProperties": custom_properties(
+            node, exposure_type=node.type, maturity=node.maturity
+        ),
+    }
+    if node.url:
+        info["externalUrl"] = node.url
+    kind = "ML Model" if node.type == "ml" else node.type.capitalize() or "Dashboard"
+    return WorkUnit(
+        make_urn(
+            "dashboard",
+            "dbt",
+            ".".join(filter(None, (instance, node.unique_id, config.distinct_env))),
+        ),
+        {
+            "dashboardInfo": info,
+            "subTypes": {"typeNames": [kind]},
+            "dataPlatformInstance": platform_aspect("dbt", instance),
+        },
     )

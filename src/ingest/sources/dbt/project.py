@@ -1,4 +1,4 @@
-"""The datasets of a dbt project: their names, their twins in the warehouse, and their parents."""
+"""Finds a dbt project's datasets, with their names, warehouse tables and parents."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -16,6 +16,8 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]')
 
 @dataclass(eq=False)
 class Dataset:
+    """Describes a model, snapshot, seed, source or semantic model."""
+
     node: Node
     path: tuple[str, ...]
     """Database, if the warehouse has any, schema and table, as the warehouse stores them."""
@@ -35,21 +37,23 @@ class Dataset:
 
     @property
     def known_columns(self) -> list[str]:
-        """Those of its table in our catalog."""
+        """The columns of its table in our catalog."""
         return [*dict.fromkeys(map(simple_path, (self.known and self.known.columns) or ()))]
 
     @property
     def is_foreign(self) -> bool:
-        """A stub for a model of another project, which is that project's to describe."""
+        """Whether it is a stub for a model that another project describes."""
         return self.node.has_code and not (self.node.original_file_path or self.node.raw_code)
 
 
 def reads_a_file(node: Node) -> bool:
-    """DuckDB's `external_location` puts a path or a function where a table's name would be."""
+    """Return whether DuckDB's `external_location` has put a path or a function for its name."""
     return not re.fullmatch(r"[^(']*", _QUOTED.sub("", node.relation_name))
 
 
 class Project:
+    """Holds a manifest's datasets, parents first."""
+
     def __init__(
         self, manifest: Manifest, catalog: Mapping[str, BuiltTable], config: DbtConfig, ctx: Context
     ) -> None:
@@ -70,7 +74,7 @@ class Project:
         self.datasets = self._parents_first()
 
     def parents(self, node: Node) -> list[Dataset]:
-        """A metric or a function is no dataset, so it stands for those that it reads."""
+        """Return the datasets that a node reads, also through metrics and functions."""
         ids = [*node.depends_on.nodes]
         for unique_id in ids:
             between = self.manifest.nodes.get(unique_id)
@@ -123,7 +127,7 @@ class Project:
         return Dataset(node, path, urn, twin, reference, built, known)
 
     def _path(self, node: Node) -> tuple[str, ...]:
-        """Only `relation_name` shows which parts are quoted, and so keep their case."""
+        """Return a node's name as it is stored. Only `relation_name` shows what is quoted."""
         parts = [node.database, node.schema, node.identifier or node.alias or node.name]
         bare = {piece.strip() for piece in _QUOTED.sub("", node.relation_name).split(".")}
         return tuple(
@@ -160,12 +164,12 @@ class Project:
 
 
 def _precedence(node: Node) -> tuple[bool, int, str]:
-    """By id at last, as dbt's own order changes from one parse to the next."""
+    """Return a sort key that ends in the id, as dbt's own order changes from parse to parse."""
     return node.is_ephemeral, _KINDS.index(node.resource_type), node.unique_id
 
 
 def _as_built(path: tuple[str, ...], built: BuiltTable | None) -> tuple[str, ...]:
-    """A warehouse that ignores case may spell a name otherwise than the project does."""
+    """Return the name as the warehouse spells it, if that differs only by case."""
     if built is None:
         return path
     found = (built.metadata.database, built.metadata.schema, built.metadata.name)[-len(path) :]

@@ -1,25 +1,16 @@
+"""Reads a dbt project, and decides which of its nodes the recipe takes."""
+
 from collections.abc import Iterator
 
 from ingest import Context, Source, WorkUnit
 from ingest.lineage import dialect_of
 from ingest.sources.dbt.annotations import Annotator
-from ingest.sources.dbt.artifacts import read_catalog, read_manifest
-from ingest.sources.dbt.assertions import Checks
+from ingest.sources.dbt.artifacts import Node, read_catalog, read_manifest
+from ingest.sources.dbt.assertions import Checks, Results
 from ingest.sources.dbt.config import DbtConfig
-from ingest.sources.dbt.datasets import Describer
-from ingest.sources.dbt.exposures import exposure_unit
-from ingest.sources.dbt.lineage import Linker
+from ingest.sources.dbt.datasets import Describer, exposure_unit
+from ingest.sources.dbt.lineage import Linker, ProjectTracer, TracedDataset
 from ingest.sources.dbt.project import Dataset, Project
-from ingest.sources.dbt.results import Results
-from ingest.sources.dbt.selection import (
-    denies_check,
-    denies_dataset,
-    denies_node,
-    takes_check,
-    takes_dataset,
-    takes_node,
-)
-from ingest.sources.dbt.tracing import Traced, Tracer
 
 # Other adapters, such as Trino's or Spark's, may well write to another platform's tables.
 _SELF_CONTAINED = ("bigquery", "duckdb", "postgres", "redshift", "snowflake", "sqlite")
@@ -38,7 +29,7 @@ class DbtSource(Source):
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         project, results = self._load(ctx)
-        traced = Tracer(project, self.config, ctx).trace()
+        traced = ProjectTracer(project, self.config, ctx).trace()
         annotator = Annotator(self.config, ctx)
         yield from self._datasets(project, traced, annotator, ctx)
         yield from self._assertions(Checks(project, traced, self.config), results, ctx)
@@ -57,7 +48,11 @@ class DbtSource(Source):
         return Project(manifest, catalog, config, ctx), Results(config, manifest, ctx)
 
     def _datasets(
-        self, project: Project, traced: dict[Dataset, Traced], annotator: Annotator, ctx: Context
+        self,
+        project: Project,
+        traced: dict[Dataset, TracedDataset],
+        annotator: Annotator,
+        ctx: Context,
     ) -> Iterator[WorkUnit]:
         config = self.config
         describer, linker = Describer(config, annotator), Linker(project, traced, config, ctx)
@@ -108,3 +103,38 @@ def _check_catalog_entry(dataset: Dataset, ctx: Context) -> None:
     if place.name and f"{place.schema}.{place.name}".lower() != ".".join(dataset.path[-2:]).lower():
         message = "catalog.json gives the columns of another table; is it from another target?"
         ctx.warn(message, f"{unique_id}: {place.schema}.{place.name}")
+
+
+def takes_dataset(config: DbtConfig, dataset: Dataset) -> bool:
+    return _is_placed(config, dataset) and any(takes_node(config, node) for node in dataset.nodes)
+
+
+def takes_node(config: DbtConfig, node: Node) -> bool:
+    wanted = config.entities_enabled.wants(f"{node.resource_type}s")
+    return config.node_name_pattern.allows(node.unique_id) and wanted
+
+
+def takes_check(config: DbtConfig, check: Node, subject: Dataset | None) -> bool:
+    """Return whether a test is taken. It goes with a denied dataset, but needs no allowed one."""
+    if not config.node_name_pattern.allows(check.unique_id):
+        return False
+    return subject is None or (_is_placed(config, subject) and not denies_dataset(config, subject))
+
+
+def denies_dataset(config: DbtConfig, dataset: Dataset) -> bool:
+    by_name = all(denies_node(config, node) for node in dataset.nodes)
+    return by_name or config.materialized_node_pattern.denies(dataset.path)
+
+
+def denies_node(config: DbtConfig, node: Node) -> bool:
+    return config.node_name_pattern.denies(node.unique_id)
+
+
+def denies_check(config: DbtConfig, check: Node, subject: Dataset | None) -> bool:
+    return denies_node(config, check) or (subject is not None and denies_dataset(config, subject))
+
+
+def _is_placed(config: DbtConfig, dataset: Dataset) -> bool:
+    if config.only_include_if_in_catalog and dataset.twin and not dataset.built:
+        return False
+    return config.materialized_node_pattern.allows(dataset.path)

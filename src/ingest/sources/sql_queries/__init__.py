@@ -1,1 +1,1 @@
-"""The `sql-queries` source."""
+"""Reads a file of executed SQL."""

@@ -1,4 +1,4 @@
-"""From the JSON of a query log to executions."""
+"""Reads the JSON entries of a query log as executions."""
 
 import re
 import time
@@ -95,7 +95,7 @@ class EntryReader:
         )
 
     def _respelt(self, raw: Json, place: str) -> Json:
-        """Exports spell their column names as SESSION_ID, SessionId or `Session ID`."""
+        """Respell keys that an export writes as SESSION_ID, SessionId or `Session ID`."""
         entry = {_usual(key): value for key, value in raw.items()} | raw
         for key in sorted(raw.keys() - _KEYS - self._unknown_keys):
             if len(self._unknown_keys) < _MAX_UNKNOWN_KEYS:

@@ -1,3 +1,5 @@
+"""Defines the `sql-queries` source, which feeds a file's entries to a `QueryLog`."""
+
 from collections.abc import Iterator, Mapping
 from typing import Annotated, ClassVar
 

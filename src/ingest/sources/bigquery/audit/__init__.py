@@ -1,1 +1,1 @@
-"""Lineage, usage and operations from the record of BigQuery's jobs."""
+"""Reads lineage, usage and operations from the record of BigQuery's jobs."""

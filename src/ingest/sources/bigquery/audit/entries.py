@@ -1,18 +1,53 @@
-"""From an audit log's entry, in either format, to a job."""
+"""Reads an audit log's entries, in either format, as jobs."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Literal
 
 import msgspec
+from msgspec import Struct
 
 from ingest import Context
 from ingest.io import milliseconds
 from ingest.sources.bigquery.audit import formats
-from ingest.sources.bigquery.audit.job import Job
 
 _REPLACING = ("WRITE_TRUNCATE", "WRITE_TRUNCATE_DATA", "WRITE_EMPTY")
 _NO_STATUS, _NO_STATISTICS = formats.JobStatus(), formats.Statistics()
 _decode_events = msgspec.json.Decoder(formats.Events).decode
+
+
+class Job(Struct, array_like=True, gc=False):
+    """Describes a finished job, whichever record it is from. A table is `project.dataset.table`."""
+
+    project: str
+    id: str
+    end: int
+    place: str
+    """Where the log has it, for messages."""
+    kind: Literal["query", "copy", "load"] = "query"
+    user: str | None = None
+    sql: str = ""
+    truncated: bool = False
+    statement_type: str = ""
+    default_dataset: str | None = None
+    destination: str | None = None
+    replaces: bool = False
+    """Nothing that the destination held before is left."""
+    inputs: tuple[str, ...] = ()
+    """The tables that BigQuery says it read, or a load's URIs."""
+    script: str | None = None
+    """The id of the job that it is a statement of."""
+    session: str | None = None
+    start: int = 0
+    old_format: bool = False
+    files: tuple[tuple[str, list[str]], ...] = ()
+    """Tables that it defines over files, each with its URIs."""
+
+
+@lru_cache(10_000)
+def split_table(name: str) -> tuple[str, ...]:
+    """Split a table's name in three. A project's id may hold dots, but the other parts cannot."""
+    return tuple(name.rsplit(".", 2))
 
 
 class _SplitError(Exception):
@@ -20,7 +55,7 @@ class _SplitError(Exception):
 
 
 def jobs_in(entries: Iterable[tuple[str, object]], ctx: Context) -> Iterator[Job]:
-    """The jobs that finished well. Each entry comes with its place."""
+    """Yield the jobs that finished well. Each entry comes with its place."""
     for place, entry in entries:
         try:
             typed = entry if type(entry) is formats.Entry else msgspec.convert(entry, formats.Entry)
@@ -131,7 +166,7 @@ def _is_full(table: str) -> bool:
 
 
 def _dotted(name: formats.Name | None) -> str | None:
-    """Of a table or a dataset."""
+    """Return the dotted name of a table or a dataset."""
     if isinstance(name, str):
         return _of_resource(name) if name else None
     if name is None or not name.dataset_id:

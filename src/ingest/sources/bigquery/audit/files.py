@@ -1,4 +1,4 @@
-"""Exported log files."""
+"""Finds and reads exported log files."""
 
 import glob
 import gzip
@@ -47,7 +47,7 @@ def log_files(path: str, ctx: Context) -> list[str]:
 
 
 def file_entries(files: list[str], ctx: Context) -> Iterator[tuple[str, Any]]:
-    """A damaged file gives what comes before the damage, since each entry stands alone."""
+    """Yield the files' entries. A damaged file gives those that come before the damage."""
     for location in files:
         name, read = shown(location), False
         try:
@@ -76,7 +76,7 @@ def _entries(location: str, name: str, ctx: Context) -> Iterator[tuple[str, Any]
 
 
 class _Counted(io.RawIOBase):
-    """A download cannot tell its own position."""
+    """Counts the bytes read, as a download cannot tell its own position."""
 
     def __init__(self, stream: io.BufferedIOBase) -> None:
         self._stream, self.count = stream, 0

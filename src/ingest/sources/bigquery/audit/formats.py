@@ -1,4 +1,4 @@
-"""The fields that we read of a log entry, in both of BigQuery's formats.
+"""Declares the fields that we read of a log entry, in both of BigQuery's formats.
 
 Anything may be missing, and in a sink's table anything may be null.
 """
@@ -38,7 +38,7 @@ class Definition(_Message):
 
 
 class Task(_Message):
-    """A query, a copy or a load."""
+    """Describes a query, a copy or a load."""
 
     destination_table: Name | None = None
     write_disposition: str | None = None

@@ -11,7 +11,7 @@ import msgspec
 
 from ingest import Context
 from ingest.io import DAY, scratch_database
-from ingest.sources.bigquery.audit.job import Job
+from ingest.sources.bigquery.audit.entries import Job
 
 # A script runs for a day at most, and logs may overlap.
 _SCRIPTS_REMEMBERED = 7 * DAY
@@ -78,7 +78,7 @@ class Journal:
                 yield job
 
     def _counted_scripts(self, db: sqlite3.Connection) -> set[str]:
-        """Scripts whose statements an earlier run counted. This run's are saved for the next."""
+        """Return the scripts whose statements an earlier run counted, and save this run's."""
         # Only the catalog adds one run's usage to another's.
         if self._ctx.run.target != "catalog":
             return set()

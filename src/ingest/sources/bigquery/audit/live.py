@@ -1,4 +1,4 @@
-"""The inputs that Google serves, each read from where the last run ended."""
+"""Reads the inputs that Google serves, each from where the last run ended."""
 
 import time
 from abc import ABC, abstractmethod
@@ -11,8 +11,7 @@ import msgspec
 from ingest import Context, Json
 from ingest.io import DAY, milliseconds, moment
 from ingest.sources.bigquery.access import ApiError, quoted
-from ingest.sources.bigquery.audit.entries import jobs_in
-from ingest.sources.bigquery.audit.job import Job, split_table
+from ingest.sources.bigquery.audit.entries import Job, jobs_in, split_table
 from ingest.sources.bigquery.config import SharedConfig
 
 if TYPE_CHECKING:
@@ -23,6 +22,8 @@ _LONGEST_JOB = DAY
 
 
 class Feed(ABC):
+    """Lists the jobs that ended in a window of time."""
+
     name: str
     """For messages, and for its mark in the pipeline's state."""
 
@@ -34,7 +35,7 @@ class Feed(ABC):
 
 
 def resumed(feed: Feed, config: SharedConfig, ctx: Context) -> Iterator[Job]:
-    """The feed's jobs since its mark, which then moves on."""
+    """Yield the feed's jobs since its mark, and then move the mark on."""
     now = int(time.time() * 1000)
     end = now if config.end_time is None else min(milliseconds(config.end_time), now)
     marks = ctx.state.setdefault("marks", {})
@@ -67,7 +68,7 @@ def _iso(time: int) -> str:
 
 
 class JobsView(Feed):
-    """INFORMATION_SCHEMA.JOBS."""
+    """Reads INFORMATION_SCHEMA.JOBS."""
 
     _NEEDS = "bigquery.jobs.listAll"
     _COLUMNS = """
@@ -122,7 +123,7 @@ def _job(row: Json, end: str) -> Job:
 
 
 class SinkTable(Feed):
-    """The table that a log sink writes: partitioned, or one shard for each day."""
+    """Reads the table that a log sink writes: partitioned, or one shard for each day."""
 
     _NEEDS = "bigquery.jobs.create or bigquery.tables.getData"
 

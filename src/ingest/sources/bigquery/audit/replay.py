@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from ingest import Context, KnownDataset, WorkUnit, dataset_name, make_urn
 from ingest.lineage import JobExecution, QueryLog
 from ingest.sources.bigquery.access import quoted
-from ingest.sources.bigquery.audit.job import Job, split_table
+from ingest.sources.bigquery.audit.entries import Job, split_table
 from ingest.sources.bigquery.audit.journal import Journal
 from ingest.sources.bigquery.config import SharedConfig
 from ingest.sources.bigquery.storage import storage_urns

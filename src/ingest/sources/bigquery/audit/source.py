@@ -1,3 +1,5 @@
+"""Defines the `bigquery-audit` source, which picks the input that jobs are read from."""
+
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,9 +11,8 @@ from pydantic import AfterValidator, Field, model_validator
 from ingest import Context, Source, WorkUnit
 from ingest.io import milliseconds, moment
 from ingest.sources.bigquery.access import Probes, connected, projects_of
-from ingest.sources.bigquery.audit.entries import jobs_in
+from ingest.sources.bigquery.audit.entries import Job, jobs_in
 from ingest.sources.bigquery.audit.files import file_entries, log_files
-from ingest.sources.bigquery.audit.job import Job
 from ingest.sources.bigquery.audit.live import CloudLogging, Feed, JobsView, SinkTable, resumed
 from ingest.sources.bigquery.audit.replay import job_units
 from ingest.sources.bigquery.config import SharedConfig
@@ -58,7 +59,7 @@ class BigQueryAuditSource(Source):
     lists = False
 
     def identify_system(self) -> str:
-        """A project's id is unique in the world, and is part of each URN."""
+        """Return nothing: a project's id is unique in the world, and is part of each URN."""
         return ""
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:

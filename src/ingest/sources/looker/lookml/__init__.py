@@ -1,1 +1,1 @@
-"""The `lookml` source: files, then models, then lineage, then work units."""
+"""Reads LookML: files, then models, then lineage, then work units."""

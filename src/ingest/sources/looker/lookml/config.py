@@ -1,4 +1,4 @@
-"""The options of the lookml source."""
+"""Defines the options of the lookml source."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -57,7 +57,7 @@ class Connection(Config):
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, data: Any) -> Any:
-        """The short form is `platform` or `platform.database`."""
+        """Accept the short form, `platform` or `platform.database`."""
         if not isinstance(data, str):
             return data
         platform, _, database = data.partition(".")

@@ -1,17 +1,24 @@
-"""What the recipe, or else Looker, says of a project's name and its connections."""
+"""Finds the warehouse behind each of a project's connections, and traces SQL on it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from ingest import Context, IngestError
+from ingest import Context, IngestError, Namer, dataset_name
+from ingest.lineage import Rows, SqlTracer, TableSchema, dialect_of
 from ingest.sources.looker.lookml.config import Connection, LookMLConfig
-from ingest.sources.looker.lookml.warehouse import Warehouse
+from ingest.sources.looker.lookml.constants import UNKNOWN
 
+RESULT = "lookml_result"
+"""The table that a script fills."""
+_MAKES_RESULT = re.compile(
+    rf"\bcreate\s+(?:\w+\s+){{0,4}}(?:table|view)\s+(?:if\s+not\s+exists\s+)?{RESULT}",
+    re.IGNORECASE,
+)
 if TYPE_CHECKING:
     from ingest.sources.looker.client import Client
 
@@ -20,6 +27,57 @@ _PLATFORM = re.compile(
     "athena|bigquery|clickhouse|databricks|druid|exasol|hive|mariadb|mssql|mysql|oracle|postgres"
     "|presto|redshift|snowflake|spark|teradata|trino|vertica"
 )
+
+
+class Warehouse:
+    """Traces SQL on one connection. Without one, it still traces what passes from view to view."""
+
+    def __init__(self, connection: Connection | None, config: LookMLConfig, ctx: Context) -> None:
+        self.is_mapped = connection is not None
+        given = connection or Connection(platform="unmapped")
+        env, lowercase = given.platform_env or config.env, config.convert_urns_to_lowercase
+        self._namer = Namer(given.platform, env, given.platform_instance, lowercase)
+        database, schema = given.default_db, given.default_schema
+        if self._namer.rule.parts == 2:
+            database, schema = None, database or schema
+        self._database, self._schema = database, schema
+        self.selects_from_arrays = dialect_of(given.platform) == "bigquery"
+        """`FROM a.b` may mean the array `b` of the table `a`."""
+        self.sql = SqlTracer(ctx, self._namer, find=None if connection else lambda _: None)
+        self._spellings: dict[str, str] = {}
+        self._incomplete: set[str] = set()
+
+    def rows(
+        self, sql: str, given: Mapping[str, TableSchema | Rows], *, is_script: bool = False
+    ) -> Rows:
+        """Trace a query or a script, which may name the `given` tables too."""
+        sql = _MAKES_RESULT.sub(f"CREATE TEMPORARY TABLE {RESULT}", sql)
+        rows = self.sql.select(
+            sql,
+            given,
+            database=self._database,
+            schema=self._schema,
+            name=RESULT,
+            is_script=is_script,
+        )
+        self._incomplete.update(self._namer.urn(name.split(".")) for name in rows.incomplete_names)
+        return rows
+
+    def doubt_about(self, table: TableSchema) -> str | None:
+        """Return why its URN may name no table: `unknown`, `incomplete` or `invalid`."""
+        name = dataset_name(table.urn)
+        if UNKNOWN in name.lower():
+            return "unknown"
+        if table.urn in self._incomplete:
+            return "incomplete"
+        has_spaces = self._namer.platform == "bigquery" and " " in name.rpartition(".")[0]
+        return "invalid" if has_spaces or not all(map(str.strip, name.split("."))) else None
+
+    def urn_of(self, table: TableSchema) -> str:
+        """Return its URN. Where case makes no other table, the first spelling stands for all."""
+        if table.columns or not self.sql.ignores_case:
+            return table.urn
+        return self._spellings.setdefault(table.urn.lower(), table.urn)
 
 
 class _Model(msgspec.Struct):
@@ -34,12 +92,14 @@ class _Connection(msgspec.Struct):
 
 
 class Connections:
+    """Looks connections up in the recipe, or else asks Looker."""
+
     def __init__(self, config: LookMLConfig, resources: ExitStack, ctx: Context) -> None:
         self._config, self._resources, self._ctx = config, resources, ctx
         self._warehouses: dict[tuple[str, ...], Warehouse] = {}
 
     def warehouse(self, spellings: Sequence[str]) -> Warehouse:
-        """For a connection, by its name and as it is written. With none, it is unmapped."""
+        """Return a connection's warehouse, by its spellings. With none, it is unmapped."""
         key = tuple(spellings)
         if key not in self._warehouses:
             found = self._connection(spellings) if spellings else None

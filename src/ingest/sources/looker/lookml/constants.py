@@ -1,4 +1,4 @@
-"""Filling in `@{NAME}`."""
+"""Fills in a manifest's constants, written `@{NAME}`."""
 
 import re
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ def values_of(constants: list[Block]) -> dict[str, str]:
 
 
 class Filler:
-    """For one file. An unknown constant stays, and so does a blank one that is a part of a name."""
+    """Fills in one file. An unknown constant stays, and so does a blank one inside a name."""
 
     def __init__(self, constants: Mapping[str, str]) -> None:
         self._constants, self._room = constants, MAX_CHARACTERS
@@ -49,7 +49,7 @@ class Filler:
 
 
 def _is_part(before: str, after: str) -> bool:
-    """Whether what stands between these is a whole part of a dotted name."""
+    """Return whether what stands between these is a whole part of a dotted name."""
     before, after = before.rstrip('"`[')[-1:], after.lstrip('"`]')[:1]
     joined = re.match(r"[\w}]", before) or re.match(r"[\w@${]", after)
     return not joined and "." in (before, after)

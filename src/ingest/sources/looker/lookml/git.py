@@ -1,4 +1,4 @@
-"""Fetching a project from its repository, and linking to its files there."""
+"""Fetches a project from its repository, and links to its files there."""
 
 import os
 import re
@@ -47,7 +47,7 @@ def link(git: GitInfo, path: str) -> str | None:
 
 
 def fetch(git: GitInfo, folder: Path, cure: str, *, from_manifest: bool = False) -> None:
-    """One commit, into a new folder. A manifest's URL may not name this machine's files."""
+    """Fetch one commit into a new folder. A manifest's URL may not name this machine's files."""
     url, timeout = _url(git), git.clone_timeout
     with tempfile.TemporaryDirectory() as private:
         variables = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}

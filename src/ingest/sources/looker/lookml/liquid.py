@@ -1,4 +1,4 @@
-"""Liquid with no files, no clock, and limits on time and memory."""
+"""Renders Liquid with no files, no clock, and limits on time and memory."""
 
 from collections.abc import Callable, Mapping, Sized
 from functools import wraps
@@ -26,14 +26,14 @@ _MULTIPLYING = ("join", "replace")
 
 
 class _Unknown(Undefined):
-    """Nil in a condition, but not blank when printed, which could leave another table's name."""
+    """Acts as nil in a condition. It never prints blank, which could name another table."""
 
     def __str__(self) -> str:
         return UNKNOWN
 
 
 class _Context(RenderContext):
-    """The library limits each loop and each value, but not the work of them all."""
+    """Limits the work of a whole rendering. The library limits only each loop and value."""
 
     _steps = 0
 
@@ -68,7 +68,7 @@ class _Context(RenderContext):
 
 
 class _Range(RangeLiteral):
-    """`contains` and `offset` walk through a range without counting as a loop."""
+    """Counts a range's steps, as `contains` and `offset` walk through one without a loop."""
 
     __slots__ = ()
 
@@ -97,7 +97,10 @@ class Sandbox(Environment):
         self.filters["sql_boolean"] = lambda value: "TRUE" if value else "FALSE"
 
     def compiled(self, text: str) -> Callable[[Mapping[str, Any], Lookup], str]:
-        """`Lookup` gives what the variables lack, or None."""
+        """Return a function that renders the text, or raises `ValueError`.
+
+        Its `Lookup` gives what the variables lack, or None.
+        """
         if len(text) > MAX_OUTPUT:
             raise ValueError(f"it has over {MAX_OUTPUT:,} characters")
         template = _attempt(self.from_string, text)
@@ -106,7 +109,7 @@ class Sandbox(Environment):
 
 
 def _count_ranges(template: BoundTemplate) -> None:
-    """The library's parser has no hook for the class of a range."""
+    """Make each range a `_Range`. The library's parser has no hook for that."""
     context = RenderContext(template)
     parts: list[Node | Expression] = [*template.nodes]
     while parts:
@@ -129,7 +132,7 @@ def _attempt(function: Callable[[Any], Any], argument: Any) -> Any:
 
 
 def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """The library's own limits see a filter's result only once it has been made."""
+    """Check a filter's arguments first, as the library sees a result only once it is made."""
 
     @wraps(function)
     def guarded(left: object, *arguments: object, **options: object) -> object:

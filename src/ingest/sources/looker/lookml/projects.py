@@ -1,25 +1,140 @@
-"""The project and those that it imports, and the files that an `include` names."""
+"""Reads the files of a project and of those that it imports, and follows their includes."""
 
+import io
+import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from ingest import Context, IngestError
 from ingest.sources.looker.lookml import git
 from ingest.sources.looker.lookml.config import Dependency, GitInfo, LookMLConfig
-from ingest.sources.looker.lookml.constants import values_of
-from ingest.sources.looker.lookml.files import File, Project
-from ingest.sources.looker.lookml.syntax import Block
+from ingest.sources.looker.lookml.constants import Filler, values_of
+from ingest.sources.looker.lookml.syntax import DAMAGED, Block, LookMLError, outline, parse
 
+MAX_FILE_BYTES = 20_000_000
 MAX_IMPORTS = 50
 
 _NOT_LOOKML = re.compile(r"\.(dashboard|lookml|json|topojson|geojson|md|strings)$")
 
 
+@dataclass(eq=False)
+class File:
+    project: "Project"
+    path: str
+    content: Block
+    lacks_an_import: bool = False
+
+    def at(self, line: int | None = None) -> str:
+        return f"{self.project.prefix}{self.path}" + (f":{line}" if line else "")
+
+
+class Project:
+    """Parses one project's files on demand, and fills in its constants.
+
+    `overrides` outrank the manifest's constants, and `others` are other projects' folders.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        root: Path,
+        ctx: Context,
+        *,
+        overrides: Mapping[str, str],
+        others: Collection[Path] = (),
+        git: GitInfo | None = None,
+        imported: bool = False,
+    ) -> None:
+        self.name, self.git = name, git
+        self.prefix = f"//{name}/" * imported
+        self._root, self._others, self._ctx = root.resolve(), others, ctx
+        self._files: dict[str, File] = {}
+        self._constants: dict[str, str] = {}
+        self.manifest = self._parsed("manifest.lkml").content
+        self._constants = values_of(self.manifest.all("constant")) | dict(overrides)
+        try:
+            for dependency in self.manifest.all("local_dependency", "remote_dependency"):
+                Filler(self._constants).fill(dependency)
+        except LookMLError as error:
+            ctx.fail("A LookML file cannot be read", f"{self.prefix}manifest.lkml: {error}")
+        self.lock = self._parsed("manifest_lock.lkml").content
+
+    @cached_property
+    def paths(self) -> list[str]:
+        def unlisted(error: OSError) -> None:
+            self._ctx.fail("A folder cannot be read", f"{error.filename}: {error.strerror}")
+
+        found = []
+        for folder, inner, names in os.walk(self._root, onerror=unlisted):
+            inner[:] = [n for n in inner if n[0] != "." and Path(folder, n) not in self._others]
+            for name in inner:
+                if Path(folder, name).is_symlink():
+                    self._ctx.warn("A link to a folder is not followed", Path(folder, name))
+            names = [name for name in names if name.endswith(".lkml") and name[0] != "."]
+            found += [Path(folder, name).relative_to(self._root).as_posix() for name in names]
+        return sorted(found)
+
+    def file(self, path: str) -> File:
+        if path not in self._files:
+            file = self._files[path] = self._parsed(path)
+            if DAMAGED in self.manifest.values:
+                for block in file.content.blocks:
+                    block.values[DAMAGED] = ""
+        return self._files[path]
+
+    def views_in(self, path: str) -> list[str]:
+        """Return the names of the views that a file seems to declare, without parsing it."""
+        try:
+            views = outline(self._bytes(self._root / path)).all("view")
+        except LookMLError:
+            return []
+        return [view.name for view in views if not view.name.startswith("+")]
+
+    def _parsed(self, path: str) -> File:
+        file, data = File(self, path, Block("")), b""
+        if path not in self.paths:
+            return file
+        try:
+            data = self._bytes(self._root / path)
+            file.content, repeats = parse(_text(data))
+            if "connection" in file.content.values:
+                # A recipe may map the connection as it is written.
+                file.content.lists["connection"] = [file.content.values["connection"]]
+            Filler(self._constants).fill(file.content)
+        except LookMLError as error:
+            self._ctx.fail("A LookML file cannot be read", f"{file.at(error.line)}: {error}")
+            file.content = outline(data)
+            return file
+        for repeat in repeats:
+            self._ctx.warn("Of two values, the last counts", f"{file.at(repeat.line)}: {repeat}")
+        return file
+
+    def _bytes(self, path: Path) -> bytes:
+        try:
+            if not path.resolve().is_relative_to(self._root):
+                raise LookMLError(0, "it is a link to a file outside the project")
+            if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
+                raise LookMLError(0, f"it is not a file of at most {MAX_FILE_BYTES:,} bytes")
+            return path.read_bytes()
+        except (OSError, RuntimeError) as error:
+            raise LookMLError(0, str(getattr(error, "strerror", error))) from None
+
+
+def _text(data: bytes) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise LookMLError(line, "it is not UTF-8; save it as that") from None
+
+
 class Projects:
-    """Clones go into `scratch`."""
+    """Holds the root project and its imports. Clones go into `scratch`."""
 
     def __init__(self, config: LookMLConfig, scratch: Path, ctx: Context) -> None:
         self._config, self._scratch, self._ctx = config, scratch, ctx
@@ -37,7 +152,7 @@ class Projects:
         )
 
     def with_includes(self, start: Sequence[File]) -> list[File]:
-        """Each file once, after those that it includes: the order in which refinements apply."""
+        """Return each file once, after those that it includes, as refinements apply."""
         ordered: list[File] = []
         seen: set[File] = set()
         stack: list[tuple[File | None, Iterator[File]]] = [(None, iter(start))]
@@ -148,7 +263,7 @@ def _declaration(manifest: Block, name: str) -> Block:
 
 
 def _is_match(pattern: str, path: str) -> bool:
-    """The endings `.lkml` and `.view.lkml` may be left out."""
+    """Return whether an include names the file. It may leave out `.lkml` and `.view.lkml`."""
     if "*" not in pattern:
         return path in (pattern, f"{pattern}.lkml", f"{pattern}.view.lkml")
     *folders, last = pattern.replace("[", "[[]").split("/")

@@ -1,25 +1,29 @@
-"""Asking the SQL engine about one view, and noting the tables that the answers name."""
+"""Writes SQL for a view's table and fields, traces it, and notes the tables that it reads."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ingest import dataset_name
 from ingest.lineage import ResultColumn, Rows, TableSchema
+from ingest.sources.looker.lookml.connections import Warehouse
 from ingest.sources.looker.lookml.constants import UNKNOWN
-from ingest.sources.looker.lookml.inheritance import Warn
-from ingest.sources.looker.lookml.models import Model
+from ingest.sources.looker.lookml.models import Model, offered
 from ingest.sources.looker.lookml.references import (
     OWN_ALIAS,
     REFERENCES,
     References,
     explicit_references,
 )
+from ingest.sources.looker.lookml.syntax import Block
 from ingest.sources.looker.lookml.templates import MAX_RENDERINGS, Templates
-from ingest.sources.looker.lookml.views import View
-from ingest.sources.looker.lookml.warehouse import Warehouse
+from ingest.sources.looker.lookml.views import View, Warn
 
+_MODEL_TRAINING = re.compile(
+    r"\s*create\s+(?:or\s+replace\s+)?model\b.*?\bas\s*(?=\(*\s*(?:select|with)\b)",
+    re.IGNORECASE | re.DOTALL,
+)
 _NO_EDGE = {
     "unknown": "A table's name has a part with no value, so it gives no edge",
     "incomplete": "A table's name is incomplete; set `default_db` and `default_schema`",
@@ -30,11 +34,73 @@ _CHOOSES_A_TABLE = re.compile(
     r"\b(from|join)\s*\{%|\{%-?\s*(if|elsif|else|when|unless)\b[^%]*+%\}[^{]*\b(from|join)\b",
     re.IGNORECASE,
 )
+_MORE_OF_A_WITH = re.compile(r"\s*,")
+
+
+class DerivedSql(NamedTuple):
+    """Holds a derived table's SQL."""
+
+    sql: str
+    is_script: bool = False
+
+
+class Named(NamedTuple):
+    """Holds what follows FROM: a table, a subquery or an UNNEST."""
+
+    sql: str
+    assumed: bool = False
+    """It is the view's name, and nothing shows that the view is used as a table."""
+
+
+class Joined(NamedTuple):
+    """Holds a join that is written out, and the alias that it gives the view."""
+
+    sql: str
+    alias: str
+
+
+Definition = DerivedSql | Named | Joined | Block
+"""The block is an `explore_source`."""
+
+
+def definitions(view: View, model: Model) -> list[Definition]:
+    """Return what `${TABLE}` stands for: several, if explores put the view on different tables."""
+    found: list[Definition] = []
+    own, needs_default = _own(view.block), False
+    for use in model.uses_of_view.get(view.name, ()):
+        values = use.block.values
+        if "sql" in values:
+            found += [Joined(values["sql"], use.alias)] * bool(values["sql"] and not own)
+        elif values.get("sql_table_name"):
+            found.append(Named(values["sql_table_name"]))
+        else:
+            needs_default = True
+    is_abstract = view.block.values.get("extension") == "required"
+    if own is None and not view.unread and not view.block.one("derived_table"):
+        if needs_default or view.name in model.read_as_tables:
+            own = Named(view.name)
+        elif not is_abstract and view.name not in model.uses_of_view:
+            own = Named(view.name, assumed=True)
+    return [*dict.fromkeys([*filter(None, [own]), *found])]
+
+
+def _own(view: Block) -> Definition | None:
+    derived = view.one("derived_table")
+    if not derived:
+        return Named(name) if (name := view.values.get("sql_table_name")) else None
+    if process := derived.one("create_process"):
+        return DerivedSql("\n;\n".join(process.lists.get("sql_step", ())), is_script=True)
+    if sql := derived.values.get("sql_create"):
+        # A model's columns are not those that it was trained on, but its tables are.
+        training = _MODEL_TRAINING.match(sql)
+        query = training and f"SELECT NULL AS model FROM ({sql[training.end() :].rstrip('; ')}\n) t"
+        return DerivedSql(query or sql, is_script=not training)
+    return DerivedSql(sql) if (sql := derived.values.get("sql")) else derived.one("explore_source")
 
 
 @dataclass
-class Setting:
-    """What the views of one model are traced in."""
+class ModelContext:
+    """Holds what the views of one model are traced with."""
 
     model: Model
     warehouse: Warehouse
@@ -45,29 +111,31 @@ class Setting:
     """Those that stand for views and explores."""
 
 
-class Source(NamedTuple):
-    """What follows the table of references in a FROM clause, and the view's alias in it."""
+class FromClause(NamedTuple):
+    """Holds what follows the table of references in a FROM clause, and the view's alias in it."""
 
     clause: str
     alias: str = OWN_ALIAS
 
 
-NO_TABLE = Source(f"CROSS JOIN (SELECT NULL AS {UNKNOWN}) AS {OWN_ALIAS}")
+NO_TABLE = FromClause(f"CROSS JOIN (SELECT NULL AS {UNKNOWN}) AS {OWN_ALIAS}")
 
 
-class Queries:
+class ViewQueries:
+    """Renders and traces the SQL of one view."""
+
     def __init__(
-        self, view: View, setting: Setting, table_of: Callable[[View], TableSchema]
+        self, view: View, context: ModelContext, table_of: Callable[[View], TableSchema]
     ) -> None:
-        self.view, self.setting, self._warehouse = view, setting, setting.warehouse
-        self.references = References(view, setting.model, setting.warehouse, table_of, self.missing)
+        self.view, self.context, self._warehouse = view, context, context.warehouse
+        self.references = References(view, context.model, context.warehouse, table_of, self.missing)
         self.upstreams: set[str] = set()
         self.failed = False
         """Its SQL, or a file that it needs, cannot be read."""
         self._unset: dict[str, None] = {}
 
-    def values(self, texts: list[str], source: Source) -> list[ResultColumn]:
-        """All in one query, which is halved until it is known which do not parse."""
+    def values(self, texts: list[str], source: FromClause) -> list[ResultColumn]:
+        """Trace expressions in one query, which is halved until those that fail are known."""
         if not texts:
             return []
         items = (self.references.as_sql(text, source.alias) for text in texts)
@@ -81,7 +149,7 @@ class Queries:
         origins = [origin for value in self.values(parts, source) for origin in value.origins]
         return [ResultColumn("", origins, doubtful=True)]
 
-    def select(self, items: list[str], source: Source) -> Rows:
+    def select(self, items: list[str], source: FromClause) -> Rows:
         sql = f"SELECT {', '.join(items)} FROM {REFERENCES}\n{source.clause}"
         return self._warehouse.rows(sql, self.references.given())
 
@@ -91,8 +159,8 @@ class Queries:
                 self.upstreams.add(urn)
 
     def urn_of(self, table: TableSchema) -> str | None:
-        """None for a name that may not be that of a table."""
-        if table in self.setting.looker_tables:
+        """Return a table's URN, or None with a warning if its name is in doubt."""
+        if table in self.context.looker_tables:
             return table.urn
         if not self._warehouse.is_mapped:
             return None
@@ -106,12 +174,12 @@ class Queries:
     def render(
         self, sql: str, field_name: str | None = None, *, is_name: bool = False
     ) -> list[str]:
-        """`is_name` says that all of it is a table's name."""
+        """Return each form of a template. `is_name` says that all of it is a table's name."""
         # In a field only printed names combine, since its references count in every branch.
         combine = not field_name or len(_PRINTS.findall(sql)) > 1
-        rendered = self.setting.templates.render(sql, self.references.choices, combine=combine)
+        rendered = self.context.templates.render(sql, self.references.choices, combine=combine)
         for name in rendered.constants:
-            self.setting.warn(
+            self.context.warn(
                 "A constant is undefined or blank, so the names with it give no edge",
                 f"add to the recipe: lookml_constants: {{{name}: VALUE}}",
             )
@@ -130,10 +198,98 @@ class Queries:
         return rendered.forms
 
     def missing(self, written: str) -> None:
-        self.failed |= self.setting.model.is_incomplete
+        self.failed |= self.context.model.is_incomplete
         if self.view.block.values.get("extension") != "required":
             self.warn("A reference names nothing in its model", written)
 
     def warn(self, message: str, detail: str | None = None) -> None:
         where = f"{self.view.name} ({self.view.parts[0].place})"
-        self.setting.warn(message, f"{where}: {detail}" if detail else where)
+        self.context.warn(message, f"{where}: {detail}" if detail else where)
+
+
+def from_clauses(queries: ViewQueries) -> list[FromClause]:
+    """Return the FROM clauses in which a view's fields are traced."""
+    return [
+        source
+        for each in definitions(queries.view, queries.context.model)
+        for source in (
+            _native(each, queries) if isinstance(each, Block) else _in_sql(each, queries)
+        )
+    ]
+
+
+def _in_sql(definition: DerivedSql | Named | Joined, queries: ViewQueries) -> list[FromClause]:
+    context, is_derived = queries.context, isinstance(definition, DerivedSql)
+    forms = queries.render(definition.sql, is_name=isinstance(definition, Named))
+    queries.failed |= not forms
+    attempts = [_attempt(definition, form, queries) for form in forms if form.strip()]
+    worked = [(source, rows) for source, rows in attempts if not rows.problem]
+    is_wanted = context.warehouse.is_mapped and (context.reads_derived_sql or not is_derived)
+    if attempts and not worked and is_wanted:
+        queries.failed = True
+        if is_derived:
+            queries.warn("A derived table's SQL cannot be traced", attempts[0][1].problem)
+        else:
+            queries.warn("A view's table cannot be traced", definition.sql[:200])
+    if isinstance(definition, Named) and definition.assumed:
+        worked = [(source, rows) for source, rows in worked if _is_known(rows)]
+    for _, rows in worked:
+        queries.note_tables(rows)
+    return [source for source, _ in worked]
+
+
+def _attempt(
+    definition: DerivedSql | Named | Joined, form: str, queries: ViewQueries
+) -> tuple[FromClause, Rows]:
+    references, warehouse = queries.references, queries.context.warehouse
+    if isinstance(definition, DerivedSql):
+        sql, rows = references.as_sql(form), Rows(problem="not asked for")
+        # Looker puts other derived tables in a WITH clause, which this one may continue.
+        if more := _MORE_OF_A_WITH.match(warehouse.sql.code_only(sql)):
+            sql = f"WITH {sql[more.end() :]}"
+        if queries.context.reads_derived_sql:
+            rows = warehouse.rows(sql, references.given(), is_script=definition.is_script)
+        return _on(rows, queries), rows
+    if isinstance(definition, Joined):
+        source = FromClause(references.as_sql(form, definition.alias), definition.alias)
+    else:
+        table = references.as_table(form.rstrip().rstrip(";"))
+        source = FromClause(f"CROSS JOIN {table}\nAS {OWN_ALIAS}")
+    return source, queries.select(["1"], source)
+
+
+def _native(query: Block, queries: ViewQueries) -> list[FromClause]:
+    """Trace an `explore_source`. Outside any model an explore has no URN, so its views stand in."""
+    model, name = queries.context.model, query.name
+    if name not in model.uses:
+        queries.missing(f"explore_source: {name}")
+        return []
+    fields, base, columns = offered(model, name), model.uses[name][0].alias, []
+    for column in query.all("column"):
+        path = column.values.get("field", column.name)
+        path = path if "." in path else f"{base}.{path}"
+        if path not in fields:
+            queries.missing(f"field: {path}")
+            continue
+        view, member = fields[path]
+        urn, part = (
+            (model.explore_urn(name), path) if model.exists else (view.urn, member.field.name)
+        )
+        queries.context.looker_tables.add(table := TableSchema(urn))
+        columns.append(ResultColumn(column.name, [(table, part)]))
+    if model.exists:
+        queries.upstreams.add(model.explore_urn(name))
+    source = _on(Rows(columns), queries)
+    for derived in query.all("derived_column"):
+        forms = queries.render(derived.values.get("sql", "NULL"), derived.name)[:1]
+        columns += [replace(value, name=derived.name) for value in queries.values(forms, source)]
+        source = _on(Rows(columns), queries)
+    return [source]
+
+
+def _on(rows: Rows, queries: ViewQueries) -> FromClause:
+    return FromClause(f"CROSS JOIN {queries.references.add_table(rows)} AS {OWN_ALIAS}")
+
+
+def _is_known(rows: Rows) -> bool:
+    return any(table.columns for table in rows.upstreams if table.urn != REFERENCES)

@@ -1,15 +1,15 @@
-"""Turning a view's `${...}` references into SQL that the engine can follow."""
+"""Turns a view's `${...}` references into SQL that can be traced."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ingest.lineage import Rows, TableSchema
+from ingest.sources.looker.lookml.connections import RESULT, Warehouse
 from ingest.sources.looker.lookml.constants import UNKNOWN
 from ingest.sources.looker.lookml.models import AS_A_TABLE, Model
 from ingest.sources.looker.lookml.syntax import Block
 from ingest.sources.looker.lookml.views import View, type_of
-from ingest.sources.looker.lookml.warehouse import RESULT, Warehouse
 
 OWN_ALIAS = "lookml_own"
 REFERENCES = "lookml_references"
@@ -39,7 +39,7 @@ class Reference(NamedTuple):
 
 
 class References:
-    """Those of one view. `table_of` gives a stand-in for another view's table."""
+    """Rewrites one view's references. `table_of` gives a stand-in for another view's table."""
 
     def __init__(
         self,
@@ -67,7 +67,10 @@ class References:
         return name
 
     def as_sql(self, text: str, own: str | None = None, *, is_table: bool = False) -> str:
-        """`own` is the alias of the view's table. A derived table has none, and sees no fields."""
+        """Return the text as plain SQL.
+
+        `own` is the alias of the view's table. A derived table has none, and sees no fields.
+        """
         code = self._warehouse.sql.code_only(text)
         # A query may give its own tables the names of views.
         local = (
@@ -99,14 +102,14 @@ class References:
         return _REFERENCE.sub(replacement, text)
 
     def as_table(self, text: str) -> str:
-        """The value of `sql_table_name`, in which `a.b` is a schema and a table."""
+        """Return `sql_table_name` as plain SQL. In it, `a.b` is a schema and a table."""
         return self.as_sql(text, OWN_ALIAS if "(" in text else None, is_table=True)
 
     def as_written(self, sql: str) -> str:
         return _PLACEHOLDER.sub(lambda name: self._written.get(name[0].lower(), "?"), sql)
 
     def choices(self, path: Sequence[str]) -> Sequence[object]:
-        """What Looker may give a Liquid variable."""
+        """Return the values that Looker may give a Liquid variable."""
         *owner, last = path
         if last in _QUERY_FLAGS:
             return False, True
@@ -157,7 +160,7 @@ class References:
         return [Reference(view, field) for view in views if (field := view.field(name))]
 
     def _bare(self, alias: str, column: str, written: str, own: str) -> str:
-        """Looker's SQL gives each table its view's name for an alias, and people rely on that."""
+        """Rewrite `alias.column`, which works as Looker aliases each table by its view's name."""
         views = [] if alias == own else self._model.beside(alias, self._view)
         if self._view in views:
             return f"{own}.{column}"
@@ -173,12 +176,12 @@ class References:
 
 
 def explicit_references(text: str) -> list[str]:
-    """Those in any branch of a template."""
+    """Return the references in every branch of a template."""
     return _EXPLICIT.findall(_COMMENT.sub("", text))
 
 
 def _names_in_sql(view: View) -> list[str]:
-    """Without an alias, it goes by its table's name, or by its own if it is derived."""
+    """Return what a view goes by without an alias: its table's name, or its own if derived."""
     table = re.findall(r"\w+", view.block.values.get("sql_table_name", ""))[-1:]
     return [name.lower() for name in (view.name, *table)]
 

@@ -1,3 +1,5 @@
+"""Reads a Looker project, model by model."""
+
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -7,14 +9,13 @@ from ingest import Context, IngestError, Source, WorkUnit
 from ingest.sources.looker.datasets import Datasets
 from ingest.sources.looker.lookml.config import LookMLConfig
 from ingest.sources.looker.lookml.connections import Connections
-from ingest.sources.looker.lookml.damage import DAMAGED
-from ingest.sources.looker.lookml.files import File
-from ingest.sources.looker.lookml.findings import Findings
 from ingest.sources.looker.lookml.models import Model
-from ingest.sources.looker.lookml.projects import Projects
-from ingest.sources.looker.lookml.queries import Setting
+from ingest.sources.looker.lookml.projects import File, Projects
+from ingest.sources.looker.lookml.queries import ModelContext
+from ingest.sources.looker.lookml.syntax import DAMAGED
 from ingest.sources.looker.lookml.templates import Templates
-from ingest.sources.looker.lookml.tracing import Tracer
+from ingest.sources.looker.lookml.tracing import ModelTracer
+from ingest.sources.looker.lookml.units import Collector
 from ingest.sources.looker.names import Home
 
 
@@ -31,11 +32,13 @@ class LookMLSource(Source):
             scratch = Path(resources.enter_context(tempfile.TemporaryDirectory()))
             projects = Projects(self.config, scratch, ctx)
             reading = _Reading(self.config, projects, Connections(self.config, resources, ctx), ctx)
-            findings = reading.findings()
-        yield from findings.units()
+            found = reading.collect()
+        yield from found.units()
 
 
 class _Reading:
+    """Traces each model of a project, and then the views that none reaches."""
+
     def __init__(
         self, config: LookMLConfig, projects: Projects, connections: Connections, ctx: Context
     ) -> None:
@@ -43,13 +46,13 @@ class _Reading:
         self._ctx, self._root, self._datasets = ctx, projects.root, Datasets(config)
         self._templates = Templates(config.looker_environment, config.liquid_variables)
         self._warned: set[tuple[str, str]] = set()
-        self._found = Findings(config, self._datasets, ctx, self._warn)
+        self._found = Collector(config, self._datasets, ctx, self._warn)
 
-    def findings(self) -> Findings:
+    def collect(self) -> Collector:
         config, root, found = self._config, self._root, self._found
         paths = [path for path in root.paths if path.endswith(".model.lkml")]
         self._name_project(paths)
-        tracers: list[Tracer] = []
+        tracers: list[ModelTracer] = []
         included, connections = set(), set()
         for path in paths:
             files = self._projects.with_includes([root.file(path)])
@@ -97,7 +100,7 @@ class _Reading:
             )
 
     def _leave_out_strays(self, included: set[File]) -> None:
-        """Views in files that no model includes. These are not parsed, as they may be broken."""
+        """Leave out the views in files that no model includes, unparsed, as they may be broken."""
         root, names = self._root, self._datasets.names
         used = {file.path for file in included if file.project is root}
         for path in (path for path in root.paths if path not in used):
@@ -106,7 +109,7 @@ class _Reading:
                 self._found.leave_out_view(name, urn, root.name)
 
     def _add_strays(self, included: set[File], connections: set[tuple[str, ...]]) -> None:
-        """Views in files that no model includes. They see the whole project."""
+        """Add the views in files that no model includes. They see the whole project."""
         every = [self._root.file(p) for p in self._root.paths if not p.startswith("manifest")]
         waiting = {
             block: file
@@ -134,12 +137,12 @@ class _Reading:
         names, refine = self._datasets.names, self._config.process_refinements
         return Model(name, self._root, files, names, self._warn, refine=refine, exists=exists)
 
-    def _tracer(self, model: Model, connection: tuple[str, ...]) -> Tracer:
+    def _tracer(self, model: Model, connection: tuple[str, ...]) -> ModelTracer:
         warehouse = self._connections.warehouse(connection)
         reads_sql = self._config.parse_table_names_from_sql
-        return Tracer(Setting(model, warehouse, self._templates, self._warn, reads_sql))
+        return ModelTracer(ModelContext(model, warehouse, self._templates, self._warn, reads_sql))
 
-    def _why_nothing(self, models: list[str], tracers: list[Tracer]) -> str:
+    def _why_nothing(self, models: list[str], tracers: list[ModelTracer]) -> str:
         cure = "; `emit_reachable_views_only: false` takes views without them"
         cure *= self._config.emit_reachable_views_only
         if not models:
@@ -149,7 +152,7 @@ class _Reading:
         return f"no model declares or includes an explore{cure}"
 
     def _warn(self, message: str, detail: str) -> None:
-        """Once, however many models include the file."""
+        """Warn once, however many models include the file."""
         if (message, detail) not in self._warned:
             self._warned.add((message, detail))
             self._ctx.warn(message, detail)
@@ -160,7 +163,7 @@ def _model_name(path: str) -> str:
 
 
 def _connection(files: list[File]) -> tuple[str, ...]:
-    """Its name, and how that is written. An included file may be the one that gives it."""
+    """Return a model's connection by its name and as written. An included file may give it."""
     for content in (file.content for file in reversed(files)):
         if "connection" in content.values:
             return content.values["connection"], *content.lists["connection"]

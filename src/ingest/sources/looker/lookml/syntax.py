@@ -1,4 +1,9 @@
-"""LookML's syntax: text in, blocks out, or an error that names the line."""
+"""Parses LookML into blocks, or raises an error that names the line.
+
+The `lkml` library is not used. We need each block's line and source text, limits on size and depth,
+and an error for a missing `;;`, which otherwise swallows the next field unseen. The tests hold this
+parser to `lkml` on real projects.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -30,6 +35,16 @@ _SWALLOWED_BY_HTML = re.compile(
     rf"{_LIQUID_COMMENT}|(?P<key>\n[ \t]*+(?:{_CODE_KEYS})\s*:|\bsql\w*:\s*\$\{{|\b{_OPENER})"
 )
 _REPEATABLE = ("include", "extends", "filters", "sql_step")
+DAMAGED = " damaged"
+"""A key that no file can hold. It marks a block of which a broken file holds a part."""
+UNREAD = " unread"
+"""And this, a block that is declared in one."""
+
+_OPENING = re.compile(r"\b(view|explore)(?:\s*:\s*|[ \t]+(?=\S+\s*\{))(\+?\w+)")
+_INCLUDE = re.compile(r'\binclude\s*:\s*"([^"\n]+)"')
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_JOINED = re.compile(r"\b(?:explore|join|from|view_name)\s*:\s*(\w+)")
+_NAMES_A_TABLE = re.compile(r"\bsql(?:_table_name)?\s*:")
 
 
 class LookMLError(Exception):
@@ -40,7 +55,7 @@ class LookMLError(Exception):
 
 @dataclass(eq=False)
 class Block:
-    """`key: name { ... }`, or a whole file."""
+    """Holds `key: name { ... }`, or a whole file."""
 
     key: str
     name: str = ""
@@ -60,14 +75,14 @@ class Block:
 
 
 def parse(text: str) -> tuple[Block, list[LookMLError]]:
-    """The file, and the places where a second value has replaced a first."""
+    """Return the file, and the places where a second value has replaced a first."""
     parser, file = _Parser(text), Block("")
     parser.fill(file, 0)
     return file, parser.repeats
 
 
 def _without_open_comments(code: str) -> str:
-    """The search for the end of each would run through all the rest."""
+    """Drop unclosed comments, as the search for each one's end would read all the rest."""
     for opener, closer in (("/*", "*/"), ("comment", "endcomment")):
         closed, found, rest = code.rpartition(closer)
         code = closed + found + rest.replace(opener, " ")
@@ -167,7 +182,7 @@ class _Parser:
         return found
 
     def _line(self, position: int) -> int:
-        """Positions are asked for in order."""
+        """Return the line of a position. Positions are asked for in order."""
         self._lines += self._text.count("\n", self._counted_to, position)
         self._counted_to = position
         return self._lines
@@ -182,3 +197,17 @@ class _Parser:
         found = f"`{rest}`" if rest else "the end of the file"
         hint = "; use straight quotes" * rest.startswith(("\u201c", "\u201d"))
         return LookMLError(self._line(self._at), f"expected {wanted}, but found {found}{hint}")
+
+
+def outline(data: bytes) -> Block:
+    """Guess what a broken file holds, so that the catalog can keep what it has of that."""
+    # LookML's words are ASCII, which this leaves as it is in any usual encoding.
+    text = _COMMENT.sub("", data.replace(b"\0", b"").decode("ascii", "ignore"))
+    file = Block("", values={DAMAGED: ""}, lists={"include": _INCLUDE.findall(text)})
+    openings = _OPENING.findall(text)
+    if _NAMES_A_TABLE.search(text):
+        openings += (("view", f"+{name}") for name in _JOINED.findall(text))
+    for key, name in openings:
+        marks = (DAMAGED,) if name.startswith("+") else (DAMAGED, UNREAD)
+        file.blocks.append(Block(key, name, dict.fromkeys(marks, "")))
+    return file

@@ -1,4 +1,4 @@
-"""From the SQL in a file to each form that it may have when Looker runs it."""
+"""Renders the SQL in a file into each form that it may have when Looker runs it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -36,17 +36,19 @@ class Rendered:
 
 
 class Templates:
+    """Renders constants, environment comments and Liquid."""
+
     def __init__(self, environment: str, variables: Mapping[str, Any]) -> None:
         self._environment, self._variables = environment, variables
 
     def plain(self, sql: str) -> str:
-        """Before Liquid."""
+        """Return the SQL with only this environment's `-- if prod --` lines."""
         return _FOR_ENVIRONMENT.sub(
             lambda line: line[2] if line[1].lower() == self._environment else "", sql
         )
 
     def render(self, sql: str, choices: Choices, *, combine: bool) -> Rendered:
-        """Without `combine`, each value is tried once, and not beside each value of the others."""
+        """Return each form. Without `combine`, each value is tried once, not in combinations."""
         sql = self.plain(sql)
         result = Rendered(constants=[*dict.fromkeys(CONSTANT.findall(sql))])
         sql = _LOOKERS_TAG.sub(_as_plain_liquid, CONSTANT.sub(UNKNOWN, sql))
@@ -62,7 +64,7 @@ class Templates:
     def _vary(
         self, render: Callable[..., str], choices: Choices, result: Rendered, combine: bool
     ) -> None:
-        """Every combination of choices, starting with those nearest to the usual values."""
+        """Render every combination of choices, starting with those nearest the usual values."""
         queue: list[dict[tuple[str, ...], object]] = [{}]
         chosen: dict[tuple[str, ...], object] = {}
         tried: set[tuple[tuple[str, ...], object]] = set()

@@ -1,4 +1,4 @@
-"""The lineage of a model's views, down to columns."""
+"""Traces the lineage of a model's views, down to columns."""
 
 import re
 from collections import defaultdict
@@ -8,8 +8,13 @@ from dataclasses import dataclass, field
 from ingest import dataset_name
 from ingest.lineage import ColumnEdge, ResultColumn, Rows, TableSchema
 from ingest.sources.looker.lookml.constants import UNKNOWN
-from ingest.sources.looker.lookml.from_clauses import from_clauses
-from ingest.sources.looker.lookml.queries import NO_TABLE, Queries, Setting, Source
+from ingest.sources.looker.lookml.queries import (
+    NO_TABLE,
+    FromClause,
+    ModelContext,
+    ViewQueries,
+    from_clauses,
+)
 from ingest.sources.looker.lookml.references import REFERENCES, Reference, explicit_references
 from ingest.sources.looker.lookml.syntax import Block
 from ingest.sources.looker.lookml.views import View, expressions, type_of
@@ -17,7 +22,7 @@ from ingest.sources.looker.lookml.views import View, expressions, type_of
 MAX_VIEW_DEPTH = 30
 MAX_EXPRESSION_LENGTH = 1000
 
-Column = tuple[str, str]
+FieldKey = tuple[str, str]
 """A dataset's URN and a field's path."""
 
 _ONE_NAME = re.compile(r"""(\$\{[\w.]+\}\.?)?([\w.]*|"[^"]*"|`[^`]*`|\[[^\]]*\])""")
@@ -25,9 +30,9 @@ _ONE_NAME = re.compile(r"""(\$\{[\w.]+\}\.?)?([\w.]*|"[^"]*"|`[^`]*`|\[[^\]]*\])
 
 @dataclass
 class Flow:
-    """What goes into a field."""
+    """Holds what goes into a field."""
 
-    columns: set[Column] = field(default_factory=set)
+    columns: set[FieldKey] = field(default_factory=set)
     fields: set[Block] = field(default_factory=set)
     """Of the same view."""
     how: str | None = None
@@ -35,7 +40,7 @@ class Flow:
 
 
 @dataclass
-class Traced:
+class ViewLineage:
     upstreams: set[str]
     edges: list[ColumnEdge]
     failed: bool
@@ -44,9 +49,9 @@ class Traced:
     """It has no upstream, and no connection that could have given one."""
 
 
-class Tracer:
-    def __init__(self, setting: Setting) -> None:
-        self.setting, self.model = setting, setting.model
+class ModelTracer:
+    def __init__(self, context: ModelContext) -> None:
+        self.context, self.model = context, context.model
         self.under_way: list[View] = []
         self.stand_ins: dict[TableSchema, View] = {}
         self._views: dict[View, ViewTracer] = {}
@@ -58,14 +63,16 @@ class Tracer:
 
 
 class ViewTracer:
-    def __init__(self, view: View, tracer: Tracer) -> None:
-        self._view, self._tracer, self._warehouse = view, tracer, tracer.setting.warehouse
-        self._queries = Queries(view, tracer.setting, lambda other: tracer.of(other).stand_in())
+    """Traces one view's fields, to tables' columns and to other views' fields."""
+
+    def __init__(self, view: View, tracer: ModelTracer) -> None:
+        self._view, self._tracer, self._warehouse = view, tracer, tracer.context.warehouse
+        self._queries = ViewQueries(view, tracer.context, lambda other: tracer.of(other).stand_in())
         self._references = self._queries.references
-        self._sources: list[Source] | None = None
+        self._sources: list[FromClause] | None = None
         self._stand_in: TableSchema | None = None
 
-    def trace(self) -> Traced:
+    def trace(self) -> ViewLineage:
         flows, by_name = self._flows(), defaultdict(list)
         for each in self._view.fields:
             by_name[each.name].append(each)
@@ -80,10 +87,10 @@ class ViewTracer:
         upstreams = self._queries.upstreams | {view.urn for view in self._references.views_read}
         upstreams = (upstreams | {urn for e in edges for urn, _ in e.upstreams}) - {self._view.urn}
         failed = self._queries.failed or self._references.meet_damage
-        return Traced(upstreams, edges, failed, not (upstreams or self._warehouse.is_mapped))
+        return ViewLineage(upstreams, edges, failed, not (upstreams or self._warehouse.is_mapped))
 
     def stand_in(self) -> TableSchema:
-        """Its table, for the SQL of other views."""
+        """Return a table that stands for the view in the SQL of other views."""
         if self._stand_in is None:
             sources, shown = self._from(), [column for column, _ in self._view.copies.values()]
             rows = Rows()
@@ -94,11 +101,11 @@ class ViewTracer:
             known = {name.lower(): name for name in ([] if complete else shown) + names}
             self._stand_in = TableSchema(self._view.urn, tuple(known.values()), complete)
             self._tracer.stand_ins[self._stand_in] = self._view
-            self._tracer.setting.looker_tables.add(self._stand_in)
+            self._tracer.context.looker_tables.add(self._stand_in)
         return self._stand_in
 
-    def column(self, name: str) -> set[Column]:
-        """A column of its table: the field that shows it, or else where it comes from."""
+    def column(self, name: str) -> set[FieldKey]:
+        """Return the field that shows a column of its table, or else where that comes from."""
         if copy := self._view.copies.get(name.lower()):
             return {(self._view.urn, copy[1].name)}
         if not self._may_enter():
@@ -110,7 +117,7 @@ class ViewTracer:
         self._tracer.under_way.pop()
         return found.columns
 
-    def _from(self) -> list[Source]:
+    def _from(self) -> list[FromClause]:
         if self._sources is None:
             if not self._may_enter():
                 return []
@@ -141,7 +148,7 @@ class ViewTracer:
         for sql in expressions(each):
             yield from filter(str.strip, self._queries.render(sql, each.name))
             if "{%" in sql:
-                yield from explicit_references(self._tracer.setting.templates.plain(sql))
+                yield from explicit_references(self._tracer.context.templates.plain(sql))
 
     def _add(self, value: ResultColumn, flow: Flow) -> None:
         flow.doubtful |= value.doubtful
@@ -179,7 +186,7 @@ def _closure(fields: list[Block], flows: dict[Block, Flow]) -> Iterator[Block]:
 
 
 def _how(each: Block, flows: dict[Block, Flow]) -> str | None:
-    """The expression that computes a field, or None if it copies a column."""
+    """Return the expression that computes a field, or None if it copies a column."""
     for _ in flows:
         sql, type = expressions(each), type_of(each)
         text = " ".join(", ".join(sql).split())

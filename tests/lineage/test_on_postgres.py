@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.sql.more_cases import POSTGRES, SCHEMAS
+from tests.lineage.more_cases import POSTGRES, SCHEMAS
 from tests.support.sql import column_edges
 
 ROWS = {

@@ -9,7 +9,7 @@ from sqlglot import Dialect
 from ingest.lineage import tables, tracer
 from ingest.lineage.dialects import NAMES
 from ingest.lineage.text import Lexer, tidy
-from tests.sql.more_cases import OTHERS, POSTGRES, SCHEMAS
+from tests.lineage.more_cases import OTHERS, POSTGRES, SCHEMAS
 from tests.support.sql import edges, follow
 
 

@@ -1,6 +1,6 @@
-"""Tracing statements on the executor before their turn.
+"""Traces statements on the executor's workers before their turn.
 
-What a statement means hangs on those before it, so a worker is given the tables as they are now.
+What a statement means depends on those before it, so a worker is given the tables as they are now.
 Its answer is used only if, when the statement's turn comes, they are still the same.
 """
 
@@ -15,11 +15,11 @@ from typing import NamedTuple, TypeVar
 from ingest.api.errors import IngestError
 from ingest.api.executor import Executor
 from ingest.lineage.tables import Connection, Located, Path, Tables
-from ingest.lineage.tracer import Options, Question, Traced, Tracer
+from ingest.lineage.tracer import Options, StatementTracer, TraceRequest, TraceResult
 from ingest.lineage.values import Table
 
 _T = TypeVar("_T")
-QUESTIONS_IN_A_TASK, _ITEMS_IN_A_BATCH = 40, 500
+_REQUESTS_IN_A_TASK, _ITEMS_IN_A_BATCH = 40, 500
 _PART = r"""(?:"[^"]++"|`[^`]++`|\[[^\]]++\]|\w[\w$-]*+)"""
 _NAME = rf"{_PART}(?:\.{_PART})*+"
 _LISTED = re.compile(rf"\s*+({_NAME})(?:(?:\s++as)?+\s++\w++)?+\s*+(,?)", re.IGNORECASE)
@@ -28,22 +28,26 @@ _PARTS = re.compile(_PART)
 
 
 class _Answer(NamedTuple):
-    traced: Traced
+    traced: TraceResult
     """Without its lookups, since tables are the same only within one process."""
     names: tuple[Path, ...]
-    premises: list[object]
+    assumptions: list[object]
 
 
-_Asked = list[tuple[Question, dict[Path, Located]]]
+_Asked = list[tuple[TraceRequest, dict[Path, Located]]]
 
 
-class Foresight:
-    def __init__(self, tracer: Tracer, tables: Tables, executor: Executor) -> None:
+class Prefetcher:
+    """Sends batches of statements to workers, and holds their answers until they are needed."""
+
+    def __init__(self, tracer: StatementTracer, tables: Tables, executor: Executor) -> None:
         self._tracer, self._tables, self._executor = tracer, tables, executor
         self._answers: dict[object, _Answer] = {}
 
-    def ahead(self, items: Iterable[_T], ask: Callable[[_T], Iterable[Question]]) -> Iterator[_T]:
-        """The same items, each once the answers to what it asks are in."""
+    def ahead(
+        self, items: Iterable[_T], ask: Callable[[_T], Iterable[TraceRequest]]
+    ) -> Iterator[_T]:
+        """Yield the items, each once the statements that `ask` gives for it are traced."""
         under_way: deque[tuple[list[_T], Callable[[], dict[object, _Answer]]]] = deque()
         batch, asked = list[_T](), _Asked()
         for item in items:
@@ -51,8 +55,8 @@ class Foresight:
                 yield item
                 continue
             batch.append(item)
-            asked += ((question, self._tables_for(question)) for question in ask(item))
-            if len(asked) >= QUESTIONS_IN_A_TASK or len(batch) >= _ITEMS_IN_A_BATCH:
+            asked += ((request, self._tables_for(request)) for request in ask(item))
+            if len(asked) >= _REQUESTS_IN_A_TASK or len(batch) >= _ITEMS_IN_A_BATCH:
                 under_way.append((batch, self._submit(asked)))
                 batch, asked = [], []
                 while len(under_way) > self._executor.width:
@@ -61,12 +65,12 @@ class Foresight:
         while under_way:
             yield from self._answered(*under_way.popleft())
 
-    def answer(self, question: Question, connection: Connection) -> Traced | None:
-        found = self._answers.pop(_key(question), None) if self._answers else None
+    def answer(self, request: TraceRequest, connection: Connection) -> TraceResult | None:
+        found = self._answers.pop(_key(request), None) if self._answers else None
         if found is None or connection.variables:
             return None
         lookups = {name: self._tables.lookup(name, connection) for name in found.names}
-        holds = _premises(question, lookups, self._tables) == found.premises
+        holds = _assumptions(request, lookups, self._tables) == found.assumptions
         return replace(found.traced, lookups=lookups) if holds else None
 
     def _submit(self, asked: _Asked) -> Callable[[], dict[object, _Answer]]:
@@ -77,15 +81,15 @@ class Foresight:
         self._answers = wait()
         return batch
 
-    def _tables_for(self, question: Question) -> dict[Path, Located]:
-        """By a look at the text. A wrong guess costs only time."""
-        names = [*map(self._path, _names_in(question.shape))]
+    def _tables_for(self, request: TraceRequest) -> dict[Path, Located]:
+        """Guess from the text which tables it names. A wrong guess costs only time."""
+        names = [*map(self._path, _names_in(request.shape))]
         located = {}
-        for name in [*names, question.into.name] if question.into else names:
+        for name in [*names, request.into.name] if request.into else names:
             with suppress(ValueError, LookupError, IngestError):
-                table = self._tables.lookup_lasting(name, question.defaults)
+                table = self._tables.lookup_permanent(name, request.defaults)
                 if table.content is None:
-                    located[name] = table, self._tables.locate(name, question.defaults)[1]
+                    located[name] = table, self._tables.locate(name, request.defaults)[1]
         return located
 
     def _path(self, name: str) -> Path:
@@ -109,40 +113,43 @@ def _names_in(shape: str) -> Iterator[str]:
                 break
 
 
-def _key(question: Question) -> object:
-    defines = question.defines and question.defines.table.urn
-    return question.sql, question.defaults, question.into, defines
+def _key(request: TraceRequest) -> object:
+    defines = request.defines and request.defines.table.urn
+    return request.sql, request.defaults, request.into, defines
 
 
-def _premises(question: Question, lookups: dict[Path, Table], tables: Tables) -> list[object]:
-    """All that an answer hangs on besides its key, which includes what names share a table."""
+def _assumptions(request: TraceRequest, lookups: dict[Path, Table], tables: Tables) -> list[object]:
+    """Return all that an answer depends on besides its key, such as which names share a table."""
     involved = [*lookups.values()]
-    premises: list[object] = [tables.locate(name, question.defaults)[1] for name in lookups]
-    if defines := question.defines:
+    assumptions: list[object] = [tables.locate(name, request.defaults)[1] for name in lookups]
+    if defines := request.defines:
         involved += defines.table, *defines.stand_ins.values()
-        premises += defines.by_position, *defines.stand_ins
+        assumptions += defines.by_position, *defines.stand_ins
     places: dict[Table, int] = {}
     for table in involved:
         facts = table.urn, table.columns, table.complete, [*table.nested.items()], table.plain
-        premises.append((*facts, table.content is None, places.setdefault(table, len(places))))
-    return premises
+        assumptions.append((*facts, table.content is None, places.setdefault(table, len(places))))
+    return assumptions
 
 
 def _answer_all(options: Options, asked: _Asked) -> dict[object, _Answer]:
-    tracer, answers = Tracer(options), {}
-    for question, located in asked:
+    tracer, answers = StatementTracer(options), {}
+    for request, located in asked:
         tables = tracer.new_tables(lambda _: None)
         tables.given = located
-        traced = tracer.trace(question, tables, Connection(question.defaults))
-        if _stands_alone(traced):
-            premises = _premises(question, traced.lookups, tables)
-            answer = _Answer(replace(traced, lookups={}), (*traced.lookups,), premises)
-            answers[_key(question)] = answer
+        traced = tracer.trace(request, tables, Connection(request.defaults))
+        if _is_self_contained(traced):
+            assumptions = _assumptions(request, traced.lookups, tables)
+            answer = _Answer(replace(traced, lookups={}), (*traced.lookups,), assumptions)
+            answers[_key(request)] = answer
     return answers
 
 
-def _stands_alone(traced: Traced) -> bool:
-    """A temporary table holds other tables, and the run has more stack than a worker."""
-    tables = [*traced.lookups.values(), *filter(None, traced.aftermath.shared.values())]
-    has_temporary = traced.aftermath.temporary or any(t.content is not None for t in tables)
+def _is_self_contained(traced: TraceResult) -> bool:
+    """Return whether a worker's answer holds in the run's own process.
+
+    A temporary table refers to other tables, and the run has more stack than a worker.
+    """
+    tables = [*traced.lookups.values(), *filter(None, traced.changes.shared.values())]
+    has_temporary = traced.changes.temporary or any(t.content is not None for t in tables)
     return not (has_temporary or traced.ran_out_of_stack)

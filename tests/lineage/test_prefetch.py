@@ -4,13 +4,13 @@ import pickle
 
 import pytest
 
-from ingest.api.executor import Executor
 from ingest import KnownDataset
+from ingest.api.executor import Executor
 from ingest.lineage.engine import Engine
 from ingest.lineage.tables import Connection, Defaults, table_of
-from ingest.lineage.tracer import Question
+from ingest.lineage.tracer import TraceRequest
 from ingest.model.naming import Namer
-from tests.sql.test_cases import CASES
+from tests.lineage.test_cases import CASES
 
 RESHAPED = {
     "name": "a table that changes between two equal statements",
@@ -48,7 +48,7 @@ def traced(case, executor):
     defaults = Defaults(case["default_db"], (*filter(None, [case["default_schema"]]),))
     statements = [each for sql in case["statements"] for each in engine.lexer.statements(sql)]
     connection = Connection(defaults)
-    in_turn = engine.ahead(statements, lambda statement: [Question(*statement, defaults)])
+    in_turn = engine.ahead(statements, lambda statement: [TraceRequest(*statement, defaults)])
     return [vars(engine.run(*statement, connection)) for statement in in_turn]
 
 

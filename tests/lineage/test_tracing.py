@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sql.more_cases import OTHERS, PARTLY_KNOWN, POSTGRES, SCHEMAS
+from tests.lineage.more_cases import OTHERS, PARTLY_KNOWN, POSTGRES, SCHEMAS
 from tests.support.sql import all_edges, edges, follow, short
 
 CASES = [("postgres", *case) for case in POSTGRES] + OTHERS
