@@ -1,10 +1,10 @@
 """Model-written, model-labelled cases over one small schema.
 
-# ruff: noqa: E501
-
 An answer such as `t.c1 < a.x b.p; t < a b` gives a column's upstream columns, and a table's
 upstream tables. A table's may be left out if they are just those of its columns.
 """
+
+# ruff: noqa: E501
 
 SCHEMAS = {
     "a": ["id", "x", "y"],

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.datahub import assert_datahub_accepts
 from tests.support.dbt import artifact, dbt_urn, described, manifest, model, node, project, source
-from tests.support.workspace import messages, step
+from tests.support.workspace import entry, messages, step
 
 
 def rule(match, operation, **config):
@@ -206,3 +206,23 @@ def test_artifacts_of_another_target_or_warehouse_are_reported(work):
     work.write("catalog.json", artifact("catalog", 1, sources=elsewhere))
     warnings = messages(work.run(recipe))
     assert "duckdb, not postgres" in warnings and "another target?: source.shop.raw.a" in warnings
+
+
+def test_a_columns_term_is_looked_up_by_its_name(work):
+    def term(id):
+        info = {"name": "Email", "definition": "", "termSource": "INTERNAL"}
+        return entry(f"urn:li:glossaryTerm:{id}", "glossaryTermInfo", info)
+
+    def terms():
+        return [each["urn"] for each in work.fields(dbt_urn("t"))["k"]["glossaryTerms"]["terms"]]
+
+    columns = described("k", config={"meta": {"datahub": {"terms": ["Email"]}}})
+    recipe = project(work, model("t", "select 1 as k", columns=columns))
+    work.replay([term("a1")], name="glossary")
+    work.run(recipe)
+    assert terms() == ["urn:li:glossaryTerm:a1"]
+
+    work.replay([term("a1"), term("b2")], name="glossary")
+    assert "A name cannot be resolved" in messages(work.run(recipe, code=3), "failures")
+    assert terms() == ["urn:li:glossaryTerm:a1"]
+    assert not work.removed(dbt_urn("t"))

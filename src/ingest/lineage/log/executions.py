@@ -49,7 +49,7 @@ class Execution(msgspec.Struct, array_like=True, gc=False):
 class JobExecution(Execution):
     """Describes an execution for which the platform also records the tables, as BigQuery does.
 
-    It needs a `time` and a `job` id. A table's name is a tuple of its parts.
+    It needs a `time` and a `job` id. A table's name is a full one, `database.schema.table`.
     """
 
     kind: Literal["query", "transfer"] = "query"
@@ -58,16 +58,16 @@ class JobExecution(Execution):
     """The log has only the start of its SQL, or only some of a transfer's sources."""
     statement_type: str = ""
     """Such as `SELECT`, `MERGE` or `CREATE_TABLE_AS_SELECT`."""
-    inputs: Sequence[tuple[str, ...]] = ()
+    inputs: Sequence[str] = ()
     """The tables that the platform says a query read. They count if the SQL cannot be traced."""
-    destination: tuple[str, ...] | None = None
+    destination: str | None = None
     """The table that it wrote, which the SQL need not name."""
     replaces: bool = False
     """Nothing that the destination held before is left."""
     discards_result: bool = False
     """The destination only holds a result that no other job reads."""
     temporary_tables: Sequence[str] = ()
-    """The bare names of the session's temporary tables that it uses."""
+    """Those of these tables that are the session's own. The SQL names them by their last part."""
     external_tables: Sequence[tuple[str, Sequence[str]]] = ()
     """The tables that it defines over files for itself alone, each with the files' URNs."""
 

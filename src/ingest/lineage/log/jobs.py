@@ -5,6 +5,7 @@ The SQL gives columns too, so it comes first. The recorded tables are the fallba
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 from ingest.api.context import Context
 from ingest.lineage.effects import Destination, permanent
@@ -63,7 +64,7 @@ class JobReplay:
         connection = self._recorder.connections.of(job, job.time)
         for name in job.temporary_tables:
             # One that was made before the log starts must not pass for a table of the same name.
-            connection.temporary.setdefault(("", name.lower()), UNSEEN_TEMPORARY)
+            connection.temporary.setdefault(("", _parts(name)[-1].lower()), UNSEEN_TEMPORARY)
         if not job.external_tables:
             return connection
         tables = {
@@ -90,7 +91,9 @@ class JobReplay:
         if not statements:
             return []
         *earlier, (sql, shape) = statements
-        variants = [recorder.register(self._engine.run(*s, connection), *s, job) for s in earlier]
+        variants = []
+        for each in earlier:
+            variants.append(recorder.register(self._engine.run(*each, connection), *each, job))
         lineage = self._engine.run(sql, shape, connection, into)
         if lineage.incomplete_names and (defaults := _defaults_for(lineage, job)):
             given, connection.defaults = connection.defaults, defaults
@@ -106,7 +109,9 @@ class JobReplay:
         if job.statement_type not in ("SELECT", "INSERT", "CREATE_TABLE_AS_SELECT"):
             return False
         written = {write.table for write in lineage.writes}
-        tables = (self._tables.lookup_permanent(name, Defaults()) for name in job.inputs)
+        tables = (
+            self._tables.lookup_permanent(_path(name, job), Defaults()) for name in job.inputs
+        )
         unseen = any(table.content is None and table.urn not in written for table in tables)
         has_effect = bool(written) or job.statement_type == "SELECT"
         return unseen and has_effect and not any(write.upstreams for write in lineage.writes)
@@ -115,7 +120,7 @@ class JobReplay:
         self, job: JobExecution, connection: Connection, failed: Lineage, sql: str, shape: str
     ) -> int | None:
         """Register the query with the tables that the platform lists for it."""
-        inputs = [self._tables.lookup(name, connection) for name in job.inputs]
+        inputs = [self._tables.lookup(_path(name, job), connection) for name in job.inputs]
         verb = job.statement_type.partition("_")[0] or "SELECT"
         operation = _OPERATIONS.get(
             "CREATE" if verb == "SELECT" and job.replaces else verb, "UNKNOWN"
@@ -163,17 +168,34 @@ class JobReplay:
         return self._recorder.register(lineage, "", "", job, (*writes,), lambda: copied)
 
 
+def _parts(name: str) -> Path:
+    """Split a full name. Only the database's may hold dots."""
+    return tuple(name.rsplit(".", 2))
+
+
+def _path(name: str, job: JobExecution) -> Path:
+    """Return a table's name as the job's SQL would have it."""
+    return ("_session", _parts(name)[-1]) if name in job.temporary_tables else _parts(name)
+
+
 def _destination(job: JobExecution) -> Destination | None:
     if job.destination is None or job.discards_result:
         return None
-    return Destination(job.destination, job.replaces)
+    if job.temporary_tables:
+        return Destination(_path(job.destination, job), job.replaces)
+    return _permanent_destination(job.destination, job.replaces)
+
+
+@lru_cache(10_000)
+def _permanent_destination(name: str, replaces: bool) -> Destination:
+    return Destination(_parts(name), replaces)
 
 
 def _defaults_for(lineage: Lineage, job: JobExecution) -> Defaults | None:
     """Return the only schema in which the job's tables have all of the bare names."""
-    paths = [path for path in (*job.inputs, job.destination or ()) if len(path) == 3]
+    paths = [_parts(name) for name in (*job.inputs, job.destination) if name]
     places = set.intersection(
-        *({path[:2] for path in paths if path[2] == name} for name in lineage.incomplete_names)
+        *({path[:2] for path in paths if path[2:] == (name,)} for name in lineage.incomplete_names)
     )
     if len(places) != 1:
         return None

@@ -44,7 +44,6 @@ class Job(Struct, array_like=True, gc=False):
     """Tables that it defines over files, each with its URIs."""
 
 
-@lru_cache(10_000)
 def split_table(name: str) -> tuple[str, ...]:
     """Split a table's name in three. A project's id may hold dots, but the other parts cannot."""
     return tuple(name.rsplit(".", 2))

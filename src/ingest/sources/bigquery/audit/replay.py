@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from ingest import Context, KnownDataset, WorkUnit, dataset_name, make_urn
 from ingest.lineage import JobExecution, QueryLog
@@ -48,14 +48,14 @@ def job_units(
         denies=scope.denies,
         omit=[output for output, wanted in included.items() if not wanted],
     )
-    yield from log.read_jobs((_execution(job, journal, config) for job in journal), "BigQuery")
+    yield from log.read_jobs(map(partial(_execution, journal, config), journal), "BigQuery")
     # An input that failed has not moved its mark, and no other failure so far concerns the marks.
     ctx.checkpoint()
 
 
-def _execution(job: Job, journal: Journal, config: SharedConfig) -> JobExecution:
+def _execution(journal: Journal, config: SharedConfig, job: Job) -> JobExecution:
     project, _, dataset = (job.default_dataset or "").rpartition(".")
-    temporary = _temporary_tables(job)
+    temporary, name = _temporary_tables(job), job.destination
     execution = JobExecution(
         job.sql,
         job.place,
@@ -65,25 +65,24 @@ def _execution(job: Job, journal: Journal, config: SharedConfig) -> JobExecution
         f"{job.project}:{job.id}",
         project or job.project,
         dataset or None,
-        login=job.user,
-        truncated=job.truncated,
-        statement_type=job.statement_type,
-        replaces=job.replaces,
     )
-    if job.kind == "query":
-        execution.inputs = tuple([temporary.get(name) or split_table(name) for name in job.inputs])
-        execution.temporary_tables = [name for _, name in temporary.values()]
+    # Keyword arguments would cost several times as much, for each of millions of jobs.
+    execution.login, execution.statement_type = job.user, job.statement_type
+    execution.inputs, execution.temporary_tables = job.inputs, temporary
+    execution.destination, execution.replaces = name, job.replaces
+    execution.truncated = job.truncated
+    if name and name not in journal.inputs:
+        execution.discards_result = split_table(name)[1].startswith(
+            config.temp_table_dataset_prefix
+        )
+    if job.files:
         execution.external_tables = [(n, storage_urns(uris, config)) for n, uris in job.files]
-    elif job.kind == "copy":
+    if job.kind == "copy":
         selects = (f"SELECT * FROM {quoted(*split_table(name))}" for name in job.inputs)
         execution.kind, execution.sql = "transfer", " UNION ALL ".join(selects)
-    else:
+    elif job.kind == "load":
         execution.kind, execution.sql = "transfer", ""
         execution.upstreams = storage_urns(job.inputs, config)
-    if name := job.destination:
-        execution.destination = temporary.get(name) or split_table(name)
-        is_hidden = split_table(name)[1].startswith(config.temp_table_dataset_prefix)
-        execution.discards_result = is_hidden and name not in journal.inputs
     return execution
 
 
@@ -93,23 +92,23 @@ def _user(email: str) -> str:
     return make_urn("corpuser", email.partition("@")[0].strip() or email)
 
 
-def _temporary_tables(job: Job) -> dict[str, tuple[str, str]]:
-    """Map the full names of the session's own tables to the names that its SQL has for them."""
-    found = {}
+def _temporary_tables(job: Job) -> list[str]:
+    """Return the session's own tables. They are in a hidden dataset that the SQL does not name."""
+    found = []
     for name in (*job.inputs, job.destination or "") if job.kind == "query" else ():
         if "._" in name and ".anon" not in name:
-            _, dataset, table = split_table(name)
+            dataset = split_table(name)[1]
             if dataset.startswith("_") and dataset not in job.sql:
-                found[name] = "_session", table
+                found.append(name)
     return found
 
 
-def _session(job: Job, temporary: Iterable[str]) -> str | None:
+def _session(job: Job, temporary: list[str]) -> str | None:
     """Return an id for the job's session or script.
 
     Only the job history names a session, but each has a hidden dataset of its own.
     """
-    place = next(iter(temporary), "").rpartition(".")[0]
+    place = temporary[0].rpartition(".")[0] if temporary else ""
     if job.session or (place and not (job.script and "._script" in place)):
         return job.session or place
     script = job.script or (job.id if job.statement_type == "SCRIPT" else None)
