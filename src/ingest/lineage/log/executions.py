@@ -52,10 +52,10 @@ class JobExecution(Execution):
     It needs a `time` and a `job` id. A table's name is a full one, `database.schema.table`.
     """
 
-    kind: Literal["query", "transfer"] = "query"
-    """A transfer is no query. It copies what `sql` selects, or else the URNs in `upstreams`."""
+    kind: Literal["query", "copy", "load"] = "query"
+    """A copy takes what `sql` selects, and a load the URNs in `upstreams`. Neither is a query."""
     truncated: bool = False
-    """The log has only the start of its SQL, or only some of a transfer's sources."""
+    """The log has only the start of its SQL, or only some of the sources of a copy or load."""
     statement_type: str = ""
     """Such as `SELECT`, `MERGE` or `CREATE_TABLE_AS_SELECT`."""
     inputs: Sequence[str] = ()

@@ -157,7 +157,7 @@ class JobReplay:
         """Register a copy or a load, which writes a table and is no query."""
         if job.truncated:
             self._ctx.warn("The log has only some of a job's sources", job.place)
-        if job.sql:
+        if job.kind == "copy" and job.sql:
             lineage = self._engine.run(job.sql, job.sql, connection, into)
             writes = lineage.writes
         else:

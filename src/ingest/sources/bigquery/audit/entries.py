@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Literal
 
 import msgspec
-from msgspec import Struct
 
 from ingest import Context
 from ingest.io import milliseconds
+from ingest.lineage import JobExecution
 from ingest.sources.bigquery.audit import formats
 
 _REPLACING = ("WRITE_TRUNCATE", "WRITE_TRUNCATE_DATA", "WRITE_EMPTY")
@@ -16,32 +15,19 @@ _NO_STATUS, _NO_STATISTICS = formats.JobStatus(), formats.Statistics()
 _decode_events = msgspec.json.Decoder(formats.Events).decode
 
 
-class Job(Struct, array_like=True, gc=False):
-    """Describes a finished job, whichever record it is from. A table is `project.dataset.table`."""
+class Job(JobExecution):
+    """Describes a finished job, whichever record it is from. `time` is when it ended.
 
-    project: str
-    id: str
-    end: int
-    place: str
-    """Where the log has it, for messages."""
-    kind: Literal["query", "copy", "load"] = "query"
-    user: str | None = None
-    sql: str = ""
-    truncated: bool = False
-    statement_type: str = ""
+    Until it is given to the log, `user` is an address, and a load's `inputs` are URIs.
+    """
+
+    project: str = ""
+    id: str = ""
     default_dataset: str | None = None
-    destination: str | None = None
-    replaces: bool = False
-    """Nothing that the destination held before is left."""
-    inputs: tuple[str, ...] = ()
-    """The tables that BigQuery says it read, or a load's URIs."""
     script: str | None = None
     """The id of the job that it is a statement of."""
-    session: str | None = None
     start: int = 0
     old_format: bool = False
-    files: tuple[tuple[str, list[str]], ...] = ()
-    """Tables that it defines over files, each with its URIs."""
 
 
 def split_table(name: str) -> tuple[str, ...]:
@@ -90,7 +76,8 @@ def _job(entry: formats.Entry, place: str) -> Job | None:
         raise _SplitError if entry.split else ValueError("its job has no configuration")
     if not (end := statistics.end_time or entry.timestamp):
         raise ValueError("it has no `timestamp`")
-    job = Job(*_job_name(record.job_name), milliseconds(end), place)
+    project, id = _job_name(record.job_name)
+    job = Job("", place, milliseconds(end), project=project, id=id)
     task = _take_task(job, configuration, statistics)
     if task is None or configuration.dry_run:
         return None
@@ -132,7 +119,9 @@ def _take_task(
         job.sql, job.statement_type = task.query or "", task.statement_type or ""
         job.default_dataset = _dotted(task.default_dataset)
         if task.table_definitions:
-            job.files = tuple((t.name or "", t.source_uris or []) for t in task.table_definitions)
+            job.external_tables = [
+                (t.name or "", t.source_uris or ()) for t in task.table_definitions
+            ]
         if statistics.parent_job_name:
             job.script = statistics.parent_job_name.rpartition("/")[2]
         if job.statement_type in ("SCRIPT", "CALL") and statistics.create_time:

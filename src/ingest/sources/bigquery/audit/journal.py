@@ -72,7 +72,7 @@ class Journal:
                     continue
                 # The old format does not name a statement's script.
                 if job.old_format and job.start:
-                    others = jobs(_STATEMENTS_MEANWHILE, job.user, job.start, job.end)
+                    others = jobs(_STATEMENTS_MEANWHILE, job.user, job.start, job.time)
                     if any(other.id != job.id and other.sql in job.sql for other in others):
                         continue
                 yield job
@@ -97,7 +97,7 @@ class Journal:
                 job.script = child[1]
             data = encode(job)
             # One such job would expire all that the pipeline has ever seen.
-            if not 0 < job.end < tomorrow:
+            if not 0 < job.time < tomorrow:
                 self._ctx.fail("An entry is malformed", f"{job.place}: its time is out of range")
                 continue
             if job.kind != "load":
@@ -112,7 +112,7 @@ class Journal:
                 job.id,
                 job.old_format,
                 is_script,
-                job.end,
+                job.time,
                 user,
                 job.script,
                 at,

@@ -107,13 +107,13 @@ def _job(row: Json, end: str) -> Job:
 
     destination = row.get("destination_table") or {}
     return Job(
-        row["project_id"],
-        row["job_id"],
-        milliseconds(row[end].isoformat()),
-        f"job {row['project_id']}:{row['job_id']}",
-        row["job_type"].lower(),
-        row["user_email"],
         row["query"] or "",
+        f"job {row['project_id']}:{row['job_id']}",
+        milliseconds(row[end].isoformat()),
+        row["user_email"],
+        project=row["project_id"],
+        id=row["job_id"],
+        kind=row["job_type"].lower(),
         statement_type=row["statement_type"] or "",
         destination=named(destination) if destination.get("table_id") else None,
         inputs=tuple(map(named, row.get("referenced_tables") or ())),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 from ingest import Context, KnownDataset, WorkUnit, dataset_name, make_urn
-from ingest.lineage import JobExecution, QueryLog
+from ingest.lineage import QueryLog
 from ingest.sources.bigquery.access import quoted
 from ingest.sources.bigquery.audit.entries import Job, split_table
 from ingest.sources.bigquery.audit.journal import Journal
@@ -48,42 +48,29 @@ def job_units(
         denies=scope.denies,
         omit=[output for output, wanted in included.items() if not wanted],
     )
-    yield from log.read_jobs(map(partial(_execution, journal, config), journal), "BigQuery")
+    yield from log.read_jobs(map(partial(_completed, journal, config), journal), "BigQuery")
     # An input that failed has not moved its mark, and no other failure so far concerns the marks.
     ctx.checkpoint()
 
 
-def _execution(journal: Journal, config: SharedConfig, job: Job) -> JobExecution:
+def _completed(journal: Journal, config: SharedConfig, job: Job) -> Job:
+    """Fill in what the log needs and BigQuery only implies."""
     project, _, dataset = (job.default_dataset or "").rpartition(".")
-    temporary, name = _temporary_tables(job), job.destination
-    execution = JobExecution(
-        job.sql,
-        job.place,
-        job.end,
-        job.user and _user(job.user),
-        _session(job, temporary),
-        f"{job.project}:{job.id}",
-        project or job.project,
-        dataset or None,
-    )
-    # Keyword arguments would cost several times as much, for each of millions of jobs.
-    execution.login, execution.statement_type = job.user, job.statement_type
-    execution.inputs, execution.temporary_tables = job.inputs, temporary
-    execution.destination, execution.replaces = name, job.replaces
-    execution.truncated = job.truncated
-    if name and name not in journal.inputs:
-        execution.discards_result = split_table(name)[1].startswith(
-            config.temp_table_dataset_prefix
-        )
-    if job.files:
-        execution.external_tables = [(n, storage_urns(uris, config)) for n, uris in job.files]
+    job.database, job.schema = project or job.project, dataset or None
+    job.job, job.login, job.user = f"{job.project}:{job.id}", job.user, job.user and _user(job.user)
+    job.temporary_tables = _temporary_tables(job)
+    job.session = job.session or _session(job)
+    if job.destination and job.destination not in journal.inputs:
+        holder = split_table(job.destination)[1]
+        job.discards_result = holder.startswith(config.temp_table_dataset_prefix)
+    if job.external_tables:
+        job.external_tables = [(n, storage_urns(uris, config)) for n, uris in job.external_tables]
     if job.kind == "copy":
         selects = (f"SELECT * FROM {quoted(*split_table(name))}" for name in job.inputs)
-        execution.kind, execution.sql = "transfer", " UNION ALL ".join(selects)
+        job.sql = " UNION ALL ".join(selects)
     elif job.kind == "load":
-        execution.kind, execution.sql = "transfer", ""
-        execution.upstreams = storage_urns(job.inputs, config)
-    return execution
+        job.upstreams = storage_urns(job.inputs, config)
+    return job
 
 
 @lru_cache(10_000)
@@ -103,14 +90,14 @@ def _temporary_tables(job: Job) -> list[str]:
     return found
 
 
-def _session(job: Job, temporary: list[str]) -> str | None:
+def _session(job: Job) -> str | None:
     """Return an id for the job's session or script.
 
     Only the job history names a session, but each has a hidden dataset of its own.
     """
-    place = temporary[0].rpartition(".")[0] if temporary else ""
-    if job.session or (place and not (job.script and "._script" in place)):
-        return job.session or place
+    place = job.temporary_tables[0].rpartition(".")[0] if job.temporary_tables else ""
+    if place and not (job.script and "._script" in place):
+        return place
     script = job.script or (job.id if job.statement_type == "SCRIPT" else None)
     return script and f"{job.project}:{script}"
 

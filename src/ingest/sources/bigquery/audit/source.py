@@ -87,7 +87,7 @@ class BigQueryAuditSource(Source):
         end = None if config.end_time is None else milliseconds(config.end_time)
         start = 0 if config.start_time is None else moment(config.start_time, end)
         jobs = jobs_in(file_entries(log_files(path, ctx), ctx), ctx)
-        return (job for job in jobs if start <= job.end < (end or 2**62)) if start or end else jobs
+        return (job for job in jobs if start <= job.time < (end or 2**62)) if start or end else jobs
 
     def _feeds(self, stack: ExitStack) -> list[Feed]:
         config = self.config
