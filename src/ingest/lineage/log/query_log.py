@@ -1,40 +1,42 @@
-"""The public way from executed statements to work units."""
+"""Gives plugins the lineage and usage in a history of executed statements."""
 
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from ingest.api.context import Context
-from ingest.api.views import KnownDataset
 from ingest.api.work_unit import WorkUnit
+from ingest.io.times import DAY
 from ingest.lineage.double_quotes import with_single_quoted_strings
 from ingest.lineage.engine import Engine
 from ingest.lineage.lineage import ColumnEdge, Lineage, Write
 from ingest.lineage.log.config import LogConfig
-from ingest.lineage.log.connections import Connections, defaults_of
-from ingest.lineage.log.executions import Execution, in_order
+from ingest.lineage.log.executions import Execution, JobExecution, in_order
+from ingest.lineage.log.jobs import JobReplay
 from ingest.lineage.log.recorder import Recorder
-from ingest.lineage.log.units import Output
-from ingest.lineage.tables import Defaults, Path, Tables, table_of
+from ingest.lineage.log.units import OUTPUTS
+from ingest.lineage.tables import Defaults, Find, Path, Tables, defaults_of, table_finder
 from ingest.lineage.text import Statements
-from ingest.lineage.tracer import Question
-from ingest.lineage.values import Table
 from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.model.urn import PREFIX
+
+_E = TypeVar("_E", bound=Execution)
 
 
 class QueryLog:
     """Turns the statements that a platform ran into lineage, queries, operations and usage.
 
     The catalog adds each run's results to those of earlier runs, counts an execution once however
-    often it is read, and expires old edges. Make one log in a run, and call `read` once.
+    often it is read, and expires old edges. Make one log in a run, and read it once.
 
     - `find` returns the schema for a dataset's URN. The default is `ctx.find_dataset`.
     - `dialect` and `name_parts`, the number of parts in a full name, default to the platform's.
     - `temporary_names` are patterns for tables that lineage passes through.
     - `assume_insert_names` takes an unknown target's column names from the SELECT.
+    - `lowercase_columns` puts columns' names in lower case.
     - `wants` tells by URN which tables get lineage and usage. Any table may be an upstream.
     - `denies` tells which tables are secret: a query on one counts, but its text is not stored.
     - `omit` may hold `lineage`, `view_lineage`, `usage`, `queries` and `query_usage`.
@@ -46,7 +48,7 @@ class QueryLog:
         namer: Namer,
         config: LogConfig | None = None,
         *,
-        find: Callable[[str], KnownDataset | None] | None = None,
+        find: Find | None = None,
         dialect: str | None = None,
         name_parts: int | None = None,
         temporary_names: Sequence[str] = (),
@@ -54,18 +56,14 @@ class QueryLog:
         lowercase_columns: bool = False,
         wants: Callable[[str], bool] = lambda _: True,
         denies: Callable[[str], bool] = lambda _: False,
-        omit: Collection[Output] = (),
+        omit: Collection[str] = (),
     ) -> None:
-        def find_table(urn: str) -> Table | None:
-            known = (find or ctx.find_dataset)(urn)
-            if known is None:
-                return None
-            return table_of(replace(known, urn=urn) if namer.lowercase else known)
-
+        if unknown := sorted(set(omit).difference(OUTPUTS)):
+            raise ValueError(f"{unknown[0]!r} cannot be omitted; use any of {', '.join(OUTPUTS)}")
         config = config or LogConfig()
         engine = Engine(
             namer,
-            find_table,
+            table_finder(find or ctx.find_dataset, namer),
             dialect=dialect,
             name_parts=name_parts,
             temporary_names=temporary_names,
@@ -75,21 +73,36 @@ class QueryLog:
             executor=ctx._executor,
         )
         self._engine, self._ctx = engine, ctx
-        self._recorder = Recorder(engine, namer, config, ctx, wants, omit, denies)
+        self._recorder = Recorder(engine, namer, config, ctx, wants, denies, omit)
         self._rewrites_quotes = config.mask_literals and engine.dialect == "sqlite"
         self._defined_names: set[str] = set()
-        self._connections = Connections()
         self._time, self._seen_then = UNDATED, set[int]()
 
     def read(self, executions: Iterable[Execution]) -> Iterator[WorkUnit]:
         """Follow the executions in the order of their times, and then yield the work units."""
         with closing(self._recorder):
-            entries = ((time, each, self._split(each)) for time, each in in_order(executions))
-            for time, execution, statements in self._engine.ahead(entries, self._questions):
-                if time != self._time:
-                    self._time, self._seen_then = time, set()
+            ordered = in_order(self._plausible(executions))
+            scripts = ((each, self._split(each), None, moment) for moment, each in ordered)
+            for execution, statements, _, moment in self._recorder.prefetch(scripts):
+                if moment != self._time:
+                    self._time, self._seen_then = moment, set()
                 self._replay(execution, statements)
             yield from self._recorder.units(self._time)
+
+    def read_jobs(self, jobs: Iterable[JobExecution], platform: str) -> Iterator[WorkUnit]:
+        """Like `read`, for jobs that come once each and in order. `platform` is for messages."""
+        with closing(self._recorder):
+            JobReplay(self._recorder, self._ctx, platform).follow(self._plausible(jobs))
+            yield from self._recorder.units()
+
+    def _plausible(self, executions: Iterable[_E]) -> Iterator[_E]:
+        """Leave out impossible times. One in the future would expire all of the lineage."""
+        tomorrow = time.time() * 1000 + DAY
+        for each in executions:
+            if 0 <= each.time <= tomorrow:
+                yield each
+            else:
+                self._ctx.fail("An entry is malformed", f"{each.place}: its time is out of range")
 
     def _split(self, execution: Execution) -> Statements:
         statements = self._engine.lexer.statements(execution.sql)
@@ -103,22 +116,17 @@ class QueryLog:
         ]
 
     def _columns_of(self, defaults: Defaults, name: Path) -> list[str] | None:
-        """By the catalog alone: statements are split before the earlier ones have been traced."""
+        """Return a table's known columns. Earlier statements have not been traced yet."""
         table, _ = self._engine.tables.locate(name, defaults)
         return [column.lower() for column in table.columns] if table.complete else None
 
-    def _questions(self, entry: tuple[int, Execution, Statements]) -> Iterator[Question]:
-        _, execution, statements = entry
-        defaults = defaults_of(execution.database, execution.schema)
-        return self._recorder.questions(statements, defaults)
-
     def _replay(self, execution: Execution, statements: Statements) -> None:
-        recorder, connection = self._recorder, self._connections.of(execution, self._time)
+        recorder, connection = self._recorder, self._recorder.connections.of(execution, self._time)
         stated = execution.upstreams, execution.downstreams
         if execution.downstreams:
             # The statement is about the entry as a whole, however many statements that has.
             for sql, shape in statements[:-1]:
-                recorder.trace(sql, shape, connection)
+                self._engine.run(sql, shape, connection)
             statements = statements[-1:] or [("", "")]
         origin = execution.time, execution.user, execution.session, execution.job
         entry = f"{(*origin, execution.database, execution.schema, *stated)}{execution.sql}"
@@ -128,22 +136,24 @@ class QueryLog:
             execution.time = UNDATED
         elif execution.time != UNDATED:
             self._seen_then.add(hash(entry))
-        has_bearing = False
+        is_relevant = False
         for number, (sql, shape) in enumerate(statements):
             defaults = connection.defaults
-            lineage = recorder.trace(sql, shape, connection)
+            lineage = self._engine.run(sql, shape, connection)
             restated = None
             if execution.downstreams:
-                restated = partial(as_stated, lineage, execution, self._engine.tables, defaults)
-            if reading := recorder.reading(lineage, sql, shape, execution, stated, restated):
-                recorder.add_event(reading, f"{number}{entry}", execution, self._time)
-                has_bearing = True
-        if repeats and has_bearing:
+                restated = partial(_as_stated, lineage, execution, self._engine.tables, defaults)
+            if variant := recorder.register(lineage, sql, shape, execution, stated, restated):
+                recorder.add_event(variant, f"{number}{entry}", execution, self._time)
+                is_relevant = True
+        if repeats and is_relevant:
             self._ctx.warn("An entry repeats another exactly, and counts once", execution.place)
 
 
-def as_stated(parsed: Lineage, execution: Execution, tables: Tables, defaults: Defaults) -> Lineage:
-    """The stated tables, with whatever the SQL shows of their columns."""
+def _as_stated(
+    parsed: Lineage, execution: Execution, tables: Tables, defaults: Defaults
+) -> Lineage:
+    """Return the tables that the log states, with whatever the SQL shows of their columns."""
     lineage = Lineage()
 
     def urns(names: tuple[str, ...]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The inputs that Google serves, each read from where the last run ended."""
+"""Reads the inputs that Google serves, each from where the last run ended."""
 
 import time
 from abc import ABC, abstractmethod
@@ -11,8 +11,7 @@ import msgspec
 from ingest import Context, Json
 from ingest.io import DAY, milliseconds, moment
 from ingest.sources.bigquery.access import ApiError, quoted
-from ingest.sources.bigquery.audit.entries import jobs_in
-from ingest.sources.bigquery.audit.job import Job, split_table
+from ingest.sources.bigquery.audit.entries import Job, jobs_in, split_table
 from ingest.sources.bigquery.config import SharedConfig
 
 if TYPE_CHECKING:
@@ -23,6 +22,8 @@ _LONGEST_JOB = DAY
 
 
 class Feed(ABC):
+    """Lists the jobs that ended in a window of time."""
+
     name: str
     """For messages, and for its mark in the pipeline's state."""
 
@@ -34,7 +35,7 @@ class Feed(ABC):
 
 
 def resumed(feed: Feed, config: SharedConfig, ctx: Context) -> Iterator[Job]:
-    """The feed's jobs since its mark, which then moves on."""
+    """Yield the feed's jobs since its mark, and then move the mark on."""
     now = int(time.time() * 1000)
     end = now if config.end_time is None else min(milliseconds(config.end_time), now)
     marks = ctx.state.setdefault("marks", {})
@@ -67,7 +68,7 @@ def _iso(time: int) -> str:
 
 
 class JobsView(Feed):
-    """INFORMATION_SCHEMA.JOBS."""
+    """Reads INFORMATION_SCHEMA.JOBS."""
 
     _NEEDS = "bigquery.jobs.listAll"
     _COLUMNS = """
@@ -106,13 +107,13 @@ def _job(row: Json, end: str) -> Job:
 
     destination = row.get("destination_table") or {}
     return Job(
-        row["project_id"],
-        row["job_id"],
-        milliseconds(row[end].isoformat()),
-        f"job {row['project_id']}:{row['job_id']}",
-        row["job_type"].lower(),
-        row["user_email"],
         row["query"] or "",
+        f"job {row['project_id']}:{row['job_id']}",
+        milliseconds(row[end].isoformat()),
+        row["user_email"],
+        project=row["project_id"],
+        id=row["job_id"],
+        kind=row["job_type"].lower(),
         statement_type=row["statement_type"] or "",
         destination=named(destination) if destination.get("table_id") else None,
         inputs=tuple(map(named, row.get("referenced_tables") or ())),
@@ -122,7 +123,7 @@ def _job(row: Json, end: str) -> Job:
 
 
 class SinkTable(Feed):
-    """The table that a log sink writes: partitioned, or one shard for each day."""
+    """Reads the table that a log sink writes: partitioned, or one shard for each day."""
 
     _NEEDS = "bigquery.jobs.create or bigquery.tables.getData"
 

@@ -4,6 +4,8 @@ An answer such as `t.c1 < a.x b.p; t < a b` gives a column's upstream columns, a
 upstream tables. A table's may be left out if they are just those of its columns.
 """
 
+# ruff: noqa: E501
+
 SCHEMAS = {
     "a": ["id", "x", "y"],
     "b": ["id", "p", "q"],
