@@ -165,7 +165,10 @@ def test_the_steps_of_the_guide_make_a_warehouse_and_a_sink(work, monkeypatch):
     reader, check, sink = blocks[1:5], blocks[5], blocks[8]
     work.write("plugins/duck.py", reader[0])
     assert messages(work.run(step("duck", path="shop.duckdb"))) == ""
-    assert upstreams(catalog_edges(work, "shop."), "main.zips") == {"sales.customers", "sales.orders"}
+    assert upstreams(catalog_edges(work, "shop."), "main.zips") == {
+        "sales.customers",
+        "sales.orders",
+    }
 
     work.write("plugins/duck.py", "\n".join(reader))
     recipe = step("duck", path="shop.duckdb", query_log="log.csv", **STATEFUL)

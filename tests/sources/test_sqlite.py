@@ -4,9 +4,10 @@ from contextlib import closing
 import pytest
 import sqlalchemy
 
-from ingest.sources.sql import dialects
+from ingest.sources.sql import source as sql_source
 from ingest.sources.sql.connection import parse_url
 from ingest.sources.sql.dialects.inspector import InspectorCatalog
+from ingest.sources.sql.dialects.sqlite import SQLiteCatalog
 from ingest.sources.sql.generic import SQLAlchemySource
 from ingest.sources.sql.sqlite import SQLiteSource
 from ingest.testing import check_reader
@@ -36,9 +37,9 @@ def schema(work):
     work.sql(SCHEMA)
 
 
-@pytest.mark.parametrize("reader", [dialects.sqlite.SQLiteCatalog, InspectorCatalog])
+@pytest.mark.parametrize("reader", [SQLiteCatalog, InspectorCatalog])
 def test_columns_keys_and_views(work, monkeypatch, reader):
-    monkeypatch.setattr(dialects.sqlite, "SQLiteCatalog", reader)
+    monkeypatch.setitem(sql_source._CATALOGS, "sqlite", reader)
     assert (
         work.run(step("sqlalchemy", platform="sqlite", connect_uri="sqlite:///shop.db"))["warnings"]
         == []
@@ -145,7 +146,7 @@ def test_unnamed_keys_get_distinct_names_and_shadow_tables_are_left_out(work):
 
 
 def test_a_writers_lock_ends_the_run_at_the_first_wait(work, monkeypatch):
-    describe, tries = dialects.sqlite.SQLiteCatalog.describe, []
+    describe, tries = SQLiteCatalog.describe, []
 
     def while_locked(*arguments):
         tries.append(arguments)
@@ -153,6 +154,6 @@ def test_a_writers_lock_ends_the_run_at_the_first_wait(work, monkeypatch):
             writer.execute("BEGIN EXCLUSIVE")
             return describe(*arguments)
 
-    monkeypatch.setattr(dialects.sqlite.SQLiteCatalog, "describe", while_locked)
+    monkeypatch.setattr(SQLiteCatalog, "describe", while_locked)
     report = work.run(step("sqlite", **SHOP, options={"connect_args": {"timeout": 0}}), code=1)
     assert "`options.connect_args.timeout`" in report["error"] and len(tries) == 1

@@ -1,7 +1,6 @@
 """The lineage of views, traced once every table that they may name has been seen."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +11,7 @@ from ingest.api.work_unit import WorkUnit
 from ingest.io.scratch import scratch_database
 from ingest.lineage.engine import Engine
 from ingest.lineage.lineage import upstream_lineage
-from ingest.lineage.tables import Defaults, table_of
+from ingest.lineage.tables import Defaults, table_finder
 from ingest.lineage.tracer import Definition
 from ingest.lineage.values import Table
 from ingest.model.naming import Namer
@@ -39,6 +38,7 @@ class Views:
 
     def __init__(self, namer: Namer, ctx: Context) -> None:
         self._namer, self._ctx = namer, ctx
+        self._find = table_finder(self.known, namer)
         self._db = scratch_database(_SCHEMA)
 
     def close(self) -> None:
@@ -77,9 +77,9 @@ class Views:
         alike = self._db.execute(query, (urn.lower(),)).fetchall()
         alike = [row for row in alike if row[0] == urn] or alike
         if len(alike) != 1:
-            return None if alike else self._in_catalog(urn)
+            return None if alike else self._ctx.find_dataset(urn)
         found, columns, plain, unread = alike[0]
-        if unread and (known := self._in_catalog(found)) and known.urn == found:
+        if unread and (known := self._ctx.find_dataset(found)) and known.urn == found:
             return known
         return KnownDataset(found, columns and msgspec.json.decode(columns), bool(plain))
 
@@ -113,12 +113,3 @@ class Views:
             defaults = Defaults(path[0] if len(path) > 2 else None, (schema,))
             definition = Definition(self._find(urn) or Table(urn), by_position=True)
             yield _View(urn, path, kind, (sql, defaults, definition))
-
-    def _find(self, urn: str) -> Table | None:
-        known = self.known(urn)
-        return table_of(known) if known else None
-
-    def _in_catalog(self, urn: str) -> KnownDataset | None:
-        """A recipe that asks for lower case gets it, however the catalog spells the name."""
-        known = self._ctx.find_dataset(urn)
-        return replace(known, urn=urn) if known and self._namer.lowercase else known

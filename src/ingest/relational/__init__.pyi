@@ -2,6 +2,7 @@ from .column_types import column_type as column_type
 from .config import (
     Domains as Domains,
     NamingConfig as NamingConfig,
+    Profiling as Profiling,
     RelationalConfig as RelationalConfig,
     WarehouseConfig as WarehouseConfig,
 )
@@ -10,7 +11,6 @@ from .platforms import (
     Traits as Traits,
     register_platform as register_platform,
 )
-from .profiling.config import Profiling as Profiling
 from .reader import Reader as Reader
 from .tables import (
     Column as Column,

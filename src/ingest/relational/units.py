@@ -93,9 +93,8 @@ def _fields(
         yield name, _annotated(field, top)
         return
     inside, lower = top.fields or {}, namer.rule.lowercase_fields
-    for number, (dotted, field) in enumerate(
-        schema_fields(name, type, nullable=nullable, lower=lower)
-    ):
+    fields = schema_fields(name, type, nullable=nullable, lower=lower)
+    for number, (dotted, field) in enumerate(fields):
         described = inside.get(dotted[len(name) + 1 :].lower()) if number else top
         yield dotted, _annotated(field, described) if described else field
 

@@ -10,7 +10,6 @@ from pyhive import hive
 from benchmarks import servers
 from benchmarks.agreement import field_facts
 from ingest.model.field_paths import simple_path
-from ingest.sources.hive import database
 from ingest.sources.hive.source import HiveSource
 from ingest.testing import check_reader
 from tests.support.datahub import assert_datahub_accepts, datahub_ingest
@@ -63,7 +62,7 @@ def fields(work, name):
 
 @pytest.mark.parametrize("bulk_from", [0, 20])
 def test_tables_columns_and_views(work, spark_server, monkeypatch, bulk_from):
-    monkeypatch.setattr(database, "_BULK_FROM", bulk_from)
+    monkeypatch.setattr("ingest.sources.hive.source._BULK_FROM", bulk_from)
     assert messages(work.run(source(spark_server))) == ""
     orders, columns = work.get(urn("shop.orders", "hive")), fields(work, "shop.orders")
     assert [*columns] == [

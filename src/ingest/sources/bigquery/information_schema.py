@@ -63,9 +63,8 @@ class InformationSchemaReader:
 
     def kinds(self) -> dict[str, Kind]:
         for row in self._api.rows(self._place[0], _TABLES.format(self._views), _LISTING):
-            table = self._tables[row["table_name"]] = BigQueryTable(
-                row["table_name"], kind_of(row["table_type"])
-            )
+            name = row["table_name"]
+            table = self._tables[name] = BigQueryTable(name, kind_of(row["table_type"]))
             ddl = row.get("ddl") or ""
             self._may_have_keys |= not ddl or " KEY" in ddl
             _take_base(table, row)

@@ -44,7 +44,6 @@ class CappedProfiling(Profiling):
 class BigQueryConfig(SharedConfig, RelationalConfig):
     """Adds the options for listing tables."""
 
-    platform_instance: ClassVar[None] = None  # type: ignore[misc]
     profiling: CappedProfiling = Field(
         default_factory=CappedProfiling, description="Statistics of the rows."
     )

@@ -70,10 +70,8 @@ def table_of(resource: Json) -> BigQueryTable:
     if origin := resource.get("snapshotDefinition") or resource.get("cloneDefinition"):
         table.copy_of = _path(origin["baseTableReference"])
     if external := resource.get("externalDataConfiguration"):
-        table.uris, table.file_format = (
-            external.get("sourceUris", []),
-            external.get("sourceFormat", ""),
-        )
+        table.uris = external.get("sourceUris", [])
+        table.file_format = external.get("sourceFormat", "")
     if "numRows" in resource:
         numbers = (resource.get(key, 0) for key in ("numRows", "numBytes", "lastModifiedTime"))
         table.size = Size(*map(int, numbers))

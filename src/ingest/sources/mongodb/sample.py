@@ -30,7 +30,7 @@ _Layout = tuple[tuple[str, ...], tuple[type, ...]]
 class Field:
     """A field, or the document itself. Documents in an array count as if in its place."""
 
-    __slots__ = ("_layouts", "documents", "elements", "fields", "is_map", "types")
+    __slots__ = ("documents", "elements", "fields", "is_map", "layouts", "types")
 
     def __init__(self) -> None:
         self.types = Counter[type]()
@@ -38,7 +38,7 @@ class Field:
         self.documents = 0
         self.fields: dict[str, Field] = {}
         self.is_map = False
-        self._layouts: dict[_Layout, list[Any]] = {}
+        self.layouts: dict[_Layout, list[Any]] = {}
 
     @property
     def present(self) -> int:
@@ -46,7 +46,7 @@ class Field:
 
 
 class Sample:
-    """Most documents repeat a layout of keys and types, so each costs just one look-up."""
+    """Counts documents' fields. Most repeat a layout of keys and types, which costs one look-up."""
 
     def __init__(self, documents: Iterable[dict[str, Any]]) -> None:
         self.root = Field()
@@ -58,7 +58,7 @@ class Sample:
 
     def _add_document(self, field: Field, document: dict[str, Any]) -> None:
         layout = tuple(document), tuple(map(type, document.values()))
-        entry = field._layouts.get(layout) or self._add_layout(field, layout)
+        entry = field.layouts.get(layout) or self._add_layout(field, layout)
         entry[0] += 1
         for key, inner, add in entry[2]:
             add(inner, document[key])
@@ -82,7 +82,7 @@ class Sample:
 
     def _add_layout(self, field: Field, layout: _Layout) -> list[Any]:
         """Its count, its fields, and how to go into those that hold more."""
-        if len(field._layouts) >= _LAYOUTS_KEPT or len(layout[0]) > _MAX_KEYS:
+        if len(field.layouts) >= _LAYOUTS_KEPT or len(layout[0]) > _MAX_KEYS:
             self._settle(field)
         fields = [self._field(field, key) for key in layout[0]]
         adders = {dict: self._add_document, list: self._add_array}
@@ -91,7 +91,7 @@ class Sample:
             for key, kind, inner in zip(*layout, fields, strict=True)
             if kind in adders and inner is not field.fields.get(ANY_KEY)
         ]
-        entry = field._layouts[layout] = [0, fields, deeper]
+        entry = field.layouts[layout] = [0, fields, deeper]
         return entry
 
     def _field(self, parent: Field, key: str) -> Field:
@@ -107,11 +107,11 @@ class Sample:
 
     def _settle(self, field: Field, *, last: bool = False) -> None:
         """Count the layouts into the fields, and see whether the keys are data."""
-        for (_, kinds), (count, fields, _) in field._layouts.items():
+        for (_, kinds), (count, fields, _) in field.layouts.items():
             field.documents += count
             for kind, inner in zip(kinds, fields, strict=True):
                 inner.types[kind] += count
-        field._layouts.clear()
+        field.layouts.clear()
         if field is self.root or field.is_map:
             return
         if len(field.fields) > _MAX_KEYS or (last and _looks_like_a_map(field)):

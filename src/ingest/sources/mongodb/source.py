@@ -26,6 +26,7 @@ from ingest.sources.mongodb.schema import describe, schema_in
 if TYPE_CHECKING:
     from ingest.sources.mongodb.server import Server
 
+_SCHEMALESS = "com.linkedin.schema.Schemaless"
 _SUBTYPES = {"view": "View", "timeseries": "Time Series"}
 
 
@@ -124,9 +125,7 @@ class MongoReader(Reader):
         if fields is None:
             ctx.filtered(unit.urn, aspect="schemaMetadata")
         else:
-            unit.aspects["schemaMetadata"]["platformSchema"] = {
-                "com.linkedin.schema.Schemaless": {}
-            }
+            unit.aspects["schemaMetadata"]["platformSchema"] = {_SCHEMALESS: {}}
         if "viewOn" in options:
             names = dict.fromkeys([options["viewOn"], *_joined_collections(steps)])
             urns = (self.namer.urn_of(f"{database}.{each}") for each in names)
@@ -143,9 +142,8 @@ class MongoReader(Reader):
             for aspect in ("viewProperties", "upstreamLineage") * is_view:
                 ctx.keep(unit.urn, aspect=aspect)
         if profile:
-            unit.series.append(
-                Record("datasetProfile", {"timestampMillis": time.time_ns() // 10**6, **profile})
-            )
+            now = {"timestampMillis": time.time_ns() // 10**6}
+            unit.series.append(Record("datasetProfile", now | profile))
         return unit
 
     def _profile(self, sample: Sample, total: int, fields: list[Json], known: Json) -> Json:

@@ -13,9 +13,15 @@ from ingest.io import address
 from ingest.relational import Reader, ReadError, RelationalSource, Table
 from ingest.sources.sql.config import SqlConfig
 from ingest.sources.sql.connection import ask, cause, connect, is_fatal, reconnecting, with_driver
-from ingest.sources.sql.dialects import system_catalog
+from ingest.sources.sql.dialects import inspector, mysql, postgres, sqlite
 
 _T = TypeVar("_T")
+_CATALOGS: dict[str, type[inspector.InspectorCatalog]] = {
+    "postgresql": postgres.PostgresCatalog,
+    "mysql": mysql.MySQLCatalog,
+    "mariadb": mysql.MySQLCatalog,
+    "sqlite": sqlite.SQLiteCatalog,
+}
 
 
 class SqlReader(Reader):
@@ -35,7 +41,8 @@ class SqlReader(Reader):
     def connected(self, url: URL) -> Iterator["SqlReader"]:
         """Make requests go to this URL."""
         with connect(url, self.config) as self.connection:
-            self.catalog = system_catalog(self.connection)
+            catalog = _CATALOGS.get(self.connection.dialect.name, inspector.InspectorCatalog)
+            self.catalog = catalog(self.connection)
             yield self
 
     def databases(self) -> Iterable[str]:

@@ -11,7 +11,6 @@ from sqlalchemy.exc import CompileError, SAWarning
 
 from ingest import ColumnType
 from ingest.relational import Column, ForeignKey, Kind, Table
-from ingest.sources.sql.dialects.base import SystemCatalog
 
 _T = TypeVar("_T")
 _TYPES: list[tuple[Any, ColumnType]] = [
@@ -33,18 +32,19 @@ def _if_supported(ask: Callable[[], _T]) -> _T | None:
     return None
 
 
-class InspectorCatalog(SystemCatalog):
-    """Asks SQLAlchemy's inspector."""
+class InspectorCatalog:
+    """Asks SQLAlchemy's inspector about tables. A subclass asks its own database more directly."""
 
     def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self._inspector = inspect(connection)
+        self.connection, self._inspector = connection, inspect(connection)
 
     def schemas(self) -> dict[str, str | None]:
+        """Return each schema that is not the system's own, with its comment."""
         names = self._inspector.get_schema_names()
         return {name: None for name in names if name.lower() != "information_schema"}
 
     def relations(self, schema: str) -> dict[str, Kind]:
+        """Return the kind of each table and view in a schema."""
         inspector = self._inspector
         found: dict[str, Kind] = dict.fromkeys(inspector.get_table_names(schema), "table")
         for name in _if_supported(lambda: inspector.get_view_names(schema)) or ():
@@ -54,6 +54,7 @@ class InspectorCatalog(SystemCatalog):
         return found
 
     def describe(self, schema: str, relations: Mapping[str, Kind]) -> dict[str, Table]:
+        """Return those relations that still exist, in as few queries as the database allows."""
         inspector = self._inspector
         inspector.clear_cache()
 
@@ -98,9 +99,5 @@ class InspectorCatalog(SystemCatalog):
 
 
 def _foreign_key(key: Mapping[str, Any], schema: str) -> ForeignKey:
-    return ForeignKey(
-        key.get("name"),
-        key["constrained_columns"],
-        (key.get("referred_schema") or schema, key["referred_table"]),
-        key["referred_columns"],
-    )
+    target = key.get("referred_schema") or schema, key["referred_table"]
+    return ForeignKey(key.get("name"), key["constrained_columns"], target, key["referred_columns"])

@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ingest import ColumnType
 from ingest.relational import Column, ForeignKey, Kind, Table
-from ingest.sources.sql.dialects.base import SystemCatalog
+from ingest.sources.sql.dialects.inspector import InspectorCatalog
 
 _SYSTEM = ("information_schema", "mysql", "performance_schema", "sys")
 _ACCESS_DENIED = (1044, 1142, 1143)
@@ -23,11 +23,7 @@ _SEES_ALL_TABLES = """
     WHERE privilege_type IN ('REFERENCES', 'INSERT', 'UPDATE')
         AND replace(grantee, char(39), '') = current_user()
 """
-_KINDS: dict[str, Kind] = {
-    "BASE TABLE": "table",
-    "SYSTEM VERSIONED": "table",
-    "VIEW": "view",
-}
+_KINDS: dict[str, Kind] = {"BASE TABLE": "table", "SYSTEM VERSIONED": "table", "VIEW": "view"}
 _TYPES: dict[str, ColumnType] = {
     r"(tiny|small|medium|big)?int|decimal|float|double|bit": "number",
     r"(var)?char|.*text|uuid|inet[46]": "string",
@@ -40,7 +36,7 @@ _TYPES: dict[str, ColumnType] = {
 }
 
 
-class MySQLCatalog(SystemCatalog):
+class MySQLCatalog(InspectorCatalog):
     """Asks information_schema four times for each batch of tables."""
 
     def schemas(self) -> dict[str, str | None]:

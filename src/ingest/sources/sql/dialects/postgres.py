@@ -8,12 +8,10 @@ from sqlalchemy import Row, text
 
 from ingest import ColumnType
 from ingest.relational import Column, ForeignKey, Kind, Table
-from ingest.sources.sql.dialects.base import SystemCatalog
+from ingest.sources.sql.dialects.inspector import InspectorCatalog
 
 _KINDS: dict[str, Kind] = {
-    "r": "table",
-    "p": "table",
-    "f": "table",
+    **dict.fromkeys("rpf", "table"),
     "v": "view",
     "m": "materialized view",
 }
@@ -88,7 +86,7 @@ _KEYS = f"""
 """
 
 
-class PostgresCatalog(SystemCatalog):
+class PostgresCatalog(InspectorCatalog):
     """Asks pg_catalog three times for each batch of tables."""
 
     def databases(self) -> dict[str, bool]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ingest import ColumnType
 from ingest.relational import Column, ForeignKey, Kind, Table
-from ingest.sources.sql.dialects.base import SystemCatalog
+from ingest.sources.sql.dialects.inspector import InspectorCatalog
 
 # Any text is a type to SQLite. The first of these that it contains decides.
 _TYPES: dict[str, ColumnType] = {
@@ -25,7 +25,7 @@ _NAMED_KEY = re.compile(rf"CONSTRAINT\s+{_NAME}\s+FOREIGN\s+KEY\s*\(([^)]*)\)", 
 _HIDDEN = 1
 
 
-class SQLiteCatalog(SystemCatalog):
+class SQLiteCatalog(InspectorCatalog):
     """Asks the pragmas about each table in turn, which costs no round trip."""
 
     def schemas(self) -> dict[str, str | None]:
@@ -34,10 +34,8 @@ class SQLiteCatalog(SystemCatalog):
         return {"main": None}
 
     def relations(self, schema: str) -> dict[str, Kind]:
-        query = (
-            "SELECT name, type, rowid, rootpage FROM sqlite_master WHERE type IN ('table', 'view')"
-        )
-        rows, shadows = self._ask(query), set()
+        query = "SELECT name, type, rowid, rootpage FROM sqlite_master"
+        rows, shadows = self._ask(f"{query} WHERE type IN ('table', 'view')"), set()
         # A virtual table's storage. The pragma is slow among many views, and needs SQLite 3.37.
         if any(row.type == "table" and not row.rootpage for row in rows):
             listed = self.connection.exec_driver_sql("PRAGMA table_list")
@@ -78,9 +76,8 @@ class SQLiteCatalog(SystemCatalog):
     def _sql(self, name: str) -> str:
         """The names have no index, and a row moves when its table is made anew."""
         query = "SELECT sql FROM sqlite_master WHERE name = ?"
-        rows = self._ask(f"{query} AND rowid = ?", name, self._places[name]) or self._ask(
-            query, name
-        )
+        in_place = self._ask(f"{query} AND rowid = ?", name, self._places[name])
+        rows = in_place or self._ask(query, name)
         return str(rows[0].sql or "") if rows else ""
 
     def _columns(self, table: str) -> Any:
