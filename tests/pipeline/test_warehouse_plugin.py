@@ -163,8 +163,8 @@ def test_the_steps_of_the_guide_make_a_warehouse_and_a_sink(work, monkeypatch):
     guide = (PROJECT / "docs/writing-a-plugin.md").read_text()
     blocks = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
     reader, check, sink = blocks[1:5], blocks[5], blocks[8]
-    work.write("plugins/duck.py", reader[0])
-    assert messages(work.run(step("duck", path="shop.duckdb"))) == ""
+    work.write("plugins/first_step.py", reader[0])
+    assert messages(work.run(step("first_step", path="shop.duckdb"))) == ""
     assert upstreams(catalog_edges(work, "shop."), "main.zips") == {
         "sales.customers",
         "sales.orders",
