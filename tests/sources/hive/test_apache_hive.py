@@ -10,9 +10,11 @@ from TCLIService import TCLIService, ttypes as t
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TFileObjectTransport, TMemoryBuffer, TTransportException
 
+from ingest.relational import ReadError
 from ingest.sources.hive import transport
 from ingest.sources.hive.server import Server
-from ingest.sources.hive.statements import StatementError
+from ingest.sources.hive.source import HiveSource
+from ingest.testing import check_reader
 from tests.support.lineage import catalog_edges
 from tests.support.workspace import messages, step, urn
 
@@ -165,6 +167,17 @@ def test_padded_keys_parameters_unions_and_views(work, address):
     profile = work.get("db.t", "-a", "datasetProfile")["datasetProfile"]
     assert profile["rowCount"] == 7 and "sizeInBytes" not in profile
     assert catalog_edges(work) == {("db.v`1", "db.t"), ("db.v`1.n", "db.t.id")}
+
+
+def test_the_reader_keeps_the_contract(address):
+    assert len(check_reader(HiveSource, source(address)["config"])) == 3
+
+
+def test_two_tables_with_one_urn_are_a_failure(work, address, monkeypatch):
+    monkeypatch.setitem(ANSWERS, "SHOW TABLES IN `db`", [("t",), ("T",)])
+    monkeypatch.setitem(ANSWERS, "DESCRIBE FORMATTED `db`.`T`", [("first", "int", "")])
+    assert "db.T and db.t" in messages(work.run(source(address), code=3), "failures")
+    assert [*work.fields("db.t")] == ["first"]
 
 
 def test_a_table_that_is_denied_keeps_its_metadata(work, address, monkeypatch):
@@ -320,7 +333,7 @@ def test_a_part_that_cannot_be_read_is_kept(work, address, monkeypatch, statemen
 
 def test_a_struct_that_spark_has_cut_keeps_its_fields(work, address, monkeypatch):
     def refuse(*_):
-        raise StatementError("Not now")
+        raise ReadError("Not now")
 
     cut = [("s", "struct<a:int,... 1 more fields>", "")]
     monkeypatch.setitem(ANSWERS, "SHOW TABLES IN `db`", [("db", "t", "")])

@@ -10,9 +10,8 @@ from pyhive import hive
 from benchmarks import servers
 from benchmarks.agreement import field_facts
 from ingest.model.field_paths import simple_path
-from ingest.sources.hive import database
 from ingest.sources.hive.source import HiveSource
-from ingest.testing import check_source
+from ingest.testing import check_reader
 from tests.support.datahub import assert_datahub_accepts, datahub_ingest
 from tests.support.lineage import catalog_edges
 from tests.support.servers import installing, program
@@ -63,7 +62,7 @@ def fields(work, name):
 
 @pytest.mark.parametrize("bulk_from", [0, 20])
 def test_tables_columns_and_views(work, spark_server, monkeypatch, bulk_from):
-    monkeypatch.setattr(database, "_BULK_FROM", bulk_from)
+    monkeypatch.setattr("ingest.sources.hive.source._BULK_FROM", bulk_from)
     assert messages(work.run(source(spark_server))) == ""
     orders, columns = work.get(urn("shop.orders", "hive")), fields(work, "shop.orders")
     assert [*columns] == [
@@ -101,7 +100,7 @@ def test_profiles_and_the_contract(work, spark_server):
     first, total, *_ = profile["fieldProfiles"]
     assert (first["min"], first["max"], first["mean"], total["nullCount"]) == ("1", "3", "2.0", 1)
     assert "private" not in str(profile)
-    assert check_source(HiveSource, source(spark_server, database="odd")["config"])
+    assert check_reader(HiveSource, source(spark_server, database="odd")["config"])
 
 
 def test_datahub_has_no_urn_or_path_that_we_lack(work, spark_server):

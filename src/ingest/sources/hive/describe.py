@@ -1,10 +1,16 @@
-"""Reading the rows of DESCRIBE FORMATTED, as Apache Hive and as Spark lay them out. Pure."""
+"""From the rows of DESCRIBE FORMATTED, as Apache Hive or Spark lays them out, to a table. Pure."""
 
 import re
+import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from typing import Any
 
-from ingest.sources.hive.statements import Row, quoted
+from msgspec import field
+
+from ingest import Record, make_urn
+from ingest.relational import Column, Kind, Table
+
+Row = tuple[Any, ...]
 
 _PARTITIONS = ("# Partition Information", "# Partitioning")
 _DETAILS = "# Detailed Table Information"
@@ -15,58 +21,55 @@ _VIEW_TEXTS = (
     "Original Query",
     "View Original Text",
 )
+_KINDS: dict[str, Kind] = {
+    "MATERIALIZED": "materialized view",
+    "VIEW": "view",
+    "EXTERNAL": "external",
+}
 _ESCAPES = re.compile(r"\\(u[\da-fA-F]{4}|[nt\\\"'])")
 # Spark's newer tables are partitioned by expressions such as `days(at)` or `bucket(8, id)`.
 _PARTITIONED_BY = re.compile(r"(?:\w+\((?:\d+, *)?)?`?(.*?)`?\)?")
+_SHOWN_DETAILS = """
+    Database|Owner|Location|Table Type|Type|Provider|SerDe Library|Serde Library|InputFormat
+    |OutputFormat|Num Buckets|Bucket Columns|Sort Columns
+"""
+_SHOWN = {name.strip() for name in _SHOWN_DETAILS.split("|")}
+_SAME_AS = {"Type": "Table Type", "Serde Library": "SerDe Library"}
+# Statistics and clocks would make every run a change.
+_CHANGING = re.compile(
+    r"comment|num(Rows|Files\w*|Partitions)|(total|rawData)Size|transient_\w+|last_modified_\w+"
+    r"|COLUMN_STATS_ACCURATE|spark\.sql\..*|view\..*|(previous_)?metadata_location"
+    r"|current-snapshot-.*|snapshot-count"
+)
+_SECRET = re.compile(
+    r"pass(word|wd)|pwd|secret|token|credential|(access|api|private).?key|jaas"
+    r"|account.key|\bsas\b|\bauth(orization)?\b",
+    re.IGNORECASE,
+)
+_SECRET_INSIDE = re.compile(
+    rf"^bearer |://[^/\s]*:[^/\s]*@|(?:{_SECRET.pattern})\w*\s*=", re.IGNORECASE
+)
+_SPARKS_STATISTICS = re.compile(r"(\d+) bytes(?:, (\d+) rows)?")
 
 
-@dataclass
-class Column:
-    name: str
-    type: str
-    comment: str = ""
-    partitions: bool = False
+class HiveTable(Table):
+    """Adds to a table what DESCRIBE says in Hive's own terms."""
 
-
-@dataclass
-class Description:
-    columns: list[Column] = field(default_factory=list)
     details: dict[str, str] = field(default_factory=dict)
     parameters: dict[str, str] = field(default_factory=dict)
     """Spark packs them into one of the details instead."""
     has_cut_types: bool = False
     """Spark shortens structs, and the call for their whole types failed."""
 
-    @property
-    def kind(self) -> str:
-        return self.details.get("Table Type") or self.details.get("Type", "")
 
-    @property
-    def is_view(self) -> bool:
-        return "VIEW" in self.kind
-
-    @property
-    def comment(self) -> str:
-        return self.details.get("Comment") or self.parameters.get("comment", "")
-
-    @property
-    def sql(self) -> str:
-        return next(filter(None, map(self.details.get, _VIEW_TEXTS)), "")
-
-    @property
-    def bound_sql(self) -> str:
-        """Spark keeps a view's `*`, but binds it to the columns that it meant at first."""
-        listed = self.details.get("View Query Output Columns", "")[1:-1]
-        names = re.findall(r"`(?:[^`]|``)*`", listed) or [
-            quoted(n) for n in listed.split(", ") if n
-        ]
-        if "*" not in self.sql or not len(self.columns) == len({*names}) == len(names):
-            return self.sql
-        return f"SELECT {', '.join(names)} FROM (\n{self.sql}\n) AS defined"
+def quoted(*parts: str) -> str:
+    """Return a name for a statement."""
+    return ".".join("`{}`".format(part.replace("`", "``")) for part in parts)
 
 
-def read_description(rows: Iterable[Row], *, padded: bool) -> Description:
-    found, section, key = Description(), "", ""
+def read_description(name: str, rows: Iterable[Row], *, padded: bool) -> HiveTable:
+    """Return the table that these rows describe. Apache Hive's are `padded` with spaces."""
+    found, section, key = HiveTable(name), "", ""
     partitions: list[Column] = []
     for row in rows:
         first, second, third = ((c or "").rstrip(" " * padded) for c in (*row, "", "")[:3])
@@ -82,19 +85,36 @@ def read_description(rows: Iterable[Row], *, padded: bool) -> Description:
         elif section == _DETAILS or first.endswith(":") or (key and not first):
             key = _add_detail(found, key, first, second, third)
     _mark_partitions(found, partitions)
+    kind = found.details.get("Table Type") or found.details.get("Type", "")
+    found.kind = next((_KINDS[word] for word in _KINDS if word in kind), "table")
+    found.definition = next(filter(None, map(found.details.get, _VIEW_TEXTS)), "")
+    found.traced_sql = _bound_sql(found, found.definition)
+    # Spark keeps a view's text as it was typed, with the database that was current then.
+    current = found.details.get("View Catalog and Namespace", "").rpartition(".")[2]
+    found.default_schema = current.strip("`")
     return found
+
+
+def _bound_sql(view: HiveTable, sql: str) -> str:
+    """Spark keeps a view's `*`, but binds it to the columns that it meant at first."""
+    listed = view.details.get("View Query Output Columns", "")[1:-1]
+    names = re.findall(r"`(?:[^`]|``)*`", listed) or [quoted(n) for n in listed.split(", ") if n]
+    if "*" not in sql or not len(view.columns) == len({*names}) == len(names):
+        return sql
+    return f"SELECT {', '.join(names)} FROM (\n{sql}\n) AS defined"
 
 
 def _add_column(columns: list[Column], name: str, type: str, comment: str) -> None:
     if name and type:
-        columns.append(Column(name, type, "" if comment == "from deserializer" else comment))
+        comment = "" if comment == "from deserializer" else comment
+        columns.append(Column(name, type, "null" if type == "void" else None, description=comment))
     elif columns and not name:
         # Hive gives each further line of a comment a row of its own.
-        columns[-1].comment += f"\n{comment}"
+        columns[-1].description = f"{columns[-1].description}\n{comment}"
 
 
-def _add_detail(found: Description, key: str, first: str, second: str, third: str) -> str:
-    """The key that a row with none would continue."""
+def _add_detail(found: HiveTable, key: str, first: str, second: str, third: str) -> str:
+    """Add a row to the details, and return the key that a row with none would continue."""
     if first:
         key = first.removesuffix(":")
         found.details[key] = (
@@ -112,14 +132,50 @@ def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(code[1:], 16)) if code[0] == "u" else {"n": "\n", "t": "\t"}.get(code, code)
 
 
-def _mark_partitions(found: Description, partitions: list[Column]) -> None:
+def _mark_partitions(found: HiveTable, partitions: list[Column]) -> None:
     """Each comes once, after the data columns. Spark lists them in both places."""
     by_name = {column.name: column for column in found.columns}
     for partition in partitions:
         column = by_name.pop(partition.name, partition)
-        column.partitions, by_name[column.name] = True, column
+        column.partition_key, by_name[column.name] = True, column
     found.columns = [*by_name.values()]
     found.parameters = {
         key: value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         for key, value in found.parameters.items()
     }
+
+
+def owner(table: HiveTable) -> str | None:
+    """Return the URN of the user or role that owns a table."""
+    name = table.details.get("Owner", "")
+    kind = "corpuser" if table.details.get("OwnerType", "USER") == "USER" else "corpGroup"
+    return None if name in ("", "null") else make_urn(kind, name)
+
+
+def statistics(table: HiveTable) -> Record | None:
+    """Return the profile that the metastore last recorded. It has -1 for a missing figure."""
+    size, rows = table.parameters.get("totalSize", ""), table.parameters.get("numRows", "")
+    if found := _SPARKS_STATISTICS.match(table.details.get("Statistics", "")):
+        size, rows = found[1], found[2] or ""
+    figures = {k: int(v) for k, v in (("sizeInBytes", size), ("rowCount", rows)) if v.isdecimal()}
+    if figures.get("rowCount") == 0 and figures.get("sizeInBytes"):
+        # Files that the server did not write itself have never been counted.
+        del figures["rowCount"]
+    if not figures or table.is_view:
+        return None
+    header = {"timestampMillis": time.time_ns() // 10**6, "columnCount": len(table.columns)}
+    return Record("datasetProfile", header | figures)
+
+
+def properties(table: HiveTable) -> dict[str, object]:
+    """Return the facts to show, without secrets and without those that change by themselves."""
+    details = {_SAME_AS.get(key, key): text for key, text in table.details.items() if key in _SHOWN}
+    parameters = {
+        f"Table Parameters: {key}": "***" if _SECRET.search(key) else text
+        for key, text in sorted(table.parameters.items())
+        if not _CHANGING.fullmatch(key)
+    }
+    shown = (
+        (key, text) for key, text in (details | parameters).items() if text not in ("", "null")
+    )
+    return {key: "***" if _SECRET_INSIDE.search(text) else text for key, text in shown}

@@ -1,8 +1,9 @@
-"""From a recipe's keys to an open connection, with failures put in the recipe's terms."""
+"""Connecting and querying, with failures put in the recipe's terms."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ from sqlalchemy import URL, Connection, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from ingest import ConfigError, IngestError
+from ingest.relational import ReadError
 from ingest.sources.sql.config import ServerConfig, SqlConfig
 
 _T = TypeVar("_T")
@@ -24,6 +26,7 @@ _OURS = {
     "mariadb": ("pymysql", "mysql"),
 }
 _QUERY_TIMEOUT_SECONDS = 600
+_STEPS_BETWEEN_LOOKS = 10_000
 _ALL_ROWS = 2**64 - 1
 _CURES = {
     r"access denied for user .* to database|permission denied": "Grant the login access to it.",
@@ -35,6 +38,7 @@ _CURES = {
 
 
 def parse_url(text: str, key: str) -> URL:
+    """Return the URL that the option `key` holds."""
     # SQLAlchemy ends a password at its first `@`, and would take the rest for the host.
     text = re.sub(r"^([^:]+://[^:/@]*:)([^@]*(?:@[^@/]*)*)(?=@)", _escape_at_signs, text.strip())
     try:
@@ -54,6 +58,7 @@ def _escape_at_signs(found: re.Match[str]) -> str:
 
 
 def server_url(config: ServerConfig) -> URL:
+    """Return the URL of the server that a recipe names, whole or in parts."""
     if config.sqlalchemy_uri:
         url = parse_url(config.sqlalchemy_uri.get_secret_value(), "sqlalchemy_uri")
         return url.set(database=config.database) if config.database else url
@@ -71,7 +76,7 @@ def server_url(config: ServerConfig) -> URL:
 
 
 def with_driver(url: URL) -> URL:
-    """The URL with a driver that is installed: ours, unless it names another that is here."""
+    """Return the URL with a driver that is installed: ours, unless it names another."""
     backend, _, named = url.drivername.partition("+")
     driver, extra = _OURS.get(backend, (None, None))
     if driver and (not named or (named == "psycopg2" and not find_spec(named))):
@@ -90,7 +95,7 @@ def with_driver(url: URL) -> URL:
 
 
 def cause(error: Exception) -> str:
-    """The server's own words, without the SQL or the driver's wrapping."""
+    """Return the server's own words, without the SQL or the driver's wrapping."""
     original = error.orig if isinstance(error, DBAPIError) else error
     arguments: Any = getattr(original, "args", ())
     text = arguments[1] if len(arguments) == 2 and isinstance(arguments[0], int) else original
@@ -100,6 +105,7 @@ def cause(error: Exception) -> str:
 
 @contextmanager
 def connect(url: URL, config: SqlConfig) -> Iterator[Connection]:
+    """Open a connection. A fault that reaches the end of its block becomes an `IngestError`."""
     options = dict(config.options)
     options["connect_args"] = _arguments(url, config) | (options.get("connect_args") or {})
     try:
@@ -115,14 +121,20 @@ def connect(url: URL, config: SqlConfig) -> Iterator[Connection]:
             connection = engine.connect()
         except DBAPIError as error:
             raise _connection_error(url, cause(error)) from error
-        with connection:
+        try:
             yield connection
+        except DBAPIError as error:
+            raise _read_error(url, error) from error
+        finally:
+            # The server may have closed it while views were traced.
+            with suppress(DBAPIError):
+                connection.close()
     finally:
         engine.dispose()
 
 
 def reconnecting(connection: Connection, call: Callable[[], _T]) -> _T:
-    """Servers close a connection that idles, as ours does while the sink is behind."""
+    """Call again if the connection was lost: servers close one that idles, as ours may."""
     try:
         return call()
     except DBAPIError as error:
@@ -136,6 +148,63 @@ def reconnecting(connection: Connection, call: Callable[[], _T]) -> _T:
     return call()
 
 
+def ask(connection: Connection, seconds: int, sql: str) -> Sequence[Sequence[Any]]:
+    """Return a query's rows, or raise `ReadError` if it fails or takes too long."""
+    deadline = time.monotonic() + seconds
+    try:
+        with _limited(connection, seconds, deadline):
+            return connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).all()
+    except DBAPIError as error:
+        if error.connection_invalidated:
+            raise
+        if time.monotonic() >= deadline:
+            raise ReadError("it takes longer than `query_timeout_seconds`", final=True) from None
+        raise ReadError(cause(error)) from None
+
+
+@contextmanager
+def _limited(connection: Connection, seconds: int, deadline: float) -> Iterator[None]:
+    dialect = connection.dialect
+    driver: Any = connection.connection.driver_connection
+    setting, value = {
+        "postgresql": ("statement_timeout", seconds * 1000),
+        "mysql": ("max_execution_time", seconds * 1000),
+        "mariadb": ("max_statement_time", seconds),
+    }.get("mariadb" if getattr(dialect, "is_mariadb", False) else dialect.name, ("", 0))
+    if setting:
+        limit = f"SET SESSION {setting} = {value}"
+        reconnecting(connection, lambda: connection.exec_driver_sql(limit))
+    elif dialect.name == "sqlite":
+        driver.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_LOOKS)
+    try:
+        yield
+    finally:
+        if not connection.invalidated:
+            connection.rollback()
+            if setting:
+                connection.exec_driver_sql(f"SET SESSION {setting} = DEFAULT")
+            elif dialect.name == "sqlite":
+                driver.set_progress_handler(None, 0)
+
+
+def is_fatal(error: Exception) -> bool:
+    """Return whether the connection is lost or the file locked, so that each table would fail."""
+    return isinstance(error, DBAPIError) and (error.connection_invalidated or _is_locked(error))
+
+
+def _is_locked(error: DBAPIError) -> bool:
+    return getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+def _read_error(url: URL, error: DBAPIError) -> IngestError:
+    cure = (
+        "Try again later, or raise `options.connect_args.timeout`, in seconds."
+        if _is_locked(error)
+        else "Check that it is a database of this kind, and that any server is up."
+    )
+    return IngestError(f"Cannot read {url.database or url.host}: {cause(error)}. {cure}")
+
+
 def _connection_error(url: URL, said: str) -> IngestError:
     cures = (cure for regex, cure in _CURES.items() if re.search(regex, said, re.IGNORECASE))
     place = url.host or url.database or url.get_backend_name()
@@ -145,7 +214,7 @@ def _connection_error(url: URL, said: str) -> IngestError:
 
 
 def _arguments(url: URL, config: SqlConfig) -> dict[str, Any]:
-    """For the driver, where the URL does not give them."""
+    """Return arguments for the driver, where the URL does not give them."""
     driver, seconds = url.get_driver_name(), config.connect_timeout
     arguments: dict[str, Any] = {}
     if driver in ("psycopg", "psycopg2", "pymysql", "mysqldb"):
@@ -168,7 +237,7 @@ def _arguments(url: URL, config: SqlConfig) -> dict[str, Any]:
 def _prepare_mysql(config: SqlConfig, dbapi: Any, driver: Any, _: object) -> None:
     # PyMySQL has one read time-out for the greeting and for queries, and no setter for it.
     if getattr(driver, "_read_timeout", None) == config.connect_timeout:
-        driver._read_timeout = _QUERY_TIMEOUT_SECONDS
+        driver._read_timeout = _QUERY_TIMEOUT_SECONDS  # noqa: SLF001, RUF100
     # A server's own limit would cut lists short in silence, and the rest would count as dropped.
     # Some that speak MySQL's protocol have no such variable.
     with closing(driver.cursor()) as cursor, suppress(dbapi.DatabaseError):

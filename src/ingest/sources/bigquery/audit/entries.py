@@ -1,4 +1,4 @@
-"""From an audit log's entry, in either format, to a job."""
+"""Reads an audit log's entries, in either format, as jobs."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -7,13 +7,32 @@ import msgspec
 
 from ingest import Context
 from ingest.io import milliseconds
-from ingest.model.nesting import TOO_DEEP
+from ingest.lineage import JobExecution
 from ingest.sources.bigquery.audit import formats
-from ingest.sources.bigquery.audit.job import Job
 
 _REPLACING = ("WRITE_TRUNCATE", "WRITE_TRUNCATE_DATA", "WRITE_EMPTY")
 _NO_STATUS, _NO_STATISTICS = formats.JobStatus(), formats.Statistics()
 _decode_events = msgspec.json.Decoder(formats.Events).decode
+
+
+class Job(JobExecution):
+    """Describes a finished job, whichever record it is from. `time` is when it ended.
+
+    Until it is given to the log, `user` is an address, and a load's `inputs` are URIs.
+    """
+
+    project: str = ""
+    id: str = ""
+    default_dataset: str | None = None
+    script: str | None = None
+    """The id of the job that it is a statement of."""
+    start: int = 0
+    old_format: bool = False
+
+
+def split_table(name: str) -> tuple[str, ...]:
+    """Split a table's name in three. A project's id may hold dots, but the other parts cannot."""
+    return tuple(name.rsplit(".", 2))
 
 
 class _SplitError(Exception):
@@ -21,7 +40,7 @@ class _SplitError(Exception):
 
 
 def jobs_in(entries: Iterable[tuple[str, object]], ctx: Context) -> Iterator[Job]:
-    """The jobs that finished well. Each entry comes with its place."""
+    """Yield the jobs that finished well. Each entry comes with its place."""
     for place, entry in entries:
         try:
             typed = entry if type(entry) is formats.Entry else msgspec.convert(entry, formats.Entry)
@@ -34,7 +53,7 @@ def jobs_in(entries: Iterable[tuple[str, object]], ctx: Context) -> Iterator[Job
         except (ValueError, msgspec.MsgspecError) as error:
             ctx.fail("An entry is malformed", f"{place}: {error}")
         except RecursionError:
-            ctx.fail("An entry is malformed", f"{place}: {TOO_DEEP}")
+            ctx.fail("An entry is malformed", f"{place}: JSON may nest 100 deep at most")
 
 
 def _job(entry: formats.Entry, place: str) -> Job | None:
@@ -57,7 +76,8 @@ def _job(entry: formats.Entry, place: str) -> Job | None:
         raise _SplitError if entry.split else ValueError("its job has no configuration")
     if not (end := statistics.end_time or entry.timestamp):
         raise ValueError("it has no `timestamp`")
-    job = Job(*_job_name(record.job_name), milliseconds(end), place)
+    project, id = _job_name(record.job_name)
+    job = Job("", place, milliseconds(end), project=project, id=id)
     task = _take_task(job, configuration, statistics)
     if task is None or configuration.dry_run:
         return None
@@ -99,7 +119,9 @@ def _take_task(
         job.sql, job.statement_type = task.query or "", task.statement_type or ""
         job.default_dataset = _dotted(task.default_dataset)
         if task.table_definitions:
-            job.files = tuple((t.name or "", t.source_uris or []) for t in task.table_definitions)
+            job.external_tables = [
+                (t.name or "", t.source_uris or ()) for t in task.table_definitions
+            ]
         if statistics.parent_job_name:
             job.script = statistics.parent_job_name.rpartition("/")[2]
         if job.statement_type in ("SCRIPT", "CALL") and statistics.create_time:
@@ -132,7 +154,7 @@ def _is_full(table: str) -> bool:
 
 
 def _dotted(name: formats.Name | None) -> str | None:
-    """Of a table or a dataset."""
+    """Return the dotted name of a table or a dataset."""
     if isinstance(name, str):
         return _of_resource(name) if name else None
     if name is None or not name.dataset_id:

@@ -11,7 +11,7 @@ import msgspec
 
 from ingest import Context
 from ingest.io import DAY, scratch_database
-from ingest.sources.bigquery.audit.job import Job
+from ingest.sources.bigquery.audit.entries import Job
 
 # A script runs for a day at most, and logs may overlap.
 _SCRIPTS_REMEMBERED = 7 * DAY
@@ -72,13 +72,13 @@ class Journal:
                     continue
                 # The old format does not name a statement's script.
                 if job.old_format and job.start:
-                    others = jobs(_STATEMENTS_MEANWHILE, job.user, job.start, job.end)
+                    others = jobs(_STATEMENTS_MEANWHILE, job.user, job.start, job.time)
                     if any(other.id != job.id and other.sql in job.sql for other in others):
                         continue
                 yield job
 
     def _counted_scripts(self, db: sqlite3.Connection) -> set[str]:
-        """Scripts whose statements an earlier run counted. This run's are saved for the next."""
+        """Return the scripts whose statements an earlier run counted, and save this run's."""
         # Only the catalog adds one run's usage to another's.
         if self._ctx.run.target != "catalog":
             return set()
@@ -97,7 +97,7 @@ class Journal:
                 job.script = child[1]
             data = encode(job)
             # One such job would expire all that the pipeline has ever seen.
-            if not 0 < job.end < tomorrow:
+            if not 0 < job.time < tomorrow:
                 self._ctx.fail("An entry is malformed", f"{job.place}: its time is out of range")
                 continue
             if job.kind != "load":
@@ -112,7 +112,7 @@ class Journal:
                 job.id,
                 job.old_format,
                 is_script,
-                job.end,
+                job.time,
                 user,
                 job.script,
                 at,

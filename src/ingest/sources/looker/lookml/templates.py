@@ -1,4 +1,4 @@
-"""From the SQL in a file to each form that it may have when Looker runs it."""
+"""Renders the SQL in a file into each form that it may have when Looker runs it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -7,13 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ingest import needing_extra
-from ingest.sources.looker.lookml.constants import CONSTANT
+from ingest.sources.looker.lookml.constants import CONSTANT, UNKNOWN
 
 if TYPE_CHECKING:
     from ingest.sources.looker.lookml.liquid import Sandbox
 
-UNKNOWN = "lookml_unknown"
-"""Stands for what has no value here. A name that holds it gives no edge."""
 MAX_RENDERINGS = 50
 
 Choices = Callable[[Sequence[str]], Sequence[object]]
@@ -27,10 +25,6 @@ _LOOKERS_TAG = re.compile(
 )
 
 
-class TemplateError(Exception):
-    pass
-
-
 @dataclass
 class Rendered:
     forms: list[str] = field(default_factory=list)
@@ -42,17 +36,19 @@ class Rendered:
 
 
 class Templates:
+    """Renders constants, environment comments and Liquid."""
+
     def __init__(self, environment: str, variables: Mapping[str, Any]) -> None:
         self._environment, self._variables = environment, variables
 
     def plain(self, sql: str) -> str:
-        """Before Liquid."""
+        """Return the SQL with only this environment's `-- if prod --` lines."""
         return _FOR_ENVIRONMENT.sub(
             lambda line: line[2] if line[1].lower() == self._environment else "", sql
         )
 
     def render(self, sql: str, choices: Choices, *, combine: bool) -> Rendered:
-        """Without `combine`, each value is tried once, and not beside each value of the others."""
+        """Return each form. Without `combine`, each value is tried once, not in combinations."""
         sql = self.plain(sql)
         result = Rendered(constants=[*dict.fromkeys(CONSTANT.findall(sql))])
         sql = _LOOKERS_TAG.sub(_as_plain_liquid, CONSTANT.sub(UNKNOWN, sql))
@@ -61,14 +57,14 @@ class Templates:
             return result
         try:
             self._vary(self._sandbox.compiled(sql), choices, result, combine)
-        except TemplateError as error:
+        except ValueError as error:
             result.problem = str(error)
         return result
 
     def _vary(
         self, render: Callable[..., str], choices: Choices, result: Rendered, combine: bool
     ) -> None:
-        """Every combination of choices, starting with those nearest to the usual values."""
+        """Render every combination of choices, starting with those nearest the usual values."""
         queue: list[dict[tuple[str, ...], object]] = [{}]
         chosen: dict[tuple[str, ...], object] = {}
         tried: set[tuple[tuple[str, ...], object]] = set()

@@ -1,0 +1,1 @@
+"""How each database's own catalog is asked about its tables."""

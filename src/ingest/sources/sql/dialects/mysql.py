@@ -1,0 +1,112 @@
+"""MySQL and MariaDB, from information_schema: SQLAlchemy would ask about each table in turn."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sqlalchemy import bindparam, text
+from sqlalchemy.exc import DBAPIError
+
+from ingest import ColumnType
+from ingest.relational import Column, ForeignKey, Kind, Table
+from ingest.sources.sql.dialects.inspector import InspectorCatalog
+
+_SYSTEM = ("information_schema", "mysql", "performance_schema", "sys")
+_ACCESS_DENIED = (1044, 1142, 1143)
+# Such a login sees every table, and yet is refused one that does not exist if it lacks SELECT.
+_SEES_ALL_TABLES = """
+    SELECT count(*) FROM (
+        SELECT grantee, privilege_type FROM information_schema.user_privileges UNION ALL
+        SELECT grantee, privilege_type FROM information_schema.schema_privileges
+        WHERE :schema LIKE table_schema
+    ) AS grants
+    WHERE privilege_type IN ('REFERENCES', 'INSERT', 'UPDATE')
+        AND replace(grantee, char(39), '') = current_user()
+"""
+_KINDS: dict[str, Kind] = {"BASE TABLE": "table", "SYSTEM VERSIONED": "table", "VIEW": "view"}
+_TYPES: dict[str, ColumnType] = {
+    r"(tiny|small|medium|big)?int|decimal|float|double|bit": "number",
+    r"(var)?char|.*text|uuid|inet[46]": "string",
+    r".*blob|(var)?binary|geom.*|(multi)?(point|linestring|polygon)": "bytes",
+    r"date": "date",
+    r"datetime|timestamp|time|year": "time",
+    r"enum|set": "enum",
+    r"json": "record",
+    r"vector": "array",
+}
+
+
+class MySQLCatalog(InspectorCatalog):
+    """Asks information_schema four times for each batch of tables."""
+
+    def schemas(self) -> dict[str, str | None]:
+        names = self.connection.scalars(text("SELECT schema_name FROM information_schema.schemata"))
+        named = self.connection.engine.url.database
+        return {name: None for name in names if name == named or name.lower() not in _SYSTEM}
+
+    def relations(self, schema: str) -> dict[str, Kind]:
+        query = """
+            SELECT table_name, table_type FROM information_schema.tables
+            WHERE table_schema = :schema
+        """
+        rows = self.connection.execute(text(query), {"schema": schema})
+        return {name: _KINDS[kind] for name, kind in rows if kind in _KINDS}
+
+    def refuses(self, schema: str, table: str) -> bool:
+        """Return whether the login has no right on this name. A grant outlives a dropped table."""
+        quote = self.connection.dialect.identifier_preparer.quote_identifier
+        try:
+            self.connection.exec_driver_sql(f"SHOW INDEX FROM {quote(schema)}.{quote(table)}")
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            if any(code in _ACCESS_DENIED for code in getattr(error.orig, "args", ())[:1]):
+                return not self.connection.scalar(text(_SEES_ALL_TABLES), {"schema": schema})
+        return False
+
+    def describe(self, schema: str, relations: Mapping[str, Kind]) -> dict[str, Table]:
+        tables: dict[str, Table] = {}
+
+        def ask(columns: str, view: str, order: str = "1") -> Iterator[Any]:
+            query = text(f"""
+                SELECT table_name, table_schema, {columns} FROM information_schema.{view}
+                WHERE table_schema = :schema AND table_name IN :names ORDER BY {order}
+            """).bindparams(bindparam("names", expanding=True))
+            found = self.connection.execute(query, {"schema": schema, "names": [*relations]})
+            # The server compares names without regard to case, even where they differ by it.
+            for name, own_schema, *rest in found:
+                if name in relations and own_schema == schema:
+                    yield tables.setdefault(name, Table(name, relations[name])), *rest
+
+        fields = "column_name, data_type, column_type, is_nullable, column_comment"
+        for table, name, base, native, nullable, comment in ask(
+            fields, "columns", "ordinal_position"
+        ):
+            native = re.sub(r"^\w+|(?<=\)) [a-z ]+$", lambda word: word[0].upper(), native)
+            table.columns.append(Column(name, native, _type(base), nullable == "YES", comment))
+        for table, comment in ask("table_comment", "tables"):
+            # A view's comment is the word VIEW, or a complaint if it is broken.
+            table.description = comment if table.kind == "table" else None
+        for table, definition in ask("view_definition", "views"):
+            table.definition = definition
+        fields = """constraint_name, column_name, referenced_table_schema, referenced_table_name,
+            referenced_column_name"""
+        for table, *key in ask(fields, "key_column_usage", "constraint_name, ordinal_position"):
+            _add_key_column(table, *key)
+        return {name: table for name, table in tables.items() if table.columns}
+
+
+def _type(base: str) -> ColumnType:
+    return next((kind for regex, kind in _TYPES.items() if re.fullmatch(regex, base)), "null")
+
+
+def _add_key_column(
+    table: Table, key: str, column: str, schema: str, target: str | None, referred: str
+) -> None:
+    if key == "PRIMARY":
+        table.primary_key.append(column)
+    elif target:
+        if not table.foreign_keys or table.foreign_keys[-1].name != key:
+            table.foreign_keys.append(ForeignKey(key, [], (schema, target), []))
+        table.foreign_keys[-1].columns.append(column)
+        table.foreign_keys[-1].referred_columns.append(referred)
