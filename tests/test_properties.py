@@ -295,7 +295,7 @@ def test_a_job_reads_the_same_in_each_format_and_wrapping(job):
     found, failures = read_jobs(audit.lines(forms))
     assert (len(found), failures) == (0 if job.get("failed") else len(forms), 0)
     for each in found:
-        assert (each.end, each.destination) == (
+        assert (each.time, each.destination) == (
             (audit.START + job["at"]) * 1000,
             f"p.{job['into']}",
         )
