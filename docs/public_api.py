@@ -22,7 +22,10 @@ def entries(package: str) -> Iterator[tuple[str, str]]:
     module = import_module(package)
     homes = _homes(module)
     for name in sorted(module.__all__, key=str.lower):
-        body = ast.parse(inspect.getsource(import_module(homes[name], package))).body
+        value = getattr(module, name)
+        is_defined = inspect.isclass(value) or inspect.isfunction(value)
+        home = value.__module__ if is_defined else homes[name]
+        body = ast.parse(inspect.getsource(import_module(home, package))).body
         node, text = next((n, text) for found, n, text in _definitions(body) if found == name)
         yield _title(name, node), text
         members = _definitions(node.body) if isinstance(node, ast.ClassDef) else ()

@@ -7,8 +7,8 @@ import pytest
 from sqlglot import Dialect
 
 from ingest.lineage import tables, tracer
-from ingest.lineage.dialects import NAMES
 from ingest.lineage.text import Lexer, tidy
+from ingest.model.naming import DIALECTS
 from tests.lineage.more_cases import OTHERS, POSTGRES, SCHEMAS
 from tests.support.sql import edges, follow
 
@@ -49,7 +49,7 @@ def test_literals_and_comments_are_masked(dialect, sql, masked):
     assert tidy(lexer(dialect).shape(sql)) == masked
 
 
-@pytest.mark.parametrize("dialect", NAMES)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_no_dialect_lets_a_string_or_a_number_through(dialect):
     sql = "select 'secret', 987654 /* secret */ from t where a = 'x''secret' -- secret"
     assert tidy(lexer(dialect).shape(sql)) == "select ?, ?   from t where a = ?"

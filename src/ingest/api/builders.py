@@ -96,15 +96,17 @@ def dataset(
     parent: str | None = None,
     upstreams: Iterable[str] = (),
     definition: str | None = None,
+    compiled: str | None = None,
     language: str = "SQL",
     materialized: bool = False,
     urn: str | None = None,
 ) -> WorkUnit:
     """Build a table, view or file. `parent` is a container's URN, and `upstreams` are datasets'.
 
-    `definition` is a view's code in `language`. `urn` is for one that does not follow from `name`
-    by the platform's rule. The display name defaults to the last part of `name`, and the subtype
-    to `Table`, or with a definition to `View`. Defaults count only if a source lists the dataset.
+    `definition` is a view's code in `language`, and `compiled` is what a template of it renders.
+    `urn` is for one that does not follow from `name` by the platform's rule. The display name
+    defaults to the last part of `name`, and the subtype to `Table`, or with a definition to `View`.
+    Defaults count only if a source lists the dataset.
     """
     if isinstance(upstreams, str):
         raise TypeError("`upstreams` is a list of URNs")
@@ -140,7 +142,9 @@ def dataset(
                 unit._named |= field.named
     if definition is not None:
         code = {"materialized": materialized, "viewLogic": definition, "viewLanguage": language}
-        unit.aspects["viewProperties"] = code
+        unit.aspects["viewProperties"] = code | (
+            {"formattedViewLogic": compiled} if compiled else {}
+        )
     if edges := [{"dataset": urn, "type": "TRANSFORMED"} for urn in dict.fromkeys(upstreams)]:
         unit.aspects["upstreamLineage"] = {"upstreams": edges}
     return unit

@@ -8,11 +8,10 @@ from ingest.api.executor import Executor
 from ingest.api.findings import Findings, Part
 from ingest.api.run import Run
 from ingest.api.views import CatalogView, KnownDataset, Listed, PipelinePast
-from ingest.api.work_unit import WorkUnit
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.registry import Registry
-from ingest.model.urn import entity_type_of, is_urn, types_like
+from ingest.model.urn import is_urn, types_like
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -109,21 +108,6 @@ class Context:
         """Return a URN as it is, and for a name the URN that `find_label` gives, or a new one."""
         literal = REGISTRY.reference(text, *types_like(entity_type))
         return literal if is_urn(text) else self.find_label(text, entity_type) or literal
-
-    def resolve_names(self, unit: WorkUnit) -> bool:
-        """Look up now the labels that were added to a unit by name, as the runner would later.
-
-        If a name is ambiguous, report the entity as unreadable and return False.
-        """
-        named, unit._named = unit._named, {}
-        try:
-            for literal, name in named.items():
-                if (urn := self.label_urn(name, entity_type_of(literal))) != literal:
-                    unit._replace_label(literal, urn)
-        except ConfigError as error:
-            self.unreadable(unit.urn, "A name cannot be resolved", " ".join(str(error).split()))
-            return False
-        return True
 
     def listed_earlier(self) -> Iterator[Listed]:
         """Yield what the pipeline has listed of this system, if the run may remove any of it."""

@@ -15,7 +15,7 @@ from ingest.model.nesting import MAX_NESTING, TOO_DEEP, Gauge
 
 MAX_ENTRY_BYTES = 32 * 2**20
 MAX_ENTRY_VALUES = 1_000_000
-BAD_LINE = "A line is not JSON that can be read"
+_BAD_LINE = "A line is not JSON that can be read"
 
 _TOO_LONG = f"an entry may have {MAX_ENTRY_BYTES >> 20} MiB at most"
 _TOO_FULL = f"an entry may hold {MAX_ENTRY_VALUES:,} values at most"
@@ -32,15 +32,15 @@ _MALFORMED = (msgspec.DecodeError, UnicodeError, RecursionError)
 def read_entries(
     stream: "io.BufferedReader[Any]",
     name: str,
-    on_bad_line: Callable[[str], None],
+    on_bad_line: Callable[[str, str], None],
     decode_line: Callable[[bytes], Any] = msgspec.json.decode,
     *,
     any_line: bool = False,
 ) -> Iterator[tuple[str, Any]]:
     """Yield each entry of a JSON array or of JSON Lines, after its place, such as `line 7`.
 
-    A bad line of JSON Lines costs that line. Any other damage raises, since there is no telling
-    how much is missing. With `any_line`, the first and the last line may be bad like any other.
+    A bad line of JSON Lines goes to `on_bad_line`, such as `ctx.fail`. Other damage raises, as
+    nobody can tell how much is missing. With `any_line`, the first and last line may be bad too.
     """
     if stream.peek(3).startswith(codecs.BOM_UTF8):
         stream.read(3)
@@ -168,14 +168,14 @@ def _lines(
     stream: "io.BufferedReader[Any]",
     name: str,
     start: int,
-    on_bad_line: Callable[[str], None],
+    on_bad_line: Callable[[str, str], None],
     decode: Callable[[bytes], Any],
     any_line: bool,
 ) -> Iterator[tuple[str, Any]]:
     lines = iter(partial(stream.readline, MAX_ENTRY_BYTES + 1), b"")
     for number, line in enumerate(lines, start):
         if len(line) > MAX_ENTRY_VALUES and (excess := _excess(line)):
-            on_bad_line(f"{name}, line {number}: {excess}")
+            on_bad_line(_BAD_LINE, f"{name}, line {number}: {excess}")
             rest = line
             while rest and not rest.endswith(b"\n"):
                 rest = stream.readline(_LARGEST_READ)
@@ -184,7 +184,7 @@ def _lines(
             if not line.isspace():
                 yield f"line {number}", decode(line.removeprefix(codecs.BOM_UTF8))
         except RecursionError:
-            on_bad_line(f"{name}, line {number}: {TOO_DEEP}")
+            on_bad_line(_BAD_LINE, f"{name}, line {number}: {TOO_DEEP}")
         except _MALFORMED as error:
             if b"}\r{" in line:
                 raise IngestError(f"The lines of {name} end in CR. Save it with LF.") from None
@@ -195,7 +195,7 @@ def _lines(
                 # Not JSON Lines, but an object spread over several.
                 yield from _numbered(_streamed(line, stream, in_array=False), name)
                 return
-            on_bad_line(f"{name}, line {number}: {error}")
+            on_bad_line(_BAD_LINE, f"{name}, line {number}: {error}")
 
 
 def _excess(line: bytes) -> str | None:

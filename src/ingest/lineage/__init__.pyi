@@ -1,13 +1,13 @@
 from .dialects import dialect_of as dialect_of
-from .lineage import (
+from .log.config import LogConfig as LogConfig
+from .log.executions import Execution as Execution, JobExecution as JobExecution
+from .log.query_log import QueryLog as QueryLog
+from .results import (
     ColumnEdge as ColumnEdge,
     Lineage as Lineage,
     Write as Write,
     upstream_lineage as upstream_lineage,
 )
-from .log.config import LogConfig as LogConfig
-from .log.executions import Execution as Execution, JobExecution as JobExecution
-from .log.query_log import QueryLog as QueryLog
 from .secrets.masking import mask_secrets as mask_secrets
 from .sql_tracer import (
     Query as Query,

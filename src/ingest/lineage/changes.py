@@ -7,8 +7,8 @@ from sqlglot import exp
 
 from ingest.lineage.effects import Effect
 from ingest.lineage.expressions import is_star, read, value
-from ingest.lineage.lineage import Operation
 from ingest.lineage.queries import add_from, define_ctes
+from ingest.lineage.results import Operation
 from ingest.lineage.scope import FromItem, Scope
 from ingest.lineage.values import DOUBT, OPAQUE, Col, Relation, Star, Table
 

@@ -1,10 +1,7 @@
 """Which SQL a platform speaks, and where dialects differ in what a name means."""
 
-from ingest.model.naming import DIALECTS, Traits, platform_named
+from ingest.model.naming import Traits, platform_named
 
-__all__ = ["NAMES", "Traits", "dialect_of", "traits_of"]
-
-NAMES = DIALECTS
 _KEYWORDS = {
     **dict.fromkeys(("postgres", "redshift", "oracle", "tsql"), ("user",)),
     "mysql": ("utc_date", "utc_time", "utc_timestamp"),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ingest.lineage.lineage import ColumnEdge, Lineage, Operation, Write
+from ingest.lineage.results import ColumnEdge, Lineage, Operation, Write
 from ingest.lineage.scope import Trace
 from ingest.lineage.tables import SYSTEM, Path
 from ingest.lineage.values import (

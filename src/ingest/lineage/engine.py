@@ -13,8 +13,8 @@ from functools import partial
 from ingest.api.executor import Executor
 from ingest.lineage.dialects import dialect_of
 from ingest.lineage.effects import Destination
-from ingest.lineage.lineage import Lineage
 from ingest.lineage.prefetch import Prefetcher
+from ingest.lineage.results import Lineage
 from ingest.lineage.tables import Connection, Defaults, changes_settings
 from ingest.lineage.text import tidy
 from ingest.lineage.tracer import Definition, Options, StatementTracer, TraceRequest, TraceResult

@@ -14,11 +14,10 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from ingest.lineage.dialects import Traits
 from ingest.lineage.parse import UnreadableError
 from ingest.lineage.tables import Connection, Lookups, Path, Tables
 from ingest.lineage.values import CONSTANT, DOUBT, Col, Origin, Relation, Table, Value
-from ingest.model.naming import NamingRule
+from ingest.model.naming import NamingRule, Traits
 
 MAX_STEPS = 1_000_000
 _PSEUDO_COLUMN = re.compile(

@@ -8,14 +8,14 @@ from typing import NamedTuple, TypeVar
 from sqlglot import exp
 
 from ingest.api.context import Context
-from ingest.lineage.dialects import NAMES, traits_of
+from ingest.lineage.dialects import traits_of
 from ingest.lineage.effects import Destination
 from ingest.lineage.engine import Engine
-from ingest.lineage.lineage import Lineage
+from ingest.lineage.results import Lineage
 from ingest.lineage.tables import Connection, Defaults, Find, defaults_of, table_finder
 from ingest.lineage.tracer import Definition
 from ingest.lineage.values import OPAQUE, Col, Origin, Relation, Table, TableSchema, Value
-from ingest.model.naming import Namer
+from ingest.model.naming import DIALECTS, Namer
 
 _T = TypeVar("_T")
 
@@ -207,7 +207,7 @@ def trace_query(
 
 def dialect_names() -> Sequence[str]:
     """Return the names of the SQL dialects that can be traced."""
-    return NAMES
+    return DIALECTS
 
 
 def _arguments(query: Query) -> tuple[str, Defaults, Definition]:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from ingest.api.views import KnownDataset
-from ingest.lineage.dialects import Traits
 from ingest.lineage.text import Lexer
 from ingest.lineage.values import CONSTANT, OPAQUE, Relation, Star, Table, TableSchema, table_with
-from ingest.model.naming import Namer, NamingRule
+from ingest.model.naming import Namer, NamingRule, Traits
 
 Path = tuple[str, ...]
 Find = Callable[[str], KnownDataset | TableSchema | None]

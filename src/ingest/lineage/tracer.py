@@ -9,8 +9,8 @@ from sqlglot.errors import SqlglotError
 
 from ingest.lineage.dialects import traits_of
 from ingest.lineage.effects import Destination, Effect, LineageBuilder, TableChanges
-from ingest.lineage.lineage import Lineage
 from ingest.lineage.parse import TOO_LITTLE_MEMORY, UnreadableError, parse
+from ingest.lineage.results import Lineage
 from ingest.lineage.scope import Trace
 from ingest.lineage.secrets.masking import mask_secrets
 from ingest.lineage.statements import Statement, defined_rows

@@ -10,7 +10,7 @@ from ingest.api.views import KnownDataset
 from ingest.api.work_unit import WorkUnit
 from ingest.io.scratch import scratch_database
 from ingest.lineage.engine import Engine
-from ingest.lineage.lineage import upstream_lineage
+from ingest.lineage.results import upstream_lineage
 from ingest.lineage.tables import Defaults, table_finder
 from ingest.lineage.tracer import Definition
 from ingest.lineage.values import Table

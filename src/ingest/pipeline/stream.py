@@ -8,12 +8,13 @@ from typing import Protocol
 
 from ingest.api.config import Filter, walk_options
 from ingest.api.context import Context
-from ingest.api.errors import IngestError
+from ingest.api.errors import ConfigError, IngestError
 from ingest.api.findings import Findings
 from ingest.api.plugins import Source, Transformer
 from ingest.api.work_unit import WorkUnit
 from ingest.lineage.secrets.aspects import mask_unit
 from ingest.model.registry import Registry
+from ingest.model.urn import entity_type_of
 from ingest.pipeline.boundary import decode_unit, encode_unit
 from ingest.pipeline.defaults import Defaults
 from ingest.pipeline.evidence import spell_out, transformed_in_place_of_evidence
@@ -66,7 +67,7 @@ def work_units(
             progress("Reading", spool.entities, None)
         for done, (urn, parts) in enumerate(spool.grouped(), 1):
             unit = decode_unit(urn, parts, ctx, unite=source.plugin.lists)
-            if unit and unit._named and not ctx.resolve_names(unit):
+            if unit and unit._named and not _resolve_names(unit, ctx):
                 unit = None
             if unit and source.plugin.lists:
                 defaults.add_to(unit)
@@ -100,6 +101,22 @@ def work_units(
             f"`ctx.state` of the {source} should hold plain JSON: text, numbers, lists, and dicts "
             "whose keys are text. That is a fault in the plugin."
         )
+
+
+def _resolve_names(unit: WorkUnit, ctx: Context) -> bool:
+    """Give the labels that were added to a unit by name their URNs in the catalog.
+
+    If a name is ambiguous, report the entity as unreadable and return False.
+    """
+    named, unit._named = unit._named, {}
+    try:
+        for literal, name in named.items():
+            if (urn := ctx.label_urn(name, entity_type_of(literal))) != literal:
+                unit._replace_label(literal, urn)
+    except ConfigError as error:
+        ctx.unreadable(unit.urn, "A name cannot be resolved", " ".join(str(error).split()))
+        return False
+    return True
 
 
 def _warn_of_misspelt_aspects(unit: WorkUnit, ctx: Context) -> None:
@@ -150,7 +167,7 @@ def _transform(unit: WorkUnit, steps: Sequence[Step[Transformer]], ctx: Context)
                 "That is a fault in the plugin."
             )
         unit = result
-        if unit._named and not ctx.resolve_names(unit):
+        if unit._named and not _resolve_names(unit, ctx):
             return None
     # The built-in ones add only what their options' checks have passed.
     if all(step.built_in and step.type != "call" for step in steps):

@@ -1,7 +1,6 @@
 """The source that replays DataHub's metadata files."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -18,7 +17,6 @@ from ingest import (
     read_entry,
 )
 from ingest.io import is_url, opened, read_entries, shown
-from ingest.io.json_stream import BAD_LINE
 
 _RECORDS_IN_A_UNIT = 100
 
@@ -69,7 +67,7 @@ class FileSource(Source):
         for location in self._locations(ctx):
             name = shown(location)
             with opened(location, "path") as stream:
-                for place, entry in read_entries(stream, name, partial(ctx.fail, BAD_LINE)):
+                for place, entry in read_entries(stream, name, ctx.fail):
                     if isinstance(entry, dict) and "bucket" in entry:
                         ctx.warn("A usage record in the old form is skipped", f"{name}, {place}")
                         continue

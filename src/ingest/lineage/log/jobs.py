@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from ingest.api.context import Context
 from ingest.lineage.effects import Destination, permanent
-from ingest.lineage.lineage import Lineage, Operation, Write
 from ingest.lineage.log.executions import JobExecution
 from ingest.lineage.log.recorder import Recorder
+from ingest.lineage.results import Lineage, Operation, Write
 from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Path
 from ingest.lineage.text import Statements
 from ingest.lineage.values import OPAQUE, Table

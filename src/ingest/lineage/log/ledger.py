@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ingest.io.scratch import scratch_database
-from ingest.lineage.lineage import Lineage, Write
+from ingest.lineage.results import Lineage, Write
 
 # One query has several variants if the tables that it names change under it.
 _SCHEMA = """

@@ -11,12 +11,12 @@ from ingest.api.work_unit import WorkUnit
 from ingest.io.times import DAY
 from ingest.lineage.double_quotes import with_single_quoted_strings
 from ingest.lineage.engine import Engine
-from ingest.lineage.lineage import ColumnEdge, Lineage, Write
 from ingest.lineage.log.config import LogConfig
 from ingest.lineage.log.executions import Execution, JobExecution, in_order
 from ingest.lineage.log.jobs import JobReplay
 from ingest.lineage.log.recorder import Recorder
 from ingest.lineage.log.units import OUTPUTS
+from ingest.lineage.results import ColumnEdge, Lineage, Write
 from ingest.lineage.tables import Defaults, Find, Path, Tables, defaults_of, table_finder
 from ingest.lineage.text import Statements
 from ingest.model.naming import Namer

@@ -13,11 +13,11 @@ from ingest.api.work_unit import WorkUnit
 from ingest.io.times import DAY
 from ingest.lineage.effects import Destination
 from ingest.lineage.engine import Engine
-from ingest.lineage.lineage import Lineage
 from ingest.lineage.log.config import LogConfig
 from ingest.lineage.log.executions import Connections, Execution
 from ingest.lineage.log.ledger import Ledger
 from ingest.lineage.log.units import LogUnits
+from ingest.lineage.results import Lineage
 from ingest.lineage.secrets.masking import mask_secrets
 from ingest.lineage.tables import defaults_of
 from ingest.lineage.text import Statements, tidy

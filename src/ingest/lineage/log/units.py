@@ -11,9 +11,9 @@ import msgspec
 
 from ingest.api.builders import platform_aspect
 from ingest.api.work_unit import WorkUnit
-from ingest.lineage.lineage import Write, upstream_lineage
 from ingest.lineage.log.config import UsageConfig
 from ingest.lineage.log.ledger import Ledger
+from ingest.lineage.results import Write, upstream_lineage
 from ingest.model import Json
 from ingest.model.aspects import no_stamp
 from ingest.model.naming import Namer

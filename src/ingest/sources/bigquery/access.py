@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ingest import IngestError, needing_extra
 from ingest.sources.bigquery.config import SharedConfig
-from ingest.sources.bigquery.errors import ApiError as ApiError
+from ingest.sources.bigquery.errors import ApiError
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api

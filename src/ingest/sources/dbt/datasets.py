@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ingest import Json, WorkUnit, column, dataset, field_urn, make_urn, no_stamp, platform_aspect
-from ingest.relational.column_types import column_type
+from ingest.relational import column_type
 from ingest.sources.dbt.annotations import Annotator, ColumnNotes, as_text
 from ingest.sources.dbt.artifacts import BuiltColumn, DeclaredColumn, Node
 from ingest.sources.dbt.config import DbtConfig
@@ -49,12 +49,11 @@ class Describer:
             properties=_properties(item),
             subtype=node.resource_type.replace("_", " ").title(),
             definition=node.raw_code if has_code else None,
+            compiled=node.compiled_code.strip() if config.include_compiled_code else None,
             language="Python" if node.language == "python" else "SQL",
             materialized=node.config.materialized not in ("view", "ephemeral"),
             urn=item.urn,
         )
-        if has_code and config.include_compiled_code and (compiled := node.compiled_code.strip()):
-            unit.aspects["viewProperties"]["formattedViewLogic"] = compiled
         for described in item.nodes:
             self._annotator.annotate_node(unit, described)
         yield unit

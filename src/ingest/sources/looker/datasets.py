@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ingest import ColumnType, Json, WorkUnit, column, dataset, make_urn
-from ingest.lineage.lineage import ColumnEdge, Write, upstream_lineage
+from ingest.lineage import ColumnEdge, Write, upstream_lineage
 from ingest.sources.looker.config import NamingConfig
 from ingest.sources.looker.names import Names
 

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -13,7 +13,6 @@ from ingest.io import DAY, milliseconds, opened, read_entries, shown
 from ingest.lineage import Execution
 
 _MAX_UNKNOWN_KEYS = 1000
-_BAD_LINE = "A line is not JSON that can be read"
 
 
 class _Entry(msgspec.Struct):
@@ -55,7 +54,7 @@ class EntryReader:
             if not stream.peek(1):
                 ctx.warn("The log is empty", name)
                 return
-            for place, entry in read_entries(stream, name, partial(ctx.fail, _BAD_LINE)):
+            for place, entry in read_entries(stream, name, ctx.fail):
                 try:
                     execution = self._execution(entry, f"{name}, {place}")
                 except (msgspec.ValidationError, ValueError) as error:

@@ -68,9 +68,7 @@ def _entries(location: str, name: str, ctx: Context) -> Iterator[tuple[str, Any]
             if not stream.peek(1):
                 ctx.warn("A log file is empty", name)
                 return
-            yield from read_entries(
-                stream, name, lambda at: ctx.fail("A line is corrupt", at), _decode, any_line=True
-            )
+            yield from read_entries(stream, name, ctx.fail, _decode, any_line=True)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise IngestError(f"{name} is a truncated or damaged gzip file.") from None
 
