@@ -15,10 +15,10 @@ from random import Random
 from benchmarks import estate, servers
 from benchmarks.environments import CACHE
 from ingest.api.config import StatefulIngestion
+from ingest.catalog import LocalCatalog
 from ingest.catalog.curate.copy import copy_catalog
 from ingest.catalog.curate.delete import DeleteRequest
 from ingest.catalog.index import entries
-from ingest.catalog.service import Catalog
 from ingest.catalog.store import tables
 from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import catalog_location
@@ -62,7 +62,7 @@ def search_text(rng: Random, size: int) -> str:
     return rng.choice([one, f"{one} {two}", f"{one} {two[:3]}", name, f"{one[:2]}x{one[2:]}"])
 
 
-def latencies(catalog: Catalog, size: int) -> Iterator[Row]:
+def latencies(catalog: LocalCatalog, size: int) -> Iterator[Row]:
     rng = Random(0)
     questions: dict[str, Callable[[], object]] = {
         "Search, with facets": lambda: catalog.search(search_text(rng, size)),
@@ -83,7 +83,7 @@ def latencies(catalog: Catalog, size: int) -> Iterator[Row]:
         yield f"{name}, 95th percentile", f"{slow:.0f} ms", "50 ms", slow < 50
 
 
-def changes(catalog: Catalog, location: str) -> Iterator[Row]:
+def changes(catalog: LocalCatalog, location: str) -> Iterator[Row]:
     report = ingest(location, "first", count=SMALL_RUN, revision=99)
     ran, undone = report.seconds, timed(lambda: catalog.switch(report.run_id, live=False))
     figure = f"{undone:.2f} s, {undone / ran:.2f} of the run"
@@ -134,7 +134,7 @@ def copy_of(source: Path, location: str) -> str:
 def measure(new_location: Callable[[str], str], size: int) -> Iterator[Row]:
     location = copy_of(filled(size), new_location("large"))
     os.sync()
-    with Catalog(open_database(catalog_location(location))) as catalog:
+    with LocalCatalog(open_database(catalog_location(location))) as catalog:
         yield "Size on disk", f"{catalog.database.size() / 1e6:,.0f} MB", "", None
         yield from latencies(catalog, size)
         yield from changes(catalog, location)

@@ -22,7 +22,7 @@ from benchmarks.catalog import (
     timed,
 )
 from benchmarks.server import request, serving
-from ingest.catalog.curate.incidents import KINDS, raise_incident
+from ingest.catalog.curate.incidents import INCIDENT_KINDS, raise_incident
 from ingest.catalog.read.names import resolve
 from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import catalog_location
@@ -58,7 +58,7 @@ def pages(location: str, size: int) -> dict[str, list[Callable[[], str]]]:
             schema = resolve(connection, estate.table_name(0).split(".")[1], "urn:li:container:")
             for _ in range(INCIDENTS):
                 troubled = estate.table_urn(rng.randrange(size))
-                raise_incident(connection, "benchmark", troubled, "Late", "", KINDS[0])
+                raise_incident(connection, "benchmark", troubled, "Late", "", INCIDENT_KINDS[0])
 
     def any_table(path: str, **query: str) -> Callable[[], str]:
         return lambda: at(path, urn=estate.table_urn(rng.randrange(size)), **query)

@@ -16,7 +16,8 @@ import itertools, os, signal, sys
 from sqlalchemy import Engine, event
 from ingest.catalog.read.entities import export_records
 from ingest.cli import main
-from ingest.cli.opening import catalog_location, open_database
+from ingest.catalog.store.database import open_database
+from ingest.catalog.store.location import catalog_location
 
 def state():
     with open_database(catalog_location(sys.argv[2])) as database, database.writing() as connection:

@@ -10,8 +10,8 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.environments import scratch_home
 from benchmarks.kafka import TOPIC, kafka_standin
-from ingest.catalog.store.database import open_database
-from ingest.server.kafka.applying import Applier, Letter
+from ingest.catalog import LocalCatalog
+from ingest.server.kafka.applier import Applier, Message
 from tests.support import shop
 from tests.support.datahub import datahub_cli
 from tests.support.served import as_proposal, wait_until
@@ -107,9 +107,9 @@ def test_a_bad_message_goes_to_the_dead_letter_topic_and_the_rest_apply(work, ka
 
 def test_a_redelivery_changes_nothing_but_a_topic_made_anew_is_read(work):
     values = [message(shop.tagged(shop.RAW, name), runId="r") for name in "abc"]
-    letters = [Letter(0, offset, 100, None, value) for offset, value in enumerate(values)]
-    with open_database(work.catalog, create=True) as database:
-        applier = Applier(database, "g", "t", json.loads, lambda dead: None)
+    letters = [Message(0, offset, 100, None, value) for offset, value in enumerate(values)]
+    with LocalCatalog.open(work.catalog, create=True) as catalog:
+        applier = Applier(catalog, "g", "t", json.loads, lambda dead: None)
         applier.apply(letters[:2])
         assert applier.apply(letters[:1]) == (0, 1, 0) and work.tags(shop.RAW) == ["b"]
         assert applier.apply(letters) == (1, 2, 0) and work.tags(shop.RAW) == ["c"]

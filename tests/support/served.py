@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 import requests
 
-from ingest.catalog.store.database import open_database
+from ingest.catalog import LocalCatalog
 from ingest.catalog.store.location import catalog_location
 from ingest.server.listen import Server
 from ingest.server.settings import Settings
@@ -72,8 +72,8 @@ def wait_until(condition, seconds=90):
 
 @contextmanager
 def serving(work, port=0, **settings):
-    with open_database(catalog_location(str(work.catalog)), create=True) as database:
-        server = Server(database, Settings(**settings), "127.0.0.1", port, workers=0)
+    with LocalCatalog.open(catalog_location(str(work.catalog)), create=True) as catalog:
+        server = Server(catalog, Settings(**settings), "127.0.0.1", port, workers=0)
         ready = threading.Event()
         server.on_ready = ready.set
         (thread := threading.Thread(target=server.run_until_stopped)).start()

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 from click.testing import CliRunner
 
-from ingest.catalog.service import Catalog
+from ingest.catalog import LocalCatalog
 from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import catalog_location
 from ingest.cli import main
@@ -44,7 +44,7 @@ class Workspace:
         self.catalog = catalog or folder / "catalog.db"
 
     def open(self):
-        return Catalog(open_database(catalog_location(str(self.catalog))))
+        return LocalCatalog(open_database(catalog_location(str(self.catalog))))
 
     def query(self, statement):
         with self.open() as catalog, catalog.database.writing() as connection:

@@ -6,9 +6,16 @@ from contextlib import contextmanager
 
 
 class IngestError(Exception):
-    """Stops a run. The message is shown as it is, so it should give the cause and the cure."""
+    """Stops a run. The message is shown as it is, so it should give the cause and the cure.
+
+    `in_portal` is what a web page says in its place, if the message speaks of commands or fields.
+    """
 
     exit_code = 1
+
+    def __init__(self, *args: object, in_portal: str | None = None) -> None:
+        super().__init__(*args)
+        self.in_portal = in_portal
 
 
 class ConfigError(IngestError):
@@ -17,12 +24,32 @@ class ConfigError(IngestError):
     exit_code = 2
 
 
+class LocalOnlyError(ConfigError):
+    """Says that a server was asked for what needs the catalog's own file or database."""
+
+
 class NotFoundError(IngestError):
-    pass
+    """Says that the catalog has no such entity, column, run or other named thing."""
+
+
+class ConflictError(IngestError):
+    """Refuses a change, because what it was based on has changed since it was read."""
 
 
 class PipelineBusyError(IngestError):
+    """Says that another run of the pipeline is under way."""
+
     exit_code = 5
+
+
+ERROR_HEADER = "Ingest-Error"
+"""The HTTP header in which `ingest serve` names the kind of an error."""
+ERROR_KINDS: dict[str, type[IngestError]] = {
+    "invalid": ConfigError,
+    "not-found": NotFoundError,
+    "conflict": ConflictError,
+    "pipeline-busy": PipelineBusyError,
+}
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -13,35 +13,36 @@ from ingest.cli.process import Process
 from ingest.cli.repeats import refuse_repeated_options
 from ingest.pipeline.signals import Stopped
 
+# Each with its module, where it is `NAME_command`, and its line in `ingest --help`.
 COMMANDS = {
-    "run": "Carry out a recipe.",
-    "plan": "Show what a run would change, and what that breaks.",
-    "check": "Validate a recipe, and optionally try its connections.",
-    "init": "Write a starter recipe.",
-    "plugins": "List the plugins, or show the options of one.",
-    "schema": "Print a JSON Schema of recipes, for an editor.",
-    "list-runs": "List runs, newest first.",
-    "show": "Show a run's report and what it changed.",
-    "rollback": "Undo a run.",
-    "restore": "Undo a rollback.",
-    "pipeline": "List, rename and retire pipelines.",
-    "get": "Print an entity's aspects.",
-    "search": "Find entities by name, column, description, tag, term or owner.",
-    "browse": "List the catalog by platform, container or path.",
-    "lineage": "Follow lineage from an entity or a column.",
-    "related": "List what an entity refers to, and what refers to it.",
-    "timeline": "Show how an entity has changed.",
-    "blame": "Show who gave each owner, tag, description and edge.",
-    "edit": "Change an entity's owners, tags, terms, links, domain or description.",
-    "delete": "Delete entities or time series, undoably.",
-    "prune": "Erase old history and what was hard-deleted, for good.",
-    "doctor": "Find broken lineage, stopped pipelines and gaps.",
-    "model": "Declare entity types and aspects.",
-    "catalog": "Copy a catalog.",
-    "export": "Write the whole catalog as a DataHub metadata file.",
-    "serve": "Serve the web portal, REST, GraphQL and OpenLineage.",
-    "consume": "Apply proposals from a Kafka topic to the catalog.",
-    "token": "Create, list and revoke the server's access tokens.",
+    "run": ("run", "Carry out a recipe."),
+    "plan": ("plan", "Show what a run would change, and what that breaks."),
+    "check": ("check", "Validate a recipe, and optionally try its connections."),
+    "init": ("plugins", "Write a starter recipe."),
+    "plugins": ("plugins", "List the plugins, or show the options of one."),
+    "schema": ("plugins", "Print a JSON Schema of recipes, for an editor."),
+    "list-runs": ("runs", "List runs, newest first."),
+    "show": ("runs", "Show a run's report and what it changed."),
+    "rollback": ("undo", "Undo a run."),
+    "restore": ("undo", "Undo a rollback."),
+    "pipeline": ("pipeline", "List, rename and retire pipelines."),
+    "get": ("entities", "Print an entity's aspects."),
+    "search": ("entities", "Find entities by name, column, description, tag, term or owner."),
+    "browse": ("entities", "List the catalog by platform, container or path."),
+    "lineage": ("lineage", "Follow lineage from an entity or a column."),
+    "related": ("entities", "List what an entity refers to, and what refers to it."),
+    "timeline": ("history", "Show how an entity has changed."),
+    "blame": ("history", "Show who gave each owner, tag, description and edge."),
+    "edit": ("curate", "Change an entity's owners, tags, terms, links, domain or description."),
+    "delete": ("curate", "Delete entities or time series, undoably."),
+    "prune": ("upkeep", "Erase old history and what was hard-deleted, for good."),
+    "doctor": ("upkeep", "Find broken lineage, stopped pipelines and gaps."),
+    "model": ("model", "Declare entity types and aspects."),
+    "catalog": ("upkeep", "Copy a catalog."),
+    "export": ("upkeep", "Write the whole catalog as a DataHub metadata file."),
+    "serve": ("daemons", "Serve the web portal, REST, GraphQL and OpenLineage."),
+    "consume": ("daemons", "Apply proposals from a Kafka topic to the catalog."),
+    "token": ("token", "Create, list and revoke the server's access tokens."),
 }
 
 
@@ -53,9 +54,8 @@ class _LazyGroup(click.Group):
         from ingest.api.errors import did_you_mean
 
         if cmd_name in COMMANDS:
-            command: click.Command = import_module(
-                f"ingest.cli.{cmd_name.replace('-', '_')}"
-            ).command
+            module = import_module(f"ingest.cli.{COMMANDS[cmd_name][0]}")
+            command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
             return command
         if not ctx.resilient_parsing:
             ctx.fail(f"There is no command `{cmd_name}`.{did_you_mean(cmd_name, COMMANDS)}")
@@ -63,12 +63,12 @@ class _LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, text) for name, (_, text) in COMMANDS.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """Click's own would import every command at each press of Tab."""
         names = (name for name in COMMANDS if name.startswith(incomplete))
-        commands = [CompletionItem(name, help=COMMANDS[name]) for name in names]
+        commands = [CompletionItem(name, help=COMMANDS[name][1]) for name in names]
         return [*commands, *click.Command.shell_complete(self, ctx, incomplete)]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -5,10 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from ingest.catalog.read.impact import Breakage
-from ingest.catalog.read.wording import breakage_text, casualty_text, most_telling, named, subject
-from ingest.catalog.replay.diff import EntityChange, Event, Verb
+from ingest.catalog import (
+    Breakage,
+    EntityChange,
+    Event,
+    Verb,
+    breakage_text,
+    by_importance,
+    casualty_text,
+    named,
+    subject,
+)
 from ingest.cli.output import counted, one_line, say, say_parts
+from ingest.model import Json
 
 MARKS = {"added": "+", "changed": "~", "removed": "-"}
 COLOURS = {"added": "green", "changed": "yellow", "removed": "red"}
@@ -46,8 +55,8 @@ def lines_of(change: EntityChange, *, full: bool = False) -> list[tuple[Verb, st
     events = [event for event in change.events or () if event.kind != "deleted"]
     if change.verb != "changed" and not full:
         kinds = Counter(event.kind for event in events if event.change == change.verb)
-        told = [counted(kinds[kind], kind) for kind in _COUNTED_WHEN_NEW if kinds[kind]]
-        return [(change.verb, ", ".join(told))] if told else []
+        parts = [counted(kinds[kind], kind) for kind in _COUNTED_WHEN_NEW if kinds[kind]]
+        return [(change.verb, ", ".join(parts))] if parts else []
     if events:
         return [*event_lines(events)]
     return [(verb, f"aspect {name}") for name, verb in change.aspects.items() if name != "status"]
@@ -73,7 +82,7 @@ def print_breakages(breakages: Sequence[Breakage], *, full: bool = False) -> Non
         say(f"\n{counted(len(breakages), 'breaking change')}:", bold=True)
     for breakage in breakages:
         say_parts((f"! {breakage_text(breakage)}", "red"))
-        shown = most_telling(breakage.hits)[: None if full else _HITS_SHOWN]
+        shown = by_importance(breakage.hits)[: None if full else _HITS_SHOWN]
         for hit in shown:
             say_parts(f"    hits {casualty_text(hit)}")
         if (more := len(breakage.hits) - len(shown)) or breakage.truncated:
@@ -82,3 +91,9 @@ def print_breakages(breakages: Sequence[Breakage], *, full: bool = False) -> Non
             say_parts("    tell ", (", ".join(map(named, breakage.owners)), "bold"))
         if not breakage.hits:
             say("    nothing is known to read it", dim=True)
+
+
+def print_aspect_names(entities: list[Json]) -> None:
+    for entity in entities:
+        say(f"~ {entity['urn']}", fg="yellow")
+        say(f"    {' '.join(entity['aspects'])}")

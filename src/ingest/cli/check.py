@@ -13,10 +13,9 @@ from ingest.pipeline.runner import Runner
 @options.recipe_option
 @click.option("--connect", is_flag=True, help="Also try the source and the sink.")
 @options.plugins_option
-@options.catalog_option
-@options.debug_option
+@options.on_catalog
 @click.pass_context
-def command(
+def check_command(
     ctx: click.Context, recipe_file: str, connect: bool, plugin_folders: tuple[Path, ...]
 ) -> None:
     """Validate a recipe, and optionally try its connections. Writes nothing."""

@@ -3,10 +3,9 @@ from collections.abc import Iterator
 
 import click
 
-from ingest.catalog.read.lineage import DEFAULT_LIMIT, Flow, Graph
-from ingest.catalog.read.wording import named
+from ingest.catalog import DEFAULT_LIMIT, Flow, Graph, named
 from ingest.cli import options
-from ingest.cli.cards import card_parts, kind_of
+from ingest.cli.entities import card_parts, kind_of
 from ingest.cli.opening import open_catalog
 from ingest.cli.output import one_line, print_json, say, say_parts
 from ingest.model.registry import Direction
@@ -20,10 +19,8 @@ from ingest.model.registry import Direction
 @click.option("--depth", type=click.IntRange(1), metavar="N", help="At most so many hops.")
 @options.limit_option(DEFAULT_LIMIT, "At most this many in each direction.")
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
-@options.json_option
-@options.catalog_option
-@options.debug_option
-def command(
+@options.reads_catalog
+def lineage_command(
     name: str,
     column: str | None,
     upstream: bool,

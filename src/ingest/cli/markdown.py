@@ -3,9 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ingest.catalog.read.impact import Breakage
-from ingest.catalog.read.wording import breakage_text, casualty_text, most_telling, named
-from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog import (
+    Breakage,
+    EntityChange,
+    breakage_text,
+    by_importance,
+    casualty_text,
+    named,
+)
 from ingest.cli.changes import MARKS, lines_of
 from ingest.cli.output import counted, one_line
 from ingest.cli.summary import change_counts
@@ -39,7 +44,7 @@ def failure_markdown(report: Json) -> str:
 
 
 def _row(breakage: Breakage) -> str:
-    hits = [_code(casualty_text(hit)) for hit in most_telling(breakage.hits)[:_HITS_SHOWN]]
+    hits = [_code(casualty_text(hit)) for hit in by_importance(breakage.hits)[:_HITS_SHOWN]]
     more = [f"and {len(breakage.hits) - len(hits):,} more"] * (len(breakage.hits) > len(hits))
     owners = ", ".join(_code(named(owner)) for owner in breakage.owners[:_HITS_SHOWN])
     cells = (_code(breakage_text(breakage)), "<br>".join([*hits, *more]) or "nothing known", owners)

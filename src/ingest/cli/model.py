@@ -1,8 +1,8 @@
 import click
 
-from ingest.catalog.curate.acts import Done
+from ingest.catalog import Done
 from ingest.cli import options
-from ingest.cli.opening import open_catalog
+from ingest.cli.opening import open_catalog, open_local_catalog
 from ingest.cli.output import print_json, say
 from ingest.model.declared import FieldSpec, Model, walk_fields
 
@@ -11,25 +11,22 @@ _FLAGS = ("required", "searchable", "autocomplete", "title", "filter")
 
 @click.group("model")
 @options.catalog_option
-def command() -> None:
+def model_command() -> None:
     """Declare entity types and aspects, with no code."""
 
 
-@command.command("add")
+@model_command.command("add")
 @click.argument("file", shell_complete=options.any_file)
 @options.person_option
-@options.catalog_option
-@options.debug_option
+@options.on_catalog
 def add(file: str, person: str) -> None:
     """Store what a YAML file declares, in place of earlier declarations of the same names."""
-    with open_catalog(create=True) as catalog:
-        _tell(catalog.add_to_model(person, file))
+    with open_local_catalog(create=True) as catalog:
+        _print_done(catalog.add_to_model(person, file))
 
 
-@command.command("list")
-@options.json_option
-@options.catalog_option
-@options.debug_option
+@model_command.command("list")
+@options.reads_catalog
 def list_(as_json: bool) -> None:
     """List the declared types and aspects."""
     with open_catalog() as catalog:
@@ -40,18 +37,17 @@ def list_(as_json: bool) -> None:
         _print(model)
 
 
-@command.command("remove")
+@model_command.command("remove")
 @click.argument("name")
 @options.person_option
-@options.catalog_option
-@options.debug_option
+@options.on_catalog
 def remove(name: str, person: str) -> None:
     """Remove a declared type or aspect that nothing stored uses."""
-    with open_catalog() as catalog:
-        _tell(catalog.remove_from_model(person, name))
+    with open_local_catalog() as catalog:
+        _print_done(catalog.remove_from_model(person, name))
 
 
-def _tell(done: Done) -> None:
+def _print_done(done: Done) -> None:
     say(f"{done.summary}{': done' * bool(done.run_id)}.")
 
 

@@ -4,48 +4,78 @@ import re
 import sys
 from contextlib import nullcontext
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import click
 
-from ingest.api.errors import ConfigError
-from ingest.catalog.service import Catalog
-from ingest.catalog.store.database import AroundCommit, open_database
-from ingest.catalog.store.location import catalog_location
-from ingest.cli.options import named_catalog, named_server
+from ingest.api.errors import ConfigError, LocalOnlyError
+from ingest.catalog import Catalog, LocalCatalog, catalog_location, server_named
+from ingest.cli.options import named_catalog
 from ingest.cli.output import command_line, say
 from ingest.cli.process import current_process
 from ingest.io import times
 
-
-def open_catalog(*, create: bool = False) -> Catalog:
-    """Open the catalog for a command that reads it, or makes one change and ends."""
-    return _open(create, current_process().committing)
-
-
-def open_service_catalog() -> Catalog:
-    """Open the catalog for a command that keeps running, and commits many times."""
-    return _open(True, nullcontext)
+if TYPE_CHECKING:
+    from ingest.datahub.client import Client
+    from ingest.datahub.server import DataHubServer
 
 
-def _open(create: bool, around_commit: AroundCommit) -> Catalog:
-    if url := named_server():
-        from ingest.cli.remote import client_of
-        from ingest.cli.served import ServedCatalog
+def open_catalog() -> Catalog:
+    """Open the catalog that the command names, directly or through its server."""
+    if client := _connect_if(ours=True):
+        from ingest.remote import RemoteCatalog
 
-        if (client := client_of(url)).is_ours:
-            return ServedCatalog(client, around_commit)
+        return RemoteCatalog(client, current_process().committing)
+    return _open_directly(False, keeps_running=False)
+
+
+def open_local_catalog(*, create: bool = False, keeps_running: bool = False) -> LocalCatalog:
+    """Open the catalog for a command that cannot work through a server.
+
+    One that `keeps_running` commits many times, so no commit decides its exit code.
+    """
+    if client := _connect_if(ours=True):
         client.close()
-    database = open_database(catalog_location(named_catalog()), create=create)
-    database.around_commit = around_commit
-    if database.is_empty:
+        raise LocalOnlyError("This needs the catalog's file or database, and not its server.")
+    return _open_directly(create, keeps_running=keeps_running)
+
+
+def datahub_server(**unsupported: object) -> "DataHubServer | None":
+    """Return the DataHub that the command names, if it does. It lacks the `unsupported` options."""
+    if not (client := _connect_if(ours=False)):
+        return None
+    from ingest.datahub.server import DataHubServer
+
+    click.get_current_context().call_on_close(client.close)
+    for name in (name for name, value in unsupported.items() if value):
+        raise ConfigError(f"A DataHub server has nothing like --{name.replace('_', '-')}.")
+    return DataHubServer(client)
+
+
+def _open_directly(create: bool, *, keeps_running: bool) -> LocalCatalog:
+    around_commit = nullcontext if keeps_running else current_process().committing
+    catalog = LocalCatalog.open(catalog_location(named_catalog()), around_commit, create=create)
+    if catalog.is_empty:
         from ingest.datahub.config import default_server
 
         usual = not named_catalog() and default_server()
         hint = (
             f"For DataHub, add --catalog {usual['server']}" if usual else "`ingest run` creates it."
         )
-        say(f"There is no catalog at {database.location} yet. {hint}", err=True)
-    return Catalog(database)
+        say(f"There is no catalog at {catalog.location} yet. {hint}", err=True)
+    return catalog
+
+
+def _connect_if(*, ours: bool) -> "Client | None":
+    """Connect to the named server, if there is one and it is `ingest serve`, or else DataHub."""
+    if not (url := server_named(named_catalog())):
+        return None
+    from ingest.datahub.client import connect
+
+    if (client := connect(url)).is_ours == ours:
+        return client
+    client.close()
+    return None
 
 
 def say_which(catalog: Catalog, name: str) -> str:

@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from contextlib import closing
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
+
+_Command = Callable[..., None]
 
 
 def _remember(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
@@ -35,22 +36,6 @@ def named_catalog() -> str | None:
     return click.get_current_context().meta.get("ingest.catalog")
 
 
-def named_server() -> str | None:
-    from ingest.catalog.store.location import server_named
-
-    return server_named(named_catalog())
-
-
-def named_datahub() -> str | None:
-    """The URL, if it is a DataHub server's and not that of `ingest serve`."""
-    if not (url := named_server()):
-        return None
-    from ingest.cli.remote import client_of
-
-    with closing(client_of(url)) as client:
-        return None if client.is_ours else url
-
-
 def _login_name() -> str:
     import getpass
 
@@ -64,7 +49,7 @@ def debugging() -> bool:
     return "ingest.debug" in click.get_current_context().meta
 
 
-def entity_argument(command: Callable[..., None]) -> Callable[..., None]:
+def entity_argument(command: _Command) -> _Command:
     """The command gets `name`, from its argument or from `--urn`."""
 
     @click.argument("name", metavar="URN", required=False)
@@ -78,10 +63,10 @@ def entity_argument(command: Callable[..., None]) -> Callable[..., None]:
     return with_one_name
 
 
-def filter_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def filter_options(*names: str) -> Callable[[_Command], _Command]:
     """The command gets `filters`, from an option for each name and from `--filter`."""
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+    def decorate(command: _Command) -> _Command:
         @wraps(command)
         def with_filters(pairs: tuple[str, ...], **given: Any) -> None:
             filters = {name: [*values] for name in names if (values := given.pop(name))}
@@ -177,3 +162,13 @@ def limit_option(default: int, what: str = "At most this many.") -> Callable[[An
 full_option = click.option(
     "--full", is_flag=True, help="List all of each new or removed entity, and all that is hit."
 )
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    """Return one decorator that adds these options, in this order."""
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
+on_catalog = _together(catalog_option, debug_option)
+reads_catalog = _together(json_option, on_catalog)
+changes_catalog = _together(dry_run_option, yes_option, person_option, json_option, on_catalog)

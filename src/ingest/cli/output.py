@@ -12,7 +12,7 @@ import click
 from ingest.cli.options import debugging
 
 if TYPE_CHECKING:
-    from ingest.catalog.store.location import Location
+    from ingest.catalog import Location
     from ingest.pipeline.report import Report
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -71,7 +71,7 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 def command_line(catalog: "Location | str", *words: str) -> str:
     """A command to copy, which names the catalog unless it would be found anyway."""
-    from ingest.catalog.store.location import catalog_location, default_path, server_named
+    from ingest.catalog import catalog_location, default_path, server_named
 
     if isinstance(catalog, str):
         implied = (server_named(None) or "").rstrip("/") == catalog

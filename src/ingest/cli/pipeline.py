@@ -5,10 +5,7 @@ from functools import partial
 
 import click
 
-from ingest.catalog.curate.acts import Done
-from ingest.catalog.curate.pipelines import Pipeline
-from ingest.catalog.replay.diff import count_changes
-from ingest.catalog.service import Catalog
+from ingest.catalog import Catalog, Done, Pipeline, count_changes
 from ingest.cli import options
 from ingest.cli.changes import print_changes
 from ingest.cli.opening import confirm, local_time, open_catalog, say_undo
@@ -21,14 +18,12 @@ _ENTITIES_SHOWN = 20
 
 @click.group("pipeline")
 @options.catalog_option
-def command() -> None:
+def pipeline_command() -> None:
     """List, rename and retire pipelines."""
 
 
-@command.command("list")
-@options.json_option
-@options.catalog_option
-@options.debug_option
+@pipeline_command.command("list")
+@options.reads_catalog
 def list_(as_json: bool) -> None:
     """List the pipelines, with the systems that they read and how many entities they hold."""
     with open_catalog() as catalog:
@@ -42,15 +37,10 @@ def list_(as_json: bool) -> None:
         say("No pipelines.", err=True)
 
 
-@command.command("rename")
+@pipeline_command.command("rename")
 @click.argument("old")
 @click.argument("new")
-@options.dry_run_option
-@options.yes_option
-@options.person_option
-@options.json_option
-@options.catalog_option
-@options.debug_option
+@options.changes_catalog
 def rename(old: str, new: str, dry_run: bool, yes: bool, person: str, as_json: bool) -> None:
     """Hand all that OLD has said, and its state, to NEW. `rollback` undoes it.
 
@@ -63,15 +53,10 @@ def rename(old: str, new: str, dry_run: bool, yes: bool, person: str, as_json: b
         say(f"The recipe must run as {new} from now on: see that its `pipeline_name` says so.")
 
 
-@command.command("retire")
+@pipeline_command.command("retire")
 @click.argument("name")
 @click.option("--system", metavar="ID", help="Only what it listed from this one of its systems.")
-@options.dry_run_option
-@options.yes_option
-@options.person_option
-@options.json_option
-@options.catalog_option
-@options.debug_option
+@options.changes_catalog
 def retire(
     name: str, system: str | None, dry_run: bool, yes: bool, person: str, as_json: bool
 ) -> None:

@@ -5,9 +5,7 @@ import click
 import msgspec
 
 from ingest.api.errors import IngestError
-from ingest.catalog.read.impact import Breakage
-from ingest.catalog.replay.diff import EntityChange
-from ingest.catalog.store.database import open_database
+from ingest.catalog import Breakage, EntityChange, LocalCatalog
 from ingest.cli import options, summary
 from ingest.cli.changes import print_breakages, print_changes
 from ingest.cli.markdown import failure_markdown, plan_markdown
@@ -36,10 +34,9 @@ EXIT_MATCHED = 4
 @options.full_option
 @options.allow_removals_option
 @options.plugins_option
-@options.catalog_option
-@options.debug_option
+@options.on_catalog
 @click.pass_context
-def command(
+def plan_command(
     ctx: click.Context,
     recipe_file: str,
     fail_on: tuple[str, ...],
@@ -65,7 +62,7 @@ def command(
         runner = Runner(recipe, report, catalog=named, allow_removals=allow_removals, is_plan=True)
         say(f"Comparing with {report.destination}", err=True)
         if isinstance(sink := recipe.sink.plugin, CatalogSink):
-            _mind_a_missing_catalog(sink, report, is_check=bool(fail_on))
+            _report_missing_catalog(sink, report, is_check=bool(fail_on))
         with progress_display(quiet=False, may_draw=True) as progress:
             runner.run(progress, signals.disarm)
     except BaseException as error:
@@ -94,12 +91,12 @@ def command(
     ctx.exit(EXIT_MATCHED if matched else report.exit_code)
 
 
-def _mind_a_missing_catalog(sink: CatalogSink, report: Report, *, is_check: bool) -> None:
+def _report_missing_catalog(sink: CatalogSink, report: Report, *, is_check: bool) -> None:
     """Against nothing, nothing breaks, so a check with a mistyped path would pass for ever."""
-    with open_database(sink.location) as database:
-        if database.is_empty and is_check:
+    with LocalCatalog.open(sink.location) as catalog:
+        if catalog.is_empty and is_check:
             raise IngestError(f"There is no catalog at {sink.location} to check against.")
-        if database.is_empty:
+        if catalog.is_empty:
             report.warnings.add("There is no catalog yet, so all is new", str(sink.location))
 
 

@@ -1,18 +1,64 @@
-"""Keeping a command's exit code true, whatever happens to its output and whichever signal comes.
+"""Keeps a command's exit code true, whatever happens to its output and whichever signal comes.
 
 Until a command commits a change, lost output or a signal ends it with 1, and nothing has changed.
 From the commit on, neither does: the exit code then says that the change was made.
 """
 
+import io
+import os
+import select
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any, TextIO
 
 import click
 
-from ingest.cli.streams import Output, guard_streams
 from ingest.pipeline.signals import StopSignals, handle_stop_signals
+
+
+class _Output(io.FileIO):
+    """A descriptor that remembers its first failure, and writes nothing after it."""
+
+    failure: OSError | None = None
+    is_required = False
+    """A failure is raised to the writer. Otherwise the text is dropped."""
+
+    def write(self, data: Any, /) -> int:
+        if self.failure is None:
+            try:
+                # The parent may have left a pipe non-blocking.
+                while (written := super().write(data)) is None:
+                    select.select([], [self], [])
+                return written
+            except OSError as error:
+                self.failure = error
+        if self.is_required:
+            raise self.failure
+        return len(data)
+
+
+def _guard_streams() -> tuple[_Output, _Output]:
+    """Put an `_Output` under standard output and under standard error, and return the two."""
+    for descriptor in (0, 1, 2):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            # Or the next file to be opened would get this number, and what is printed.
+            # This one reads as empty and refuses writes.
+            os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())
+    out, err = _Output(1, "w", closefd=False), _Output(2, "w", closefd=False)
+    sys.stdout, sys.stderr = _as_text(out, sys.stdout), _as_text(err, sys.stderr)
+    return out, err
+
+
+def _as_text(output: _Output, original: TextIO | None) -> TextIO:
+    encoding = original.encoding if original else "utf-8"
+    return io.TextIOWrapper(
+        io.BufferedWriter(output), encoding, "backslashreplace", line_buffering=True
+    )
 
 
 class Process:
@@ -21,8 +67,8 @@ class Process:
     def __init__(self) -> None:
         self.signals = StopSignals()
         self.has_committed = False
-        self._out: Output | None = None
-        self._err: Output | None = None
+        self._out: _Output | None = None
+        self._err: _Output | None = None
 
     @property
     def output_failure(self) -> OSError | None:
@@ -37,7 +83,7 @@ class Process:
     def in_charge(self) -> Iterator[None]:
         """Take over the signals and the standard streams, around all that the program does."""
         self.signals.install()
-        self._out, self._err = guard_streams()
+        self._out, self._err = _guard_streams()
         self._out.is_required = True
         try:
             try:

@@ -5,7 +5,7 @@ import click
 
 from ingest.api.errors import ConfigError, IngestError
 from ingest.api.plugins import Destination
-from ingest.catalog.store.location import catalog_location
+from ingest.catalog import catalog_location
 from ingest.cli import options, summary
 from ingest.cli.output import command_line, print_error, say
 from ingest.cli.process import current_process
@@ -38,10 +38,9 @@ _COLOURS = {"succeeded": "green", "partial": "yellow", "failed": "red"}
 @click.option("--no-progress", is_flag=True, expose_value=False, hidden=True)
 @click.option("--no-spinner", is_flag=True, expose_value=False, hidden=True)
 @options.plugins_option
-@options.catalog_option
-@options.debug_option
+@options.on_catalog
 @click.pass_context
-def command(
+def run_command(
     ctx: click.Context,
     recipe_file: str,
     dry_run: bool,

@@ -8,18 +8,34 @@ from urllib.parse import quote
 
 import msgspec
 import requests
+from pydantic import ValidationError
 from urllib3.exceptions import InsecureRequestWarning, ReadTimeoutError
 
-from ingest.api.errors import IngestError
+from ingest.api.errors import (
+    ERROR_HEADER,
+    ERROR_KINDS,
+    ConfigError,
+    IngestError,
+    NotFoundError,
+    PipelineBusyError,
+)
 from ingest.api.views import KnownDataset
 from ingest.config.redaction import Redactor
-from ingest.datahub.config import ServerConfig
+from ingest.datahub.config import ServerConfig, server_at
 from ingest.io.http import retrying_session, root_cause
 from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import dataset_name, platform_of
 
 _HEADERS = {"X-RestLi-Protocol-Version": "2.0.0", "Content-Type": "application/json"}
+# For a reply that does not name its kind of error, as those of earlier releases do not.
+_KIND_OF_STATUS = {
+    400: ConfigError,
+    404: NotFoundError,
+    409: IngestError,
+    422: ConfigError,
+    423: PipelineBusyError,
+}
 _CURES = {
     401: " Check the token: `token` in a recipe, or DATAHUB_GMS_TOKEN.",
     403: " Check the token's privileges.",
@@ -27,13 +43,18 @@ _CURES = {
 
 
 class ServerError(IngestError):
-    """`status` is 0 without a reply."""
+    """Says that a server refused a request, or gave no reply. Then `status` is 0."""
 
-    def __init__(self, server: str, status: int, said: str) -> None:
+    def __init__(self, server: str, status: int, said: str, kind: str = "") -> None:
+        self._kind = ERROR_KINDS.get(kind) or _KIND_OF_STATUS.get(status)
         self.status, self.said, reason = status, said, " ".join(said.split())[:400].rstrip(".")
         self.reason = f"HTTP {status}: {reason}" if status else reason
         verb = "answers" if status else "cannot be reached:"
         super().__init__(f"The server {server} {verb} {self.reason}.{_CURES.get(status, '')}")
+
+    def typed(self) -> IngestError:
+        """Return the error that the catalog raised inside `ingest serve`, or else this one."""
+        return self._kind(self.said) if self._kind else self
 
 
 class Client:
@@ -129,7 +150,8 @@ class Client:
             stalled = f"no reply came in {timeout:g} seconds"
             raise ServerError(server, 0, stalled if "timed out" in cause else cause) from None
         if reply.status_code >= 300:
-            raise ServerError(server, reply.status_code, self._redact(_reason(reply)))
+            kind = reply.headers.get(ERROR_HEADER, "")
+            raise ServerError(server, reply.status_code, self._redact(_reason(reply)), kind)
         # A proxy's login page has the status 200 too.
         if reply.content.lstrip()[:1] == b"<":
             raise ServerError(server, 200, "a web page, and not its API")
@@ -158,6 +180,19 @@ class Client:
             return msgspec.json.decode(reply.content, type=Json)
         except msgspec.DecodeError:
             raise ServerError(self.config.server, 200, "a reply that is no JSON object") from None
+
+
+def connect(url: str) -> Client:
+    """Return a client for the server that `--catalog` names, after the handshake."""
+    try:
+        config = ServerConfig.model_validate(server_at(url))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise ConfigError(f"--catalog, `{fault['loc'][0]}`: {reason}.") from None
+    client = Client(config)
+    client.handshake()
+    return client
 
 
 def may_come_again(reply: requests.Response) -> bool:

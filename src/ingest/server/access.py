@@ -3,15 +3,13 @@
 import base64
 import binascii
 import ipaddress
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from ingest.catalog.access import tokens
-from ingest.catalog.access.sign_ins import signed_in
-from ingest.catalog.access.tokens import Caller
-from ingest.catalog.store.database import Database
+from ingest.catalog import Caller, LocalCatalog, digest_of_secret
+from ingest.server.errors import HttpError
 from ingest.server.portal.cookies import SESSION, cookie
-from ingest.server.routing import Refusal
+from ingest.server.settings import Settings
 
 ANYBODY = Caller(None, "admin")
 NOBODY = Caller(None, "reader")
@@ -26,36 +24,33 @@ def is_loopback(host: str) -> bool:
         return host.lower().removesuffix(".") == "localhost"
 
 
-class Gate:
-    def __init__(
-        self, database: Database, allowed_hosts: Collection[str], *, guarded: bool, rules: str
-    ) -> None:
-        self._database = database
-        self._allowed_hosts = {_host_in(host) for host in allowed_hosts}
-        self._guarded, self._rules = guarded, rules
+class Authenticator:
+    def __init__(self, catalog: LocalCatalog, settings: Settings, *, guarded: bool) -> None:
+        self._catalog, self._guarded = catalog, guarded
+        self._allowed_hosts = {_host_in(host) for host in settings.allowed_hosts}
+        self._rules = settings.oidc.fingerprint() if settings.oidc else ""
 
     def admit(self, headers: Mapping[str, str]) -> Caller:
         """It reads the catalog, so a token counts from the moment that it is made or revoked."""
-        with self._database.glancing() as connection:
-            self._guarded = self._guarded or tokens.has_tokens(connection)
-            if not self._guarded:
-                self._refuse_foreign_host(headers.get("host", ""))
-                if not self._allowed_hosts and any(name in headers for name in _FROM_A_PROXY):
-                    raise Refusal(403, "Behind a proxy, this server needs tokens. Create one.")
-                return ANYBODY
-            if not (secret := _secret_in(headers.get("authorization", ""))):
-                session = cookie(headers, SESSION)
-                if session and (caller := signed_in(connection, session, self._rules)):
-                    return caller
-                raise Refusal(401, "This server needs a token: send Authorization: Bearer TOKEN.")
-            if caller := tokens.holder_of(connection, tokens.digest_of_secret(secret)):
+        self._guarded = self._guarded or self._catalog.has_tokens()
+        if not self._guarded:
+            self._refuse_foreign_host(headers.get("host", ""))
+            if not self._allowed_hosts and any(name in headers for name in _FROM_A_PROXY):
+                raise HttpError(403, "Behind a proxy, this server needs tokens. Create one.")
+            return ANYBODY
+        if not (secret := _secret_in(headers.get("authorization", ""))):
+            session = cookie(headers, SESSION)
+            if session and (caller := self._catalog.signed_in(session, self._rules)):
                 return caller
-        raise Refusal(401, "The token is not known, or has been revoked.")
+            raise HttpError(401, "This server needs a token: send Authorization: Bearer TOKEN.")
+        if caller := self._catalog.token_holder(digest_of_secret(secret)):
+            return caller
+        raise HttpError(401, "The token is not known, or has been revoked.")
 
     def _refuse_foreign_host(self, header: str) -> None:
         """Any site can point a name of its own at this machine."""
         if not is_loopback(host := _host_in(header)) and host not in self._allowed_hosts:
-            raise Refusal(
+            raise HttpError(
                 403,
                 f"Without tokens, this server answers only to localhost, and not to {host[:100]}. "
                 "Create a token, or add the name to `allowed_hosts`.",
@@ -70,7 +65,7 @@ def refuse_cross_site(headers: Mapping[str, str]) -> None:
     else:
         is_own = origin is None or origin.partition("://")[2] == headers.get("host")
     if not is_own:
-        raise Refusal(403, "A page of another site cannot send requests here.")
+        raise HttpError(403, "A page of another site cannot send requests here.")
 
 
 def _host_in(header: str) -> str:

@@ -1,70 +1,105 @@
-"""The listening process: it guards, reads and counts requests, and hands them to workers."""
+"""The listening process: Starlette routes each request, which is then guarded and handed on."""
 
 import asyncio
-import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
-from urllib.parse import parse_qs
+from typing import Any
 
 from starlette.applications import Starlette
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route as StarletteRoute, compile_path
+from starlette.routing import Match, Route as StarletteRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ingest.catalog.store.database import Database
+from ingest.catalog import LocalCatalog
 from ingest.server import limits, metrics
-from ingest.server.access import NOBODY, Gate, refuse_cross_site
-from ingest.server.decoding import too_large
-from ingest.server.failures import explained
+from ingest.server.access import NOBODY, Authenticator, refuse_cross_site
+from ingest.server.decoding import check_body_size
+from ingest.server.errors import Failure, HttpError, failure_of
 from ingest.server.lanes import Lanes
 from ingest.server.portal.cookies import visitor_name
 from ingest.server.portal.recording import Recorder
 from ingest.server.portal.rendering import error_page
-from ingest.server.routing import JSON, Incoming, Refusal, Reply, json_reply, problem, require
+from ingest.server.routing import Problem, Reply, Route, WorkRequest, json_reply, require
 from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
 
-_METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"]
-_PATTERNS = [re.compile(compile_path(route.path)[0].pattern, re.DOTALL) for route in ROUTES]
+_Answer = Callable[[Request], Awaitable[Reply | Failure]]
+_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"]
 _PASSED_HEADERS = ("content-type", "content-encoding", "user-agent", "accept", "cookie", "host")
 _SAFE = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store")]
+# DataHub's web address has its API there.
+_DATAHUB_PREFIX = "/api/gms"
 
 
-class _WrongMethod(Refusal):
-    def __init__(self, allowed: set[str]) -> None:
-        self.allowed = ", ".join(sorted(allowed))
-        super().__init__(405, f"This route takes {self.allowed}.")
+class _UrnConvertor(PathConvertor):
+    """Matches the rest of a path. A URN is never empty, and may hold a line break."""
+
+    regex = r"[\s\S]+"
 
 
-def build_app(database: Database, settings: Settings, workers: int, *, guarded: bool) -> Starlette:
-    """If `guarded`, it asks for a token even while the catalog has none."""
-    front = _Front(database, settings, workers, guarded)
-    everything = StarletteRoute("/{rest:path}", front.respond, methods=_METHODS)
-    return Starlette(
-        routes=[everything],
-        lifespan=front.lifespan,
-        exception_handlers=dict.fromkeys((404, 405), _unknown),
+register_url_convertor("urn", _UrnConvertor())
+
+
+class _ActionRoute(StarletteRoute):
+    """Matches `?action=` as well, by which Rest.li tells routes apart."""
+
+    def __init__(self, route: Route, end: str, endpoint: Callable[..., Any]) -> None:
+        path = route.path.replace(":path}", ":urn}") + end
+        super().__init__(path, endpoint, methods=[route.method], name=route.name)
+        self.method, self._action = route.method, route.action
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        found = super().matches(scope)
+        if found[0] is not Match.NONE and self._action and self._action != _action_in(scope):
+            return Match.NONE, {}
+        return found
+
+
+def build_app(catalog: LocalCatalog, settings: Settings, workers: int, *, guarded: bool) -> ASGIApp:
+    """Return the server's application. If `guarded`, it asks for a token even if there is none."""
+    front = _Front(catalog, settings, workers, guarded)
+    health = (
+        StarletteRoute(path, partial(front.respond, answer, path, None), methods=_METHODS)
+        for path, answer in (("/health", _health), ("/ready", front.ready))
     )
+    # A redirect from the spelling with a last slash would make some clients drop their body.
+    served = [
+        _ActionRoute(r, end, partial(front.respond, partial(front.answer, r), r.name, r))
+        for end in ("", "/")
+        for r in ROUTES
+    ]
 
+    async def unrouted(request: Request, _: Exception) -> Response:
+        return await front.respond(partial(_no_route, served), "other", None, request)
 
-def _unknown(request: Request, error: Exception) -> Response:
-    return _response(problem(getattr(error, "status_code", 404), "There is no such route."))
+    handlers = {404: unrouted, 405: unrouted}
+    app = Starlette(routes=[*health, *served], lifespan=front.lifespan, exception_handlers=handlers)
+    app.router.redirect_slashes = False
+
+    async def under_either_root(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path", "").startswith(f"{_DATAHUB_PREFIX}/"):
+            scope["root_path"] = _DATAHUB_PREFIX
+        await app(scope, receive, send)
+
+    return under_either_root
 
 
 class _Front:
-    def __init__(self, database: Database, settings: Settings, workers: int, guarded: bool) -> None:
-        self._database = database
-        rules = settings.oidc.fingerprint() if settings.oidc else ""
-        self._gate = Gate(database, settings.allowed_hosts, guarded=guarded, rules=rules)
-        self._lanes = Lanes(database.location, settings, workers)
-        self._settings, self._recorder = settings, Recorder(database, settings)
-        self._traffic = metrics.Traffic()
-        for lane in ("read", "write", "long"):
-            self._traffic.waiting.labels(lane).set_function(
-                partial(self._lanes.waiting.__getitem__, lane)
-            )
+    """Holds what the listening process keeps between requests."""
+
+    def __init__(
+        self, catalog: LocalCatalog, settings: Settings, workers: int, guarded: bool
+    ) -> None:
+        self._catalog, self._settings = catalog, settings
+        self._authenticator = Authenticator(catalog, settings, guarded=guarded)
+        self._lanes = Lanes(catalog.location, settings, workers)
+        self._recorder = Recorder(catalog, settings)
+        self._traffic = metrics.Traffic(self._lanes.waiting)
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
@@ -75,100 +110,97 @@ class _Front:
         finally:
             self._lanes.stop()
 
-    async def respond(self, request: Request) -> Response:
-        started, name = time.perf_counter(), "other"
-        is_page = "text/html" in request.headers.get("accept", "")
-        # DataHub's web address has its API there.
-        path = request.scope["path"].removeprefix("/api/gms")
+    async def respond(
+        self, answer: _Answer, name: str, route: Route | None, request: Request
+    ) -> Response:
+        """Return what `answer` gives or raises, and count the request under `name`."""
+        started = time.perf_counter()
         try:
-            if path in ("/health", "/ready"):
-                name, reply = path, await self._health(path)
-            else:
-                number, parameters = _find_route(request, path)
-                name, is_page = ROUTES[number].name, ROUTES[number].is_page
-                reply = await self._answer(request, number, parameters)
+            if len(_path(request)) + len(request.scope["query_string"]) > limits.URL_CHARACTERS:
+                raise HttpError(
+                    414, f"A URL may have {limits.URL_CHARACTERS:,} characters at most."
+                )
+            reply = await answer(request)
         except ClientDisconnect:
-            reply = problem(400, "The request was cut off.")
+            reply = failure_of(HttpError(400, "The request was cut off."))
         except Exception as error:
-            reply = problem(*explained(error))
-            reply.headers += [("Allow", error.allowed)] if isinstance(error, _WrongMethod) else []
-        if is_page and reply.status >= 400 and reply.media_type == JSON:
-            reply = self._error_page(request, reply)
+            reply = failure_of(error)
+        if isinstance(reply, Failure):
+            reply = self._failed(reply, route, request)
         self._traffic.note(name, reply.status, time.perf_counter() - started)
-        if path == metrics.PATH and reply.status == 200:
+        if route in metrics.routes and reply.status == 200:
             reply.body += self._traffic.text()
-        return _response(reply)
+        response = Response(reply.body, reply.status, media_type=reply.media_type)
+        for header in reply.headers:
+            response.headers.append(*header)
+        for header in _SAFE:
+            response.headers.setdefault(*header)
+        return response
 
-    def _error_page(self, request: Request, reply: Reply) -> Reply:
-        query = request.scope["query_string"].decode("latin-1")
-        wanted = request.scope["path"] + f"?{query}" * bool(query)
-        caller = getattr(request.state, "caller", None)
-        return error_page(self._settings, reply, request.method, wanted, request.headers, caller)
+    async def ready(self, request: Request) -> Reply:
+        """Answer once the catalog has. It waits for no worker, or busy would be taken for dead."""
+        await asyncio.to_thread(self._catalog.model)
+        return await _health(request)
 
-    async def _health(self, path: str) -> Reply:
-        """Neither waits for a worker, or a busy server would be taken for a dead one."""
-        if path == "/ready":
-            await asyncio.to_thread(self._try_catalog)
-        return json_reply({"status": "ok"})
-
-    def _try_catalog(self) -> None:
-        with self._database.reading():
-            pass
-
-    async def _answer(self, request: Request, number: int, parameters: dict[str, str]) -> Reply:
-        route, headers, caller = ROUTES[number], request.headers, NOBODY
+    async def answer(self, route: Route, request: Request) -> Reply | Failure:
+        """Check who is calling, read the body, and have a worker run the route's handler."""
+        headers, caller = request.headers, NOBODY
         if route.method != "GET":
             refuse_cross_site(headers)
         if route.role:
-            caller = request.state.caller = await asyncio.to_thread(self._gate.admit, headers)
+            caller = await asyncio.to_thread(self._authenticator.admit, headers)
+            request.state.caller = caller
             require(caller, route.role)
         self._lanes.refuse_if_full(route.lane)
         if route.role == "editor":
             self._lanes.refuse_if_full("write")
         passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
         query, body = request.scope["query_string"], await _read_body(request)
-        incoming = Incoming(number, caller, parameters, query, passed, body, route.lane)
+        work = WorkRequest(route.name, caller, request.path_params, query, passed, body, route.lane)
         if route.lane != "long":
-            incoming.deadline = time.time() + limits.WRITE_PATIENCE_SECONDS
-        reply = await self._lanes.answer(incoming)
-        if reply.activity and request.method == "GET":
+            work.deadline = time.time() + limits.WRITE_PATIENCE_SECONDS
+        reply = await self._lanes.answer(work)
+        if isinstance(reply, Reply) and reply.activity and request.method == "GET":
             self._recorder.note(caller.name or visitor_name(headers), reply.activity)
         return reply
 
+    def _failed(self, failure: Failure, route: Route | None, request: Request) -> Reply:
+        if route.is_page if route else "text/html" in request.headers.get("accept", ""):
+            reply = error_page(self._settings, failure, route, request)
+        else:
+            reply = json_reply(Problem(failure.message, failure.status), failure.status)
+        reply.headers += failure.headers if reply.status == failure.status else []
+        return reply
 
-def _find_route(request: Request, path: str) -> tuple[int, dict[str, str]]:
-    query = request.scope["query_string"].decode("latin-1")
-    if len(path) + len(query) > limits.URL_CHARACTERS:
-        raise Refusal(414, f"A URL may have {limits.URL_CHARACTERS:,} characters at most.")
-    action = parse_qs(query).get("action", [None])[0] if "action=" in query else None
-    method, allowed = request.method.replace("HEAD", "GET"), set()
-    for spelling in dict.fromkeys([path, path.removesuffix("/")]):
-        for number, route in enumerate(ROUTES):
-            if (found := _PATTERNS[number].fullmatch(spelling)) and route.action in (None, action):
-                if route.method == method and all(found.groupdict().values()):
-                    return number, found.groupdict()
-                allowed |= {route.method} - {method}
+
+async def _health(_: Request) -> Reply:
+    return json_reply({"status": "ok"})
+
+
+async def _no_route(routes: list[_ActionRoute], request: Request) -> Reply:
+    # Starlette's own Allow header has the method of only the first route with this path.
+    allowed = {r.method for r in routes if r.matches(request.scope)[0] is Match.PARTIAL}
+    action, method = _action_in(request.scope), request.method.replace("HEAD", "GET")
     if allowed and not action:
-        raise _WrongMethod(allowed)
-    wanted = f"{path[:200]}{f'?action={action[:100]}' if action else ''}"
-    raise Refusal(404, f"There is no route {method} {wanted}. /api/docs lists them.")
+        listed = ", ".join(sorted(allowed))
+        raise HttpError(405, f"This route takes {listed}.", ("Allow", listed))
+    wanted = f"{_path(request)[:200]}{f'?action={action[:100]}' if action else ''}"
+    raise HttpError(404, f"There is no route {method} {wanted}. /api/docs lists them.")
+
+
+def _path(request: Request) -> str:
+    return str(request.scope["path"]).removeprefix(_DATAHUB_PREFIX)
+
+
+def _action_in(scope: Scope) -> str | None:
+    return next(filter(None, QueryParams(scope["query_string"]).getlist("action")), None)
 
 
 async def _read_body(request: Request) -> bytes:
-    if int(request.headers.get("content-length") or 0) > limits.BODY_BYTES:
-        raise too_large()
+    # Starlette's own limit on bodies answers in plain text, where clients expect JSON.
+    check_body_size(int(request.headers.get("content-length") or 0))
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > limits.BODY_BYTES:
-            raise too_large()
+        check_body_size(len(body))
     return bytes(body)
-
-
-def _response(reply: Reply) -> Response:
-    response = Response(reply.body, reply.status, media_type=reply.media_type)
-    for name, value in reply.headers:
-        response.headers.append(name, value)
-    for name, value in _SAFE:
-        response.headers.setdefault(name, value)
-    return response

@@ -1,5 +1,6 @@
 """A request's query and body as the types that its handler names."""
 
+import re
 import zlib
 from functools import cache
 from typing import Any
@@ -11,26 +12,28 @@ from ingest.api.errors import ConfigError, did_you_mean
 from ingest.model import ModelError
 from ingest.model.nesting import check_nesting
 from ingest.server import limits
-from ingest.server.routing import Incoming, Refusal
+from ingest.server.errors import HttpError
+from ingest.server.routing import WorkRequest
 
 _MAX_FIELDS = 1000
 
 
-def too_large() -> Refusal:
-    return Refusal(413, f"A request's body may have {limits.BODY_BYTES // 2**20} MiB at most.")
+def check_body_size(size: int) -> None:
+    """Refuse a body of so many bytes if that is over the limit."""
+    if size > limits.BODY_BYTES:
+        raise HttpError(413, f"A request's body may have {limits.BODY_BYTES // 2**20} MiB at most.")
 
 
 def check_batch(count: int, what: str) -> None:
     if count > limits.BATCH:
-        raise Refusal(413, f"A request may have {limits.BATCH:,} {what}; this one has {count:,}.")
+        raise HttpError(413, f"A request may have {limits.BATCH:,} {what}; this one has {count:,}.")
 
 
 def pairs_in(encoded: bytes) -> list[tuple[str, str]]:
     try:
-        pairs = parse_qsl(encoded.decode(), True, errors="strict", max_num_fields=_MAX_FIELDS)
+        return parse_qsl(encoded.decode(), True, errors="strict", max_num_fields=_MAX_FIELDS)
     except ValueError:
         raise ConfigError(f"The parameters should be UTF-8, and {_MAX_FIELDS:,} at most.") from None
-    return pairs
 
 
 def decode_fields(pairs: list[tuple[str, str]], kind: Any) -> Any:
@@ -48,19 +51,17 @@ def decode_fields(pairs: list[tuple[str, str]], kind: Any) -> Any:
     try:
         return msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"A parameter is wrong: {error}.") from None
+        # msgspec gives the field nowhere but in its message.
+        field = re.search(r" - at `\$\.(\w+)", str(error))
+        in_portal = field and f"The value of `{field[1]}` does not fit."
+        raise ConfigError(f"A parameter is wrong: {error}.", in_portal=in_portal) from None
 
 
-def decode_body(request: Incoming, kind: Any) -> Any:
+def decode_body(request: WorkRequest, kind: Any) -> Any:
     # A page of another site can send any other type without asking.
-    if (
-        not request.headers.get("content-type", "")
-        .partition(";")[0]
-        .strip()
-        .lower()
-        .endswith("json")
-    ):
-        raise Refusal(415, "Send the body as JSON, with Content-Type: application/json.")
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    if not media_type.strip().lower().endswith("json"):
+        raise HttpError(415, "Send the body as JSON, with Content-Type: application/json.")
     return decode_json(_inflated(request), kind, "The body")
 
 
@@ -69,24 +70,23 @@ def decode_json(data: bytes, kind: Any, what: str) -> Any:
         check_nesting(data)
         return _decoder(kind).decode(data.removeprefix(b"\xef\xbb\xbf"))
     except msgspec.ValidationError as error:
-        raise Refusal(422, f"{what} is wrong: {error}.") from None
+        raise HttpError(422, f"{what} is wrong: {error}.") from None
     except (msgspec.DecodeError, ModelError, UnicodeError, RecursionError) as error:
         raise ConfigError(f"{what} cannot be read: {error}.") from None
 
 
-def _inflated(request: Incoming) -> bytes:
+def _inflated(request: WorkRequest) -> bytes:
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding == "identity":
         return request.body
     if encoding != "gzip":
-        raise Refusal(415, "The only Content-Encoding that is read is gzip.")
+        raise HttpError(415, "The only Content-Encoding that is read is gzip.")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
     try:
         data = inflater.decompress(request.body, limits.BODY_BYTES + 1)
     except zlib.error as error:
         raise ConfigError(f"The body is not gzip: {error}.") from None
-    if len(data) > limits.BODY_BYTES:
-        raise too_large()
+    check_body_size(len(data))
     return data
 
 

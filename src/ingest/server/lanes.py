@@ -11,11 +11,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from ingest.catalog.store.database import CatalogBusyError
-from ingest.catalog.store.location import Location
+from ingest.catalog import CatalogBusyError, Location
 from ingest.server import limits, worker
-from ingest.server.failures import explained, log
-from ingest.server.routing import Handover, Incoming, Lane, Pushing, Refusal, Reply, problem
+from ingest.server.errors import Failure, HttpError, failure_of, log
+from ingest.server.routing import Lane, NeedsWriter, PendingPush, Reply, WorkRequest
 from ingest.server.settings import Settings
 
 _ENTITIES_IN_A_GROUP = 2000
@@ -24,9 +23,9 @@ _LINGER_SHARE, _LINGER_SECONDS = 0.5, 0.25
 
 
 class _Waiting(NamedTuple):
-    request: Pushing
+    request: PendingPush
     deadline: float
-    reply: "asyncio.Future[Reply]"
+    reply: "asyncio.Future[Reply | Failure]"
 
 
 class Lanes:
@@ -52,32 +51,30 @@ class Lanes:
         for pool in self._pools.values():
             pool.shutdown(cancel_futures=True)
         if self._inline:
-            self._inline.catalog.database.close()
+            self._inline.catalog.close()
 
     def refuse_if_full(self, lane: Lane) -> None:
-        if (
-            max(self.waiting[lane], len(self._pushes) * (lane == "write"))
-            >= limits.WAITING_REQUESTS
-        ):
-            raise Refusal(503, "The server has too many requests waiting. Try again.")
+        pushes = len(self._pushes) if lane == "write" else 0
+        if max(self.waiting[lane], pushes) >= limits.WAITING_REQUESTS:
+            raise HttpError(503, "The server has too many requests waiting. Try again.")
 
-    async def answer(self, request: Incoming) -> Reply:
+    async def answer(self, request: WorkRequest) -> Reply | Failure:
         result = await self._run(request)
-        if isinstance(result, Handover):
+        if isinstance(result, NeedsWriter):
             result = await self._run(replace(request, lane="write"))
-        if isinstance(result, Pushing):
+        if isinstance(result, PendingPush):
             return await self._store(result, request.deadline)
-        reply: Reply = result
+        reply: Reply | Failure = result
         return reply
 
-    async def _run(self, request: Incoming) -> Any:
+    async def _run(self, request: WorkRequest) -> Any:
         await self._take_turn(request.lane, request.deadline)
         try:
             return await self._submit(request.lane, "answer", request)
         finally:
             self._free[request.lane].release()
 
-    async def _store(self, request: Pushing, deadline: float) -> Reply:
+    async def _store(self, request: PendingPush, deadline: float) -> Reply | Failure:
         """Whichever request gets the writer takes along those that are waiting for it."""
         own = _Waiting(request, deadline, asyncio.get_running_loop().create_future())
         self._pushes.append(own)
@@ -106,7 +103,7 @@ class Lanes:
             deadline = min(each.deadline for each in group)
             replies = await self._submit("write", "store", [e.request for e in group], deadline)
         except Exception as error:
-            replies = [problem(*explained(error))] * len(group)
+            replies = [failure_of(error)] * len(group)
         for each, reply in zip(group, replies, strict=True):
             each.reply.set_result(reply)
         self._senders = len(group) + len(self._pushes) if entities < _ENTITIES_IN_A_GROUP else 0
@@ -139,7 +136,7 @@ class Lanes:
             if self._pools[lane] is pool:
                 log.error("A worker has died, and is being replaced")
                 self._pools[lane] = self._new_pool(lane)
-            raise Refusal(503, "A worker of the server has died. Try again.") from None
+            raise HttpError(503, "A worker of the server has died. Try again.") from None
 
     def _new_pool(self, lane: Lane) -> Executor:
         if self._inline:

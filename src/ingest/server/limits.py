@@ -4,9 +4,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from ingest.catalog import PAGE
+
 BODY_BYTES = 16 * 2**20
 BATCH = 1000
-PAGE = 1000
 URL_CHARACTERS = 16_000
 WAITING_REQUESTS = 256
 """For each kind of worker. Past it the server is busy, and says so."""

@@ -6,8 +6,7 @@ from collections.abc import Callable
 import uvicorn
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.catalog.access.tokens import has_tokens
-from ingest.catalog.store.database import Database
+from ingest.catalog import LocalCatalog
 from ingest.pipeline.signals import handle_stop_signals
 from ingest.server.access import is_loopback
 from ingest.server.app import build_app
@@ -19,7 +18,7 @@ GRACE_SECONDS = 30
 class Server(uvicorn.Server):
     def __init__(
         self,
-        database: Database,
+        catalog: LocalCatalog,
         settings: Settings,
         host: str,
         port: int,
@@ -27,8 +26,7 @@ class Server(uvicorn.Server):
         *,
         access_log: bool = False,
     ) -> None:
-        with database.reading() as connection:
-            self.asks_for_tokens = bool(settings.oidc) or has_tokens(connection)
+        self.asks_for_tokens = bool(settings.oidc) or catalog.has_tokens()
         if not self.asks_for_tokens and not is_loopback(host):
             raise ConfigError(
                 f"To listen on {host}, the server needs tokens. Create one first: "
@@ -39,7 +37,7 @@ class Server(uvicorn.Server):
         self.on_ready: Callable[[], None] = lambda: None
         super().__init__(
             uvicorn.Config(
-                build_app(database, settings, workers, guarded=self.asks_for_tokens),
+                build_app(catalog, settings, workers, guarded=self.asks_for_tokens),
                 lifespan="on",
                 ws="none",
                 log_config=None,

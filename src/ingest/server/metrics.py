@@ -1,18 +1,20 @@
 """Prometheus metrics: this server's requests, and the state of the catalog."""
 
+from collections.abc import Mapping
+from functools import partial
+from typing import get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from ingest.catalog.read.census import census
-from ingest.server.routing import Call, Reply, Routes
+from ingest.server.routing import Call, Lane, Reply, Routes
 
 routes = Routes()
-PATH = "/metrics"
 
 
 class Traffic:
     """Kept by the listening process."""
 
-    def __init__(self) -> None:
+    def __init__(self, waiting: Mapping[Lane, int]) -> None:
         self._registry = registry = CollectorRegistry()
         self._requests = Counter(
             "ingest_requests", "Requests answered.", ["route", "status"], registry=registry
@@ -20,12 +22,10 @@ class Traffic:
         self._seconds = Histogram(
             "ingest_request_seconds", "Time to answer.", ["route"], registry=registry
         )
-        self.waiting = Gauge(
-            "ingest_waiting_requests",
-            "Requests that wait for a worker.",
-            ["lane"],
-            registry=registry,
-        )
+        about = "Requests that wait for a worker."
+        queues = Gauge("ingest_waiting_requests", about, ["lane"], registry=registry)
+        for lane in get_args(Lane):
+            queues.labels(lane).set_function(partial(waiting.__getitem__, lane))
 
     def note(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()
@@ -35,11 +35,9 @@ class Traffic:
         return generate_latest(self._registry)
 
 
-@routes.add(f"GET {PATH}", "reader")
+@routes.add("GET /metrics", "reader")
 def metrics(call: Call) -> Reply:
-    with call.catalog.database.reading() as connection:
-        counted = census(connection)
-    registry = CollectorRegistry()
+    counted, registry = call.catalog.census(), CollectorRegistry()
     entities = Gauge(
         "ingest_entities", "Entities that are not deleted.", ["type"], registry=registry
     )

@@ -8,11 +8,8 @@ from typing import Any, Literal, TypeVar, get_type_hints
 
 import msgspec
 
-from ingest.api.errors import IngestError
-from ingest.catalog.access.activity import Kind
-from ingest.catalog.access.tokens import Caller, Role
-from ingest.catalog.service import Catalog
-from ingest.catalog.write.push import Origin, Push, Pushed
+from ingest.catalog import ActivityKind, Caller, LocalCatalog, Origin, Push, Pushed, Role
+from ingest.server.errors import HttpError
 from ingest.server.settings import Settings
 
 Lane = Literal["read", "write", "long"]
@@ -20,12 +17,6 @@ Lane = Literal["read", "write", "long"]
 
 JSON = "application/json"
 _F = TypeVar("_F", bound=Callable[..., Any])
-
-
-class Refusal(IngestError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 class Strict(msgspec.Struct, forbid_unknown_fields=True):
@@ -43,7 +34,7 @@ class Reply:
     status: int = 200
     media_type: str = JSON
     headers: list[tuple[str, str]] = field(default_factory=list)
-    activity: list[tuple[Kind, str]] = field(default_factory=list)
+    activity: list[tuple[ActivityKind, str]] = field(default_factory=list)
     """For the portal's analytics."""
 
 
@@ -51,16 +42,8 @@ def json_reply(value: Any, status: int = 200) -> Reply:
     return Reply(msgspec.json.encode(value), status)
 
 
-def problem(status: int, message: str) -> Reply:
-    reply = json_reply(Problem(message.encode(errors="replace").decode()[:2000], status), status)
-    reply.headers += {401: [("WWW-Authenticate", "Bearer")], 503: [("Retry-After", "2")]}.get(
-        status, []
-    )
-    return reply
-
-
 @dataclass
-class Pushing:
+class PendingPush:
     """What a handler returns to have these stored, all or none, with whatever else is waiting."""
 
     pushes: list[Push]
@@ -68,13 +51,14 @@ class Pushing:
     """A module's function, since it travels between processes."""
 
 
-class Handover(Exception):
+class NeedsWriter(Exception):
     """The request turns out to write, so the writer is to start it again."""
 
 
 @dataclass
-class Incoming:
-    route: int
+class WorkRequest:
+    route: str
+    """Its name."""
     caller: Caller
     path: Mapping[str, str]
     query: bytes
@@ -87,8 +71,9 @@ class Incoming:
 
 @dataclass
 class Call:
-    request: Incoming
-    catalog: Catalog
+    request: WorkRequest
+    catalog: LocalCatalog
+    """On the read lane it is a snapshot, so all of a handler's reads see one state."""
     settings: Settings
 
     @property
@@ -111,17 +96,12 @@ class Call:
 
     def start_writing(self) -> None:
         if self.request.lane == "read":
-            raise Handover
-
-    def learn_model(self) -> None:
-        """For a handler that consults the registry before it has begun a transaction."""
-        with self.catalog.database.reading():
-            pass
+            raise NeedsWriter
 
 
 def require(caller: Caller, role: Role) -> None:
     if not caller.may(role):
-        raise Refusal(403, f"This needs the {role} role, and {caller.name} has {caller.role}.")
+        raise HttpError(403, f"This needs the {role} role, and {caller.name} has {caller.role}.")
 
 
 @dataclass(frozen=True)
@@ -166,16 +146,8 @@ class Routes(list[Route]):
         path, _, action = target.partition("?action=")
 
         def register(handler: _F) -> _F:
-            route = Route(
-                method,
-                self._prefix + path,
-                role,
-                handler,
-                lane,
-                action or None,
-                self._tag,
-                self._pages,
-            )
+            whole_path, shared = self._prefix + path, (self._tag, self._pages)
+            route = Route(method, whole_path, role, handler, lane, action or None, *shared)
             if reply:
                 route.types["return"] = reply
             self.append(route)

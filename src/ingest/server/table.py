@@ -1,7 +1,7 @@
-"""Every route. A request names one to a worker by its place here."""
+"""Lists every route of the server."""
 
 from ingest.server import metrics, openapi
-from ingest.server.datahub import deletes, history, reads, search, writes
+from ingest.server.datahub import history, reads, search, writes
 from ingest.server.graphql import endpoint
 from ingest.server.kafka import registry
 from ingest.server.openlineage import endpoint as openlineage
@@ -9,8 +9,8 @@ from ingest.server.portal import (
     analytics,
     assets,
     curation,
+    discovery,
     entity,
-    finding,
     history as history_pages,
     incidents,
     lineage,
@@ -18,38 +18,16 @@ from ingest.server.portal import (
     signing_in,
     usage,
 )
-from ingest.server.rest import pipelines, reading, runs, staged, writing
+from ingest.server.rest import reading, runs, uploads, writing
 
-_DESCRIBED = [
-    *reading.routes,
-    *writing.routes,
-    *runs.routes,
-    *pipelines.routes,
-    *openlineage.routes,
-    *endpoint.routes,
-    *staged.routes,
-]
-_DATAHUB = [*writes.routes, *reads.routes, *deletes.routes, *history.routes, *search.routes]
-_PORTAL = [
-    finding,
-    entity,
-    usage,
-    lineage,
-    history_pages,
-    curation,
-    incidents,
-    run_pages,
-    analytics,
-    signing_in,
-    assets,
-]
-
+_DESCRIBED = [*reading.routes, *writing.routes, *runs.routes, *runs.pipeline_routes]
+_DESCRIBED += [*openlineage.routes, *endpoint.routes, *uploads.routes]
+_FOR_PROGRAMS = (writes, reads, history, search, registry, metrics)
+_ABOUT_AN_ENTITY = (entity, usage, lineage, history_pages, curation, incidents)
+_OTHER_PAGES = (discovery, run_pages, analytics, signing_in, assets)
 ROUTES = [
     *_DESCRIBED,
-    *_DATAHUB,
     *endpoint.pages,
-    *registry.routes,
-    *metrics.routes,
     *openapi.routes_for(_DESCRIBED),
-    *(route for module in _PORTAL for route in module.routes),
+    *(r for module in (*_FOR_PROGRAMS, *_ABOUT_AN_ENTITY, *_OTHER_PAGES) for r in module.routes),
 ]

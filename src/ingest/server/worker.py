@@ -7,73 +7,75 @@ import signal
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.service import Catalog
-from ingest.catalog.store.database import CatalogError, open_database
-from ingest.catalog.store.location import Location
+from ingest.catalog import CatalogError, LocalCatalog, Location
 from ingest.pipeline.signals import handle_stop_signals
 from ingest.server import limits
 from ingest.server.decoding import decode_body, decode_fields, pairs_in
-from ingest.server.failures import explained
-from ingest.server.logs import log_to_standard_error
+from ingest.server.errors import Failure, failure_of, log_to_standard_error
 from ingest.server.portal.cookies import decode_form
 from ingest.server.routing import (
     Call,
-    Handover,
-    Incoming,
     Lane,
-    Pushing,
+    NeedsWriter,
+    PendingPush,
     Reply,
     Route,
+    WorkRequest,
     json_reply,
-    problem,
 )
 from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
 
+_ROUTES = {route.name: route for route in ROUTES}
 _WRITERS_NICENESS = 4
 _LEAST_PATIENCE_SECONDS = 0.5
 
 
 class Worker:
     def __init__(self, location: Location, settings: Settings) -> None:
-        self.catalog, self._settings = Catalog(open_database(location, create=True)), settings
-        self.catalog.database.patience = limits.WRITE_PATIENCE_SECONDS
+        self.catalog, self._settings = LocalCatalog.open(location, create=True), settings
+        self.catalog.set_patience(limits.WRITE_PATIENCE_SECONDS)
 
     def is_up(self) -> bool:
         return True
 
-    def answer(self, request: Incoming) -> Reply | Pushing | Handover:
-        route, call = ROUTES[request.route], Call(request, self.catalog, self._settings)
+    def answer(self, request: WorkRequest) -> Reply | Failure | PendingPush | NeedsWriter:
+        """Decode a request, and run its route's handler."""
+        route = _ROUTES[request.route]
         if request.lane == "write":
             self._queue_until(request.deadline)
+        # A route that is open to all reads no entities, and should answer without the database.
+        reads = request.lane == "read" and route.role
         try:
-            result = route.handler(call, **_arguments(route, request))
-            return result if isinstance(result, Reply | Pushing) else json_reply(result)
-        except Handover as handover:
-            return handover
+            arguments = _arguments(route, request)
+            with self.catalog.snapshot() if reads else nullcontext(self.catalog) as catalog:
+                result = route.handler(Call(request, catalog, self._settings), **arguments)
+            return result if isinstance(result, Reply | PendingPush) else json_reply(result)
+        except NeedsWriter as needs_writer:
+            return needs_writer
         except Exception as error:
-            return problem(*explained(error))
+            return failure_of(error)
 
-    def store(self, requests: Sequence[Pushing], deadline: float) -> list[Reply]:
+    def store(self, requests: Sequence[PendingPush], deadline: float) -> Sequence[Reply | Failure]:
         """In one transaction if all of them can be stored, and else in one each."""
         self._queue_until(deadline)
         try:
             results = iter(self.catalog.push([push for each in requests for push in each.pushes]))
         except Exception as error:
             if len(requests) == 1 or isinstance(error, CatalogError):
-                return [problem(*explained(error))] * len(requests)
+                return [failure_of(error)] * len(requests)
             return [reply for each in requests for reply in self.store([each], deadline)]
         return [json_reply(r.answer([next(results) for _ in r.pushes])) for r in requests]
 
     def _queue_until(self, deadline: float) -> None:
-        self.catalog.database.patience = max(deadline - time.time(), _LEAST_PATIENCE_SECONDS)
+        self.catalog.set_patience(max(deadline - time.time(), _LEAST_PATIENCE_SECONDS))
 
 
-def _arguments(route: Route, request: Incoming) -> dict[str, Any]:
+def _arguments(route: Route, request: WorkRequest) -> dict[str, Any]:
     arguments = {}
     if kind := route.types.get("query"):
         pairs = [pair for pair in pairs_in(request.query) if pair != ("action", route.action)]

@@ -9,17 +9,18 @@ from sqlalchemy import Connection
 
 from ingest.api.config import Config
 from ingest.api.context import Context
-from ingest.api.errors import IngestError
 from ingest.api.findings import Findings
 from ingest.api.plugins import Describe, Destination
 from ingest.api.run import Receipt, Run
 from ingest.api.views import Listed
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.read.view import DatabaseView
+from ingest.catalog.service.publishing import publishing
 from ingest.catalog.store import runs, succession
 from ingest.catalog.store.database import CatalogBusyError, open_database
 from ingest.catalog.store.listed import listed_after
 from ingest.catalog.store.location import catalog_location
+from ingest.catalog.store.model_store import model_stamp
 from ingest.catalog.write.identity import (
     RUN_ID_TAKEN,
     KnownWriters,
@@ -32,7 +33,6 @@ from ingest.catalog.write.publish import publish
 from ingest.catalog.write.scopes import held_scopes
 from ingest.catalog.write.stage import Stage
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
 
 _BRIEF_WAIT_SECONDS = 2
 
@@ -73,7 +73,7 @@ class CatalogSink(Destination):
         self.catalog = DatabaseView(self._database)
         writer, _ = take_pipeline(run, self._known_writers, self._lock)
         with self._database.reading() as connection:
-            self._model = REGISTRY.extension
+            self._model = model_stamp()
             self._run = for_catalog(self._run, writer, held_scopes(connection, writer))
         self._stage = self._resources.enter_context(closing(Stage(self._run, findings)))
         return self._run
@@ -127,11 +127,8 @@ class CatalogSink(Destination):
         self._stage.add(batch)
 
     def publish(self, describe: Describe, disable_cancellation: Callable[[], None]) -> Receipt:
-        database = self._database
-        with database.reading() if self._run.dry_run else database.writing() as connection:
+        with publishing(self._database, self._model, writes=not self._run.dry_run) as connection:
             self._record_start(connection)
-            if REGISTRY.extension != self._model:
-                raise IngestError("The catalog's model was changed during the run. Run it again.")
             receipt = publish(connection, self._stage, self._run, describe, disable_cancellation)
         self._resources.close()
         return receipt

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from ingest.api.context import Context
-from ingest.api.errors import ConfigError, IngestError, NotFoundError, PipelineBusyError
+from ingest.api.errors import ConfigError, IngestError
 from ingest.api.findings import Findings
 from ingest.api.plugins import Describe, Destination
 from ingest.api.run import Receipt, Run
@@ -152,8 +152,7 @@ class StagedSink(Destination):
             except ServerError as error:
                 tries -= self.config.retry_max_times + 1
                 if error.status in (404, 409, 423):
-                    refusal = PipelineBusyError if error.status == 423 else IngestError
-                    raise refusal(error.said) from None
+                    raise error.typed() from None
                 if error.status != 503 or tries <= 0:
                     raise
 
@@ -180,7 +179,8 @@ class _ServerView(CatalogView):
         try:
             return str(_ask(self._client, "known-name", str, **wanted._asdict()))
         except ServerError as error:
-            raise (NotFoundError if error.status == 404 else ConfigError)(error.said) from None
+            # Any error but a ConfigError would be taken to mean that there is none.
+            raise (error.typed() if error.status == 404 else ConfigError(error.said)) from None
 
 
 def _ask(client: Client, what: str, kind: Any, **query: str) -> Any:

@@ -11,15 +11,15 @@ from ingest.catalog.store.runs import now
 from ingest.catalog.store.tables import activity
 from ingest.io.times import DAY
 
-Kind = Literal["person", "search", "miss", "view", "section"]
+ActivityKind = Literal["person", "search", "miss", "view", "section"]
 """A `miss` is a search with no result, and is a `search` as well."""
 
 KEPT_DAYS = 400
 
 
-class Key(NamedTuple):
+class ActivityKey(NamedTuple):
     day: int
-    kind: Kind
+    kind: ActivityKind
     subject: str
 
 
@@ -27,13 +27,13 @@ def today() -> int:
     return now() // DAY
 
 
-def add_counts(connection: Connection, counts: Mapping[Key, int]) -> None:
+def add_counts(connection: Connection, counts: Mapping[ActivityKey, int]) -> None:
     totals, c = Counter(counts), activity.c
     for day, kind in {key[:2] for key in counts}:
         stored = select(c.subject, c["count"]).filter_by(day=day, kind=kind)
         for subjects in chunks(key.subject for key in counts if key[:2] == (day, kind)):
             for subject, count in connection.execute(stored.where(c.subject.in_(subjects))):
-                totals[Key(day, kind, subject)] += count
+                totals[ActivityKey(day, kind, subject)] += count
     insert_rows(connection, activity, ((*key, n) for key, n in totals.items()), "replace")
     connection.execute(delete(activity).where(c.day < today() - KEPT_DAYS))
 
@@ -45,14 +45,16 @@ def forget_views(connection: Connection, urns: Iterable[str]) -> None:
         )
 
 
-def commonest(connection: Connection, kind: Kind, since: int, limit: int) -> list[tuple[str, int]]:
+def commonest(
+    connection: Connection, kind: ActivityKind, since: int, limit: int
+) -> list[tuple[str, int]]:
     c, total = activity.c, func.sum(activity.c["count"])
     query = select(c.subject, total).where(c.day >= since, c.kind == kind).group_by(c.subject)
     rows = connection.execute(query.order_by(total.desc(), c.subject).limit(limit))
     return [(subject, int(count)) for subject, count in rows]
 
 
-def by_day(connection: Connection, kind: Kind, since: int) -> dict[int, int]:
+def by_day(connection: Connection, kind: ActivityKind, since: int) -> dict[int, int]:
     c = activity.c
     query = select(c.day, func.sum(c["count"])).where(c.day >= since, c.kind == kind)
     found = {day: int(count) for day, count in connection.execute(query.group_by(c.day))}

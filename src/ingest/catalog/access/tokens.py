@@ -1,22 +1,26 @@
-"""Access tokens. Only their digests are stored."""
+"""Access tokens, and the browser sessions that they or a provider open. Only digests are stored."""
 
 import hashlib
 import re
 import secrets
 from typing import Literal, NamedTuple, get_args
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.runs import now
-from ingest.catalog.store.tables import token
+from ingest.catalog.store.tables import sign_in, token
 
 Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
 _BY_DIGEST = "SELECT name, role FROM token WHERE digest = ? AND revoked_at IS NULL"
+_HOLDER = """
+    SELECT s.name, s.role FROM sign_in s LEFT JOIN token t ON t.digest = s.token
+    WHERE s.digest = ? AND s.expires_at > ? AND t.revoked_at IS NULL
+"""
 
 
 class Caller(NamedTuple):
@@ -64,7 +68,7 @@ def revoke_token(connection: Connection, name: str) -> None:
     connection.execute(update(token).filter_by(name=name, revoked_at=None).values(revoked_at=now()))
 
 
-def holder_of(connection: Connection, digest: str) -> Caller | None:
+def token_holder(connection: Connection, digest: str) -> Caller | None:
     return next((Caller(*row) for row in fetch_rows(connection, _BY_DIGEST, digest)), None)
 
 
@@ -75,3 +79,30 @@ def has_tokens(connection: Connection) -> bool:
 
 def _active_names(connection: Connection) -> list[str]:
     return [*connection.scalars(select(token.c.name).filter_by(revoked_at=None))]
+
+
+def begin_session(
+    connection: Connection,
+    caller: Caller,
+    lifetime: int,
+    token_digest: str | None = None,
+    rules: str = "",
+) -> str:
+    """Return the cookie's value. It lasts only while the `rules` that gave the role hold."""
+    secret = secrets.token_urlsafe(32) + (f".{rules}" if rules else "")
+    connection.execute(delete(sign_in).where(sign_in.c.expires_at < now()))
+    row = {"digest": digest_of_secret(secret), "token": token_digest, **caller._asdict()}
+    connection.execute(insert(sign_in).values(expires_at=now() + lifetime, **row))
+    return secret
+
+
+def signed_in(connection: Connection, secret: str, rules: str) -> Caller | None:
+    # The stored digest covers the whole cookie, so nobody can alter this part of theirs.
+    if secret.partition(".")[2] not in ("", rules):
+        return None
+    rows = fetch_rows(connection, _HOLDER, digest_of_secret(secret), now())
+    return next((Caller(*row) for row in rows), None)
+
+
+def end_session(connection: Connection, secret: str) -> None:
+    connection.execute(delete(sign_in).filter_by(digest=digest_of_secret(secret)))

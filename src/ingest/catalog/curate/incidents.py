@@ -15,7 +15,7 @@ from ingest.catalog.store.runs import now
 from ingest.model import Json
 from ingest.model.urn import make_urn
 
-KINDS = ("OPERATIONAL", "FRESHNESS", "VOLUME", "FIELD", "DATA_SCHEMA")
+INCIDENT_KINDS = ("OPERATIONAL", "FRESHNESS", "VOLUME", "FIELD", "DATA_SCHEMA")
 MAX_TITLE = 200
 
 
@@ -25,8 +25,8 @@ def raise_incident(
     row, title = find(connection, name), " ".join(title.split())
     if not 0 < len(title) <= MAX_TITLE:
         raise ConfigError(f"An incident needs a title, of {MAX_TITLE} characters at most.")
-    if kind not in KINDS:
-        raise ConfigError(f"An incident's kind is one of {', '.join(KINDS)}.")
+    if kind not in INCIDENT_KINDS:
+        raise ConfigError(f"An incident's kind is one of {', '.join(INCIDENT_KINDS)}.")
     stamp, urn = _stamp(person), make_urn("incident", str(uuid.uuid4()))
     fields = {"type": kind, "title": title, "description": _limited(text), "created": stamp}
     fields |= {"source": {"type": "MANUAL"}, "status": {"state": ACTIVE, "lastUpdated": stamp}}

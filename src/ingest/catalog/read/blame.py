@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, select
 
+from ingest.catalog.read.names import find
 from ingest.catalog.replay.claim import Claim
 from ingest.catalog.replay.edits import edited
 from ingest.catalog.replay.facts import CATEGORY_OF, Fact, Facts, facts_in
@@ -56,8 +57,9 @@ class Blamed(msgspec.Struct):
     """A source says it, but the edit in `by` hides it."""
 
 
-def blame(connection: Connection, urn: str) -> list[Blamed]:
-    return _Blamer(connection, urn).report()
+def blame(connection: Connection, name: str, *, referred: bool = False) -> list[Blamed]:
+    """List what the entity shows, each with who says so. `referred` is as for `find`."""
+    return _Blamer(connection, find(connection, name, referred=referred).urn).report()
 
 
 def hidden_items(connection: Connection, urn: str) -> list[Blamed]:
@@ -65,7 +67,7 @@ def hidden_items(connection: Connection, urn: str) -> list[Blamed]:
     edited_by = select(statement.c.writer).filter_by(urn=urn)
     if not connection.scalar(edited_by.where(statement.c.writer.startswith(PERSON)).limit(1)):
         return []
-    return [blamed for blamed in blame(connection, urn) if blamed.hidden]
+    return [blamed for blamed in _Blamer(connection, urn).report() if blamed.hidden]
 
 
 class _Blamer:

@@ -19,7 +19,7 @@ from ingest.catalog.store.tables import entity
 
 _MAX_SORTED = 2000
 # They belong to another entity, and are found from there.
-_UNLISTED = ("query", "assertion", "schemaField", "dataProcessInstance", "incident")
+UNLISTED_TYPES = ("query", "assertion", "schemaField", "dataProcessInstance", "incident")
 
 
 class Folder(msgspec.Struct):
@@ -41,7 +41,7 @@ class Listing(msgspec.Struct):
     entities: list[Entry]
 
 
-def browse(connection: Connection, path: str = "", *, offset: int = 0, limit: int = 100) -> Listing:
+def browse(connection: Connection, path: str = "", offset: int = 0, limit: int = 100) -> Listing:
     """`path` is blank, `/a/chosen/path`, a URN, or a platform or type with containers' names."""
     path, live = storable(path.strip()), present(connection)
     if not path:
@@ -85,7 +85,7 @@ def by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> lis
 
 def _groups(connection: Connection, live: BitMap) -> dict[tuple[str, str], BitMap]:
     types, platforms = (sets_starting(connection, kind) for kind in ("type", "platform"))
-    live = live - union(ids for name, ids in types.items() if name in _UNLISTED)
+    live = live - union(ids for name, ids in types.items() if name in UNLISTED_TYPES)
     loose = live - union(platforms.values())
     groups = {("platform", name): ids & live for name, ids in platforms.items()}
     groups |= {("type", name): ids & loose for name, ids in types.items()}

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection
 
-from ingest.catalog.index.current import Current
+from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.entries import key_facets, short_name
 from ingest.catalog.store.bodies import load_texts
 from ingest.model import Json
@@ -73,3 +73,8 @@ def _key_facets(urn: str) -> Mapping[str, str]:
 def _dataset_facets(start: str, end: str) -> Mapping[str, str]:
     """Most cards are of datasets, and taking each URN apart would be most of their cost."""
     return key_facets(f"{start},name,{end}")
+
+
+def cards_of(connection: Connection, urns: Iterable[str]) -> dict[str, Card]:
+    """Return the cards of those URNs that the catalog has or refers to."""
+    return {urn: card_of(row) for urn, row in by_urn(connection, {*urns}).items()}

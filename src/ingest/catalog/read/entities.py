@@ -1,7 +1,7 @@
 """Reading the merged state and its history."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -9,13 +9,16 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Select, bindparam, func, select, union
 
+from ingest.api.errors import NotFoundError
 from ingest.api.views import KnownDataset
 from ingest.catalog.index.current import decode_digests
+from ingest.catalog.read.names import resolve
 from ingest.catalog.replay.diff import EntityChange, Snapshot, changed_keys, compare
 from ingest.catalog.store.bodies import Bodies, load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
-from ingest.catalog.store.series import Stored, visible_points
+from ingest.catalog.store.runs import iso_time, seq_at
+from ingest.catalog.store.series import Stored, newest_values, visible_points
 from ingest.catalog.store.tables import entity, point, run, version
 from ingest.model import Json
 from ingest.model.record import Record
@@ -40,15 +43,72 @@ def get_entity(connection: Connection, urn: str, as_of: int | None = None) -> tu
     )
 
 
-def series_values(
+def entity_at(
+    connection: Connection, name: str, as_of: int | None = None
+) -> tuple[str, Json, Json]:
+    """Return the entity's URN, its aspects and the newest value of each series, now or then."""
+    urn = resolve(connection, name)
+    aspects, series = get_entity(
+        connection, urn, None if as_of is None else seq_at(connection, as_of)
+    )
+    if not aspects and not series:
+        then = "" if as_of is None else f"was not in the catalog at {iso_time(as_of)}"
+        raise NotFoundError(f"{urn} {then or 'is not in the catalog'}.")
+    return urn, aspects, series
+
+
+def series_between(
     connection: Connection, urn: str, aspect: str, start: int | None = None, end: int | None = None
+) -> Iterator[Json]:
+    """Yield the values of a time series, newest first, from `start` up to and without `end`."""
+    return _bodies(connection, _stored_between(connection, urn, aspect, start, end))
+
+
+def series_page(
+    connection: Connection, urn: str, aspect: str, start: int | None, end: int | None, page: slice
+) -> tuple[int, list[Json]]:
+    """Return how many values `series_between` has, and a page of them."""
+    values = _stored_between(connection, urn, aspect, start, end)
+    return len(values), [*_bodies(connection, values[page])]
+
+
+def newest_series(
+    connection: Connection, urns: Sequence[str], aspect: str, count: int
+) -> dict[str, list[Json]]:
+    """Return the newest `count` values of each entity's time series, oldest first."""
+    return newest_values(connection, urns, Timeline(connection), aspect, count)
+
+
+def series_pages(
+    connection: Connection,
+    urns: Iterable[str],
+    aspect: str,
+    page: slice,
+    spend: Callable[[int], None],
+) -> dict[str, list[Json]]:
+    """Return a page of each entity's time series, newest first.
+
+    `spend` is told how many values those are before they are loaded, and may raise.
+    """
+    stored: dict[str, list[Stored]] = {urn: [] for urn in urns}
+    for some in chunks(stored):
+        points = visible_points(connection, some, Timeline(connection), [aspect])
+        for key, value in reversed(points.items()):
+            stored[key.urn].append(value)
+    pages = {urn: values[page] for urn, values in stored.items()}
+    spend(sum(map(len, pages.values())))
+    texts = load_texts(connection, (d for own in pages.values() for v in own for d in v.digests))
+    return {urn: [value.body(texts) for value in own] for urn, own in pages.items()}
+
+
+def _stored_between(
+    connection: Connection, urn: str, aspect: str, start: int | None, end: int | None
 ) -> list[Stored]:
-    """Newest first, from `start` up to and without `end`."""
     points = visible_points(connection, [urn], Timeline(connection), [aspect], start)
     return [stored for key, stored in reversed(points.items()) if end is None or key.time < end]
 
 
-def series_bodies(connection: Connection, values: Iterable[Stored]) -> Iterator[Json]:
+def _bodies(connection: Connection, values: Iterable[Stored]) -> Iterator[Json]:
     for chunk in chunks(values, 50):
         texts = load_texts(connection, (digest for stored in chunk for digest in stored.digests))
         yield from (stored.body(texts) for stored in chunk)

@@ -1,12 +1,13 @@
 """What a breaking change hits downstream, and whom to tell."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection
 
 from ingest.catalog.read.cards import bodies_of
-from ingest.catalog.read.lineage import Node, Walker
+from ingest.catalog.read.lineage import Node, Walker, start_at
 from ingest.catalog.replay.diff import EntityChange
 from ingest.model.builtin import REGISTRY
 from ingest.model.links import Column
@@ -34,6 +35,15 @@ class Breakage(msgspec.Struct, kw_only=True):
     truncated: bool = False
 
 
+class Impact(NamedTuple):
+    """What lies downstream of an entity, or of its `column`."""
+
+    column: str
+    hits: list[Casualty]
+    total: int
+    truncated: bool
+
+
 def breakages(
     connection: Connection, changes: Sequence[EntityChange], gone: Iterable[str] = ()
 ) -> list[Breakage]:
@@ -45,17 +55,33 @@ def breakages(
     removed = {breakage.urn for breakage in found if breakage.change == "removed"}
     walker = Walker(connection)
     for breakage in found:
-        hits, breakage.truncated = downstream_of(
+        hits, breakage.truncated = _downstream_of(
             walker, Column(breakage.urn, breakage.column or "")
         )
         breakage.hits = [hit for hit in hits if hit.urn not in removed]
-    add_owners(connection, walker, [hit for breakage in found for hit in breakage.hits])
+    _add_owners(connection, walker, [hit for breakage in found for hit in breakage.hits])
     for breakage in found:
         breakage.owners = sorted({owner for hit in breakage.hits for owner in hit.owners})
     return found
 
 
-def downstream_of(
+def impact_of(
+    connection: Connection, name: str, column: str, limit: int, listed: int | None = None
+) -> Impact:
+    """Return up to `limit` things downstream of an entity or column, and list the first ones."""
+    walker, origin = start_at(connection, name, column)
+    hits, truncated = _downstream_of(walker, origin, limit)
+    first = by_importance(hits)[:listed]
+    _add_owners(connection, walker, first)
+    return Impact(origin.name, first, len(hits), truncated)
+
+
+def by_importance(hits: Sequence[Casualty]) -> list[Casualty]:
+    """Sort dashboards first, since a long chain of columns would push them out of sight."""
+    return sorted(hits, key=lambda hit: (hit.type != "dashboard", hit.depth, hit.id))
+
+
+def _downstream_of(
     walker: Walker, origin: Column, limit: int = MAX_HITS
 ) -> tuple[list[Casualty], bool]:
     reached, _, cut = walker.walk(origin, "downstream", None, limit)
@@ -76,7 +102,7 @@ def downstream_of(
     return [hit for hit in hits if not hit.deleted], cut
 
 
-def add_owners(connection: Connection, walker: Walker, hits: Sequence[Casualty]) -> None:
+def _add_owners(connection: Connection, walker: Walker, hits: Sequence[Casualty]) -> None:
     owned = bodies_of(connection, {walker.rows[hit.urn] for hit in hits}, ["ownership"])
     for hit in hits:
         hit.owners = sorted({*values_at(owned[hit.urn], "ownership.owners.owner")})

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection
@@ -19,6 +19,7 @@ from ingest.model.registry import Direction, values_at
 from ingest.model.urn import field_urn
 
 DEFAULT_LIMIT = 1000
+BOTH_WAYS: tuple[Direction, ...] = ("upstream", "downstream")
 
 
 class Node(Card, kw_only=True):
@@ -52,24 +53,17 @@ class Step(NamedTuple):
     transform: str | None = None
 
 
-def lineage_of(connection: Connection, name: str, column: str | None = None, **how: Any) -> Graph:
-    """`name` may be a column's URN."""
-    place = column_of(resolve(connection, name))
-    start = find(connection, place.urn, referred=True)
-    return lineage(connection, start, column=column or place.name, **how)
-
-
 def lineage(
     connection: Connection,
-    start: Current,
-    *,
+    name: str,
     column: str | None = None,
-    directions: Iterable[Direction] = ("upstream", "downstream"),
+    directions: Iterable[Direction] = BOTH_WAYS,
     depth: int | None = None,
     limit: int = DEFAULT_LIMIT,
 ) -> Graph:
-    walker = Walker(connection, start)
-    origin = Column(start.urn, walker.column_named(start, column) if column else "")
+    """Return the lineage of an entity or a column, nearest first. `name` may be a column's URN."""
+    urn, in_urn = column_of(resolve(connection, name))
+    walker, origin = start_at(connection, urn, column or in_urn)
     depths, flows, truncated = {origin: 0}, dict[Flow, None](), False
     for direction in directions:
         reached, steps, cut = walker.walk(origin, direction, depth, limit)
@@ -81,6 +75,29 @@ def lineage(
         truncated |= cut
     nodes = [walker.node(place, hops) for place, hops in depths.items()]
     return Graph(id_of(origin), nodes, [*flows], truncated)
+
+
+def start_at(connection: Connection, name: str, column: str = "") -> tuple["Walker", Column]:
+    """Return a walker for an entity, and the entity or its column as the place to start from."""
+    row = find(connection, name, referred=True)
+    walker = Walker(connection, row)
+    return walker, Column(row.urn, walker.column_named(row, column) if column else "")
+
+
+def traced_columns(connection: Connection, urn: str) -> list[str]:
+    """Return the entity's columns as lineage knows them, for one that has no schema."""
+    return sorted(start_at(connection, urn)[0].traced_columns(urn) - {""})
+
+
+def neighbours(
+    connection: Connection, urns: Collection[str], direction: Direction
+) -> dict[str, set[str]]:
+    """Return what lies one hop from each of these entities."""
+    walker, found = Walker(connection), {urn: set[str]() for urn in urns}
+    walker.learn(urns)
+    for step in walker.steps([Column(urn, "") for urn in urns], direction):
+        found[step.here.urn].add(step.there.urn)
+    return found
 
 
 def id_of(place: Column) -> str:
@@ -138,10 +155,11 @@ class Walker:
         if columns := [place for place in places if place.name]:
             yield from self._column_steps(columns, direction)
 
-    def column_steps_of(self, urn: str, direction: Direction) -> list[Step]:
-        """Those from any of its columns."""
+    def traced_columns(self, urn: str) -> set[str]:
+        """Return the names of the entity's columns that lineage starts or ends at."""
         self.learn([urn])
-        return [step for step in self._stated([urn], direction) if step.here.urn == urn]
+        steps = (step for way in BOTH_WAYS for step in self._stated([urn], way))
+        return {step.here.name for step in steps if step.here.urn == urn}
 
     def untraced_readers(self, urns: Collection[str]) -> dict[str, list[Column]]:
         """Of each, what reads it without saying which columns."""
@@ -163,8 +181,7 @@ class Walker:
         names = {simple_path(path) for path in values_at(listed, "schemaMetadata.fields.fieldPath")}
         wanted = simple_path(typed)
         if wanted not in names:
-            directions: tuple[Direction, ...] = ("upstream", "downstream")
-            names |= {s.here.name for d in directions for s in self.column_steps_of(row.urn, d)}
+            names |= self.traced_columns(row.urn)
         alike = [wanted] if wanted in names else [n for n in names if n.lower() == wanted.lower()]
         if len(alike) != 1:
             raise no_column(row, typed, names)

@@ -3,16 +3,25 @@
 from collections.abc import Collection
 
 import msgspec
+from pyroaring import BitMap
 from sqlalchemy import Connection, func, select
 
-from ingest.catalog.index.current import by_id
+from ingest.catalog.index.current import Current, by_id, by_urn
+from ingest.catalog.index.entries import DOWNSTREAM, PARENT, UPSTREAM
+from ingest.catalog.index.graph import End, edges_at
+from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.cards import Card, card_of
+from ingest.catalog.read.filters import present
+from ingest.catalog.read.names import find
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.tables import edge, entity
+from ingest.model import Json
 from ingest.model.links import READS_COLUMNS, WRITES_COLUMNS
+from ingest.model.registry import values_at
 
 # They repeat what another relationship says, so are given only when they are asked for.
 _IMPLIED = ("FiledUnder", READS_COLUMNS.name, WRITES_COLUMNS.name)
+_MAX_ANCESTORS, _MAX_SIBLINGS = 10, 5
 
 
 class Relation(Card, kw_only=True):
@@ -59,3 +68,52 @@ def related(
                 card = msgspec.structs.asdict(card_of(others[other]))
                 pages[id].entities.append(Relation(**card, relationship=name))
     return pages
+
+
+def related_to(
+    connection: Connection,
+    name: str,
+    incoming: bool,
+    names: Collection[str] = (),
+    offset: int = 0,
+    limit: int = 100,
+) -> Relations:
+    """Return a page of what one entity refers to, or of what refers to it."""
+    id = find(connection, name, referred=True).id
+    return related(connection, [id], incoming, names, offset, limit)[id]
+
+
+def siblings_of(connection: Connection, aspects: Json) -> list[Current]:
+    """Return the same table as other tools describe it, such as its dbt model."""
+    rows = by_urn(connection, values_at(aspects, "siblings.siblings")[:_MAX_SIBLINGS])
+    return [row for row in rows.values() if row.exists and not row.removed]
+
+
+def ancestors_of(connection: Connection, id: int) -> list[Card]:
+    """Return what the entity is a part of, outermost first."""
+    chain = [id]
+    for _ in range(_MAX_ANCESTORS):
+        edges = edges_at(connection, "source", chain[:1], 0)
+        if not (parents := {e.target for e in edges if e.relationship == "IsPartOf"} - {*chain}):
+            break
+        chain.insert(0, min(parents))
+    rows = by_id(connection, chain[:-1])
+    return [card_of(rows[parent]) for parent in chain[:-1]]
+
+
+def tests_of(connection: Connection, ids: Collection[int]) -> BitMap:
+    """Return the ids of the assertions on these entities."""
+    edges = edges_at(connection, "target", ids, 0)
+    return BitMap(e.source for e in edges if e.relationship == "Asserts") & present(connection)
+
+
+def has_lineage(connection: Connection, id: int) -> bool:
+    """Return whether any lineage edge starts or ends at the entity."""
+    ends: tuple[End, ...] = ("source", "target")
+    return any(any(edges_at(connection, end, [id], UPSTREAM, DOWNSTREAM)) for end in ends)
+
+
+def children_of(connection: Connection, urn: str) -> list[str]:
+    """Return the URNs of what lies directly in the entity and is not deleted."""
+    rows = by_id(connection, ids_of(connection, PARENT, urn)).values()
+    return [row.urn for row in rows if not row.removed]

@@ -111,7 +111,7 @@ def search(
 
 
 def autocomplete(
-    connection: Connection, text: str, filters: Filters | None = None, *, limit: int = 10
+    connection: Connection, text: str, filters: Filters | None = None, limit: int = 10
 ) -> list[Card]:
     """By names alone."""
     allowed = BitMap.intersection(
@@ -119,6 +119,15 @@ def autocomplete(
     )
     tiers = _tiers(connection, text, allowed, names_only=True) if text.strip() else []
     return [card_of(row) for row in _page(connection, tiers, 0, limit)]
+
+
+def label_suggestions(connection: Connection, kind: str, text: str, limit: int) -> list[Card]:
+    """Return owners, tags, terms or domains like the text, also those that are only referred to."""
+    cards = autocomplete(connection, text, {"type": REFERENCE_FACETS[kind]}, limit)
+    in_use, typed = sets_starting(connection, kind), text.strip().casefold()
+    alike = [urn for urn in in_use if typed in short_name(urn).casefold()]
+    alike = sorted(alike, key=lambda urn: -len(in_use[urn]))[:limit]
+    return cards + [card_of(row) for row in by_urn(connection, alike).values() if not row.removed]
 
 
 def matching_text(connection: Connection, text: str, among: BitMap) -> BitMap:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.catalog.index.current import decode_digests
+from ingest.catalog.read.names import resolve
 from ingest.catalog.replay.diff import Event, Severity, Snapshot, Verb, compare
 from ingest.catalog.replay.facts import CATEGORIES, Facts
 from ingest.catalog.store.bodies import Bodies
@@ -49,13 +50,13 @@ class Version(msgspec.Struct):
 
 def timeline(
     connection: Connection,
-    urn: str,
+    name: str,
     categories: Collection[str] = (),
     start: int | None = None,
     end: int | None = None,
 ) -> list[Version]:
     """Oldest first. The numbers come from the whole history, whatever is asked for."""
-    wanted = {_category(name) for name in categories}
+    urn, wanted = resolve(connection, name), {*map(_category, categories)}
     if start is not None:
         refuse_pruned(connection, start)
     if start is not None and end is not None and end < start:

@@ -1,7 +1,5 @@
 """Entities, changes and breakages as people say them, in the terminal and in the portal."""
 
-from collections.abc import Sequence
-
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.read.impact import Breakage, Casualty
 from ingest.model.links import column_of
@@ -46,8 +44,3 @@ def casualty_text(hit: Casualty) -> str:
     name = f"{hit.name}.{hit.column}" if hit.column else hit.name
     kind = " ".join(filter(None, [hit.platform, hit.type if not hit.column else "column"]))
     return f"{name} ({kind}{'' if hit.certain else '; perhaps, as its columns are not traced'})"
-
-
-def most_telling(hits: Sequence[Casualty]) -> list[Casualty]:
-    """Dashboards first, since a long chain of columns would push them out of sight."""
-    return sorted(hits, key=lambda hit: (hit.type != "dashboard", hit.depth, hit.id))

@@ -1,51 +1,14 @@
 """DataHub's search filters. One that is not known is an error: ignoring it would widen a delete."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
-from pyroaring import BitMap
-from sqlalchemy import Connection, select
 
-from ingest.api.errors import ConfigError
-from ingest.catalog.index.current import by_id, by_urn
-from ingest.catalog.index.entries import DELETED, EXACT, LIVE, PARENT, STATE, facet_value
-from ingest.catalog.index.postings import ids_of, sets_starting, union
-from ingest.catalog.index.words import joined
-from ingest.catalog.read.cards import bodies_of
-from ingest.catalog.read.filters import contents, present
-from ingest.catalog.store.bulk import chunks
-from ingest.catalog.store.tables import entity
-from ingest.model.registry import values_at
-from ingest.server.datahub.names import folded
+from ingest.catalog import Condition
 from ingest.server.limits import Text
 from ingest.server.routing import Strict
-
-FACETS = {
-    "platform": "platform",
-    "origin": "env",
-    "env": "env",
-    "typeNames": "subtype",
-    "container": PARENT,
-    "domains": "domain",
-    "owners": "owner",
-    "tags": "tag",
-    "glossaryTerms": "term",
-}
-_OTHER_FIELDS = (
-    *("_entityType", "browsePathV2", "customProperties", "lowercasedUrn"),
-    *("name", "platformInstance", "removed", "urn"),
-)
-# DataHub finds these only when they are asked for by type.
-_UNSEARCHED = (
-    "query",
-    "assertion",
-    "dataProcessInstance",
-    "schemaField",
-    "dataPlatform",
-    "incident",
-)
 
 
 class Criterion(Strict):
@@ -54,10 +17,6 @@ class Criterion(Strict):
     value: Text | None = None
     condition: str | None = None
     negated: bool = False
-
-    @property
-    def wanted(self) -> list[str]:
-        return self.values or ([self.value] if self.value else [])
 
 
 class Conjunction(Strict):
@@ -71,90 +30,11 @@ class Filter(Strict):
     groups: Disjunction = msgspec.field(name="or", default_factory=list)
 
 
-def refuse_condition(criterion: Criterion, allowed: str) -> None:
-    if (criterion.condition or "EQUAL") != allowed:
-        raise ConfigError(f"The only condition that is known for `{criterion.field}` is {allowed}.")
+def conditions_in(groups: Iterable[Conjunction] | None) -> list[list[Condition]]:
+    """Return the groups as the catalog takes them. All conditions of any one group must hold."""
+    return [[*map(_condition, group.criteria)] for group in groups or ()]
 
 
-def chosen(
-    connection: Connection,
-    types: Sequence[str] | None,
-    groups: Sequence[Conjunction],
-    deleted: bool,
-) -> BitMap:
-    """A filter on `removed` decides by itself."""
-    typed = _of_types(connection, types or _UNSEARCHED)
-    found = BitMap()
-    for criteria in [group.criteria for group in groups] or [[]]:
-        among = present(connection, deleted=deleted or any(c.field == "removed" for c in criteria))
-        found |= _all_of(connection, criteria, among & typed if types else among - typed)
-    return found
-
-
-def _of_types(connection: Connection, names: Iterable[str]) -> BitMap:
-    wanted = {*map(folded, names)}
-    return union(
-        ids for name, ids in sets_starting(connection, "type").items() if folded(name) in wanted
-    )
-
-
-def _all_of(connection: Connection, criteria: Sequence[Criterion], among: BitMap) -> BitMap:
-    # That one reads bodies, so it comes when the fewest are left.
-    for criterion in sorted(
-        criteria, key=lambda c: c.field in ("platformInstance", "customProperties")
-    ):
-        found = _matching(connection, criterion, among)
-        among = among - found if criterion.negated else among & found
-    return among
-
-
-def _matching(connection: Connection, criterion: Criterion, among: BitMap) -> BitMap:
-    field, values = criterion.field.removesuffix(".keyword"), criterion.wanted
-    if field not in (*FACETS, *_OTHER_FIELDS):
-        known = ", ".join(sorted([*FACETS, *_OTHER_FIELDS]))
-        raise ConfigError(f"There is no filter on `{field}` here. There are {known}.")
-    refuse_condition(criterion, "CONTAIN" if field == "browsePathV2" else "EQUAL")
-    if not values:
-        raise ConfigError(f"The filter on `{field}` has no values.")
-    if facet := FACETS.get(field):
-        return ids_of(connection, facet, *(facet_value(facet, value) for value in values))
-    match field:
-        case "_entityType":
-            return _of_types(connection, values)
-        case "removed":
-            if not {*values} <= {"true", "false"}:
-                raise ConfigError("`removed` is true or false.")
-            return ids_of(connection, STATE, *(DELETED if v == "true" else LIVE for v in values))
-        case "urn":
-            return BitMap(row.id for row in by_urn(connection, values).values())
-        case "lowercasedUrn":
-            return BitMap(
-                connection.scalars(select(entity.c.id).where(entity.c.folded.in_(values)))
-            )
-        case "name":
-            rows = by_id(
-                connection, among & ids_of(connection, EXACT, *map(joined, values))
-            ).values()
-            return BitMap(
-                r.id for r in rows if {r.label, (r.label or "").rpartition(".")[2]} & {*values}
-            )
-        case "browsePathV2":
-            return union(contents(connection, value) for value in values)
-        case "platformInstance":
-            return _holding(connection, among, "dataPlatformInstance.instance", values)
-    # The client asks for these to find the containers of an environment.
-    containers = among & ids_of(connection, "type", "container")
-    pairs = [value.partition("=") for value in values]
-    if not all(key in ("env", "instance") for key, _, _ in pairs):
-        raise ConfigError("The only `customProperties` to filter on are `env` and `instance`.")
-    path = "containerProperties.customProperties"
-    return union(_holding(connection, containers, f"{path}.{key}", [v]) for key, _, v in pairs)
-
-
-def _holding(connection: Connection, among: BitMap, path: str, values: Sequence[str]) -> BitMap:
-    found = BitMap()
-    for ids in chunks(among):
-        rows = by_id(connection, ids).values()
-        bodies = bodies_of(connection, rows, [path.partition(".")[0]])
-        found.update(r.id for r in rows if any(v in values for v in values_at(bodies[r.urn], path)))
-    return found
+def _condition(given: Criterion) -> Condition:
+    values = given.values or ([given.value] if given.value else [])
+    return Condition(given.field, values, given.condition or "EQUAL", given.negated)

@@ -6,10 +6,7 @@ from itertools import islice
 import msgspec
 
 from ingest.api.errors import NotFoundError
-from ingest.catalog.read.entities import changes_of
-from ingest.catalog.read.names import checked
-from ingest.catalog.replay.diff import EntityChange, Event
-from ingest.catalog.store.runs import RunRecord
+from ingest.catalog import EntityChange, Event, RunRecord, checked
 from ingest.model import Json
 from ingest.server.limits import Limit, Milliseconds, Offset, Text
 from ingest.server.routing import Call, Routes
@@ -63,9 +60,8 @@ def list_runs(call: Call, body: RunsRequest) -> Json:
 def describe_run(call: Call, body: DescribeRequest) -> Json:
     record, _ = call.catalog.run(body.runId, limit=0)
     end = body.start + body.count
-    with call.catalog.database.reading() as connection:
-        rows = _rows(record, changes_of(connection, record.id, limit=end, detailed=False))
-        return {"value": [*islice(rows, body.start, end)]}
+    rows = _rows(record, call.catalog.changes_of(record.id, limit=end, detailed=False))
+    return {"value": [*islice(rows, body.start, end)]}
 
 
 @routes.add("POST /runs?action=rollback", "admin", "long")

@@ -50,8 +50,3 @@ def key_aspect(urn: str) -> tuple[str, Json]:
 def enum_name(entity_type: str) -> str:
     odd = {"corpuser": "CORP_USER", "mlModel": "MLMODEL", "mlModelGroup": "MLMODEL_GROUP"}
     return odd.get(entity_type) or re.sub(r"(?<=.)(?=[A-Z])", "_", entity_type).upper()
-
-
-def folded(name: str) -> str:
-    """The same for `CORP_USER` and `corpuser`."""
-    return name.replace("_", "").lower()

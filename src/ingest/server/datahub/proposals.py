@@ -1,18 +1,15 @@
 """Reading DataHub's proposals and snapshots, which come by REST and by Kafka."""
 
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
 
-from ingest.catalog.write.push import Origin
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import Record
 from ingest.model.registry import values_at
 from ingest.model.wire import read_entry
-from ingest.server.gathering import Gathering
 
 # Its run reports hold the recipe, and the catalog has a record of the run anyway.
 _REPORTS = ("dataHubIngestionSource", "dataHubExecutionRequest")
@@ -54,12 +51,6 @@ def read_proposal(entry: Any) -> Proposal:
     by_hand = (system.runId or "").startswith(_CLIENT_CALL)
     acts = by_hand and removes, by_hand and said == [("UPSERT", "status", [False])]
     return Proposal(urn, records, system.pipelineName, _real(system.runId), *acts)
-
-
-def gather(
-    gathering: Gathering, proposal: Proposal, origin: Callable[[str | None, str | None], Origin]
-) -> None:
-    gathering.add(origin(proposal.pipeline, proposal.run_id), proposal.urn, proposal.records)
 
 
 def unescaped(value: Any) -> Any:

@@ -6,16 +6,13 @@ from itertools import islice
 import msgspec
 
 from ingest.api.errors import ConfigError, NotFoundError
-from ingest.catalog.index.current import by_urn
-from ingest.catalog.read.cards import bodies_of
-from ingest.catalog.read.entities import series_bodies, series_values
-from ingest.catalog.read.names import checked
+from ingest.catalog import PAGE, Condition, checked
 from ingest.model import Json
 from ingest.model.registry import values_at
-from ingest.server.datahub.filters import Criterion, Filter, refuse_condition
+from ingest.server.datahub.filters import Filter, conditions_in
 from ingest.server.datahub.names import key_aspect, record_name
 from ingest.server.decoding import check_batch
-from ingest.server.limits import PAGE, Limit, Milliseconds, Text
+from ingest.server.limits import Limit, Milliseconds, Text
 from ingest.server.routing import Call, Routes
 
 routes = Routes()
@@ -81,12 +78,10 @@ def batch_get(call: Call, body: list[Json]) -> list[Json]:
 @routes.add("POST /aspects?action=getTimeseriesAspectValues", "reader")
 def get_series(call: Call, body: SeriesRequest) -> Json:
     end = None if body.endTimeMillis is None else body.endTimeMillis + 1
-    with call.catalog.database.reading() as connection:
-        stored = series_values(
-            connection, checked(body.urn), body.aspect, body.startTimeMillis, end
-        )
-        passing = (v for v in series_bodies(connection, stored) if _passes(v, body.filter))
-        values = [*islice(passing, 1 if body.latestValue else body.limit)]
+    stored = call.catalog.series(checked(body.urn), body.aspect, body.startTimeMillis, end)
+    groups = conditions_in(body.filter.groups if body.filter else None)
+    passing = (v for v in stored if any(all(_meets(v, c) for c in g) for g in groups or [[]]))
+    values = [*islice(passing, 1 if body.latestValue else body.limit)]
     texts = [
         {"aspect": {"value": json.dumps(v), "contentType": "application/json"}} for v in values
     ]
@@ -95,18 +90,12 @@ def get_series(call: Call, body: SeriesRequest) -> Json:
 
 def _aspects_of(call: Call, urns: list[str], names: set[str] | None) -> dict[str, Json]:
     """Of those that exist, with their keys."""
-    with call.catalog.database.reading() as connection:
-        rows = [row for row in by_urn(connection, map(checked, urns)).values() if row.exists]
-        found = bodies_of(connection, rows, names)
+    rows = [row for row in call.catalog.rows(map(checked, urns)).values() if row.exists]
+    found = call.catalog.aspects_of(rows, names)
     return {urn: dict([key_aspect(urn)]) | aspects for urn, aspects in found.items()}
 
 
-def _passes(value: Json, filter: Filter | None) -> bool:
-    groups = filter.groups if filter else []
-    return not groups or any(all(_meets(value, c) for c in group.criteria) for group in groups)
-
-
-def _meets(value: Json, criterion: Criterion) -> bool:
-    refuse_condition(criterion, "EQUAL")
-    held = (v if isinstance(v, str) else json.dumps(v) for v in values_at(value, criterion.field))
-    return any(text in criterion.wanted for text in held) != criterion.negated
+def _meets(value: Json, condition: Condition) -> bool:
+    condition.require_operator("EQUAL")
+    held = (v if isinstance(v, str) else json.dumps(v) for v in values_at(value, condition.field))
+    return any(text in condition.values for text in held) != condition.negated

@@ -9,19 +9,15 @@ from typing import Annotated, Any
 import graphql
 import msgspec
 from graphql.utilities import value_from_ast_untyped
-from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.index.current import by_id, by_urn
-from ingest.catalog.index.entries import short_name
-from ingest.catalog.read.cards import bodies_of
-from ingest.catalog.read.search import Hit, Results, matching_text, search
+from ingest.catalog import FACET_OF_FIELD, PAGE, Hit, LocalCatalog, Results, short_name
 from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of, platform_urn
-from ingest.server.datahub.filters import FACETS, Disjunction, Filter, chosen
+from ingest.server.datahub.filters import Disjunction, Filter, conditions_in
 from ingest.server.datahub.names import enum_name
-from ingest.server.limits import PAGE, Limit, Offset, Text
+from ingest.server.limits import Limit, Offset, Text
 from ingest.server.routing import Call, Routes, Strict
 
 routes = Routes()
@@ -58,17 +54,18 @@ class Search(msgspec.Struct):
 
 @routes.add("POST /entities?action=search", "reader")
 def search_entities(call: Call, body: Search) -> Json:
-    with call.catalog.database.reading() as connection:
-        among = chosen(connection, [body.entity], body.filter.groups, deleted=False)
-        page = {"offset": body.start, "limit": body.count}
-        found = search(connection, _words(body.input), within=among, facets=False, **page)  # type: ignore[arg-type]
+    among = call.catalog.ids_matching(
+        [body.entity], conditions_in(body.filter.groups), deleted=False
+    )
+    page: Json = {"offset": body.start, "limit": body.count}
+    found = call.catalog.search(_words(body.input), within=among, facets=False, **page)
     return {
         "value": {"numEntities": found.total, "entities": [{"entity": h.urn} for h in found.hits]}
     }
 
 
 def answer(
-    connection: Connection,
+    catalog: LocalCatalog,
     field: graphql.FieldNode,
     fragments: Mapping[str, graphql.FragmentDefinitionNode],
     variables: Json,
@@ -77,35 +74,30 @@ def answer(
         a.name.value: value_from_ast_untyped(a.value, variables) for a in field.arguments or ()
     }
     try:
-        wish = msgspec.convert(_defined(given.get("input")), _Input)
+        wanted = msgspec.convert(_defined(given.get("input")), _Input)
     except msgspec.ValidationError as error:
         raise ConfigError(f"The search is not understood: {error}.") from None
-    deleted, text = bool(wish.searchFlags.includeSoftDeleted), _words(wish.query)
-    among, count = (
-        chosen(connection, wish.types, wish.orFilters or [], deleted),
-        min(wish.count, PAGE),
-    )
+    deleted, text = bool(wanted.searchFlags.includeSoftDeleted), _words(wanted.query)
+    among = catalog.ids_matching(wanted.types, conditions_in(wanted.orFilters), deleted)
+    count = min(wanted.count, PAGE)
     if field.name.value == "searchAcrossEntities":
-        if wish.sortInput:
+        if wanted.sortInput:
             raise ConfigError("Results come best first, and cannot be sorted otherwise.")
-        found = search(connection, text, deleted=True, within=among, offset=wish.start, limit=count)
-        result = _found(connection, found) | {"start": wish.start, "count": count}
+        found = catalog.search(text, deleted=True, within=among, offset=wanted.start, limit=count)
+        result = _found(catalog, found) | {"start": wanted.start, "count": count}
     else:
         # By id, so that deleting what one page gave does not shift the next.
-        ids = matching_text(connection, text, among)
-        rest = ids[ids.rank(int(wish.scrollId or 0)) :]
-        rows = sorted(by_id(connection, rest[:count]).values())
+        ids = catalog.matching_text(text, among)
+        rest = ids[ids.rank(int(wanted.scrollId or 0)) :]
+        rows = sorted(catalog.rows_by_id(rest[:count]).values())
         result = {
             "nextScrollId": str(rows[-1].id) if rows and len(rest) > count else None,
             "count": len(rows),
             "total": len(ids),
             "searchResults": [{"entity": _reference(row.urn)} for row in rows],
         }
-    return {
-        (field.alias or field.name).value: _selected(
-            result, field, fragments, iter(range(_MAX_VALUES))
-        )
-    }
+    room = iter(range(_MAX_VALUES))
+    return {(field.alias or field.name).value: _selected(result, field, fragments, room)}
 
 
 def _words(query: str) -> str:
@@ -120,9 +112,11 @@ def _defined(value: Any) -> Any:
     return [*map(_defined, value)] if isinstance(value, list) else value
 
 
-def _found(connection: Connection, found: Results) -> Json:
-    bodies = bodies_of(connection, by_urn(connection, (h.urn for h in found.hits)).values(), _SHOWN)
-    fields = {facet: field for field, facet in reversed(FACETS.items())} | {"type": "_entityType"}
+def _found(catalog: LocalCatalog, found: Results) -> Json:
+    bodies = catalog.aspects_of(catalog.rows(h.urn for h in found.hits).values(), _SHOWN)
+    fields = {facet: field for field, facet in reversed(FACET_OF_FIELD.items())} | {
+        "type": "_entityType"
+    }
     spelt = {"type": enum_name, "platform": platform_urn}
     facets = [
         {
@@ -141,10 +135,9 @@ def _found(connection: Connection, found: Results) -> Json:
 
 def _reference(urn: str, name: str | None = None) -> Json:
     entity_type, name = entity_type_of(urn), name or short_name(urn)
+    type_name = entity_type[0].upper() + entity_type[1:]
     return {
-        "__typename": "CorpUser"
-        if entity_type == "corpuser"
-        else entity_type[0].upper() + entity_type[1:],
+        "__typename": "CorpUser" if entity_type == "corpuser" else type_name,
         "urn": urn,
         "type": enum_name(entity_type),
         "name": name,
@@ -180,15 +173,10 @@ def _selected(
         return value
     result: Json = {}
     for field in _fields(node.selection_set, value.get("__typename"), dict(fragments)):
-        key, part = (
-            (field.alias or field.name).value,
-            _selected(value.get(field.name.value), field, fragments, room),
-        )
-        result[key] = (
-            result[key] | part
-            if isinstance(result.get(key), dict) and isinstance(part, dict)
-            else part
-        )
+        key = (field.alias or field.name).value
+        part = _selected(value.get(field.name.value), field, fragments, room)
+        merges = isinstance(result.get(key), dict) and isinstance(part, dict)
+        result[key] = result[key] | part if merges else part
     return result
 
 

@@ -1,27 +1,26 @@
-"""The handshake, and proposals. All are stored before the reply, whatever `async` says."""
+"""DataHub's handshake, proposals and deletes. Each is stored before the reply, as a run."""
 
 import secrets
 from collections.abc import Iterator, Sequence
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import msgspec
 
-from ingest.catalog.write.push import Pushed
-from ingest.catalog.write.upload_format import PROTOCOL
+from ingest.api.errors import NotFoundError
+from ingest.catalog import PROTOCOL, DeletePreview, DeleteRequest, Pushed, checked
 from ingest.model import Json, ModelError
 from ingest.model.record import Record
-from ingest.server.datahub.deletes import soft_delete
-from ingest.server.datahub.proposals import Proposal, gather, read_proposal, unescaped
+from ingest.server.datahub.proposals import Proposal, read_proposal, unescaped
 from ingest.server.decoding import check_batch
-from ingest.server.gathering import Gathering
-from ingest.server.limits import Text
-from ingest.server.routing import Call, Pushing, Routes
+from ingest.server.limits import Milliseconds, Text
+from ingest.server.pushes import PushBuilder
+from ingest.server.routing import Call, PendingPush, Routes, Strict
 
 routes = Routes()
 
 _VIA = "DataHub's protocol"
+_LISTED = 100
 
 
 @routes.add("GET /config", None)
@@ -62,45 +61,44 @@ class _Aspect(msgspec.Struct):
 
 
 @routes.add("POST /aspects?action=ingestProposal", "editor")
-def ingest_proposal(call: Call, body: One) -> Pushing | Json:
+def ingest_proposal(call: Call, body: One) -> PendingPush | Json:
     entry = unescaped(body.proposal) if call.is_from_datahub else body.proposal
-    call.learn_model()
     if (proposal := read_proposal(entry)).is_soft_delete:
-        return {"value": soft_delete(call, proposal.urn)}
+        return {"value": _soft_delete(call, proposal.urn)}
     if proposal.is_undelete:
-        return _undeleting(call, proposal)
-    return _pushing(call, [entry])
+        return _undelete(call, proposal)
+    return _pending(call, [entry])
 
 
-def _undeleting(call: Call, proposal: Proposal) -> Pushing:
+def _undelete(call: Call, proposal: Proposal) -> PendingPush:
     """A repeated value flips nothing, so the caller's earlier one is taken back first."""
     origin = call.origin(_VIA, proposal.pipeline, f"undelete-{secrets.token_hex(4)}")
     pushes = []
     for records in ([Record("status", None, "DELETE")], proposal.records):
-        (gathering := Gathering()).add(origin, proposal.urn, records)
-        pushes += gathering.pushes()
-    return Pushing(pushes, _stored)
+        (builder := PushBuilder()).add(origin, proposal.urn, records)
+        pushes += builder.pushes()
+    return PendingPush(pushes, _stored)
 
 
 @routes.add("POST /aspects?action=ingestProposalBatch", "editor")
-def ingest_batch(call: Call, body: Batch) -> Pushing | Json:
-    return _pushing(call, body.proposals)
+def ingest_batch(call: Call, body: Batch) -> PendingPush | Json:
+    return _pending(call, body.proposals)
 
 
 @routes.add("POST /entities?action=ingest", "editor")
-def ingest_snapshot(call: Call, body: Snapshot) -> Pushing | Json:
+def ingest_snapshot(call: Call, body: Snapshot) -> PendingPush | Json:
     entry = {"proposedSnapshot": body.entity.value, "systemMetadata": body.systemMetadata}
-    return _pushing(call, [entry])
+    return _pending(call, [entry])
 
 
 @routes.add("POST /openapi/v3/entity/{type}", "editor")
-def upsert_entities(call: Call, query: EntityType, body: list[Json]) -> Pushing | Json:
-    return _pushing(call, [*_proposals(query.type, body, "UPSERT")])
+def upsert_entities(call: Call, query: EntityType, body: list[Json]) -> PendingPush | Json:
+    return _pending(call, [*_proposals(query.type, body, "UPSERT")])
 
 
 @routes.add("PATCH /openapi/v3/entity/{type}", "editor")
-def patch_entities(call: Call, query: EntityType, body: list[Json]) -> Pushing | Json:
-    return _pushing(call, [*_proposals(query.type, body, "PATCH")])
+def patch_entities(call: Call, query: EntityType, body: list[Json]) -> PendingPush | Json:
+    return _pending(call, [*_proposals(query.type, body, "PATCH")])
 
 
 def _proposals(entity_type: str, entities: list[Json], change: str) -> Iterator[Json]:
@@ -120,21 +118,90 @@ def _proposals(entity_type: str, entities: list[Json], change: str) -> Iterator[
             }
 
 
-def _pushing(call: Call, entries: Sequence[Any]) -> Pushing | Json:
+def _pending(call: Call, entries: Sequence[Any]) -> PendingPush | Json:
     check_batch(len(entries), "proposals")
-    call.learn_model()
-    gathering, origin = Gathering(), partial(call.origin, _VIA)
+    builder = PushBuilder()
     for number, entry in enumerate(entries, 1):
         try:
             if (proposal := read_proposal(entry)).is_soft_delete:
                 call.require("admin")
-            gather(gathering, proposal, origin)
+            builder.add(
+                call.origin(_VIA, proposal.pipeline, proposal.run_id),
+                proposal.urn,
+                proposal.records,
+            )
         except ModelError as error:
             place = f"Proposal {number} of {len(entries)}: " * (len(entries) > 1)
             raise ModelError(f"{place}{error}") from None
-    pushes = gathering.pushes()
-    return Pushing(pushes, _stored) if pushes else _stored([])
+    pushes = builder.pushes()
+    return PendingPush(pushes, _stored) if pushes else _stored([])
 
 
 def _stored(results: list[Pushed]) -> Json:
     return {"value": "success", "runs": results}
+
+
+class Delete(Strict):
+    urn: Text
+    aspectName: Text | None = None
+    startTimeMillis: Milliseconds | None = None
+    endTimeMillis: Milliseconds | None = None
+
+
+class References(Strict):
+    urn: Text
+    dryRun: bool = False
+
+
+class Entity(Strict):
+    type: Text
+    urn: Text
+
+
+def _soft_delete(call: Call, urn: str) -> str:
+    call.require("admin")
+    call.start_writing()
+    _delete(call, DeleteRequest([urn]))
+    return urn
+
+
+@routes.add("POST /entities?action=delete", "admin", "write")
+def delete(call: Call, body: Delete) -> Json:
+    # DataHub's range has its end in it.
+    start, end = (
+        body.startTimeMillis,
+        None if body.endTimeMillis is None else body.endTimeMillis + 1,
+    )
+    series = (body.aspectName, start, end) != (None, None, None)
+    urn = checked(body.urn)
+    try:
+        rows = 0 if series else len(call.catalog.get(urn)[1])
+    except NotFoundError:
+        rows = 0
+    preview = _delete(call, DeleteRequest([urn], {}, True, series, body.aspectName, start, end))
+    return {"value": {"urn": urn, "rows": rows, "timeseriesRows": preview.series_values}}
+
+
+@routes.add("DELETE /openapi/v3/entity/{type}/{urn:path}", "admin", "write")
+def delete_entity(call: Call, query: Entity) -> Json:
+    return delete(call, Delete(query.urn))
+
+
+@routes.add("POST /entities?action=deleteReferences", "admin", "write")
+def delete_references(call: Call, body: References) -> Json:
+    found = call.catalog.unlink(call.person, checked(body.urn), dry_run=body.dryRun)
+    listed = [
+        {"relationship": each.relationship, "entity": each.source, "aspect": each.aspect}
+        for each in found[:_LISTED]
+    ]
+    return {"value": {"total": len(found), "relatedAspects": listed}}
+
+
+def _delete(call: Call, request: DeleteRequest) -> DeletePreview:
+    """What is not there needs no deleting, and the client would take a 404 for a failure."""
+    try:
+        preview = call.catalog.preview_delete(request)
+    except NotFoundError:
+        return DeletePreview(request.kind, [])
+    call.catalog.delete(call.person, request, preview)
+    return preview

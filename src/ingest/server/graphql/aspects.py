@@ -74,16 +74,13 @@ class AspectTypes:
             if is_link:
                 items = part.group.targets(aspect.name, path).members(items)
             elif is_object:
-                part.group.reading.spend(len(items))
+                part.group.loader.spend(len(items))
                 items = [Part(item, part.group) for item in items if isinstance(item, dict)]
             return items if many else next(iter(items), None)
 
         kind: Any = self._scalars.get(type(shape), self._json)
-        kind = (
-            self._entity
-            if is_link
-            else self._object(aspect, f"{path}.", shape)
-            if is_object
-            else kind
-        )
+        if is_link:
+            kind = self._entity
+        elif is_object:
+            kind = self._object(aspect, f"{path}.", shape)
         return g.GraphQLField(g.GraphQLList(kind) if many else kind, resolve=resolve)

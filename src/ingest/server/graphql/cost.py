@@ -7,8 +7,8 @@ import graphql as g
 from graphql.utilities import value_from_ast_untyped
 
 from ingest.api.errors import ConfigError
+from ingest.catalog import PAGE
 from ingest.model import Json
-from ingest.server.limits import PAGE
 
 MAX_TOKENS = 10_000
 MAX_DEPTH = 15
@@ -72,14 +72,9 @@ class _Counter:
         for node in selections.selections:
             inner = _inside(node, self._fragments)
             if not isinstance(node, g.FieldNode):
-                fragment: Any = (
-                    self._fragments[node.name.value]
-                    if isinstance(node, g.FragmentSpreadNode)
-                    else node
-                )
-                on = fragment.type_condition and self._schema.get_type(
-                    fragment.type_condition.name.value
-                )
+                fragment = _definition(node, self._fragments)
+                condition = fragment.type_condition
+                on = condition and self._schema.get_type(condition.name.value)
                 total += self.cost(fragment.selection_set, on or owner, each)
             elif field := getattr(owner, "fields", {}).get(node.name.value):
                 times = self._times(node, field)
@@ -121,9 +116,12 @@ def _texts(value: Any) -> Iterator[str]:
         yield value
 
 
+def _definition(node: Any, fragments: Mapping[str, Any]) -> Any:
+    return fragments.get(node.name.value) if isinstance(node, g.FragmentSpreadNode) else node
+
+
 def _inside(node: Any, fragments: Mapping[str, Any]) -> g.SelectionSetNode | None:
-    holder = fragments.get(node.name.value) if isinstance(node, g.FragmentSpreadNode) else node
-    return getattr(holder, "selection_set", None)
+    return getattr(_definition(node, fragments), "selection_set", None)
 
 
 def _is_type_reference(node: Any) -> bool:

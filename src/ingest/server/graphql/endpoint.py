@@ -4,15 +4,14 @@ from typing import Annotated, Any
 
 import graphql as g
 import msgspec
-from sqlalchemy.exc import DBAPIError
 
-from ingest.api.errors import ConfigError
-from ingest.model import Json
+from ingest.api.errors import ConfigError, IngestError
+from ingest.model import Json, ModelError
 from ingest.server.datahub import search as datahub
+from ingest.server.errors import failure_of
 from ingest.server.explorers import graphiql_page
-from ingest.server.failures import explained
 from ingest.server.graphql import cost
-from ingest.server.graphql.loading import MAX_OBJECTS, Reading, TooMuch
+from ingest.server.graphql.loading import MAX_OBJECTS, Loader, TooManyObjects
 from ingest.server.graphql.schema import current_schema, default_resolver
 from ingest.server.routing import Call, Reply, Routes, json_reply
 
@@ -20,6 +19,7 @@ routes, pages = Routes("/api", "GraphQL"), Routes("/api")
 
 _MAX_CHARACTERS = 500_000
 _MAX_ERRORS = 20
+_EXPLAINED = IngestError | ModelError | g.GraphQLError
 
 
 class Operation(msgspec.Struct):
@@ -54,21 +54,18 @@ def graphql(call: Call, body: Operation) -> Json | Reply:
         errors = [g.located_error(error)]
     except RecursionError:
         errors = [g.GraphQLError(f"A query may be {cost.MAX_DEPTH} fields deep at most.")]
-    except TooMuch:
+    except TooManyObjects:
         errors = [g.GraphQLError(f"A query may reach {MAX_OBJECTS:,} objects at most.")]
     status, message = _explained(errors[0])
-    listed = (
-        [errors[0].formatted | {"message": message}]
-        if status != 400
-        else [e.formatted for e in errors]
-    )
+    first = errors[0].formatted | {"message": message}
+    listed = [error.formatted for error in errors] if status == 400 else [first]
     return json_reply({"message": message, "status": status, "errors": listed}, status)
 
 
 def _explained(error: g.GraphQLError) -> tuple[int, str]:
     cause = error.original_error
     is_of_request = cause is None or isinstance(cause, g.GraphQLError) or error.path is None
-    return (400, error.message) if is_of_request or cause is None else explained(cause)
+    return (400, error.message) if is_of_request or cause is None else failure_of(cause)[:2]
 
 
 def _execute(call: Call, body: Operation) -> Any:
@@ -84,8 +81,7 @@ def _execute(call: Call, body: Operation) -> Any:
     first, *others = operation.selection_set.selections
     if isinstance(first, g.FieldNode) and first.name.value in datahub.FIELDS and not others:
         cost.check_size(operation, fragments, cost.MAX_TOKENS)
-        with call.catalog.database.reading() as connection:
-            return datahub.answer(connection, first, fragments, variables)
+        return datahub.answer(call.catalog, first, fragments, variables)
     if operation.name and operation.name.value == "IntrospectionQuery" and call.is_from_datahub:
         # It would cut its search down to the fields that this schema has.
         raise ConfigError("This schema is not DataHub's.")
@@ -93,24 +89,19 @@ def _execute(call: Call, body: Operation) -> Any:
     if mutates := operation.operation is g.OperationType.MUTATION:
         call.require("editor")
         call.start_writing()
-    database = call.catalog.database
-    with database.writing() if mutates else database.reading() as connection:
+    with call.catalog.transaction() if mutates else call.catalog.snapshot() as catalog:
         schema = current_schema()
         if errors := g.validate(schema, _only_used(document, operation), max_errors=_MAX_ERRORS):
             raise _Failed(errors)
         cost.check_cost(schema, operation, fragments, variables)
+        root, name = Loader(catalog, call.person), body.operationName or None
         result: Any = g.execute_sync(
-            schema,
-            document,
-            Reading(connection),
-            call,
-            variables,
-            body.operationName or None,
-            default_resolver,
+            schema, document, root, None, variables, name, default_resolver
         )
-        for cause in (error.original_error for error in result.errors or ()):
-            if isinstance(cause, DBAPIError):
-                raise cause
+        for error in result.errors or ():
+            # Such as the database's own, which only the transaction can explain.
+            if error.path and not isinstance(error.original_error, _EXPLAINED | None):
+                raise error.original_error
         if result.errors:
             raise _Failed(result.errors)
         return result.data

@@ -1,18 +1,16 @@
-"""What answers the fields of base.graphql. The root value of a query is its `Reading`."""
+"""What answers the fields of base.graphql. The root value of a query is its `Loader`."""
 
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from ingest.api.errors import ConfigError, NotFoundError
-from ingest.catalog.curate.edit import edit, wishes_in
-from ingest.catalog.read import browse, lineage, search, timeline
-from ingest.catalog.read.cards import description_of
-from ingest.catalog.read.names import checked, find, resolve
+from ingest.catalog import BOTH_WAYS, Version, checked, description_of, edit_requests
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.registry import Direction
-from ingest.server.graphql.loading import Entity, Reading
-from ingest.server.routing import Call
+from ingest.server.graphql.loading import Entity, Loader
 
 Resolvers = dict[str, Callable[..., Any]]
 
@@ -68,71 +66,60 @@ ENTITY: Resolvers = {
 }
 
 
-def entity(reading: Reading, urn: str, among: str = "") -> Entity | None:
+def entity(loader: Loader, urn: str, among: str = "") -> Entity | None:
     try:
-        urn = resolve(reading.connection, urn, among)
-        return reading.entities([find(reading.connection, urn, referred=True).urn])[0]
+        urn = loader.catalog.resolve(urn, among)
+        return loader.entities([loader.catalog.find(urn, referred=True).urn])[0]
     except NotFoundError:
         return None
 
 
-def _search(reading: Reading, query: str, filters: list[Json] | None = None, **how: Any) -> Json:
-    found = search.search(reading.connection, query, _filters(filters), **how)
+def _search(loader: Loader, query: str, filters: list[Json] | None = None, **how: Any) -> Json:
+    found = loader.catalog.search(query, _filters(filters), **how)
     return {
         "total": found.total,
-        "entities": reading.entities(hit.urn for hit in found.hits),
+        "entities": loader.entities(hit.urn for hit in found.hits),
         "facets": [{"name": name, "values": values} for name, values in found.facets.items()],
         "suggestion": found.suggestion,
     }
 
 
 def _autocomplete(
-    reading: Reading, query: str, limit: int, filters: list[Json] | None = None
+    loader: Loader, query: str, limit: int, filters: list[Json] | None = None
 ) -> list[Entity]:
-    cards = search.autocomplete(reading.connection, query, _filters(filters), limit=limit)
-    return reading.entities(card.urn for card in cards)
+    cards = loader.catalog.autocomplete(query, _filters(filters), limit=limit)
+    return loader.entities(card.urn for card in cards)
 
 
-def _browse(reading: Reading, **which: Any) -> Json:
-    found = browse.browse(reading.connection, **which)
-    entities = reading.entities(entry.urn for entry in found.entities)
+def _browse(loader: Loader, **which: Any) -> Json:
+    found = loader.catalog.browse(**which)
+    entities = loader.entities(entry.urn for entry in found.entities)
     return {"folders": found.folders, "total": found.total, "entities": entities}
 
 
-def _lineage(reading: Reading, urn: str, direction: str | None = None, **how: Any) -> Json:
+def _lineage(loader: Loader, urn: str, direction: str | None = None, **how: Any) -> Json:
     if (how.get("depth") or 1) < 1 or how.get("depth") == 0:
         raise ConfigError("`depth` is 1 or more.")
-    directions: Any = [direction.lower()] if direction else ["upstream", "downstream"]
-    graph = lineage.lineage_of(reading.connection, urn, directions=directions, **how)
-    entities = zip(graph.nodes, reading.entities(node.urn for node in graph.nodes), strict=True)
+    directions = [way for way in BOTH_WAYS if direction in (None, way.upper())]
+    graph = loader.catalog.lineage(urn, directions=directions, **how)
+    entities = zip(graph.nodes, loader.entities(node.urn for node in graph.nodes), strict=True)
     nodes = [{"id": n.id, "column": n.column, "depth": n.depth, "entity": e} for n, e in entities]
-    return {
-        "start": graph.start,
-        "nodes": nodes,
-        "edges": graph.edges,
-        "truncated": graph.truncated,
-    }
+    return msgspec.structs.asdict(graph) | {"nodes": nodes}
 
 
 def _timeline(
-    reading: Reading, urn: str, offset: int, limit: int, categories: list[str] | None = None
-) -> list[timeline.Version]:
-    connection = reading.connection
-    return timeline.timeline(connection, resolve(connection, urn), categories or ())[offset:][
-        :limit
-    ]
+    loader: Loader, urn: str, offset: int, limit: int, categories: list[str] | None = None
+) -> list[Version]:
+    return loader.catalog.timeline(urn, categories or ())[offset:][:limit]
 
 
-def _runs(
-    reading: Reading, call: Call, limit: int, offset: int, pipeline: str | None = None
-) -> list[Json]:
-    found = call.catalog.runs(writer=pipeline, offset=offset, limit=limit) if limit else []
+def _runs(loader: Loader, limit: int, offset: int, pipeline: str | None = None) -> list[Json]:
+    found = loader.catalog.runs(writer=pipeline, offset=offset, limit=limit) if limit else []
     return [record.as_json() for record in found]
 
 
 def _edit(
-    reading: Reading,
-    call: Call,
+    loader: Loader,
     urn: str,
     column: str | None = None,
     description: str | None = None,
@@ -141,21 +128,22 @@ def _edit(
     ownerType: str | None = None,
     linkLabel: str | None = None,
 ) -> Json:
-    wishes = wishes_in(add or {}, remove or {}, description, ownerType, linkLabel)
-    urn = resolve(reading.connection, urn)
-    done = edit(reading.connection, call.person, urn, wishes, column)
+    requests = edit_requests(add or {}, remove or {}, description, ownerType, linkLabel)
+    urn = loader.catalog.resolve(urn)
+    done = loader.catalog.edit(loader.person, urn, requests, column)
     events = [event for change in done.changes for event in change.events or ()]
-    (edited,) = reading.entities([urn])
+    (edited,) = loader.entities([urn])
     return {"run_id": done.run_id, "notes": done.notes, "events": events, "entity": edited}
 
 
 QUERY: Resolvers = {
     "entity": entity,
-    "entities": lambda reading, urns: reading.entities(map(checked, urns)),
+    "entities": lambda loader, urns: loader.entities(map(checked, urns)),
     "search": _search,
     "autocomplete": _autocomplete,
     "browse": _browse,
     "lineage": _lineage,
     "timeline": _timeline,
+    "runs": _runs,
 }
-WITH_CALL: dict[str, Resolvers] = {"Query": {"runs": _runs}, "Mutation": {"edit": _edit}}
+MUTATION: Resolvers = {"edit": _edit}

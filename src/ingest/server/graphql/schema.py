@@ -14,7 +14,7 @@ from ingest.model.registry import AspectType, EntityType
 from ingest.model.urn import entity_type_of
 from ingest.server.graphql import resolvers
 from ingest.server.graphql.aspects import AspectTypes, legal
-from ingest.server.graphql.loading import Entity, Part, Reading
+from ingest.server.graphql.loading import Entity, Loader, Part
 
 _OTHER = "OtherEntity"
 
@@ -32,11 +32,8 @@ def default_resolver(source: Any, info: Any) -> Any:
 def _schema(_stamp: str) -> g.GraphQLSchema:
     base = g.build_schema(files(__package__).joinpath("base.graphql").read_text("utf-8"))
     types: Mapping[str, Any] = base.type_map
-    interface, query, taken = (
-        types["Entity"],
-        types["Query"],
-        {*types, _OTHER, "Float", "ID", "Subscription"},
-    )
+    interface, query = types["Entity"], types["Query"]
+    taken = {*types, _OTHER, "Float", "ID", "Subscription"}
 
     def unique(name: str) -> str:
         name = legal(name[0].upper() + name[1:])
@@ -47,13 +44,10 @@ def _schema(_stamp: str) -> g.GraphQLSchema:
 
     _attach(interface, resolvers.ENTITY)
     _attach(query, resolvers.QUERY)
-    for root, own in resolvers.WITH_CALL.items():
-        _attach(types[root], own, with_call=True)
+    _attach(types["Mutation"], resolvers.MUTATION)
     # Built-in names are given first, so that no declaration changes one.
-    aspects, objects = (
-        AspectTypes(interface, unique, types["JSON"], types["Long"]),
-        dict[str, Any](),
-    )
+    aspects = AspectTypes(interface, unique, types["JSON"], types["Long"])
+    objects: dict[str, Any] = {}
     for aspect in REGISTRY.built_in_aspects.values():
         aspects.of(aspect)
     names = {
@@ -72,10 +66,10 @@ def _schema(_stamp: str) -> g.GraphQLSchema:
     return g.GraphQLSchema(query, types["Mutation"], types=[*objects.values(), other])
 
 
-def _attach(owner: Any, own: resolvers.Resolvers, *, with_call: bool = False) -> None:
+def _attach(owner: Any, own: resolvers.Resolvers) -> None:
     def adapted(resolver: Callable[..., Any]) -> Callable[..., Any]:
         def resolve(source: Any, info: Any, /, **given: Any) -> Any:
-            return resolver(source, *[info.context] * with_call, **given)
+            return resolver(source, **given)
 
         return resolve
 
@@ -104,8 +98,8 @@ def _aspect_field(aspect: AspectType, aspects: AspectTypes) -> g.GraphQLField:
 
 
 def _getter(entity: EntityType, kind: g.GraphQLObjectType) -> g.GraphQLField:
-    def resolve(reading: Reading, _: object, urn: str) -> Entity | None:
-        found = resolvers.entity(reading, urn, f"urn:li:{entity.name}:")
+    def resolve(loader: Loader, _: object, urn: str) -> Entity | None:
+        found = resolvers.entity(loader, urn, f"urn:li:{entity.name}:")
         if found and entity_type_of(found.urn) != entity.name:
             raise ConfigError(f"{found.urn} is not a {entity.name}.")
         return found

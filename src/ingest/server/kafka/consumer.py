@@ -1,6 +1,6 @@
 """A member of a consumer group. The group shares out partitions, and the catalog keeps offsets."""
 
-import logging
+import json
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
@@ -10,25 +10,21 @@ from typing import Any, NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from ingest.api.errors import IngestError
-from ingest.catalog.store.database import CatalogBusyError, Database
+from ingest.catalog import CatalogBusyError, LocalCatalog
+from ingest.datahub.avro_schema import PROPOSAL_SCHEMA
 from ingest.datahub.registry import Registry
-from ingest.server.kafka.applying import Applier, Counts, Letter
+from ingest.server.errors import log
+from ingest.server.kafka.applier import Applier, Counts, Message
 from ingest.server.kafka.clients import connected
 from ingest.server.kafka.messages import Decoder
-from ingest.server.kafka.positions import Positions, StoppedWaitingError
-from ingest.server.kafka.registry import schema_text
+from ingest.server.kafka.offsets import Offsets, StoppedWaitingError
 from ingest.server.settings import Kafka
-
-log = logging.getLogger("ingest.server")
 
 _BATCH = 1000
 _POLL_SECONDS = 0.3
-_BURY_SECONDS = 30
+_DEAD_LETTER_SECONDS = 30
 _REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
-_CONSUMER = {
-    "enable.auto.commit": False,
-    "enable.auto.offset.store": False,
-}
+_CONSUMER = {"enable.auto.commit": False, "enable.auto.offset.store": False}
 _CONSUMER_DEFAULTS = {
     "auto.offset.reset": "earliest",
     # Longer than a writer queues behind a large run.
@@ -46,8 +42,8 @@ class Subscription(NamedTuple):
 
 
 class Member:
-    def __init__(self, database: Database, kafka: Kafka, subscription: Subscription) -> None:
-        self._database, self._kafka, self._subscription = database, kafka, subscription
+    def __init__(self, catalog: LocalCatalog, kafka: Kafka, subscription: Subscription) -> None:
+        self._catalog, self._kafka, self._subscription = catalog, kafka, subscription
         self.counts = Counts()
         self.dropped = 0
         """The messages that the broker dropped before this catalog had them."""
@@ -62,7 +58,7 @@ class Member:
             fixed = _CONSUMER | {"group.id": group, "enable.partition.eof": True}
             new_consumer = partial(connected, Consumer, kafka, _CONSUMER_DEFAULTS, fixed)
             consumer = stack.enter_context(closing(new_consumer()))
-            self._positions = Positions(consumer, topic, new_consumer, self.stop)
+            self._offsets = Offsets(consumer, topic, new_consumer, self.stop)
             if until_caught_up and consumer.list_topics(topic, timeout=15).topics[topic].error:
                 raise IngestError(f"There is no topic {topic} at {kafka.bootstrap}.")
             find = self._own_schema
@@ -71,81 +67,84 @@ class Member:
                     closing(Registry(url, kafka.schema_registry_config))
                 ).text  # type: ignore[assignment]
             place = f"{consumer.list_topics(timeout=15).cluster_id or ''}/{topic}"
-            self._applier = Applier(self._database, group, place, Decoder(find), self._bury)
+            self._applier = Applier(
+                self._catalog, group, place, Decoder(find), self._send_dead_letters
+            )
             consumer.subscribe([topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
             with suppress(StoppedWaitingError):
                 while not self.stop.is_set() and not (until_caught_up and self._is_caught_up()):
-                    if letters := self._letters(consumer.consume(_BATCH, _POLL_SECONDS)):
-                        self._positions.follow(letters)
-                        self._apply(consumer, letters)
-            self.dropped = self._positions.dropped
+                    if messages := self._readable(consumer.consume(_BATCH, _POLL_SECONDS)):
+                        self._offsets.follow(messages)
+                        self._apply(consumer, messages)
+            self.dropped = self._offsets.dropped
             if self.dropped:
                 with suppress(CatalogBusyError):
-                    self._applier.skip_to(self._positions.skipped_to)
+                    self._applier.skip_to(self._offsets.skipped_to)
 
-    def _apply(self, consumer: Consumer, letters: Sequence[Letter]) -> None:
+    def _apply(self, consumer: Consumer, messages: Sequence[Message]) -> None:
         while True:
             try:
-                self.counts = self.counts.plus(self._applier.apply(letters))
+                self.counts = self.counts.plus(self._applier.apply(messages))
                 break
             except CatalogBusyError:
                 if self.stop.is_set():
                     return
-        last = {letter.partition: letter.offset for letter in letters}
+        last = {each.partition: each.offset for each in messages}
         offsets = [TopicPartition(self._subscription.topic, p, at + 1) for p, at in last.items()]
         # The group's offsets only show its lag, so a commit that is refused is no loss.
         with suppress(KafkaException):
             consumer.commit(offsets=offsets, asynchronous=False)
 
-    def _letters(self, messages: Sequence[Any]) -> list[Letter]:
-        letters = []
-        for message in messages:
-            if (error := message.error()) is None:
-                place = message.partition(), message.offset(), message.timestamp()[1]
-                letters.append(Letter(*place, message.key(), message.value()))
+    def _readable(self, polled: Sequence[Any]) -> list[Message]:
+        """Return the messages among what was polled, and act on the broker's notices."""
+        messages = []
+        for each in polled:
+            if (error := each.error()) is None:
+                place = each.partition(), each.offset(), each.timestamp()[1]
+                messages.append(Message(*place, each.key(), each.value()))
             elif error.code() == KafkaError._PARTITION_EOF:
-                self._caught_up.add(message.partition())
+                self._caught_up.add(each.partition())
             elif error.fatal() or error.code() in _REFUSALS:
                 raise IngestError(f"Cannot read from {self._kafka.bootstrap}: {error.str()}.")
             else:
                 log.warning("Kafka says: %s", error.str())
-        return letters
+        return messages
 
     def _own_schema(self, id: int) -> str | None:
-        with self._database.reading() as connection:
-            return schema_text(connection, id)
+        # The server's registry gives its own schema the id 1.
+        return json.dumps(PROPOSAL_SCHEMA) if id == 1 else self._catalog.avro_schema(id)
 
-    def _bury(self, dead: Sequence[tuple[Letter, str]]) -> None:
-        topic, _, graveyard = self._subscription
+    def _send_dead_letters(self, dead: Sequence[tuple[Message, str]]) -> None:
+        topic, _, dead_topic = self._subscription
         errors: list[Any] = []
         try:
-            for letter, reason in dead:
-                source = f"{topic}/{letter.partition}/{letter.offset}"
+            for message, reason in dead:
+                source = f"{topic}/{message.partition}/{message.offset}"
                 log.warning("Dead letter %s: %r", source, reason[:300])
                 headers: Any = {
                     "ingest.reason": reason[:2000].encode(errors="replace"),
                     "ingest.source": source,
                 }
                 self._producer.produce(
-                    graveyard,
-                    letter.value,
-                    letter.key,
+                    dead_topic,
+                    message.value,
+                    message.key,
                     headers=headers,
                     on_delivery=lambda e, _: errors.append(e),
                 )
         except (KafkaException, BufferError) as error:
             errors.append(error)
-        if dead and (self._producer.flush(_BURY_SECONDS) or any(errors)):
+        if dead and (self._producer.flush(_DEAD_LETTER_SECONDS) or any(errors)):
             reason = next((str(error) for error in errors if error), "no reply came")
             raise IngestError(
-                f"Cannot write to the dead-letter topic {graveyard}: {reason}. Create it, or name "
+                f"Cannot write to the dead-letter topic {dead_topic}: {reason}. Create it, or name "
                 "another. No message is lost."
             )
 
     def _on_assign(self, consumer: Consumer, partitions: Sequence[TopicPartition]) -> None:
         options = self._kafka.client_config
         from_end = options.get("auto.offset.reset") in ("latest", "largest", "end")
-        starts = self._positions.starts(partitions, self._applier.marks(), from_end=from_end)
+        starts = self._offsets.starts(partitions, self._applier.positions(), from_end=from_end)
         if (
             options.get("partition.assignment.strategy") == "cooperative-sticky"
             or options.get("group.protocol") == "consumer"

@@ -10,9 +10,10 @@ import fastavro
 from ingest.api.errors import ConfigError
 from ingest.model import Json, ModelError
 from ingest.server.decoding import decode_json
-from ingest.server.routing import Refusal
+from ingest.server.errors import HttpError
 
 _HEADER = 5
+_MALFORMED = (ValueError, LookupError, TypeError)
 
 
 class UnknownSchemaError(ModelError):
@@ -32,7 +33,7 @@ class Decoder:
             return self._from_avro(value)
         try:
             return dict(decode_json(value, Json, "it is not framed as Avro, and as JSON it"))
-        except (ConfigError, Refusal) as error:
+        except (ConfigError, HttpError) as error:
             raise ModelError(str(error).rstrip(".")) from None
 
     def _from_avro(self, value: bytes) -> Json:
@@ -44,15 +45,7 @@ class Decoder:
                 raise ValueError
             if aspect := record.get("aspect"):
                 aspect["value"] = aspect["value"].decode()
-        except (
-            ValueError,
-            EOFError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            OverflowError,
-            MemoryError,
-        ):
+        except (*_MALFORMED, EOFError, AttributeError, OverflowError, MemoryError):
             raise ModelError(f"it does not fit the Avro schema {id}") from None
         return dict(record, auditHeader=None)
 
@@ -61,6 +54,6 @@ class Decoder:
             raise UnknownSchemaError(f"no Avro schema has the id {id}. Check --schema-registry")
         try:
             self._schemas[id] = fastavro.parse_schema(json.loads(text))
-        except (ValueError, LookupError, TypeError, fastavro.schema.SchemaParseException):
+        except (*_MALFORMED, fastavro.schema.SchemaParseException):
             raise ModelError(f"the schema {id} is not valid Avro") from None
         return self._schemas[id]

@@ -2,29 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.index.current import by_id
-from ingest.catalog.index.entries import PARENT
-from ingest.catalog.index.postings import ids_of
-from ingest.catalog.read.entities import find_dataset, series_bodies, series_values
-from ingest.catalog.write.push import Origin, push_all
-from ingest.catalog.write.standing import Standing, standing_of
+from ingest.catalog import LocalCatalog, Origin, Standing
 from ingest.io.times import DAY, milliseconds
 from ingest.model import Json
 from ingest.model.links import COLUMN_EDGES, holder_of
 from ingest.model.record import Record
-from ingest.server.gathering import Gathering
+from ingest.server.errors import HttpError
 from ingest.server.openlineage import jobs
 from ingest.server.openlineage.datasets import Datasets, aspects_from
 from ingest.server.openlineage.events import Job, LineageEvent
+from ingest.server.pushes import PushBuilder
 from ingest.server.rest.parameters import PREFIX
-from ingest.server.routing import Call, Refusal, Routes
+from ingest.server.routing import Call, Routes
 from ingest.server.settings import OpenLineage
 
 routes = Routes(PREFIX, "OpenLineage")
@@ -58,60 +53,63 @@ def receive_event(call: Call, body: LineageEvent) -> Received:
         "OpenLineage", _WRITER, f"openlineage-{outermost.runId}" if outermost else None
     )
     # It adds to what earlier events said, so none may come between its reading and its writing.
-    with call.catalog.database.writing() as connection:
-        translation = _Translation(connection, call.settings.openlineage, origin, body, time)
-        results = push_all(connection, translation.gather().pushes())
+    with call.catalog.transaction() as catalog:
+        translation = _Translation(catalog, call.settings.openlineage, origin, body, time)
+        results = catalog.push(translation.translate().pushes())
     return Received(results[0].run_id if results else None)
 
 
 class _Translation:
     def __init__(
         self,
-        connection: Connection,
+        catalog: LocalCatalog,
         settings: OpenLineage,
         origin: Origin,
         event: LineageEvent,
         time: int,
     ) -> None:
-        self._connection, self._origin, self._event, self._time = connection, origin, event, time
+        self._catalog, self._origin, self._event, self._time = catalog, origin, event, time
         self._inputs, self._outputs = event.inputs or [], event.outputs or []
         self._given = [*self._inputs, *self._outputs, *filter(None, [event.dataset])]
-        self._names = Datasets(settings, cache(partial(find_dataset, connection)), self._given)
-        self._gathering = Gathering()
+        self._names = Datasets(settings, cache(catalog.find_dataset), self._given)
+        self._builder = PushBuilder()
         self._standing: dict[str, Standing] = {}
 
-    def gather(self) -> Gathering:
+    def translate(self) -> PushBuilder:
         described: dict[str, Json] = defaultdict(dict)
         for given in self._given:
             described[self._names.urn(given)] |= aspects_from(self._names.urn(given), given.facets)
-        self._learn(described)
+        self._load_standing(described)
         for urn, aspects in described.items():
             if self._standing[urn].described_by_others:
                 # A source knows the table better than a job that used it.
                 taken_back = (Record(name, None, "DELETE") for name in self._standing[urn].own)
-                self._gathering.add(self._origin, urn, taken_back)
+                self._builder.add(self._origin, urn, taken_back)
             else:
-                self._say(urn, aspects)
+                self._add(urn, aspects)
         if self._event.job:
             self._job(self._event.job)
-        return self._gathering
+        return self._builder
 
     def _job(self, job: Job) -> None:
         event, place = self._event, jobs.place_of(self._event, job)
         order, own_task = jobs.task_order(event, place), place.task()
         if len(order) > _MAX_TASKS:
-            raise Refusal(413, f"A DAG may have {_MAX_TASKS:,} tasks; this one has {len(order):,}.")
+            raise HttpError(
+                413, f"A DAG may have {_MAX_TASKS:,} tasks; this one has {len(order):,}."
+            )
         names = {place.task(name): name for name in [*order, place.task_name]}
-        self._learn([place.flow, *names])
+        self._load_standing([place.flow, *names])
         info = self._standing[place.flow].own.get("dataFlowInfo", {}) | {"name": place.flow_name}
         if place.is_pipeline:
-            self._say(
+            self._add(
                 place.flow, {"dataFlowInfo": info | jobs.described(event), **jobs.ownership(event)}
             )
             self._note_status(place.flow, {})
-            self._drop_tasks(place.flow, {*names} if order else None)
+            if order:
+                self._drop_tasks(place.flow, {*names})
         else:
-            self._say(place.flow, {"dataFlowInfo": info})
+            self._add(place.flow, {"dataFlowInfo": info})
         is_task = (
             not place.is_pipeline or self._inputs or self._outputs or self._standing[own_task].own
         )
@@ -126,7 +124,7 @@ class _Translation:
             if urn == own_task and is_task:
                 info, more = info | jobs.described(event), jobs.ownership(event)
                 flows |= self._data_flows(urn, flows)
-            self._say(urn, {"dataJobInfo": info, "dataJobInputOutput": flows, **more})
+            self._add(urn, {"dataJobInfo": info, "dataJobInputOutput": flows, **more})
 
     def _data_flows(self, task: str, before: Json) -> Json:
         """Events add up, and a run that completes has the last word on what its task uses."""
@@ -139,11 +137,11 @@ class _Translation:
             return before
         edges = [*self._column_edges()]
         has_ended = self._event.eventType == "COMPLETE" or self._event.run is None
-        told = [now, *self._earlier_events(task)] if has_ended else []
-        if not any(each.get(end) for each in told for end in _ENDS):
-            told = [now, before]
+        events = [now, *self._earlier_events(task)] if has_ended else []
+        if not any(each.get(end) for each in events for end in _ENDS):
+            events = [now, before]
         flows: Json = {
-            end: sorted({urn for each in told for urn in each.get(end, ())}) for end in _ENDS
+            end: sorted({urn for each in events for urn in each.get(end, ())}) for end in _ENDS
         }
         restated = {holder_of(edge["downstreams"][0]) for edge in edges}
         used = {*flows["inputDatasets"], *flows["outputDatasets"]}
@@ -155,11 +153,11 @@ class _Translation:
 
     def _is_outdated(self, task: str) -> bool:
         """Another run has completed since, as when a backfill's events come late."""
-        later = series_values(self._connection, task, _STATUS, self._time + 1)
+        later = self._catalog.series(task, _STATUS, self._time + 1)
         own = self._event.run and self._event.run.runId
         return any(
             value["status"] == "COMPLETE" and value["runId"] != own and value.keys() & {*_ENDS}
-            for value in series_bodies(self._connection, later)
+            for value in later
         )
 
     def _earlier_events(self, task: str) -> list[Json]:
@@ -167,13 +165,13 @@ class _Translation:
         if self._event.run is None:
             return []
         run_id, since = self._event.run.runId, self._time - _USUAL_RUN
-        recent = series_values(self._connection, task, _STATUS, since)
-        own = [v for v in series_bodies(self._connection, recent) if v["runId"] == run_id]
+        recent = self._catalog.series(task, _STATUS, since)
+        own = [v for v in recent if v["runId"] == run_id]
         if any(value["status"] == "START" for value in own):
             return own
         # A longer run, such as a stream's, goes back to where another completed.
-        older = series_values(self._connection, task, _STATUS, None, since)
-        for value in series_bodies(self._connection, older):
+        older = self._catalog.series(task, _STATUS, None, since)
+        for value in older:
             if value["runId"] == run_id:
                 own.append(value)
             elif value["status"] == "COMPLETE":
@@ -202,28 +200,23 @@ class _Translation:
         if run := self._event.run:
             status = self._event.eventType or "OTHER"
             value = {"timestampMillis": self._time, "runId": run.runId, "status": status} | more
-            self._gathering.add(self._origin, urn, [Record(_STATUS, value)])
+            self._builder.add(self._origin, urn, [Record(_STATUS, value)])
 
-    def _drop_tasks(self, flow: str, listed: set[str] | None) -> None:
+    def _drop_tasks(self, flow: str, listed: set[str]) -> None:
         """Those that the pipeline no longer has, if the event lists them all."""
-        ids = ids_of(self._connection, PARENT, flow) if listed else ()
-        gone = [
-            r.urn
-            for r in by_id(self._connection, ids).values()
-            if not r.removed and r.urn not in (listed or ())
-        ]
-        self._learn(gone)
+        gone = [urn for urn in self._catalog.children(flow) if urn not in listed]
+        self._load_standing(gone)
         for urn in (urn for urn in gone if self._standing[urn].own):
-            self._gathering.add(self._origin, urn, [Record("status", {"removed": True})])
+            self._builder.add(self._origin, urn, [Record("status", {"removed": True})])
 
-    def _learn(self, urns: Any) -> None:
-        self._standing |= standing_of(self._connection, self._origin, [*urns])
+    def _load_standing(self, urns: Any) -> None:
+        self._standing |= self._catalog.standing(self._origin, [*urns])
 
-    def _say(self, urn: str, aspects: Json) -> None:
+    def _add(self, urn: str, aspects: Json) -> None:
         standing = self._standing[urn]
         new = (
             Record(name, body)
             for name, body in (_PRESENT | aspects).items()
             if standing.removed or name not in standing.in_run or standing.own.get(name) != body
         )
-        self._gathering.add(self._origin, urn, new)
+        self._builder.add(self._origin, urn, new)

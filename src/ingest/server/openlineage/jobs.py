@@ -20,15 +20,13 @@ class Place(NamedTuple):
     """The event is about the whole pipeline. What that reads and writes goes to a task like it."""
 
     def task(self, name: str | None = None) -> str:
-        return make_urn("dataJob", self.flow, _part(name or self.task_name))
+        # A name is escaped even if it looks like a URN.
+        return make_urn("dataJob", self.flow, escape(name or self.task_name))
 
 
 def place_of(event: LineageEvent, job: Job) -> Place:
-    kind, parent, airflow = (
-        event.job_facets.jobType,
-        event.run_facets.parent,
-        event.run_facets.airflow,
-    )
+    kind = event.job_facets.jobType
+    parent, airflow = event.run_facets.parent, event.run_facets.airflow
     producer = _PRODUCER.search(event.producer)
     tool = (
         (kind and kind.integration) or (producer and (producer[1] or producer[2])) or "openlineage"
@@ -44,7 +42,7 @@ def place_of(event: LineageEvent, job: Job) -> Place:
         namespace, name = parent.job.namespace, parent.job.name
     else:
         is_pipeline = True
-    flow = make_urn("dataFlow", *map(_part, (tool.lower(), name, namespace)))
+    flow = make_urn("dataFlow", *map(escape, (tool.lower(), name, namespace)))
     return Place(flow, name, job.name.removeprefix(f"{name}.") or job.name, is_pipeline)
 
 
@@ -83,11 +81,6 @@ def task_order(event: LineageEvent, place: Place) -> dict[str, list[str]]:
         # A list, or in most releases the text of one.
         before[place.task_name] = re.findall(r"'([^']+)'", str(run.task["upstream_task_ids"]))
     return dict(before)
-
-
-def _part(name: str) -> str:
-    """Escaped even if it looks like a URN."""
-    return escape(name)
 
 
 def _without_login(url: str | None) -> str | None:

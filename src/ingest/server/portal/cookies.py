@@ -7,9 +7,10 @@ from typing import Any
 
 from starlette.requests import cookie_parser
 
-from ingest.catalog.access.tokens import digest_of_secret
+from ingest.catalog import digest_of_secret
 from ingest.server.decoding import decode_fields, pairs_in
-from ingest.server.routing import Incoming, Refusal
+from ingest.server.errors import HttpError
+from ingest.server.routing import WorkRequest
 from ingest.server.settings import Portal
 
 SESSION, VISITOR, ATTEMPT = "ingest_session", "ingest_visitor", "ingest_attempt"
@@ -37,15 +38,15 @@ def visitor_name(headers: Mapping[str, str]) -> str | None:
     return f"visitor-{digest_of_secret(visitor)[:12]}" if visitor else None
 
 
-def decode_form(request: Incoming, kind: Any) -> Any:
+def decode_form(request: WorkRequest, kind: Any) -> Any:
     if not request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
-        raise Refusal(415, "This address takes a form from the portal's own pages.")
+        raise HttpError(415, "This address takes a form from the portal's own pages.")
     # Browsers send each line end as CRLF.
     pairs = [(name, value.replace("\r\n", "\n")) for name, value in pairs_in(request.body)]
     visitor, given = cookie(request.headers, VISITOR), dict(pairs).get("csrf", "")
     expected = form_token(visitor, cookie(request.headers, SESSION))
     if not visitor or not hmac.compare_digest(given.encode(), expected.encode()):
-        raise Refusal(
+        raise HttpError(
             403, "That form is out of date, or cookies are off. Go back, reload it and try again."
         )
     return decode_fields([pair for pair in pairs if pair[0] != "csrf"], kind)

@@ -2,11 +2,10 @@
 
 import msgspec
 
-from ingest.catalog.curate.incidents import KINDS, MAX_TITLE, raise_incident, set_incident
-from ingest.catalog.read import incidents
+from ingest.catalog import ACTIVE, INCIDENT_KINDS, MAX_TITLE, RESOLVED
 from ingest.server.limits import Text
+from ingest.server.portal.entity_page import About, EntityPage
 from ingest.server.portal.rendering import PageNumber, Pager, address, redirect, render
-from ingest.server.portal.subject import About, looking_at
 from ingest.server.routing import Call, Reply, Routes, Strict
 
 routes = Routes(pages=True)
@@ -22,7 +21,7 @@ class Listed(msgspec.Struct):
 class Raising(Strict):
     urn: Text
     title: Text
-    kind: Text = KINDS[0]
+    kind: Text = INCIDENT_KINDS[0]
     description: str = ""
 
 
@@ -36,39 +35,35 @@ class Resolving(Strict):
 
 @routes.add("GET /incidents", "reader")
 def all_incidents(call: Call, query: Listed) -> Reply:
-    with call.catalog.database.reading() as connection:
-        state = incidents.RESOLVED if query.resolved else incidents.ACTIVE
-        newest_first = [*incidents.in_state(connection, state)][::-1]
-        pager = Pager(query.page, _LISTED, len(newest_first))
-        found = incidents.load_incidents(connection, newest_first[pager.part])
+    newest_first = [*call.catalog.incidents_in_state(RESOLVED if query.resolved else ACTIVE)][::-1]
+    pager = Pager(query.page, _LISTED, len(newest_first))
+    found = call.catalog.load_incidents(newest_first[pager.part])
     values = {"incidents": found, "pager": pager, "resolved": query.resolved}
     return render(call, "incidents", "Incidents", **values)
 
 
 @routes.add("GET /entity/incidents", "reader")
 def of_entity(call: Call, query: About) -> Reply:
-    with looking_at(call, query) as subject:
-        connection = subject.connection
-        active, upstream = incidents.active_at(connection, subject.ids)
-        past = incidents.raised_on(connection, subject.ids) - active
-        ids = [id for each in (active, upstream, past) for id in [*each][::-1]]
-        pager = Pager(query.page, _LISTED, len(ids))
-        found = incidents.load_incidents(connection, ids[pager.part])
-        values = {"incidents": found, "pager": pager, "kinds": KINDS, "max_title": MAX_TITLE}
-        return subject.page("entity_incidents", "Incidents", **values)
+    page = EntityPage(call, query)
+    active, upstream = call.catalog.active_incidents(page.ids)
+    past = call.catalog.incidents_on(page.ids) - active
+    ids = [id for each in (active, upstream, past) for id in [*each][::-1]]
+    pager = Pager(query.page, _LISTED, len(ids))
+    found = call.catalog.load_incidents(ids[pager.part])
+    values = {"incidents": found, "pager": pager, "kinds": INCIDENT_KINDS, "max_title": MAX_TITLE}
+    return page.render("entity_incidents", "Incidents", **values)
 
 
 @routes.add("POST /incidents", "editor", "write")
 def raise_one(call: Call, form: Raising) -> Reply:
-    with call.catalog.database.writing() as connection:
-        told = form.title, form.description, form.kind
-        done = raise_incident(connection, call.person, form.urn, *told)
+    done = call.catalog.raise_incident(
+        call.person, form.urn, form.title, form.description, form.kind
+    )
     return redirect(address("/entity/incidents", urn=form.urn, done=done.run_id))
 
 
 @routes.add("POST /incidents/resolve", "editor", "write")
 def resolve_one(call: Call, form: Resolving) -> Reply:
-    with call.catalog.database.writing() as connection:
-        done = set_incident(connection, call.person, form.urn, form.message, active=form.reopen)
+    done = call.catalog.set_incident(call.person, form.urn, form.message, active=form.reopen)
     path = "/entity/incidents" if form.at else "/entity"
     return redirect(address(path, urn=form.at or form.urn, done=done.run_id))

@@ -15,9 +15,8 @@ from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 
-from ingest.catalog.access.tokens import ROLES, Caller
-from ingest.server.failures import log
-from ingest.server.routing import Refusal
+from ingest.catalog import ROLES, Caller
+from ingest.server.errors import HttpError, log
 from ingest.server.settings import Oidc
 
 _SECONDS, _LEEWAY_SECONDS = 10, 120
@@ -72,9 +71,9 @@ def claims_for(oidc: Oidc, callback: str, attempt: Attempt, code: str) -> Mappin
 def caller_from(oidc: Oidc, claims: Mapping[str, Any]) -> Caller:
     name, groups = claims.get(oidc.name_claim), claims.get(oidc.groups_claim)
     if not isinstance(name, str) or not name.isprintable() or not 0 < len(name.strip()) <= 200:
-        raise Refusal(403, f"Your provider gave no usable `{oidc.name_claim}` claim.")
+        raise HttpError(403, f"Your provider gave no usable `{oidc.name_claim}` claim.")
     if oidc.name_claim == "email" and str(claims.get("email_verified")).lower() == "false":
-        raise Refusal(403, f"Verify {name} with your provider first.")
+        raise HttpError(403, f"Verify {name} with your provider first.")
     groups = groups if isinstance(groups, list) else [groups]
 
     def admits(entry: str) -> bool:
@@ -87,7 +86,7 @@ def caller_from(oidc: Oidc, claims: Mapping[str, Any]) -> Caller:
     for role in reversed(ROLES):
         if any(map(admits, getattr(oidc, f"{role}s"))):
             return Caller(name.strip(), role)
-    raise Refusal(403, f"{name} has no role here. Ask whoever runs this catalog to add you.")
+    raise HttpError(403, f"{name} has no role here. Ask whoever runs this catalog to add you.")
 
 
 def _folded(name: str) -> bytes:
@@ -123,7 +122,7 @@ def _asking(oidc: Oidc, callback: str) -> Iterator[tuple[Any, _Provider]]:
             yield client, provider
     except (OSError, ValueError, KeyError, AuthlibBaseError, JoseError) as error:
         log.warning("Signing in through %s has failed: %r", oidc.issuer, error)
-        raise Refusal(
+        raise HttpError(
             503 if isinstance(error, OSError) else 403,
             "Signing in through the provider has failed. The server's log says why.",
         ) from None

@@ -1,4 +1,4 @@
-"""Gathering analytics events in the listening process, so that no page waits for a write."""
+"""PushBuilder analytics events in the listening process, so that no page waits for a write."""
 
 import asyncio
 from collections import Counter
@@ -9,10 +9,8 @@ from typing import Any
 import msgspec
 
 from ingest.api.errors import needing_extra
-from ingest.catalog.access.activity import Key, Kind, add_counts, today
-from ingest.catalog.store.database import CatalogError, Database
-from ingest.catalog.store.runs import now
-from ingest.server.failures import log
+from ingest.catalog import ActivityKey, ActivityKind, CatalogError, LocalCatalog, now, today
+from ingest.server.errors import log
 from ingest.server.settings import Settings
 
 _SAVE_SECONDS = 2
@@ -21,9 +19,9 @@ _FLUSH_SECONDS = 5
 
 
 class Recorder:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._portal = database, settings.portal
-        self._pending = Counter[Key]()
+    def __init__(self, catalog: LocalCatalog, settings: Settings) -> None:
+        self._catalog, self._portal = catalog, settings.portal
+        self._pending = Counter[ActivityKey]()
         self._producer: Any = None
         self._is_failing = False
         if self._portal.analytics and self._portal.analytics_topic:
@@ -33,7 +31,7 @@ class Recorder:
                 from ingest.server.kafka.clients import new_client
             self._producer = new_client(Producer, settings.kafka, {})
 
-    def note(self, person: str | None, events: Iterable[tuple[Kind, str]]) -> None:
+    def note(self, person: str | None, events: Iterable[tuple[ActivityKind, str]]) -> None:
         if not self._portal.analytics:
             return
         for kind, subject in events:
@@ -55,9 +53,9 @@ class Recorder:
             if self._producer is not None:
                 await asyncio.to_thread(self._producer.flush, _FLUSH_SECONDS)
 
-    def _count(self, kind: Kind, subject: str) -> None:
-        if len(self._pending) < _MAX_PENDING and not self._database.is_read_only:
-            self._pending[Key(today(), kind, subject)] += 1
+    def _count(self, kind: ActivityKind, subject: str) -> None:
+        if len(self._pending) < _MAX_PENDING and not self._catalog.is_read_only:
+            self._pending[ActivityKey(today(), kind, subject)] += 1
 
     def _forward(self, event: object) -> None:
         try:
@@ -87,6 +85,6 @@ class Recorder:
             except Exception:
                 log.exception("Analytics counts were dropped")
 
-    def _save(self, counts: Counter[Key]) -> None:
-        with self._database.writing(_SAVE_SECONDS) as connection:
-            add_counts(connection, counts)
+    def _save(self, counts: Counter[ActivityKey]) -> None:
+        with self._catalog.transaction(_SAVE_SECONDS) as catalog:
+            catalog.count_activity(counts)

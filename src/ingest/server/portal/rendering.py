@@ -10,18 +10,26 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 import msgspec
+from starlette.requests import Request
 
-from ingest.catalog.access.activity import Kind
-from ingest.catalog.access.tokens import Caller
-from ingest.catalog.curate.edit import is_web_address
-from ingest.catalog.index.entries import short_name
-from ingest.catalog.read import wording
+from ingest.catalog import (
+    ActivityKind,
+    Caller,
+    breakage_text,
+    by_importance,
+    casualty_text,
+    fingerprint,
+    is_web_address,
+    named,
+    short_name,
+)
 from ingest.model import ModelError
 from ingest.model.urn import split_urn
 from ingest.server.decoding import pairs_in
+from ingest.server.errors import Failure
 from ingest.server.portal import assets, text
 from ingest.server.portal.cookies import SESSION, VISITOR, cookie, form_token, setting
-from ingest.server.routing import Call, Problem, Reply
+from ingest.server.routing import Call, Reply, Route, Strict
 from ingest.server.settings import Settings
 
 PageNumber = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
@@ -31,6 +39,10 @@ _POLICY = (
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 _VISITOR_SECONDS = 400 * 86_400
+
+
+class EmptyForm(Strict):
+    """A form that is only a button."""
 
 
 class Pager(NamedTuple):
@@ -64,7 +76,7 @@ def render(
     call: Call,
     template: str,
     section: str | None,
-    activity: Iterable[tuple[Kind, str]] = (),
+    activity: Iterable[tuple[ActivityKind, str]] = (),
     /,
     **values: Any,
 ) -> Reply:
@@ -86,26 +98,22 @@ def render(
 
 
 def error_page(
-    settings: Settings,
-    problem: Reply,
-    method: str,
-    wanted: str,
-    headers: Mapping[str, str],
-    caller: Caller | None,
+    settings: Settings, failure: Failure, route: Route | None, request: Request
 ) -> Reply:
-    if problem.status == HTTPStatus.UNAUTHORIZED and method == "GET":
-        return redirect(address("/sign-in", next=None if wanted == "/" else wanted))
-    if problem.status == HTTPStatus.UNAUTHORIZED and wanted == "/sign-out":
-        return redirect("/sign-in")
-    message = msgspec.json.decode(problem.body, type=Problem).message
-    # The decoder and the commands speak to programmers.
-    if misfit := re.search(r" - at `\$\.(\w+)", message):
-        message = f"The value of `{misfit[1]}` does not fit."
-    message = re.sub(r" `ingest [^`]*` shows them\.", "", message)
-    values = {"status": problem.status, "message": message, "was_form": method == "POST"}
-    reply = _page(settings, caller, headers, "error", values)
-    reply.status = problem.status
-    reply.headers += problem.headers
+    """Return the page for an error, or lead to the sign-in if nothing that was typed is lost."""
+    if failure.status == HTTPStatus.UNAUTHORIZED and route:
+        query = request.scope["query_string"].decode("latin-1")
+        wanted = request.scope["path"] + (f"?{query}" if query else "")
+        if request.method == "GET":
+            return redirect(address("/sign-in", next=None if wanted == "/" else wanted))
+        if route.types.get("form") is EmptyForm:
+            return redirect("/sign-in")
+    message = re.sub(r" `ingest [^`]*` shows them\.", "", failure.in_portal)
+    values = {"status": failure.status, "message": message, "was_form": request.method == "POST"}
+    reply = _page(
+        settings, getattr(request.state, "caller", None), request.headers, "error", values
+    )
+    reply.status = failure.status
     return reply
 
 
@@ -121,18 +129,15 @@ def _page(
     if not visitor:
         visitor = secrets.token_urlsafe(24)
         sent.append(setting(settings.portal, VISITOR, visitor, _VISITOR_SECONDS))
-    html = (
-        _environment()
-        .get_template(f"{template}.html")
-        .render(
-            values,
-            portal=settings.portal,
-            person=caller and caller.name,
-            role=caller and caller.role,
-            may_edit=bool(caller and caller.may("editor")),
-            is_admin=bool(caller and caller.may("admin")),
-            csrf=form_token(visitor, cookie(headers, SESSION)),
-        )
+    page = _environment().get_template(f"{template}.html")
+    html = page.render(
+        values,
+        portal=settings.portal,
+        person=caller and caller.name,
+        role=caller and caller.role,
+        may_edit=bool(caller and caller.may("editor")),
+        is_admin=bool(caller and caller.may("admin")),
+        csrf=form_token(visitor, cookie(headers, SESSION)),
     )
     return Reply(html.encode(errors="replace"), 200, "text/html", sent)
 
@@ -155,8 +160,8 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(text.markdown, text.highlighted, text.excerpt, text.breakable, text.in_words),
-        *(text.number, text.moment, text.kind_of, text.fingerprint, short_name),
-        *(wording.named, wording.breakage_text, wording.casualty_text, wording.most_telling),
+        *(text.number, text.moment, text.kind_of, fingerprint, short_name),
+        *(named, breakage_text, casualty_text, by_importance),
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests |= {"urn": _is_urn, "web_address": lambda v: is_web_address(str(v))}

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ingest.catalog.index.current import Current, by_urn
-from ingest.catalog.read.cards import Card, card_of
-from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog import Card, Current, EntityChange, card_of
+from ingest.model import Json
 from ingest.server.limits import Text
+from ingest.server.portal.entity_page import just_done
 from ingest.server.portal.rendering import PageNumber, Pager, address, redirect, render
-from ingest.server.portal.subject import just_done
 from ingest.server.routing import Call, Reply, Routes, Strict
 
 routes = Routes(pages=True)
@@ -36,7 +35,7 @@ class Undoing(Strict):
 
 @routes.add("GET /runs", "reader")
 def list_runs(call: Call, query: Listed) -> Reply:
-    which = {"writer": query.pipeline or None, "switches": True}
+    which: Json = {"writer": query.pipeline or None, "switches": True}
     pager = Pager(query.page, _RUNS, call.catalog.count_runs(**which))
     runs = call.catalog.runs(offset=pager.start, limit=_RUNS, **which)
     return render(call, "runs", "Runs", runs=runs, pager=pager, pipeline=query.pipeline)
@@ -46,8 +45,7 @@ def list_runs(call: Call, query: Listed) -> Reply:
 def show_run(call: Call, query: One) -> Reply:
     run, changes = call.catalog.run(query.id, (query.page - 1) * _ENTITIES, _ENTITIES)
     pager = Pager(query.page, _ENTITIES, call.catalog.count_changed(run.id))
-    with call.catalog.database.reading() as connection:
-        done = just_done(call, connection, query.done)
+    done = just_done(call.catalog, query.done)
     values = {"run": run, "changes": changes, "cards": _cards(call, changes), "done": done}
     return render(call, "run", "Runs", pager=pager, **values)
 
@@ -55,10 +53,10 @@ def show_run(call: Call, query: One) -> Reply:
 @routes.add("GET /run/undo", "admin", "long")
 def preview(call: Call, query: Undoing) -> Reply:
     how = {"live": query.restore, "and_later": query.and_later}
-    result = call.catalog.switch(query.id, dry_run=True, detailed=_ENTITIES, **how)
+    result, breakages = call.catalog.preview_switch(query.id, detailed=_ENTITIES, offset=0, **how)
     changes = result.changes[:_ENTITIES]
     values = {"changes": changes, "cards": _cards(call, changes), "query": query, "result": result}
-    return render(call, "undo", "Runs", breakages=call.catalog.breakages(changes), **values)
+    return render(call, "undo", "Runs", breakages=breakages, **values)
 
 
 @routes.add("POST /run/undo", "admin", "long")
@@ -68,6 +66,5 @@ def undo(call: Call, form: Undoing) -> Reply:
 
 
 def _cards(call: Call, changes: Sequence[EntityChange]) -> dict[str, Card]:
-    with call.catalog.database.reading() as connection:
-        rows = by_urn(connection, (change.urn for change in changes))
-    return {c.urn: card_of(rows.get(c.urn) or Current(0, c.urn)) for c in changes}
+    cards = call.catalog.cards(change.urn for change in changes)
+    return {c.urn: cards.get(c.urn) or card_of(Current(0, c.urn)) for c in changes}

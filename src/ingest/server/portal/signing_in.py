@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ingest.api.errors import NotFoundError
-from ingest.catalog.access.sign_ins import begin_session, end_session
-from ingest.catalog.access.tokens import Caller, digest_of_secret, has_tokens, holder_of
+from ingest.catalog import Caller, digest_of_secret
 from ingest.io.times import HOUR
+from ingest.server.errors import HttpError
 from ingest.server.limits import Text
 from ingest.server.portal.cookies import ATTEMPT, SESSION, cookie, setting
-from ingest.server.portal.rendering import address, redirect, render
-from ingest.server.routing import Call, Refusal, Reply, Routes, Strict
+from ingest.server.portal.rendering import EmptyForm, address, redirect, render
+from ingest.server.routing import Call, Reply, Routes
 from ingest.server.settings import Oidc
 
 routes = Routes(pages=True)
@@ -48,18 +48,15 @@ class Callback(msgspec.Struct):
 
 @routes.add("GET /sign-in", None)
 def sign_in_page(call: Call, query: Onward) -> Reply:
-    with call.catalog.database.glancing() as connection:
-        if not call.settings.oidc and not has_tokens(connection):
-            return redirect(query.target)
+    if not call.settings.oidc and not call.catalog.has_tokens():
+        return redirect(query.target)
     return _form(call, query)
 
 
 @routes.add("POST /sign-in", None)
 def sign_in_by_token(call: Call, form: TokenForm) -> Reply:
     digest = digest_of_secret(form.token.strip())
-    with call.catalog.database.glancing() as connection:
-        caller = holder_of(connection, digest)
-    if caller is None:
+    if (caller := call.catalog.token_holder(digest)) is None:
         reply = _form(call, form, "That token is not known, or has been revoked.")
         reply.status = 403
         return reply
@@ -93,9 +90,9 @@ def back_from_provider(call: Call, query: Callback) -> Reply:
     except ValueError:
         attempt = oidc.Attempt("/")
     if not hmac.compare_digest(attempt.state.encode(), query.state.encode()):
-        raise Refusal(403, "This sign-in took too long, or was begun elsewhere. Sign in again.")
+        raise HttpError(403, "This sign-in took too long, or was begun elsewhere. Sign in again.")
     if query.error or not query.code:
-        raise Refusal(
+        raise HttpError(
             403, f"Your provider has not signed you in: {query.error[:100] or 'no code'}."
         )
     claims = oidc.claims_for(settings, _callback(call), attempt, query.code)
@@ -105,9 +102,8 @@ def back_from_provider(call: Call, query: Callback) -> Reply:
 
 
 @routes.add("POST /sign-out", "reader", "write")
-def sign_out(call: Call, form: Strict) -> Reply:
-    with call.catalog.database.writing() as connection:
-        end_session(connection, cookie(call.request.headers, SESSION))
+def sign_out(call: Call, form: EmptyForm) -> Reply:
+    call.catalog.end_session(cookie(call.request.headers, SESSION))
     return redirect("/sign-in", setting(call.settings.portal, SESSION, "", 0))
 
 
@@ -119,8 +115,7 @@ def _form(call: Call, onward: Onward, problem: str | None = None) -> Reply:
 
 def _admit(call: Call, caller: Caller, target: str, token_digest: str | None = None) -> Reply:
     portal, rules = call.settings.portal, "" if token_digest else _oidc(call).fingerprint()
-    with call.catalog.database.writing() as connection:
-        secret = begin_session(connection, caller, portal.session_hours * HOUR, token_digest, rules)
+    secret = call.catalog.begin_session(caller, portal.session_hours * HOUR, token_digest, rules)
     return redirect(target, setting(portal, SESSION, secret, portal.session_hours * 3600))
 
 

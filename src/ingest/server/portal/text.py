@@ -1,6 +1,5 @@
 """Untrusted text, made safe for a page or a spreadsheet. Pure."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -9,9 +8,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from ingest.catalog.curate.edit import is_web_address
-from ingest.catalog.index.words import parts_of, runs_in
-from ingest.catalog.read.cards import Card
+from ingest.catalog import Card, is_web_address, parts_of, runs_in
 
 _MAX_MARKDOWN = 100_000
 _MAY_BE_MARKDOWN = re.compile(r"[\n*_`\[<>#|~&\\]|://|^\s*(?:[-+]|\d+[.)])\s")
@@ -105,10 +102,6 @@ def excerpt(text: str, words: Sequence[str], length: int = 220) -> str:
     start = text.find(" ", first - length // 3) + 1 if first > length - 30 else 0
     start = min(start, first)
     return "…" * bool(start) + text[start : start + length] + "…" * (len(text) > start + length)
-
-
-def fingerprint(text: str | None) -> str:
-    return hashlib.sha256((text or "").encode(errors="replace")).hexdigest()[:16]
 
 
 def breakable(name: str) -> Markup:

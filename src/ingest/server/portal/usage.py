@@ -7,17 +7,13 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from ingest.catalog.index.current import by_id
-from ingest.catalog.read.cards import bodies_of
-from ingest.catalog.store.live import Timeline
-from ingest.catalog.store.series import newest_values
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import column_of
 from ingest.model.registry import values_at
 from ingest.server.portal.charts import Chart, chart
+from ingest.server.portal.entity_page import About, EntityPage
 from ingest.server.portal.rendering import Pager
-from ingest.server.portal.subject import About, looking_at
 from ingest.server.portal.text import in_words
 from ingest.server.routing import Call, Reply, Routes
 
@@ -59,56 +55,50 @@ class _FieldProfile(msgspec.Struct):
 
 @routes.add("GET /entity/usage", "reader")
 def usage(call: Call, query: About) -> Reply:
-    with looking_at(call, query) as subject:
-        connection, urn, timeline = subject.connection, subject.urn, Timeline(subject.connection)
-        series = {
-            name: newest_values(connection, [urn], timeline, name, _VALUES)[urn]
-            for name in subject.series
-        }
-        used, users, fields = series.get(_USAGE, []), Counter[str](), Counter[str]()
-        for user in _fitting(used, "userCounts", _UserCount):
-            users[user.user] += user.count
-        for field in _fitting(used, "fieldCounts", _FieldCount):
-            fields[simple_path(field.fieldPath)] += field.count
-        profile = [value for value in series.get(_PROFILE, []) if "fieldProfiles" in value][-1:]
-        profiles = [*_fitting(profile, "fieldProfiles", _FieldProfile)]
-        for each in profiles:
-            each.fieldPath = simple_path(each.fieldPath)
-        pager = Pager(query.page, _PROFILED_COLUMNS, len(profiles))
-        events = [
-            (value["timestampMillis"], value.get(key), value.get("actor") or value.get("runId"))
-            for name, key in _EVENTS.items()
-            for value in series.get(name, [])
-        ]
-        return subject.page(
-            "usage",
-            "Usage",
-            charts=[c for n, values in series.items() if n not in _EVENTS for c in _charts(values)],
-            users=users.most_common(_TOP),
-            fields=fields.most_common(_TOP),
-            queries=Counter(_fitting(used[::-1], "topSqlQueries", str)).most_common(_TOP),
-            profiles=profiles[pager.part],
-            profiled_at=profile and profile[0]["timestampMillis"],
-            pager=pager,
-            events=sorted(events, key=lambda event: event[0])[::-1][: 2 * _TOP],
-            cards=subject.cards(user for user, _ in users.most_common(_TOP)),
-        )
+    page = EntityPage(call, query)
+    catalog, urn = call.catalog, page.urn
+    series = {name: catalog.newest_series([urn], name, _VALUES)[urn] for name in page.series}
+    used, users, fields = series.get(_USAGE, []), Counter[str](), Counter[str]()
+    for user in _fitting(used, "userCounts", _UserCount):
+        users[user.user] += user.count
+    for field in _fitting(used, "fieldCounts", _FieldCount):
+        fields[simple_path(field.fieldPath)] += field.count
+    profile = [value for value in series.get(_PROFILE, []) if "fieldProfiles" in value][-1:]
+    profiles = [*_fitting(profile, "fieldProfiles", _FieldProfile)]
+    for each in profiles:
+        each.fieldPath = simple_path(each.fieldPath)
+    pager = Pager(query.page, _PROFILED_COLUMNS, len(profiles))
+    events = [
+        (value["timestampMillis"], value.get(key), value.get("actor") or value.get("runId"))
+        for name, key in _EVENTS.items()
+        for value in series.get(name, [])
+    ]
+    return page.render(
+        "usage",
+        "Usage",
+        charts=[c for n, values in series.items() if n not in _EVENTS for c in _charts(values)],
+        users=users.most_common(_TOP),
+        fields=fields.most_common(_TOP),
+        queries=Counter(_fitting(used[::-1], "topSqlQueries", str)).most_common(_TOP),
+        profiles=profiles[pager.part],
+        profiled_at=profile and profile[0]["timestampMillis"],
+        pager=pager,
+        events=sorted(events, key=lambda event: event[0])[::-1][: 2 * _TOP],
+        cards=page.catalog.cards(user for user, _ in users.most_common(_TOP)),
+    )
 
 
 @routes.add("GET /entity/tests", "reader")
 def tests(call: Call, query: About) -> Reply:
-    with looking_at(call, query) as subject:
-        connection = subject.connection
-        rows = by_id(connection, subject.tests()).values()
-        infos = bodies_of(connection, rows, ["assertionInfo"])
-        runs = newest_values(
-            connection, [*infos], Timeline(connection), "assertionRunEvent", _RESULTS
-        )
-        found = [_test(urn, aspects["assertionInfo"], runs[urn]) for urn, aspects in infos.items()]
-        found.sort(key=lambda test: (test["latest"] in ("SUCCESS", None), test["name"]))
-        pager = Pager(query.page, _TESTS, len(found))
-        counts = Counter(test["latest"] for test in found)
-        return subject.page("tests", "Tests", tests=found[pager.part], counts=counts, pager=pager)
+    page = EntityPage(call, query)
+    rows = call.catalog.rows_by_id(call.catalog.tests(page.ids)).values()
+    infos = call.catalog.aspects_of(rows, ["assertionInfo"])
+    runs = call.catalog.newest_series([*infos], "assertionRunEvent", _RESULTS)
+    found = [_test(urn, aspects["assertionInfo"], runs[urn]) for urn, aspects in infos.items()]
+    found.sort(key=lambda test: (test["latest"] in ("SUCCESS", None), test["name"]))
+    pager = Pager(query.page, _TESTS, len(found))
+    counts = Counter(test["latest"] for test in found)
+    return page.render("tests", "Tests", tests=found[pager.part], counts=counts, pager=pager)
 
 
 def _test(urn: str, info: Json, events: list[Json]) -> Json:

@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.replay.diff import EntityChange, Event, Verb
+from ingest.catalog import EntityChange, Event, Verb
 from ingest.io import times
-from ingest.server.limits import Text
+from ingest.server.limits import Limit, Offset, Text
+from ingest.server.routing import Strict
 
 PREFIX = "/api/v1"
 _T = TypeVar("_T")
@@ -26,6 +27,15 @@ FilterPairs = Annotated[
         "container, pipeline, or a declared filter. Values of one name are alternatives.",
     ),
 ]
+
+
+class Paged(Strict, kw_only=True):
+    offset: Offset = 0
+    limit: Limit = 100
+
+    def page_of(self, items: list[_T]) -> "Page[_T]":
+        """Return the page that was asked for."""
+        return Page(len(items), items[self.offset :][: self.limit])
 
 
 class Page(msgspec.Struct, Generic[_T]):

@@ -6,17 +6,10 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import NotFoundError, did_you_mean
-from ingest.catalog.read.blame import Blamed
-from ingest.catalog.read.browse import Listing
-from ingest.catalog.read.cards import Card
-from ingest.catalog.read.lineage import Graph
-from ingest.catalog.read.relations import Relations
-from ingest.catalog.read.search import Results
-from ingest.catalog.read.timeline import Version
+from ingest.catalog import BOTH_WAYS, Blamed, Card, Graph, Listing, Relations, Results, Version
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.declared import Model
-from ingest.model.registry import Direction
 from ingest.model.urn import entity_type_of
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.rest.parameters import (
@@ -25,6 +18,7 @@ from ingest.server.rest.parameters import (
     Moment,
     Name,
     Page,
+    Paged,
     filters_in,
     moment,
 )
@@ -67,20 +61,19 @@ def resolve(call: Call, query: NamedQuery) -> dict[str, str]:
     return {"urn": call.catalog.resolve(query.urn)}
 
 
-class SeriesQuery(Strict):
+class SeriesQuery(Paged):
     urn: Name
     aspect: Text
     start: Moment | None = None
     end: Moment | None = None
-    offset: Offset = 0
-    limit: Limit = 100
 
 
 @routes.add("GET /series", "reader")
 def get_series(call: Call, query: SeriesQuery) -> Page[Json]:
     """A time series, newest first."""
     window = moment(query.start, "start"), moment(query.end, "end")
-    return Page(*call.catalog.series(query.urn, query.aspect, *window, query.offset, query.limit))
+    urn, page = call.catalog.resolve(query.urn), slice(query.offset, query.offset + query.limit)
+    return Page(*call.catalog.series_page(urn, query.aspect, *window, page))
 
 
 class SearchQuery(Strict):
@@ -95,7 +88,7 @@ class SearchQuery(Strict):
 @routes.add("GET /search", "reader")
 def search(call: Call, query: SearchQuery) -> Results:
     """Find entities, best first."""
-    page = {"offset": query.offset, "limit": query.limit}
+    page: Json = {"offset": query.offset, "limit": query.limit}
     filters = filters_in(query.filter)
     return call.catalog.search(query.q, filters, deleted=query.deleted, facets=query.facets, **page)
 
@@ -112,12 +105,10 @@ def autocomplete(call: Call, query: AutocompleteQuery) -> list[Card]:
     return call.catalog.autocomplete(query.q, filters_in(query.filter), query.limit)
 
 
-class BrowseQuery(Strict):
+class BrowseQuery(Paged):
     path: Annotated[
         Text, Meta(description="Blank, a platform or type, a container's URN, or `/a/chosen/path`.")
     ] = ""
-    offset: Offset = 0
-    limit: Limit = 100
 
 
 @routes.add("GET /browse", "reader")
@@ -126,14 +117,12 @@ def browse(call: Call, query: BrowseQuery) -> Listing:
     return call.catalog.browse(query.path, query.offset, query.limit)
 
 
-class RelationshipsQuery(Strict):
+class RelationshipsQuery(Paged):
     urn: Name
     direction: Literal["outgoing", "incoming"] = "outgoing"
     name: Annotated[
         list[Text], Meta(max_length=100, description="Only these, such as `OwnedBy`.")
     ] = []
-    offset: Offset = 0
-    limit: Limit = 100
 
 
 @routes.add("GET /relationships", "reader")
@@ -157,39 +146,32 @@ def lineage(call: Call, query: LineageQuery) -> Graph:
 
     If `truncated` is set, go on from the outermost nodes.
     """
-    both: list[Direction] = ["upstream", "downstream"]
-    directions = [each for each in both if query.direction in (each, "both")]
+    directions = [each for each in BOTH_WAYS if query.direction in (each, "both")]
     return call.catalog.lineage(query.urn, query.column, directions, query.depth, query.limit)
 
 
-class TimelineQuery(Strict):
+class TimelineQuery(Paged):
     urn: Name
     category: Annotated[list[Text], Meta(description="Such as `schema` or `ownership`.")] = []
     start: Moment | None = None
     end: Moment | None = None
-    offset: Offset = 0
-    limit: Limit = 100
 
 
 @routes.add("GET /timeline", "reader")
 def timeline(call: Call, query: TimelineQuery) -> Page[Version]:
     """An entity's versions, oldest first."""
     window = moment(query.start, "start"), moment(query.end, "end")
-    versions = call.catalog.timeline(query.urn, query.category, *window)
-    return Page(len(versions), versions[query.offset :][: query.limit])
+    return query.page_of(call.catalog.timeline(query.urn, query.category, *window))
 
 
-class BlameQuery(Strict):
+class BlameQuery(Paged):
     urn: Name
-    offset: Offset = 0
-    limit: Limit = 100
 
 
 @routes.add("GET /blame", "reader")
 def blame(call: Call, query: BlameQuery) -> Page[Blamed]:
     """Who gave each owner, tag, description and edge."""
-    found = call.catalog.blame(query.urn)
-    return Page(len(found), found[query.offset :][: query.limit])
+    return query.page_of(call.catalog.blame(query.urn))
 
 
 @routes.add("GET /model", "reader")

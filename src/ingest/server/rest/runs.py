@@ -1,18 +1,17 @@
-"""Runs, and undoing them."""
+"""Routes for runs and undoing them, and for the pipelines that make them."""
 
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from ingest.catalog.read.impact import Breakage
-from ingest.catalog.store.runs import RunRecord
+from ingest.catalog import Breakage, Done, Pipeline, RunRecord
 from ingest.model import Json
 from ingest.server.limits import Limit, Offset, Text
-from ingest.server.rest.parameters import PREFIX, Change, Page, listed
+from ingest.server.rest.parameters import PREFIX, Change, Page, Paged, listed
 from ingest.server.routing import Call, Routes, Strict
 
-routes = Routes(PREFIX, "Runs")
+routes, pipeline_routes = Routes(PREFIX, "Runs"), Routes(PREFIX, "Pipelines")
 
 
 class RunSummary(msgspec.Struct):
@@ -42,17 +41,13 @@ class RunsQuery(Strict):
 @routes.add("GET /runs", "reader")
 def list_runs(call: Call, query: RunsQuery) -> Page[RunSummary]:
     """Runs, pushes, edits and deletes, newest first."""
-    which = {"writer": query.pipeline, "switches": query.all}
-    found = (
-        call.catalog.runs(offset=query.offset, limit=query.limit, **which) if query.limit else []
-    )
-    return Page(call.catalog.count_runs(**which), [*map(_summary, found)])
+    which: Json = {"writer": query.pipeline, "switches": query.all}
+    found = query.limit and call.catalog.runs(offset=query.offset, limit=query.limit, **which)
+    return Page(call.catalog.count_runs(**which), [*map(_summary, found or ())])
 
 
-class RunQuery(Strict):
+class RunQuery(Paged):
     run_id: Text
-    offset: Offset = 0
-    limit: Limit = 100
 
 
 class RunDetails(msgspec.Struct):
@@ -110,9 +105,13 @@ def restore(call: Call, query: ListedEntities, body: Restore) -> Switched:
 
 
 def _switch(call: Call, page: ListedEntities, body: Restore, **how: bool) -> Switched:
-    end = page.offset + page.limit
-    result = call.catalog.switch(body.run_id, dry_run=body.dry_run, detailed=end, by=call.by, **how)
-    shown = result.changes[page.offset : end]
+    catalog, end = call.catalog, page.offset + page.limit
+    if body.dry_run:
+        result, breaking = catalog.preview_switch(
+            body.run_id, detailed=end, offset=page.offset, **how
+        )
+    else:
+        result, breaking = catalog.switch(body.run_id, detailed=end, by=call.by, **how), []
     return Switched(
         result.id,
         [*map(_summary, result.runs)],
@@ -121,6 +120,48 @@ def _switch(call: Call, page: ListedEntities, body: Restore, **how: bool) -> Swi
         result.counts | {"series_values": result.series_values},
         result.repeated,
         result.later_runs,
-        Page(len(result.changes), listed(shown)),
-        call.catalog.breakages(shown) if body.dry_run else [],
+        Page(len(result.changes), listed(result.changes[page.offset : end])),
+        breaking,
     )
+
+
+class Rename(Strict):
+    old: Text
+    new: Text
+    dry_run: bool = False
+
+
+class Retirement(Strict):
+    pipeline: Text
+    system: Annotated[Text, Meta(description="The id of one of its systems.")] | None = None
+    dry_run: bool = False
+
+
+class PipelineChanged(msgspec.Struct):
+    run_id: str | None
+    summary: str
+    entities: list[Change]
+
+
+@pipeline_routes.add("GET /pipelines", "reader")
+def list_pipelines(call: Call, query: Paged) -> Page[Pipeline]:
+    """The pipelines by name, with the systems that they read."""
+    return query.page_of(call.catalog.pipelines())
+
+
+@pipeline_routes.add("POST /pipelines/rename", "admin", "long")
+def rename_pipeline(call: Call, body: Rename) -> PipelineChanged:
+    """Hand all that a pipeline has said to another name."""
+    rename = call.catalog.rename_pipeline
+    return _reply(rename(call.person, body.old, body.new, dry_run=body.dry_run))
+
+
+@pipeline_routes.add("POST /pipelines/retire", "admin", "long")
+def retire_pipeline(call: Call, body: Retirement) -> PipelineChanged:
+    """Withdraw all that a pipeline has said, or what it listed from one system."""
+    retire = call.catalog.retire_pipeline
+    return _reply(retire(call.person, body.pipeline, body.system, dry_run=body.dry_run))
+
+
+def _reply(done: Done) -> PipelineChanged:
+    return PipelineChanged(done.run_id, done.summary, listed(done.changes))

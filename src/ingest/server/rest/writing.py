@@ -1,4 +1,4 @@
-"""Pushing, editing and deleting."""
+"""PendingPush, editing and deleting."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,23 +7,22 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from ingest.api.errors import IngestError, did_you_mean
-from ingest.catalog.curate.delete import DeleteRequest
-from ingest.catalog.curate.edit import wishes_in
-from ingest.catalog.write.push import Pushed
+from ingest.api.errors import ConflictError, did_you_mean
+from ingest.catalog import DeleteRequest, Pushed, edit_requests
 from ingest.model import Json, ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import Record
 from ingest.model.urn import entity_type_of
 from ingest.server.decoding import check_batch
-from ingest.server.gathering import Gathering
 from ingest.server.limits import Limit, Offset, Text
+from ingest.server.pushes import PushBuilder
 from ingest.server.rest.parameters import PREFIX, Change, Moment, Name, listed, moment
-from ingest.server.routing import Call, Pushing, Routes, Strict
+from ingest.server.routing import Call, PendingPush, Routes, Strict
 
 routes = Routes(PREFIX, "Writing")
 
-_MAX_SLIPS = 20
+_MAX_TYPOS = 20
+_ABOUT_PREVIOUS = "The one that you read, or blank. If it has changed since, the reply is a 409."
 _Items = Annotated[list[Text], Meta(max_length=100)]
 
 
@@ -47,28 +46,27 @@ class Update(Strict):
     run_id: Annotated[Text, Meta(description="Requests with one id are one run.")] | None = None
 
 
-def _only(warnings: list[str], results: list[Pushed]) -> Pushed:
+def _with_warnings(warnings: list[str], results: list[Pushed]) -> Pushed:
     return msgspec.structs.replace(results[0], warnings=warnings + results[0].warnings)
 
 
-def _slips(entities: list[EntityUpdate]) -> Iterator[str]:
+def _likely_typos(entities: list[EntityUpdate]) -> Iterator[str]:
     types = {entity_type_of(entity.urn) for entity in entities}
     aspects = {name for e in entities for name in (*e.aspects, *e.series, *e.patches)}
     for what, given, known in (
         ("entity type", types, REGISTRY.entities),
         ("aspect", aspects, REGISTRY.aspects),
     ):
-        for name in sorted(given - known.keys())[:_MAX_SLIPS]:
+        for name in sorted(given - known.keys())[:_MAX_TYPOS]:
             if hint := did_you_mean(name, known):
                 yield f"The {what} `{name}` is not known, and was stored unchecked.{hint}"
 
 
 @routes.add("POST /entities", "editor", reply=Pushed)
-def push(call: Call, body: Update) -> Pushing:
+def push(call: Call, body: Update) -> PendingPush:
     """Store aspects of entities, all or none."""
     check_batch(len(body.entities), "entities")
-    call.learn_model()
-    gathering, origin = Gathering(), call.origin("REST", body.pipeline, body.run_id)
+    builder, origin = PushBuilder(), call.origin("REST", body.pipeline, body.run_id)
     for entity in body.entities:
         records = [Record(name, aspect) for name, aspect in entity.aspects.items()]
         for name, values in entity.series.items():
@@ -79,10 +77,10 @@ def push(call: Call, body: Update) -> Pushing:
             records += (Record(name, value) for value in values)
         records += (Record(name, patch, "PATCH") for name, patch in entity.patches.items())
         records += (Record(name, None, "DELETE") for name in entity.remove)
-        gathering.add(origin, entity.urn, records)
-    if not (pushes := gathering.pushes()):
+        builder.add(origin, entity.urn, records)
+    if not (pushes := builder.pushes()):
         raise ModelError("The entities have no aspects, series, patches or removals")
-    return Pushing(pushes, partial(_only, [*_slips(body.entities)]))
+    return PendingPush(pushes, partial(_with_warnings, [*_likely_typos(body.entities)]))
 
 
 class Items(Strict):
@@ -103,6 +101,7 @@ class EditRequest(Strict):
     remove: Items = msgspec.field(default_factory=Items)
     owner_type: Text | None = None
     link_label: Text | None = None
+    previous_description: Annotated[str, Meta(description=_ABOUT_PREVIOUS)] | None = None
 
 
 class Edited(msgspec.Struct):
@@ -115,8 +114,9 @@ class Edited(msgspec.Struct):
 def edit(call: Call, body: EditRequest) -> Edited:
     """Change an entity or a column as a person. That outlasts re-ingestion."""
     add, remove = map(msgspec.structs.asdict, (body.add, body.remove))
-    wishes = wishes_in(add, remove, body.description, body.owner_type, body.link_label)
-    done = call.catalog.edit(call.person, body.urn, wishes, body.column)
+    details = body.owner_type, body.link_label, body.previous_description
+    requests = edit_requests(add, remove, body.description, *details)
+    done = call.catalog.edit(call.person, body.urn, requests, body.column)
     return Edited(str(done.run_id), listed(done.changes), done.notes)
 
 
@@ -162,10 +162,10 @@ def delete(call: Call, query: ListedUrns, body: Deletion) -> Deleted:
         start=moment(body.start, "start"),
         end=moment(body.end, "end"),
     )
-    doomed = call.catalog.preview_delete(request)
-    if body.expect not in (None, len(doomed.urns)):
-        raise IngestError(f"{len(doomed.urns):,} entities match now. Nothing was deleted.")
-    run_id = None if body.dry_run else call.catalog.delete(call.person, request, doomed).run_id
-    page = doomed.urns[query.urns_offset :][: query.urns_limit]
-    counts = doomed.references, doomed.series_values
-    return Deleted(run_id, len(doomed.urns), page, *counts, doomed.skipped[: query.urns_limit])
+    preview = call.catalog.preview_delete(request)
+    if body.expect not in (None, len(preview.urns)):
+        raise ConflictError(f"{len(preview.urns):,} entities match now. Nothing was deleted.")
+    run_id = None if body.dry_run else call.catalog.delete(call.person, request, preview).run_id
+    page = preview.urns[query.urns_offset :][: query.urns_limit]
+    counts = preview.references, preview.series_values
+    return Deleted(run_id, len(preview.urns), page, *counts, preview.skipped[: query.urns_limit])

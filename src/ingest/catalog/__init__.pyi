@@ -1,0 +1,102 @@
+"""The service, and the values that it takes and gives."""
+
+from .access.activity import (
+    ActivityKey as ActivityKey,
+    ActivityKind as ActivityKind,
+    today as today,
+)
+from .access.kafka import Position as Position
+from .access.tokens import (
+    ROLES as ROLES,
+    Caller as Caller,
+    Role as Role,
+    Token as Token,
+    digest_of_secret as digest_of_secret,
+)
+from .curate.acts import Done as Done
+from .curate.delete import DeletePreview as DeletePreview, DeleteRequest as DeleteRequest
+from .curate.edit import (
+    EditKind as EditKind,
+    EditRequest as EditRequest,
+    edit_requests as edit_requests,
+    fingerprint as fingerprint,
+    is_web_address as is_web_address,
+)
+from .curate.incidents import INCIDENT_KINDS as INCIDENT_KINDS, MAX_TITLE as MAX_TITLE
+from .curate.pipelines import Pipeline as Pipeline
+from .curate.prune import Pruned as Pruned
+from .index.current import Current as Current
+from .index.entries import (
+    facet_value as facet_value,
+    short_name as short_name,
+    storable as storable,
+)
+from .index.words import parts_of as parts_of, runs_in as runs_in, words_in as words_in
+from .read.blame import Blamed as Blamed
+from .read.browse import Listing as Listing
+from .read.cards import Card as Card, card_of as card_of, description_of as description_of
+from .read.columns import SchemaColumn as SchemaColumn, columns_of as columns_of
+from .read.criteria import FACET_OF_FIELD as FACET_OF_FIELD, Condition as Condition
+from .read.doctor import Diagnosis as Diagnosis
+from .read.filters import REFERENCE_FACETS as REFERENCE_FACETS, Filters as Filters
+from .read.impact import Breakage as Breakage, Casualty as Casualty, by_importance as by_importance
+from .read.incidents import ACTIVE as ACTIVE, INFO as INFO, RESOLVED as RESOLVED
+from .read.lineage import (
+    BOTH_WAYS as BOTH_WAYS,
+    DEFAULT_LIMIT as DEFAULT_LIMIT,
+    Flow as Flow,
+    Graph as Graph,
+)
+from .read.names import LABEL_TYPES as LABEL_TYPES, checked as checked, no_column as no_column
+from .read.relations import Relations as Relations
+from .read.search import Hit as Hit, Results as Results
+from .read.timeline import Version as Version
+from .read.wording import (
+    breakage_text as breakage_text,
+    casualty_text as casualty_text,
+    named as named,
+    subject as subject,
+)
+from .replay.diff import (
+    EntityChange as EntityChange,
+    Event as Event,
+    Verb as Verb,
+    count_changes as count_changes,
+)
+from .replay.facts import CATEGORIES as CATEGORIES
+from .service.local import LocalCatalog as LocalCatalog
+from .service.protocol import PAGE as PAGE, Catalog as Catalog
+from .service.publishing import Upload as Upload
+from .store.database import CatalogBusyError as CatalogBusyError, CatalogError as CatalogError
+from .store.location import (
+    Location as Location,
+    catalog_location as catalog_location,
+    default_path as default_path,
+    server_named as server_named,
+)
+from .store.runs import (
+    RunRecord as RunRecord,
+    check_name as check_name,
+    iso_time as iso_time,
+    now as now,
+)
+from .write.push import (
+    Origin as Origin,
+    Push as Push,
+    Pushed as Pushed,
+    prepare_push as prepare_push,
+)
+from .write.refold import EVERY_CHANGE as EVERY_CHANGE
+from .write.standing import Standing as Standing
+from .write.undo import Switch as Switch
+from .write.upload_format import (
+    PATH as PATH,
+    PROTOCOL as PROTOCOL,
+    Closed as Closed,
+    Closing as Closing,
+    FailedLoad as FailedLoad,
+    Opened as Opened,
+    Opening as Opening,
+    Told as Told,
+    WarningDigests as WarningDigests,
+)

@@ -1,0 +1,1 @@
+"""The catalog's service: its protocol, and the implementation on a database."""

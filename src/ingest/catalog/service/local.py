@@ -1,0 +1,355 @@
+"""The service on a catalog's own file or database. Requests become transactions here."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from ingest.api.errors import NotFoundError
+from ingest.catalog.access import activity, kafka, tokens
+from ingest.catalog.curate import delete as deleting, incidents as raising, models, pipelines
+from ingest.catalog.curate.acts import Done
+from ingest.catalog.curate.copy import copy_catalog
+from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
+from ingest.catalog.curate.edit import edit
+from ingest.catalog.curate.prune import Pruned, prune
+from ingest.catalog.index import current
+from ingest.catalog.index.graph import Reference
+from ingest.catalog.read import (
+    blame,
+    browse,
+    cards,
+    criteria,
+    doctor,
+    drawing,
+    entities,
+    glossary,
+    impact,
+    incidents,
+    lineage,
+    names,
+    relations,
+    search,
+    statistics,
+    tasks,
+    timeline,
+)
+from ingest.catalog.read.impact import Breakage
+from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.store import known_warnings, listed, runs as history
+from ingest.catalog.store.database import AroundCommit, Database, open_database
+from ingest.catalog.store.location import Location
+from ingest.catalog.store.model_store import load_model
+from ingest.catalog.store.runs import RunRecord
+from ingest.catalog.store.series import series_names
+from ingest.catalog.write import failed_loads, identity, standing
+from ingest.catalog.write.push import push_all
+from ingest.catalog.write.undo import Switch, holding, switch_run
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_Function = Callable[Concatenate[Connection, _P], _R]
+_Method = Callable[Concatenate["LocalCatalog", _P], _R]
+
+
+def _within(transaction: str, function: _Function[_P, _R]) -> _Method[_P, _R]:
+    def method(self: "LocalCatalog", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        with getattr(self.database, transaction)() as connection:
+            return function(connection, *args, **kwargs)
+
+    return method
+
+
+def _reads(function: _Function[_P, _R]) -> _Method[_P, _R]:
+    """Make a method of a function that takes a connection, and give it a read transaction."""
+    return _within("reading", function)
+
+
+def _writes(function: _Function[_P, _R]) -> _Method[_P, _R]:
+    """Make a method of a function that takes a connection, and give it a write transaction."""
+    return _within("writing", function)
+
+
+def _yields(function: _Function[_P, Iterator[_R]]) -> _Method[_P, Generator[_R, None, None]]:
+    """Like `_reads`, with a transaction that lasts until the last item has been taken."""
+
+    def method(
+        self: "LocalCatalog", /, *args: _P.args, **kwargs: _P.kwargs
+    ) -> Generator[_R, None, None]:
+        with self.database.reading() as connection:
+            yield from function(connection, *args, **kwargs)
+
+    return method
+
+
+class _OpenTransaction:
+    """Stands in for a database, so that whatever asks it for a transaction joins the open one."""
+
+    def __init__(self, database: Database, connection: Connection, *, may_write: bool) -> None:
+        self._database, self._connection, self._may_write = database, connection, may_write
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._database, name)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return nullcontext(self._connection)
+
+    glancing = reading
+
+    def writing(self, patience: float | None = None) -> AbstractContextManager[Connection]:
+        if not self._may_write:
+            raise RuntimeError("A snapshot cannot write.")
+        return self.reading()
+
+
+class LocalCatalog:
+    """Implements `Catalog` on a database, and adds what needs direct access to one.
+
+    Each call is one transaction, unless it is made on a `snapshot` or a `transaction`. A method
+    that is made from a function is documented there. One that is named like a module hides it in
+    the class body, and so comes after the others from that module.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self.database, self.location = database, database.location
+        self.is_empty, self.is_read_only = database.is_empty, database.is_read_only
+
+    @classmethod
+    def open(
+        cls, location: Location, around_commit: AroundCommit = nullcontext, **how: bool
+    ) -> Self:
+        """Open a catalog. `how` is `create` and `upgrade`, as for `open_database`."""
+        database = open_database(location, **how)
+        database.around_commit = around_commit
+        return cls(database)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections to the database."""
+        self.database.close()
+
+    @contextmanager
+    def snapshot(self) -> Iterator["LocalCatalog"]:
+        """Give a catalog whose reads all see one state. It waits for no writer."""
+        with self.database.reading() as connection:
+            yield self._joining(connection, may_write=False)
+
+    @contextmanager
+    def transaction(self, patience: float | None = None) -> Iterator["LocalCatalog"]:
+        """Give a catalog whose changes are stored together, or not at all if the block raises."""
+        with self.database.writing(patience) as connection:
+            yield self._joining(connection, may_write=True)
+
+    def set_patience(self, seconds: float) -> None:
+        """Set how long a write queues before it raises `CatalogBusyError`."""
+        self.database.patience = seconds
+
+    def require_writable(self) -> None:
+        """Raise if the catalog is read-only."""
+        self.database.require_writable()
+
+    # Entities
+    resolve = _reads(names.resolve)
+    find = _reads(names.find)
+    find_named = _reads(names.find_named)
+    find_dataset = _reads(entities.find_dataset)
+    get = _reads(entities.entity_at)
+    rows = _reads(current.by_urn)
+    rows_by_id = _reads(current.by_id)
+    aspects_of = _reads(cards.bodies_of)
+    cards = _reads(cards.cards_of)
+    export = _yields(entities.export_records)
+
+    # Time series
+    series_names = _reads(series_names)
+    series = _yields(entities.series_between)
+    series_page = _reads(entities.series_page)
+    series_pages = _reads(entities.series_pages)
+    newest_series = _reads(entities.newest_series)
+
+    # Finding
+    autocomplete = _reads(search.autocomplete)
+    label_suggestions = _reads(search.label_suggestions)
+    matching_text = _reads(search.matching_text)
+    search = _reads(search.search)
+    ids_matching = _reads(criteria.ids_matching)
+    browse = _reads(browse.browse)
+    glossary = _reads(glossary.glossary)
+
+    # References and lineage
+    related = _reads(relations.related_to)
+    related_to_each = _reads(relations.related)
+    siblings = _reads(relations.siblings_of)
+    ancestors = _reads(relations.ancestors_of)
+    children = _reads(relations.children_of)
+    tests = _reads(relations.tests_of)
+    tasks = _reads(tasks.tasks_of)
+    has_lineage = _reads(relations.has_lineage)
+    neighbours = _reads(lineage.neighbours)
+    traced_columns = _reads(lineage.traced_columns)
+    lineage = _reads(lineage.lineage)
+    drawing = _reads(drawing.draw)
+    impact = _reads(impact.impact_of)
+
+    # History and upkeep
+    timeline = _reads(timeline.timeline)
+    hidden_items = _reads(blame.hidden_items)
+    blame = _reads(blame.blame)
+    count_runs = _reads(history.count_runs)
+    count_changed = _reads(entities.count_changed)
+    changes_of = _yields(entities.changes_of)
+    pipelines = _reads(pipelines.list_pipelines)
+    doctor = _reads(doctor.diagnose)
+    census = _reads(statistics.census)
+    highlights = _reads(statistics.highlights)
+    analytics = _reads(statistics.analytics)
+    count_activity = _writes(activity.add_counts)
+
+    # People's changes
+    edit = _writes(edit)
+    preview_delete = _reads(deleting.preview_delete)
+    model = _reads(load_model)
+    add_to_model = _writes(models.add_to_model)
+    remove_from_model = _writes(models.remove_from_model)
+    incidents_in_state = _reads(incidents.in_state)
+    incidents_on = _reads(incidents.raised_on)
+    active_incidents = _reads(incidents.active_at)
+    load_incidents = _reads(incidents.load_incidents)
+    raise_incident = _writes(raising.raise_incident)
+    set_incident = _writes(raising.set_incident)
+
+    # For writers elsewhere: pushes, runs through a server, and Kafka
+    push = _writes(push_all)
+    standing = _reads(standing.standing_of)
+    listed_after = _reads(listed.listed_after)
+    known_writers = _reads(identity.known_writers)
+    load_warnings = _reads(known_warnings.load_warnings)
+    save_warnings = _writes(known_warnings.save_warnings)
+    add_failed_load = _writes(failed_loads.add_failed_load)
+    positions = _reads(kafka.load_positions)
+    save_positions = _writes(kafka.save_positions)
+    avro_schema = _reads(kafka.load_schema)
+
+    # Access. Every request is checked, so the checks are single statements with no transaction.
+    has_tokens = _within("glancing", tokens.has_tokens)
+    token_holder = _within("glancing", tokens.token_holder)
+    signed_in = _within("glancing", tokens.signed_in)
+    list_tokens = _reads(tokens.list_tokens)
+    create_token = _writes(tokens.create_token)
+    revoke_token = _writes(tokens.revoke_token)
+    begin_session = _writes(tokens.begin_session)
+    end_session = _writes(tokens.end_session)
+
+    def runs(
+        self, *, writer: str | None = None, limit: int = 0, offset: int = 0, switches: bool = False
+    ) -> list[RunRecord]:
+        """List runs, newest first: all for a `limit` of 0, and rollbacks too with `switches`."""
+        return history.list_runs(
+            self.database, writer=writer, limit=limit, offset=offset, switches=switches
+        )
+
+    def find_run(self, run_id: str) -> RunRecord:
+        """Return a run's record, even if its changes have been pruned."""
+        with self.database.reading() as connection:
+            return history.find_run(self.database, connection, run_id)
+
+    def run(
+        self, run_id: str, offset: int = 0, limit: int | None = None
+    ) -> tuple[RunRecord, list[EntityChange]]:
+        """Return a run, and a page of what it changed."""
+        with self.database.reading() as connection:
+            record = history.find_run(self.database, connection, run_id)
+            if record.seq is None:
+                return record, []
+            if record.seq <= history.baseline_of(connection).seq:
+                raise NotFoundError(f"The report and the changes of run {run_id} have been pruned.")
+            return record, [*entities.changes_of(connection, run_id, offset, limit)]
+
+    def switch(self, run_id: str, **how: Any) -> Switch:
+        """Roll a run back or restore it. `how` is as for `switch_run`."""
+        return switch_run(self.database, run_id, **how)
+
+    def preview_switch(
+        self, run_id: str, *, detailed: int, offset: int = 0, **how: bool
+    ) -> tuple[Switch, list[Breakage]]:
+        """Return what `switch` would do, and what its changes from `offset` to `detailed` break."""
+        with self.snapshot() as state, state.database.reading() as connection:
+            result = state.switch(run_id, dry_run=True, detailed=detailed, **how)
+            return result, impact.breakages(connection, result.changes[offset:detailed])
+
+    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> Done:
+        """Delete what the preview showed."""
+        with self.database.writing() as connection:
+            return deleting.delete(connection, person, request, shown.urns)
+
+    def unlink(self, person: str, urn: str, *, dry_run: bool) -> list[Reference]:
+        """Remove the references that other entities make to this one, and return them."""
+        with self.database.reading() if dry_run else self.database.writing() as connection:
+            urn = names.resolve(connection, urn)
+            return deleting.unlink(connection, person, urn, dry_run=dry_run)
+
+    def prune(
+        self,
+        person: str,
+        history: int | None = None,
+        series: int | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> Pruned:
+        """Erase what was hard-deleted, and the history and time series before these times."""
+        with _rolled_back_if(dry_run, self.database.writing()) as connection:
+            result = prune(connection, person, history, series)
+        if dry_run:
+            result.run_id = None
+        else:
+            self.database.vacuum()
+        return result
+
+    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool = False) -> Done:
+        """Hand all that a pipeline has said to another name."""
+        with self._holding([old, new], dry_run) as connection:
+            done = pipelines.rename_pipeline(connection, person, old, new)
+        return replace(done, run_id=None) if dry_run else done
+
+    def retire_pipeline(
+        self, person: str, name: str, system: str | None = None, *, dry_run: bool = False
+    ) -> Done:
+        """Withdraw all that a pipeline has said, or what it listed from one system."""
+        with self._holding([name], dry_run) as connection:
+            done = pipelines.retire_pipeline(connection, person, name, system)
+        return replace(done, run_id=None) if dry_run else done
+
+    def copy_to(self, target: Location) -> dict[str, int]:
+        """Copy the catalog into an empty one, and return the numbers of entities and of runs."""
+        return copy_catalog(self.database, target, self.database.around_commit)
+
+    def _holding(self, writers: list[str], dry_run: bool) -> AbstractContextManager[Connection]:
+        for name in writers:
+            history.check_name(name, "A pipeline's name")
+        return _rolled_back_if(dry_run, holding(self.database, {*writers}))
+
+    def _joining(self, connection: Connection, *, may_write: bool) -> "LocalCatalog":
+        joined = _OpenTransaction(self.database, connection, may_write=may_write)
+        return LocalCatalog(cast(Database, joined))
+
+
+class _DryRunEnded(Exception):
+    pass
+
+
+@contextmanager
+def _rolled_back_if(
+    dry_run: bool, transaction: AbstractContextManager[Connection]
+) -> Iterator[Connection]:
+    """Let a dry run do all the work and then take it back. It therefore queues like a writer."""
+    with suppress(_DryRunEnded), transaction as connection:
+        yield connection
+        if dry_run:
+            raise _DryRunEnded

@@ -1,0 +1,122 @@
+"""What any catalog can be asked, whether it is opened directly or through a server."""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol, Self
+
+from ingest.catalog.curate.acts import Done
+from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
+from ingest.catalog.curate.edit import EditRequest
+from ingest.catalog.curate.pipelines import Pipeline
+from ingest.catalog.read.blame import Blamed
+from ingest.catalog.read.browse import Listing
+from ingest.catalog.read.cards import Card
+from ingest.catalog.read.filters import Filters
+from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.lineage import Graph
+from ingest.catalog.read.relations import Relations
+from ingest.catalog.read.search import Results
+from ingest.catalog.read.timeline import Version
+from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.store.location import Location
+from ingest.catalog.store.runs import RunRecord
+from ingest.catalog.write.undo import Switch
+from ingest.model import Json
+from ingest.model.declared import Model
+from ingest.model.registry import Direction
+
+PAGE = 1000
+"""The most items that one request to a server gives."""
+
+
+class Catalog(Protocol):
+    """Reads and changes a catalog. `LocalCatalog` and `RemoteCatalog` implement it.
+
+    A `name` is a URN, or a plain name that matches one entity. Times are in milliseconds. Each
+    change is one run of `person`, for whom a server takes its token's name. Both raise the same
+    errors: `NotFoundError`, `ConfigError`, `ConflictError` and `PipelineBusyError`.
+    """
+
+    @property
+    def location(self) -> Location | str:
+        """The file, the database or the server's URL."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *_: object) -> None: ...
+
+    def resolve(self, name: str, /) -> str:
+        """Return the URN that a name means."""
+
+    def get(self, name: str, as_of: int | None = None) -> tuple[str, Json, Json]:
+        """Return the entity's URN, its aspects, and the newest value of each time series."""
+
+    def search(
+        self, text: str, filters: Filters | None, *, deleted: bool, offset: int, limit: int
+    ) -> Results:
+        """Find the entities that match every word, best first."""
+
+    def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
+        """Find the entities whose names begin with these words."""
+
+    def browse(self, path: str, offset: int, limit: int) -> Listing:
+        """List what lies directly in a platform, a container or a browse path."""
+
+    def lineage(
+        self,
+        name: str,
+        column: str | None,
+        directions: Sequence[Direction],
+        depth: int | None,
+        limit: int,
+    ) -> Graph:
+        """Return the lineage of an entity or a column, nearest first."""
+
+    def related(
+        self, name: str, incoming: bool, names: Collection[str], offset: int, limit: int
+    ) -> Relations:
+        """List what an entity refers to, or what refers to it. Empty `names` means any."""
+
+    def timeline(
+        self, name: str, categories: Collection[str], start: int | None, end: int | None
+    ) -> list[Version]:
+        """List an entity's versions, oldest first."""
+
+    def blame(self, name: str) -> list[Blamed]:
+        """List who gave each owner, tag, description and edge."""
+
+    def model(self) -> Model:
+        """Return the declared entity types and aspects."""
+
+    def runs(self, *, writer: str | None, limit: int, switches: bool) -> list[RunRecord]:
+        """List runs, newest first: all for a `limit` of 0, and rollbacks too with `switches`."""
+
+    def run(self, run_id: str) -> tuple[RunRecord, list[EntityChange]]:
+        """Return a run, and what it changed."""
+
+    def preview_switch(
+        self, run_id: str, *, live: bool, and_later: bool, detailed: int
+    ) -> tuple[Switch, list[Breakage]]:
+        """Return what `switch` would do, and what its first `detailed` changes would break."""
+
+    def switch(self, run_id: str, *, live: bool, and_later: bool, detailed: int, by: str) -> Switch:
+        """Roll a run back, or restore it if `live`. The first `detailed` changes have events."""
+
+    def edit(
+        self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
+    ) -> Done:
+        """Change an entity or a column, in a way that outlasts re-ingestion."""
+
+    def preview_delete(self, request: DeleteRequest) -> DeletePreview:
+        """Return what a delete would take."""
+
+    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> Done:
+        """Delete what the preview showed."""
+
+    def pipelines(self) -> list[Pipeline]:
+        """List the pipelines by name."""
+
+    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool) -> Done:
+        """Hand all that a pipeline has said to another name."""
+
+    def retire_pipeline(self, person: str, name: str, system: str | None, *, dry_run: bool) -> Done:
+        """Withdraw all that a pipeline has said, or what it listed from one system."""

@@ -1,0 +1,177 @@
+"""`ingest get`, `search`, `browse` and `related`: finding entities, and reading one."""
+
+import click
+
+from ingest.api.errors import IngestError, did_you_mean
+from ingest.catalog import Card, Results
+from ingest.cli import options
+from ingest.cli.opening import datahub_server, moment, open_catalog, say_which
+from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
+from ingest.model.builtin import REGISTRY
+
+_FACET_VALUES = 5
+
+
+@click.command("get")
+@options.entity_argument
+@click.option(
+    "-a",
+    "--aspect",
+    "wanted",
+    multiple=True,
+    help="Only this aspect; for a time series, its newest value. May be repeated.",
+)
+@click.option(
+    "--as-of",
+    metavar="TIME",
+    help="As it was then, such as 2025-01-31T09:00. Local time, unless it ends in Z or an offset.",
+)
+@click.option("--json", is_flag=True, expose_value=False, hidden=True)
+@options.on_catalog
+def get_command(name: str, wanted: tuple[str, ...], as_of: str | None) -> None:
+    """Print an entity's aspects as JSON. A plain name that matches one entity works as its URN."""
+    if server := datahub_server(as_of=as_of):
+        print_json(server.get(name, wanted))
+        return
+    with open_catalog() as catalog:
+        found, aspects, series = catalog.get(name, moment(as_of, "--as-of"))
+    everything = aspects | series
+    for aspect in wanted:
+        if aspect not in everything and aspect not in REGISTRY.aspects:
+            hint = did_you_mean(aspect, [*everything, *REGISTRY.aspects])
+            raise IngestError(f"{found} has no aspect `{aspect}`.{hint}")
+    print_json({a: everything[a] for a in wanted if a in everything} if wanted else aspects)
+
+
+@click.command("search")
+@click.argument("words", nargs=-1)
+@options.filter_options(
+    "type", "platform", "env", "container", "pipeline", "owner", "tag", "term", "domain"
+)
+@click.option("--deleted", is_flag=True, help="Include soft-deleted entities.")
+@click.option("--complete", is_flag=True, help="Autocomplete: match the start of names only.")
+@options.limit_option(10)
+@options.offset_option
+@options.reads_catalog
+def search_command(
+    words: tuple[str, ...],
+    filters: dict[str, list[str]],
+    deleted: bool,
+    complete: bool,
+    limit: int,
+    offset: int,
+    as_json: bool,
+) -> None:
+    """Find entities by name, column, description, tag, term or owner.
+
+    Every word must match, or begin a word. A repeated filter takes any of its values.
+    """
+    text = " ".join(words)
+    if complete and (deleted or offset):
+        raise click.UsageError("--complete takes neither --deleted nor --offset.")
+    with open_catalog() as catalog:
+        if complete:
+            cards = catalog.autocomplete(text, filters, limit)
+        else:
+            results = catalog.search(text, filters, deleted=deleted, offset=offset, limit=limit)
+    if as_json:
+        print_json(cards if complete else results)
+    elif complete:
+        for card in cards:
+            say_parts(*card_parts(card))
+    else:
+        _print_results(results, offset)
+
+
+def _print_results(results: Results, offset: int) -> None:
+    for hit in results.hits:
+        say_parts(*card_parts(hit), (f"  used {counted(hit.uses, 'time')}" * bool(hit.uses), "dim"))
+        if hit.description:
+            say_parts(f"  {one_line(hit.description, 96)}")
+        if hit.columns:
+            say_parts("  columns: ", (", ".join(hit.columns), "yellow"))
+        say_parts((f"  {hit.urn}", "dim"))
+    if not results.total:
+        hint = f" Did you mean `{results.suggestion}`?" if results.suggestion else ""
+        say(f"Nothing matches.{hint}", err=True)
+        return
+    end = offset + len(results.hits)
+    more = f"; --offset {end} gives the next" if end < results.total else ""
+    say(f"\n{counted(results.total, 'result')}{more}", bold=True)
+    for facet, values in results.facets.items():
+        parts = ", ".join(f"{value.name} ({value.count:,})" for value in values[:_FACET_VALUES])
+        say_parts((f"  {facet:<9} ", "dim"), parts)
+
+
+@click.command("browse")
+@click.argument("path", default="")
+@options.limit_option(100)
+@options.offset_option
+@options.reads_catalog
+def browse_command(path: str, limit: int, offset: int, as_json: bool) -> None:
+    """List the catalog as a tree, one level at a time.
+
+    PATH is a platform and its containers (postgres/shop/public), a container's URN, or a browse
+    path that starts with a slash (/finance/reports). Without one, the top level is listed.
+    """
+    with open_catalog() as catalog:
+        listing = catalog.browse(path, offset, limit)
+    if as_json:
+        print_json(listing)
+        return
+    rows = [[f"{f.path}/", f.kind, f"{f.count:,}", ""] for f in listing.folders]
+    for entry in listing.entities:
+        count = f"{entry.count:,}" if entry.count else ""
+        rows.append([entry.name + "/" * bool(count), entry.type, count, entry.urn])
+    if not rows:
+        say("Nothing is there.", err=True)
+        return
+    print_table([["NAME", "KIND", "HOLDS", "URN" * bool(listing.entities)], *rows])
+    if (end := offset + limit) < listing.total:
+        say(f"There are {listing.total:,}; --offset {end} gives the next.", err=True)
+
+
+@click.command("related")
+@options.entity_argument
+@click.option("--relationship", "names", multiple=True, help="Only this one, such as OwnedBy.")
+@options.limit_option(100, "At most this many in each direction.")
+@options.offset_option
+@options.reads_catalog
+def related_command(
+    name: str, names: tuple[str, ...], limit: int, offset: int, as_json: bool
+) -> None:
+    """List what an entity refers to (->), and what refers to it (<-)."""
+    with open_catalog() as catalog:
+        urn = say_which(catalog, name)
+        out, into = (catalog.related(urn, way, names, offset, limit) for way in (False, True))
+    if as_json:
+        print_json({"outgoing": out, "incoming": into})
+        return
+    rows = [
+        [f"{arrow} {other.relationship}", other.name, kind_of(other), other.urn]
+        for arrow, found in (("->", out), ("<-", into))
+        for other in found.entities
+    ]
+    if rows:
+        print_table([["RELATIONSHIP", "NAME", "KIND", "URN"], *rows])
+    if not rows or offset + limit < max(out.total, into.total):
+        more = f"There are {out.total + into.total:,}; --offset {offset + limit} gives the next."
+        say(more if rows else "Nothing is related to it.", err=True)
+
+
+def kind_of(card: Card) -> str:
+    env = card.env if card.env != "PROD" else None
+    return " ".join(filter(None, [card.platform, card.type, env]))
+
+
+def state_of(card: Card) -> str:
+    return "deleted" if card.deleted else "not in the catalog" if card.missing else ""
+
+
+def card_parts(card: Card, column: str | None = None) -> list[tuple[str, str]]:
+    return [
+        (card.name, "bold"),
+        (f".{column}" if column else "", "yellow"),
+        (f"  {kind_of(card)}", "cyan"),
+        (f"  ({state})" if (state := state_of(card)) else "", "red"),
+    ]

@@ -1,0 +1,89 @@
+"""`ingest list-runs` and `ingest show`: list runs, and show what one of them did."""
+
+import click
+
+from ingest.catalog import RunRecord
+from ingest.cli import options, summary
+from ingest.cli.changes import print_aspect_names, print_changes
+from ingest.cli.opening import datahub_server, local_time, open_catalog
+from ingest.cli.output import print_json, print_table, say
+
+_TABLE_ROWS = 30
+_COUNTS = ("added", "changed", "removed")
+
+
+@click.command("list-runs")
+@click.option("--pipeline", help="Only this pipeline's runs.")
+@click.option(
+    "--limit",
+    type=click.IntRange(0, 2**31),
+    help=f"At most this many; 0 for all. Default: {_TABLE_ROWS}, or all with --json.",
+)
+@click.option("--all", "switches", is_flag=True, help="List rollbacks and restores as well.")
+@options.reads_catalog
+def list_runs_command(
+    pipeline: str | None, limit: int | None, switches: bool, as_json: bool
+) -> None:
+    """List runs, newest first. Edits and deletes are runs too."""
+    if limit is None:
+        limit = 0 if as_json else _TABLE_ROWS
+    if server := datahub_server(pipeline=pipeline):
+        found, header = server.runs(limit), ["RUN ID", "TIME", "ASPECTS"]
+        rows = [[r["run_id"], r["started_at"] or "", f"{r['aspects'] or 0:,}"] for r in found]
+    else:
+        with open_catalog() as catalog:
+            records = catalog.runs(writer=pipeline, limit=limit, switches=switches)
+        found, rows = [record.as_json() for record in records], [*map(_row, records)]
+        header = ["RUN ID", "PIPELINE", "STARTED", "STATUS", *map(str.upper, _COUNTS)]
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table([header, *rows])
+        if len(found) == limit and not server:
+            say(f"These are the newest {limit}; --limit 0 lists all.", err=True)
+    else:
+        say("No runs.", err=True)
+
+
+def _row(record: RunRecord) -> list[str]:
+    started = local_time(record.started_at)
+    changes = record.report.get("changes")
+    counts = (f"{changes[key]:,}" if changes else "-" for key in _COUNTS)
+    return [record.id, record.writer, started, record.status, *counts]
+
+
+@click.command("show")
+@options.run_id_option
+@options.json_option
+@options.full_option
+@options.on_catalog
+def show_command(run_id: str, as_json: bool, full: bool) -> None:
+    """Show a run's report, and what it changed."""
+    if server := datahub_server():
+        entities = server.written_by(run_id)
+        if as_json:
+            print_json({"run_id": run_id, "entities": entities})
+        else:
+            say(f"Run {run_id} last wrote these aspects:", bold=True)
+            print_aspect_names(entities)
+        return
+    with open_catalog() as catalog:
+        record, changes = catalog.run(run_id)
+    facts, report = record.as_json(), record.report
+    if as_json:
+        print_json(facts | {"report": report, "entities": [c.as_json() for c in changes]})
+        return
+    say(f"Run {record.id}: {record.status}, started {facts['started_at']}", bold=True)
+    if "summary" in report:
+        say(f"  {report['summary']}, by {report.get('by') or record.writer}")
+    elif report:
+        for line in summary.details(report, full=True):
+            say(line)
+        if report.get("by"):
+            say(f"  By        {report['by']}")
+        if report["error"]:
+            say(f"  Error     {report['error']}", fg="red")
+    say()
+    print_changes(changes, full=full)
+    if not changes:
+        say("It changed no entity.")

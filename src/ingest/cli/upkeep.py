@@ -1,0 +1,152 @@
+"""`ingest doctor`, `prune`, `export` and `catalog copy`: looking after a catalog as a whole."""
+
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from ingest.catalog import Diagnosis, LocalCatalog, Pruned, catalog_location, named
+from ingest.cli import options
+from ingest.cli.opening import confirm, moment, open_local_catalog
+from ingest.cli.output import counted, print_json, say, say_parts
+from ingest.cli.process import current_process
+from ingest.io.files import AtomicFile, JsonArrayWriter
+from ingest.model.wire import proposal
+
+_SHOWN = 20
+_RECORDS_AT_ONCE = 500
+
+
+@click.command("doctor")
+@options.reads_catalog
+def doctor_command(as_json: bool) -> None:
+    """Find lineage that points at nothing, names that differ only by case, pipelines that have
+    stopped, and datasets without owners or descriptions."""
+    with open_local_catalog() as catalog:
+        found = catalog.doctor()
+    if as_json:
+        print_json(found)
+    else:
+        _print_diagnosis(found)
+
+
+def _print_diagnosis(found: Diagnosis) -> None:
+    _heading("Lineage that points at nothing", found.dead_end_count)
+    for end in found.dead_ends[:_SHOWN]:
+        say_parts(f"  {end.urn}", ("  (deleted)" * end.deleted, "red"))
+        say_parts(("    named by ", "dim"), ", ".join(map(named, end.referred_to_by)))
+        for match in end.near_matches:
+            say_parts(("    is it    ", "dim"), match)
+    _heading("Names that differ only by case", len(found.case_twins))
+    for first, *others in found.case_twins[:_SHOWN]:
+        say_parts(f"  {first}")
+        for other in others:
+            say_parts(f"    {other}")
+    _heading("Pipelines that have stopped", len(found.stopped))
+    for stopped in found.stopped[:_SHOWN]:
+        last = (
+            f"last published {stopped.last_success[:10]}"
+            if stopped.last_success
+            else "never published"
+        )
+        say_parts(f"  {stopped.pipeline}: {stopped.reason}", (f"  ({last})", "dim"))
+    total = found.coverage.datasets
+    say(f"Datasets: {total:,}", bold=True)
+    for what, count in (
+        ("an owner", found.coverage.with_owners),
+        ("a description", found.coverage.with_descriptions),
+    ):
+        if total:
+            say(f"  {100 * count // total:>3}% have {what} ({count:,})")
+
+
+def _heading(title: str, count: int) -> None:
+    shown = f"{count:,}{f', of which the first {_SHOWN}' * (count > _SHOWN)}" if count else "none"
+    say_parts((f"{title}: ", "bold"), (shown, "yellow" if count else "green"))
+
+
+@click.command("prune")
+@click.option("--history", metavar="TIME", help="Drop history older than this, such as 90d.")
+@click.option("--series", metavar="TIME", help="Drop time-series values older than this.")
+@options.changes_catalog
+def prune_command(
+    history: str | None, series: str | None, dry_run: bool, yes: bool, person: str, as_json: bool
+) -> None:
+    """Erase what was hard-deleted, and history and time series past an age. It cannot be undone."""
+    cutoffs = moment(history, "--history"), moment(series, "--series")
+    with open_local_catalog() as catalog:
+        if dry_run or not yes:
+            result = catalog.prune(person, *cutoffs, dry_run=True)
+            if not as_json:
+                _print_pruned(result, "This erases")
+        if not dry_run:
+            if not yes:
+                confirm(may_ask=not as_json)
+            result = catalog.prune(person, *cutoffs)
+            if not as_json:
+                _print_pruned(result, "Erased")
+    if as_json:
+        print_json(result)
+
+
+def _print_pruned(result: Pruned, verb: str) -> None:
+    say(
+        f"{verb} {counted(result.erased, 'hard-deleted entity', 'hard-deleted entities')}, "
+        f"{counted(result.versions, 'old version')} and "
+        f"{counted(result.series_values, 'time-series value')}. "
+        f"{counted(result.runs, 'more run')} can then no longer be rolled back."
+    )
+    say("A prune cannot be undone. `ingest catalog copy` makes a backup.", fg="red", bold=True)
+
+
+@click.command("export")
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), help="A file. Default: standard output."
+)
+@options.on_catalog
+def export_command(output: Path | None) -> None:
+    """Write the whole catalog as a DataHub metadata file. The same state gives the same bytes."""
+    if output is None or str(output) == "-":
+        _export(sys.stdout.buffer.write)
+        sys.stdout.buffer.flush()
+        return
+    file = AtomicFile(output)
+    try:
+        _export(file.write)
+        file.commit()
+    finally:
+        file.discard()
+
+
+def _export(write: Callable[[bytes], object]) -> None:
+    array = JsonArrayWriter(write)
+    with open_local_catalog() as catalog, closing(catalog.export()) as records:
+        while chunk := [*islice(records, _RECORDS_AT_ONCE)]:
+            array.extend(proposal(urn, record) for urn, record in chunk)
+    array.finish()
+
+
+@click.group("catalog")
+def catalog_command() -> None:
+    """Work on a catalog as a whole."""
+
+
+@catalog_command.command("copy")
+@click.argument("source", metavar="SRC", shell_complete=options.any_file)
+@click.argument("destination", metavar="DST", shell_complete=options.any_file)
+@options.debug_option
+def copy(source: str, destination: str) -> None:
+    """Copy a catalog with all its history, to move it or to back it up.
+
+    Each is a file or a postgresql:// URL. DST must be new or empty; SRC may be in use.
+    """
+    if not source.strip() or not destination.strip():
+        raise click.UsageError("SRC and DST cannot be blank.")
+    target, committing = catalog_location(destination), current_process().committing
+    with LocalCatalog.open(catalog_location(source), committing, upgrade=False) as catalog:
+        counts = catalog.copy_to(target)
+    entities = counted(counts["entities"], "entity", "entities")
+    say(f"Copied {entities} and {counted(counts['runs'], 'run')} to {target}.")

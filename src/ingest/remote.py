@@ -1,0 +1,267 @@
+"""The catalog behind `ingest serve`, for commands whose --catalog is that server's URL."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from ingest.api.errors import ConfigError
+from ingest.catalog import (
+    PAGE,
+    Blamed,
+    Breakage,
+    Card,
+    DeletePreview,
+    DeleteRequest,
+    Done,
+    EditRequest,
+    EntityChange,
+    Event,
+    Filters,
+    Graph,
+    Listing,
+    Pipeline,
+    Relations,
+    Results,
+    RunRecord,
+    Switch,
+    Version,
+    iso_time,
+)
+from ingest.datahub.client import Client, ServerError
+from ingest.io.times import milliseconds
+from ingest.model import Json
+from ingest.model.declared import Model
+from ingest.model.registry import Direction
+
+_T = TypeVar("_T")
+_WRITE_SECONDS = 3600
+# No reply came, or only a proxy's.
+_NO_ANSWER = (0, 502, 504)
+
+
+class RemoteCatalog:
+    """Implements `Catalog`, which documents its methods, on a server's REST API.
+
+    The token names the person. `around_commit` is entered around each request that changes things.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        around_commit: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        self.location = client.config.server
+        self._client, self._around_commit = client, around_commit
+        # A write that is sent again would be made again.
+        self._once = Client(client.config.model_copy(update={"retry_max_times": 0}))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+        self._once.close()
+
+    def resolve(self, name: str) -> str:
+        return self._get(dict[str, str], "resolve", urn=name)["urn"]
+
+    def get(self, name: str, as_of: int | None = None) -> tuple[str, Json, Json]:
+        found = self._get(Json, "entity", urn=name, as_of=_time(as_of))
+        return found["urn"], found["aspects"], found["series"]
+
+    def search(
+        self, text: str, filters: Filters | None, *, deleted: bool, offset: int, limit: int
+    ) -> Results:
+        query = {"q": text, "filter": _pairs(filters), "deleted": deleted, "offset": offset}
+        return self._page(Results, "search", limit, **query)
+
+    def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
+        return self._page(list[Card], "autocomplete", limit, q=text, filter=_pairs(filters))
+
+    def browse(self, path: str, offset: int, limit: int) -> Listing:
+        return self._page(Listing, "browse", limit, path=path, offset=offset)
+
+    def lineage(
+        self,
+        name: str,
+        column: str | None,
+        directions: Sequence[Direction],
+        depth: int | None,
+        limit: int,
+    ) -> Graph:
+        how = {"direction": "both" if directions[1:] else directions[0], "depth": depth}
+        return self._get(Graph, "lineage", urn=name, column=column, limit=limit, **how)
+
+    def related(
+        self, name: str, incoming: bool, names: Collection[str], offset: int, limit: int
+    ) -> Relations:
+        how = {"direction": "incoming" if incoming else "outgoing", "offset": offset}
+        return self._page(Relations, "relationships", limit, urn=name, name=[*names], **how)
+
+    def timeline(
+        self, name: str, categories: Collection[str], start: int | None, end: int | None
+    ) -> list[Version]:
+        which = {"urn": name, "category": [*categories], "start": _time(start), "end": _time(end)}
+        return self._all(list[Version], "timeline", which)
+
+    def blame(self, name: str) -> list[Blamed]:
+        return self._all(list[Blamed], "blame", {"urn": name})
+
+    def model(self) -> Model:
+        return self._get(Model, "model")
+
+    def runs(self, *, writer: str | None, limit: int, switches: bool) -> list[RunRecord]:
+        found = self._all(list[Json], "runs", {"pipeline": writer, "all": switches}, limit)
+        return [_record(run, run) for run in found]
+
+    def run(self, run_id: str) -> tuple[RunRecord, list[EntityChange]]:
+        found = self._get(Json, "run", run_id=run_id, limit=0)
+        changes = self._all(list[Json], "run", {"run_id": run_id}, inside="entities")
+        return _record(found["run"], found["report"]), _changes(changes)
+
+    def preview_switch(
+        self, run_id: str, *, live: bool, and_later: bool, detailed: int
+    ) -> tuple[Switch, list[Breakage]]:
+        return self._switch({"run_id": run_id, "dry_run": True}, live, and_later)
+
+    def switch(self, run_id: str, *, live: bool, and_later: bool, detailed: int, by: str) -> Switch:
+        return self._switch({"run_id": run_id}, live, and_later)[0]
+
+    def edit(
+        self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
+    ) -> Done:
+        body: Json = {"urn": name, "column": column, "add": {}, "remove": {}}
+        for kind, value, remove, detail, replaces in requests:
+            if kind == "description":
+                body["description"] = "" if remove else value
+            else:
+                body["remove" if remove else "add"].setdefault(f"{kind}s", []).append(value)
+            if detail:
+                body["owner_type" if kind == "owner" else "link_label"] = detail
+            if replaces is not None:
+                body["previous_description"] = replaces
+        done = self._post("edits", body)
+        return Done(done["run_id"], "", _changes(done["changes"]), done["notes"])
+
+    def preview_delete(self, request: DeleteRequest) -> DeletePreview:
+        body, urns = _deletion(request) | {"dry_run": True}, list[str]()
+        while True:
+            found = self._post(f"delete?urns_offset={len(urns)}&urns_limit={PAGE}", body)
+            urns += found["urns"]
+            if len(found["urns"]) < PAGE:
+                return msgspec.convert(found | {"kind": request.kind, "urns": urns}, DeletePreview)
+
+    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> Done:
+        done = self._post("delete", _deletion(request) | {"expect": len(shown.urns)})
+        return Done(done["run_id"], "")
+
+    def pipelines(self) -> list[Pipeline]:
+        return self._all(list[Pipeline], "pipelines", {})
+
+    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool) -> Done:
+        return self._change_pipeline("rename", old=old, new=new, dry_run=dry_run)
+
+    def retire_pipeline(self, person: str, name: str, system: str | None, *, dry_run: bool) -> Done:
+        return self._change_pipeline("retire", pipeline=name, system=system, dry_run=dry_run)
+
+    def _change_pipeline(self, verb: str, **body: Any) -> Done:
+        done = self._post(f"pipelines/{verb}", body)
+        return Done(done["run_id"], done["summary"], _changes(done["entities"]))
+
+    def _switch(self, body: Json, live: bool, and_later: bool) -> tuple[Switch, list[Breakage]]:
+        body |= {} if live else {"and_later": and_later}
+        done = self._post(f"{'restore' if live else 'rollback'}?limit={PAGE}", body)
+        result = Switch(
+            [_record(run, run) for run in done["runs"]],
+            done["restores"],
+            done["run_id"],
+            _changes(done["entities"]["items"]),
+            done["changes"].pop("series_values"),
+            done["later_runs"],
+            done["repeated"],
+            done["changes"],
+        )
+        return result, msgspec.convert(done["breaking"], list[Breakage])
+
+    def _get(self, kind: type[_T], route: str, /, **query: Any) -> _T:
+        given = urlencode({k: v for k, v in query.items() if v is not None}, doseq=True)
+        return msgspec.convert(_send(self._client, "GET", f"{route}?{given}"), kind)
+
+    def _page(self, kind: type[_T], route: str, limit: int, /, **query: Any) -> _T:
+        if limit > PAGE:
+            raise ConfigError(f"--limit is {PAGE:,} at most through a server.")
+        return self._get(kind, route, limit=limit, **query)
+
+    def _all(self, kind: type[_T], route: str, query: Json, limit: int = 0, inside: str = "") -> _T:
+        """Return the items of every page, or the first `limit`. A reply may have them `inside`."""
+        items, limit = list[Json](), limit or 2**31
+        while True:
+            page = {"offset": len(items), "limit": min(PAGE, limit - len(items))}
+            found = self._get(Json, route, **query, **page)
+            found = found[inside] if inside else found
+            items += found["items"]
+            if not found["items"] or len(items) >= min(found["total"], limit):
+                return msgspec.convert(items, kind)
+
+    def _post(self, route: str, body: Json) -> Any:
+        changes, data = not body.get("dry_run"), msgspec.json.encode(body)
+        with self._around_commit() if changes else nullcontext():
+            try:
+                return _send(self._once, "POST", route, data, timeout=_WRITE_SECONDS)
+            except ServerError as error:
+                if changes and error.status in _NO_ANSWER:
+                    hint = "The change may have been made: see `ingest list-runs --all`."
+                    error.args = (f"{error} {hint}",)
+                raise
+
+
+def _send(client: Client, method: str, route: str, *data: bytes, **how: Any) -> Any:
+    try:
+        return msgspec.json.decode(client.send(method, f"api/v1/{route}", *data, **how).content)
+    except ServerError as error:
+        raise error.typed() from None
+
+
+def _time(moment: int | None) -> str | None:
+    return None if moment is None else iso_time(moment)
+
+
+def _pairs(filters: Filters | None) -> list[str]:
+    return [f"{name}={value}" for name, values in (filters or {}).items() for value in values]
+
+
+def _record(run: Json, report: Json) -> RunRecord:
+    return RunRecord(
+        run["run_id"],
+        run["pipeline"],
+        run["kind"],
+        run["status"],
+        milliseconds(run["started_at"]),
+        run["ended_at"] and milliseconds(run["ended_at"]),
+        seq=0,
+        live=run["status"] != "rolled_back",
+        sweeps=False,
+        sealed=not run["can_undo"],
+        report=report,
+    )
+
+
+def _changes(listed: list[Json]) -> list[EntityChange]:
+    return [
+        EntityChange(c["urn"], c["change"], c["aspects"], msgspec.convert(c["events"], list[Event]))
+        for c in listed
+    ]
+
+
+def _deletion(request: DeleteRequest) -> Json:
+    return {
+        "urns": request.names,
+        "filters": request.filters,
+        "hard": request.hard,
+        "aspect": (request.aspect or "all") if request.series else None,
+        "start": _time(request.start),
+        "end": _time(request.end),
+    }

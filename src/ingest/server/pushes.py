@@ -1,0 +1,59 @@
+"""From records in any protocol to pushes."""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from ingest.api.work_unit import WorkUnit
+from ingest.catalog import Origin, Push, prepare_push
+from ingest.lineage.secrets.aspects import mask_unit
+from ingest.model import ModelError
+from ingest.model.builtin import REGISTRY
+from ingest.model.record import Record
+from ingest.model.urn import entity_type_of
+from ingest.model.wire import may_need_respelling
+from ingest.pipeline.boundary import check_record
+from ingest.relational.profiling.privacy import ProfileGuard
+
+_ASPECT_NAME = re.compile(r"[A-Za-z_][\w.-]{0,199}")
+_SECRETS = ("dataHubSecret", "dataHubAccessToken", "dataHubConnection")
+
+
+def refuse_secret(urn: str) -> None:
+    if (entity_type := entity_type_of(urn)) in _SECRETS:
+        raise ModelError(f"{urn}: a {entity_type} holds a secret, which the catalog does not store")
+
+
+class PushBuilder:
+    def __init__(self) -> None:
+        self._runs: dict[Origin, dict[str, WorkUnit]] = {}
+        self._earlier: list[tuple[Origin, dict[str, WorkUnit]]] = []
+
+    def add(self, origin: Origin, urn: str, records: Iterable[Record]) -> None:
+        """It takes all of the records or raises."""
+        entity_type, records = REGISTRY.check_urn(urn), [*records]
+        refuse_secret(urn)
+        for record in records:
+            try:
+                if record.aspect is not None and not _ASPECT_NAME.fullmatch(record.aspect):
+                    raise ModelError("that is not the name of an aspect")
+                respell = may_need_respelling(msgspec.json.encode(record.body))
+                check_record(record, entity_type, respell)
+            except ModelError as error:
+                raise ModelError(f"{urn}: {str(record.aspect)[:200]}: {error}") from None
+        # What two runs say of one entity has to stay in order.
+        if any(urn in units for other, units in self._runs.items() if other != origin):
+            self._earlier += self._runs.items()
+            self._runs = {}
+        for record in records:
+            units = self._runs.setdefault(origin, {})
+            (units.get(urn) or units.setdefault(urn, WorkUnit(urn))).add(record)
+
+    def pushes(self) -> list[Push]:
+        gathered = [*self._earlier, *self._runs.items()]
+        guard = ProfileGuard()
+        for unit in (unit for _, units in gathered for unit in units.values()):
+            mask_unit(unit)
+            guard.drop_sensitive_values(unit)
+        return [prepare_push(origin, units.values()) for origin, units in gathered]
