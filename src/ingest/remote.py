@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self, TypeVar
-from urllib.parse import urlencode
 
 import msgspec
 
@@ -56,7 +55,7 @@ class RemoteCatalog:
         self.location = client.config.server
         self._client, self._around_commit = client, around_commit
         # A write that is sent again would be made again.
-        self._once = Client(client.config.model_copy(update={"retry_max_times": 0}))
+        self._once = client.without_retries()
 
     def __enter__(self) -> Self:
         return self
@@ -187,8 +186,10 @@ class RemoteCatalog:
         return result, msgspec.convert(done["breaking"], list[Breakage])
 
     def _get(self, kind: type[_T], route: str, /, **query: Any) -> _T:
-        given = urlencode({k: v for k, v in query.items() if v is not None}, doseq=True)
-        return msgspec.convert(_send(self._client, "GET", f"{route}?{given}"), kind)
+        try:
+            return self._client.fetch(kind, f"api/v1/{route}", **query)
+        except ServerError as error:
+            raise error.typed() from None
 
     def _page(self, kind: type[_T], route: str, limit: int, /, **query: Any) -> _T:
         if limit > PAGE:
@@ -210,19 +211,13 @@ class RemoteCatalog:
         changes, data = not body.get("dry_run"), msgspec.json.encode(body)
         with self._around_commit() if changes else nullcontext():
             try:
-                return _send(self._once, "POST", route, data, timeout=_WRITE_SECONDS)
+                reply = self._once.send("POST", f"api/v1/{route}", data, timeout=_WRITE_SECONDS)
+                return msgspec.json.decode(reply.content)
             except ServerError as error:
                 if changes and error.status in _NO_ANSWER:
                     hint = "The change may have been made: see `ingest list-runs --all`."
                     error.args = (f"{error} {hint}",)
-                raise
-
-
-def _send(client: Client, method: str, route: str, *data: bytes, **how: Any) -> Any:
-    try:
-        return msgspec.json.decode(client.send(method, f"api/v1/{route}", *data, **how).content)
-    except ServerError as error:
-        raise error.typed() from None
+                raise error.typed() from None
 
 
 def _time(moment: int | None) -> str | None:

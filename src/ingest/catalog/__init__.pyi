@@ -36,10 +36,22 @@ from .read.blame import Blamed as Blamed
 from .read.browse import Listing as Listing
 from .read.cards import Card as Card, card_of as card_of, description_of as description_of
 from .read.columns import SchemaColumn as SchemaColumn, columns_of as columns_of
-from .read.criteria import FACET_OF_FIELD as FACET_OF_FIELD, Condition as Condition
-from .read.doctor import Diagnosis as Diagnosis
-from .read.filters import REFERENCE_FACETS as REFERENCE_FACETS, Filters as Filters
-from .read.impact import Breakage as Breakage, Casualty as Casualty, by_importance as by_importance
+from .read.filters import (
+    FACET_OF_FIELD as FACET_OF_FIELD,
+    REFERENCE_FACETS as REFERENCE_FACETS,
+    Condition as Condition,
+    Filters as Filters,
+)
+from .read.health import Diagnosis as Diagnosis
+from .read.impact import (
+    Breakage as Breakage,
+    Casualty as Casualty,
+    breakage_text as breakage_text,
+    by_importance as by_importance,
+    casualty_text as casualty_text,
+    named as named,
+    subject as subject,
+)
 from .read.incidents import ACTIVE as ACTIVE, INFO as INFO, RESOLVED as RESOLVED
 from .read.lineage import (
     BOTH_WAYS as BOTH_WAYS,
@@ -51,12 +63,6 @@ from .read.names import LABEL_TYPES as LABEL_TYPES, checked as checked, no_colum
 from .read.relations import Relations as Relations
 from .read.search import Hit as Hit, Results as Results
 from .read.timeline import Version as Version
-from .read.wording import (
-    breakage_text as breakage_text,
-    casualty_text as casualty_text,
-    named as named,
-    subject as subject,
-)
 from .replay.diff import (
     EntityChange as EntityChange,
     Event as Event,

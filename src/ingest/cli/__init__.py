@@ -8,16 +8,15 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from ingest.cli.options import catalog_option, debug_option
+from ingest.cli.options import catalog_option, debug_option, refuse_repeated_options
 from ingest.cli.process import Process
-from ingest.cli.repeats import refuse_repeated_options
 from ingest.pipeline.signals import Stopped
 
 # Each with its module, where it is `NAME_command`, and its line in `ingest --help`.
 COMMANDS = {
     "run": ("run", "Carry out a recipe."),
     "plan": ("plan", "Show what a run would change, and what that breaks."),
-    "check": ("check", "Validate a recipe, and optionally try its connections."),
+    "check": ("run", "Validate a recipe, and optionally try its connections."),
     "init": ("plugins", "Write a starter recipe."),
     "plugins": ("plugins", "List the plugins, or show the options of one."),
     "schema": ("plugins", "Print a JSON Schema of recipes, for an editor."),
@@ -66,7 +65,7 @@ class _LazyGroup(click.Group):
             formatter.write_dl([(name, text) for name, (_, text) in COMMANDS.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        """Click's own would import every command at each press of Tab."""
+        """Complete a command's name without importing every command, as click would."""
         names = (name for name in COMMANDS if name.startswith(incomplete))
         commands = [CompletionItem(name, help=COMMANDS[name][1]) for name in names]
         return [*commands, *click.Command.shell_complete(self, ctx, incomplete)]
@@ -117,7 +116,7 @@ def main(ctx: click.Context) -> None:
 
 
 def program() -> None:
-    """`main`, as a process of its own. In a short run, these save a tenth of the time."""
+    """Run `main` as a process of its own, tuned so that a short run takes a tenth less time."""
     # Finding pydantic's plugins reads every installed package, and they would see the secrets.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # A run makes millions of small dicts and few cycles, so most collections find nothing.

@@ -1,4 +1,4 @@
-"""Changes to entities, and what they break, in words."""
+"""Prints changes to entities, and what they break."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,6 +27,7 @@ _COUNTED_WHEN_NEW = ("column", "owner", "tag", "term", "upstream", "downstream",
 
 
 def event_text(event: Event) -> str:
+    """Return one change in words."""
     if event.kind == "deleted":
         return "soft-deleted" if event.change == "added" else "no longer deleted"
     values = [value for value in (event.before, event.after) if value is not None]
@@ -36,7 +37,7 @@ def event_text(event: Event) -> str:
 
 
 def _from_their_difference(values: list[Any]) -> list[Any]:
-    """Or two long texts would be cut before it, and look the same."""
+    """Start two long texts near their first difference, or they would be cut before it."""
     if [*map(type, values)] != [str, str]:
         return values
     start = sum(takewhile(bool, map(str.__eq__, *values))) - _VALUE_WIDTH // 3
@@ -45,13 +46,14 @@ def _from_their_difference(values: list[Any]) -> list[Any]:
 
 
 def event_lines(events: Sequence[Event]) -> Iterator[tuple[Verb, str]]:
+    """Yield each event's verb and text."""
     for event in events:
         verb = "changed" if event.kind == "deleted" else event.change
         yield verb, event_text(event) + "  (breaking)" * event.breaking
 
 
 def lines_of(change: EntityChange, *, full: bool = False) -> list[tuple[Verb, str]]:
-    """What lies under an entity's own line. An entity that comes or goes whole is summed up."""
+    """Return the lines under an entity's own. One that comes or goes whole is summed up."""
     events = [event for event in change.events or () if event.kind != "deleted"]
     if change.verb != "changed" and not full:
         kinds = Counter(event.kind for event in events if event.change == change.verb)
@@ -65,6 +67,7 @@ def lines_of(change: EntityChange, *, full: bool = False) -> list[tuple[Verb, st
 def print_changes(
     changes: Sequence[EntityChange], limit: int | None = None, *, full: bool = False
 ) -> None:
+    """Print the first `limit` changed entities, each with its changes."""
     for change in changes[:limit]:
         say_parts((f"{MARKS[change.verb]} {change.urn}", COLOURS[change.verb]))
         print_lines(lines_of(change, full=full))
@@ -73,11 +76,13 @@ def print_changes(
 
 
 def print_lines(lines: Iterable[tuple[Verb, str]]) -> None:
+    """Print indented lines, each with its verb's mark."""
     for verb, text in lines:
         say_parts("    ", (MARKS[verb], COLOURS[verb]), f" {text}")
 
 
 def print_breakages(breakages: Sequence[Breakage], *, full: bool = False) -> None:
+    """Print breaking changes, with what they hit and whom to tell."""
     if breakages:
         say(f"\n{counted(len(breakages), 'breaking change')}:", bold=True)
     for breakage in breakages:
@@ -94,6 +99,7 @@ def print_breakages(breakages: Sequence[Breakage], *, full: bool = False) -> Non
 
 
 def print_aspect_names(entities: list[Json]) -> None:
+    """Print entities as a DataHub lists them, each with the names of its aspects."""
     for entity in entities:
         say(f"~ {entity['urn']}", fg="yellow")
         say(f"    {' '.join(entity['aspects'])}")

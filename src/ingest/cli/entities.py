@@ -160,15 +160,18 @@ def related_command(
 
 
 def kind_of(card: Card) -> str:
+    """Return an entity's platform, type and unusual environment."""
     env = card.env if card.env != "PROD" else None
     return " ".join(filter(None, [card.platform, card.type, env]))
 
 
 def state_of(card: Card) -> str:
+    """Return a note for an entity that is deleted or only referred to, and else blank."""
     return "deleted" if card.deleted else "not in the catalog" if card.missing else ""
 
 
 def card_parts(card: Card, column: str | None = None) -> list[tuple[str, str]]:
+    """Return an entity on one line, for `say_parts`."""
     return [
         (card.name, "bold"),
         (f".{column}" if column else "", "yellow"),

@@ -1,3 +1,5 @@
+"""`ingest lineage`: prints lineage as a tree, a Mermaid flowchart or JSON."""
+
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -50,7 +52,7 @@ def lineage_command(
 
 
 def _print_tree(graph: Graph, direction: Direction, depth: int | None) -> None:
-    """Each node opens once, where it is nearest to the start."""
+    """Print one direction. Each node opens once, where it is nearest to the start."""
     nodes, onward = {node.id: node for node in graph.nodes}, defaultdict[str, dict[str, Flow]](dict)
     for flow in graph.edges:
         ends = (flow.upstream, flow.downstream)

@@ -1,3 +1,5 @@
+"""`ingest model`: declares, lists and removes entity types and aspects."""
+
 import click
 
 from ingest.catalog import Done

@@ -1,4 +1,4 @@
-"""What the commands that use the catalog share."""
+"""Opens the catalog or the server that a command names, and holds what such commands share."""
 
 import re
 import sys
@@ -79,7 +79,7 @@ def _connect_if(*, ours: bool) -> "Client | None":
 
 
 def say_which(catalog: Catalog, name: str) -> str:
-    """For a command whose output does not show what a plain name was taken to mean."""
+    """Return the URN that a name means, and print it for a command whose output would not."""
     urn = catalog.resolve(name)
     if urn != name:
         say(urn, err=True, dim=True)
@@ -87,7 +87,7 @@ def say_which(catalog: Catalog, name: str) -> str:
 
 
 def moment(text: str | None, option: str) -> int | None:
-    """A date, a time, or an age such as `30d`."""
+    """Return an option's date, time, or age such as `30d`, in milliseconds."""
     if text is None:
         return None
     try:
@@ -104,14 +104,17 @@ def moment(text: str | None, option: str) -> int | None:
 
 
 def local_time(milliseconds: int) -> str:
+    """Format a time in this machine's zone."""
     return datetime.fromtimestamp(milliseconds / 1000).strftime("%Y-%m-%d %H:%M:%S")
 
 
 def confirm(*, may_ask: bool = True) -> None:
+    """Ask whether to go ahead, and end the command unless the answer is yes."""
     if not may_ask or not sys.stdin.isatty():
         raise ConfigError("Nothing was changed, as there is no terminal to ask on. Add --yes.")
     click.confirm("Go ahead?", abort=True, err=True)
 
 
 def say_undo(catalog: Catalog, run_id: str, command: str = "rollback") -> None:
+    """Print the command that undoes what was just done."""
     say(f"Undo: {command_line(catalog.location, command, '--run-id', run_id)}")

@@ -1,6 +1,7 @@
-"""Options that several commands share."""
+"""Defines the options that several commands share, and refuses one that is given twice."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,19 @@ _Command = Callable[..., None]
 
 
 def _remember(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
-    """These may stand before or after the command's name."""
+    """Keep an option's value, which may stand before or after the command's name."""
     if value:
         ctx.meta[f"ingest.{parameter.name}"] = value
 
 
 def any_file(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
-    """Completion for a path that may also be `-` or a URL."""
+    """Complete a path that may also be `-` or a URL."""
     return [CompletionItem(typed, type="file")]
 
 
 def plugin_names(*kinds: Any) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Return a function that completes the names of plugins of these kinds."""
+
     def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
         from ingest.pipeline.lookup import origins
 
@@ -33,6 +36,7 @@ def plugin_names(*kinds: Any) -> Callable[[click.Context, click.Parameter, str],
 
 
 def named_catalog() -> str | None:
+    """Return the value of `--catalog`, if it was given."""
     return click.get_current_context().meta.get("ingest.catalog")
 
 
@@ -46,11 +50,12 @@ def _login_name() -> str:
 
 
 def debugging() -> bool:
+    """Return whether `--debug` was given."""
     return "ingest.debug" in click.get_current_context().meta
 
 
 def entity_argument(command: _Command) -> _Command:
-    """The command gets `name`, from its argument or from `--urn`."""
+    """Give the command `name`, from its argument or from `--urn`."""
 
     @click.argument("name", metavar="URN", required=False)
     @click.option("--urn", help="The same as the argument.")
@@ -64,7 +69,7 @@ def entity_argument(command: _Command) -> _Command:
 
 
 def filter_options(*names: str) -> Callable[[_Command], _Command]:
-    """The command gets `filters`, from an option for each name and from `--filter`."""
+    """Give the command `filters`, from an option for each name and from `--filter`."""
 
     def decorate(command: _Command) -> _Command:
         @wraps(command)
@@ -153,6 +158,7 @@ offset_option = click.option(
 
 
 def limit_option(default: int, what: str = "At most this many.") -> Callable[[Any], Any]:
+    """Return a `--limit` option with this default."""
     kind = click.IntRange(1, 2**31)
     return click.option(
         "--limit", type=kind, metavar="N", default=default, help=f"{what} Default: {default:,}."
@@ -172,3 +178,33 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
 on_catalog = _together(catalog_option, debug_option)
 reads_catalog = _together(json_option, on_catalog)
 changes_catalog = _together(dry_run_option, yes_option, person_option, json_option, on_catalog)
+
+
+def refuse_repeated_options(ctx: click.Context, words: Sequence[str]) -> None:
+    """Check the words of `ctx.command`, and those of the subcommand that they name."""
+    command = ctx.command
+    # Other mistakes are left for the real parsing to report.
+    lenient = click.Context(command, ctx, resilient_parsing=True)
+    _, rest, given = command.make_parser(lenient).parse_args([*words])
+    for option, times in Counter(given).items():
+        if times > 1 and _names_one_thing(option):
+            names = " or ".join(option.opts)
+            raise click.UsageError(
+                f"{names} is given {times} times, and takes one value. Use a command for each.", ctx
+            )
+    if (
+        isinstance(command, click.Group)
+        and rest
+        and (named := command.get_command(lenient, rest[0]))
+    ):
+        refuse_repeated_options(click.Context(named, ctx, rest[0]), rest[1:])
+
+
+def _names_one_thing(option: click.Parameter) -> bool:
+    """Return whether a second value for the option would silently drop the first.
+
+    A later number, such as a --limit, may override an earlier one: no request is lost.
+    """
+    if not isinstance(option, click.Option) or option.multiple or option.is_flag:
+        return False
+    return not isinstance(option.type, click.IntRange)

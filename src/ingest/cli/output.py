@@ -1,4 +1,4 @@
-"""Printing for people and for scripts."""
+"""Prints for people and for scripts."""
 
 import json
 import re
@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ingest.catalog import Location, catalog_location, default_path, server_named
 from ingest.cli.options import debugging
 
 if TYPE_CHECKING:
-    from ingest.catalog import Location
     from ingest.pipeline.report import Report
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -25,18 +25,20 @@ def say(text: str = "", *, err: bool = False, **style: Any) -> None:
 
 
 def print_json(value: Any) -> None:
+    """Print a value as indented JSON in UTF-8."""
     import msgspec
 
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2, ensure_ascii=False).encode())
 
 
 def one_line(text: object, length: int = 80) -> str:
+    """Return text on one line, cut to this length."""
     words = " ".join(str(text).split())
     return words if len(words) <= length else f"{words[: length - 3]}..."
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """The first row is the header. Nothing is cut, since ids are there to be copied."""
+    """Print rows under the first, the header. Nothing is cut, as ids are there to be copied."""
     rows = [[cell.replace("\n", " ") for cell in row] for row in rows]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
@@ -45,7 +47,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def say_parts(*parts: str | tuple[str, str]) -> None:
-    """A line whose parts may each have a colour, or be `bold` or `dim`."""
+    """Print a line whose parts may each have a colour, or be `bold` or `dim`."""
     styled = []
     for part in parts:
         text, look = (part, "") if isinstance(part, str) else part
@@ -60,19 +62,19 @@ def _printable(text: str) -> str:
 
 
 def print_error(report: "Report") -> None:
+    """Print a report's error, and with `--debug` its traceback."""
     if debugging():
         say(report.traceback, err=True)
     say(f"Error: {report.error}".replace("\n", "\n       "), err=True, fg="red")
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """Return a number with its noun, such as `1 run` or `2,000 runs`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def command_line(catalog: "Location | str", *words: str) -> str:
-    """A command to copy, which names the catalog unless it would be found anyway."""
-    from ingest.catalog import catalog_location, default_path, server_named
-
+def command_line(catalog: Location | str, *words: str) -> str:
+    """Return a command to copy, which names the catalog unless it would be found anyway."""
     if isinstance(catalog, str):
         implied = (server_named(None) or "").rstrip("/") == catalog
         return shlex.join(["ingest", *words, *([] if implied else ["--catalog", catalog])])

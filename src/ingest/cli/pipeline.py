@@ -41,15 +41,15 @@ def list_(as_json: bool) -> None:
 @click.argument("old")
 @click.argument("new")
 @options.changes_catalog
-def rename(old: str, new: str, dry_run: bool, yes: bool, person: str, as_json: bool) -> None:
+def rename(old: str, new: str, person: str, **how: bool) -> None:
     """Hand all that OLD has said, and its state, to NEW. `rollback` undoes it.
 
     NEW may have run already. It asks first only if an entity would change.
     """
     with open_catalog() as catalog:
         act = partial(catalog.rename_pipeline, person, old, new)
-        _carry_out(catalog, act, dry_run=dry_run, yes=yes, as_json=as_json)
-    if not (dry_run or as_json):
+        _carry_out(catalog, act, **how)
+    if not (how["dry_run"] or how["as_json"]):
         say(f"The recipe must run as {new} from now on: see that its `pipeline_name` says so.")
 
 
@@ -57,20 +57,18 @@ def rename(old: str, new: str, dry_run: bool, yes: bool, person: str, as_json: b
 @click.argument("name")
 @click.option("--system", metavar="ID", help="Only what it listed from this one of its systems.")
 @options.changes_catalog
-def retire(
-    name: str, system: str | None, dry_run: bool, yes: bool, person: str, as_json: bool
-) -> None:
+def retire(name: str, system: str | None, person: str, **how: bool) -> None:
     """Withdraw all that a pipeline has said. `rollback` undoes it.
 
     What only this pipeline lists is soft-deleted. It asks first if an entity would change.
     """
     with open_catalog() as catalog:
         act = partial(catalog.retire_pipeline, person, name, system)
-        _carry_out(catalog, act, dry_run=dry_run, yes=yes, as_json=as_json)
+        _carry_out(catalog, act, **how)
 
 
 def _rows(pipeline: Pipeline) -> list[list[str]]:
-    """One for each system, of which only the first names the pipeline."""
+    """Return a row for each system, of which only the first names the pipeline."""
     status = f"renamed to {pipeline.renamed_to}" if pipeline.renamed_to else pipeline.status
     last = local_time(milliseconds(pipeline.last_run)) if pipeline.last_run else "-"
     systems = [[f"{s.entities:,}", s.id, s.name or "-"] for s in pipeline.systems]

@@ -1,17 +1,27 @@
-from collections.abc import Sequence
+"""`ingest plan`: shows what a run would change, as text, JSON or a pull request's comment."""
+
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 import msgspec
 
 from ingest.api.errors import IngestError
-from ingest.catalog import Breakage, EntityChange, LocalCatalog
+from ingest.catalog import (
+    Breakage,
+    EntityChange,
+    breakage_text,
+    by_importance,
+    casualty_text,
+    named,
+)
 from ingest.cli import options, summary
-from ingest.cli.changes import print_breakages, print_changes
-from ingest.cli.markdown import failure_markdown, plan_markdown
-from ingest.cli.output import print_error, print_json, say
+from ingest.cli.changes import MARKS, lines_of, print_breakages, print_changes
+from ingest.cli.output import counted, one_line, print_error, print_json, say
 from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
+from ingest.cli.summary import change_counts
 from ingest.model import Json
 from ingest.pipeline.recipe import load_recipe
 from ingest.pipeline.report import Report
@@ -19,6 +29,9 @@ from ingest.pipeline.runner import Runner
 from ingest.sinks.catalog import CatalogSink
 
 EXIT_MATCHED = 4
+# GitHub refuses a comment of more than 65,536 characters.
+_BUDGET = 28_000
+_HITS_SHOWN = 15
 
 
 @click.command("plan")
@@ -61,8 +74,11 @@ def plan_command(
         )
         runner = Runner(recipe, report, catalog=named, allow_removals=allow_removals, is_plan=True)
         say(f"Comparing with {report.destination}", err=True)
-        if isinstance(sink := recipe.sink.plugin, CatalogSink):
-            _report_missing_catalog(sink, report, is_check=bool(fail_on))
+        if isinstance(sink := recipe.sink.plugin, CatalogSink) and not sink.has_catalog():
+            # Against nothing, nothing breaks, so a check with a mistyped path would always pass.
+            if fail_on:
+                raise IngestError(f"There is no catalog at {sink.location} to check against.")
+            report.warnings.add("There is no catalog yet, so all is new", str(sink.location))
         with progress_display(quiet=False, may_draw=True) as progress:
             runner.run(progress, signals.disarm)
     except BaseException as error:
@@ -73,7 +89,7 @@ def plan_command(
             say(line, err=True)
         print_error(report)
         if markdown:
-            say(failure_markdown(report.as_json()))
+            say(_failure_markdown(report.as_json()))
         ctx.exit(report.exit_code)
     changes, data = sorted(report.receipt.changes), report.as_json()
     breakages = msgspec.convert(report.receipt.breakages, list[Breakage])
@@ -83,21 +99,12 @@ def plan_command(
         entities = [change.as_json() for change in changes]
         print_json(data | {"entities": entities, "breaking": breakages, "matched": matched})
     elif markdown:
-        say("\n".join(plan_markdown(data, changes, breakages, full=full)))
+        say("\n".join(_plan_markdown(data, changes, breakages, full=full)))
     else:
         _print(data, changes, breakages, full)
     if matched:
         say(f"The plan matches --fail-on {matched[0]}.", err=True, fg="red")
     ctx.exit(EXIT_MATCHED if matched else report.exit_code)
-
-
-def _report_missing_catalog(sink: CatalogSink, report: Report, *, is_check: bool) -> None:
-    """Against nothing, nothing breaks, so a check with a mistyped path would pass for ever."""
-    with LocalCatalog.open(sink.location) as catalog:
-        if catalog.is_empty and is_check:
-            raise IngestError(f"There is no catalog at {sink.location} to check against.")
-        if catalog.is_empty:
-            report.warnings.add("There is no catalog yet, so all is new", str(sink.location))
 
 
 def _found(
@@ -121,3 +128,57 @@ def _print(
     say(f"{chr(10) * bool(changes or breakages)}Plan; nothing was written", bold=True)
     for line in summary.details(report, full=full):
         say(line)
+
+
+def _plan_markdown(
+    report: Json, changes: Sequence[EntityChange], breakages: Sequence[Breakage], *, full: bool
+) -> Iterator[str]:
+    yield f"### Plan for {_code(report['pipeline'])}\n"
+    yield f"{change_counts(report['changes'])}; {counted(len(breakages), 'breaking change')}.\n"
+    if breakages:
+        yield "| Breaking change | Hits | Owners |\n|---|---|---|"
+        yield from _within_budget([_row(breakage) for breakage in breakages], "\n")
+        yield ""
+    for label, key in (("Failure", "failures"), ("Warning", "warnings")):
+        for group in report[key][:5]:
+            yield f"- **{label}** ({group['count']:,}): {_code(group['message'])}"
+    if changes:
+        yield "\n<details><summary>All changes</summary>\n\n````diff"
+        yield from _within_budget([_block(change, full) for change in changes], "")
+        yield "````\n\n</details>"
+
+
+def _failure_markdown(report: Json) -> str:
+    return f"### The plan failed\n\n{_code(report['error'], 2000)}"
+
+
+def _row(breakage: Breakage) -> str:
+    hits = [_code(casualty_text(hit)) for hit in by_importance(breakage.hits)[:_HITS_SHOWN]]
+    more = [f"and {len(breakage.hits) - len(hits):,} more"] * (len(breakage.hits) > len(hits))
+    owners = ", ".join(_code(named(owner)) for owner in breakage.owners[:_HITS_SHOWN])
+    cells = (_code(breakage_text(breakage)), "<br>".join([*hits, *more]) or "nothing known", owners)
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _block(change: EntityChange, full: bool) -> str:
+    """Return an entity's lines of the diff. Each starts with a mark, so none can end the fence."""
+    lines = (
+        f"{MARKS[verb]}     {one_line(text, 300)}" for verb, text in lines_of(change, full=full)
+    )
+    return "\n".join([f"{MARKS[change.verb]} {one_line(change.urn, 2000)}", *lines])
+
+
+def _within_budget(parts: Sequence[str], gap: str) -> Iterator[str]:
+    spent = 0
+    for number, part in enumerate(parts):
+        if (spent := spent + len(part) + 1) > _BUDGET:
+            yield f"{gap}... and {len(parts) - number:,} more"
+            return
+        yield part
+
+
+def _code(text: str, length: int = 300) -> str:
+    """Return text as a code span, where it cannot become a link, a mention or HTML."""
+    text = one_line(text, length)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

@@ -62,7 +62,7 @@ def _as_text(output: _Output, original: TextIO | None) -> TextIO:
 
 
 class Process:
-    """The signals and streams of one command. It touches neither outside `in_charge`."""
+    """Holds the signals and streams of one command. It touches neither outside `in_charge`."""
 
     def __init__(self) -> None:
         self.signals = StopSignals()
@@ -76,7 +76,7 @@ class Process:
 
     @property
     def has_lost_errors(self) -> bool:
-        """Something that was printed to standard error did not arrive."""
+        """Whether something that was printed to standard error did not arrive."""
         return bool(self._err and self._err.failure)
 
     @contextmanager
@@ -116,7 +116,7 @@ class Process:
 
     @contextmanager
     def committing(self) -> Iterator[None]:
-        """Around the step that makes a change for good."""
+        """Wrap the step that makes a change for good. From then on, signals are ignored."""
         if not self.has_committed:
             self.require_output()
         self.signals.disarm()
@@ -124,9 +124,11 @@ class Process:
         self.note_commit()
 
     def note_commit(self) -> None:
+        """Note that a change has been made, so that lost output no longer fails the command."""
         self.has_committed = True
         self.stop_requiring_output()
 
 
 def current_process() -> Process:
+    """Return the running command's `Process`."""
     return click.get_current_context().find_root().ensure_object(Process)

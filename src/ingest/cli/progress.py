@@ -1,4 +1,4 @@
-"""A progress bar on a terminal, and a plain line now and then anywhere else."""
+"""Shows a progress bar on a terminal, and a plain line now and then anywhere else."""
 
 import sys
 import time
@@ -13,6 +13,7 @@ _SECONDS_BETWEEN_LINES = 15
 
 @contextmanager
 def progress_display(*, quiet: bool, may_draw: bool) -> Iterator[Progress]:
+    """Give a function that shows a run's progress in the way that suits standard error."""
     if quiet:
         yield lambda *_: None
     elif may_draw and sys.stderr.isatty():

@@ -1,4 +1,8 @@
+"""`ingest run` and `ingest check`: carrying out a recipe, or only validating it."""
+
+import json
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -10,8 +14,8 @@ from ingest.cli import options, summary
 from ingest.cli.output import command_line, print_error, say
 from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
-from ingest.cli.report_file import prepare_report_file, write_report_file
-from ingest.io.files import write_error
+from ingest.io.files import AtomicFile, write_error
+from ingest.model import Json
 from ingest.pipeline.failed_load import record_failed_load
 from ingest.pipeline.new_warnings import NewWarnings
 from ingest.pipeline.overlap import refuse_overlap
@@ -20,6 +24,7 @@ from ingest.pipeline.report import EXIT_PARTIAL, Report
 from ingest.pipeline.runner import Runner
 
 _COLOURS = {"succeeded": "green", "partial": "yellow", "failed": "red"}
+_START = b'{\n  "run_id": '
 
 
 @click.command("run")
@@ -61,7 +66,7 @@ def run_command(
     if report_to and report_to.resolve() == Path(recipe_file).resolve():
         raise ConfigError(f"{report_to} is the recipe and would be lost. Name another file.")
     if report_to:
-        prepare_report_file(report_to, report)
+        _prepare_report_file(report_to, report)
     process, text, recipe, runner = current_process(), "", None, None
     try:
         process.signals.arm()
@@ -96,7 +101,7 @@ def run_command(
             _print(report, recipe, err=quiet or bool(report.error) or report.sink == "console")
         if recipe and runner and runner.destination and not report.error:
             new = NewWarnings(recipe, runner.destination, report, catalog)
-            _tell_new_warnings(new, report, quiet)
+            _print_new_warnings(new, report, quiet)
     except OSError as error:
         if error is not process.output_failure:
             raise
@@ -108,14 +113,14 @@ def run_command(
 
 
 def _check_output_of_sink(report: Report) -> None:
-    """A plugin's sink may have printed its data, and left the last of it in the buffer."""
+    """Report a failure if data that a plugin's sink has left in the buffer cannot be printed."""
     try:
         current_process().require_output()
     except OSError as error:
         report.failures.add("What the sink printed is lost", error.strerror)
 
 
-def _tell_new_warnings(warnings: NewWarnings, report: Report, quiet: bool) -> None:
+def _print_new_warnings(warnings: NewWarnings, report: Report, quiet: bool) -> None:
     if quiet and warnings.found:
         if not report.exit_code:
             say(f"{summary.headline(report.as_json())}: {report.pipeline}", err=True, bold=True)
@@ -133,7 +138,7 @@ def _tell_new_warnings(warnings: NewWarnings, report: Report, quiet: bool) -> No
 
 def _save(report: Report, path: Path) -> bool:
     try:
-        write_report_file(path, report.as_json())
+        _write_report_file(path, report.as_json())
     except IngestError as error:
         say(f"Error: {error}", err=True, fg="red")
         return False
@@ -159,3 +164,69 @@ def _print(report: Report, recipe: Recipe | None, *, err: bool) -> None:
             say(summary.undo_row(shlex.join(words)), err=err)
     if report.error:
         print_error(report)
+
+
+@click.command("check")
+@options.recipe_option
+@click.option("--connect", is_flag=True, help="Also try the source and the sink.")
+@options.plugins_option
+@options.on_catalog
+@click.pass_context
+def check_command(
+    ctx: click.Context, recipe_file: str, connect: bool, plugin_folders: tuple[Path, ...]
+) -> None:
+    """Validate a recipe, and optionally try its connections. Writes nothing."""
+    report, catalog = Report(dry_run=True), options.named_catalog()
+    try:
+        recipe = load_recipe(
+            recipe_file, report.redact, plugin_folders=plugin_folders, catalog=catalog
+        )
+        runner = Runner(recipe, report, catalog=catalog)
+        if connect:
+            runner.check_connections()
+    except Exception as error:
+        report.stop_on(error)
+        print_error(report)
+        ctx.exit(report.exit_code)
+    steps = [recipe.source.type, *(step.type for step in recipe.transformers)]
+    connects = " and connects" if connect and not report.failures.count else ""
+    say(f"The recipe is valid{connects}: {' -> '.join(steps)} -> {report.destination}")
+    for line in summary.problems(report.as_json(), full=True):
+        say(line)
+    ctx.exit(1 if report.failures.count else 0)
+
+
+def _prepare_report_file(path: Path, report: Report) -> None:
+    """Check that the report can be written, and replace an earlier run's with "running".
+
+    The earlier one would pass for this run's after a `kill -9`. Any other file is left for now, as
+    it may turn out to be an input of the run.
+    """
+    if not _holds_a_report(path):
+        if not path.is_fifo():
+            AtomicFile(path).discard()
+        return
+    try:
+        _write_report_file(path, report.as_json() | {"status": "running", "exit_code": None})
+    except IngestError:
+        # Emptying it needs neither space nor a writable folder.
+        with suppress(OSError):
+            path.write_bytes(b"")
+        raise
+
+
+def _write_report_file(path: Path, report: Json) -> None:
+    file = AtomicFile(path)
+    try:
+        file.write(json.dumps(report, indent=2).encode() + b"\n")
+        file.commit()
+    finally:
+        file.discard()
+
+
+def _holds_a_report(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(_START)) == _START
+    return False

@@ -1,4 +1,4 @@
-"""A run's report in a few lines."""
+"""Sums up a run's report in a few lines."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -11,16 +11,19 @@ _NEW_EXAMPLES = 50
 
 
 def headline(report: Json) -> str:
+    """Return how the run ended, and how long it took."""
     kind = "Dry run" if report["dry_run"] else f"Run {report['run_id']}"
     return f"{kind} {_VERDICTS[report['status']]} in {report['seconds']:.1f} s"
 
 
 def change_counts(changes: Json) -> str:
+    """Return the numbers of added, changed, unchanged and removed entities."""
     verbs = ("added", "changed", "unchanged", "removed")
     return ", ".join(f"{changes[verb]:,} {verb}" for verb in verbs if verb in changes)
 
 
 def details(report: Json, *, full: bool = False) -> Iterator[str]:
+    """Yield the lines below the headline. With `full`, every example is listed."""
     yield _row("Pipeline", report["pipeline"])
     if changes := report["changes"]:
         yield _row("Entities", change_counts(changes))
@@ -52,6 +55,7 @@ def details(report: Json, *, full: bool = False) -> Iterator[str]:
 
 
 def problems(report: Json, *, full: bool) -> Iterator[str]:
+    """Yield the lines for failures and warnings."""
     left_out = False
     for key, label in (("failures", "Failure"), ("warnings", "Warning")):
         groups = report[key]
@@ -67,7 +71,7 @@ def problems(report: Json, *, full: bool) -> Iterator[str]:
 
 
 def new_warnings(found: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """`found` has the new examples of each message."""
+    """Yield the lines for new warnings. `found` has the new examples of each message."""
     for message, examples in found.items():
         yield _row("Warning", f"New: {message}")
         yield from (_row("", example) for example in examples[:_NEW_EXAMPLES])
@@ -80,4 +84,5 @@ def _row(label: str, text: str) -> str:
 
 
 def undo_row(command: str) -> str:
+    """Return the line that gives the command to undo a run."""
     return _row("Undo", command)

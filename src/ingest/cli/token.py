@@ -1,3 +1,5 @@
+"""`ingest token`: creates, lists and revokes the server's access tokens."""
+
 import click
 
 from ingest.catalog import ROLES, Role, Token, iso_time

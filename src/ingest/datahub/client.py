@@ -1,10 +1,10 @@
-"""DataHub's REST API, which `ingest serve` has too."""
+"""Calls DataHub's REST API, which `ingest serve` has too."""
 
 import warnings
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any
-from urllib.parse import quote
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
 
 import msgspec
 import requests
@@ -27,6 +27,7 @@ from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import dataset_name, platform_of
 
+_T = TypeVar("_T")
 _HEADERS = {"X-RestLi-Protocol-Version": "2.0.0", "Content-Type": "application/json"}
 # For a reply that does not name its kind of error, as those of earlier releases do not.
 _KIND_OF_STATUS = {
@@ -58,7 +59,7 @@ class ServerError(IngestError):
 
 
 class Client:
-    """Safe to share between threads."""
+    """Sends requests to one server, with retries. Threads may share one."""
 
     is_ours: bool | None = None
     """The server is `ingest serve`."""
@@ -74,11 +75,16 @@ class Client:
         self._redact.learn(config)
         self._session = self._new_session(config.retry_status_codes)
 
+    def without_retries(self, **changes: Any) -> "Client":
+        """Return a client that sends each request once, with these other options changed."""
+        return Client(self.config.model_copy(update={"retry_max_times": 0, **changes}))
+
     def close(self) -> None:
+        """Close the connections."""
         self._session.close()
 
     def handshake(self) -> None:
-        """Afterwards `is_ours` is known."""
+        """Check that the server has DataHub's API, and set `is_ours`."""
         try:
             said = self.get("config")
         except ServerError as error:
@@ -93,13 +99,21 @@ class Client:
         self.is_ours = isinstance(said.get("ingest"), dict)
 
     def get(self, path: str) -> Json:
+        """Return the JSON object at a path."""
         return self._json(self.send("GET", path))
 
+    def fetch(self, kind: type[_T], path: str, /, **query: Any) -> _T:
+        """Return the reply to a GET as this type. Parameters that are None are left out."""
+        given = urlencode({k: v for k, v in query.items() if v is not None}, doseq=True)
+        return msgspec.json.decode(self.send("GET", f"{path}?{given}").content, type=kind)
+
     def action(self, resource: str, name: str, body: Json) -> Any:
+        """Call a Rest.li action, and return its value."""
         reply = self.send("POST", f"{resource}?action={name}", msgspec.json.encode(body))
         return self._json(reply).get("value")
 
     def aspect(self, urn: str, name: str) -> Json | None:
+        """Return an entity's aspect, if it has it."""
         try:
             said = self.get(f"aspects/{quote(urn, safe='')}?aspect={quote(name)}&version=0")
         except ServerError as error:
@@ -109,7 +123,10 @@ class Client:
         return next(iter(said.get("aspect", {}).values()), None)
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
-        """A server cannot be asked for every spelling, so only lower case is tried besides."""
+        """Return the dataset with this URN, if it has a schema.
+
+        A server cannot be asked for every spelling, so only lower case is tried besides.
+        """
         name = dataset_name(urn)
         for each in dict.fromkeys([urn, urn.replace(f",{name},", f",{name.lower()},")]):
             if (schema := self.aspect(each, "schemaMetadata")) is not None:
@@ -119,6 +136,7 @@ class Client:
         return None
 
     def named(self, entity_type: str, name: str) -> list[str]:
+        """Return the URNs of up to ten entities with this name."""
         criterion = {"field": "name", "values": [name], "condition": "EQUAL"}
         query = {"input": "*", "entity": entity_type, "start": 0, "count": 10}
         found = self.action(
@@ -135,7 +153,10 @@ class Client:
         expects_500: bool = False,
         timeout: float | None = None,
     ) -> requests.Response:
-        """With `expects_500`, that status is an answer and not a passing fault."""
+        """Send a request, and raise `ServerError` unless it succeeds.
+
+        With `expects_500`, that status is an answer and not a passing fault.
+        """
         server, timeout = self.config.server, timeout or self.config.timeout_sec
         try:
             reply = (self._probing if expects_500 else self._session).request(
@@ -166,11 +187,8 @@ class Client:
         session.headers.update(self._headers)
         options = _tls_options(self.config)
         found = session.merge_environment_settings(self.config.server, {}, False, **options)
-        session.proxies, session.verify, session.cert = (
-            found["proxies"],
-            found["verify"],
-            found["cert"],
-        )
+        session.proxies, session.verify = found["proxies"], found["verify"]
+        session.cert = found["cert"]
         # Or it would read the environment for each request, and let .netrc replace the token.
         session.trust_env = False
         return session
@@ -196,7 +214,7 @@ def connect(url: str) -> Client:
 
 
 def may_come_again(reply: requests.Response) -> bool:
-    """Whether an earlier try of this request may still be under way on the server."""
+    """Return whether an earlier try of this request may still be under way on the server."""
     tries = getattr(reply.raw.retries, "history", ())
     return any(
         isinstance(each.error, ReadTimeoutError) or each.status in (502, 504) for each in tries

@@ -52,7 +52,7 @@ class DataHubServer:
     def rollback(self, run_id: str) -> Json:
         """Roll a run back, and return what that did."""
         # A second try would find nothing left, and report that.
-        with closing(Client(self._client.config.model_copy(update={"retry_max_times": 0}))) as once:
+        with closing(self._client.without_retries()) as once:
             try:
                 return self._rollback(once, run_id, dry_run=False)
             except ServerError as error:

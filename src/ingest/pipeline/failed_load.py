@@ -1,4 +1,4 @@
-"""Recording the failed run of a recipe that did not load, from what can still be read of it."""
+"""Records the failed run of a recipe that did not load, from what can still be read of it."""
 
 import json
 import os
@@ -50,14 +50,14 @@ def _record(records: RunRecords, recipe: Json, path: Path | None, report: Report
     name = _as_name(recipe.get("pipeline_name"))
     pipeline = name or unnamed_pipeline(source_type or _UNKNOWN_TYPE, path)
     run_id = new_run_id(source_type or _UNKNOWN_TYPE)
-    told = report.as_json() | {"run_id": run_id, "pipeline": pipeline, "source": source_type}
+    failure = report.as_json() | {"run_id": run_id, "pipeline": pipeline, "source": source_type}
     is_unnamed = source_type and "pipeline_name" not in recipe
     name_prefix = None if name else f"{source_type}:" if is_unnamed else ""
-    report.run_id, report.pipeline = records.add_failed_load(told, name_prefix=name_prefix)
+    report.run_id, report.pipeline = records.add_failed_load(failure, name_prefix=name_prefix)
 
 
 def unnamed_pipeline(source_type: str, path: Path | None) -> str:
-    """The name under which a recipe without a readable `pipeline_name` fails."""
+    """Return the name under which a recipe without a readable `pipeline_name` fails."""
     return f"{source_type}:{path.stem if path else 'stdin'}"
 
 
@@ -67,7 +67,7 @@ def _as_name(value: Any) -> str | None:
 
 
 def _read_what_remains(text: str, location: str, path: Path | None) -> Json:
-    """The recipe's top-level values. One that needs an unset variable is `_UNREADABLE`."""
+    """Return the recipe's top-level values. One that needs an unset variable is `_UNREADABLE`."""
     try:
         data = parse(text, location).data
     except ConfigError:
@@ -99,7 +99,7 @@ def _read_by_section(text: str, location: str) -> Json:
 
 
 def _sections(text: str, location: str) -> dict[str, str]:
-    """The text of each section that matters here, as a document of its own."""
+    """Return the text of each section that matters here, as a document of its own."""
     sections: dict[str, str] = {}
     if text.lstrip().startswith("{"):
         for found in _JSON_KEY.finditer(text):

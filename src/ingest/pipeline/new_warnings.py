@@ -1,4 +1,4 @@
-"""Telling which of a run's warnings the pipeline's previous run did not have."""
+"""Finds which of a run's warnings the pipeline's previous run did not have."""
 
 import hashlib
 import re
@@ -32,7 +32,10 @@ _PASSING = re.compile(
 
 
 class NewWarnings:
-    """`found` has the new examples of each message. A message without any has an empty list."""
+    """Compares a run's warnings with those of the pipeline's previous run.
+
+    `found` has the new examples of each message. A message without any has an empty list.
+    """
 
     def __init__(self, recipe: Recipe, sink: Sink, report: Report, catalog: str | None) -> None:
         """`sink` is the one that the run came to use."""

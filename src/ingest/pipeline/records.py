@@ -1,4 +1,4 @@
-"""Where a pipeline's failed loads and known warnings are kept: a catalog, a server or a file."""
+"""Keeps a pipeline's failed loads and known warnings: in a catalog, on a server or in a file."""
 
 import hashlib
 from collections.abc import Collection
@@ -14,6 +14,7 @@ from ingest.io.files import AtomicFile
 from ingest.model import Json
 
 if TYPE_CHECKING:
+    from ingest.catalog.store.database import Database
     from ingest.datahub.config import ServerConfig
 
 _SECONDS_TO_QUEUE = 30
@@ -22,50 +23,56 @@ _BRIEFLY = {"retry_max_times": 0, "timeout_sec": _SECONDS_TO_QUEUE}
 
 
 class KnownWarnings(Protocol):
-    """The digests of the warnings that each pipeline's last finished run had."""
+    """Keeps the digests of the warnings that each pipeline's last finished run had."""
 
-    def load_warnings(self, pipeline: str) -> set[str]: ...
-    def save_warnings(self, pipeline: str, digests: Collection[str]) -> None: ...
+    def load_warnings(self, pipeline: str) -> set[str]:
+        """Return the pipeline's digests."""
+
+    def save_warnings(self, pipeline: str, digests: Collection[str]) -> None:
+        """Replace the pipeline's digests."""
 
 
 class RunRecords(KnownWarnings, Protocol):
+    """Keeps failed runs as well as known warnings."""
+
     def add_failed_load(self, report: Json, *, name_prefix: str | None) -> tuple[str, str]:
         """Record a failed run, and return the run id and the pipeline that it got."""
 
 
 class CatalogRecords:
+    """Keeps the records in a catalog, which it opens for each call."""
+
     def __init__(self, location: Location) -> None:
         self._location = location
 
     def add_failed_load(self, report: Json, *, name_prefix: str | None) -> tuple[str, str]:
-        from ingest.catalog.store.database import open_database
         from ingest.catalog.write.failed_loads import add_failed_load
 
-        with (
-            open_database(self._location, create=True) as database,
-            database.writing(_SECONDS_TO_QUEUE) as connection,
-        ):
+        with self._open(create=True) as database, database.writing(_SECONDS_TO_QUEUE) as connection:
             return add_failed_load(connection, report, name_prefix=name_prefix)
 
     def load_warnings(self, pipeline: str) -> set[str]:
-        from ingest.catalog.store.database import open_database
         from ingest.catalog.store.known_warnings import load_warnings
 
-        with open_database(self._location) as database, database.glancing() as connection:
+        with self._open() as database, database.glancing() as connection:
             return load_warnings(connection, pipeline)
 
     def save_warnings(self, pipeline: str, digests: Collection[str]) -> None:
-        from ingest.catalog.store.database import open_database
         from ingest.catalog.store.known_warnings import save_warnings
 
-        with (
-            open_database(self._location) as database,
-            database.writing(_SECONDS_TO_QUEUE) as connection,
-        ):
+        with self._open() as database, database.writing(_SECONDS_TO_QUEUE) as connection:
             save_warnings(connection, pipeline, digests)
+
+    def _open(self, *, create: bool = False) -> "Database":
+        # Not the whole service, whose import would add a tenth to a short run.
+        from ingest.catalog.store.database import open_database
+
+        return open_database(self._location, create=create)
 
 
 class ServerRecords:
+    """Keeps the records on `ingest serve`, and tries each request once."""
+
     def __init__(self, config: "ServerConfig") -> None:
         self._config = config.model_copy(update=_BRIEFLY)
 
@@ -92,7 +99,7 @@ class ServerRecords:
 
 
 class WarningFiles:
-    """For sinks that track no runs: a file for each pipeline, beside the local catalog.
+    """Keeps known warnings beside the local catalog, for sinks that track no runs.
 
     `scope` tells the pipeline's destinations apart.
     """
@@ -122,7 +129,7 @@ class WarningFiles:
 
 
 def records_behind(sink: Any, catalog: str | None) -> RunRecords | None:
-    """Those of a recipe's unchecked `sink` section, if it names a catalog or `ingest serve`."""
+    """Return the records of a recipe's unchecked `sink`, if it is a catalog or `ingest serve`."""
     options = sink.get("config") or {}
     if sink.get("type") == "catalog":
         return CatalogRecords(catalog_location(options.get("url") or catalog))

@@ -1,4 +1,4 @@
-"""Who is calling, and which requests a browser must not be able to make."""
+"""Finds out who is calling, and refuses the requests that a browser must not be able to make."""
 
 import base64
 import binascii
@@ -18,6 +18,7 @@ _FROM_A_PROXY = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a host name or address means this machine."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -25,13 +26,18 @@ def is_loopback(host: str) -> bool:
 
 
 class Authenticator:
+    """Identifies callers by their token or session. On a server without tokens, all are admins."""
+
     def __init__(self, catalog: LocalCatalog, settings: Settings, *, guarded: bool) -> None:
         self._catalog, self._guarded = catalog, guarded
         self._allowed_hosts = {_host_in(host) for host in settings.allowed_hosts}
         self._rules = settings.oidc.fingerprint() if settings.oidc else ""
 
     def admit(self, headers: Mapping[str, str]) -> Caller:
-        """It reads the catalog, so a token counts from the moment that it is made or revoked."""
+        """Return the caller, or raise.
+
+        It reads the catalog, so a token counts from the moment that it is made or revoked.
+        """
         self._guarded = self._guarded or self._catalog.has_tokens()
         if not self._guarded:
             self._refuse_foreign_host(headers.get("host", ""))
@@ -48,7 +54,7 @@ class Authenticator:
         raise HttpError(401, "The token is not known, or has been revoked.")
 
     def _refuse_foreign_host(self, header: str) -> None:
-        """Any site can point a name of its own at this machine."""
+        """Refuse an unknown host name: any site can point a name of its own at this machine."""
         if not is_loopback(host := _host_in(header)) and host not in self._allowed_hosts:
             raise HttpError(
                 403,
@@ -58,7 +64,7 @@ class Authenticator:
 
 
 def refuse_cross_site(headers: Mapping[str, str]) -> None:
-    """Browsers say where a request comes from; other clients say nothing."""
+    """Refuse a request that a browser marks as another site's. Other clients mark nothing."""
     site, origin = headers.get("sec-fetch-site"), headers.get("origin")
     if site:
         is_own = site in ("same-origin", "none")

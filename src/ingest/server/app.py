@@ -20,13 +20,13 @@ from ingest.server import limits, metrics
 from ingest.server.access import NOBODY, Authenticator, refuse_cross_site
 from ingest.server.decoding import check_body_size
 from ingest.server.errors import Failure, HttpError, failure_of
-from ingest.server.lanes import Lanes
 from ingest.server.portal.cookies import visitor_name
 from ingest.server.portal.recording import Recorder
 from ingest.server.portal.rendering import error_page
 from ingest.server.routing import Problem, Reply, Route, WorkRequest, json_reply, require
 from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
+from ingest.server.workers import Lanes
 
 _Answer = Callable[[Request], Awaitable[Reply | Failure]]
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"]

@@ -1,4 +1,4 @@
-"""A request's query and body as the types that its handler names."""
+"""Decodes a request's query and body into the types that its handler names."""
 
 import re
 import zlib
@@ -25,11 +25,13 @@ def check_body_size(size: int) -> None:
 
 
 def check_batch(count: int, what: str) -> None:
+    """Refuse a request with more than the limit of `what`."""
     if count > limits.BATCH:
         raise HttpError(413, f"A request may have {limits.BATCH:,} {what}; this one has {count:,}.")
 
 
 def pairs_in(encoded: bytes) -> list[tuple[str, str]]:
+    """Return the names and values of a query string or a form."""
     try:
         return parse_qsl(encoded.decode(), True, errors="strict", max_num_fields=_MAX_FIELDS)
     except ValueError:
@@ -37,6 +39,7 @@ def pairs_in(encoded: bytes) -> list[tuple[str, str]]:
 
 
 def decode_fields(pairs: list[tuple[str, str]], kind: Any) -> Any:
+    """Return the pairs as a struct of this kind. Only a list's field may be repeated."""
     lists, given = _list_fields(kind), dict[str, Any]()
     for name, value in pairs:
         if "\0" in value:
@@ -58,6 +61,7 @@ def decode_fields(pairs: list[tuple[str, str]], kind: Any) -> Any:
 
 
 def decode_body(request: WorkRequest, kind: Any) -> Any:
+    """Return a request's JSON body, which may be gzipped, as this kind."""
     # A page of another site can send any other type without asking.
     media_type = request.headers.get("content-type", "").partition(";")[0]
     if not media_type.strip().lower().endswith("json"):
@@ -66,6 +70,7 @@ def decode_body(request: WorkRequest, kind: Any) -> Any:
 
 
 def decode_json(data: bytes, kind: Any, what: str) -> Any:
+    """Return JSON as this kind. `what` names the text in an error."""
     try:
         check_nesting(data)
         return _decoder(kind).decode(data.removeprefix(b"\xef\xbb\xbf"))
@@ -97,6 +102,6 @@ def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
 
 @cache
 def _list_fields(kind: Any) -> dict[str, bool]:
-    """Each field, and whether it may be repeated."""
+    """Return each field, and whether it may be repeated."""
     fields = msgspec.structs.fields(kind)
     return {field.encode_name: field.default_factory is list for field in fields}

@@ -1,4 +1,4 @@
-"""How a request fails: the status and message that each error gets, and the server's log."""
+"""Gives each error its status and message, and sets up the server's log."""
 
 import logging
 from typing import NamedTuple
@@ -61,6 +61,7 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
 
 
 def log_to_standard_error(settings: Settings) -> Redactor:
+    """Send the log to standard error with the settings' secrets masked, and return the mask."""
     redact = Redactor()
     redact.learn(settings)
 

@@ -1,4 +1,4 @@
-"""Starting and stopping a server."""
+"""Starts and stops a server."""
 
 import socket
 from collections.abc import Callable
@@ -16,6 +16,8 @@ GRACE_SECONDS = 30
 
 
 class Server(uvicorn.Server):
+    """Listens on a port and serves a catalog. Without tokens it refuses any host but loopback."""
+
     def __init__(
         self,
         catalog: LocalCatalog,
@@ -49,11 +51,13 @@ class Server(uvicorn.Server):
         )
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """Start as uvicorn does, and then call `on_ready`."""
         await super().startup(sockets)
         if self.started:
             self.on_ready()
 
     def run_until_stopped(self) -> None:
+        """Serve until `should_exit` is set."""
         with self._socket:
             self.run([self._socket])
         if not self.started:

@@ -12,7 +12,7 @@ routes = Routes()
 
 
 class Traffic:
-    """Kept by the listening process."""
+    """Counts and times the requests, in the listening process."""
 
     def __init__(self, waiting: Mapping[Lane, int]) -> None:
         self._registry = registry = CollectorRegistry()
@@ -28,15 +28,18 @@ class Traffic:
             queues.labels(lane).set_function(partial(waiting.__getitem__, lane))
 
     def note(self, route: str, status: int, seconds: float) -> None:
+        """Count one answered request."""
         self._requests.labels(route, status).inc()
         self._seconds.labels(route).observe(seconds)
 
     def text(self) -> bytes:
+        """Return the figures in Prometheus's format."""
         return generate_latest(self._registry)
 
 
 @routes.add("GET /metrics", "reader")
 def metrics(call: Call) -> Reply:
+    """Return the catalog's figures. The listening process adds its own."""
     counted, registry = call.catalog.census(), CollectorRegistry()
     entities = Gauge(
         "ingest_entities", "Entities that are not deleted.", ["type"], registry=registry

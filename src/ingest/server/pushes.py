@@ -1,4 +1,4 @@
-"""From records in any protocol to pushes."""
+"""Turns records from any protocol into pushes."""
 
 import re
 from collections.abc import Iterable
@@ -21,17 +21,20 @@ _SECRETS = ("dataHubSecret", "dataHubAccessToken", "dataHubConnection")
 
 
 def refuse_secret(urn: str) -> None:
+    """Raise for an entity of a type that holds secrets."""
     if (entity_type := entity_type_of(urn)) in _SECRETS:
         raise ModelError(f"{urn}: a {entity_type} holds a secret, which the catalog does not store")
 
 
 class PushBuilder:
+    """Checks records and groups them into pushes, keeping the order of each entity's."""
+
     def __init__(self) -> None:
         self._runs: dict[Origin, dict[str, WorkUnit]] = {}
         self._earlier: list[tuple[Origin, dict[str, WorkUnit]]] = []
 
     def add(self, origin: Origin, urn: str, records: Iterable[Record]) -> None:
-        """It takes all of the records or raises."""
+        """Take all of one entity's records, or raise and take none."""
         entity_type, records = REGISTRY.check_urn(urn), [*records]
         refuse_secret(urn)
         for record in records:
@@ -51,6 +54,7 @@ class PushBuilder:
             (units.get(urn) or units.setdefault(urn, WorkUnit(urn))).add(record)
 
     def pushes(self) -> list[Push]:
+        """Return the pushes, with secrets and sensitive values masked."""
         gathered = [*self._earlier, *self._runs.items()]
         guard = ProfileGuard()
         for unit in (unit for _, units in gathered for unit in units.values()):

@@ -1,4 +1,4 @@
-"""What a route is, and what passes between the listening process and its workers."""
+"""Defines a route, and what passes between the listening process and its workers."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -20,7 +20,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 class Strict(msgspec.Struct, forbid_unknown_fields=True):
-    """A misspelt field must not pass for an absent one: that could widen a delete."""
+    """Refuses unknown fields. A misspelt one that passed for absent could widen a delete."""
 
 
 class Problem(msgspec.Struct):
@@ -30,6 +30,8 @@ class Problem(msgspec.Struct):
 
 @dataclass
 class Reply:
+    """An HTTP response, in a form that can pass between processes."""
+
     body: bytes = b""
     status: int = 200
     media_type: str = JSON
@@ -39,12 +41,13 @@ class Reply:
 
 
 def json_reply(value: Any, status: int = 200) -> Reply:
+    """Return a value as a JSON reply."""
     return Reply(msgspec.json.encode(value), status)
 
 
 @dataclass
 class PendingPush:
-    """What a handler returns to have these stored, all or none, with whatever else is waiting."""
+    """Asks, as a handler's result, that pushes be stored along with whatever else is waiting."""
 
     pushes: list[Push]
     answer: Callable[[list[Pushed]], Any]
@@ -52,11 +55,13 @@ class PendingPush:
 
 
 class NeedsWriter(Exception):
-    """The request turns out to write, so the writer is to start it again."""
+    """Says that a request on the read lane turns out to write, so the writer starts it again."""
 
 
 @dataclass
 class WorkRequest:
+    """An admitted request, as the listening process hands it to a worker."""
+
     route: str
     """Its name."""
     caller: Caller
@@ -71,6 +76,8 @@ class WorkRequest:
 
 @dataclass
 class Call:
+    """Gives a handler its request, the catalog and the settings."""
+
     request: WorkRequest
     catalog: LocalCatalog
     """On the read lane it is a snapshot, so all of a handler's reads see one state."""
@@ -89,26 +96,31 @@ class Call:
         return self.request.headers.get("user-agent", "").startswith("DataHub-Client")
 
     def origin(self, via: str, pipeline: str | None = None, run_id: str | None = None) -> Origin:
+        """Return who a push is from: the named pipeline, else the token's name, else `push`."""
         return Origin(pipeline or self.request.caller.name or "push", run_id, self.by, via)
 
     def require(self, role: Role) -> None:
+        """Refuse the request unless the caller has this role."""
         require(self.request.caller, role)
 
     def start_writing(self) -> None:
+        """Have the request started again on the write lane, unless it may write already."""
         if self.request.lane == "read":
             raise NeedsWriter
 
 
 def require(caller: Caller, role: Role) -> None:
+    """Raise unless the caller has this role or a higher one."""
     if not caller.may(role):
         raise HttpError(403, f"This needs the {role} role, and {caller.name} has {caller.role}.")
 
 
 @dataclass(frozen=True)
 class Route:
-    """The handler takes a `Call`, and `query`, `body` and `form` if it gives their types.
+    """Says who may call a handler, at which address, and on which lane it runs.
 
-    A path's parameters arrive in `query`.
+    The handler takes a `Call`, and `query`, `body` and `form` if it gives their types. A path's
+    parameters arrive in `query`.
     """
 
     method: str
@@ -134,6 +146,8 @@ class Route:
 
 
 class Routes(list[Route]):
+    """Collects the routes of one module."""
+
     def __init__(self, prefix: str = "", tag: str | None = None, *, pages: bool = False) -> None:
         super().__init__()
         self._prefix, self._tag, self._pages = prefix, tag, pages
@@ -141,7 +155,10 @@ class Routes(list[Route]):
     def add(
         self, line: str, role: Role | None, lane: Lane = "read", reply: Any = None
     ) -> Callable[[_F], _F]:
-        """`line` is such as `POST /runs?action=list`. `reply` overrides the return type."""
+        """Return a decorator that adds a handler.
+
+        `line` is such as `POST /runs?action=list`. `reply` overrides the return type.
+        """
         method, target = line.split()
         path, _, action = target.partition("?action=")
 

@@ -130,6 +130,7 @@ class Settings(Config):
 
 
 def load_settings(path: str | None) -> Settings:
+    """Read and check a file of settings, or return the defaults."""
     if path is None:
         return Settings()
     document = parse(read_document(path, "settings file"), path, "settings file")

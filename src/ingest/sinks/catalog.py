@@ -62,8 +62,13 @@ class CatalogSink(Destination):
     def destination(self) -> str:
         return f"catalog {self.location}"
 
+    def has_catalog(self) -> bool:
+        """Return whether the catalog exists already."""
+        with open_database(self.location) as database:
+            return not database.is_empty
+
     def check(self, ctx: Context) -> None:
-        open_database(self.location).close()
+        self.has_catalog()
 
     def open(self, run: Run, findings: Findings) -> Run:
         self._run, self._findings = run, findings

@@ -1,4 +1,4 @@
-"""What the REST sink becomes when its server is `ingest serve`."""
+"""Sends a run to `ingest serve` in parts. The REST sink becomes this for such a server."""
 
 import secrets
 import threading
@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
-from urllib.parse import urlencode
 
 import msgspec
 
@@ -15,6 +14,7 @@ from ingest.api.context import Context
 from ingest.api.errors import ConfigError, IngestError
 from ingest.api.findings import Findings
 from ingest.api.plugins import Describe, Destination
+from ingest.api.provenance import Provenance
 from ingest.api.run import Receipt, Run
 from ingest.api.views import CatalogView, KnownDataset, Listed, Wanted
 from ingest.api.work_unit import WorkUnit
@@ -33,7 +33,7 @@ _TRIES_WHILE_BUSY = 30
 
 
 class StagedSink(Destination):
-    """The server holds the run's parts, and publishes all of them or none."""
+    """Uploads a run's parts to a server, which holds them and publishes all or none."""
 
     config: ServerConfig
 
@@ -74,11 +74,12 @@ class StagedSink(Destination):
 
     def listed_after(self, after: str) -> list[Listed]:
         query = {"pipeline": self._run.writer, "scope": self._run.provenance.only_scope}
-        return [*_ask(self._client, "listed", list[Listed], after=after, **query)]
+        return self._client.fetch(list[Listed], f"{PATH}/listed", after=after, **query)
 
     def _known_writers(self, prefix: str) -> KnownWriters:
-        known: KnownWriters = _ask(self._client, "known-writers", KnownWriters, prefix=prefix)
-        return known
+        return self._client.fetch(
+            dict[str, Provenance | None], f"{PATH}/known-writers", prefix=prefix
+        )
 
     def write(self, batch: Sequence[WorkUnit]) -> None:
         for unit in batch:
@@ -128,8 +129,7 @@ class StagedSink(Destination):
 
     def record_failure(self, report: Json) -> None:
         if self._is_open:
-            brief = self.config.model_copy(update={"retry_max_times": 0, "timeout_sec": 5})
-            with closing(Client(brief)) as client:
+            with closing(self._client.without_retries(timeout_sec=5)) as client:
                 client.send("POST", f"{self._path}/abort", msgspec.json.encode(report))
 
     def abort(self) -> None:
@@ -165,11 +165,12 @@ class StagedSink(Destination):
 class _ServerView(CatalogView):
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._ask_once = lru_cache(4096)(partial(_ask, client))
+        kind: Any = KnownDataset | None
+        fetch = partial(client.fetch, kind, f"{PATH}/known-dataset")
+        self._find_dataset: Callable[..., KnownDataset | None] = lru_cache(4096)(fetch)
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
-        known: KnownDataset | None = self._ask_once("known-dataset", KnownDataset | None, urn=urn)
-        return known
+        return self._find_dataset(urn=urn)
 
     def aspect(self, urn: str, name: str) -> Json | None:
         return self._client.aspect(urn, name)
@@ -177,12 +178,7 @@ class _ServerView(CatalogView):
     def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
         wanted = Wanted(name, entity_type, start, end)
         try:
-            return str(_ask(self._client, "known-name", str, **wanted._asdict()))
+            return self._client.fetch(str, f"{PATH}/known-name", **wanted._asdict())
         except ServerError as error:
             # Any error but a ConfigError would be taken to mean that there is none.
             raise (error.typed() if error.status == 404 else ConfigError(error.said)) from None
-
-
-def _ask(client: Client, what: str, kind: Any, **query: str) -> Any:
-    reply = client.send("GET", f"{PATH}/{what}?{urlencode(query)}")
-    return msgspec.json.decode(reply.content, type=kind)

@@ -1,4 +1,4 @@
-"""Daily counts of what people do in the portal."""
+"""Keeps daily counts of what people do in the portal."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -24,10 +24,12 @@ class ActivityKey(NamedTuple):
 
 
 def today() -> int:
+    """Return the number of today, in UTC days since 1970."""
     return now() // DAY
 
 
 def add_counts(connection: Connection, counts: Mapping[ActivityKey, int]) -> None:
+    """Add to the stored counts, and drop those that are too old."""
     totals, c = Counter(counts), activity.c
     for day, kind in {key[:2] for key in counts}:
         stored = select(c.subject, c["count"]).filter_by(day=day, kind=kind)
@@ -39,6 +41,7 @@ def add_counts(connection: Connection, counts: Mapping[ActivityKey, int]) -> Non
 
 
 def forget_views(connection: Connection, urns: Iterable[str]) -> None:
+    """Delete the counts of these entities' views."""
     for chunk in chunks(urns):
         connection.execute(
             delete(activity).filter_by(kind="view").where(activity.c.subject.in_(chunk))
@@ -48,6 +51,7 @@ def forget_views(connection: Connection, urns: Iterable[str]) -> None:
 def commonest(
     connection: Connection, kind: ActivityKind, since: int, limit: int
 ) -> list[tuple[str, int]]:
+    """List the commonest subjects of a kind from a day on, each with its count."""
     c, total = activity.c, func.sum(activity.c["count"])
     query = select(c.subject, total).where(c.day >= since, c.kind == kind).group_by(c.subject)
     rows = connection.execute(query.order_by(total.desc(), c.subject).limit(limit))
@@ -55,6 +59,7 @@ def commonest(
 
 
 def by_day(connection: Connection, kind: ActivityKind, since: int) -> dict[int, int]:
+    """Return each day's count of a kind, up to today."""
     c = activity.c
     query = select(c.day, func.sum(c["count"])).where(c.day >= since, c.kind == kind)
     found = {day: int(count) for day, count in connection.execute(query.group_by(c.day))}
@@ -62,7 +67,7 @@ def by_day(connection: Connection, kind: ActivityKind, since: int) -> dict[int, 
 
 
 def people_by_week(connection: Connection, weeks: int) -> dict[int, int]:
-    """By each week's first day. The last week ends today."""
+    """Count the people of each week, by its first day. The last week ends today."""
     c, since = activity.c, today() + 1 - 7 * weeks
     people = {since + 7 * week: set[str]() for week in range(weeks)}
     recent = select(c.day, c.subject).where(c.day.between(since, today()), c.kind == "person")

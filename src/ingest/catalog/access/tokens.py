@@ -24,11 +24,14 @@ _HOLDER = """
 
 
 class Caller(NamedTuple):
+    """Says who is making a request, and in which role."""
+
     name: str | None
     """None on a server that asks for no token."""
     role: Role
 
     def may(self, role: Role) -> bool:
+        """Return whether the caller has this role or a higher one."""
         return ROLES.index(self.role) >= ROLES.index(role)
 
 
@@ -41,12 +44,12 @@ class Token(NamedTuple):
 
 
 def digest_of_secret(secret: str) -> str:
-    """It is random and long, so a slow hash would add nothing."""
+    """Return a secret's digest. It is random and long, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def create_token(connection: Connection, name: str, role: Role, person: str) -> str:
-    """The token itself, which cannot be had again."""
+    """Store a new token's digest and return the token, which cannot be had again."""
     if not _NAME.fullmatch(name):
         raise ConfigError("A token's name is 1 to 100 letters, digits and any of . _ @ + -")
     if name in _active_names(connection):
@@ -58,22 +61,28 @@ def create_token(connection: Connection, name: str, role: Role, person: str) -> 
 
 
 def list_tokens(connection: Connection) -> list[Token]:
+    """List the tokens, revoked ones included, oldest first."""
     query = select(*(token.c[name] for name in Token._fields)).order_by(token.c.created_at)
     return [Token(*row) for row in connection.execute(query)]
 
 
 def revoke_token(connection: Connection, name: str) -> None:
+    """Revoke a token, which ends its sessions too."""
     if name not in (names := _active_names(connection)):
         raise NotFoundError(f"No token in use is named {name}.{did_you_mean(name, names)}")
     connection.execute(update(token).filter_by(name=name, revoked_at=None).values(revoked_at=now()))
 
 
 def token_holder(connection: Connection, digest: str) -> Caller | None:
+    """Return the holder of the unrevoked token with this digest, if there is one."""
     return next((Caller(*row) for row in fetch_rows(connection, _BY_DIGEST, digest)), None)
 
 
 def has_tokens(connection: Connection) -> bool:
-    """Revoked ones count, so that revoking the last does not open the server."""
+    """Return whether the catalog has ever had a token.
+
+    Revoked ones count, so that revoking the last does not open the server.
+    """
     return bool(fetch_rows(connection, "SELECT 1 FROM token LIMIT 1"))
 
 
@@ -97,6 +106,7 @@ def begin_session(
 
 
 def signed_in(connection: Connection, secret: str, rules: str) -> Caller | None:
+    """Return the person whose session this is, if it still holds."""
     # The stored digest covers the whole cookie, so nobody can alter this part of theirs.
     if secret.partition(".")[2] not in ("", rules):
         return None
@@ -105,4 +115,5 @@ def signed_in(connection: Connection, secret: str, rules: str) -> Caller | None:
 
 
 def end_session(connection: Connection, secret: str) -> None:
+    """End the session with this cookie."""
     connection.execute(delete(sign_in).filter_by(digest=digest_of_secret(secret)))

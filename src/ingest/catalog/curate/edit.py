@@ -17,8 +17,7 @@ from ingest.catalog.index.postings import ids_of, sets_starting
 from ingest.catalog.read.cards import bodies_of, description_of
 from ingest.catalog.read.columns import columns_of
 from ingest.catalog.read.filters import REFERENCE_FACETS
-from ingest.catalog.read.labels import referred_to
-from ingest.catalog.read.names import LABEL_TYPES, find, no_column
+from ingest.catalog.read.names import LABEL_TYPES, find, no_column, referred_to
 from ingest.catalog.read.relations import siblings_of
 from ingest.catalog.replay.edits import edited, in_force
 from ingest.catalog.replay.statement import Edit
@@ -63,7 +62,10 @@ def edit_requests(
     link_label: str | None = None,
     replaces: str | None = None,
 ) -> list[EditRequest]:
-    """`add` and `remove` have `owners`, `tags`, `terms`, `links` and `domains`."""
+    """Return the requests for these changes, removals first.
+
+    `add` and `remove` have `owners`, `tags`, `terms`, `links` and `domains`.
+    """
     details = {"owner": owner_type, "link": link_label}
     requests = [
         EditRequest(kind, value, removes, details.get(kind))
@@ -90,7 +92,7 @@ def edit(
     requests: Sequence[EditRequest],
     column: str | None = None,
 ) -> Done:
-    """All of the requests, as one run."""
+    """Make all of the requested changes to an entity or a column, as one run."""
     if not requests:
         raise ConfigError("Say what to change.")
     if column == "":
@@ -115,7 +117,7 @@ def edit(
 
 
 class _Draft:
-    """The edits of one run, each made in view of those before it."""
+    """Collects the edits of one run, each made in view of those before it."""
 
     def __init__(
         self, connection: Connection, row: Current, aspects: Json, column: str | None
@@ -257,7 +259,7 @@ class _Draft:
 
 
 def _changes(hides: list[Edit], aspects: Json) -> bool:
-    """Whether these aspects hold anything that the edits would hide."""
+    """Return whether these aspects hold anything that the edits would hide."""
     return any(
         edited(REGISTRY.aspect(hide.aspect), body, hide, "") != body
         for hide in hides
@@ -266,7 +268,7 @@ def _changes(hides: list[Edit], aspects: Json) -> bool:
 
 
 def _if_unknown(connection: Connection, kind: str, urn: str) -> list[str]:
-    """Any name makes a tag or a term, so a slip would pass unseen."""
+    """Return a note if a label is new. Any name makes one, so a typo would pass unseen."""
     row = by_urn(connection, [urn]).get(urn)
     if row and (row.exists or ids_of(connection, kind, urn)):
         return []
@@ -308,6 +310,7 @@ def _role(text: str) -> Json:
 
 
 def is_web_address(url: str) -> bool:
+    """Return whether text is an http or https URL."""
     try:
         parts = urlsplit(url)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Raising and resolving incidents. Each is a person's edit, so it rolls back."""
+"""Raises and resolves incidents. Each is a person's edit, so it rolls back."""
 
 import uuid
 
@@ -22,6 +22,7 @@ MAX_TITLE = 200
 def raise_incident(
     connection: Connection, person: str, name: str, title: str, text: str, kind: str
 ) -> Done:
+    """Raise an incident of one of the `INCIDENT_KINDS` on an entity."""
     row, title = find(connection, name), " ".join(title.split())
     if not 0 < len(title) <= MAX_TITLE:
         raise ConfigError(f"An incident needs a title, of {MAX_TITLE} characters at most.")
@@ -39,6 +40,7 @@ def raise_incident(
 def set_incident(
     connection: Connection, person: str, urn: str, message: str, *, active: bool
 ) -> Done:
+    """Resolve an incident, or reopen it if `active`."""
     row = find(connection, urn)
     if INFO not in row.digests:
         raise ConfigError(f"{row.urn} is not an incident.")

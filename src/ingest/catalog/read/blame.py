@@ -1,4 +1,4 @@
-"""Who says each thing that the catalog shows of an entity."""
+"""Finds who says each thing that the catalog shows of an entity."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -182,5 +182,8 @@ class _Blamer:
 
 
 def _can_hide(edit: Edit) -> bool:
-    """Stored catalogs hold edits that set a description to nothing."""
+    """Return whether an edit can hide what a source says.
+
+    Stored catalogs hold edits that set a description to nothing.
+    """
     return edit.verb in ("hide", "unlink") or (edit.verb == "set" and not edit.value)

@@ -1,4 +1,4 @@
-"""The catalog as a tree: platforms and containers, and the paths that people chose."""
+"""Lists the catalog as a tree: platforms and containers, and the paths that people chose."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -13,13 +13,11 @@ from ingest.catalog.index.entries import EXACT, FOLDER, NESTED, PARENT, STATE, s
 from ingest.catalog.index.postings import ids_of, sets_of, sets_starting, union
 from ingest.catalog.index.words import joined
 from ingest.catalog.read.cards import Card, card_of
-from ingest.catalog.read.filters import present
+from ingest.catalog.read.filters import UNLISTED_TYPES, present
 from ingest.catalog.read.names import find
 from ingest.catalog.store.tables import entity
 
 _MAX_SORTED = 2000
-# They belong to another entity, and are found from there.
-UNLISTED_TYPES = ("query", "assertion", "schemaField", "dataProcessInstance", "incident")
 
 
 class Folder(msgspec.Struct):
@@ -42,7 +40,10 @@ class Listing(msgspec.Struct):
 
 
 def browse(connection: Connection, path: str = "", offset: int = 0, limit: int = 100) -> Listing:
-    """`path` is blank, `/a/chosen/path`, a URN, or a platform or type with containers' names."""
+    """List what lies directly in a place.
+
+    `path` is blank, `/a/chosen/path`, a URN, or a platform or type with containers' names.
+    """
     path, live = storable(path.strip()), present(connection)
     if not path:
         return Listing([*_roots(connection, live), *_chosen(connection, "/", live)[0]], 0, [])
@@ -71,7 +72,7 @@ def browse(connection: Connection, path: str = "", offset: int = 0, limit: int =
 
 
 def by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> list[Current]:
-    """One page, in alphabetical order."""
+    """Return one page, in alphabetical order."""
     if len(ids) <= _MAX_SORTED:
         rows = sorted(by_id(connection, ids).values(), key=lambda row: (row.sort_key or "", row.id))
         return rows[offset : offset + limit]
@@ -127,7 +128,10 @@ def _descend(connection: Connection, path: str, live: BitMap) -> BitMap:
 
 
 def _inside_live_parents(connection: Connection, live: BitMap, ids: BitMap) -> BitMap:
-    """One whose container is gone, or was never described, would be out of reach otherwise."""
+    """Return those of `ids` whose container is live.
+
+    One whose container is gone, or was never described, would be out of reach otherwise.
+    """
     nested = ids & ids_of(connection, STATE, NESTED)
     if not nested:
         return nested

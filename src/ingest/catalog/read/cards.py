@@ -1,4 +1,4 @@
-"""An entity in a line: what lists of entities show of each."""
+"""Loads entities' aspects, and their cards: what a list of entities shows of each."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
@@ -27,6 +27,7 @@ class Card(msgspec.Struct, kw_only=True):
 
 
 def card_of(row: Current) -> Card:
+    """Return an entity's card."""
     facets = _key_facets(row.urn)
     return Card(
         urn=row.urn,
@@ -42,7 +43,7 @@ def card_of(row: Current) -> Card:
 def bodies_of(
     connection: Connection, rows: Iterable[Current], names: Collection[str] | None = None
 ) -> dict[str, Json]:
-    """Each entity's aspects, or those of them in `names`, by URN."""
+    """Return each entity's aspects, or those of them in `names`, by URN."""
     wanted = {
         row.urn: {n: digest for n, digest in row.digests.items() if names is None or n in names}
         for row in rows
@@ -55,7 +56,7 @@ def bodies_of(
 
 
 def description_of(aspects: Mapping[str, Any]) -> str | None:
-    """A person's comes before a source's."""
+    """Return the description in these aspects, a person's before a source's."""
     known = [REGISTRY.aspect(name) for name in aspects]
     for aspect in sorted(known, key=lambda aspect: not aspect.editable):
         if aspect.description and (text := aspects[aspect.name].get(aspect.description)):
@@ -71,7 +72,10 @@ def _key_facets(urn: str) -> Mapping[str, str]:
 
 @lru_cache(maxsize=256)
 def _dataset_facets(start: str, end: str) -> Mapping[str, str]:
-    """Most cards are of datasets, and taking each URN apart would be most of their cost."""
+    """Return a dataset's platform and environment, from the two ends of its URN.
+
+    Most cards are of datasets, and taking each URN apart would be most of their cost.
+    """
     return key_facets(f"{start},name,{end}")
 
 

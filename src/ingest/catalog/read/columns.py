@@ -1,4 +1,4 @@
-"""A schema with people's notes laid over it. Pure."""
+"""Lays people's notes over a schema."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ _MAX_INDENT = 6
 
 @dataclass
 class SchemaColumn:
+    """A column as people see it, with the descriptions and labels of all writers."""
+
     path: str
     type: str
     nullable: bool
@@ -26,11 +28,12 @@ class SchemaColumn:
     depth: int = 0
 
     def matches(self, text: str) -> bool:
+        """Return whether the text is in the column's path, type or description."""
         return text.casefold() in f"{self.path} {self.type} {self.description}".casefold()
 
 
 def columns_of(aspects: Json, siblings: Iterable[Json] = ()) -> list[SchemaColumn]:
-    """A sibling's description serves where there is no other."""
+    """Return an entity's columns. A sibling's description serves where there is no other."""
     keys, columns = {*values_at(aspects, "schemaMetadata.primaryKeys")}, dict[str, SchemaColumn]()
     for listed in values_at(aspects, "schemaMetadata.fields"):
         path, kind = simple_path(listed["fieldPath"]), next(iter(listed["type"]["type"]))

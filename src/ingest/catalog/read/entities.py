@@ -1,4 +1,4 @@
-"""Reading the merged state and its history."""
+"""Reads the merged state, time series, and what runs changed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ from ingest.catalog.store.bodies import Bodies, load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.runs import iso_time, seq_at
-from ingest.catalog.store.series import Stored, newest_values, visible_points
+from ingest.catalog.store.series import Stored, visible_points
 from ingest.catalog.store.tables import entity, point, run, version
 from ingest.model import Json
 from ingest.model.record import Record
@@ -28,7 +28,7 @@ _BY_FOLDED = select(entity.c.urn, entity.c.aspects).where(entity.c.folded == bin
 
 
 def get_entity(connection: Connection, urn: str, as_of: int | None = None) -> tuple[Json, Json]:
-    """The entity's aspects, and the newest value of each of its time series."""
+    """Return the entity's aspects, and the newest value of each of its time series."""
     query = select(version.c.aspects).where(version.c.urn == urn).order_by(version.c.seq.desc())
     if as_of is not None:
         query = query.where(version.c.seq <= as_of)
@@ -72,30 +72,24 @@ def series_page(
     return len(values), [*_bodies(connection, values[page])]
 
 
-def newest_series(
-    connection: Connection, urns: Sequence[str], aspect: str, count: int
-) -> dict[str, list[Json]]:
-    """Return the newest `count` values of each entity's time series, oldest first."""
-    return newest_values(connection, urns, Timeline(connection), aspect, count)
-
-
 def series_pages(
     connection: Connection,
     urns: Iterable[str],
     aspect: str,
     page: slice,
-    spend: Callable[[int], None],
+    spend: Callable[[int], None] = lambda _: None,
 ) -> dict[str, list[Json]]:
     """Return a page of each entity's time series, newest first.
 
     `spend` is told how many values those are before they are loaded, and may raise.
     """
-    stored: dict[str, list[Stored]] = {urn: [] for urn in urns}
-    for some in chunks(stored):
+    pages: dict[str, list[Stored]] = {}
+    for some in chunks(urns):
         points = visible_points(connection, some, Timeline(connection), [aspect])
+        stored = defaultdict(list)
         for key, value in reversed(points.items()):
             stored[key.urn].append(value)
-    pages = {urn: values[page] for urn, values in stored.items()}
+        pages |= {urn: stored[urn][page] for urn in some}
     spend(sum(map(len, pages.values())))
     texts = load_texts(connection, (d for own in pages.values() for v in own for d in v.digests))
     return {urn: [value.body(texts) for value in own] for urn, own in pages.items()}
@@ -115,6 +109,7 @@ def _bodies(connection: Connection, values: Iterable[Stored]) -> Iterator[Json]:
 
 
 def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
+    """Return the dataset with this URN, or else the only one that differs just by case."""
     alike = connection.execute(_BY_FOLDED, {"folded": urn.lower()}).all()
     alike = [row for row in alike if row.urn == urn] or alike
     if len(alike) != 1:
@@ -127,14 +122,14 @@ def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
 
 
 def find_aspect(connection: Connection, urn: str, name: str) -> Json | None:
-    """The entity's merged aspect, if it has one."""
+    """Return the entity's merged aspect, if it has one."""
     aspects = connection.scalar(select(entity.c.aspects).where(entity.c.urn == urn))
     digest = decode_digests(aspects or "{}").get(name)
     return Bodies(connection).get(digest) if digest else None
 
 
 def export_records(connection: Connection) -> Iterator[tuple[str, Record]]:
-    """Everything, by URN: first its aspects by name, then its time series by name and time."""
+    """Yield everything by URN: its aspects by name, then its time series by name and time."""
     timeline = Timeline(connection)
     everything = union(select(entity.c.urn), select(point.c.urn)).order_by("urn")
     for urns in chunks(connection.scalars(everything.execution_options(yield_per=1000))):
@@ -150,6 +145,7 @@ def export_records(connection: Connection) -> Iterator[tuple[str, Record]]:
 
 
 def count_changed(connection: Connection, run_id: str) -> int:
+    """Return how many entities a run changed."""
     changed = _changed_by(connection, run_id).subquery()
     return connection.scalar(select(func.count()).select_from(changed)) or 0
 
@@ -162,7 +158,7 @@ def changes_of(
     *,
     detailed: bool = True,
 ) -> Iterator[EntityChange]:
-    """What a run changed when it was published."""
+    """Yield what a run changed when it was published."""
     earlier, before = version.alias(), version.alias()
     previous_seq = (
         select(func.max(earlier.c.seq))
@@ -204,7 +200,7 @@ def _snapshot(aspects: str | None, removed: bool | None) -> Snapshot:
 
 
 def _taken_back(steps: Sequence[tuple[Snapshot, Snapshot]]) -> Snapshot:
-    """The last state without these steps. Others may have written between two requests."""
+    """Return the last state without these steps. Others may have written between two requests."""
     aspects = dict(steps[-1][1].aspects)
     for before, after in reversed(steps):
         for name in changed_keys(before.aspects, after.aspects):

@@ -1,23 +1,29 @@
-"""Choosing entities by their type, place and labels. Search and delete share this."""
+"""Chooses entities by our filters or by DataHub's criteria, for searches and deletes alike.
 
-from collections.abc import Mapping, Sequence
+A filter that is not known is an error: ignoring it would widen a delete.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from pyroaring import BitMap
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, did_you_mean
 from ingest.catalog.index.current import by_id, by_urn
-from ingest.catalog.index.entries import DELETED, LIVE, PARENT, STATE, facet_value
-from ingest.catalog.index.postings import ids_of, sets_starting
-from ingest.catalog.read.labels import referred_to
-from ingest.catalog.read.names import resolve
+from ingest.catalog.index.entries import DELETED, EXACT, LIVE, PARENT, STATE, facet_value
+from ingest.catalog.index.postings import ids_of, sets_starting, union
+from ingest.catalog.index.words import joined
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.names import referred_to, resolve
 from ingest.catalog.replay.fold import fold
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.past import load_pasts
-from ingest.catalog.store.tables import run, statement
+from ingest.catalog.store.tables import entity, run, statement
 from ingest.model.builtin import REGISTRY
+from ingest.model.registry import values_at
 from ingest.model.urn import ENVIRONMENTS, entity_type_of
 
 Filters = Mapping[str, Sequence[str]]
@@ -38,19 +44,40 @@ BUILT_IN_FILTERS = (
     "container",
     "pipeline",
 )
+FACET_OF_FIELD = {
+    "platform": "platform",
+    "origin": "env",
+    "env": "env",
+    "typeNames": "subtype",
+    "container": PARENT,
+    "domains": "domain",
+    "owners": "owner",
+    "tags": "tag",
+    "glossaryTerms": "term",
+}
+_OTHER_FIELDS = (
+    *("_entityType", "browsePathV2", "customProperties", "lowercasedUrn"),
+    *("name", "platformInstance", "removed", "urn"),
+)
+# They belong to another entity, and are found from there.
+UNLISTED_TYPES = ("query", "assertion", "schemaField", "dataProcessInstance", "incident")
+# DataHub finds these only when they are asked for by type.
+_UNSEARCHED = (*UNLISTED_TYPES, "dataPlatform")
 
 
 def facet_names() -> list[str]:
+    """Return the filters that a search counts values for, declared ones included."""
     declared = (name for aspect in REGISTRY.aspects.values() for name in aspect.facets.values())
     return [*dict.fromkeys([*BUILT_IN_FILTERS[:-2], *declared])]
 
 
 def present(connection: Connection, *, deleted: bool = False) -> BitMap:
+    """Return the ids of the live entities, and with `deleted` of the soft-deleted too."""
     return ids_of(connection, STATE, LIVE, *[DELETED] * deleted)
 
 
 def filtered(connection: Connection, filters: Filters) -> dict[str, BitMap]:
-    """The ids that each filter lets through."""
+    """Return the ids that each filter lets through."""
     known = [*facet_names(), *BUILT_IN_FILTERS[-2:]]
     for name, values in filters.items():
         if name not in known:
@@ -65,7 +92,7 @@ def filtered(connection: Connection, filters: Filters) -> dict[str, BitMap]:
 
 
 def contents(connection: Connection, container: str) -> BitMap:
-    """All that lies in it, at any depth."""
+    """Return the ids of all that lies in a container, at any depth."""
     found, parents = BitMap(), [container]
     can_hold = ids_of(connection, "type", *_holding_types())
     while parents:
@@ -103,6 +130,7 @@ def _matching(connection: Connection, name: str, value: str) -> BitMap:
 
 
 def container_named(connection: Connection, text: str) -> str:
+    """Return the URN of the container that a name means."""
     urn = resolve(connection, text, f"urn:li:({'|'.join(_holding_types())}):")
     if entity_type_of(urn) not in _holding_types():
         raise ConfigError(f"{urn} is not a container.")
@@ -121,7 +149,10 @@ def _one_of(value: str, what: str, choices: Sequence[str]) -> str:
 
 
 def _described_by(connection: Connection, writer: str) -> BitMap:
-    """Not those that it only annotates, nor those that it has dropped and others still list."""
+    """Return the ids of the entities that a pipeline describes.
+
+    Not those that it only annotates, nor those that it has dropped and others still list.
+    """
     writers = connection.scalars(select(run.c.writer).distinct()).all()
     if writer not in writers:
         raise ConfigError(f"There is no pipeline `{writer}`.{did_you_mean(writer, writers)}")
@@ -135,3 +166,111 @@ def _described_by(connection: Connection, writer: str) -> BitMap:
                 ids.add(row.id)
         bodies.release()
     return ids
+
+
+class Condition(NamedTuple):
+    """A test of one of DataHub's search fields against any of some values."""
+
+    field: str
+    values: list[str]
+    operator: str
+    negated: bool
+
+    def require_operator(self, allowed: str) -> None:
+        """Raise unless this is the condition's operator."""
+        if self.operator != allowed:
+            raise ConfigError(f"The only condition that is known for `{self.field}` is {allowed}.")
+
+
+def ids_matching(
+    connection: Connection,
+    types: Sequence[str] | None,
+    groups: Sequence[Sequence[Condition]],
+    deleted: bool,
+) -> BitMap:
+    """Return the ids of the entities of these types that meet all conditions of any group.
+
+    A condition on `removed` overrides `deleted`.
+    """
+    typed = _of_types(connection, types or _UNSEARCHED)
+    found = BitMap()
+    for conditions in groups or [[]]:
+        among = present(
+            connection, deleted=deleted or any(c.field == "removed" for c in conditions)
+        )
+        found |= _all_of(connection, conditions, among & typed if types else among - typed)
+    return found
+
+
+def _of_types(connection: Connection, names: Iterable[str]) -> BitMap:
+    wanted = {*map(_folded, names)}
+    return union(
+        ids for name, ids in sets_starting(connection, "type").items() if _folded(name) in wanted
+    )
+
+
+def _all_of(connection: Connection, conditions: Sequence[Condition], among: BitMap) -> BitMap:
+    # That one reads bodies, so it comes when the fewest are left.
+    for condition in sorted(
+        conditions, key=lambda c: c.field in ("platformInstance", "customProperties")
+    ):
+        found = _meeting(connection, condition, among)
+        among = among - found if condition.negated else among & found
+    return among
+
+
+def _meeting(connection: Connection, condition: Condition, among: BitMap) -> BitMap:
+    field, values = condition.field.removesuffix(".keyword"), condition.values
+    if field not in (*FACET_OF_FIELD, *_OTHER_FIELDS):
+        known = ", ".join(sorted([*FACET_OF_FIELD, *_OTHER_FIELDS]))
+        raise ConfigError(f"There is no filter on `{field}` here. There are {known}.")
+    condition.require_operator("CONTAIN" if field == "browsePathV2" else "EQUAL")
+    if not values:
+        raise ConfigError(f"The filter on `{field}` has no values.")
+    if facet := FACET_OF_FIELD.get(field):
+        return ids_of(connection, facet, *(facet_value(facet, value) for value in values))
+    match field:
+        case "_entityType":
+            return _of_types(connection, values)
+        case "removed":
+            if not {*values} <= {"true", "false"}:
+                raise ConfigError("`removed` is true or false.")
+            return ids_of(connection, STATE, *(DELETED if v == "true" else LIVE for v in values))
+        case "urn":
+            return BitMap(row.id for row in by_urn(connection, values).values())
+        case "lowercasedUrn":
+            return BitMap(
+                connection.scalars(select(entity.c.id).where(entity.c.folded.in_(values)))
+            )
+        case "name":
+            rows = by_id(
+                connection, among & ids_of(connection, EXACT, *map(joined, values))
+            ).values()
+            return BitMap(
+                r.id for r in rows if {r.label, (r.label or "").rpartition(".")[2]} & {*values}
+            )
+        case "browsePathV2":
+            return union(contents(connection, value) for value in values)
+        case "platformInstance":
+            return _holding(connection, among, "dataPlatformInstance.instance", values)
+    # The client asks for these to find the containers of an environment.
+    containers = among & ids_of(connection, "type", "container")
+    pairs = [value.partition("=") for value in values]
+    if not all(key in ("env", "instance") for key, _, _ in pairs):
+        raise ConfigError("The only `customProperties` to filter on are `env` and `instance`.")
+    path = "containerProperties.customProperties"
+    return union(_holding(connection, containers, f"{path}.{key}", [v]) for key, _, v in pairs)
+
+
+def _holding(connection: Connection, among: BitMap, path: str, values: Sequence[str]) -> BitMap:
+    found = BitMap()
+    for ids in chunks(among):
+        rows = by_id(connection, ids).values()
+        bodies = bodies_of(connection, rows, [path.partition(".")[0]])
+        found.update(r.id for r in rows if any(v in values for v in values_at(bodies[r.urn], path)))
+    return found
+
+
+def _folded(name: str) -> str:
+    """Return the same for `CORP_USER` and `corpuser`."""
+    return name.replace("_", "").lower()

@@ -1,4 +1,4 @@
-"""What a breaking change hits downstream, and whom to tell."""
+"""Finds what a change hits downstream and whom to tell, and says so in words."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -6,15 +6,17 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection
 
+from ingest.catalog.index.entries import short_name
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.lineage import Node, Walker, start_at
 from ingest.catalog.replay.diff import EntityChange
 from ingest.model.builtin import REGISTRY
-from ingest.model.links import Column
+from ingest.model.links import Column, column_of
 from ingest.model.registry import values_at
-from ingest.model.urn import entity_type_of
+from ingest.model.urn import PREFIX, entity_type_of, platform_of
 
 MAX_HITS = 1000
+_PLAINLY_NAMED = ("tag", "corpuser", "corpGroup", "glossaryTerm", "domain")
 
 
 class Casualty(Node, kw_only=True):
@@ -47,7 +49,10 @@ class Impact(NamedTuple):
 def breakages(
     connection: Connection, changes: Sequence[EntityChange], gone: Iterable[str] = ()
 ) -> list[Breakage]:
-    """By the lineage as it is before the changes. What they remove themselves is not hit."""
+    """List the breaking changes, with what each hits.
+
+    By the lineage as it is before the changes. What they remove themselves is not hit.
+    """
     found = [
         *_breaking(changes),
         *(Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn)),
@@ -129,3 +134,44 @@ def _breaking(changes: Iterable[EntityChange]) -> Iterator[Breakage]:
                     before=event.before,
                     after=event.after,
                 )
+
+
+def named(item: str) -> str:
+    """Return a URN as people say it."""
+    if not item.startswith(PREFIX) or item.count(":") < 3:
+        return item
+    urn, column = column_of(item)
+    name = f"{short_name(urn)}{f'.{column}' if column else ''}"
+    kind = entity_type_of(urn)
+    return (
+        name
+        if kind in _PLAINLY_NAMED or name.startswith(f"{kind} ")
+        else f"{name} ({platform_of(urn) or kind})"
+    )
+
+
+def subject(kind: str, column: str, item: str) -> str:
+    """Return what a change or a claim is about, such as `tag pii of column email`."""
+    if kind == "column":
+        return f"column {column}"
+    if kind == "column edge":
+        return f"column edge {named(column)} <- {named(item)}"
+    return " ".join(filter(None, [kind, named(item), column and f"of column {column}"]))
+
+
+def breakage_text(breakage: Breakage) -> str:
+    """Return a breaking change in words."""
+    what = {
+        "removed": "is removed",
+        "gone": "is no longer in the source",
+        "column removed": f"loses the column {breakage.column}",
+        "column retyped": f"has {breakage.column} go from {breakage.before} to {breakage.after}",
+    }
+    return f"{named(breakage.urn)} {what[breakage.change]}"
+
+
+def casualty_text(hit: Casualty) -> str:
+    """Return something that is hit in words."""
+    name = f"{hit.name}.{hit.column}" if hit.column else hit.name
+    kind = " ".join(filter(None, [hit.platform, hit.type if not hit.column else "column"]))
+    return f"{name} ({kind}{'' if hit.certain else '; perhaps, as its columns are not traced'})"

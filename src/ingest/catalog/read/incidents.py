@@ -1,4 +1,4 @@
-"""Incidents, and the entities that they reach."""
+"""Finds incidents, and the entities that they reach."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -21,6 +21,8 @@ MAX_UPSTREAM = 20_000
 
 
 class Incident(NamedTuple):
+    """An incident, with the entities that it was raised on."""
+
     urn: str
     info: Json
     on: list[Card]
@@ -31,11 +33,12 @@ class Incident(NamedTuple):
 
 
 def in_state(connection: Connection, state: str) -> BitMap:
+    """Return the ids of the active incidents, or of the resolved ones."""
     return ids_of(connection, "incident", state) & present(connection)
 
 
 def load_incidents(connection: Connection, ids: Iterable[int]) -> list[Incident]:
-    """Active ones first, and then the newest."""
+    """Load incidents: active ones first, and then the newest."""
     bodies = bodies_of(connection, by_id(connection, ids).values(), [INFO])
     infos = {urn: aspects[INFO] for urn, aspects in bodies.items() if aspects}
     on = {urn: [*dict.fromkeys(map(holder_of, info["entities"]))] for urn, info in infos.items()}
@@ -48,12 +51,13 @@ def load_incidents(connection: Connection, ids: Iterable[int]) -> list[Incident]
 
 
 def raised_on(connection: Connection, ids: Collection[int]) -> BitMap:
+    """Return the ids of all incidents that were raised on these entities."""
     found = (e.source for e in edges_at(connection, "target", ids, 0) if e.aspect == INFO)
     return BitMap(found) & present(connection)
 
 
 def troubled(connection: Connection) -> dict[int, BitMap]:
-    """Each entity with an active incident, and those incidents. Tasks and twins share them."""
+    """Map each entity to its active incidents. Tasks and siblings share them."""
     found: dict[int, BitMap] = {}
     for edge in edges_at(connection, "source", in_state(connection, ACTIVE)):
         if edge.aspect == INFO:
@@ -61,14 +65,16 @@ def troubled(connection: Connection) -> dict[int, BitMap]:
     flows = ids_of(connection, "type", "dataFlow") & BitMap(found)
     tasks = (e for e in edges_at(connection, "target", flows, 0) if e.relationship == "IsPartOf")
     sharing = [(e.source, e.target) for e in tasks]
-    twins = (e for e in edges_at(connection, "source", found, 0) if e.relationship == "SiblingOf")
-    for sharer, owner in [*sharing, *((e.target, e.source) for e in twins)]:
+    siblings = (
+        e for e in edges_at(connection, "source", found, 0) if e.relationship == "SiblingOf"
+    )
+    for sharer, owner in [*sharing, *((e.target, e.source) for e in siblings)]:
         found[sharer] = found.get(sharer, BitMap()) | found[owner]
     return found
 
 
 def active_at(connection: Connection, ids: Collection[int]) -> tuple[BitMap, BitMap]:
-    """The active incidents of these entities, and those of anything upstream of them."""
+    """Return the active incidents of these entities, and those of anything upstream of them."""
     by_entity, own, inherited = troubled(connection), BitMap(), BitMap()
     for id in ids:
         own |= by_entity.pop(id, BitMap())

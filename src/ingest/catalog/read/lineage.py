@@ -1,4 +1,4 @@
-"""Following lineage from an entity or a column."""
+"""Follows lineage from an entity or a column, and prepares it for drawing."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -11,6 +11,7 @@ from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.read.cards import Card, bodies_of, card_of
+from ingest.catalog.read.incidents import troubled
 from ingest.catalog.read.names import find, no_column, resolve
 from ingest.model.builtin import REGISTRY
 from ingest.model.field_paths import simple_path
@@ -20,6 +21,7 @@ from ingest.model.urn import field_urn
 
 DEFAULT_LIMIT = 1000
 BOTH_WAYS: tuple[Direction, ...] = ("upstream", "downstream")
+_NODES = 1000
 
 
 class Node(Card, kw_only=True):
@@ -101,11 +103,15 @@ def neighbours(
 
 
 def id_of(place: Column) -> str:
+    """Return the URN of a column, or of its entity if it has no name."""
     return field_urn(*place) if place.name else place.urn
 
 
 class Walker:
-    """An edge counts while the entity that states it is not deleted."""
+    """Follows lineage edges, and remembers what it has loaded.
+
+    An edge counts while the entity that states it is not deleted.
+    """
 
     def __init__(self, connection: Connection, start: Current | None = None) -> None:
         self._connection = connection
@@ -123,13 +129,16 @@ class Walker:
         ]
 
     def node(self, place: Column, depth: int) -> Node:
+        """Return a place that has been reached as a node of a graph."""
         card = msgspec.structs.asdict(card_of(self.rows[place.urn]))
         return Node(**card, id=id_of(place), column=place.name or None, depth=depth)
 
     def walk(
         self, origin: Column, direction: Direction, depth: int | None, limit: int
     ) -> tuple[dict[Column, int], list[Step], bool]:
-        """What it reaches with the hops to each, the steps between them, and whether it was cut."""
+        """Return what it reaches with the hops to each, the steps between them, and whether it was
+        cut.
+        """
         self.learn([origin.urn])
         reached, taken, frontier, hops, cut = {origin: 0}, [], [origin], 0, False
         while frontier and hops != depth and not cut:
@@ -149,6 +158,7 @@ class Walker:
         return reached, taken, cut
 
     def steps(self, places: Collection[Column], direction: Direction) -> Iterator[Step]:
+        """Yield the steps of one hop from these entities and columns."""
         whole = [self.rows[place.urn].id for place in places if not place.name]
         for here, there, _ in self._neighbours(whole, direction):
             yield Step(Column(here.urn, ""), Column(there.urn, ""))
@@ -162,7 +172,7 @@ class Walker:
         return {step.here.name for step in steps if step.here.urn == urn}
 
     def untraced_readers(self, urns: Collection[str]) -> dict[str, list[Column]]:
-        """Of each, what reads it without saying which columns."""
+        """Return what reads each entity without saying which columns."""
         new = {*urns} - self._untraced.keys()
         self.learn(new)
         traced = {
@@ -177,6 +187,7 @@ class Walker:
         return {urn: self._untraced[urn] for urn in urns}
 
     def column_named(self, row: Current, typed: str) -> str:
+        """Return the column that was typed, as the schema or the lineage spells it."""
         listed = bodies_of(self._connection, [row], ["schemaMetadata"])[row.urn]
         names = {simple_path(path) for path in values_at(listed, "schemaMetadata.fields.fieldPath")}
         wanted = simple_path(typed)
@@ -188,6 +199,7 @@ class Walker:
         return alike[0]
 
     def learn(self, urns: Iterable[str]) -> None:
+        """Load the rows of these entities."""
         unknown = {*urns} - self.rows.keys()
         found = by_urn(self._connection, unknown)
         self._remember(found.values())
@@ -200,7 +212,7 @@ class Walker:
     def _neighbours(
         self, ids: Collection[int], direction: Direction
     ) -> Iterator[tuple[Current, Current, Current]]:
-        """(one of `ids`, its neighbour, whichever of the two says so)."""
+        """Yield one of `ids`, its neighbour, and whichever of the two states the edge."""
         known = self._adjacent[direction]
         if new := {*ids} - known.keys():
             way = UPSTREAM if direction == "upstream" else DOWNSTREAM
@@ -217,7 +229,9 @@ class Walker:
                     yield self._by_id[here], self._by_id[there], self._by_id[stating]
 
     def _stated(self, urns: Collection[str], direction: Direction) -> Iterator[Step]:
-        """The column edges of these entities, and of the neighbours that say something of them."""
+        """Yield the column edges of these entities, and of the neighbours that say something of
+        them.
+        """
         own = [self.rows[urn] for urn in urns]
         stating = {row.urn: row for row in own if row.id == self._start or not row.removed}
         for _, _, row in self._neighbours([row.id for row in own], direction):
@@ -249,6 +263,65 @@ class Walker:
 
 
 def _overlap(one: str, other: str) -> bool:
-    """A struct's fields are part of it. Tools differ in the case that they give a column."""
+    """Return whether two columns are the same, in any case, or one is a field of the other."""
     one, other = f"{one.lower()}.", f"{other.lower()}."
     return one.startswith(other) or other.startswith(one)
+
+
+class Drawing(msgspec.Struct):
+    """A graph with the notes that its picture needs."""
+
+    graph: Graph
+    uncertain: list[Flow]
+    """To and beyond what reads a table without saying which columns."""
+    unexplored: dict[Direction, list[str]]
+    """By direction, the nodes that have neighbours which the graph lacks."""
+    troubled: list[str]
+
+
+def draw(connection: Connection, name: str, column: str, direction: Direction | None) -> Drawing:
+    """Return a column's whole path, or else two hops both ways, or one hop in `direction`."""
+    walker, start = start_at(connection, name)
+    directions = [direction] if direction else BOTH_WAYS
+    depth = None if column else 1 if direction else 2
+    found = lineage(connection, start.urn, column, directions, depth, _NODES)
+    walker.learn(node.urn for node in found.nodes)
+    uncertain = _add_untraced(walker, found) if column else []
+    unexplored = {way: _unexplored(walker, found, way, depth) for way in directions if depth}
+    with_incidents = troubled(connection)
+    flagged = [node.id for node in found.nodes if walker.rows[node.urn].id in with_incidents]
+    return Drawing(found, uncertain, unexplored, flagged)
+
+
+def _unexplored(walker: Walker, found: Graph, direction: Direction, depth: int) -> list[str]:
+    rim = -depth if direction == "upstream" else depth
+    places = [Column(node.urn, "") for node in found.nodes if node.depth == rim]
+    return sorted({step.here.urn for step in walker.steps(places, direction)})
+
+
+def _add_untraced(walker: Walker, found: Graph) -> list[Flow]:
+    """Add the readers that name no columns to a column's graph, and return their edges.
+
+    Dashboards seldom say which columns they read, and a column's path should reach them.
+    """
+    nodes: dict[str, Node] = {node.id: node for node in found.nodes}
+    traced, flows = {node.urn for node in found.nodes}, dict[Flow, None]()
+    columns = [node for node in found.nodes if node.depth >= 0 and node.column]
+    readers = walker.untraced_readers({node.urn for node in columns})
+    for node in columns:
+        for reader in (r for r in readers[node.urn] if r.urn not in traced):
+            if len(nodes) >= 2 * _NODES:
+                found.truncated = True
+                break
+            flows[Flow(node.id, reader.urn)] = None
+            if reader.urn in nodes:
+                continue
+            reached, steps, is_cut = walker.walk(reader, "downstream", None, _NODES)
+            found.truncated |= is_cut
+            for place, hops in reached.items():
+                if place.urn not in traced:
+                    nodes.setdefault(place.urn, walker.node(place, node.depth + 1 + hops))
+            kept = (s for s in steps if traced.isdisjoint([s.here.urn, s.there.urn]))
+            flows |= dict.fromkeys(Flow(id_of(s.here), id_of(s.there)) for s in kept)
+    found.nodes = [*nodes.values()]
+    return [*flows]

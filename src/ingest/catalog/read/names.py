@@ -1,33 +1,52 @@
-"""From what a person typed to a URN."""
+"""Finds the entity that a typed name means: any entity, or a tag, term, owner or domain."""
 
+import difflib
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from string import ascii_lowercase
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.api.views import Wanted
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import EXACT, short_name, storable
-from ingest.catalog.index.postings import ids_of, sets_of
+from ingest.catalog.index.graph import edges_at
+from ingest.catalog.index.postings import ids_of, sets_of, sets_starting
 from ingest.catalog.index.words import joined
-from ingest.catalog.read.labels import find_label
-from ingest.catalog.read.spelling import nearest
 from ingest.catalog.store.bodies import Bodies
-from ingest.catalog.store.tables import purge
+from ingest.catalog.store.runs import PERSON
+from ingest.catalog.store.tables import posting, purge, statement
+from ingest.config.references import looks_like_several, reference
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
+from ingest.model.glossary import glossary_id
 from ingest.model.registry import values_at
-from ingest.model.urn import entity_type_of, make_urn, platform_of, unescape
+from ingest.model.typed_text import as_seen, spellings
+from ingest.model.urn import entity_type_of, make_urn, platform_of, types_like, unescape
 
 LABEL_TYPES = ("tag", "glossaryTerm", "domain", "corpuser", "corpGroup")
 """Often only referred to, and never described."""
 
 _MAX_CANDIDATES = 10
+_FACETS = {
+    "tag": "tag",
+    "glossaryTerm": "term",
+    "domain": "domain",
+    "corpuser": "owner",
+    "corpGroup": "owner",
+}
+_NESTED_TYPES = ("glossaryTerm", "domain")
+_MAX_DEPTH = 20
+# How a name fits an entity, best first.
+_ID, _WHOLE_PATH, _END_OF_PATH = range(3)
+_LENGTHS = range(3, 31)
+_MAX_ALIKE = 500
 
 
 def checked(urn: str) -> str:
+    """Return a URN if it is valid, and else raise `ConfigError`."""
     try:
         REGISTRY.check_urn(urn)
     except ModelError as error:
@@ -36,7 +55,7 @@ def checked(urn: str) -> str:
 
 
 def resolve(connection: Connection, text: str, among: str = "", *, strict: bool = False) -> str:
-    """A URN as it is, or the one entity with this name, or with this end of a dotted name.
+    """Return a URN as it is, or the one entity with this name, or with this end of a dotted name.
 
     `among` is a regex for the start of its URN. With `strict`, no likelier one is chosen among
     several, and what is hard-deleted counts: a repeated delete must not move on to a namesake.
@@ -53,9 +72,9 @@ def resolve(connection: Connection, text: str, among: str = "", *, strict: bool 
         rows = [row for row in rows if platform_of(row.urn) != "looker"] or rows
         # OpenLineage gives a lone job a pipeline of the same name.
         rows = [r for r in rows if not any(f"({r.urn}," in task.urn for task in rows[:2])]
-        rows = _without_twin(connection, rows) if len(rows) == 2 else rows
+        rows = _without_sibling(connection, rows) if len(rows) == 2 else rows
         rows = [row for row in rows if not row.removed] or rows
-        rows = _without_twin(connection, rows) if len(rows) == 2 else rows
+        rows = _without_sibling(connection, rows) if len(rows) == 2 else rows
     if len(rows) > 1:
         shown = "".join(f"\n  {row.urn}" for row in rows[:_MAX_CANDIDATES])
         raise ConfigError(f"{len(rows)} entities are named {text}. Give the URN of one:{shown}")
@@ -63,7 +82,10 @@ def resolve(connection: Connection, text: str, among: str = "", *, strict: bool 
 
 
 def find(connection: Connection, text: str, *, referred: bool = False) -> Current:
-    """With `referred`, also an entity that others name and that has no aspects itself."""
+    """Return the row of the entity that a name means.
+
+    With `referred`, that may be one which others name and which has no aspects itself.
+    """
     urn = resolve(connection, text)
     row = by_urn(connection, [urn]).get(urn)
     if row is None or not (row.exists or referred):
@@ -72,6 +94,7 @@ def find(connection: Connection, text: str, *, referred: bool = False) -> Curren
 
 
 def no_column(row: Current, typed: str, names: Collection[str]) -> NotFoundError:
+    """Return the error for a column that is not among `names`."""
     some = sorted(names)[:_MAX_CANDIDATES]
     listed = f" It has {', '.join(some)}{' and more' * (len(names) > len(some))}." * bool(some)
     hint = did_you_mean(typed, names) or listed
@@ -94,7 +117,7 @@ def find_named(connection: Connection, wanted: Wanted) -> str:
 def _named(
     connection: Connection, text: str, among: str, erased: Iterable[str] = ()
 ) -> list[Current]:
-    """The best of them: a whole dotted name before the end of one, then in the same letter case."""
+    """Return the best matches: a whole dotted name before the end of one, then the same case."""
     ids = ids_of(connection, EXACT, joined(text), joined(text.rpartition(".")[2]))
     wanted, best = f".{unescape(text)}", defaultdict(list)
     gone = (Current(0, urn, short_name(urn)) for urn in erased)
@@ -122,11 +145,134 @@ def _hint(connection: Connection, text: str) -> str:
     return f" Did you mean `{label if '.' in text else label.rpartition('.')[2]}`?"
 
 
-def _without_twin(connection: Connection, pair: list[Current]) -> list[Current]:
-    """A dbt node and its table share a name. It means the table, unless only dbt describes that."""
+def _without_sibling(connection: Connection, pair: list[Current]) -> list[Current]:
+    """Choose between a dbt node and its table.
+
+    A dbt node and its table share a name. It means the table, unless only dbt describes that.
+    """
     node, table = sorted(pair, key=lambda row: platform_of(row.urn) != "dbt")
     siblings = table.digests.get("siblings")
-    twins = values_at(Bodies(connection).get(siblings), "siblings") if siblings else []
-    if platform_of(node.urn) != "dbt" or node.urn not in twins:
+    siblings = values_at(Bodies(connection).get(siblings), "siblings") if siblings else []
+    if platform_of(node.urn) != "dbt" or node.urn not in siblings:
         return pair
     return [table if table.digests.keys() & {"datasetProperties", "schemaMetadata"} else node]
+
+
+def referred_to(connection: Connection, text: str, *types: str) -> str:
+    """Return the URN for what a person typed. A name that is not known becomes an id."""
+    text = text.strip()
+    if not text.lower().startswith("urn:") and (found := find_label(connection, text, types[0])):
+        return found
+    if looks_like_several(text):
+        raise ConfigError(f"{text!r} looks like several names. Give one at a time.")
+    try:
+        return reference(text, *types)
+    except ValueError as error:
+        raise ConfigError(f"{error}.") from None
+
+
+def find_label(connection: Connection, text: str, entity_type: str) -> str | None:
+    """Return the URN that best fits an id, a title or a dotted path of titles, if any does.
+
+    Raises `ConfigError` if several fit equally well.
+    """
+    name, types = unescape(as_seen(text)), types_like(entity_type)
+    rows = _candidates(connection, text, types) if name else []
+    defined = _defined(connection, rows)
+    ranked = defaultdict(list)
+    for row in rows:
+        is_stub = row.urn not in defined
+        for fit, spelling in _names_of(connection, row, name, is_stub=is_stub):
+            if spelling.casefold() != name.casefold():
+                continue
+            other_case = spelling != name
+            # Tags and owners often have no definition, but a term or domain without one is a slip.
+            order = (is_stub, other_case) if entity_type in _NESTED_TYPES else (other_case, is_stub)
+            user_first = types.index(entity_type_of(row.urn)) if fit == _ID else 0
+            ranked[row.removed, order, fit, user_first].append(row.urn)
+    best = sorted({*ranked[min(ranked)]}) if ranked else []
+    if len(best) > 1:
+        shown = "".join(f"\n  {urn}" for urn in best[:_MAX_CANDIDATES])
+        raise ConfigError(f"{len(best)} entities are named {name}. Give the URN of one:{shown}")
+    return best[0] if best else None
+
+
+def _candidates(connection: Connection, text: str, types: tuple[str, ...]) -> list[Current]:
+    """List the entities that exist or are in use, and whose names are close to the text."""
+    name = unescape(as_seen(text))
+    alike = ids_of(connection, EXACT, joined(name), joined(name.rpartition(".")[2]))
+    rows = by_id(connection, alike & ids_of(connection, "type", *types))
+    ids = [*spellings(text), *([glossary_id(name)] if "glossaryTerm" in types else [])]
+    wanted = {storable(make_urn(kind, id)).casefold() for kind in types for id in ids}
+    # The databases differ on letter case outside ASCII, so they only narrow it down by length.
+    in_use = select(posting.c.value).where(
+        posting.c.kind == _FACETS[types[0]], func.length(posting.c.value).in_({*map(len, wanted)})
+    )
+    urns = {urn for urn in connection.scalars(in_use) if urn.casefold() in wanted}
+    return [*(rows | {row.id: row for row in by_urn(connection, urns).values()}).values()]
+
+
+def _defined(connection: Connection, rows: list[Current]) -> set[str]:
+    """Pick those that a source describes. A person's note on a stub does not define it."""
+    existing = [row.urn for row in rows if row.exists]
+    query = select(statement.c.urn).where(
+        statement.c.urn.in_(existing), ~statement.c.writer.startswith(PERSON)
+    )
+    return {*connection.scalars(query.distinct())} if existing else set()
+
+
+def _names_of(
+    connection: Connection, row: Current, name: str, *, is_stub: bool
+) -> Iterator[tuple[int, str]]:
+    """Yield the names that the entity goes by, each with how well it identifies the entity."""
+    entity_type, id = entity_type_of(row.urn), as_seen(short_name(row.urn))
+    title = as_seen(row.label or id)
+    yield _ID, id
+    is_spelt_out = " " in name if is_stub else name.casefold().endswith(title.casefold())
+    if entity_type == "glossaryTerm" and is_spelt_out and glossary_id(name) == id:
+        yield _WHOLE_PATH if "." in name else _END_OF_PATH, name
+    if is_stub:
+        return
+    yield _END_OF_PATH, title
+    if entity_type in _NESTED_TYPES:
+        titles = [*_titles_above(connection, row), title]
+        if len(titles) > 1:
+            yield _WHOLE_PATH, ".".join(titles)
+        for steps in (titles, id.split(".")):
+            yield from ((_END_OF_PATH, ".".join(steps[n:])) for n in range(1, len(steps)))
+
+
+def _titles_above(connection: Connection, row: Current) -> list[str]:
+    """List the titles of the glossary's groups, or of the domains, from the top down."""
+    titles: list[str] = []
+    for _ in range(_MAX_DEPTH):
+        edges = edges_at(connection, "source", [row.id], 0)
+        parents = [edge.target for edge in edges if edge.relationship == "IsPartOf"]
+        if not parents:
+            break
+        row = by_id(connection, parents)[parents[0]]
+        titles.insert(0, as_seen(row.label or short_name(row.urn)))
+    return titles
+
+
+def nearest(connection: Connection, word: str, kinds: Sequence[str]) -> str | None:
+    """Return the commonest word one typo away, else the closest of those that begin alike."""
+    if len(word) not in _LENGTHS or word.isdigit():
+        return None
+    found, typos = Counter[str](), sorted({*_typos(word)} - {word})
+    for kind in kinds:
+        found.update({typo: len(ids) for typo, ids in sets_of(connection, kind, typos).items()})
+    if found:
+        return min(found, key=lambda typo: (-found[typo], typo))
+    alike = {w for kind in kinds for w in sets_starting(connection, kind, word[:3], _MAX_ALIKE)}
+    return next(iter(difflib.get_close_matches(word, sorted(alike - {word}), 1, 0.75)), None)
+
+
+def _typos(word: str) -> Iterator[str]:
+    for at in range(len(word) + 1):
+        head, tail = word[:at], word[at:]
+        yield head + tail[1:]
+        yield head + tail[1:2] + tail[:1] + tail[2:]
+        for letter in ascii_lowercase:
+            yield head + letter + tail
+            yield head + letter + tail[1:]

@@ -1,4 +1,4 @@
-"""An entity's direct references, of any kind, in either direction."""
+"""Finds an entity's direct references, of any kind, in either direction."""
 
 from collections.abc import Collection
 
@@ -41,7 +41,7 @@ def related(
     offset: int,
     limit: int,
 ) -> dict[int, Relations]:
-    """A page for each entity. `names` are relationships; any, if empty.
+    """Return a page for each entity. `names` are relationships; any, if empty.
 
     What a deleted entity refers to does not count.
     """

@@ -1,4 +1,4 @@
-"""Finding entities by their words, best first."""
+"""Finds entities by their words, best first."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from ingest.catalog.index.postings import ids_of, sets_starting, union, words_st
 from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
 from ingest.catalog.read.cards import Card, bodies_of, card_of, description_of
 from ingest.catalog.read.filters import REFERENCE_FACETS, Filters, facet_names, filtered, present
-from ingest.catalog.read.spelling import nearest
+from ingest.catalog.read.names import nearest
 from ingest.model.builtin import REGISTRY
 from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
@@ -95,7 +95,10 @@ def search(
     facets: bool = True,
     within: BitMap | None = None,
 ) -> Results:
-    """Every word must match. Text with no word in it matches nothing, and blank text all."""
+    """Return a page of the entities that match, best first.
+
+    Every word must match. Text with no word in it matches nothing, and blank text all.
+    """
     everything = present(connection, deleted=deleted)
     everything = everything if within is None else everything & within
     tiers = _tiers(connection, text, everything, names_only=False)
@@ -113,7 +116,7 @@ def search(
 def autocomplete(
     connection: Connection, text: str, filters: Filters | None = None, limit: int = 10
 ) -> list[Card]:
-    """By names alone."""
+    """Return the entities whose names alone match, best first."""
     allowed = BitMap.intersection(
         present(connection), *filtered(connection, filters or {}).values()
     )
@@ -131,6 +134,7 @@ def label_suggestions(connection: Connection, kind: str, text: str, limit: int) 
 
 
 def matching_text(connection: Connection, text: str, among: BitMap) -> BitMap:
+    """Return those of `among` that match the text, in no order."""
     return union(_tiers(connection, text, among, names_only=False))
 
 
@@ -160,7 +164,10 @@ def _tiers(connection: Connection, text: str, among: BitMap, *, names_only: bool
 
 
 def _match_run(connection: Connection, run: str, names_only: bool) -> _Match:
-    """`BigQuery` matches both `big_query` and `bigquery`, and so does `bigquery`."""
+    """Match a run of letters and digits, whole and by its parts.
+
+    `BigQuery` matches both `big_query` and `bigquery`, and so does `bigquery`.
+    """
     first, *others = (_match_word(connection, part, names_only) for part in parts_of(run))
     for other in others:
         first &= other
@@ -187,14 +194,14 @@ def _match_word(connection: Connection, word: str, names_only: bool) -> _Match:
 
 
 def _other_numbers(word: str) -> list[str]:
-    """What its English singular or plural may be."""
+    """Return what a word's English singular or plural may be."""
     if len(word) < _MIN_INFLECTED or not word[-1].isalpha():
         return []
     return [word.removesuffix(a) + b for a, b in _INFLECTIONS if word.endswith(a)]
 
 
 def _labelled(connection: Connection, named: BitMap) -> BitMap:
-    """A term's or an owner's title is in an entity of its own, and finds those that have it."""
+    """Return the entities that have one of the `named` as a term, tag, owner or domain."""
     labels = named & ids_of(connection, "type", *_FACET_OF) if named else named
     by_facet: dict[str, list[str]] = {}
     for row in by_id(connection, labels[:_MAX_LABELS]).values():
@@ -203,7 +210,7 @@ def _labelled(connection: Connection, named: BitMap) -> BitMap:
 
 
 def _groups(connection: Connection, tiers: Sequence[BitMap]) -> Iterator[BitMap]:
-    """Each tier by falling use, and then assets before what describes them."""
+    """Yield each tier by falling use, and then assets before what describes them."""
     bands = [*reversed(sets_starting(connection, USES).values())]
     assets = ids_of(connection, "type", *(n for n, e in REGISTRY.entities.items() if e.asset))
     seen = BitMap()
@@ -256,14 +263,17 @@ def _matching_columns(aspects: Mapping[str, Any], words: Sequence[str]) -> list[
     for name, body in aspects.items():
         for column in body.get(REGISTRY.aspect(name).columns, ()):
             path, text = simple_path(column["fieldPath"]), column.get("description") or ""
-            own, told = _count_begun(words, path, 1), _count_begun(words, text, len(words))
-            if own or told == len(words):
-                scores[path] = max((own, told), scores.get(path, (0, 0)))
+            own, described = _count_begun(words, path, 1), _count_begun(words, text, len(words))
+            if own or described == len(words):
+                scores[path] = max((own, described), scores.get(path, (0, 0)))
     return sorted(scores, key=scores.__getitem__, reverse=True)[:_MAX_MATCHED_COLUMNS]
 
 
 def _count_begun(words: Sequence[str], text: str, needed: int) -> int:
-    """Splitting a text is the cost of a search, and most have too few of the words anywhere."""
+    """Count the words that begin a word of the text, or return 0 if fewer than `needed` can.
+
+    Splitting a text is the cost of a search, and most have too few of the words anywhere.
+    """
     if text.isascii() and sum(map(text.lower().__contains__, words)) < needed:
         return 0
     spaced = f" {' '.join(words_in(text))}"
@@ -273,7 +283,10 @@ def _count_begun(words: Sequence[str], text: str, needed: int) -> int:
 def _facets(
     connection: Connection, worded: BitMap, passing: Mapping[str, BitMap]
 ) -> dict[str, list[FacetValue]]:
-    """A facet's counts leave out its own filter, to show what another value would give."""
+    """Count the commonest values of each facet.
+
+    A facet's counts leave out its own filter, to show what another value would give.
+    """
     facets = {}
     for facet in facet_names() if worded else ():
         among = BitMap.intersection(worded, *(s for n, s in passing.items() if n != facet))

@@ -1,4 +1,4 @@
-"""An entity's history, as numbered versions with what changed in each."""
+"""Gives an entity's history as numbered versions, with what changed in each."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -55,7 +55,7 @@ def timeline(
     start: int | None = None,
     end: int | None = None,
 ) -> list[Version]:
-    """Oldest first. The numbers come from the whole history, whatever is asked for."""
+    """List an entity's versions, oldest first. The numbers come from the whole history."""
     urn, wanted = resolve(connection, name), {*map(_category, categories)}
     if start is not None:
         refuse_pruned(connection, start)
@@ -74,11 +74,12 @@ def timeline(
 
 
 def versions_of(connection: Connection, urn: str) -> Sequence[Row[Any]]:
+    """Return the stored versions of an entity, each with its run."""
     return connection.execute(_VERSIONS, {"urn": urn}).all()
 
 
 def numbered(urn: str, rows: Sequence[Row[Any]], bodies: Bodies) -> Iterator[tuple[int, Version]]:
-    """Each with its `seq`."""
+    """Yield each version with its `seq`, its number and its events."""
     states = [Snapshot(decode_digests(row.aspects), row.removed) for row in rows]
     bodies.fetch(digest for state in states for digest in state.aspects.values())
     before, number, carried = Snapshot(), (0, 0, 0), dict[str, Facts]()

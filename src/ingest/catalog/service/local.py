@@ -21,19 +21,16 @@ from ingest.catalog.read import (
     blame,
     browse,
     cards,
-    criteria,
-    doctor,
-    drawing,
     entities,
-    glossary,
+    filters,
+    health,
+    hierarchies,
     impact,
     incidents,
     lineage,
     names,
     relations,
     search,
-    statistics,
-    tasks,
     timeline,
 )
 from ingest.catalog.read.impact import Breakage
@@ -172,16 +169,15 @@ class LocalCatalog:
     series = _yields(entities.series_between)
     series_page = _reads(entities.series_page)
     series_pages = _reads(entities.series_pages)
-    newest_series = _reads(entities.newest_series)
 
     # Finding
     autocomplete = _reads(search.autocomplete)
     label_suggestions = _reads(search.label_suggestions)
     matching_text = _reads(search.matching_text)
     search = _reads(search.search)
-    ids_matching = _reads(criteria.ids_matching)
+    ids_matching = _reads(filters.ids_matching)
     browse = _reads(browse.browse)
-    glossary = _reads(glossary.glossary)
+    glossary = _reads(hierarchies.glossary)
 
     # References and lineage
     related = _reads(relations.related_to)
@@ -190,12 +186,12 @@ class LocalCatalog:
     ancestors = _reads(relations.ancestors_of)
     children = _reads(relations.children_of)
     tests = _reads(relations.tests_of)
-    tasks = _reads(tasks.tasks_of)
+    tasks = _reads(hierarchies.tasks_of)
     has_lineage = _reads(relations.has_lineage)
     neighbours = _reads(lineage.neighbours)
     traced_columns = _reads(lineage.traced_columns)
+    drawing = _reads(lineage.draw)
     lineage = _reads(lineage.lineage)
-    drawing = _reads(drawing.draw)
     impact = _reads(impact.impact_of)
 
     # History and upkeep
@@ -206,10 +202,10 @@ class LocalCatalog:
     count_changed = _reads(entities.count_changed)
     changes_of = _yields(entities.changes_of)
     pipelines = _reads(pipelines.list_pipelines)
-    doctor = _reads(doctor.diagnose)
-    census = _reads(statistics.census)
-    highlights = _reads(statistics.highlights)
-    analytics = _reads(statistics.analytics)
+    doctor = _reads(health.diagnose)
+    census = _reads(health.census)
+    highlights = _reads(health.highlights)
+    analytics = _reads(health.analytics)
     count_activity = _writes(activity.add_counts)
 
     # People's changes

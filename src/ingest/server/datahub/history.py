@@ -1,4 +1,4 @@
-"""Runs, rollback and the timeline, as DataHub's CLI reads them."""
+"""Serves runs, rollback and the timeline, as DataHub's CLI reads them."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -49,7 +49,7 @@ class TimelineQuery(msgspec.Struct):
 
 @routes.add("POST /runs?action=list", "reader")
 def list_runs(call: Call, body: RunsRequest) -> Json:
-    """`rows` counts the entities that a run changed."""
+    """List runs, newest first. `rows` counts the entities that a run changed."""
     found = call.catalog.runs(offset=body.pageOffset, limit=body.pageSize) if body.pageSize else []
     return {
         "value": [{"runId": r.id, "rows": _changed(r), "timestamp": r.started_at} for r in found]
@@ -58,6 +58,7 @@ def list_runs(call: Call, body: RunsRequest) -> Json:
 
 @routes.add("POST /runs?action=describe", "reader")
 def describe_run(call: Call, body: DescribeRequest) -> Json:
+    """List the aspects that a run changed."""
     record, _ = call.catalog.run(body.runId, limit=0)
     end = body.start + body.count
     rows = _rows(record, call.catalog.changes_of(record.id, limit=end, detailed=False))
@@ -66,7 +67,7 @@ def describe_run(call: Call, body: DescribeRequest) -> Json:
 
 @routes.add("POST /runs?action=rollback", "admin", "long")
 def rollback(call: Call, body: RollbackRequest) -> Json:
-    """It is exact, so `safe` makes no difference and no entity is unsafe."""
+    """Roll a run back. That is exact, so `safe` makes no difference and no entity is unsafe."""
     result = call.catalog.switch(body.runId, live=False, dry_run=body.dryRun, by=call.by)
     aspects = sum(len(change.aspects) for change in result.changes)
     rows = [*islice(_rows(result.runs[0], result.changes), _LISTED_ROWS)] if result.runs else []
@@ -76,6 +77,7 @@ def rollback(call: Call, body: RollbackRequest) -> Json:
 
 @routes.add("GET /openapi/v2/timeline/v1/{urn:path}", "reader")
 def timeline(call: Call, query: TimelineQuery) -> list[Json]:
+    """List an entity's versions as DataHub's change transactions."""
     categories, end = [*filter(None, query.categories.split(","))], query.endTime
     try:
         versions = call.catalog.timeline(

@@ -1,4 +1,4 @@
-"""Reading DataHub's proposals and snapshots, which come by REST and by Kafka."""
+"""Reads DataHub's proposals and snapshots, which come by REST and by Kafka."""
 
 import re
 from typing import Any, NamedTuple
@@ -34,7 +34,7 @@ class Proposal(NamedTuple):
 
 
 def read_proposal(entry: Any) -> Proposal:
-    """One with no records is accepted and has no effect."""
+    """Check a proposal or snapshot. One that gives no records is accepted and has no effect."""
     if isinstance(entry, dict) and isinstance(text := entry.get("systemMetadata"), str):
         # As `datahub put --run-id` sends it.
         entry = entry | {"systemMetadata": _system_in(text)}
@@ -54,7 +54,7 @@ def read_proposal(entry: Any) -> Proposal:
 
 
 def unescaped(value: Any) -> Any:
-    """In a single proposal, DataHub's client escapes what is not ASCII once too often."""
+    """Undo the second escaping that DataHub's client gives non-ASCII text in a single proposal."""
     if isinstance(value, dict):
         return {key: v if key == "aspect" else unescaped(v) for key, v in value.items()}
     return _ESCAPE.sub(_character, value) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""Entities, aspects and time series, in DataHub's envelopes."""
+"""Serves entities, aspects and time series in DataHub's envelopes."""
 
 import json
 from itertools import islice
@@ -9,8 +9,7 @@ from ingest.api.errors import ConfigError, NotFoundError
 from ingest.catalog import PAGE, Condition, checked
 from ingest.model import Json
 from ingest.model.registry import values_at
-from ingest.server.datahub.filters import Filter, conditions_in
-from ingest.server.datahub.names import key_aspect, record_name
+from ingest.server.datahub.vocabulary import Filter, conditions_in, key_aspect, record_name
 from ingest.server.decoding import check_batch
 from ingest.server.limits import Limit, Milliseconds, Text
 from ingest.server.routing import Call, Routes
@@ -41,6 +40,7 @@ class SeriesRequest(msgspec.Struct):
 
 @routes.add("GET /aspects/{urn:path}", "reader")
 def get_aspect(call: Call, query: AspectQuery) -> Json:
+    """Return the newest version of one aspect."""
     if query.version:
         raise ConfigError("Only version 0, the newest, can be read here. Use the timeline.")
     found = _aspects_of(call, [query.urn], {query.aspect}).get(query.urn, {})
@@ -51,7 +51,7 @@ def get_aspect(call: Call, query: AspectQuery) -> Json:
 
 @routes.add("GET /entitiesV2/{urn:path}", "reader")
 def get_entity(call: Call, query: EntityQuery) -> Json:
-    """As in DataHub, an unknown entity has its key and nothing else."""
+    """Return an entity's aspects. As in DataHub, an unknown one has its key and nothing else."""
     names = {*query.aspects.removeprefix("List(").removesuffix(")").split(",")} - {""}
     found = _aspects_of(call, [query.urn], names or None).get(query.urn)
     aspects = {
@@ -63,6 +63,7 @@ def get_entity(call: Call, query: EntityQuery) -> Json:
 
 @routes.add("POST /openapi/v3/entity/{type}/batchGet", "reader")
 def batch_get(call: Call, body: list[Json]) -> list[Json]:
+    """Return the wanted aspects of several entities."""
     check_batch(len(body), "entities")
     if not all(isinstance(entity.get("urn"), str) for entity in body):
         raise ConfigError("Each entity needs its `urn`.")
@@ -77,6 +78,7 @@ def batch_get(call: Call, body: list[Json]) -> list[Json]:
 
 @routes.add("POST /aspects?action=getTimeseriesAspectValues", "reader")
 def get_series(call: Call, body: SeriesRequest) -> Json:
+    """Return the values of a time series that pass the filter, newest first."""
     end = None if body.endTimeMillis is None else body.endTimeMillis + 1
     stored = call.catalog.series(checked(body.urn), body.aspect, body.startTimeMillis, end)
     groups = conditions_in(body.filter.groups if body.filter else None)
@@ -89,7 +91,7 @@ def get_series(call: Call, body: SeriesRequest) -> Json:
 
 
 def _aspects_of(call: Call, urns: list[str], names: set[str] | None) -> dict[str, Json]:
-    """Of those that exist, with their keys."""
+    """Return the aspects, keys included, of those entities that exist."""
     rows = [row for row in call.catalog.rows(map(checked, urns)).values() if row.exists]
     found = call.catalog.aspects_of(rows, names)
     return {urn: dict([key_aspect(urn)]) | aspects for urn, aspects in found.items()}

@@ -15,8 +15,7 @@ from ingest.catalog import FACET_OF_FIELD, PAGE, Hit, LocalCatalog, Results, sho
 from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of, platform_urn
-from ingest.server.datahub.filters import Disjunction, Filter, conditions_in
-from ingest.server.datahub.names import enum_name
+from ingest.server.datahub.vocabulary import Disjunction, Filter, conditions_in, enum_name
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.routing import Call, Routes, Strict
 
@@ -54,6 +53,7 @@ class Search(msgspec.Struct):
 
 @routes.add("POST /entities?action=search", "reader")
 def search_entities(call: Call, body: Search) -> Json:
+    """Return the URNs that match a Rest.li search."""
     among = call.catalog.ids_matching(
         [body.entity], conditions_in(body.filter.groups), deleted=False
     )
@@ -70,6 +70,7 @@ def answer(
     fragments: Mapping[str, graphql.FragmentDefinitionNode],
     variables: Json,
 ) -> Json:
+    """Return the data for one of the GraphQL `FIELDS`."""
     given = {
         a.name.value: value_from_ast_untyped(a.value, variables) for a in field.arguments or ()
     }
@@ -164,7 +165,7 @@ def _entity(hit: Hit, aspects: Json) -> Json:
 def _selected(
     value: Any, node: graphql.FieldNode, fragments: Mapping[str, Any], room: Iterator[int]
 ) -> Any:
-    """What the query asks for, with null for what we do not have."""
+    """Return what the query asks for, with null for what we do not have."""
     if next(room, None) is None:
         raise ConfigError(f"A search may give {_MAX_VALUES:,} values at most. Ask for fewer.")
     if isinstance(value, list):

@@ -25,6 +25,7 @@ _LISTED = 100
 
 @routes.add("GET /config", None)
 def config(call: Call) -> Json:
+    """Answer the handshake, and say that this is `ingest serve`."""
     # With no `versions`, DataHub's client keeps to the calls that every server has.
     return {
         "noCode": "true",
@@ -62,6 +63,7 @@ class _Aspect(msgspec.Struct):
 
 @routes.add("POST /aspects?action=ingestProposal", "editor")
 def ingest_proposal(call: Call, body: One) -> PendingPush | Json:
+    """Store one proposal, which may be the client's soft delete or its undoing."""
     entry = unescaped(body.proposal) if call.is_from_datahub else body.proposal
     if (proposal := read_proposal(entry)).is_soft_delete:
         return {"value": _soft_delete(call, proposal.urn)}
@@ -71,7 +73,7 @@ def ingest_proposal(call: Call, body: One) -> PendingPush | Json:
 
 
 def _undelete(call: Call, proposal: Proposal) -> PendingPush:
-    """A repeated value flips nothing, so the caller's earlier one is taken back first."""
+    """Take back the caller's earlier status first, as a repeated one would change nothing."""
     origin = call.origin(_VIA, proposal.pipeline, f"undelete-{secrets.token_hex(4)}")
     pushes = []
     for records in ([Record("status", None, "DELETE")], proposal.records):
@@ -82,22 +84,26 @@ def _undelete(call: Call, proposal: Proposal) -> PendingPush:
 
 @routes.add("POST /aspects?action=ingestProposalBatch", "editor")
 def ingest_batch(call: Call, body: Batch) -> PendingPush | Json:
+    """Store proposals, all or none."""
     return _pending(call, body.proposals)
 
 
 @routes.add("POST /entities?action=ingest", "editor")
 def ingest_snapshot(call: Call, body: Snapshot) -> PendingPush | Json:
+    """Store the aspects of a snapshot."""
     entry = {"proposedSnapshot": body.entity.value, "systemMetadata": body.systemMetadata}
     return _pending(call, [entry])
 
 
 @routes.add("POST /openapi/v3/entity/{type}", "editor")
 def upsert_entities(call: Call, query: EntityType, body: list[Json]) -> PendingPush | Json:
+    """Store aspects that come in OpenAPI v3's form."""
     return _pending(call, [*_proposals(query.type, body, "UPSERT")])
 
 
 @routes.add("PATCH /openapi/v3/entity/{type}", "editor")
 def patch_entities(call: Call, query: EntityType, body: list[Json]) -> PendingPush | Json:
+    """Store patches that come in OpenAPI v3's form."""
     return _pending(call, [*_proposals(query.type, body, "PATCH")])
 
 
@@ -167,6 +173,7 @@ def _soft_delete(call: Call, urn: str) -> str:
 
 @routes.add("POST /entities?action=delete", "admin", "write")
 def delete(call: Call, body: Delete) -> Json:
+    """Hard-delete an entity, or delete values of its time series."""
     # DataHub's range has its end in it.
     start, end = (
         body.startTimeMillis,
@@ -184,11 +191,13 @@ def delete(call: Call, body: Delete) -> Json:
 
 @routes.add("DELETE /openapi/v3/entity/{type}/{urn:path}", "admin", "write")
 def delete_entity(call: Call, query: Entity) -> Json:
+    """Hard-delete an entity."""
     return delete(call, Delete(query.urn))
 
 
 @routes.add("POST /entities?action=deleteReferences", "admin", "write")
 def delete_references(call: Call, body: References) -> Json:
+    """Remove the references that other entities make to one."""
     found = call.catalog.unlink(call.person, checked(body.urn), dry_run=body.dryRun)
     listed = [
         {"relationship": each.relationship, "entity": each.source, "aspect": each.aspect}
@@ -198,7 +207,7 @@ def delete_references(call: Call, body: References) -> Json:
 
 
 def _delete(call: Call, request: DeleteRequest) -> DeletePreview:
-    """What is not there needs no deleting, and the client would take a 404 for a failure."""
+    """Delete what exists, and no error otherwise: the client takes a 404 for a failure."""
     try:
         preview = call.catalog.preview_delete(request)
     except NotFoundError:

@@ -1,4 +1,4 @@
-"""Refusing a query that is too deep or too costly, before any of it runs."""
+"""Refuses a query that is too deep or too costly, before any of it runs."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -23,7 +23,10 @@ _MAX_OFFSET = 10_000_000
 def check_size(
     operation: g.OperationDefinitionNode, fragments: Mapping[str, Any], most: int
 ) -> None:
-    """It needs no valid document, so it can come before the validation, whose time it bounds."""
+    """Refuse an operation that is too deep, or has more than `most` fields.
+
+    It needs no valid document, so it can come before the validation, whose time it bounds.
+    """
     pending, count = [(operation.selection_set, 0)], 0
     while pending:
         selections, depth = pending.pop()
@@ -45,7 +48,10 @@ def check_cost(
     fragments: Mapping[str, Any],
     variables: Json,
 ) -> None:
-    """Each field costs 1, times the `limit` of every field that it is inside."""
+    """Refuse a valid operation that costs too much.
+
+    Each field costs 1, times the `limit` of every field that it is inside.
+    """
     defaults = {
         each.variable.name.value: value_from_ast_untyped(each.default_value)
         for each in operation.variable_definitions or ()
@@ -125,5 +131,5 @@ def _inside(node: Any, fragments: Mapping[str, Any]) -> g.SelectionSetNode | Non
 
 
 def _is_type_reference(node: Any) -> bool:
-    """The usual introspection query unwraps types to a greater depth."""
+    """Return whether a node unwraps a type, which the usual introspection does to a great depth."""
     return not isinstance(node, g.FieldNode) or node.name.value in ("ofType", "kind", "name")

@@ -1,4 +1,4 @@
-"""POST /api/graphql."""
+"""Parses, limits and runs a GraphQL operation, in one transaction."""
 
 from typing import Annotated, Any
 
@@ -9,10 +9,10 @@ from ingest.api.errors import ConfigError, IngestError
 from ingest.model import Json, ModelError
 from ingest.server.datahub import search as datahub
 from ingest.server.errors import failure_of
-from ingest.server.explorers import graphiql_page
 from ingest.server.graphql import cost
 from ingest.server.graphql.loading import MAX_OBJECTS, Loader, TooManyObjects
 from ingest.server.graphql.schema import current_schema, default_resolver
+from ingest.server.openapi import graphiql_page
 from ingest.server.routing import Call, Reply, Routes, json_reply
 
 routes, pages = Routes("/api", "GraphQL"), Routes("/api")
@@ -37,6 +37,7 @@ class _Failed(Exception):
 
 @pages.add("GET /graphql", None)
 def graphiql(call: Call) -> Reply:
+    """Show GraphiQL."""
     return graphiql_page()
 
 
@@ -108,5 +109,5 @@ def _execute(call: Call, body: Operation) -> Any:
 
 
 def _only_used(document: g.DocumentNode, operation: g.OperationDefinitionNode) -> g.DocumentNode:
-    """The rest has not been measured, and could make the validation slow."""
+    """Drop what the operation does not use, which is unmeasured and could slow the validation."""
     return g.separate_operations(document)[operation.name.value if operation.name else ""]

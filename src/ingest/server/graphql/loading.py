@@ -1,44 +1,60 @@
-"""Loading for all the entities that a query reaches by one path at once, and not for each."""
+"""Loads a field at once for all the entities that a query reaches by one path."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
 
 from ingest.catalog import Card, Current, LocalCatalog, Relations, card_of
 from ingest.model import Json
 from ingest.model.registry import Direction, values_at
 
 MAX_OBJECTS = 100_000
-_T = TypeVar("_T")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class TooManyObjects(BaseException):
-    """Not an `Exception`, or it would end one field and let the query go on."""
+    """Ends a query that reaches too many objects. An `Exception` would end only one field."""
 
 
 class Loader:
-    """One query's transaction."""
+    """Holds one operation's transaction and caller, and counts the objects that it reaches."""
 
     def __init__(self, catalog: LocalCatalog, person: str) -> None:
         self.catalog, self.person = catalog, person
         self._objects = 0
 
     def spend(self, objects: int) -> None:
+        """Count objects against the limit."""
         self._objects += objects
         if self._objects > MAX_OBJECTS:
             raise TooManyObjects
 
     def entities(self, urns: Iterable[str]) -> list["Entity"]:
+        """Return these entities as the members of a new group."""
         urns = [*urns]
         return Group(self, urns).members(urns)
 
 
+def _once(load: _Method) -> _Method:
+    """Make a method of a group load only once for the same arguments."""
+
+    def remembered(group: "Group", *args: Hashable, **kwargs: Hashable) -> Any:
+        if (key := (load, args, *kwargs.items())) not in group.loaded:
+            group.loaded[key] = load(group, *args, **kwargs)
+        return group.loaded[key]
+
+    return cast(_Method, remembered)
+
+
 class Group:
+    """Holds the entities that a query reaches by one path, and loads each field for all of them."""
+
     def __init__(self, loader: Loader, urns: Iterable[str]) -> None:
         self.loader, self._catalog, self._urns = loader, loader.catalog, {*urns}
-        self._loaded: dict[Hashable, Any] = {}
+        self.loaded: dict[Hashable, Any] = {}
 
     def members(self, urns: Iterable[str]) -> list["Entity"]:
+        """Return these entities as members of this group."""
         found = [Entity(urn, self) for urn in urns]
         self.loader.spend(len(found))
         return found
@@ -49,55 +65,45 @@ class Group:
         found = self._catalog.rows(self._urns)
         return {urn: found.get(urn) or Current(0, urn) for urn in self._urns}
 
+    @_once
     def aspects(self, names: tuple[str, ...] | None) -> dict[str, Json]:
-        return self._once(names, lambda: self._catalog.aspects_of(self.rows.values(), names))
+        """Return each entity's aspects of these names, or all of them."""
+        return self._catalog.aspects_of(self.rows.values(), names)
 
+    @_once
     def targets(self, aspect: str, path: str) -> "Group":
-        """Of what these entities name there."""
+        """Return the group of what these entities name in a field."""
+        bodies, at = self.aspects((aspect,)).values(), f"{aspect}.{path}"
+        return Group(self.loader, (urn for body in bodies for urn in values_at(body, at)))
 
-        def load() -> Group:
-            bodies, at = self.aspects((aspect,)).values(), f"{aspect}.{path}"
-            return Group(self.loader, (urn for body in bodies for urn in values_at(body, at)))
-
-        return self._once(("targets", aspect, path), load)
-
+    @_once
     def related(
         self, incoming: bool, names: tuple[str, ...], offset: int, limit: int
     ) -> tuple[dict[int, Relations], "Group"]:
-        def load() -> tuple[dict[int, Relations], Group]:
-            ids = {row.id for row in self.rows.values()}
-            pages = self._catalog.related_to_each(ids, incoming, names, offset, limit)
-            return pages, Group(self.loader, (e.urn for p in pages.values() for e in p.entities))
+        """Return a page of references for each entity's id, and the group of their other ends."""
+        ids = {row.id for row in self.rows.values()}
+        pages = self._catalog.related_to_each(ids, incoming, names, offset, limit)
+        return pages, Group(self.loader, (e.urn for p in pages.values() for e in p.entities))
 
-        return self._once(("related", incoming, names, offset, limit), load)
-
+    @_once
     def neighbours(
         self, direction: Direction, offset: int, limit: int
     ) -> tuple[dict[str, tuple[int, list[str]]], "Group"]:
-        """For each entity, how many it has and a page of them."""
+        """Return each entity's number of neighbours and a page of them, and the pages' group."""
+        found = self._catalog.neighbours(self._urns, direction)
+        pages = {urn: (len(all_), sorted(all_)[offset:][:limit]) for urn, all_ in found.items()}
+        return pages, Group(self.loader, (urn for _, page in pages.values() for urn in page))
 
-        def load() -> tuple[dict[str, tuple[int, list[str]]], Group]:
-            found = self._catalog.neighbours(self._urns, direction)
-            pages = {urn: (len(all_), sorted(all_)[offset:][:limit]) for urn, all_ in found.items()}
-            return pages, Group(self.loader, (urn for _, page in pages.values() for urn in page))
-
-        return self._once((direction, offset, limit), load)
-
+    @_once
     def series(self, aspect: str, offset: int, limit: int) -> dict[str, list[Json]]:
-        """Newest first."""
-
+        """Return a page of each entity's time series, newest first."""
         page = slice(offset, offset + limit)
-        load = partial(self._catalog.series_pages, self._urns, aspect, page, self.loader.spend)
-        return self._once(("series", aspect, offset, limit), load)
-
-    def _once(self, key: Hashable, load: Callable[[], _T]) -> _T:
-        if key not in self._loaded:
-            self._loaded[key] = load()
-        found: _T = self._loaded[key]
-        return found
+        return self._catalog.series_pages(self._urns, aspect, page, self.loader.spend)
 
 
 class Entity:
+    """Stands for an entity in a result. Its group loads its fields."""
+
     def __init__(self, urn: str, group: Group) -> None:
         self.urn, self.group = urn, group
 
@@ -106,9 +112,11 @@ class Entity:
         return card_of(self.group.rows[self.urn])
 
     def aspect(self, name: str) -> Any:
+        """Return an aspect's body, if the entity has it."""
         return self.group.aspects((name,))[self.urn].get(name)
 
     def named_in(self, aspect: str, path: str) -> list["Entity"]:
+        """Return the entities that a field of an aspect names."""
         urns = dict.fromkeys(values_at(self.aspect(aspect), path))
         return self.group.targets(aspect, path).members(urns)
 

@@ -1,4 +1,4 @@
-"""What answers the fields of base.graphql. The root value of a query is its `Loader`."""
+"""Answers the fields of base.graphql. The root value of an operation is its `Loader`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -67,6 +67,7 @@ ENTITY: Resolvers = {
 
 
 def entity(loader: Loader, urn: str, among: str = "") -> Entity | None:
+    """Return the entity that a name means, if any. `among` is a regex for the start of its URN."""
     try:
         urn = loader.catalog.resolve(urn, among)
         return loader.entities([loader.catalog.find(urn, referred=True).urn])[0]

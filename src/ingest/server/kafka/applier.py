@@ -1,4 +1,4 @@
-"""Applying a batch of messages to the catalog exactly once."""
+"""Applies batches of Kafka messages to the catalog exactly once."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from ingest.server.pushes import PushBuilder
 
 
 class Message(NamedTuple):
-    """A message."""
+    """A Kafka message, with its place in the topic."""
 
     partition: int
     offset: int
@@ -27,6 +27,7 @@ class Counts(NamedTuple):
     dead: int = 0
 
     def plus(self, other: "Counts") -> "Counts":
+        """Return the sums of these counts and the others."""
         return Counts(*(a + b for a, b in zip(self, other, strict=True)))
 
 
@@ -48,7 +49,7 @@ class Applier:
         self._decode, self._send_dead_letters = decode, send_dead_letters
 
     def apply(self, messages: Sequence[Message]) -> Counts:
-        """Some faults show only against what is stored. Halving the batch finds those."""
+        """Apply a batch. Some faults show only against what is stored; halving finds those."""
         try:
             return self._apply(messages, {})
         except (ModelError, ConfigError) as error:
@@ -86,7 +87,7 @@ class Applier:
         return Counts(len(fresh) - len(dead), len(messages) - len(fresh), len(dead))
 
     def positions(self) -> dict[int, Position]:
-        """The catalog's position in each partition that it has read."""
+        """Return the catalog's position in each partition that it has read."""
         return self._catalog.positions(self._group, self._topic)
 
     def skip_to(self, offsets: Mapping[int, int]) -> None:

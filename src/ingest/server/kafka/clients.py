@@ -1,4 +1,4 @@
-"""Kafka clients from the settings."""
+"""Makes Kafka clients from the settings."""
 
 import logging
 from typing import Any
@@ -13,7 +13,7 @@ _SECONDS_TO_CONNECT = 15
 
 
 def new_client(kind: Any, kafka: Kafka, defaults: Json, fixed: Json | None = None) -> Any:
-    """A `Producer` or a `Consumer`. The settings override `defaults`, but not `fixed`."""
+    """Return a `Producer` or a `Consumer`. The settings override `defaults`, but not `fixed`."""
     # Its log goes to standard error, past the masking of secrets.
     silent = logging.Logger("librdkafka", logging.CRITICAL + 1)
     own = {"bootstrap.servers": kafka.bootstrap, "logger": silent}
@@ -25,6 +25,7 @@ def new_client(kind: Any, kafka: Kafka, defaults: Json, fixed: Json | None = Non
 
 
 def connected(kind: Any, kafka: Kafka, defaults: Json, fixed: Json | None = None) -> Any:
+    """Return `new_client` once it has reached a broker."""
     client = new_client(kind, kafka, defaults, fixed)
     try:
         client.list_topics(timeout=_SECONDS_TO_CONNECT)

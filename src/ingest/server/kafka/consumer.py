@@ -1,4 +1,4 @@
-"""A member of a consumer group. The group shares out partitions, and the catalog keeps offsets."""
+"""Consumes a topic in a group. The group shares out partitions, and the catalog keeps offsets."""
 
 import json
 import threading
@@ -42,6 +42,8 @@ class Subscription(NamedTuple):
 
 
 class Member:
+    """Reads its share of a topic, applies it to the catalog, and sends on the dead letters."""
+
     def __init__(self, catalog: LocalCatalog, kafka: Kafka, subscription: Subscription) -> None:
         self._catalog, self._kafka, self._subscription = catalog, kafka, subscription
         self.counts = Counts()
@@ -52,6 +54,7 @@ class Member:
         self._assigned: set[int] | None = None
 
     def run(self, *, until_caught_up: bool = False) -> None:
+        """Consume until `stop` is set, or with `until_caught_up` to the end of the topic."""
         kafka, (topic, group, _) = self._kafka, self._subscription
         with ExitStack() as stack:
             self._producer = connected(Producer, kafka, _PRODUCER_DEFAULTS)

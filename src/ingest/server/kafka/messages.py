@@ -1,4 +1,4 @@
-"""A Kafka message's value as a proposal, whether it is Avro or JSON."""
+"""Decodes a Kafka message's value into a proposal, whether it is Avro or JSON."""
 
 import io
 import json
@@ -21,6 +21,8 @@ class UnknownSchemaError(ModelError):
 
 
 class Decoder:
+    """Decodes values, and asks `schema_text` once for each Avro schema."""
+
     def __init__(self, schema_text: Callable[[int], str | None]) -> None:
         self._schema_text = schema_text
         self._schemas: dict[int, Any] = {}

@@ -1,4 +1,4 @@
-"""Where to read each partition from: the catalog's position counts, and not the group's."""
+"""Chooses where to read each partition from: the catalog's position counts, not the group's."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -43,7 +43,9 @@ class Offsets:
         *,
         from_end: bool,
     ) -> list[TopicPartition]:
-        """The partitions with their offsets. `from_end` is for those that nobody has read yet."""
+        """Return the partitions with their offsets. `from_end` is for those that nobody has read
+        yet.
+        """
         committed: dict[int, int] = {}
         with suppress(KafkaException):
             found = self._consumer.committed([*partitions], timeout=_SECONDS_TO_ASK)
@@ -79,7 +81,7 @@ class Offsets:
         return position if position > oldest else OFFSET_BEGINNING
 
     def _is_made_anew(self, number: int, stored: Position, oldest: int, end: int) -> bool:
-        """Whether the last message that the catalog has is of an earlier topic of this name."""
+        """Return whether the catalog's last message is of an earlier topic of this name."""
         if stored.offset >= end:
             return True
         if stored.offset < oldest:
@@ -94,7 +96,7 @@ class Offsets:
         return message.offset() == stored.offset and message.timestamp()[1] > stored.time
 
     def _range(self, number: int) -> tuple[int, int]:
-        """The partition's oldest offset, and the one after its newest."""
+        """Return the partition's oldest offset, and the one after its newest."""
         partition = TopicPartition(self._topic, number)
         while not self._stop.is_set():
             with suppress(KafkaException):

@@ -1,4 +1,4 @@
-"""From OpenLineage's names for datasets to the URNs that our sources give them."""
+"""Turns OpenLineage's names for datasets into the URNs that our sources give them."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -27,7 +27,7 @@ _UNDOTTED = ("kafka", "pubsub", "elasticsearch")
 
 
 class Datasets:
-    """For one event, whose column lineage may name a table by its files."""
+    """Names the datasets of one event, whose column lineage may name a table by its files."""
 
     def __init__(
         self,
@@ -39,12 +39,13 @@ class Datasets:
         self._tables = {(d.namespace, d.name): table for d in given if (table := _table_at(d))}
 
     def urn(self, given: Identifier) -> str:
+        """Return a dataset's URN, as the catalog spells it if it has it."""
         table = self._tables.get((given.namespace, given.name))
         urn = self._spelt(table or given, is_table=bool(table))
         return known.urn if (known := self._find(urn)) else urn
 
     def column(self, given: Identifier, name: str) -> str:
-        """As the table's schema spells it."""
+        """Return a column's URN, as the table's schema spells it."""
         known = self._find(urn := self.urn(given))
         paths = (known and known.columns) or []
         alike = {p for p in map(simple_path, paths) if p.lower() == name.lower()}
@@ -91,7 +92,7 @@ def _table_at(given: Dataset) -> Identifier | None:
 
 
 def aspects_from(urn: str, facets: DatasetFacets | None) -> Json:
-    """For a dataset that no source has described."""
+    """Return the aspects for a dataset that no source has described."""
     aspects: Json = {"status": {"removed": False}}
     if facets and facets.schema and facets.schema.fields:
         columns = {each["fieldPath"]: each for each in _columns(facets.schema.fields, "")}

@@ -1,4 +1,4 @@
-"""POST /api/v1/lineage. An event is a push of what its run has not said yet."""
+"""Receives OpenLineage events. Each becomes a push of what its run has not said yet."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,9 +14,15 @@ from ingest.model import Json
 from ingest.model.links import COLUMN_EDGES, holder_of
 from ingest.model.record import Record
 from ingest.server.errors import HttpError
-from ingest.server.openlineage import jobs
 from ingest.server.openlineage.datasets import Datasets, aspects_from
-from ingest.server.openlineage.events import Job, LineageEvent
+from ingest.server.openlineage.events import (
+    Job,
+    LineageEvent,
+    job_info,
+    ownership,
+    place_of,
+    task_order,
+)
 from ingest.server.pushes import PushBuilder
 from ingest.server.rest.parameters import PREFIX
 from ingest.server.routing import Call, Routes
@@ -60,6 +66,8 @@ def receive_event(call: Call, body: LineageEvent) -> Received:
 
 
 class _Translation:
+    """Turns one event into records, in view of what earlier events have said."""
+
     def __init__(
         self,
         catalog: LocalCatalog,
@@ -92,8 +100,8 @@ class _Translation:
         return self._builder
 
     def _job(self, job: Job) -> None:
-        event, place = self._event, jobs.place_of(self._event, job)
-        order, own_task = jobs.task_order(event, place), place.task()
+        event, place = self._event, place_of(self._event, job)
+        order, own_task = task_order(event, place), place.task()
         if len(order) > _MAX_TASKS:
             raise HttpError(
                 413, f"A DAG may have {_MAX_TASKS:,} tasks; this one has {len(order):,}."
@@ -102,9 +110,7 @@ class _Translation:
         self._load_standing([place.flow, *names])
         info = self._standing[place.flow].own.get("dataFlowInfo", {}) | {"name": place.flow_name}
         if place.is_pipeline:
-            self._add(
-                place.flow, {"dataFlowInfo": info | jobs.described(event), **jobs.ownership(event)}
-            )
+            self._add(place.flow, {"dataFlowInfo": info | job_info(event), **ownership(event)})
             self._note_status(place.flow, {})
             if order:
                 self._drop_tasks(place.flow, {*names})
@@ -122,12 +128,15 @@ class _Translation:
             if name in order:
                 flows["inputDatajobs"] = sorted({*map(place.task, order[name])})
             if urn == own_task and is_task:
-                info, more = info | jobs.described(event), jobs.ownership(event)
+                info, more = info | job_info(event), ownership(event)
                 flows |= self._data_flows(urn, flows)
             self._add(urn, {"dataJobInfo": info, "dataJobInputOutput": flows, **more})
 
     def _data_flows(self, task: str, before: Json) -> Json:
-        """Events add up, and a run that completes has the last word on what its task uses."""
+        """Return the task's inputs, outputs and column edges after this event.
+
+        Events add up, and a run that completes has the last word on what its task uses.
+        """
         now = {
             end: sorted({*map(self._names.urn, given)})
             for end, given in zip(_ENDS, (self._inputs, self._outputs), strict=True)
@@ -152,7 +161,7 @@ class _Translation:
         return flows | {COLUMN_EDGES: sorted(edges, key=lambda edge: edge.get("downstreams", []))}
 
     def _is_outdated(self, task: str) -> bool:
-        """Another run has completed since, as when a backfill's events come late."""
+        """Return whether another run has completed since, as when a backfill's events are late."""
         later = self._catalog.series(task, _STATUS, self._time + 1)
         own = self._event.run and self._event.run.runId
         return any(
@@ -161,7 +170,7 @@ class _Translation:
         )
 
     def _earlier_events(self, task: str) -> list[Json]:
-        """The stored events of this event's run."""
+        """Return the stored events of this event's run."""
         if self._event.run is None:
             return []
         run_id, since = self._event.run.runId, self._time - _USUAL_RUN
@@ -203,7 +212,7 @@ class _Translation:
             self._builder.add(self._origin, urn, [Record(_STATUS, value)])
 
     def _drop_tasks(self, flow: str, listed: set[str]) -> None:
-        """Those that the pipeline no longer has, if the event lists them all."""
+        """Soft-delete the tasks that the pipeline no longer lists."""
         gone = [urn for urn in self._catalog.children(flow) if urn not in listed]
         self._load_standing(gone)
         for urn in (urn for urn in gone if self._standing[urn].own):

@@ -1,4 +1,4 @@
-"""Styles, scripts and the logo."""
+"""Serves the styles, the scripts and the logo."""
 
 import hashlib
 from functools import cache
@@ -31,11 +31,13 @@ def _contents() -> dict[str, bytes]:
 
 @cache
 def versioned(name: str) -> str:
+    """Return a file's address, which changes when its content does."""
     return f"/static/{name}?v={hashlib.sha256(_contents()[name]).hexdigest()[:10]}"
 
 
 @routes.add("GET /static/{name}", None)
 def asset(call: Call, query: Asset) -> Reply:
+    """Return a file. A browser may keep it for a year if its address has the right version."""
     portal, name, seconds = call.settings.portal, query.name, 60
     if name == "accent.css":
         content = f":root {{ --brand: {portal.accent} }}".encode()

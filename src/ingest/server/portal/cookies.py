@@ -1,4 +1,4 @@
-"""The portal's cookies, and the forms that they vouch for."""
+"""Reads and sets the portal's cookies, and checks forms against them."""
 
 import hmac
 from collections.abc import Mapping
@@ -17,10 +17,12 @@ SESSION, VISITOR, ATTEMPT = "ingest_session", "ingest_visitor", "ingest_attempt"
 
 
 def cookie(headers: Mapping[str, str], name: str) -> str:
+    """Return a cookie's value, or blank."""
     return cookie_parser(headers.get("cookie", "")).get(name, "")
 
 
 def setting(portal: Portal, name: str, value: str, seconds: int) -> tuple[str, str]:
+    """Return the header that sets a cookie for so many seconds."""
     jar = SimpleCookie({name: value})
     jar[name].update({"path": "/", "max-age": str(seconds), "samesite": "Lax"})
     jar[name]["httponly"], jar[name]["secure"] = True, (portal.url or "").startswith("https:")
@@ -28,17 +30,21 @@ def setting(portal: Portal, name: str, value: str, seconds: int) -> tuple[str, s
 
 
 def form_token(visitor: str, session: str) -> str:
-    """Another site can make a browser send its cookies, but cannot read them."""
+    """Return the value that shows a form to be from our own page.
+
+    Another site can make a browser send its cookies, but cannot read them.
+    """
     return digest_of_secret(f"form {visitor} {session}")
 
 
 def visitor_name(headers: Mapping[str, str]) -> str | None:
-    """Where nobody signs in, a browser counts as a person."""
+    """Return a name for the browser, which counts as a person where nobody signs in."""
     visitor = cookie(headers, VISITOR)
     return f"visitor-{digest_of_secret(visitor)[:12]}" if visitor else None
 
 
 def decode_form(request: WorkRequest, kind: Any) -> Any:
+    """Return a form's fields as this kind, if it is from one of our pages."""
     if not request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
         raise HttpError(415, "This address takes a form from the portal's own pages.")
     # Browsers send each line end as CRLF.

@@ -1,17 +1,27 @@
-"""The forms that edit an entity or a column."""
+"""The forms by which people change things: edits, and raising and resolving incidents."""
 
 from typing import Literal
 
 import msgspec
 
-from ingest.catalog import EditKind, EditRequest, short_name
+from ingest.catalog import (
+    ACTIVE,
+    INCIDENT_KINDS,
+    MAX_TITLE,
+    RESOLVED,
+    EditKind,
+    EditRequest,
+    short_name,
+)
 from ingest.server.limits import Text
-from ingest.server.portal.rendering import address, redirect
+from ingest.server.portal.entity import About, EntityPage
+from ingest.server.portal.rendering import PageNumber, Pager, address, redirect, render
 from ingest.server.routing import Call, Reply, Routes, Strict
 
 routes = Routes(pages=True)
 
 _SUGGESTIONS = 10
+_LISTED = 30
 
 
 class Change(Strict):
@@ -32,6 +42,7 @@ class Typed(msgspec.Struct):
 
 @routes.add("POST /entity/edit", "editor", "write")
 def edit(call: Call, form: Change) -> Reply:
+    """Make one edit, and go back to the page that it came from."""
     value = form.value.rstrip() if form.kind == "description" else form.value.strip()
     request = EditRequest(
         form.kind, value, form.remove, form.detail.strip() or None, form.shown or None
@@ -43,6 +54,66 @@ def edit(call: Call, form: Change) -> Reply:
 
 @routes.add("GET /entity/suggestions", "reader")
 def suggestions(call: Call, query: Typed) -> dict[str, str]:
-    """What to type, and the title. Most tags and owners are only referred to."""
+    """Return the labels like what has been typed, each as what to type and its title."""
     cards = call.catalog.label_suggestions(query.kind, query.q, _SUGGESTIONS)
     return {short_name(card.urn): card.name for card in cards}
+
+
+class Listed(msgspec.Struct):
+    resolved: bool = False
+    page: PageNumber = 1
+
+
+class Raising(Strict):
+    urn: Text
+    title: Text
+    kind: Text = INCIDENT_KINDS[0]
+    description: str = ""
+
+
+class Resolving(Strict):
+    urn: Text
+    at: Text = ""
+    """The entity whose page the person is on."""
+    message: str = ""
+    reopen: bool = False
+
+
+@routes.add("GET /incidents", "reader")
+def all_incidents(call: Call, query: Listed) -> Reply:
+    """Show the active incidents, or the resolved ones."""
+    newest_first = [*call.catalog.incidents_in_state(RESOLVED if query.resolved else ACTIVE)][::-1]
+    pager = Pager(query.page, _LISTED, len(newest_first))
+    found = call.catalog.load_incidents(newest_first[pager.part])
+    values = {"incidents": found, "pager": pager, "resolved": query.resolved}
+    return render(call, "incidents", "Incidents", **values)
+
+
+@routes.add("GET /entity/incidents", "reader")
+def of_entity(call: Call, query: About) -> Reply:
+    """Show an entity's active incidents, those upstream of it, and its past ones."""
+    page = EntityPage(call, query)
+    active, upstream = call.catalog.active_incidents(page.ids)
+    past = call.catalog.incidents_on(page.ids) - active
+    ids = [id for each in (active, upstream, past) for id in [*each][::-1]]
+    pager = Pager(query.page, _LISTED, len(ids))
+    found = call.catalog.load_incidents(ids[pager.part])
+    values = {"incidents": found, "pager": pager, "kinds": INCIDENT_KINDS, "max_title": MAX_TITLE}
+    return page.render("entity_incidents", "Incidents", **values)
+
+
+@routes.add("POST /incidents", "editor", "write")
+def raise_one(call: Call, form: Raising) -> Reply:
+    """Raise an incident."""
+    done = call.catalog.raise_incident(
+        call.person, form.urn, form.title, form.description, form.kind
+    )
+    return redirect(address("/entity/incidents", urn=form.urn, done=done.run_id))
+
+
+@routes.add("POST /incidents/resolve", "editor", "write")
+def resolve_one(call: Call, form: Resolving) -> Reply:
+    """Resolve or reopen an incident."""
+    done = call.catalog.set_incident(call.person, form.urn, form.message, active=form.reopen)
+    path = "/entity/incidents" if form.at else "/entity"
+    return redirect(address(path, urn=form.at or form.urn, done=done.run_id))

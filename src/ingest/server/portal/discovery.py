@@ -1,4 +1,4 @@
-"""The home page, search, browse and the glossary."""
+"""The pages for finding things: home, search, browse and the glossary."""
 
 from typing import Annotated
 
@@ -30,12 +30,14 @@ class Browse(msgspec.Struct):
 
 @routes.add("GET /", "reader")
 def home(call: Call) -> Reply:
+    """Show the home page."""
     values = call.catalog.highlights(_ON_HOME)
     return render(call, "home", "Home", runs=call.catalog.runs(limit=_ON_HOME), **values)
 
 
 @routes.add("GET /search", "reader")
 def search_page(call: Call, query: Search) -> Reply:
+    """Show search results, and count the search."""
     filters, offset = filters_in(query.filter), (query.page - 1) * _HITS
     results = call.catalog.search(query.q, filters, offset=offset, limit=_HITS)
     chosen = [pair.partition("=") for pair in query.filter]
@@ -62,6 +64,7 @@ def search_page(call: Call, query: Search) -> Reply:
 
 @routes.add("GET /completions", "reader")
 def completions(call: Call, query: Search) -> list[dict[str, str]]:
+    """Return what the search box offers for half-typed words."""
     # A half-typed search is no error.
     typed = " ".join(query.q.split()[:_COMPLETED_WORDS])[:_COUNTED_CHARACTERS]
     cards = call.catalog.autocomplete(typed, limit=_COMPLETIONS)
@@ -70,6 +73,7 @@ def completions(call: Call, query: Search) -> list[dict[str, str]]:
 
 @routes.add("GET /browse", "reader")
 def browse_page(call: Call, query: Browse) -> Reply:
+    """Show one level of the catalog's tree."""
     listing = call.catalog.browse(query.path, (query.page - 1) * _ENTRIES, _ENTRIES)
     root, steps = "/" * query.path.startswith("/"), [s for s in query.path.split("/") if s]
     trail = [(step, root + "/".join(steps[: at + 1])) for at, step in enumerate(steps)]
@@ -79,7 +83,10 @@ def browse_page(call: Call, query: Browse) -> Reply:
 
 @routes.add("GET /glossary", "reader")
 def glossary_page(call: Call, query: Browse) -> Reply:
-    """A large one shows its top level, and each group's page goes on from there."""
+    """Show the glossary.
+
+    A large one shows its top level, and each group's page goes on from there.
+    """
     roots = call.catalog.glossary()
     pager = Pager(query.page, _UNFOLDED_TERMS, len(roots))
     shown = roots[pager.part]

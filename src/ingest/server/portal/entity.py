@@ -1,28 +1,36 @@
-"""An entity's overview, its columns and its properties, for any type in the registry."""
+"""The pages about one entity: the head that all of them share, its overview and its columns."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+import msgspec
+
+from ingest.api.errors import NotFoundError
 from ingest.catalog import (
     INFO,
+    LABEL_TYPES,
     REFERENCE_FACETS,
     Blamed,
+    LocalCatalog,
+    RunRecord,
     SchemaColumn,
     card_of,
     columns_of,
     description_of,
+    facet_value,
     no_column,
 )
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
-from ingest.model.links import column_of, targets_in
+from ingest.model.links import column_of, holder_of, targets_in
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of
 from ingest.server.limits import Text
-from ingest.server.portal.entity_page import About, EntityPage
-from ingest.server.portal.rendering import Pager, address, redirect
+from ingest.server.portal.rendering import PageNumber, Pager, address, redirect, render
 from ingest.server.routing import Call, Reply, Routes
 
+_MAX_BANNERS = 3
 routes = Routes(pages=True)
 
 _COLUMNS, _ENTRIES, _RELATED = 200, 50, 12
@@ -38,6 +46,75 @@ _LABELLING = ("OwnedBy", "TaggedWith", "TermedWith", "AssociatedWith", "FromQuer
 _TOO_LONG_TO_LIST = ("schemaMetadata", "editableSchemaMetadata", "upstreamLineage", "inputFields")
 
 
+class About(msgspec.Struct):
+    urn: Text
+    page: PageNumber = 1
+    done: Text = ""
+    """The run that the person has just made."""
+
+
+class EntityPage:
+    """Loads an entity for any of its pages, and renders that page under the shared head."""
+
+    def __init__(self, call: Call, query: About) -> None:
+        self._call, self._query, self.catalog = call, query, call.catalog
+        self.row = self.catalog.find(holder_of(self.catalog.resolve(query.urn)), referred=True)
+        self.urn, self.card = self.row.urn, card_of(self.row)
+        self.aspects = self.catalog.aspects_of([self.row])[self.urn]
+        self.kind = REGISTRY.entity(self.card.type)
+        for platform in values_at(self.aspects, "dataPlatformInstance.platform"):
+            self.card.platform = self.card.platform or facet_value("platform", platform)
+        self.siblings = self.catalog.siblings(self.aspects)
+        self.ids = [self.row.id, *(row.id for row in self.siblings)]
+        self.series = self.catalog.series_names(self.urn)
+
+    @property
+    def is_declared(self) -> bool:
+        return self.card.type in REGISTRY.entities.keys() - REGISTRY.built_in_entities.keys()
+
+    @property
+    def is_editable(self) -> bool:
+        return self.row.exists or self.card.type in LABEL_TYPES
+
+    def columns(self) -> list[SchemaColumn]:
+        """Return the entity's columns, with people's notes and its siblings' descriptions."""
+        return columns_of(self.aspects, self.catalog.aspects_of(self.siblings).values())
+
+    def render(self, template: str, tab: str, /, **values: Any) -> Reply:
+        """Render a template with the head's values added. `tab` is the one to mark as open."""
+        catalog = self.catalog
+        own, inherited = catalog.active_incidents(self.ids)
+        # A pipeline's lineage is that of its tasks.
+        is_traceable = self.kind.asset and self.card.type != "dataFlow"
+        is_visit = tab == "Overview" and self._query.page == 1 and not self._query.done
+        return render(
+            self._call,
+            template,
+            tab,
+            [("view", self.urn)] if is_visit else [],
+            subject=self,
+            card=self.card,
+            siblings=[*map(card_of, self.siblings)],
+            ancestors=catalog.ancestors(self.row.id),
+            subtype=next(iter(values_at(self.aspects, "subTypes.typeNames")), None),
+            has_lineage=is_traceable or catalog.has_lineage(self.row.id),
+            test_count=len(catalog.tests(self.ids)),
+            own_count=len(own),
+            own=catalog.load_incidents(own[-_MAX_BANNERS:]),
+            inherited_count=len(inherited),
+            inherited=catalog.load_incidents(inherited[-_MAX_BANNERS:]),
+            done=just_done(catalog, self._query.done),
+            **values,
+        )
+
+
+def just_done(catalog: LocalCatalog, run_id: str) -> RunRecord | None:
+    """Return the run that the person has just made, if the address names one."""
+    with suppress(NotFoundError):
+        return catalog.find_run(run_id) if run_id else None
+    return None
+
+
 class Overview(About):
     q: Text = ""
     """Among its columns."""
@@ -49,6 +126,7 @@ class OneColumn(About, kw_only=True):
 
 @routes.add("GET /entity", "reader")
 def overview(call: Call, query: Overview) -> Reply:
+    """Show an entity's description, columns, labels and relations."""
     page = EntityPage(call, query)
     if column := column_of(call.catalog.resolve(query.urn)).name:
         return redirect(address("/entity/column", urn=page.urn, column=column))
@@ -95,6 +173,7 @@ def overview(call: Call, query: Overview) -> Reply:
 
 @routes.add("GET /entity/column", "reader")
 def column_page(call: Call, query: OneColumn) -> Reply:
+    """Show one column, or lead to the page that knows of it."""
     page = EntityPage(call, query)
     if not (columns := page.columns()):
         # The column is its dbt model's, or only lineage knows of it.
@@ -111,6 +190,7 @@ def column_page(call: Call, query: OneColumn) -> Reply:
 
 @routes.add("GET /entity/properties", "reader")
 def properties(call: Call, query: About) -> Reply:
+    """Show an entity's custom properties and its aspects."""
     page = EntityPage(call, query)
     custom: Json = {}
     for body in page.aspects.values():
@@ -145,7 +225,7 @@ def _borrowed_descriptions(
 
 
 def _owners(aspects: Json) -> dict[str, list[str]]:
-    """Each with their roles."""
+    """Return the owners, each with their roles."""
     roles: dict[str, list[str]] = {}
     for owner in values_at(aspects, "ownership.owners"):
         role = (owner.get("typeUrn") or owner["type"]).rpartition(":")[2]
@@ -154,7 +234,7 @@ def _owners(aspects: Json) -> dict[str, list[str]]:
 
 
 def _without_heading(name: str, body: Any) -> Any:
-    """Without what the page's head shows."""
+    """Return an aspect's body without what the page's head shows."""
     aspect = REGISTRY.aspect(name)
     return {key: v for key, v in body.items() if key not in (aspect.title, aspect.description)}
 
@@ -172,7 +252,7 @@ def _facts(aspects: Json) -> Json:
 
 
 def _relations(page: EntityPage) -> list[tuple[bool, Any]]:
-    """Direct references that nothing else on the page shows, and whether each is incoming."""
+    """List direct references that nothing else on the page shows, and whether each is incoming."""
     names = {
         relationship.name
         for aspect in REGISTRY.aspects.values()
@@ -188,13 +268,13 @@ def _relations(page: EntityPage) -> list[tuple[bool, Any]]:
 
 
 def _members(page: EntityPage, number: int) -> Json:
-    """What lies inside it, and what is labelled with it."""
+    """Return what lies inside it, and what is labelled with it."""
     catalog, offset, found = page.catalog, (number - 1) * _ENTRIES, dict[str, Any]()
     if page.card.type == "dataFlow":
         tasks = catalog.tasks(page.urn)
         pager = Pager(number, _COLUMNS, len(tasks))
         urns = [task.card.urn for task in tasks[pager.part]]
-        statuses = catalog.newest_series(urns, "runStatus", 1)
+        statuses = catalog.series_pages(urns, "runStatus", slice(1))
         return {"tasks": tasks[pager.part], "statuses": statuses, "pager": pager}
     inside = catalog.browse(page.urn, offset, _ENTRIES)
     found |= {"inside": inside.entities, "pager": Pager(number, _ENTRIES, inside.total)}

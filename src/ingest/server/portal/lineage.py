@@ -10,7 +10,7 @@ from ingest.catalog import Casualty, columns_of, short_name
 from ingest.model import Json
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
-from ingest.server.portal.entity_page import About, EntityPage
+from ingest.server.portal.entity import About, EntityPage
 from ingest.server.portal.text import csv_cell, kind_of
 from ingest.server.routing import Call, Reply, Routes
 
@@ -28,6 +28,7 @@ class Trace(About):
 
 @routes.add("GET /entity/lineage", "reader")
 def lineage_page(call: Call, query: Trace) -> Reply:
+    """Show the lineage page, with what lies downstream."""
     page = EntityPage(call, query)
     column, hits, total, is_cut = call.catalog.impact(page.urn, query.column, _SOUGHT, _LISTED)
     names = [each.path for each in columns_of(page.aspects)] or call.catalog.traced_columns(
@@ -40,6 +41,7 @@ def lineage_page(call: Call, query: Trace) -> Reply:
 
 @routes.add("GET /entity/graph", "reader")
 def graph(call: Call, query: Trace) -> Json:
+    """Return the graph that the page's script draws, with each node's kind in words."""
     drawing = call.catalog.drawing(query.urn, query.column, query.direction)
     kinds = {node.id: kind_of(node) for node in drawing.graph.nodes}
     return msgspec.structs.asdict(drawing) | {"kinds": kinds}
@@ -47,6 +49,7 @@ def graph(call: Call, query: Trace) -> Json:
 
 @routes.add("GET /entity/impact.csv", "reader")
 def impact_list(call: Call, query: Trace) -> Reply:
+    """Return all that lies downstream as a CSV file."""
     _, hits, _, is_cut = call.catalog.impact(query.urn, query.column, _EXPORTED)
     if is_cut:
         raise HttpError(413, f"Over {_EXPORTED:,} entities are downstream. Start further down.")

@@ -24,7 +24,7 @@ _ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 
 
 
 class Attempt(msgspec.Struct):
-    """It waits in a cookie while the person is at the provider."""
+    """One sign-in's secrets, which wait in a cookie while the person is at the provider."""
 
     next: str
     state: str = msgspec.field(default_factory=secrets.token_urlsafe)
@@ -42,6 +42,7 @@ class _Provider(msgspec.Struct):
 
 
 def authorization_url(oidc: Oidc, callback: str, attempt: Attempt) -> str:
+    """Return the provider's address that the person is sent to."""
     with _asking(oidc, callback) as (client, provider):
         url, _ = client.create_authorization_url(
             provider.authorization_endpoint, attempt.state, attempt.verifier, nonce=attempt.nonce
@@ -50,6 +51,7 @@ def authorization_url(oidc: Oidc, callback: str, attempt: Attempt) -> str:
 
 
 def claims_for(oidc: Oidc, callback: str, attempt: Attempt, code: str) -> Mapping[str, Any]:
+    """Exchange the provider's code, and return the verified claims about the person."""
     with _asking(oidc, callback) as (client, provider):
         token = client.fetch_token(
             provider.token_endpoint, code=code, code_verifier=attempt.verifier
@@ -69,6 +71,7 @@ def claims_for(oidc: Oidc, callback: str, attempt: Attempt, code: str) -> Mappin
 
 
 def caller_from(oidc: Oidc, claims: Mapping[str, Any]) -> Caller:
+    """Return the person with the highest role that the settings give them, or raise."""
     name, groups = claims.get(oidc.name_claim), claims.get(oidc.groups_claim)
     if not isinstance(name, str) or not name.isprintable() or not 0 < len(name.strip()) <= 200:
         raise HttpError(403, f"Your provider gave no usable `{oidc.name_claim}` claim.")
@@ -90,7 +93,7 @@ def caller_from(oidc: Oidc, claims: Mapping[str, Any]) -> Caller:
 
 
 def _folded(name: str) -> bytes:
-    """Only ASCII's case is ignored: in Unicode's lower case, the Kelvin sign is a `k`."""
+    """Lower only ASCII's case: in Unicode's lower case, the Kelvin sign is a `k`."""
     return name.encode().lower()
 
 

@@ -1,4 +1,4 @@
-"""PushBuilder analytics events in the listening process, so that no page waits for a write."""
+"""Gathers analytics events in the listening process, so that no page waits for a write."""
 
 import asyncio
 from collections import Counter
@@ -19,6 +19,8 @@ _FLUSH_SECONDS = 5
 
 
 class Recorder:
+    """Counts the portal's events, saves the counts now and then, and may forward each to Kafka."""
+
     def __init__(self, catalog: LocalCatalog, settings: Settings) -> None:
         self._catalog, self._portal = catalog, settings.portal
         self._pending = Counter[ActivityKey]()
@@ -32,6 +34,7 @@ class Recorder:
             self._producer = new_client(Producer, settings.kafka, {})
 
     def note(self, person: str | None, events: Iterable[tuple[ActivityKind, str]]) -> None:
+        """Count the events of one page, and the person who saw it."""
         if not self._portal.analytics:
             return
         for kind, subject in events:
@@ -43,6 +46,7 @@ class Recorder:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Keep saving the counts during the block, and once more at its end."""
         stop = asyncio.Event()
         saving = asyncio.create_task(self._keep_saving(stop))
         try:

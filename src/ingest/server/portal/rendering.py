@@ -1,4 +1,4 @@
-"""From a template to a reply."""
+"""Renders templates into replies."""
 
 import re
 import secrets
@@ -46,6 +46,8 @@ class EmptyForm(Strict):
 
 
 class Pager(NamedTuple):
+    """Says which of `total` items a page shows. Pages count from 1."""
+
     page: int
     size: int
     total: int
@@ -64,11 +66,13 @@ class Pager(NamedTuple):
 
 
 def address(path: str, /, **query: object) -> str:
+    """Return a path with those parameters that are not empty."""
     given = {name: value for name, value in query.items() if value not in (None, "", [])}
     return f"{path}?{urlencode(given, doseq=True, safe=':,', quote_via=quote)}" if given else path
 
 
 def redirect(target: str, *headers: tuple[str, str]) -> Reply:
+    """Return a reply that sends the browser on with a GET."""
     return Reply(status=303, media_type="text/plain", headers=[("Location", target), *headers])
 
 
@@ -80,7 +84,7 @@ def render(
     /,
     **values: Any,
 ) -> Reply:
-    """`section` is what analytics calls the page."""
+    """Render a template for the caller. `section` is what analytics calls the page."""
     request = call.request
     query = dict[str, list[str]]()
     for name, value in pairs_in(request.query):

@@ -1,4 +1,4 @@
-"""Signing in by a token or through a provider, and out again."""
+"""Signs people in by a token or through a provider, and out again."""
 
 import base64
 import hmac
@@ -48,6 +48,7 @@ class Callback(msgspec.Struct):
 
 @routes.add("GET /sign-in", None)
 def sign_in_page(call: Call, query: Onward) -> Reply:
+    """Show the sign-in form, or go on if the server asks for no token."""
     if not call.settings.oidc and not call.catalog.has_tokens():
         return redirect(query.target)
     return _form(call, query)
@@ -55,6 +56,7 @@ def sign_in_page(call: Call, query: Onward) -> Reply:
 
 @routes.add("POST /sign-in", None)
 def sign_in_by_token(call: Call, form: TokenForm) -> Reply:
+    """Open a session for a token's holder."""
     digest = digest_of_secret(form.token.strip())
     if (caller := call.catalog.token_holder(digest)) is None:
         reply = _form(call, form, "That token is not known, or has been revoked.")
@@ -66,6 +68,7 @@ def sign_in_by_token(call: Call, form: TokenForm) -> Reply:
 
 @routes.add("GET /sign-in/start", None, "long")
 def go_to_provider(call: Call, query: Start) -> Reply:
+    """Send the person to the provider."""
     # Importing Authlib would slow the start of every worker.
     from ingest.server.portal import oidc
 
@@ -81,6 +84,7 @@ def go_to_provider(call: Call, query: Start) -> Reply:
 
 @routes.add("GET /sign-in/callback", None, "long")
 def back_from_provider(call: Call, query: Callback) -> Reply:
+    """Open a session for the person whom the provider has sent back."""
     from ingest.server.portal import oidc
 
     settings = _oidc(call)
@@ -103,6 +107,7 @@ def back_from_provider(call: Call, query: Callback) -> Reply:
 
 @routes.add("POST /sign-out", "reader", "write")
 def sign_out(call: Call, form: EmptyForm) -> Reply:
+    """End the browser's session."""
     call.catalog.end_session(cookie(call.request.headers, SESSION))
     return redirect("/sign-in", setting(call.settings.portal, SESSION, "", 0))
 

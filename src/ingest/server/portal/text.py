@@ -1,4 +1,4 @@
-"""Untrusted text, made safe for a page or a spreadsheet. Pure."""
+"""Makes untrusted text safe for a page or a spreadsheet."""
 
 import re
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ def _opened_link(self: Any, tokens: Any, at: int, options: Any, env: Any) -> Any
 
 
 def _image(self: Any, tokens: Any, at: int, options: Any, env: Any) -> Any:
-    """An image would tell its host who is reading, so it becomes a link."""
+    """Render an image as a link, since it would tell its host who is reading."""
     source = tokens[at].attrGet("src")
     label = self.renderInlineAsText(tokens[at].children, options, env) or source
     if tokens[at].level or not source:
@@ -44,7 +44,7 @@ def _image(self: Any, tokens: Any, at: int, options: Any, env: Any) -> Any:
 
 
 def _cell(self: Any, tokens: Any, at: int, options: Any, env: Any) -> Any:
-    """Alignment would be an inline style, which the pages' policy refuses."""
+    """Render a cell without its alignment, an inline style that the pages' policy refuses."""
     tokens[at].attrs.clear()
     return self.renderToken(tokens, at, options, env)
 
@@ -64,13 +64,14 @@ _MARKDOWN = _markdown_reader()
 
 
 def markdown(text: str) -> Markup:
+    """Return Markdown as HTML, with no raw HTML and only web links."""
     if len(text) > _MAX_MARKDOWN or not _MAY_BE_MARKDOWN.search(text):
         return Markup("<p>{}</p>").format(text)
     return Markup(_MARKDOWN.render(text))
 
 
 def without_markdown(text: str) -> str:
-    """For a line in a list."""
+    """Return the plain text of Markdown, for a line in a list."""
     if not _MAY_BE_MARKDOWN.search(text := text[:2000]):
         return text
     inline = (
@@ -81,7 +82,7 @@ def without_markdown(text: str) -> str:
 
 
 def highlighted(text: str, words: Sequence[str]) -> Markup:
-    """Each part of a word that begins with one of `words`, as search splits them, is marked."""
+    """Mark each part of a word that begins with one of `words`, as search splits them."""
     pieces, done = list[str](), 0
     for run in _RUN.finditer(text) if words else ():
         at, plain = run.start(), "".join(runs_in(run[0]))
@@ -96,7 +97,7 @@ def highlighted(text: str, words: Sequence[str]) -> Markup:
 
 
 def excerpt(text: str, words: Sequence[str], length: int = 220) -> str:
-    """Around the first match."""
+    """Return the plain text around the first match."""
     text = " ".join(without_markdown(text).split())
     first = min((at for word in words if (at := text.lower().find(word)) >= 0), default=0)
     start = text.find(" ", first - length // 3) + 1 if first > length - 30 else 0
@@ -105,29 +106,33 @@ def excerpt(text: str, words: Sequence[str], length: int = 220) -> str:
 
 
 def breakable(name: str) -> Markup:
-    """A long name wraps at its dots and underscores."""
+    """Let a long name wrap at its dots and underscores."""
     return Markup(re.sub(r"([._])", r"\1<wbr>", str(escape(name))))
 
 
 def csv_cell(value: object) -> object:
+    """Return a value that a spreadsheet cannot take for a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def in_words(name: str) -> str:
-    """`Row count` for `rowCount`, and `Technical owner` for `TECHNICAL_OWNER`."""
+    """Return `Row count` for `rowCount`, and `Technical owner` for `TECHNICAL_OWNER`."""
     return _TYPE_NAMES.get(name) or _CAMEL_HUMP.sub(" ", name).capitalize()
 
 
 def kind_of(card: Card, subtype: str | None = None) -> str:
+    """Return an entity's platform, type and unusual environment, in words."""
     place = card.env if card.env != "PROD" else None
     return " · ".join(filter(None, [card.platform, subtype or in_words(card.type), place]))
 
 
 def number(value: float) -> str:
+    """Return a number with separators, or with four digits if it is a small fraction."""
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:.4g}"
 
 
 def utc(milliseconds: int, pattern: str) -> str:
+    """Format a time in UTC, or return its number if it is out of range."""
     try:
         return datetime.fromtimestamp(milliseconds / 1000, UTC).strftime(pattern)
     except (ValueError, OverflowError, OSError):
@@ -135,6 +140,6 @@ def utc(milliseconds: int, pattern: str) -> str:
 
 
 def moment(milliseconds: int) -> Markup:
-    """A script rewrites it in the reader's time zone."""
+    """Return a `time` element, which a script rewrites in the reader's time zone."""
     stamp, shown = (utc(milliseconds, p) for p in ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M UTC"))
     return Markup('<time datetime="{}">{}</time>').format(stamp, shown)

@@ -1,20 +1,21 @@
-"""An entity's time series: charts of any that has numbers, its users, queries and tests."""
+"""Pages with charts: an entity's usage and tests, and the analytics of the portal itself."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
+from ingest.io.times import DAY
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import column_of
 from ingest.model.registry import values_at
-from ingest.server.portal.charts import Chart, chart
-from ingest.server.portal.entity_page import About, EntityPage
-from ingest.server.portal.rendering import Pager
-from ingest.server.portal.text import in_words
+from ingest.server.portal.entity import About, EntityPage
+from ingest.server.portal.rendering import Pager, render
+from ingest.server.portal.text import in_words, number, utc
 from ingest.server.routing import Call, Reply, Routes
 
 routes = Routes(pages=True)
@@ -32,6 +33,22 @@ _TITLES = {
 }
 _T = TypeVar("_T")
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float
+    label: str
+
+
+class Chart(NamedTuple):
+    title: str
+    marks: list[Mark]
+    top: str
+    bottom: str
+    first: str
+    last: str
+    latest: str
 
 
 class _UserCount(msgspec.Struct):
@@ -55,9 +72,12 @@ class _FieldProfile(msgspec.Struct):
 
 @routes.add("GET /entity/usage", "reader")
 def usage(call: Call, query: About) -> Reply:
+    """Show charts of an entity's time series, its users, its queries and its profile."""
     page = EntityPage(call, query)
     catalog, urn = call.catalog, page.urn
-    series = {name: catalog.newest_series([urn], name, _VALUES)[urn] for name in page.series}
+    series = {
+        name: catalog.series_pages([urn], name, slice(_VALUES))[urn][::-1] for name in page.series
+    }
     used, users, fields = series.get(_USAGE, []), Counter[str](), Counter[str]()
     for user in _fitting(used, "userCounts", _UserCount):
         users[user.user] += user.count
@@ -90,10 +110,11 @@ def usage(call: Call, query: About) -> Reply:
 
 @routes.add("GET /entity/tests", "reader")
 def tests(call: Call, query: About) -> Reply:
+    """Show an entity's tests with their latest results, failing ones first."""
     page = EntityPage(call, query)
     rows = call.catalog.rows_by_id(call.catalog.tests(page.ids)).values()
     infos = call.catalog.aspects_of(rows, ["assertionInfo"])
-    runs = call.catalog.newest_series([*infos], "assertionRunEvent", _RESULTS)
+    runs = call.catalog.series_pages(infos, "assertionRunEvent", slice(_RESULTS))
     found = [_test(urn, aspects["assertionInfo"], runs[urn]) for urn, aspects in infos.items()]
     found.sort(key=lambda test: (test["latest"] in ("SUCCESS", None), test["name"]))
     pager = Pager(query.page, _TESTS, len(found))
@@ -107,7 +128,7 @@ def _test(urn: str, info: Json, events: list[Json]) -> Json:
     native = next((str(part["nativeType"]) for part in details if "nativeType" in part), None)
     results = [
         (event["timestampMillis"], str(outcome))
-        for event in events
+        for event in reversed(events)
         for outcome in values_at(event, "result.type")
     ]
     return {
@@ -120,14 +141,14 @@ def _test(urn: str, info: Json, events: list[Json]) -> Json:
 
 
 def _fitting(values: Iterable[Json], path: str, kind: type[_T]) -> Iterator[_T]:
-    """Only a series value's time has been checked on its way in."""
+    """Yield the items at a path that fit this kind. Only a value's time has been checked."""
     for item in (item for value in values for item in values_at(value, path)):
         with suppress(msgspec.ValidationError):
             yield msgspec.convert(item, kind)
 
 
 def _charts(values: list[Json]) -> Iterator[Chart]:
-    """Of the newest value's bucket size, as others would not be comparable."""
+    """Yield a chart of each number, from the values that have the newest one's bucket size."""
     numbers: dict[str, dict[int, float]] = {}
     for value in values:
         if value.get("eventGranularity") != values[-1].get("eventGranularity"):
@@ -138,3 +159,41 @@ def _charts(values: list[Json]) -> Iterator[Chart]:
                 numbers.setdefault(name, {})[value["timestampMillis"]] = figure
     for name, points in sorted(numbers.items())[:_TOP]:
         yield chart(_TITLES.get(name) or in_words(name), points)
+
+
+class Window(msgspec.Struct):
+    days: Literal[7, 30, 90] = 30
+
+
+@routes.add("GET /analytics", "admin")
+def analytics(call: Call, query: Window) -> Reply:
+    """Show how the portal is used, and where the catalog is thin."""
+    values = call.catalog.analytics(query.days)
+    values["search_count"] = sum(values["searches"].values())
+    for name, title in (("people", "Weekly active users"), ("searches", "Searches a day")):
+        values[name] = chart(title, {day * DAY: count for day, count in values[name].items()})
+    return render(call, "analytics", "Analytics", days=query.days, **values)
+
+
+def chart(title: str, values: Mapping[int, float]) -> Chart:
+    """Place values in a box of 100 by 100. They are by time, and there is at least one."""
+    times = sorted(values)
+    low, high = min(0, *values.values()), _round_above(max(values.values()))
+    span, marks = times[-1] - times[0], []
+    for time in times:
+        x = 100 * (time - times[0]) / span if span else 50
+        y = 100 - 100 * (values[time] - low) / (high - low)
+        marks.append(Mark(round(x, 2), round(y, 2), f"{_day(time)}: {number(values[time])}"))
+    ends = _day(times[0]), _day(times[-1])
+    return Chart(title, marks, number(high), number(low), *ends, number(values[times[-1]]))
+
+
+def _round_above(value: float) -> float:
+    if value < 1e-9:
+        return 1
+    unit = 10.0 ** math.floor(math.log10(value))
+    return math.ceil(value / unit) * unit
+
+
+def _day(time: int) -> str:
+    return utc(time, "%d %b %Y").lstrip("0")

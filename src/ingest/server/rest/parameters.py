@@ -51,10 +51,12 @@ class Change(msgspec.Struct):
 
 
 def listed(changes: Iterable[EntityChange]) -> list[Change]:
+    """Return changes as replies give them."""
     return [Change(c.urn, c.verb, c.aspects, c.events or []) for c in changes]
 
 
 def moment(text: str | None, name: str) -> int | None:
+    """Return a time in milliseconds. `name` is its parameter's, for an error."""
     try:
         return None if text is None else min(max(times.moment(text, None), 0), 2**47)
     except (ValueError, OverflowError) as error:
@@ -62,6 +64,7 @@ def moment(text: str | None, name: str) -> int | None:
 
 
 def filters_in(pairs: Iterable[str]) -> dict[str, list[str]]:
+    """Return filters from `NAME=VALUE` pairs."""
     filters: dict[str, list[str]] = {}
     for name, sign, value in (pair.partition("=") for pair in pairs):
         if not sign:

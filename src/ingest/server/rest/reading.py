@@ -1,4 +1,4 @@
-"""Reading entities of any type."""
+"""Routes that read entities of any type."""
 
 from typing import Annotated, Literal
 

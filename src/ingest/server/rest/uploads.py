@@ -1,4 +1,4 @@
-"""Whole runs from our REST sink: sent in parts, and published at once by the catalog's rules."""
+"""Routes that take whole runs from our REST sink in parts, and answer its questions."""
 
 import time
 from collections.abc import Iterable, Iterator

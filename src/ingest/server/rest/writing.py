@@ -1,4 +1,4 @@
-"""PendingPush, editing and deleting."""
+"""Routes that push, edit and delete."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,34 +1,42 @@
-"""What is wrong or missing in a catalog."""
+"""Sums a catalog up: what is wrong or missing in it, how much it holds, and how it is used."""
 
 import difflib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 import msgspec
 from pyroaring import BitMap
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from ingest.api.run import INTO
-from ingest.catalog.index.current import Current, by_id
-from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, key_facets, short_name
+from ingest.catalog.access import activity
+from ingest.catalog.index.current import Current, by_id, by_urn
+from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, USES, key_facets, short_name
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
+from ingest.catalog.read.browse import browse
+from ingest.catalog.read.cards import card_of
 from ingest.catalog.read.filters import present
-from ingest.catalog.read.spelling import nearest
-from ingest.catalog.store.runs import iso_time, now
+from ingest.catalog.read.incidents import ACTIVE, in_state, load_incidents
+from ingest.catalog.read.names import nearest
+from ingest.catalog.read.search import search
+from ingest.catalog.store.runs import PERSON, count_edits, iso_time, now
 from ingest.catalog.store.succession import ending_of
-from ingest.catalog.store.tables import edge, entity, run
+from ingest.catalog.store.tables import edge, entity, live_runs, run
 from ingest.catalog.write.failed_loads import mended_since
 from ingest.io.times import DAY, HOUR
+from ingest.model import Json
 
 MAX_LISTED = 200
 _RHYTHM_RUNS = 10
 _MISSED_BEATS = 3
 _QUIET_DAYS = 30
 _MAX_COMPARED = 200
+_TOP, _WEEKS, _CANDIDATES = 10, 12, 500
 
 
 class DeadEnd(msgspec.Struct):
@@ -60,6 +68,7 @@ class Diagnosis(msgspec.Struct):
 
 
 def diagnose(connection: Connection) -> Diagnosis:
+    """Find dead lineage, names that differ by case, stopped pipelines and missing curation."""
     live = present(connection)
     pointing: dict[int, list[int]] = defaultdict(list)
     edges = select(edge.c.source, edge.c.target).join(entity, entity.c.id == edge.c.target)
@@ -88,7 +97,7 @@ def diagnose(connection: Connection) -> Diagnosis:
 
 
 def covered(connection: Connection, live: BitMap) -> tuple[BitMap, BitMap, BitMap]:
-    """All datasets, those with an owner, and those with a description.
+    """Return all datasets, those with an owner, and those with a description.
 
     A table and its dbt model count each other's.
     """
@@ -105,7 +114,7 @@ def covered(connection: Connection, live: BitMap) -> tuple[BitMap, BitMap, BitMa
 
 
 def _near_matches(connection: Connection, missing: Current, live: BitMap) -> list[str]:
-    """The same name in another case, place or environment; failing that, a name one slip away."""
+    """Find the same name in another case, place or environment, or else one a typo away."""
     name = joined(short_name(missing.urn).rpartition(".")[2])
     kin = live & ids_of(connection, "type", missing.urn.split(":")[2])
     ids = kin & ids_of(connection, EXACT, name)
@@ -130,7 +139,10 @@ def _case_twins(connection: Connection) -> list[list[str]]:
 
 
 def _is_in_use() -> ColumnElement[bool]:
-    """A tag or an owner is often only referred to. A table that is, is a dead end instead."""
+    """Return the condition that an entity is described, or is used as a label.
+
+    A tag or an owner is often only referred to. A table that is, is a dead end instead.
+    """
     labels = select(edge.c.source).where(edge.c.target == entity.c.id, edge.c.flow == 0)
     return entity.c.label.is_not(None) | labels.exists()
 
@@ -155,7 +167,7 @@ def _stopped(connection: Connection) -> Iterator[Stopped]:
 
 
 def _silence(times: Sequence[int]) -> str | None:
-    """`times` are those of its latest runs, newest first."""
+    """Say why a pipeline seems to have stopped, if it does. `times` are its runs', newest first."""
     quiet = now() - times[0]
     if len(times) < 3:
         return f"it has not run for {_span(quiet)}" if quiet > _QUIET_DAYS * DAY else None
@@ -170,3 +182,60 @@ def _span(milliseconds: float) -> str:
         if milliseconds >= 2 * length:
             return f"{round(milliseconds / length)} {unit}"
     return "minute"
+
+
+class Census(NamedTuple):
+    entities: dict[str, int]
+    """By type."""
+    last_published: dict[str, int]
+    """By pipeline."""
+
+
+def census(connection: Connection) -> Census:
+    """Count the live entities by type, and find when each pipeline last published."""
+    live = present(connection)
+    counts = {name: len(ids & live) for name, ids in sets_starting(connection, "type").items()}
+    own = select(run.c.ended_at).where(run.c.writer == live_runs.c.writer, run.c.live)
+    newest = own.order_by(run.c.seq.desc()).limit(1).scalar_subquery()
+    rows = connection.execute(select(live_runs.c.writer, newest))
+    return Census(
+        {name: count for name, count in counts.items() if count},
+        {writer: time for writer, time in rows if time and not writer.startswith(PERSON)},
+    )
+
+
+def highlights(connection: Connection, count: int) -> Json:
+    """Return the number of entities, the top folders, the most used assets and new incidents."""
+    assets = ids_of(connection, "type", "dataset", "dashboard")
+    return {
+        "total": len(present(connection)),
+        "folders": browse(connection).folders,
+        "popular": search(connection, within=assets, limit=count, facets=False).hits,
+        "incidents": load_incidents(connection, in_state(connection, ACTIVE)[-count:]),
+    }
+
+
+def analytics(connection: Connection, days: int) -> Json:
+    """Return how the portal was used in these days, and which used datasets lack curation."""
+    since = activity.today() + 1 - days
+    datasets, owned, described = covered(connection, present(connection))
+    viewed = activity.commonest(connection, "view", since, _CANDIDATES)
+    used = union(sets_starting(connection, USES).values())
+    lacking = (datasets - (owned & described)) & used
+    neglected = search(connection, within=lacking, limit=_TOP, facets=False).hits
+    rows = by_urn(connection, {*dict(viewed), *(hit.urn for hit in neglected)})
+    return {
+        "people": activity.people_by_week(connection, _WEEKS),
+        "searches": activity.by_day(connection, "search", since),
+        "top_searches": activity.commonest(connection, "search", since, _TOP),
+        "misses": activity.commonest(connection, "miss", since, _TOP),
+        "sections": activity.commonest(connection, "section", since, 2 * _TOP),
+        "viewed": [
+            (card_of(rows[urn]), n) for urn, n in viewed if urn in rows and rows[urn].id in datasets
+        ][:_TOP],
+        "edits": count_edits(connection, since * DAY).most_common(),
+        "dataset_count": len(datasets),
+        "owned": len(owned),
+        "described": len(described),
+        "neglected": [(h, rows[h.urn].id in owned, rows[h.urn].id in described) for h in neglected],
+    }

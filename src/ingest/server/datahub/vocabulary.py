@@ -1,12 +1,20 @@
-"""DataHub's names for aspects and entity types."""
+"""DataHub's vocabulary: its names for aspects and entity types, and the shape of its filters."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from typing import Annotated
 
+import msgspec
+from msgspec import Meta
+
+from ingest.catalog import Condition
 from ingest.model import Json
 from ingest.model.builtin import REGISTRY
 from ingest.model.urn import split_urn
+from ingest.server.limits import Text
+from ingest.server.routing import Strict
 
 # The keys of types that the registry passes through, or names otherwise.
 _KEYS = {
@@ -25,7 +33,7 @@ _KEYS = {
 
 @cache
 def _records() -> dict[str, str]:
-    """By the aspect's name in lower case."""
+    """Return the record names, by the aspect's name in lower case."""
     found = {}
     for line in files(__package__).joinpath("records.txt").read_text("utf-8").splitlines():
         package, _, entries = line.partition(": ")
@@ -36,11 +44,12 @@ def _records() -> dict[str, str]:
 
 
 def record_name(aspect: str) -> str:
+    """Return the full name of an aspect's record, such as `com.linkedin.common.Status`."""
     return _records().get(aspect.lower(), aspect)
 
 
 def key_aspect(urn: str) -> tuple[str, Json]:
-    """DataHub stores the parts of a URN as an aspect, and its client asks for that."""
+    """Return the name and body of the aspect in which DataHub stores the parts of a URN."""
     entity_type, parts = split_urn(urn)
     names = _KEYS.get(entity_type, "").split() or REGISTRY.entity(entity_type).key
     name = "corpUserKey" if entity_type == "corpuser" else f"{entity_type}Key"
@@ -48,5 +57,35 @@ def key_aspect(urn: str) -> tuple[str, Json]:
 
 
 def enum_name(entity_type: str) -> str:
+    """Return an entity type as DataHub's GraphQL spells it, such as `CORP_USER`."""
     odd = {"corpuser": "CORP_USER", "mlModel": "MLMODEL", "mlModelGroup": "MLMODEL_GROUP"}
     return odd.get(entity_type) or re.sub(r"(?<=.)(?=[A-Z])", "_", entity_type).upper()
+
+
+class Criterion(Strict):
+    field: Text
+    values: Annotated[list[Text], Meta(max_length=1000)] | None = None
+    value: Text | None = None
+    condition: str | None = None
+    negated: bool = False
+
+
+class Conjunction(Strict):
+    criteria: Annotated[list[Criterion], Meta(max_length=50)] = msgspec.field(name="and")
+
+
+Disjunction = Annotated[list[Conjunction], Meta(max_length=100)]
+
+
+class Filter(Strict):
+    groups: Disjunction = msgspec.field(name="or", default_factory=list)
+
+
+def conditions_in(groups: Iterable[Conjunction] | None) -> list[list[Condition]]:
+    """Return the groups as the catalog takes them. All conditions of any one group must hold."""
+    return [[*map(_condition, group.criteria)] for group in groups or ()]
+
+
+def _condition(given: Criterion) -> Condition:
+    values = given.values or ([given.value] if given.value else [])
+    return Condition(given.field, values, given.condition or "EQUAL", given.negated)
