@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ingest.api import problems
+from ingest.api import findings
 from ingest.api.provenance import Provenance
 from ingest.catalog.store import runs
 from ingest.catalog.store.runs import iso_time, now
@@ -220,7 +220,7 @@ def test_a_numbered_run_id_is_mailed_once(work):
 
 
 def test_a_new_warning_past_the_limit_is_noticed(work, monkeypatch):
-    monkeypatch.setattr(problems, "_MAX_DISTINCT", 2)
+    monkeypatch.setattr(findings, "_MAX_DISTINCT", 2)
     mail(work, "a", "b", "c")
     assert mail(work, "a", "b", "c") == ""
     assert "There are over 2" in mail(work, "a", "b", "c", "d")

@@ -102,7 +102,7 @@ def test_both_implement_the_whole_protocol():
 
 @pytest.mark.parametrize("words", ["doctor", "export", "prune -n", "token list", "model remove x"])
 def test_what_needs_the_database_is_refused_through_a_server(work, api, words):
-    result = Workspace(work.folder, api.url).cli(*words.split(), expect=2)
+    result = Workspace(work.folder, api.url).cli(*words.split(), code=2)
     assert "needs the catalog's file or database" in result.stderr
 
 

@@ -152,8 +152,8 @@ def _without_sibling(connection: Connection, pair: list[Current]) -> list[Curren
     """
     node, table = sorted(pair, key=lambda row: platform_of(row.urn) != "dbt")
     siblings = table.digests.get("siblings")
-    siblings = values_at(Bodies(connection).get(siblings), "siblings") if siblings else []
-    if platform_of(node.urn) != "dbt" or node.urn not in siblings:
+    named = values_at(Bodies(connection).get(siblings), "siblings") if siblings else []
+    if platform_of(node.urn) != "dbt" or node.urn not in named:
         return pair
     return [table if table.digests.keys() & {"datasetProperties", "schemaMetadata"} else node]
 
