@@ -287,7 +287,7 @@ def _column_path(row: Current, aspects: Json, typed: str, only_removes: bool) ->
     alike = [path for path in paths if typed.lower() == simple_path(path).lower()]
     if exact or len({*map(simple_path, alike)}) == 1:
         return (exact or alike)[0]
-    raise no_column(row, typed, {*map(simple_path, paths)})
+    raise no_column(row, typed, sorted({*map(simple_path, paths)}))
 
 
 def _new_item(request: EditRequest, value: str) -> Any:

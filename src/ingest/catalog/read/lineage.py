@@ -195,7 +195,7 @@ class Walker:
             names |= self.traced_columns(row.urn)
         alike = [wanted] if wanted in names else [n for n in names if n.lower() == wanted.lower()]
         if len(alike) != 1:
-            raise no_column(row, typed, names)
+            raise no_column(row, typed, sorted(names))
         return alike[0]
 
     def learn(self, urns: Iterable[str]) -> None:
