@@ -53,7 +53,7 @@ ERROR_KINDS: dict[str, type[IngestError]] = {
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """Return a sentence to append to a message, or nothing when no choice is close."""
+    """Return a sentence that suggests the closest choice, or nothing if none is close."""
     by_lower = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.8)
     close = close or [choice for choice in by_lower if len(word) > 3 and word.lower() in choice]
@@ -63,7 +63,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
-    """Wrap the import of a driver, so that a missing one names the extra to install."""
+    """Turn a failed import of a driver into an error that names the extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:
