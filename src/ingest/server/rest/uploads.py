@@ -73,7 +73,8 @@ class ListedQuery(Strict):
     after: Text = ""
 
 
-@routes.add("GET /listed", "reader")
+# Some OpenAPI tools cannot read the schema of a tuple, so each pair is described as a list.
+@routes.add("GET /listed", "reader", reply=list[list[str | None]])
 def listed(call: Call, query: ListedQuery) -> list[Listed]:
     """A page of the URNs that a pipeline lists, each with its container's."""
     return call.catalog.listed_after(query.pipeline, query.scope, query.after)
