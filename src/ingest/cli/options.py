@@ -1,27 +1,31 @@
-"""Options that several commands share."""
+"""Defines the options that several commands share, and refuses one that is given twice."""
 
-from collections.abc import Callable
-from contextlib import closing
-from functools import wraps
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
 
+_Command = Callable[..., None]
+
 
 def _remember(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
-    """These may stand before or after the command's name."""
+    """Keep an option's value, which may stand before or after the command's name."""
     if value:
         ctx.meta[f"ingest.{parameter.name}"] = value
 
 
 def any_file(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
-    """Completion for a path that may also be `-` or a URL."""
+    """Complete a path that may also be `-` or a URL."""
     return [CompletionItem(typed, type="file")]
 
 
 def plugin_names(*kinds: Any) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Return a function that completes the names of plugins of these kinds."""
+
     def complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
         from ingest.pipeline.lookup import origins
 
@@ -32,23 +36,8 @@ def plugin_names(*kinds: Any) -> Callable[[click.Context, click.Parameter, str],
 
 
 def named_catalog() -> str | None:
+    """Return the value of `--catalog`, if it was given."""
     return click.get_current_context().meta.get("ingest.catalog")
-
-
-def named_server() -> str | None:
-    from ingest.catalog.store.location import server_named
-
-    return server_named(named_catalog())
-
-
-def named_datahub() -> str | None:
-    """The URL, if it is a DataHub server's and not that of `ingest serve`."""
-    if not (url := named_server()):
-        return None
-    from ingest.cli.remote import client_of
-
-    with closing(client_of(url)) as client:
-        return None if client.is_ours else url
 
 
 def _login_name() -> str:
@@ -61,11 +50,12 @@ def _login_name() -> str:
 
 
 def debugging() -> bool:
+    """Return whether `--debug` was given."""
     return "ingest.debug" in click.get_current_context().meta
 
 
-def entity_argument(command: Callable[..., None]) -> Callable[..., None]:
-    """The command gets `name`, from its argument or from `--urn`."""
+def entity_argument(command: _Command) -> _Command:
+    """Give the command `name`, from its argument or from `--urn`."""
 
     @click.argument("name", metavar="URN", required=False)
     @click.option("--urn", help="The same as the argument.")
@@ -78,10 +68,10 @@ def entity_argument(command: Callable[..., None]) -> Callable[..., None]:
     return with_one_name
 
 
-def filter_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The command gets `filters`, from an option for each name and from `--filter`."""
+def filter_options(*names: str) -> Callable[[_Command], _Command]:
+    """Give the command `filters`, from an option for each name and from `--filter`."""
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+    def decorate(command: _Command) -> _Command:
         @wraps(command)
         def with_filters(pairs: tuple[str, ...], **given: Any) -> None:
             filters = {name: [*values] for name in names if (values := given.pop(name))}
@@ -168,6 +158,7 @@ offset_option = click.option(
 
 
 def limit_option(default: int, what: str = "At most this many.") -> Callable[[Any], Any]:
+    """Return a `--limit` option with this default."""
     kind = click.IntRange(1, 2**31)
     return click.option(
         "--limit", type=kind, metavar="N", default=default, help=f"{what} Default: {default:,}."
@@ -177,3 +168,43 @@ def limit_option(default: int, what: str = "At most this many.") -> Callable[[An
 full_option = click.option(
     "--full", is_flag=True, help="List all of each new or removed entity, and all that is hit."
 )
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    """Return one decorator that adds these options, in this order."""
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
+on_catalog = _together(catalog_option, debug_option)
+reads_catalog = _together(json_option, on_catalog)
+changes_catalog = _together(dry_run_option, yes_option, person_option, json_option, on_catalog)
+
+
+def refuse_repeated_options(ctx: click.Context, words: Sequence[str]) -> None:
+    """Check the words of `ctx.command`, and those of the subcommand that they name."""
+    command = ctx.command
+    # Other mistakes are left for the real parsing to report.
+    lenient = click.Context(command, ctx, resilient_parsing=True)
+    _, rest, given = command.make_parser(lenient).parse_args([*words])
+    for option, times in Counter(given).items():
+        if times > 1 and _names_one_thing(option):
+            names = " or ".join(option.opts)
+            raise click.UsageError(
+                f"{names} is given {times} times, and takes one value. Use a command for each.", ctx
+            )
+    if (
+        isinstance(command, click.Group)
+        and rest
+        and (named := command.get_command(lenient, rest[0]))
+    ):
+        refuse_repeated_options(click.Context(named, ctx, rest[0]), rest[1:])
+
+
+def _names_one_thing(option: click.Parameter) -> bool:
+    """Return whether a second value for the option would silently drop the first.
+
+    A later number, such as a --limit, may override an earlier one: no request is lost.
+    """
+    if not isinstance(option, click.Option) or option.multiple or option.is_flag:
+        return False
+    return not isinstance(option.type, click.IntRange)

@@ -5,10 +5,7 @@ from functools import partial
 
 import click
 
-from ingest.catalog.curate.acts import Done
-from ingest.catalog.curate.pipelines import Pipeline
-from ingest.catalog.replay.diff import count_changes
-from ingest.catalog.service import Catalog
+from ingest.catalog import Catalog, Done, Pipeline, count_changes
 from ingest.cli import options
 from ingest.cli.changes import print_changes
 from ingest.cli.opening import confirm, local_time, open_catalog, say_undo
@@ -21,14 +18,12 @@ _ENTITIES_SHOWN = 20
 
 @click.group("pipeline")
 @options.catalog_option
-def command() -> None:
+def pipeline_command() -> None:
     """List, rename and retire pipelines."""
 
 
-@command.command("list")
-@options.json_option
-@options.catalog_option
-@options.debug_option
+@pipeline_command.command("list")
+@options.reads_catalog
 def list_(as_json: bool) -> None:
     """List the pipelines, with the systems that they read and how many entities they hold."""
     with open_catalog() as catalog:
@@ -42,50 +37,38 @@ def list_(as_json: bool) -> None:
         say("No pipelines.", err=True)
 
 
-@command.command("rename")
+@pipeline_command.command("rename")
 @click.argument("old")
 @click.argument("new")
-@options.dry_run_option
-@options.yes_option
-@options.person_option
-@options.json_option
-@options.catalog_option
-@options.debug_option
-def rename(old: str, new: str, dry_run: bool, yes: bool, person: str, as_json: bool) -> None:
+@options.changes_catalog
+def rename(old: str, new: str, person: str, **how: bool) -> None:
     """Hand all that OLD has said, and its state, to NEW. `rollback` undoes it.
 
     NEW may have run already. It asks first only if an entity would change.
     """
     with open_catalog() as catalog:
         act = partial(catalog.rename_pipeline, person, old, new)
-        _carry_out(catalog, act, dry_run=dry_run, yes=yes, as_json=as_json)
-    if not (dry_run or as_json):
+        _carry_out(catalog, act, **how)
+    if not (how["dry_run"] or how["as_json"]):
         say(f"The recipe must run as {new} from now on: see that its `pipeline_name` says so.")
 
 
-@command.command("retire")
+@pipeline_command.command("retire")
 @click.argument("name")
 @click.option("--system", metavar="ID", help="Only what it listed from this one of its systems.")
-@options.dry_run_option
-@options.yes_option
-@options.person_option
-@options.json_option
-@options.catalog_option
-@options.debug_option
-def retire(
-    name: str, system: str | None, dry_run: bool, yes: bool, person: str, as_json: bool
-) -> None:
+@options.changes_catalog
+def retire(name: str, system: str | None, person: str, **how: bool) -> None:
     """Withdraw all that a pipeline has said. `rollback` undoes it.
 
     What only this pipeline lists is soft-deleted. It asks first if an entity would change.
     """
     with open_catalog() as catalog:
         act = partial(catalog.retire_pipeline, person, name, system)
-        _carry_out(catalog, act, dry_run=dry_run, yes=yes, as_json=as_json)
+        _carry_out(catalog, act, **how)
 
 
 def _rows(pipeline: Pipeline) -> list[list[str]]:
-    """One for each system, of which only the first names the pipeline."""
+    """Return a row for each system, of which only the first names the pipeline."""
     status = f"renamed to {pipeline.renamed_to}" if pipeline.renamed_to else pipeline.status
     last = local_time(milliseconds(pipeline.last_run)) if pipeline.last_run else "-"
     systems = [[f"{s.entities:,}", s.id, s.name or "-"] for s in pipeline.systems]

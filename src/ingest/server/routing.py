@@ -1,4 +1,4 @@
-"""What a route is, and what passes between the listening process and its workers."""
+"""Defines a route, and what passes between the listening process and its workers."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,11 +8,8 @@ from typing import Any, Literal, TypeVar, get_type_hints
 
 import msgspec
 
-from ingest.api.errors import IngestError
-from ingest.catalog.access.activity import Kind
-from ingest.catalog.access.tokens import Caller, Role
-from ingest.catalog.service import Catalog
-from ingest.catalog.write.push import Origin, Push, Pushed
+from ingest.catalog import ActivityKind, Caller, LocalCatalog, Origin, Push, Pushed, Role
+from ingest.server.errors import HttpError
 from ingest.server.settings import Settings
 
 Lane = Literal["read", "write", "long"]
@@ -22,14 +19,8 @@ JSON = "application/json"
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-class Refusal(IngestError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
 class Strict(msgspec.Struct, forbid_unknown_fields=True):
-    """A misspelt field must not pass for an absent one: that could widen a delete."""
+    """Refuses unknown fields. A misspelt one that passed for absent could widen a delete."""
 
 
 class Problem(msgspec.Struct):
@@ -39,42 +30,40 @@ class Problem(msgspec.Struct):
 
 @dataclass
 class Reply:
+    """An HTTP response, in a form that can pass between processes."""
+
     body: bytes = b""
     status: int = 200
     media_type: str = JSON
     headers: list[tuple[str, str]] = field(default_factory=list)
-    activity: list[tuple[Kind, str]] = field(default_factory=list)
+    activity: list[tuple[ActivityKind, str]] = field(default_factory=list)
     """For the portal's analytics."""
 
 
 def json_reply(value: Any, status: int = 200) -> Reply:
+    """Return a value as a JSON reply."""
     return Reply(msgspec.json.encode(value), status)
 
 
-def problem(status: int, message: str) -> Reply:
-    reply = json_reply(Problem(message.encode(errors="replace").decode()[:2000], status), status)
-    reply.headers += {401: [("WWW-Authenticate", "Bearer")], 503: [("Retry-After", "2")]}.get(
-        status, []
-    )
-    return reply
-
-
 @dataclass
-class Pushing:
-    """What a handler returns to have these stored, all or none, with whatever else is waiting."""
+class PendingPush:
+    """Asks, as a handler's result, that pushes be stored along with whatever else is waiting."""
 
     pushes: list[Push]
     answer: Callable[[list[Pushed]], Any]
     """A module's function, since it travels between processes."""
 
 
-class Handover(Exception):
-    """The request turns out to write, so the writer is to start it again."""
+class NeedsWriter(Exception):
+    """Says that a request on the read lane turns out to write, so the writer starts it again."""
 
 
 @dataclass
-class Incoming:
-    route: int
+class WorkRequest:
+    """An admitted request, as the listening process hands it to a worker."""
+
+    route: str
+    """Its name."""
     caller: Caller
     path: Mapping[str, str]
     query: bytes
@@ -87,8 +76,11 @@ class Incoming:
 
 @dataclass
 class Call:
-    request: Incoming
-    catalog: Catalog
+    """Gives a handler its request, the catalog and the settings."""
+
+    request: WorkRequest
+    catalog: LocalCatalog
+    """On the read lane it is a snapshot, so all of a handler's reads see one state."""
     settings: Settings
 
     @property
@@ -104,31 +96,31 @@ class Call:
         return self.request.headers.get("user-agent", "").startswith("DataHub-Client")
 
     def origin(self, via: str, pipeline: str | None = None, run_id: str | None = None) -> Origin:
+        """Return who a push is from: the named pipeline, else the token's name, else `push`."""
         return Origin(pipeline or self.request.caller.name or "push", run_id, self.by, via)
 
     def require(self, role: Role) -> None:
+        """Refuse the request unless the caller has this role."""
         require(self.request.caller, role)
 
     def start_writing(self) -> None:
+        """Have the request started again on the write lane, unless it may write already."""
         if self.request.lane == "read":
-            raise Handover
-
-    def learn_model(self) -> None:
-        """For a handler that consults the registry before it has begun a transaction."""
-        with self.catalog.database.reading():
-            pass
+            raise NeedsWriter
 
 
 def require(caller: Caller, role: Role) -> None:
+    """Raise unless the caller has this role or a higher one."""
     if not caller.may(role):
-        raise Refusal(403, f"This needs the {role} role, and {caller.name} has {caller.role}.")
+        raise HttpError(403, f"This needs the {role} role, and {caller.name} has {caller.role}.")
 
 
 @dataclass(frozen=True)
 class Route:
-    """The handler takes a `Call`, and `query`, `body` and `form` if it gives their types.
+    """Says who may call a handler, at which address, and on which lane it runs.
 
-    A path's parameters arrive in `query`.
+    The handler takes a `Call`, and `query`, `body` and `form` if it gives their types. A path's
+    parameters arrive in `query`.
     """
 
     method: str
@@ -154,6 +146,8 @@ class Route:
 
 
 class Routes(list[Route]):
+    """Collects the routes of one module."""
+
     def __init__(self, prefix: str = "", tag: str | None = None, *, pages: bool = False) -> None:
         super().__init__()
         self._prefix, self._tag, self._pages = prefix, tag, pages
@@ -161,21 +155,16 @@ class Routes(list[Route]):
     def add(
         self, line: str, role: Role | None, lane: Lane = "read", reply: Any = None
     ) -> Callable[[_F], _F]:
-        """`line` is such as `POST /runs?action=list`. `reply` overrides the return type."""
+        """Return a decorator that adds a handler.
+
+        `line` is such as `POST /runs?action=list`. `reply` overrides the return type.
+        """
         method, target = line.split()
         path, _, action = target.partition("?action=")
 
         def register(handler: _F) -> _F:
-            route = Route(
-                method,
-                self._prefix + path,
-                role,
-                handler,
-                lane,
-                action or None,
-                self._tag,
-                self._pages,
-            )
+            whole_path, shared = self._prefix + path, (self._tag, self._pages)
+            route = Route(method, whole_path, role, handler, lane, action or None, *shared)
             if reply:
                 route.types["return"] = reply
             self.append(route)

@@ -1,4 +1,4 @@
-"""Raising and resolving incidents. Each is a person's edit, so it rolls back."""
+"""Raises and resolves incidents. Each is a person's edit, so it rolls back."""
 
 import uuid
 
@@ -15,18 +15,19 @@ from ingest.catalog.store.runs import now
 from ingest.model import Json
 from ingest.model.urn import make_urn
 
-KINDS = ("OPERATIONAL", "FRESHNESS", "VOLUME", "FIELD", "DATA_SCHEMA")
+INCIDENT_KINDS = ("OPERATIONAL", "FRESHNESS", "VOLUME", "FIELD", "DATA_SCHEMA")
 MAX_TITLE = 200
 
 
 def raise_incident(
     connection: Connection, person: str, name: str, title: str, text: str, kind: str
 ) -> Done:
+    """Raise an incident of one of the `INCIDENT_KINDS` on an entity."""
     row, title = find(connection, name), " ".join(title.split())
     if not 0 < len(title) <= MAX_TITLE:
         raise ConfigError(f"An incident needs a title, of {MAX_TITLE} characters at most.")
-    if kind not in KINDS:
-        raise ConfigError(f"An incident's kind is one of {', '.join(KINDS)}.")
+    if kind not in INCIDENT_KINDS:
+        raise ConfigError(f"An incident's kind is one of {', '.join(INCIDENT_KINDS)}.")
     stamp, urn = _stamp(person), make_urn("incident", str(uuid.uuid4()))
     fields = {"type": kind, "title": title, "description": _limited(text), "created": stamp}
     fields |= {"source": {"type": "MANUAL"}, "status": {"state": ACTIVE, "lastUpdated": stamp}}
@@ -39,6 +40,7 @@ def raise_incident(
 def set_incident(
     connection: Connection, person: str, urn: str, message: str, *, active: bool
 ) -> Done:
+    """Resolve an incident, or reopen it if `active`."""
     row = find(connection, urn)
     if INFO not in row.digests:
         raise ConfigError(f"{row.urn} is not an incident.")

@@ -1,7 +1,7 @@
-"""Reading the merged state and its history."""
+"""Reads the merged state, time series, and what runs changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -9,12 +9,15 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Select, bindparam, func, select, union
 
+from ingest.api.errors import NotFoundError
 from ingest.api.views import KnownDataset
 from ingest.catalog.index.current import decode_digests
+from ingest.catalog.read.names import resolve
 from ingest.catalog.replay.diff import EntityChange, Snapshot, changed_keys, compare
 from ingest.catalog.store.bodies import Bodies, load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.runs import iso_time, seq_at
 from ingest.catalog.store.series import Stored, visible_points
 from ingest.catalog.store.tables import entity, point, run, version
 from ingest.model import Json
@@ -25,7 +28,7 @@ _BY_FOLDED = select(entity.c.urn, entity.c.aspects).where(entity.c.folded == bin
 
 
 def get_entity(connection: Connection, urn: str, as_of: int | None = None) -> tuple[Json, Json]:
-    """The entity's aspects, and the newest value of each of its time series."""
+    """Return the entity's aspects, and the newest value of each of its time series."""
     query = select(version.c.aspects).where(version.c.urn == urn).order_by(version.c.seq.desc())
     if as_of is not None:
         query = query.where(version.c.seq <= as_of)
@@ -40,21 +43,73 @@ def get_entity(connection: Connection, urn: str, as_of: int | None = None) -> tu
     )
 
 
-def series_values(
+def entity_at(
+    connection: Connection, name: str, as_of: int | None = None
+) -> tuple[str, Json, Json]:
+    """Return the entity's URN, its aspects and the newest value of each series, now or then."""
+    urn = resolve(connection, name)
+    aspects, series = get_entity(
+        connection, urn, None if as_of is None else seq_at(connection, as_of)
+    )
+    if not aspects and not series:
+        then = "" if as_of is None else f"was not in the catalog at {iso_time(as_of)}"
+        raise NotFoundError(f"{urn} {then or 'is not in the catalog'}.")
+    return urn, aspects, series
+
+
+def series_between(
     connection: Connection, urn: str, aspect: str, start: int | None = None, end: int | None = None
+) -> Iterator[Json]:
+    """Yield the values of a time series, newest first, from `start` up to and without `end`."""
+    return _bodies(connection, _stored_between(connection, urn, aspect, start, end))
+
+
+def series_page(
+    connection: Connection, urn: str, aspect: str, start: int | None, end: int | None, page: slice
+) -> tuple[int, list[Json]]:
+    """Return how many values `series_between` has, and a page of them."""
+    values = _stored_between(connection, urn, aspect, start, end)
+    return len(values), [*_bodies(connection, values[page])]
+
+
+def series_pages(
+    connection: Connection,
+    urns: Iterable[str],
+    aspect: str,
+    page: slice,
+    spend: Callable[[int], None] = lambda _: None,
+) -> dict[str, list[Json]]:
+    """Return a page of each entity's time series, newest first.
+
+    `spend` is told how many values those are before they are loaded, and may raise.
+    """
+    pages: dict[str, list[Stored]] = {}
+    for some in chunks(urns):
+        points = visible_points(connection, some, Timeline(connection), [aspect])
+        stored = defaultdict(list)
+        for key, value in reversed(points.items()):
+            stored[key.urn].append(value)
+        pages |= {urn: stored[urn][page] for urn in some}
+    spend(sum(map(len, pages.values())))
+    texts = load_texts(connection, (d for own in pages.values() for v in own for d in v.digests))
+    return {urn: [value.body(texts) for value in own] for urn, own in pages.items()}
+
+
+def _stored_between(
+    connection: Connection, urn: str, aspect: str, start: int | None, end: int | None
 ) -> list[Stored]:
-    """Newest first, from `start` up to and without `end`."""
     points = visible_points(connection, [urn], Timeline(connection), [aspect], start)
     return [stored for key, stored in reversed(points.items()) if end is None or key.time < end]
 
 
-def series_bodies(connection: Connection, values: Iterable[Stored]) -> Iterator[Json]:
+def _bodies(connection: Connection, values: Iterable[Stored]) -> Iterator[Json]:
     for chunk in chunks(values, 50):
         texts = load_texts(connection, (digest for stored in chunk for digest in stored.digests))
         yield from (stored.body(texts) for stored in chunk)
 
 
 def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
+    """Return the dataset with this URN, or else the only one that differs just by case."""
     alike = connection.execute(_BY_FOLDED, {"folded": urn.lower()}).all()
     alike = [row for row in alike if row.urn == urn] or alike
     if len(alike) != 1:
@@ -67,14 +122,14 @@ def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
 
 
 def find_aspect(connection: Connection, urn: str, name: str) -> Json | None:
-    """The entity's merged aspect, if it has one."""
+    """Return the entity's merged aspect, if it has one."""
     aspects = connection.scalar(select(entity.c.aspects).where(entity.c.urn == urn))
     digest = decode_digests(aspects or "{}").get(name)
     return Bodies(connection).get(digest) if digest else None
 
 
 def export_records(connection: Connection) -> Iterator[tuple[str, Record]]:
-    """Everything, by URN: first its aspects by name, then its time series by name and time."""
+    """Yield everything by URN: its aspects by name, then its time series by name and time."""
     timeline = Timeline(connection)
     everything = union(select(entity.c.urn), select(point.c.urn)).order_by("urn")
     for urns in chunks(connection.scalars(everything.execution_options(yield_per=1000))):
@@ -90,6 +145,7 @@ def export_records(connection: Connection) -> Iterator[tuple[str, Record]]:
 
 
 def count_changed(connection: Connection, run_id: str) -> int:
+    """Return how many entities a run changed."""
     changed = _changed_by(connection, run_id).subquery()
     return connection.scalar(select(func.count()).select_from(changed)) or 0
 
@@ -102,7 +158,7 @@ def changes_of(
     *,
     detailed: bool = True,
 ) -> Iterator[EntityChange]:
-    """What a run changed when it was published."""
+    """Yield what a run changed when it was published."""
     earlier, before = version.alias(), version.alias()
     previous_seq = (
         select(func.max(earlier.c.seq))
@@ -144,7 +200,7 @@ def _snapshot(aspects: str | None, removed: bool | None) -> Snapshot:
 
 
 def _taken_back(steps: Sequence[tuple[Snapshot, Snapshot]]) -> Snapshot:
-    """The last state without these steps. Others may have written between two requests."""
+    """Return the last state without these steps. Others may have written between two requests."""
     aspects = dict(steps[-1][1].aspects)
     for before, after in reversed(steps):
         for name in changed_keys(before.aspects, after.aspects):

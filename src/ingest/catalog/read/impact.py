@@ -1,19 +1,22 @@
-"""What a breaking change hits downstream, and whom to tell."""
+"""Finds what a change hits downstream and whom to tell, and says so in words."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection
 
+from ingest.catalog.index.entries import short_name
 from ingest.catalog.read.cards import bodies_of
-from ingest.catalog.read.lineage import Node, Walker
+from ingest.catalog.read.lineage import Node, Walker, start_at
 from ingest.catalog.replay.diff import EntityChange
 from ingest.model.builtin import REGISTRY
-from ingest.model.links import Column
+from ingest.model.links import Column, column_of
 from ingest.model.registry import values_at
-from ingest.model.urn import entity_type_of
+from ingest.model.urn import PREFIX, entity_type_of, platform_of
 
 MAX_HITS = 1000
+_PLAINLY_NAMED = ("tag", "corpuser", "corpGroup", "glossaryTerm", "domain")
 
 
 class Casualty(Node, kw_only=True):
@@ -34,10 +37,22 @@ class Breakage(msgspec.Struct, kw_only=True):
     truncated: bool = False
 
 
+class Impact(NamedTuple):
+    """What lies downstream of an entity, or of its `column`."""
+
+    column: str
+    hits: list[Casualty]
+    total: int
+    truncated: bool
+
+
 def breakages(
     connection: Connection, changes: Sequence[EntityChange], gone: Iterable[str] = ()
 ) -> list[Breakage]:
-    """By the lineage as it is before the changes. What they remove themselves is not hit."""
+    """List the breaking changes, with what each hits.
+
+    By the lineage as it is before the changes. What they remove themselves is not hit.
+    """
     found = [
         *_breaking(changes),
         *(Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn)),
@@ -45,17 +60,33 @@ def breakages(
     removed = {breakage.urn for breakage in found if breakage.change == "removed"}
     walker = Walker(connection)
     for breakage in found:
-        hits, breakage.truncated = downstream_of(
+        hits, breakage.truncated = _downstream_of(
             walker, Column(breakage.urn, breakage.column or "")
         )
         breakage.hits = [hit for hit in hits if hit.urn not in removed]
-    add_owners(connection, walker, [hit for breakage in found for hit in breakage.hits])
+    _add_owners(connection, walker, [hit for breakage in found for hit in breakage.hits])
     for breakage in found:
         breakage.owners = sorted({owner for hit in breakage.hits for owner in hit.owners})
     return found
 
 
-def downstream_of(
+def impact_of(
+    connection: Connection, name: str, column: str, limit: int, listed: int | None = None
+) -> Impact:
+    """Return up to `limit` things downstream of an entity or column, and list the first ones."""
+    walker, origin = start_at(connection, name, column)
+    hits, truncated = _downstream_of(walker, origin, limit)
+    first = by_importance(hits)[:listed]
+    _add_owners(connection, walker, first)
+    return Impact(origin.name, first, len(hits), truncated)
+
+
+def by_importance(hits: Sequence[Casualty]) -> list[Casualty]:
+    """Sort dashboards first, since a long chain of columns would push them out of sight."""
+    return sorted(hits, key=lambda hit: (hit.type != "dashboard", hit.depth, hit.id))
+
+
+def _downstream_of(
     walker: Walker, origin: Column, limit: int = MAX_HITS
 ) -> tuple[list[Casualty], bool]:
     reached, _, cut = walker.walk(origin, "downstream", None, limit)
@@ -76,7 +107,7 @@ def downstream_of(
     return [hit for hit in hits if not hit.deleted], cut
 
 
-def add_owners(connection: Connection, walker: Walker, hits: Sequence[Casualty]) -> None:
+def _add_owners(connection: Connection, walker: Walker, hits: Sequence[Casualty]) -> None:
     owned = bodies_of(connection, {walker.rows[hit.urn] for hit in hits}, ["ownership"])
     for hit in hits:
         hit.owners = sorted({*values_at(owned[hit.urn], "ownership.owners.owner")})
@@ -103,3 +134,44 @@ def _breaking(changes: Iterable[EntityChange]) -> Iterator[Breakage]:
                     before=event.before,
                     after=event.after,
                 )
+
+
+def named(item: str) -> str:
+    """Return a URN as people say it."""
+    if not item.startswith(PREFIX) or item.count(":") < 3:
+        return item
+    urn, column = column_of(item)
+    name = f"{short_name(urn)}{f'.{column}' if column else ''}"
+    kind = entity_type_of(urn)
+    return (
+        name
+        if kind in _PLAINLY_NAMED or name.startswith(f"{kind} ")
+        else f"{name} ({platform_of(urn) or kind})"
+    )
+
+
+def subject(kind: str, column: str, item: str) -> str:
+    """Return what a change or a claim is about, such as `tag pii of column email`."""
+    if kind == "column":
+        return f"column {column}"
+    if kind == "column edge":
+        return f"column edge {named(column)} <- {named(item)}"
+    return " ".join(filter(None, [kind, named(item), column and f"of column {column}"]))
+
+
+def breakage_text(breakage: Breakage) -> str:
+    """Return a breaking change in words."""
+    what = {
+        "removed": "is removed",
+        "gone": "is no longer in the source",
+        "column removed": f"loses the column {breakage.column}",
+        "column retyped": f"has {breakage.column} go from {breakage.before} to {breakage.after}",
+    }
+    return f"{named(breakage.urn)} {what[breakage.change]}"
+
+
+def casualty_text(hit: Casualty) -> str:
+    """Return something that is hit in words."""
+    name = f"{hit.name}.{hit.column}" if hit.column else hit.name
+    kind = " ".join(filter(None, [hit.platform, hit.type if not hit.column else "column"]))
+    return f"{name} ({kind}{'' if hit.certain else '; perhaps, as its columns are not traced'})"

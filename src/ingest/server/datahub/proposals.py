@@ -1,18 +1,15 @@
-"""Reading DataHub's proposals and snapshots, which come by REST and by Kafka."""
+"""Reads DataHub's proposals and snapshots, which come by REST and by Kafka."""
 
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
 
-from ingest.catalog.write.push import Origin
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.record import Record
 from ingest.model.registry import values_at
 from ingest.model.wire import read_entry
-from ingest.server.gathering import Gathering
 
 # Its run reports hold the recipe, and the catalog has a record of the run anyway.
 _REPORTS = ("dataHubIngestionSource", "dataHubExecutionRequest")
@@ -37,7 +34,7 @@ class Proposal(NamedTuple):
 
 
 def read_proposal(entry: Any) -> Proposal:
-    """One with no records is accepted and has no effect."""
+    """Check a proposal or snapshot. One that gives no records is accepted and has no effect."""
     if isinstance(entry, dict) and isinstance(text := entry.get("systemMetadata"), str):
         # As `datahub put --run-id` sends it.
         entry = entry | {"systemMetadata": _system_in(text)}
@@ -56,14 +53,8 @@ def read_proposal(entry: Any) -> Proposal:
     return Proposal(urn, records, system.pipelineName, _real(system.runId), *acts)
 
 
-def gather(
-    gathering: Gathering, proposal: Proposal, origin: Callable[[str | None, str | None], Origin]
-) -> None:
-    gathering.add(origin(proposal.pipeline, proposal.run_id), proposal.urn, proposal.records)
-
-
 def unescaped(value: Any) -> Any:
-    """In a single proposal, DataHub's client escapes what is not ASCII once too often."""
+    """Undo the second escaping that DataHub's client gives non-ASCII text in a single proposal."""
     if isinstance(value, dict):
         return {key: v if key == "aspect" else unescaped(v) for key, v in value.items()}
     return _ESCAPE.sub(_character, value) if isinstance(value, str) else value

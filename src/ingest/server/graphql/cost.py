@@ -1,4 +1,4 @@
-"""Refusing a query that is too deep or too costly, before any of it runs."""
+"""Refuses a query that is too deep or too costly, before any of it runs."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,8 +7,8 @@ import graphql as g
 from graphql.utilities import value_from_ast_untyped
 
 from ingest.api.errors import ConfigError
+from ingest.catalog import PAGE
 from ingest.model import Json
-from ingest.server.limits import PAGE
 
 MAX_TOKENS = 10_000
 MAX_DEPTH = 15
@@ -23,7 +23,10 @@ _MAX_OFFSET = 10_000_000
 def check_size(
     operation: g.OperationDefinitionNode, fragments: Mapping[str, Any], most: int
 ) -> None:
-    """It needs no valid document, so it can come before the validation, whose time it bounds."""
+    """Refuse an operation that is too deep, or has more than `most` fields.
+
+    It needs no valid document, so it can come before the validation, whose time it bounds.
+    """
     pending, count = [(operation.selection_set, 0)], 0
     while pending:
         selections, depth = pending.pop()
@@ -45,7 +48,10 @@ def check_cost(
     fragments: Mapping[str, Any],
     variables: Json,
 ) -> None:
-    """Each field costs 1, times the `limit` of every field that it is inside."""
+    """Refuse a valid operation that costs too much.
+
+    Each field costs 1, times the `limit` of every field that it is inside.
+    """
     defaults = {
         each.variable.name.value: value_from_ast_untyped(each.default_value)
         for each in operation.variable_definitions or ()
@@ -72,14 +78,9 @@ class _Counter:
         for node in selections.selections:
             inner = _inside(node, self._fragments)
             if not isinstance(node, g.FieldNode):
-                fragment: Any = (
-                    self._fragments[node.name.value]
-                    if isinstance(node, g.FragmentSpreadNode)
-                    else node
-                )
-                on = fragment.type_condition and self._schema.get_type(
-                    fragment.type_condition.name.value
-                )
+                fragment = _definition(node, self._fragments)
+                condition = fragment.type_condition
+                on = condition and self._schema.get_type(condition.name.value)
                 total += self.cost(fragment.selection_set, on or owner, each)
             elif field := getattr(owner, "fields", {}).get(node.name.value):
                 times = self._times(node, field)
@@ -121,11 +122,14 @@ def _texts(value: Any) -> Iterator[str]:
         yield value
 
 
+def _definition(node: Any, fragments: Mapping[str, Any]) -> Any:
+    return fragments.get(node.name.value) if isinstance(node, g.FragmentSpreadNode) else node
+
+
 def _inside(node: Any, fragments: Mapping[str, Any]) -> g.SelectionSetNode | None:
-    holder = fragments.get(node.name.value) if isinstance(node, g.FragmentSpreadNode) else node
-    return getattr(holder, "selection_set", None)
+    return getattr(_definition(node, fragments), "selection_set", None)
 
 
 def _is_type_reference(node: Any) -> bool:
-    """The usual introspection query unwraps types to a greater depth."""
+    """Return whether a node unwraps a type, which the usual introspection does to a great depth."""
     return not isinstance(node, g.FieldNode) or node.name.value in ("ofType", "kind", "name")

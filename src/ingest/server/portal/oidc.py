@@ -15,9 +15,8 @@ from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 
-from ingest.catalog.access.tokens import ROLES, Caller
-from ingest.server.failures import log
-from ingest.server.routing import Refusal
+from ingest.catalog import ROLES, Caller
+from ingest.server.errors import HttpError, log
 from ingest.server.settings import Oidc
 
 _SECONDS, _LEEWAY_SECONDS = 10, 120
@@ -25,7 +24,7 @@ _ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 
 
 
 class Attempt(msgspec.Struct):
-    """It waits in a cookie while the person is at the provider."""
+    """One sign-in's secrets, which wait in a cookie while the person is at the provider."""
 
     next: str
     state: str = msgspec.field(default_factory=secrets.token_urlsafe)
@@ -43,6 +42,7 @@ class _Provider(msgspec.Struct):
 
 
 def authorization_url(oidc: Oidc, callback: str, attempt: Attempt) -> str:
+    """Return the provider's address that the person is sent to."""
     with _asking(oidc, callback) as (client, provider):
         url, _ = client.create_authorization_url(
             provider.authorization_endpoint, attempt.state, attempt.verifier, nonce=attempt.nonce
@@ -51,6 +51,7 @@ def authorization_url(oidc: Oidc, callback: str, attempt: Attempt) -> str:
 
 
 def claims_for(oidc: Oidc, callback: str, attempt: Attempt, code: str) -> Mapping[str, Any]:
+    """Exchange the provider's code, and return the verified claims about the person."""
     with _asking(oidc, callback) as (client, provider):
         token = client.fetch_token(
             provider.token_endpoint, code=code, code_verifier=attempt.verifier
@@ -70,11 +71,12 @@ def claims_for(oidc: Oidc, callback: str, attempt: Attempt, code: str) -> Mappin
 
 
 def caller_from(oidc: Oidc, claims: Mapping[str, Any]) -> Caller:
+    """Return the person with the highest role that the settings give them, or raise."""
     name, groups = claims.get(oidc.name_claim), claims.get(oidc.groups_claim)
     if not isinstance(name, str) or not name.isprintable() or not 0 < len(name.strip()) <= 200:
-        raise Refusal(403, f"Your provider gave no usable `{oidc.name_claim}` claim.")
+        raise HttpError(403, f"Your provider gave no usable `{oidc.name_claim}` claim.")
     if oidc.name_claim == "email" and str(claims.get("email_verified")).lower() == "false":
-        raise Refusal(403, f"Verify {name} with your provider first.")
+        raise HttpError(403, f"Verify {name} with your provider first.")
     groups = groups if isinstance(groups, list) else [groups]
 
     def admits(entry: str) -> bool:
@@ -87,11 +89,11 @@ def caller_from(oidc: Oidc, claims: Mapping[str, Any]) -> Caller:
     for role in reversed(ROLES):
         if any(map(admits, getattr(oidc, f"{role}s"))):
             return Caller(name.strip(), role)
-    raise Refusal(403, f"{name} has no role here. Ask whoever runs this catalog to add you.")
+    raise HttpError(403, f"{name} has no role here. Ask whoever runs this catalog to add you.")
 
 
 def _folded(name: str) -> bytes:
-    """Only ASCII's case is ignored: in Unicode's lower case, the Kelvin sign is a `k`."""
+    """Lower only ASCII's case: in Unicode's lower case, the Kelvin sign is a `k`."""
     return name.encode().lower()
 
 
@@ -123,7 +125,7 @@ def _asking(oidc: Oidc, callback: str) -> Iterator[tuple[Any, _Provider]]:
             yield client, provider
     except (OSError, ValueError, KeyError, AuthlibBaseError, JoseError) as error:
         log.warning("Signing in through %s has failed: %r", oidc.issuer, error)
-        raise Refusal(
+        raise HttpError(
             503 if isinstance(error, OSError) else 403,
             "Signing in through the provider has failed. The server's log says why.",
         ) from None

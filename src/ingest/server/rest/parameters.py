@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.replay.diff import EntityChange, Event, Verb
+from ingest.catalog import EntityChange, Event, Verb
 from ingest.io import times
-from ingest.server.limits import Text
+from ingest.server.limits import Limit, Offset, Text
+from ingest.server.routing import Strict
 
 PREFIX = "/api/v1"
 _T = TypeVar("_T")
@@ -28,6 +29,15 @@ FilterPairs = Annotated[
 ]
 
 
+class Paged(Strict, kw_only=True):
+    offset: Offset = 0
+    limit: Limit = 100
+
+    def page_of(self, items: list[_T]) -> "Page[_T]":
+        """Return the page that was asked for."""
+        return Page(len(items), items[self.offset :][: self.limit])
+
+
 class Page(msgspec.Struct, Generic[_T]):
     total: int
     items: list[_T]
@@ -41,10 +51,12 @@ class Change(msgspec.Struct):
 
 
 def listed(changes: Iterable[EntityChange]) -> list[Change]:
+    """Return changes as replies give them."""
     return [Change(c.urn, c.verb, c.aspects, c.events or []) for c in changes]
 
 
 def moment(text: str | None, name: str) -> int | None:
+    """Return a time in milliseconds. `name` is its parameter's, for an error."""
     try:
         return None if text is None else min(max(times.moment(text, None), 0), 2**47)
     except (ValueError, OverflowError) as error:
@@ -52,6 +64,7 @@ def moment(text: str | None, name: str) -> int | None:
 
 
 def filters_in(pairs: Iterable[str]) -> dict[str, list[str]]:
+    """Return filters from `NAME=VALUE` pairs."""
     filters: dict[str, list[str]] = {}
     for name, sign, value in (pair.partition("=") for pair in pairs):
         if not sign:
