@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from functools import partial
 from random import Random
+from unittest.mock import patch
 
 import pytest
 from msgspec.json import encode
@@ -17,10 +18,10 @@ from ingest.api.errors import NotFoundError
 from ingest.catalog.curate.delete import DeleteRequest
 from ingest.catalog.curate.edit import EditRequest
 from ingest.catalog.read.entities import export_records, get_entity
-from ingest.catalog.replay import claim, compact, fold, merge, observed, writer_claims
-from ingest.catalog.store import tables
+from ingest.catalog.replay import checkpoint, claim, compact, fold, merge, observed, writer_claims
+from ingest.catalog.store import spans, tables
 from ingest.catalog.store.runs import next_seq
-from ingest.catalog.write import publish, push, undo
+from ingest.catalog.write import apply, publish, undo
 from ingest.catalog.write.push import Origin, prepare_push
 from ingest.io.times import DAY
 from ingest.model.observation import Observation
@@ -139,8 +140,7 @@ class Scripted(Source):
                 ctx.keep(name, aspect="datasetProperties", field="description")
             yield unit_of(name, said)
         if self.run.newest_event:
-            ctx._run.newest_event = self.run.newest_event * DAY
-            ctx._run.lifetime = naive.LIFETIME_DAYS * DAY
+            ctx._note_log(self.run.newest_event * DAY, naive.LIFETIME_DAYS * DAY)
         for name, writes in self.run.observed.items():
             yield WorkUnit(name, annotates=True, _observed=[*map(observation_of, writes)])
 
@@ -158,7 +158,7 @@ class Tagger(Transformer):
 class World:
     def __init__(self, location, seed):
         self.location, self.rng, self.runs, self.past = str(location), Random(seed), [], {}
-        self.catalog, self.scripts, self.ends = None, {}, []
+        self.catalog, self.scripts, self.ends, self.pushed = None, {}, [], {}
 
     def step(self, number):
         dice = self.rng.random() if self.runs else 1
@@ -194,12 +194,15 @@ class World:
         )
 
     def push(self, number):
-        """One request or two, by a writer that may also have runs."""
+        """One request or two, by a writer that may also have runs. Some repeat its last one."""
         writer = self.rng.choice(["pusher", "events1", "lister1"])
         for _ in range(self.rng.randint(1, 2)):
             entities = {name: random_said(self.rng, False) for name in self.rng.sample(NAMES, 2)}
             for said in entities.values():
                 said.added_tag = None
+            if self.rng.random() < 0.4:
+                entities = copy.deepcopy(self.pushed.get(writer, entities))
+            self.pushed[writer] = copy.deepcopy(entities)
             units = [thaw(n, [encode(unit_of(n, said))], None) for n, said in entities.items()]
             origin = Origin(writer, f"push-{number}", None, "a test")
             self.catalog.push([prepare_push(origin, units)])
@@ -267,7 +270,9 @@ class World:
         return report.outcome, source
 
     def switch(self, number):
-        index = self.rng.randrange(max(0, len(self.runs) - 8), len(self.runs))
+        index = self.rng.randrange(
+            max(0, len(self.runs) - self.rng.choice([8, 8, 99])), len(self.runs)
+        )
         index = [run.id for run in self.runs].index(self.runs[index].id)
         run, and_later = self.runs[index], self.rng.random() < 0.25
         live, later = not run.live, [r for r in self.runs[index:] if r.writer == run.writer]
@@ -360,8 +365,10 @@ class World:
 def hold_to_the_law(location, seed):
     world = World(location, seed)
     try:
-        for number in range(STEPS):
-            world.step(number)
+        # Checkpoints at every write, at every other, and as seldom as they really come.
+        with patch.object(apply, "CHECKPOINT_AFTER", (0, 1, apply.CHECKPOINT_AFTER)[seed % 3]):
+            for number in range(STEPS):
+                world.step(number)
         world.compare_history()
     finally:
         world.catalog.database.close()
@@ -372,13 +379,8 @@ def test_the_catalog_equals_a_naive_replay(new_catalog, seed):
     hold_to_the_law(new_catalog(), seed)
 
 
-def _ignore_sweeps(self, table, *, sweeps, original=undo._Switcher._touched):
-    return original(self, table, sweeps=False)
-
-
-def _close_no_spans(self, pushed, original=push._Pusher._save_claims):
-    self._writers.add(pushed.origin.writer)
-    original(self, pushed)
+def _ignore_sweeps(self, *, sweeps, original=undo._Switcher._touched):
+    return original(self, sweeps=False)
 
 
 BUGS = {
@@ -387,7 +389,7 @@ BUGS = {
     "kept aspects are dropped": (claim.Claim, "_keep", lambda *_: None),
     "a rollback forgets what the run withdrew": (undo._Switcher, "_touched", _ignore_sweeps),
     "an unchanged listing ends no delete": (
-        publish.Publication,
+        publish._Publication,
         "_deleted_since",
         lambda *_: set(),
     ),
@@ -403,7 +405,9 @@ BUGS = {
         "expiry_times",
         lambda seen, horizon: {"upstreamLineage": horizon},
     ),
-    "a push counts as a repeat of the last run": (push._Pusher, "_save_claims", _close_no_spans),
+    "a push counts as a repeat of the last run": (spans, "close_spans", lambda *_: None),
+    "a rollback leaves the checkpoints": (apply, "drop_checkpoints", lambda *_: None),
+    "a checkpoint forgets who changed a value last": (checkpoint, "_last_changes", lambda *_: ()),
     "a repeat of a rolled-back run is skipped": (
         publish,
         "_UNSETTLED",

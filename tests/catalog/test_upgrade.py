@@ -23,7 +23,13 @@ def make_it_0001(work, *changes):
             sql(f"UPDATE statement SET json = replace(json, ',{scope}', '')")
         for change in changes:
             sql(change)
-        sql("DROP INDEX run_by_former_writer")
+        for name in ("by_former_writer", "by_kind", "by_scope", "with_state", "by_newest_event"):
+            sql(f"DROP INDEX run_{name}")
+        sql("DROP INDEX listing_by_oldest")
+        sql("DROP INDEX listing_by_expired")
+        sql("DROP TABLE checkpoint")
+        sql("ALTER TABLE run DROP COLUMN scope")
+        sql("ALTER TABLE listing DROP COLUMN expired")
         sql("ALTER TABLE run DROP COLUMN former_writer")
         sql("ALTER TABLE run DROP COLUMN provenance")
         sql("ALTER TABLE listing DROP COLUMN scope")

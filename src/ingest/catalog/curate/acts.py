@@ -1,7 +1,7 @@
 """What every run that a person makes has in common."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -9,13 +9,11 @@ from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.replay.diff import EntityChange, count_changes
-from ingest.catalog.replay.statement import Edit, Statement
+from ingest.catalog.replay.statement import Edit, LiveRuns, Statement
 from ingest.catalog.store import runs
 from ingest.catalog.store.bodies import canonical
-from ingest.catalog.store.bulk import chunks, insert_rows
-from ingest.catalog.store.live import Timeline
-from ingest.catalog.store.tables import statement
-from ingest.catalog.write.refold import REFOLD_CHUNK, Refolder
+from ingest.catalog.store.spans import save_single_run
+from ingest.catalog.write.apply import Batch, Update, apply
 from ingest.model import Json
 
 _NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}")
@@ -43,30 +41,38 @@ class Act:
     ) -> None:
         if not _NAME.fullmatch(person) or not person.strip():
             raise ConfigError("A person's name is 1 to 200 characters on one line.")
-        self._connection, self._kind = connection, kind
+        self._connection, self._kind, self._detailed = connection, kind, detailed
         self._by = runs.PERSON + person.strip().removeprefix(runs.PERSON)
         self.writer = pipeline or self._by
         self.seq = runs.next_seq(connection)
-        self.timeline = Timeline(connection)
-        self.timeline.add(self.writer, self.seq)
-        self.refolder = Refolder(connection, self.seq, self.timeline, detailed=detailed)
         self.changes: list[EntityChange] = []
 
     def edit(self, urn: str, edits: list[Edit]) -> None:
-        text = canonical(Statement(edits=edits)).decode()
-        insert_rows(self._connection, statement, [(urn, self.writer, self.seq, self.seq + 1, text)])
-        self.refold([urn])
+        """Store the run's edits of one entity, and apply the run."""
+        self.store({urn: Statement(edits=edits)})
+        self.apply([urn])
 
-    def refold(self, urns: Iterable[str]) -> None:
-        for chunk in chunks(urns, REFOLD_CHUNK):
-            pasts = self.refolder.load(chunk)
-            self.refolder.expect(pasts.values())
-            states = {urn: self.refolder.fold(urn, past) for urn, past in pasts.items()}
-            self.changes += self.refolder.refold(states, None)
+    def store(self, statements: Mapping[str, Statement]) -> None:
+        """Store the run's statements, by entity."""
+        texts = ((urn, canonical(each).decode()) for urn, each in statements.items())
+        save_single_run(self._connection, self.writer, self.seq, texts, repeats=False)
+
+    def apply(
+        self,
+        urns: Collection[str],
+        used: Iterable[str] = (),
+        *,
+        alters: int | None = None,
+        live_runs: LiveRuns | None = None,
+    ) -> None:
+        """Apply the run, once its rows are stored. The arguments are those of an `Update`."""
+        with Batch(self._connection) as batch:
+            live_runs = live_runs or batch.timeline[self.writer].followed_by(self.seq)
+            update = Update(self.seq, self.writer, live_runs, urns, used, alters=alters)
+            self.changes = apply(batch, update, detailed=self._detailed).changes
 
     def record(self, summary: str, report: Json | None = None, **columns: Any) -> Done:
         """End the run. `columns` are further ones of its row, such as `sealed`."""
-        self.refolder.finish()
         changes = count_changes(self.changes)
         report = {"summary": summary, "by": self._by, "changes": changes, **(report or {})}
         run_id = runs.record_act(

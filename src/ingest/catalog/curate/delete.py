@@ -16,11 +16,11 @@ from ingest.catalog.index.graph import Reference, references_to
 from ingest.catalog.read.filters import Filters, container_named, filtered, present
 from ingest.catalog.read.names import resolve
 from ingest.catalog.replay.statement import Deletion, Edit, Statement
-from ingest.catalog.store.bodies import canonical
 from ingest.catalog.store.bulk import chunks, insert_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.series import visible_points
-from ingest.catalog.store.tables import deletion, point, statement
+from ingest.catalog.store.tables import deletion, point
+from ingest.catalog.write.refold import fold_stored
 from ingest.model.builtin import REGISTRY
 from ingest.model.links import targets_in
 from ingest.model.urn import entity_type_of
@@ -94,12 +94,7 @@ def delete(
     cut = request.as_deletion(act.seq, act.writer)
     values = {} if cut.kind == "soft" else _series_counts(connection, urns, cut)
     insert_rows(connection, deletion, ((urn, *cut) for urn in urns))
-    references = act.refolder.settle_purges(urns) if cut.kind == "hard" else {}
-    gone = {*urns}
-    others = {urn: aspects for urn, aspects in references.items() if urn not in gone}
-    act.refold(() if request.series else urns)
-    act.changes += act.refolder.withhold(others, gone)
-    act.refolder.count_uses(values)
+    act.apply(() if request.series else urns, values)
     what = urns[0] if len(urns) == 1 else f"{len(urns):,} entities"
     verb = {
         "soft": "Soft delete of",
@@ -119,16 +114,12 @@ def unlink(connection: Connection, person: str, urn: str, *, dry_run: bool) -> l
         act, edits = Act(connection, person, "edit"), defaultdict(list)
         for source, aspect in sorted({(r.source, r.aspect) for r in references}):
             edits[source].append(Edit("withdraw", aspect, "", None, target=urn))
-            said_by_sources = act.refolder.fold(
-                source, act.refolder.load([source])[source]
-            ).unedited
-            body = aspect in said_by_sources and act.refolder.bodies.get(said_by_sources[aspect])
+            state, bodies = fold_stored(connection, source)
+            body = aspect in state.unedited and bodies.get(state.unedited[aspect])
             if urn in targets_in(REGISTRY.aspect(aspect), body or {}):
                 edits[source].append(Edit("unlink", aspect, "", None, target=urn))
-        span = act.writer, act.seq, act.seq + 1
-        said = ((s, *span, canonical(Statement(edits=e)).decode()) for s, e in edits.items())
-        insert_rows(connection, statement, said)
-        act.refold(edits)
+        act.store({source: Statement(edits=each) for source, each in edits.items()})
+        act.apply(edits)
         act.record(f"Removal of the references to {urn}", {"urn": urn})
     return references
 

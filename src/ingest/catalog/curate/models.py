@@ -71,7 +71,7 @@ def _change(connection: Connection, person: str, model: Model, summary: str) -> 
     returning.flush()
 
     act = Act(connection, person, "model")
-    act.refold(affected)
+    act.apply(affected, alters=0)
     return act.record(summary, sealed=True)
 
 

@@ -3,17 +3,16 @@
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, func, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.api.run import INTO
 from ingest.catalog.curate.acts import Act, Done
 from ingest.catalog.replay.statement import Statement
 from ingest.catalog.store import runs, succession
-from ingest.catalog.store.bodies import canonical
-from ingest.catalog.store.bulk import insert_rows
-from ingest.catalog.store.live import SWITCH_KINDS
-from ingest.catalog.store.tables import delivered, listing, point, run, statement
+from ingest.catalog.store.live import SWITCH_KINDS, Timeline
+from ingest.catalog.store.spans import close_spans
+from ingest.catalog.store.tables import delivered, listing, run, statement
 from ingest.catalog.write.identity import decode_provenance
 from ingest.catalog.write.scopes import UNKNOWN_SCOPE
 
@@ -59,16 +58,13 @@ def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> 
     theirs, ours = _scopes(connection, old), _scopes(connection, new)
     scope = next(iter(ours)) if len(theirs) == len(ours) == 1 and None not in theirs else None
     urns = _ever_said(connection, old)
-    _say(connection, act, urns, Statement(inherits=old, scope=scope), old)
+    close_spans(connection, old, act.seq)
+    act.store(dict.fromkeys(urns, Statement(inherits=old, scope=scope)))
     # What a log has let expire stays expired.
-    former, before = act.timeline[old], act.timeline[new]
-    newest, lifetime = (
-        max(before.newest_event, former.newest_event),
-        before.lifetime or former.lifetime,
-    )
-    act.timeline[new] = before._replace(newest_event=newest, lifetime=lifetime)
-    act.refold(urns if act.timeline[new].horizon == before.horizon else _ever_said(connection, new))
-    log = {"newest_event": former.newest_event, "lifetime": lifetime}
+    timeline = Timeline(connection)
+    newest, lifetime = timeline[old].newest_event, timeline[new].lifetime or timeline[old].lifetime
+    act.apply(urns, live_runs=timeline[new].followed_by(act.seq, False, newest, lifetime))
+    log = {"newest_event": newest, "lifetime": lifetime}
     return act.record(f"Rename of {old} to {new}", None, former_writer=old, **log)
 
 
@@ -79,8 +75,8 @@ def retire_pipeline(connection: Connection, person: str, name: str, system: str 
     urns = (
         _ever_said(connection, name) if system is None else _listed_from(connection, name, system)
     )
-    _say(connection, act, urns, Statement(retires=True))
-    act.refold(urns)
+    act.store(dict.fromkeys(urns, Statement(retires=True)))
+    act.apply(urns)
     if system is None:
         return act.record(f"Retirement of {name}", state="{}")
     return act.record(f"Retirement of the system {system} of {name}")
@@ -95,18 +91,6 @@ def _listed_from(connection: Connection, writer: str, system: str) -> list[str]:
         )
     scope = None if system == UNKNOWN_SCOPE else system
     return sorted(connection.scalars(select(listing.c.urn).filter_by(writer=writer, scope=scope)))
-
-
-def _say(connection: Connection, act: Act, urns: list[str], said: Statement, *also: str) -> None:
-    """Store the statement for each entity, and end the open spans of its writer and of `also`."""
-    # An open span would count this run as a repeat of the pipeline's last one.
-    for table in (statement, point):
-        still_open = update(table).where(table.c.writer.in_([act.writer, *also]))
-        connection.execute(still_open.filter_by(until=None).values(until=act.seq))
-    text = canonical(said).decode()
-    insert_rows(
-        connection, statement, ((urn, act.writer, act.seq, act.seq + 1, text) for urn in urns)
-    )
 
 
 def _ever_said(connection: Connection, writer: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from pyroaring import BitMap
 from sqlalchemy import Connection, delete, func, select, union, update
 
 from ingest.api.errors import ConfigError
@@ -21,14 +22,16 @@ from ingest.catalog.replay.erase import (
     scrubbed,
     without_references,
 )
-from ingest.catalog.replay.statement import Deletion, LiveRuns, Past, Span, within
+from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.statement import Deletion, LiveRuns, Span, within
 from ingest.catalog.store import runs, tables
-from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
-from ingest.catalog.store.past import load_deletions
+from ingest.catalog.store.past import load_deletions, load_pasts
 from ingest.catalog.write import uploads
-from ingest.catalog.write.refold import REFOLD_CHUNK, with_withheld_references
+from ingest.catalog.write.apply import REFOLD_CHUNK
+from ingest.catalog.write.refold import load_purges, with_hidden_references
 
 
 class Pruned(msgspec.Struct):
@@ -56,8 +59,8 @@ class _Then(dict[str, LiveRuns]):
         self._now, self._baseline = Timeline(connection), baseline
 
     def __missing__(self, writer: str) -> LiveRuns:
-        later = (seq for seq in self._now[writer].all if seq > self._baseline)
-        self[writer] = self._now.supposing(writer, dict.fromkeys(later, False))
+        later = self._now[writer].all - BitMap(range(self._baseline + 1))
+        self[writer] = self._now.switched(writer, later, live=False)
         return self[writer]
 
 
@@ -67,19 +70,19 @@ class _Pruner:
     ) -> None:
         self._connection, self._series = connection, series
         self._act = Act(connection, person, "prune")
-        self._bodies = self._act.refolder.bodies
-        self._purges = dict(self._act.refolder.purges)
+        self._bodies = Bodies(connection)
+        self._timeline, self._purges = Timeline(connection), load_purges(connection)
         self._baseline = runs.baseline_of(connection)
         if history is not None and history > self._baseline.time:
             self._baseline = runs.Baseline(runs.seq_at(connection, history), history)
         self._then = _Then(connection, self._baseline.seq)
-        self._all_runs: dict[str, list[int]] = defaultdict(list)
+        self._all_runs: dict[str, BitMap] = defaultdict(BitMap)
         published = select(tables.run.c.writer, tables.run.c.seq).where(
             tables.run.c.seq.is_not(None)
         )
         real = published.where(tables.run.c.kind.not_in(SWITCH_KINDS)).order_by("seq")
         for writer, seq in connection.execute(real):
-            self._all_runs[writer].append(seq)
+            self._all_runs[writer].add(seq)
         self._still_named: set[str] = set()
         self._result = Pruned()
         self._all_gone = {*self._purges}
@@ -89,17 +92,16 @@ class _Pruner:
         everything = union(
             *(select(t.c.urn) for t in (tables.statement, tables.version, tables.point))
         )
-        rewritten, thinned = {*with_withheld_references(connection)}, list[str]()
+        rewritten, thinned = {*with_hidden_references(connection)}, list[str]()
         for urns in chunks(connection.scalars(everything).all(), REFOLD_CHUNK):
-            pasts = self._act.refolder.load(urns)
-            spared = {
+            pasts = load_pasts(connection, urns)
+            still_named = {
                 urn: self._prune_statements(urn, past, rewritten) for urn, past in pasts.items()
             }
-            self._prune_versions(pasts, spared)
+            self._prune_versions(pasts, still_named)
             thinned += self._prune_points(urns)
         final = self._forget_deletes()
-        self._act.refold(sorted(rewritten))
-        self._act.refolder.count_uses(thinned)
+        self._act.apply(sorted(rewritten), thinned, alters=0)
         self._seal_runs(final)
         result.erased = len(self._all_gone - self._still_named)
         scrub_reports(connection, self._all_gone)
@@ -111,9 +113,7 @@ class _Pruner:
         return result
 
     def _final(self, deletions: Sequence[Deletion]) -> list[Deletion]:
-        return [
-            d for d in deletions if d.kind != "soft" and self._act.timeline[d.writer].has(d.seq)
-        ]
+        return [d for d in deletions if d.kind != "soft" and d.seq in self._timeline[d.writer].all]
 
     def _hard_delete(self, past: Past) -> int:
         return max((d.seq for d in self._final(past.deletions) if d.kind == "hard"), default=0)
@@ -121,13 +121,13 @@ class _Pruner:
     def _prune_statements(self, urn: str, past: Past, rewritten: set[str]) -> set[str]:
         """Returns the hard-deleted entities whose names stay here."""
         bodies, purges = self._bodies, self._purges
-        spans, spared = dict(past.spans), set[str]()
+        spans, still_named = dict(past.spans), set[str]()
         if seq := self._hard_delete(past):
             spans = after_hard_delete(past, seq, self._all_runs)
         if purges:
-            spared = named_again(past._replace(spans=spans), purges, self._all_runs, bodies)
-            self._still_named |= spared
-            gone = self._all_gone - spared if spared else self._all_gone
+            still_named = named_again(past._replace(spans=spans), purges, self._all_runs, bodies)
+            self._still_named |= still_named
+            gone = self._all_gone - still_named if still_named else self._all_gone
             spans = {
                 writer: [s._replace(statement=scrubbed(s.statement, gone, bodies)) for s in own]
                 for writer, own in spans.items()
@@ -141,12 +141,11 @@ class _Pruner:
             old, new = _rows(urn, past.spans), _rows(urn, spans)
             delete_rows(self._connection, tables.statement, [row[:3] for row in old - new])
             insert_rows(self._connection, tables.statement, new - old)
-        bodies.release(
-            d for own in spans.values() for span in own for d in span.statement.digests()
-        )
-        return spared
+        bodies.keep(d for own in spans.values() for span in own for d in span.statement.digests())
+        bodies.release()
+        return still_named
 
-    def _prune_versions(self, pasts: dict[str, Past], spared: dict[str, set[str]]) -> None:
+    def _prune_versions(self, pasts: dict[str, Past], still_named: dict[str, set[str]]) -> None:
         version, baseline = tables.version, self._baseline.seq
         rows: dict[str, list[Any]] = defaultdict(list)
         query = select(version).where(version.c.urn.in_(pasts)).order_by(*version.primary_key)
@@ -163,7 +162,7 @@ class _Pruner:
             if len(old) > 1:
                 history = numbered(urn, versions_of(self._connection, urn), self._bodies)
                 numbers[old[-1].seq] = next(v.version for seq, v in history if seq == old[-1].seq)
-            gone = self._all_gone - spared[urn] if spared[urn] else self._all_gone
+            gone = self._all_gone - still_named[urn] if still_named[urn] else self._all_gone
             new = [
                 (*r[:2], self._without(r.aspects, gone), r.removed, numbers[r.seq]) for r in kept
             ]
@@ -176,7 +175,8 @@ class _Pruner:
         if not gone:
             return text
         aspects = without_references(decode_digests(text), gone, self._bodies)
-        self._bodies.release(aspects.values())
+        self._bodies.keep(aspects.values())
+        self._bodies.release()
         return canonical(aspects).decode()
 
     def _prune_points(self, urns: Sequence[str]) -> set[str]:
@@ -214,14 +214,13 @@ class _Pruner:
             made_final, hard = self._final(deletions), self._hard_delete(Past({}, deletions))
             final.update(cut.seq for cut in made_final)
             for cut in deletions:
-                is_live = self._act.timeline[cut.writer].has(cut.seq)
+                is_live = cut.seq in self._timeline[cut.writer].all
                 is_spent = cut in made_final and (cut.kind == "series" or urn in erased)
                 if is_spent or cut.seq < hard or (cut.seq <= self._baseline.seq and not is_live):
                     forgotten.append((urn, cut.seq))
         delete_rows(connection, tables.deletion, forgotten)
         delete_rows(connection, tables.purge, [(urn,) for urn in erased])
         forget_views(connection, erased)
-        self._act.refolder.purges = {urn: self._purges[urn] for urn in self._still_named}
         return final
 
     def _seal_runs(self, final: set[int]) -> None:

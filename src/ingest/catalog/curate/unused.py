@@ -11,13 +11,25 @@ from ingest.catalog.index.current import decode_digests
 from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store.bodies import canonical
 from ingest.catalog.store.bulk import delete_rows, update_rows
-from ingest.catalog.store.tables import body, edge, entity, listing, point, run, statement, version
+from ingest.catalog.store.tables import (
+    body,
+    checkpoint,
+    edge,
+    entity,
+    listing,
+    point,
+    run,
+    statement,
+    version,
+)
 from ingest.io.scratch import scratch_database
 
 _SCHEMA = "CREATE TABLE stored (digest TEXT PRIMARY KEY) WITHOUT ROWID"
 
 
 def drop_unused(connection: Connection) -> None:
+    # They may hold what is erased, and the next write of each entity makes another.
+    connection.execute(delete(checkpoint))
     referred_to = select(edge.c.source).where(edge.c.target == entity.c.id).exists()
     blank = entity.c.label.is_(None) & (entity.c.uses == 0)
     connection.execute(delete(entity).where(blank, ~referred_to))

@@ -55,7 +55,7 @@ class Indexer:
         self._bodies = bodies
         self._postings = PostingWriter(connection)
         self._ids: dict[str, int] = {}
-        self._last_id: int = connection.scalar(select(func.max(entity.c.id))) or 0
+        self._last_id = 0
         self._entries = lru_cache(maxsize=1024)(self._read_entries)
 
     def save(self, states: Mapping[str, State], current: Mapping[str, Current]) -> None:
@@ -124,6 +124,8 @@ class Indexer:
         return REGISTRY.title_of(aspects, lambda name: self._bodies.get(aspects[name]))
 
     def _new_row(self, urn: str) -> Current:
+        if not self._last_id:
+            self._last_id = self._connection.scalar(select(func.max(entity.c.id))) or 0
         self._last_id += 1
         self._ids[urn] = self._last_id
         return Current(self._last_id, urn)

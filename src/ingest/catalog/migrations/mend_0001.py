@@ -11,9 +11,9 @@ from ingest.catalog.curate.acts import Act
 from ingest.catalog.replay.statement import Statement, decode_statement
 from ingest.catalog.store import runs
 from ingest.catalog.store.bodies import canonical
-from ingest.catalog.store.bulk import update_rows
+from ingest.catalog.store.bulk import insert_rows, update_rows
 from ingest.catalog.store.model_store import adopt_model
-from ingest.catalog.store.tables import deletion, live_runs, point, run, statement, switch, version
+from ingest.catalog.store.tables import listing, live_runs, point, run, statement, switch, version
 
 _SHEET = "csv-enricher"
 
@@ -31,15 +31,11 @@ def mend(connection: Connection) -> None:
 
     act = Act(connection, "ingest", "upgrade")
     concerned = {*connection.scalars(union(urns, touched))}
-    deleted = concerned & {*connection.scalars(select(deletion.c.urn).filter_by(kind="hard"))}
-    act.refold(sorted(concerned.union(act.refolder.settle_purges(deleted))))
-    act.refolder.count_uses(sorted(connection.scalars(counted)))
+    act.apply(sorted(concerned), sorted(connection.scalars(counted)), alters=0)
     if unrecorded:
         connection.execute(insert(switch).values(target=unrecorded, seq=act.seq, live=False))
     if unrecorded or act.changes:
         act.record("Upgrade from format 0001", sealed=True)
-    else:
-        act.refolder.finish()
 
 
 def _record_unrecorded_run(connection: Connection) -> int | None:
@@ -77,4 +73,7 @@ def _turn_sheets_into_notes(connection: Connection) -> set[str]:
         if s.aspects and not (s.lists or s.changes)
     )
     update_rows(connection, statement, "json", notes)
+    # A rollback finds in `listing` what a run may have withdrawn, so each needs a row there.
+    unlisted = ((row.writer, row.urn, None, False, False, None, None, None) for row in rows)
+    insert_rows(connection, listing, unlisted, "keep")
     return sheets

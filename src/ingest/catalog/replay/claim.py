@@ -27,7 +27,21 @@ class Remark(NamedTuple):
     reason: str = ""
 
 
+class SavedClaim(NamedTuple):
+    """Holds the attributes of a `Claim` in a checkpoint."""
+
+    past: list[tuple[int, Digests]]
+    patched: list[str]
+    lists: bool
+    listed_since: int
+    scope: str | None
+    is_whole: bool
+    withdrawn_at: int
+
+
 class Claim:
+    """Holds the aspects that one writer gives an entity, and replays statements onto them."""
+
     def __init__(self, bodies: BodyStore) -> None:
         self._bodies = bodies
         self.past: list[tuple[int, Digests]] = []
@@ -41,6 +55,18 @@ class Claim:
         """A run has replaced it, so it owes nothing to what was said before that run."""
         self.withdrawn_at = 0
         self.remarks: list[Remark] = []
+
+    def saved(self, past: list[tuple[int, Digests]]) -> SavedClaim:
+        """Return the claim for a checkpoint, with this much of its past."""
+        listing = self.lists, self.listed_since, self.scope
+        return SavedClaim(past, sorted(self.patched), *listing, self.is_whole, self.withdrawn_at)
+
+    def resume(self, saved: SavedClaim) -> None:
+        """Take the state that `saved` returned."""
+        self.past, self.patched = [*saved.past], {*saved.patched}
+        self.aspects = saved.past[-1][1] if saved.past else {}
+        self.lists, self.listed_since, self.scope = saved.lists, saved.listed_since, saved.scope
+        self.is_whole, self.withdrawn_at = saved.is_whole, saved.withdrawn_at
 
     def replay(
         self, spans: Sequence[Span], runs: LiveRuns, start: int = 0, end: int | None = None

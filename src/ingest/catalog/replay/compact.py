@@ -4,7 +4,7 @@ A statement may go if the replay up to the baseline leaves the same state withou
 that a later merge can ask of that state. So whatever is tried here, the result is exact.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from ingest.catalog.replay.claim import BodyStore, Claim
 from ingest.catalog.replay.deleted import Purges, mentions, said_after
 from ingest.catalog.replay.fold import fold
-from ingest.catalog.replay.merge import changed_at
+from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.merge import changed_at, parts
 from ingest.catalog.replay.observed import unexpired
-from ingest.catalog.replay.statement import LiveRuns, Past, Span, within
+from ingest.catalog.replay.statement import LiveRuns, Span, within
 from ingest.model.builtin import REGISTRY
-from ingest.model.registry import AspectType, item_key
 
 _MAX_TRIALS = 60
 
@@ -104,7 +104,8 @@ def _essence(
     state = fold(urn, past, runs, bodies, purges)
     claims = [claim for own in state.writers.values() for claim in own]
     return (
-        (state.aspects, state.removed, state.deleted_at, state.purged_at, state.holds),
+        (state.aspects, state.removed, state.deleted_at, state.purged_at),
+        {writer: each._replace(expired=None) for writer, each in state.listings.items()},
         state.edits,
         [(c.aspects, c.withdrawn_at, c.patched, c.is_whole, _ages(c, claims)) for c in claims],
         _seniority([own.own for own in state.writers.values()]),
@@ -132,24 +133,7 @@ def _ages(claim: Claim, claims: Sequence[Claim]) -> dict[tuple[Any, ...], int]:
     for name in claim.aspects:
         if name == "status" or any(name in other.aspects for other in claims if other is not claim):
             aspect = REGISTRY.aspect(name)
-            history = [(seq, dict(_parts(aspect, body))) for seq, body in claim.history(name)]
+            history = [(seq, dict(parts(aspect, body))) for seq, body in claim.history(name)]
             for path in history[-1][1]:
-                ages[name, *path] = changed_at([(seq, parts.get(path)) for seq, parts in history])
+                ages[name, *path] = changed_at([(seq, each.get(path)) for seq, each in history])
     return ages
-
-
-def _parts(
-    aspect: AspectType, value: Any, at: str = "", path: tuple[Any, ...] = ()
-) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Every place in a body at which `merge` may compare writers, with its value."""
-    yield path, value
-    if aspect.name == "status" and not path and value is not None:
-        yield ("is removed",), value.get("removed") is True
-    if isinstance(value, dict) and at in aspect.divided_paths:
-        for name, child in value.items():
-            yield from _parts(aspect, child, f"{at}.{name}" if at else name, (*path, name))
-    elif isinstance(value, list) and at in aspect.lists:
-        items = {item_key(item, aspect.lists[at]): item for item in value}
-        yield (*path, None), [*items]
-        for key, item in items.items():
-            yield from _parts(aspect, item, at, (*path, key))

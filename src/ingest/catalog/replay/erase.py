@@ -1,24 +1,26 @@
 """Taking what was hard-deleted out of an entity's statements for good. Pure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import msgspec
+from pyroaring import BitMap
 
 from ingest.catalog.replay.claim import BodyStore, Digests
 from ingest.catalog.replay.deleted import Purges, mentions, stripped
-from ingest.catalog.replay.statement import Past, Span, Statement, within
+from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.statement import Span, Statement, within
 from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.links import holder_of, targets_in
 from ingest.model.patch import apply_patch
 
-AllRuns = Mapping[str, Sequence[int]]
+AllRuns = Mapping[str, BitMap]
 """Each writer's runs, rolled back or not, since a restore may bring any of them back."""
 
 
-def from_run(since: int, until: int | None, seq: int, runs: Sequence[int]) -> int | None:
+def from_run(since: int, until: int | None, seq: int, runs: BitMap) -> int | None:
     """Where a span starts once the runs before `seq` are taken out of it; None if none is left."""
     if since > seq:
         return since

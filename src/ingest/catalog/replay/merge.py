@@ -1,6 +1,6 @@
 """How several writers' bodies for one aspect become one. Pure."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ingest.model.registry import AspectType, item_key
@@ -47,6 +47,23 @@ def merge(aspect: AspectType, histories: Sequence[History], path: str = "") -> A
             if values := _current(project(agreeing, _member(name))):
                 merged[name] = latest(values)
     return merged
+
+
+def parts(
+    aspect: AspectType, value: Any, at: str = "", path: tuple[Any, ...] = ()
+) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Yield every place in a body at which `merge` may compare writers, with its value."""
+    yield path, value
+    if aspect.name == "status" and not path and value is not None:
+        yield ("is removed",), value.get("removed") is True
+    if isinstance(value, dict) and at in aspect.divided_paths:
+        for name, child in value.items():
+            yield from parts(aspect, child, f"{at}.{name}" if at else name, (*path, name))
+    elif isinstance(value, list) and at in aspect.lists:
+        items = {item_key(item, aspect.lists[at]): item for item in value}
+        yield (*path, None), [*items]
+        for key, item in items.items():
+            yield from parts(aspect, item, at, (*path, key))
 
 
 def _is_whole(member: Any) -> bool:

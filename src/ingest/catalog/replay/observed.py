@@ -37,6 +37,8 @@ class Observed(NamedTuple):
     aspects: Digests
     oldest: int | None
     """The time of what will next grow old."""
+    expired: int
+    """The time of what last grew old, or 0."""
 
 
 def sightings_in(spans: Sequence[Span], runs: LiveRuns) -> list[Sighting]:
@@ -54,13 +56,38 @@ def unexpired(sightings: Sequence[Sighting], horizon: int) -> list[Sighting]:
     return [s for s in _distinct(sightings) if not is_old(s.seen.time, expiry[s.seen.aspect])]
 
 
+def thinned(sightings: Sequence[Sighting], horizon: int) -> tuple[list[Sighting], bool, int]:
+    """Leave out the sightings that have expired, and those that a later one makes needless.
+
+    Return the rest, whether any could be left out, and the time of the newest expired one or 0.
+    """
+    times = [sighting.seen.time for sighting in sightings]
+    if not times or UNDATED in times:
+        return _distinct(sightings), False, 0
+    expiry = expiry_times([sighting.seen for sighting in sightings], horizon)
+    kept, expired, newest = [], 0, dict[tuple[object, ...], int]()
+    for sighting in sorted(_distinct(sightings), key=lambda s: s.seen.time, reverse=True):
+        seen = sighting.seen
+        # A better reading of the query would cancel the later sighting, but then this one too.
+        superseding = seen.aspect, seen.cause, seen.insight, seen.drops
+        own = superseding if seen.supersedes else (*superseding, seen.body)
+        if seen.time < max(newest.setdefault(own, seen.time), newest.get(superseding, 0)):
+            continue
+        if is_old(seen.time, expiry[seen.aspect]):
+            expired = max(expired, seen.time)
+        else:
+            kept.append(sighting)
+    return kept, True, expired
+
+
 def fold_observations(
     sightings: Sequence[Sighting], horizon: int, bodies: BodyStore, *, is_dropped: bool
 ) -> Observed:
     """`is_dropped` says that the source which listed the entity no longer does."""
     if not sightings:
-        return Observed({}, None)
+        return Observed({}, None, 0)
     expiry = expiry_times([sighting.seen for sighting in sightings], horizon)
+    expired = max((s.seen.time for s in sightings if is_old(s.seen.time, horizon)), default=0)
     sightings = _best_informed(_distinct(sightings))
     superseders: dict[tuple[str, bool], Sighting] = {}
     for sighting in sightings:
@@ -68,7 +95,7 @@ def fold_observations(
         if sighting.seen.supersedes and not sighting.precedes(superseders.get(kind, sighting)):
             superseders[kind] = sighting
 
-    standing, newest = defaultdict(list), dict[tuple[str, str], int]()
+    current, newest = defaultdict(list), dict[tuple[str, str], int]()
     for sighting in sightings:
         aspect, digest, time = sighting.seen[:3]
         later = (other for (name, _), other in superseders.items() if name == aspect)
@@ -78,10 +105,10 @@ def fold_observations(
     for (aspect, digest), time in newest.items():
         # An empty body only marks the moment from which earlier ones are outdated.
         if body := bodies.get(digest):
-            standing[aspect].append(without_citations(body) if is_old(time, horizon) else body)
-    aspects = {name: bodies.put(united(REGISTRY.aspect(name), b)) for name, b in standing.items()}
+            current[aspect].append(without_citations(body) if is_old(time, horizon) else body)
+    aspects = {name: bodies.put(united(REGISTRY.aspect(name), b)) for name, b in current.items()}
     recent = (time for time in newest.values() if time != UNDATED and time >= horizon)
-    return Observed(aspects, min(recent, default=None))
+    return Observed(aspects, min(recent, default=None), expired)
 
 
 def _distinct(sightings: Iterable[Sighting]) -> list[Sighting]:

@@ -1,11 +1,10 @@
 """What one run said about one entity, and which runs count."""
 
-from array import array
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+from pyroaring import BitMap
 
 from ingest.model.observation import Observation
 
@@ -93,14 +92,6 @@ class Deletion(NamedTuple):
         return self.kind != "soft" and self.aspect in (None, aspect) and in_range
 
 
-class Past(NamedTuple):
-    """Of one entity."""
-
-    spans: dict[str, list[Span]]
-    """By writer, oldest first."""
-    deletions: list[Deletion]
-
-
 def own_spans(spans: Sequence[Span]) -> list[Span]:
     """The spans without their notes. To a sweep, notes alone are silence."""
     return [
@@ -140,32 +131,36 @@ def _notes_of(said: Statement) -> Statement:
 
 
 class LiveRuns(NamedTuple):
-    """One writer's runs that are not rolled back, and those of them that sweep. Both sorted."""
+    """Holds one writer's runs that are not rolled back, and those of them with stale removal."""
 
-    all: Sequence[int]
-    sweeping: Sequence[int]
+    all: BitMap
+    sweeping: BitMap
     newest_event: int = 0
     lifetime: int | None = None
 
     @property
     def horizon(self) -> int:
-        """What was last observed before this is old enough to expire."""
+        """Return the time before which an observation is old enough to expire."""
         return 0 if self.lifetime is None else self.newest_event - self.lifetime
 
-    def has(self, seq: int) -> bool:
-        return bool(within(self.all, seq, seq + 1))
-
     def followed_by(
-        self, seq: int, sweeps: bool, newest_event: int | None, lifetime: int | None
+        self,
+        seq: int,
+        sweeps: bool = False,
+        newest_event: int | None = None,
+        lifetime: int | None = None,
     ) -> "LiveRuns":
+        """Return these runs with a further one."""
+        added = BitMap([seq])
         return LiveRuns(
-            array("I", self.all) + array("I", [seq]),
-            [*self.sweeping, *[seq] * sweeps],
+            self.all | added,
+            self.sweeping | added if sweeps else self.sweeping,
             max(self.newest_event, newest_event or 0),
             lifetime or self.lifetime,
         )
 
 
-def within(seqs: Sequence[int], since: int, until: int | None) -> range:
-    """The positions of the runs in [since, until)."""
-    return range(bisect_left(seqs, since), len(seqs) if until is None else bisect_left(seqs, until))
+def within(seqs: BitMap, since: int, until: int | None) -> range:
+    """Return the positions of the runs in [since, until)."""
+    start = seqs.rank(since - 1) if since else 0
+    return range(start, len(seqs) if until is None else seqs.rank(until - 1))

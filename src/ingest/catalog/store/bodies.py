@@ -55,7 +55,10 @@ class Bodies:
         self._made[digest] = encoded.decode()
         return digest
 
-    def release(self, keep: Iterable[str] = ()) -> None:
-        """Store those of the bodies made so far that are in `keep`, and forget the rest."""
-        save_bodies(self._connection, [(d, self._made[d]) for d in {*keep} if d in self._made])
+    def keep(self, digests: Iterable[str]) -> None:
+        """Store those of these bodies that `put` has made."""
+        save_bodies(self._connection, [(d, self._made[d]) for d in {*digests} if d in self._made])
+
+    def release(self) -> None:
+        """Forget the bodies that `put` has made."""
         self._made.clear()

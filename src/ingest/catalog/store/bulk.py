@@ -1,7 +1,7 @@
 """Many rows at once. SQLAlchemy's own handling of each row would cost more than the SQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal, TypeVar
 
 from sqlalchemy import Connection, Table
@@ -20,12 +20,20 @@ def chunks(items: Iterable[_T], size: int = _CHUNK) -> Iterator[list[_T]]:
 
 
 def fetch_rows(connection: Connection, query: str, *parameters: object) -> list[Any]:
-    """Plain tuples. Each parameter is a `?` in the query."""
+    """Return a query's rows as plain tuples. Each parameter is a `?` in the query."""
+    try:
+        return list(execute(connection, query, *parameters).fetchall())
+    except connection.dialect.loaded_dbapi.Error as error:
+        raise DBAPIError(query, None, error) from error
+
+
+def execute(connection: Connection, query: str, *parameters: object) -> Any:
+    """Run a statement on the driver itself, and return its cursor."""
     driver: Any = connection.connection.driver_connection
     try:
         if _is_sqlite(connection):
-            return list(driver.execute(query, parameters).fetchall())
-        return list(driver.execute(query.replace("?", "%b"), parameters, binary=True).fetchall())
+            return driver.execute(query, parameters)
+        return driver.execute(query.replace("?", "%b"), parameters, binary=True)
     except connection.dialect.loaded_dbapi.Error as error:
         raise DBAPIError(query, None, error) from error
 
@@ -42,6 +50,16 @@ def fetch_among(
         else:
             kind = "text" if isinstance(chunk[0], str) else "integer"
             rows += fetch_rows(connection, f"{query} = ANY(?::{kind}[])", *parameters, chunk)
+    return rows
+
+
+def fetch_for(connection: Connection, query: str, given: _Rows, *parameters: object) -> list[Any]:
+    """Run a query that reads `given` as a table of that name, with `column1` and so on."""
+    rows = []
+    for chunk in chunks(given):
+        values = ",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))
+        whole = f"WITH RECURSIVE given AS (VALUES {values}) {query}"
+        rows += fetch_rows(connection, whole, *chain.from_iterable(chunk), *parameters)
     return rows
 
 
@@ -64,7 +82,9 @@ def insert_rows(
         source = f"VALUES ({', '.join('?' * len(names))})"
     else:
         source = f"SELECT * FROM {_arrays(connection, table, names)}"
-    _execute(connection, f'INSERT INTO "{table.name}" ({_quoted(names)}) {source} {conflict}', rows)
+    _execute_many(
+        connection, f'INSERT INTO "{table.name}" ({_quoted(names)}) {source} {conflict}', rows
+    )
 
 
 def delete_rows(connection: Connection, table: Table, keys: _Rows) -> None:
@@ -74,7 +94,7 @@ def delete_rows(connection: Connection, table: Table, keys: _Rows) -> None:
         matching = "WHERE " + " AND ".join(f'"{name}" = ?' for name in key)
     else:
         matching = f"USING {_arrays(connection, table, key)} WHERE {_joined(table, key)}"
-    _execute(connection, f'DELETE FROM "{table.name}" {matching}', keys)
+    _execute_many(connection, f'DELETE FROM "{table.name}" {matching}', keys)
 
 
 def update_rows(connection: Connection, table: Table, column: str, rows: _Rows) -> None:
@@ -85,7 +105,7 @@ def update_rows(connection: Connection, table: Table, column: str, rows: _Rows) 
     else:
         given = _arrays(connection, table, [column, *key])
         rest = f'given."{column}" FROM {given} WHERE {_joined(table, key)}'
-    _execute(connection, f'UPDATE "{table.name}" SET "{column}" = {rest}', rows)
+    _execute_many(connection, f'UPDATE "{table.name}" SET "{column}" = {rest}', rows)
 
 
 def _is_sqlite(connection: Connection) -> bool:
@@ -105,7 +125,7 @@ def _joined(table: Table, key: Iterable[str]) -> str:
     return " AND ".join(f'"{table.name}"."{name}" = given."{name}"' for name in key)
 
 
-def _execute(connection: Connection, statement: str, rows: _Rows) -> None:
+def _execute_many(connection: Connection, statement: str, rows: _Rows) -> None:
     for chunk in chunks(rows):
         if _is_sqlite(connection):
             connection.exec_driver_sql(statement, [*map(tuple, chunk)])

@@ -1,27 +1,78 @@
-"""All that has been said of an entity, and done to it."""
+"""Loading entities' histories, whole or from their checkpoints on, and storing checkpoints."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from sqlalchemy import Connection
+import msgspec
+from sqlalchemy import Connection, delete
 
-from ingest.catalog.replay.statement import Deletion, Past, Span, decode_statement
-from ingest.catalog.store.bulk import fetch_among
+from ingest.catalog.replay.history import START, Checkpoint, Past
+from ingest.catalog.replay.statement import Deletion, Span, decode_statement
+from ingest.catalog.store.bulk import fetch_among, fetch_for, insert_rows
+from ingest.catalog.store.tables import checkpoint
 
 _SPANS = "SELECT urn, writer, since, until, json FROM statement WHERE urn"
 _DELETIONS = 'SELECT urn, seq, writer, kind, aspect, start, "end" FROM deletion WHERE urn'
+_CHECKPOINTS = """
+    SELECT c.urn, c.json FROM given CROSS JOIN checkpoint c
+    WHERE c.urn = given.column1 AND c.level = (
+        SELECT level FROM checkpoint WHERE urn = given.column1 AND seq < ? ORDER BY seq DESC LIMIT 1
+    )
+"""
+# It steps from writer to writer in the primary key, and skips the older statements of each.
+_RECENT_SPANS = """
+    , writers (urn, seq, writer) AS (
+        SELECT column1, column2, (SELECT min(writer) FROM statement WHERE urn = column1) FROM given
+        UNION ALL
+        SELECT urn, seq, (SELECT min(writer) FROM statement WHERE urn = w.urn AND writer > w.writer)
+        FROM writers w WHERE writer IS NOT NULL
+    )
+    SELECT s.urn, s.writer, s.since, s.until, s.json FROM writers w CROSS JOIN statement s
+    WHERE s.urn = w.urn AND s.writer = w.writer AND s.since >= coalesce((
+        SELECT max(since) FROM statement WHERE urn = w.urn AND writer = w.writer AND since <= w.seq
+    ), 0)
+"""
+_decode_checkpoint = msgspec.json.Decoder(Checkpoint).decode
 
 
-def load_pasts(connection: Connection, urns: Sequence[str]) -> dict[str, Past]:
+def load_pasts(connection: Connection, urns: Sequence[str], before: int = 0) -> dict[str, Past]:
+    """Return each entity's history, from its newest checkpoint that precedes the run at `before`.
+
+    By default that is the whole history. Each writer's last span is always there.
+    """
+    found = fetch_for(connection, _CHECKPOINTS, [(urn,) for urn in urns], before) if before else ()
+    starts = {urn: _decode_checkpoint(text) for urn, text in found}
     deletions = load_deletions(connection, urns)
-    pasts = {urn: Past(defaultdict(list), deletions.get(urn, [])) for urn in urns}
-    for urn, writer, since, until, text in sorted(fetch_among(connection, _SPANS, pasts)):
+    pasts = {u: Past(defaultdict(list), deletions.get(u, []), starts.get(u, START)) for u in urns}
+    rows = fetch_among(connection, _SPANS, (urn for urn in pasts if urn not in starts))
+    rows += fetch_for(connection, _RECENT_SPANS, [(u, start.seq) for u, start in starts.items()])
+    for urn, writer, since, until, text in sorted(rows):
         pasts[urn].spans[writer].append(Span(since, until, decode_statement(text)))
     return pasts
 
 
 def load_deletions(connection: Connection, urns: Iterable[str]) -> dict[str, list[Deletion]]:
+    """Return the deletions of those entities that have any, whether live or rolled back."""
     found = defaultdict(list)
     for urn, *rest in fetch_among(connection, _DELETIONS, urns):
         found[urn].append(Deletion(*rest))
     return found
+
+
+def save_checkpoints(connection: Connection, made: Mapping[str, Checkpoint]) -> None:
+    """Store checkpoints, each in place of the entity's last one of the same level.
+
+    The level is the lowest set bit of the number. So an entity keeps a logarithmic number of them,
+    further apart as they get older, and a rollback finds one not far before its run.
+    """
+    rows = (
+        (urn, each.number & -each.number, each.seq, msgspec.json.encode(each).decode())
+        for urn, each in made.items()
+    )
+    insert_rows(connection, checkpoint, rows, "replace")
+
+
+def drop_checkpoints(connection: Connection, urns: Sequence[str], since: int) -> None:
+    """Delete these entities' checkpoints that include the run at `since`."""
+    outdated = checkpoint.c.urn.in_(urns), checkpoint.c.seq >= since
+    connection.execute(delete(checkpoint).where(*outdated))

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.catalog.store.database import CatalogBusyError, CatalogError, Database, WriterLock
+from ingest.catalog.store.base import CatalogBusyError, CatalogError, Database, WriterLock
 from ingest.catalog.store.location import PostgresLocation
 from ingest.catalog.store.tables import metadata
 from ingest.io.locks import busy

@@ -8,12 +8,10 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any
 
-from sqlalchemy import Connection, MetaData, NullPool, create_engine, select
+from sqlalchemy import NullPool, create_engine
 
-from ingest.catalog.store.bulk import insert_rows
-from ingest.catalog.store.database import CatalogBusyError, CatalogError, Database, WriterLock
+from ingest.catalog.store.base import CatalogBusyError, CatalogError, Database, WriterLock
 from ingest.catalog.store.sqlite import SqliteDatabase, connect
 
 _SECONDS_TO_SETTLE = 30
@@ -55,7 +53,7 @@ class _LockOfOthers:
             return False
 
 
-class _Unchanging(SqliteDatabase):
+class UnchangingDatabase(SqliteDatabase):
     """Refuses writes, and has a private folder for copies until it is closed."""
 
     is_read_only = True
@@ -77,7 +75,7 @@ class _Unchanging(SqliteDatabase):
         return Path(mkdtemp(dir=self._folder.name), "catalog.db")
 
 
-class ReadOnlyDatabase(_Unchanging):
+class ReadOnlyDatabase(UnchangingDatabase):
     """A SQLite file that is only read.
 
     SQLite keeps a reader safe from writers through the files `-wal` and `-shm`, which this may not
@@ -145,47 +143,3 @@ class ReadOnlyDatabase(_Unchanging):
                 found = Path(f"{self._path}{part}").stat()
                 state.append((part, found.st_ino, found.st_size, found.st_ctime_ns))
         return state
-
-
-class UpgradedCopy(_Unchanging):
-    """A private copy, in the current format, of a catalog that stays in an older one."""
-
-    def __init__(self, source: Database, stored_format: str) -> None:
-        from ingest.catalog import migrations
-
-        super().__init__(self._new_copy())
-        self.location, self._source = source.location, source
-        try:
-            with source._connection() as inp, self._connection() as out:
-                source._begin_reading(inp)
-                if isinstance(source, SqliteDatabase):
-                    _copy_pages(inp, out)
-                    out.exec_driver_sql("BEGIN")
-                else:
-                    out.exec_driver_sql("BEGIN")
-                    migrations.upgrade(out, stored_format)
-                    _copy_rows(inp, out)
-                migrations.upgrade(out)
-                out.commit()
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        super().close()
-        self._source.close()
-
-    def _real_lock(self, writer: str) -> WriterLock:
-        return self._source.lock(writer)
-
-
-def _copy_pages(inp: Connection, out: Connection) -> None:
-    source: Any = inp.connection.driver_connection
-    source.backup(out.connection.driver_connection)
-
-
-def _copy_rows(inp: Connection, out: Connection) -> None:
-    tables = MetaData()
-    tables.reflect(out, only=lambda name, _: name != "ingest_format")
-    for table in tables.tables.values():
-        insert_rows(out, table, inp.execute(select(table).execution_options(yield_per=400)))

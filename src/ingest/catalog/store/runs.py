@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -15,8 +15,8 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, upd
 
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, did_you_mean
 from ingest.api.provenance import Provenance
+from ingest.catalog.store.base import Database
 from ingest.catalog.store.bulk import chunks, insert_rows
-from ingest.catalog.store.database import Database
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
 from ingest.catalog.store.tables import baseline, run, upload, upload_part
 from ingest.io.locks import busy
@@ -156,9 +156,7 @@ def find_run(database: Database, connection: Connection, run_id: str) -> RunReco
     return _record(database, connection, row)
 
 
-def records_at(
-    database: Database, connection: Connection, seqs: Collection[int]
-) -> list[RunRecord]:
+def records_at(database: Database, connection: Connection, seqs: Iterable[int]) -> list[RunRecord]:
     """One for each run id. `seqs` are sorted."""
     first: dict[str, Row[Any]] = {}
     for chunk in chunks(seqs):
@@ -199,7 +197,8 @@ def start_run(
 ) -> str:
     """Record a run under the wanted id, numbered if that is taken."""
     run_id = _free_id(connection, wanted_id)
-    given = {"status": "running", "provenance": msgspec.json.encode(provenance).decode()}
+    text = msgspec.json.encode(provenance).decode()
+    given = {"status": "running", "provenance": text, "scope": provenance.scope}
     _insert(connection, id=run_id, writer=writer, kind="run", started_at=at or now(), **given)
     return run_id
 
@@ -215,9 +214,12 @@ def confirm_hold(connection: Connection, run_id: str, writer: str) -> None:
 
 def confirm_no_rival(connection: Connection, writer: str, since: Mark) -> None:
     """`confirm_hold` for a run that could not record its start when it took the lock."""
-    own = (run.c.writer == writer) & (run.c.kind != "push") | (run.c.former_writer == writer)
-    started = (run.c.number > since.number) & (run.c.status == "running")
-    if connection.scalar(select(run.c.number).where(own, started | (run.c.seq > since.seq))):
+    started = select(run).where(run.c.status == "running", run.c.number > since.number)
+    rivals = started.union_all(select(run).where(run.c.seq > since.seq))
+    if any(
+        (row.writer == writer and row.kind != "push") or row.former_writer == writer
+        for row in connection.execute(rivals).all()
+    ):
         raise _lost_hold(writer)
 
 

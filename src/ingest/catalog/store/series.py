@@ -1,7 +1,7 @@
 """Time series. What is visible is worked out on reading, so a rollback rewrites no value."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from ingest.catalog.replay.merge import latest
 from ingest.catalog.replay.statement import LiveRuns, within
 from ingest.catalog.store.bodies import canonical, digest_of, load_texts
-from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.bulk import chunks, fetch_for
 from ingest.catalog.store.past import load_deletions
 from ingest.catalog.store.tables import point
 from ingest.model import Json
@@ -19,6 +19,14 @@ from ingest.model.registry import SERIES_KEY
 from ingest.model.usage import Tally, usage_of
 
 RECENT_VALUES = 7
+
+_NEWEST = """
+    SELECT p.* FROM given CROSS JOIN point p
+    WHERE p.urn = column1 AND p.aspect = column2 AND p.time >= coalesce((
+        SELECT time FROM point WHERE urn = column1 AND aspect = column2
+        ORDER BY time DESC LIMIT 1 OFFSET ?
+    ), -9223372036854775807)
+"""
 
 
 class PointKey(NamedTuple):
@@ -55,24 +63,29 @@ def visible_points(
     aspects: Collection[str] | None = None,
     start: int | None = None,
 ) -> dict[PointKey, Stored]:
-    """Each value, in key order. As for a single field, the latest change wins; but tallies, from
-    whichever runs and writers, all count."""
+    """Return these entities' values in key order, optionally of some aspects and from a time on.
+
+    As for a single field, the latest change wins. Tallies all count, whoever wrote them.
+    """
     query = select(point).where(point.c.urn.in_(urns)).order_by(*point.primary_key)
     if aspects is not None:
         query = query.where(point.c.aspect.in_(aspects))
     if start is not None:
         query = query.where(point.c.time >= start)
-    rows = connection.execute(query).all()
+    return _visible(connection, connection.execute(query).all(), live_runs)
+
+
+def _visible(
+    connection: Connection, rows: Sequence[Any], live_runs: Mapping[str, LiveRuns]
+) -> dict[PointKey, Stored]:
     deletions = load_deletions(connection, {row[0] for row in rows})
     said: dict[PointKey, dict[str, list[tuple[int, str]]]] = defaultdict(lambda: defaultdict(list))
     tallies: dict[PointKey, set[str]] = defaultdict(set)
     for *fields, writer, since, until, digest, tally in rows:
         key, runs = PointKey(*fields), live_runs[writer].all
-        for deletion in deletions.get(key.urn, ()):
-            if deletion.covers(key.aspect, key.time) and live_runs[deletion.writer].has(
-                deletion.seq
-            ):
-                since = max(since, deletion.seq)
+        for cut in deletions.get(key.urn, ()):
+            if cut.covers(key.aspect, key.time) and cut.seq in live_runs[cut.writer].all:
+                since = max(since, cut.seq)
         if live := within(runs, since, until):
             said[key][writer].append((runs[live[0]], digest))
             if tally:
@@ -83,6 +96,31 @@ def visible_points(
         else Stored((latest([*histories.values()]),))
         for key, histories in said.items()
     }
+
+
+def _newest_points(
+    connection: Connection,
+    urns: Iterable[str],
+    live_runs: Mapping[str, LiveRuns],
+    aspects: Iterable[str],
+    count: int,
+) -> dict[str, list[tuple[str, Stored]]]:
+    """Return each entity's last values in key order, with their aspects. It reads no older ones."""
+    wanted, depth = [(urn, aspect) for urn in {*urns} for aspect in aspects], count
+    found: dict[tuple[str, str], list[Stored]] = {}
+    while wanted:
+        rows = sorted(fetch_for(connection, _NEWEST, wanted, depth - 1), key=lambda row: row[:6])
+        read = Counter(row[:2] for row in rows)
+        found |= {series: [] for series in read}
+        for key, stored in _visible(connection, rows, live_runs).items():
+            found[key.urn, key.aspect].append(stored)
+        # Some of the rows were rolled back, deleted or repeated, and there may be more.
+        wanted = [series for series in read if len(found[series]) < count and read[series] >= depth]
+        depth *= 3
+    newest: dict[str, list[tuple[str, Stored]]] = defaultdict(list)
+    for (urn, aspect), values in sorted(found.items()):
+        newest[urn] = [*newest[urn], *((aspect, stored) for stored in values)][-count:]
+    return newest
 
 
 def series_names(connection: Connection, urn: str) -> list[str]:
@@ -97,14 +135,11 @@ def newest_values(
     aspect: str,
     count: int,
 ) -> dict[str, list[Json]]:
-    """For each entity, oldest first."""
-    newest: dict[str, list[Stored]] = defaultdict(list)
-    for some in chunks(urns):
-        for key, stored in visible_points(connection, some, live_runs, [aspect]).items():
-            newest[key.urn].append(stored)
-            del newest[key.urn][:-count]
-    texts = load_texts(connection, (d for own in newest.values() for s in own for d in s.digests))
-    return {urn: [stored.body(texts) for stored in newest[urn]] for urn in urns}
+    """Return each entity's newest values of one time series, oldest first."""
+    newest = _newest_points(connection, urns, live_runs, [aspect], count)
+    digests = (d for own in newest.values() for _, stored in own for d in stored.digests)
+    texts = load_texts(connection, digests)
+    return {urn: [stored.body(texts) for _, stored in newest[urn]] for urn in urns}
 
 
 def usage_aspects() -> dict[str, str]:
@@ -116,16 +151,14 @@ def recent_uses(
     connection: Connection, urns: Sequence[str], live_runs: Mapping[str, LiveRuns]
 ) -> dict[str, int]:
     """The highest count among each entity's newest usage values. Some sources give totals."""
-    fields, newest = usage_aspects(), defaultdict(list)
-    for key, stored in visible_points(connection, urns, live_runs, fields).items():
-        newest[key.urn].append((fields[key.aspect], stored))
-        del newest[key.urn][:-RECENT_VALUES]
+    fields = usage_aspects()
+    newest = _newest_points(connection, urns, live_runs, fields, RECENT_VALUES)
     uses = dict.fromkeys(urns, 0)
     for some in chunks(newest, 50):
         texts = load_texts(
             connection, (d for urn in some for _, s in newest[urn] for d in s.digests)
         )
         for urn in some:
-            counts = (stored.body(texts).get(field) for field, stored in newest[urn])
+            counts = (stored.body(texts).get(fields[aspect]) for aspect, stored in newest[urn])
             uses[urn] = max((n for n in counts if type(n) is int and 0 < n < 2**62), default=0)
     return uses

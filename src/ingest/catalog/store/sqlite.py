@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError, OperationalError
 
-from ingest.catalog.store.database import (
+from ingest.catalog.store.base import (
     QUEUE_SECONDS,
     CatalogBusyError,
     CatalogError,
@@ -96,7 +96,7 @@ class BlankDatabase(SqliteDatabase):
         self._engine = create_engine(
             "sqlite://", creator=lambda: connect(":memory:"), poolclass=StaticPool
         )
-        self._prepare(None)
+        self._create()
 
     def lock(self, writer: str) -> WriterLock:
         return _NoLock()

@@ -16,16 +16,15 @@ def load_state(connection: Connection, writer: str, before: int | None = None) -
 
 
 def _saved_state(connection: Connection, writer: str, before: int | None) -> str | None:
-    live = select(run).where(run.c.live).order_by(run.c.seq.desc())
-    live = live.where(run.c.seq < before) if before else live
+    live = [run.c.live, run.c.seq < before] if before else [run.c.live]
     pipeline, *sink = writer.partition(INTO)
-    if ending := connection.execute(live.where(_ends(pipeline)).limit(1)).first():
-        live = live.where(run.c.seq > ending.seq)
-    saves = live.where(run.c.writer == writer, run.c.state.is_not(None))
-    if saved := connection.execute(saves.limit(1)).first():
-        return str(saved.state)
-    renames = live.where(run.c.writer == pipeline, run.c.former_writer.is_not(None))
-    for rename in connection.execute(renames).all():
+    for ending in _endings(connection, pipeline, *live)[-1:]:
+        live.append(run.c.seq > ending.seq)
+    saves = select(run.c.state).where(*live, run.c.writer == writer, run.c.state.is_not(None))
+    if saved := connection.scalar(saves.order_by(run.c.seq.desc()).limit(1)):
+        return str(saved)
+    renames = select(run).filter_by(writer=pipeline, kind="rename").order_by(run.c.number.desc())
+    for rename in connection.execute(renames.where(*live)).all():
         if inherited := _saved_state(
             connection, "".join([rename.former_writer, *sink]), rename.seq
         ):
@@ -35,9 +34,9 @@ def _saved_state(connection: Connection, writer: str, before: int | None) -> str
 
 def ending_of(connection: Connection, writer: str) -> Row[Any] | None:
     """The rename or the retirement that ended a pipeline, unless it has been used since."""
-    newest = select(run).where(run.c.live, _ends(writer)).order_by(run.c.seq.desc())
-    if (ending := connection.execute(newest.limit(1)).first()) is None:
+    if not (endings := _endings(connection, writer)):
         return None
+    ending = endings[-1]
     later = select(run.c.number).where(of_pipeline(writer), run.c.number > ending.number)
     in_use = later.where(run.c.live | run.c.seq.is_(None))
     return None if connection.scalar(in_use.limit(1)) else ending
@@ -45,9 +44,9 @@ def ending_of(connection: Connection, writer: str) -> Row[Any] | None:
 
 def successor_of(connection: Connection, pipeline: str, seq: int) -> str | None:
     """Who holds now what a pipeline held before the run at `seq`. None if it was retired."""
-    endings = select(run).where(run.c.live, _ends(pipeline), run.c.seq >= seq)
-    if (ending := connection.execute(endings.order_by(run.c.seq).limit(1)).first()) is None:
+    if not (endings := _endings(connection, pipeline, run.c.seq >= seq)):
         return pipeline
+    ending = endings[0]
     return successor_of(connection, ending.writer, ending.seq) if ending.former_writer else None
 
 
@@ -58,7 +57,11 @@ def of_pipeline(name: str) -> ColumnElement[bool]:
     return (run.c.writer == name) | is_prefixed
 
 
-def _ends(writer: str) -> ColumnElement[bool]:
+def _endings(connection: Connection, writer: str, *conditions: Any) -> list[Row[Any]]:
+    """Return the live runs that renamed or retired the pipeline, oldest first."""
+    live = select(run).where(run.c.live, *conditions)
+    rows = connection.execute(
+        live.filter_by(writer=writer, kind="retire").union_all(live.filter_by(former_writer=writer))
+    )
     # The retirement of a whole pipeline empties its state, and that of one of its systems does not.
-    retires = (run.c.writer == writer) & (run.c.kind == "retire") & run.c.state.is_not(None)
-    return retires | (run.c.former_writer == writer)
+    return sorted((row for row in rows if row.former_writer or row.state), key=lambda row: row.seq)

@@ -10,6 +10,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 FORMAT = "0002"
@@ -18,6 +19,13 @@ FORMAT = "0002"
 _TEXT = Text().with_variant(Text(collation="C"), "postgresql")
 
 metadata = MetaData()
+
+
+def _sparse_index(name: str, *columns: str, having: str) -> Index:
+    """Return an index of only the rows that have a value in one column."""
+    condition = text(f"{having} IS NOT NULL")
+    return Index(name, *columns, sqlite_where=condition, postgresql_where=condition)
+
 
 run = Table(
     "run",
@@ -48,11 +56,17 @@ run = Table(
     Column("provenance", _TEXT),
     # Of a rename: the writer whose claims this one took over.
     Column("former_writer", _TEXT),
+    # The scope in its `provenance`.
+    Column("scope", _TEXT),
     Index("run_by_writer", "writer", "seq"),
     Index("run_by_id", "id", "continues"),
     Index("run_by_given_id", "given_id"),
     Index("run_by_status", "status", "writer"),
-    Index("run_by_former_writer", "former_writer"),
+    Index("run_by_kind", "writer", "kind", "number"),
+    _sparse_index("run_by_former_writer", "former_writer", "seq", having="former_writer"),
+    _sparse_index("run_by_scope", "writer", "scope", "seq", having="scope"),
+    _sparse_index("run_with_state", "writer", "seq", having="state"),
+    _sparse_index("run_by_newest_event", "writer", "newest_event", having="newest_event"),
 )
 
 # Derived: the `seq` of each live run of a writer, and of those that sweep, as bitmaps.
@@ -109,6 +123,17 @@ statement = Table(
     Column("until", Integer),
     Column("json", _TEXT, nullable=False),
     Index("statement_by_writer", "writer", "until"),
+)
+
+# Derived: an entity's `Checkpoint` just after the run at `seq`.
+checkpoint = Table(
+    "checkpoint",
+    metadata,
+    Column("urn", _TEXT, primary_key=True),
+    Column("level", Integer, primary_key=True),
+    Column("seq", Integer, nullable=False),
+    Column("json", _TEXT, nullable=False),
+    Index("checkpoint_by_seq", "urn", "seq", "level"),
 )
 
 # A time-series value, with the same spans as a statement.
@@ -221,6 +246,10 @@ listing = Table(
     Column("oldest", BigInteger),
     # The scope of the run that last listed or annotated it. Format 0001 recorded none.
     Column("scope", _TEXT),
+    # The time of the writer's newest observation that is old enough to have expired.
+    Column("expired", BigInteger),
+    _sparse_index("listing_by_oldest", "writer", "oldest", having="oldest"),
+    _sparse_index("listing_by_expired", "writer", "expired", having="expired"),
 )
 
 # What a pipeline has listed in a destination other than this catalog. No rollback changes it.

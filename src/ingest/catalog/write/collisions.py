@@ -8,13 +8,13 @@ from sqlalchemy import Connection, select
 from ingest.api.provenance import system_in
 from ingest.api.run import Run
 from ingest.catalog.replay.claim import Claim
-from ingest.catalog.replay.fold import fold
-from ingest.catalog.replay.statement import Past, Statement, decode_statement
+from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.statement import Statement, decode_statement
 from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
-from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.tables import listing, live_runs
+from ingest.catalog.write.refold import Replayer
 from ingest.catalog.write.stage import Stage
 
 _SCHEMA = "schemaMetadata"
@@ -30,15 +30,16 @@ _WITHOUT_COLUMNS = canonical(Statement(changes=[("DELETE", _SCHEMA, None)], spar
 class Collisions:
     """The pipeline that has listed the URN for longer keeps it, and in the other it fails."""
 
-    def __init__(self, connection: Connection, stage: Stage, run: Run, timeline: Timeline) -> None:
-        self._connection, self._stage, self._run, self._timeline = connection, stage, run, timeline
+    def __init__(self, connection: Connection, stage: Stage, run: Run) -> None:
+        self._connection, self._stage, self._run = connection, stage, run
         self._bodies = Bodies(connection, stage.body_text)
+        self._replayer = Replayer(connection, Timeline(connection), self._bodies)
 
     def leave_out(self) -> None:
         """Take the colliding entities out of the staged run, and report them as failures."""
         for rival, urns in self._shared_urns():
             texts = self._stage.statements(urns)
-            for urn, past in load_pasts(self._connection, [*texts]).items():
+            for urn, past in self._replayer.load([*texts]).items():
                 schema = decode_statement(texts[urn]).aspects.get(_SCHEMA)
                 if schema and schema != _last_schema(past, rival):
                     self._settle(urn, schema, past, rival)
@@ -57,7 +58,7 @@ class Collisions:
             yield from ((rival, urns) for urns in chunks(foreign))
 
     def _settle(self, urn: str, schema: str, past: Past, rival: str) -> None:
-        writers = fold(urn, past, self._timeline, self._bodies).writers
+        writers = self._replayer.fold(urn, past).writers
         theirs = writers[rival].own
         ours = writers[self._run.writer].own if self._run.writer in writers else Claim(self._bodies)
         is_newcomer = not ours.lists or ours.listed_since > theirs.listed_since

@@ -52,7 +52,8 @@ def _with_moves(now: Provenance, scopes: Mapping[str, Provenance]) -> Provenance
 def last_provenance(
     connection: Connection, writer: str, *conditions: ColumnElement[bool]
 ) -> Provenance | None:
-    query = select(run.c.provenance).where(run.c.writer == writer, run.c.provenance.is_not(None))
+    query = select(run.c.provenance).filter_by(writer=writer, kind="run")
+    query = query.where(run.c.provenance.is_not(None))
     text = connection.scalar(query.where(*conditions).order_by(run.c.number.desc()).limit(1))
     return decode_provenance(text) if text else None
 

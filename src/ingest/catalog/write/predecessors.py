@@ -42,7 +42,7 @@ def _idle_pipelines(connection: Connection, run: Run) -> Iterator[str]:
     first = connection.scalar(select(func.min(runs.c.seq)).filter_by(writer=run.writer))
     others = select(live_runs.c.writer).where(live_runs.c.writer != run.writer)
     for other in connection.scalars(others).all():
-        newest = published.filter_by(writer=other).order_by(runs.c.seq.desc()).limit(1)
+        newest = published.filter_by(writer=other).order_by(runs.c.number.desc()).limit(1)
         last = connection.execute(newest).first()
         if last is None or (first and last.seq > first):
             continue

@@ -1,33 +1,27 @@
 """Turning a staged run into catalog state, inside one transaction."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Table, select
 
 from ingest.api.plugins import Describe
 from ingest.api.run import Outcome, Receipt, Run
 from ingest.catalog.read.impact import breakages
 from ingest.catalog.replay.diff import EntityChange
-from ingest.catalog.replay.statement import Past, Span, decode_statement
+from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store import tables
-from ingest.catalog.store.bodies import Bodies, canonical, save_bodies
+from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import chunks, insert_rows, update_rows
-from ingest.catalog.store.live import Timeline
-from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.runs import confirm_hold, end_run, next_seq
 from ingest.catalog.store.series import usage_aspects
+from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.collisions import Collisions
 from ingest.catalog.write.predecessors import suggest_renames
 from ingest.catalog.write.publish_warnings import warn_of_effects
-from ingest.catalog.write.refold import (
-    EVERY_CHANGE,
-    REFOLD_CHUNK,
-    Refolder,
-    with_withheld_references,
-)
+from ingest.catalog.write.refold import EVERY_CHANGE, with_hidden_references
 from ingest.catalog.write.scopes import Scopes
 from ingest.catalog.write.stage import Stage
 from ingest.catalog.write.stale import FILTERED_BUT_KEPT, find_absent, refuse_suspicious_drop
@@ -79,10 +73,10 @@ def publish(
     """
     if not run.dry_run:
         confirm_hold(connection, run.id, run.writer)
-    publication = Publication(connection, stage, run, detailed=run.is_plan)
-    outcome = publication.carry_out()
-    broken = breakages(connection, publication.changes, outcome.gone) if run.is_plan else []
-    receipt = Receipt(run.id, outcome, publication.changes, msgspec.to_builtins(broken))
+    seq = next_seq(connection)
+    outcome, changes = _Publication(connection, stage, run, seq).carry_out()
+    broken = breakages(connection, changes, outcome.gone) if run.is_plan else []
+    receipt = Receipt(run.id, outcome, changes, msgspec.to_builtins(broken))
     state = stage.findings.state_to_save(run.stateful.ignore_new_state)
     disable_cancellation()
     if not run.dry_run:
@@ -90,9 +84,9 @@ def publish(
             connection,
             run.id,
             describe(receipt),
-            seq=publication.seq,
+            seq=seq,
             live=True,
-            sweeps=publication.sweeps,
+            sweeps=run.stateful.removes,
             newest_event=stage.findings.newest_event,
             lifetime=stage.findings.lifetime,
             state=None if state is None else canonical(state).decode(),
@@ -100,66 +94,66 @@ def publish(
     return receipt
 
 
-class Publication:
-    """In a dry run this only reads, so it needs no write transaction."""
+class _Publication:
+    """Compares a staged run with its writer's last one, stores the difference, and applies it.
 
-    def __init__(
-        self, connection: Connection, stage: Stage, run: Run, *, detailed: bool = False
-    ) -> None:
-        self._connection = connection
-        self._stage = stage
-        self._run = run
-        self._detailed = detailed
-        self._timeline = Timeline(connection)
-        self.seq = next_seq(connection)
-        self.sweeps = run.stateful.removes
-        self.changes: list[EntityChange] = []
-        """Kept, with their events, only if `detailed`."""
-        self._refolder = Refolder(
-            connection,
-            self.seq,
-            self._timeline,
-            Bodies(connection, stage.body_text),
-            save=not run.dry_run,
-            detailed=EVERY_CHANGE * detailed,
-        )
-        self._refolder.load = self._pasts
+    In a dry run it only reads, so it needs no write transaction.
+    """
 
-    def carry_out(self) -> Outcome:
-        self._fetch_previous()
-        if self._run.lists:
-            suggest_renames(self._connection, self._stage, self._run)
-            Collisions(self._connection, self._stage, self._run, self._timeline).leave_out()
-        outcome = Outcome(unchanged=self._stage.units)
-        withdrawn = self._settle_absent(outcome)
+    def __init__(self, connection: Connection, stage: Stage, run: Run, seq: int) -> None:
+        self._connection, self._stage, self._run, self._seq = connection, stage, run, seq
+        self._outcome = Outcome()
+
+    def carry_out(self) -> tuple[Outcome, list[EntityChange]]:
+        """Return the counts, and for a plan also the changes with their events."""
+        connection, stage, run, outcome = self._connection, self._stage, self._run, self._outcome
+        self._fetch("previous", tables.statement, "urn, since, json")
+        self._fetch("previous_point", tables.point, f"{_POINT}, since")
+        if run.lists:
+            suggest_renames(connection, stage, run)
+            Collisions(connection, stage, run).leave_out()
+        outcome.unchanged = stage.units
+        withdrawn = self._settle_absent() if run.lists or run.stateful.enabled else []
         (outcome.series_values,) = self._staged(f"SELECT count(*) FROM ({_NEW_POINTS})").fetchone()
-        if not self._run.dry_run:
+        if not run.dry_run:
             self._save_claims()
 
-        before = self._timeline[self._run.writer]
-        after = before.followed_by(
-            self.seq, self.sweeps, self._stage.findings.newest_event, self._stage.findings.lifetime
-        )
-        self._timeline[self._run.writer] = after
-        last_run = before.all[-1] if before.all else 0
-        deleted, reached = self._deleted_since(last_run), self._end_purges()
-        unsettled = chain(withdrawn, reached, self._crossing(before.horizon, after.horizon))
-        self._stage.db.executemany(_REVISIT, ((urn,) for urn in unsettled))
-        repeated = chain(deleted, with_withheld_references(self._connection))
-        self._stage.db.executemany(_UNSETTLE, ((urn,) for urn in repeated))
-        for chunk in chunks((urn for (urn,) in self._staged(_UNSETTLED, last_run)), REFOLD_CHUNK):
-            outcome.unchanged -= self._refold(chunk, outcome)
-        self._refolder.count_uses(self._newly_used(last_run, deleted))
-        self._refolder.finish()
-        return outcome
+        with Batch(connection, stage.body_text, dry_run=run.dry_run) as batch:
+            before, log = batch.timeline[run.writer], stage.findings
+            last_run = before.all.max() if before.all else 0
+            deleted = self._deleted_since(last_run)
+            stage.db.executemany(_REVISIT, ((urn,) for urn in withdrawn))
+            repeated = chain(deleted, with_hidden_references(connection))
+            stage.db.executemany(_UNSETTLE, ((urn,) for urn in repeated))
+            update = Update(
+                self._seq,
+                run.writer,
+                before.followed_by(self._seq, run.stateful.removes, log.newest_event, log.lifetime),
+                (urn for (urn,) in self._staged(_UNSETTLED, last_run)),
+                self._newly_used(last_run, deleted),
+                stage.statements,
+            )
+            applied = apply(
+                batch,
+                update,
+                detailed=EVERY_CHANGE if run.is_plan else 0,
+                only_counts=not run.is_plan,
+                inspect=self._inspect,
+            )
+        for verb, count in applied.counts.items():
+            setattr(outcome, verb, count)
+        return outcome, applied.changes
+
+    def _inspect(self, entity: Refolded) -> None:
+        writer = self._run.writer
+        if (spans := entity.past.spans[writer]) and spans[-1].since == self._seq:
+            warn_of_effects(self._stage.findings, writer, entity.urn, spans[-1], entity.state)
+            if entity.change:
+                self._outcome.unchanged -= 1
 
     def _deleted_since(self, seq: int) -> set[str]:
         deletion = tables.deletion.c
         return set(self._connection.scalars(select(deletion.urn).where(deletion.seq > seq)))
-
-    def _end_purges(self) -> Iterable[str]:
-        said = (self._stage.statements(chunk) for chunk in chunks(self._refolder.purges))
-        return self._refolder.settle_purges([urn for statements in said for urn in statements])
 
     def _newly_used(self, last_run: int, deleted: set[str]) -> list[str]:
         usage = usage_aspects()
@@ -170,33 +164,27 @@ class Publication:
     def _staged(self, query: str, *parameters: object) -> Any:
         return self._stage.db.execute(query, parameters)
 
-    def _fetch_previous(self) -> None:
-        writer = self._run.writer
-        for target, table, names in (
-            ("previous", tables.statement, "urn, since, json"),
-            ("previous_point", tables.point, f"{_POINT}, since"),
-            ("listing", tables.listing, "urn, parent, listed, noted, scope"),
-        ):
-            columns = [table.c[name] for name in names.split(", ")]
-            query = select(*columns).where(table.c.writer == writer)
-            if "until" in table.c:
-                query = query.where(table.c.until.is_(None))
-            self._stage.db.executemany(
-                f"INSERT INTO {target} ({names}) VALUES ({', '.join('?' * len(columns))})",
-                map(tuple, self._connection.execute(query)),
-            )
+    def _fetch(self, target: str, table: Table, names: str) -> None:
+        """Copy the writer's present rows of a table into the stage."""
+        columns = [table.c[name] for name in names.split(", ")]
+        query = select(*columns).where(table.c.writer == self._run.writer)
+        if "until" in table.c:
+            query = query.where(table.c.until.is_(None))
+        self._stage.db.executemany(
+            f"INSERT INTO {target} ({names}) VALUES ({', '.join('?' * len(columns))})",
+            map(tuple, self._connection.execute(query)),
+        )
 
-    def _settle_absent(self, outcome: Outcome) -> list[str]:
-        """Decide, once and for all, what this run withdraws."""
-        run = self._run
-        if not run.lists and not run.stateful.enabled:
-            return []
+    def _settle_absent(self) -> list[str]:
+        """Decide, once and for all, what this run withdraws, and return those entities."""
+        run, outcome, sweeps = self._run, self._outcome, self._run.stateful.removes
+        self._fetch("listing", tables.listing, "urn, parent, listed, noted, scope")
         scopes = Scopes(self._connection, self._stage, run)
         scopes.mark_others()
-        released = scopes.release_to_other_writers() if self.sweeps else []
+        released = scopes.release_to_other_writers() if sweeps else []
         absent = find_absent(self._stage)
         outcome.kept = absent.unreadable + absent.filtered
-        if not self.sweeps:
+        if not sweeps:
             outcome.gone = absent.gone
             return []
         refuse_suspicious_drop(self._stage, run, absent)
@@ -206,18 +194,8 @@ class Publication:
         self._stage.db.executemany(_SPARE, ((urn,) for urn in absent.shielded))
         return absent.gone + absent.unnoted + released
 
-    def _crossing(self, before: int, after: int) -> Iterable[str]:
-        """Entities with observations that may expire, or come back, as the horizon moves."""
-        if after == before:
-            return ()
-        table = tables.listing if after > before else tables.statement
-        query = select(table.c.urn).distinct().where(table.c.writer == self._run.writer)
-        if after > before:
-            query = query.where(table.c.oldest < after)
-        return self._connection.scalars(query)
-
     def _save_claims(self) -> None:
-        connection, writer, seq = self._connection, self._run.writer, self.seq
+        connection, writer, seq = self._connection, self._run.writer, self._seq
         for table, ended in ((tables.statement, _ENDED_STATEMENTS), (tables.point, _ENDED_POINTS)):
             rows = ((seq, *key, writer, since) for *key, since in self._staged(ended))
             update_rows(connection, table, "until", rows)
@@ -235,32 +213,3 @@ class Publication:
         for chunk in chunks(dict.fromkeys(digests)):
             query = f"SELECT digest, json FROM body WHERE digest IN ({','.join('?' * len(chunk))})"
             save_bodies(self._connection, self._staged(query, *chunk))
-
-    def _pasts(self, urns: Sequence[str]) -> dict[str, Past]:
-        """With this run put in by hand, since a dry run has not stored it."""
-        writer, said = self._run.writer, self._stage.statements(urns)
-        pasts = load_pasts(self._connection, urns)
-        for urn, (spans, _) in pasts.items():
-            earlier = [span for span in spans[writer] if span.since < self.seq]
-            spans[writer] = [span._replace(until=span.until or self.seq) for span in earlier]
-            if urn in said:
-                spans[writer].append(Span(self.seq, None, decode_statement(said[urn])))
-        return pasts
-
-    def _refold(self, urns: Sequence[str], outcome: Outcome) -> int:
-        """Work out these entities' new state, and return how many of the run's own changed."""
-        writer, states, own = self._run.writer, {}, set[str]()
-        pasts = self._pasts(urns)
-        self._refolder.expect(
-            past for past in pasts.values() if sum(map(len, past.spans.values())) > 1
-        )
-        for urn, past in pasts.items():
-            states[urn] = self._refolder.fold(urn, past)
-            if past.spans[writer] and (span := past.spans[writer][-1]).since == self.seq:
-                warn_of_effects(self._stage.findings, writer, urn, span, states[urn])
-                own.add(urn)
-        changes = self._refolder.refold(states, writer)
-        for change in changes:
-            setattr(outcome, change.verb, getattr(outcome, change.verb) + 1)
-        self.changes += changes if self._detailed else ()
-        return sum(change.urn in own for change in changes)

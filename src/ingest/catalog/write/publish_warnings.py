@@ -21,8 +21,8 @@ def warn_of_effects(findings: Findings, writer: str, urn: str, span: Span, state
             message = "A DELETE takes away only what this pipeline said, and others say it too"
             findings.warnings.add(message, " ".join([urn, *stays]))
 
-    own = state.holds[writer]
-    for name, other in state.holds.items():
+    own = state.listings[writer]
+    for name, other in state.listings.items():
         if own.listed and other.listed and own.parent and other.parent not in (None, own.parent):
             findings.warnings.add(
                 "Another pipeline lists the same URN in another container, and they are merged. "

@@ -8,23 +8,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import Connection, Row, select
 
 from ingest.api.findings import Findings
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.diff import EntityChange
-from ingest.catalog.replay.fold import Folded
-from ingest.catalog.replay.statement import Span
 from ingest.catalog.store import runs, tables
-from ingest.catalog.store.bodies import Bodies, canonical, save_bodies
-from ingest.catalog.store.bulk import chunks, insert_rows
-from ingest.catalog.store.database import CatalogBusyError
-from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.base import CatalogBusyError
+from ingest.catalog.store.bodies import canonical, save_bodies
+from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.model_store import model_stamp
 from ingest.catalog.store.series import usage_aspects
+from ingest.catalog.store.spans import save_single_run
+from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.encoder import Point, StatementEncoder
 from ingest.catalog.write.publish_warnings import warn_of_effects
-from ingest.catalog.write.refold import REFOLD_CHUNK, Refolder
 from ingest.model import Json, ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.patch import check_patched
@@ -82,95 +80,77 @@ def _refuse_failures(findings: Findings) -> None:
 
 
 def push_all(connection: Connection, pushes: Iterable[Push]) -> list[Pushed]:
-    """Together they rewrite the index once. After an error, the transaction must not commit."""
-    pusher = _Pusher(connection)
-    results = [*map(pusher.push, pushes)]
-    pusher.finish()
-    return results
+    """Store and apply the pushes in order. After an error, the transaction must not commit."""
+    staged: dict[str, str] = {}
+    with Batch(connection, staged.get) as batch:
+        results = []
+        for seq, push in enumerate(pushes, runs.next_seq(connection)):
+            staged |= push.bodies
+            results.append(_Pusher(batch, push, seq).carry_out())
+        return results
 
 
 def first_request(connection: Connection, origin: Origin) -> Row[Any] | None:
     """A run that has been rolled back or pruned is over, and its id starts another."""
     if origin.run_id is None:
         return None
-    alike = select(tables.run).filter_by(given_id=origin.run_id, writer=origin.writer)
-    newest = connection.execute(alike.order_by(tables.run.c.number.desc()).limit(1)).first()
+    alike = connection.execute(select(tables.run).filter_by(given_id=origin.run_id))
+    own = (row for row in alike if row.writer == origin.writer)
+    newest = max(own, key=lambda row: row.number, default=None)
     return newest if newest and newest.live and not newest.sealed else None
 
 
 class _Pusher:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._timeline = Timeline(connection)
-        self._staged: dict[str, str] = {}
-        self._refolder = Refolder(
-            connection,
-            runs.next_seq(connection) - 1,
-            self._timeline,
-            Bodies(connection, self._staged.get),
-        )
-        self._writers: set[str] = set()
+    """Stores one push, applies it, and records it as a run or as a further request of one."""
 
-    def push(self, push: Push) -> Pushed:
+    def __init__(self, batch: Batch, push: Push, seq: int) -> None:
+        self._batch, self._connection, self._push, self._seq = batch, batch.connection, push, seq
+        self._first = first_request(batch.connection, push.origin)
+        self._findings = Findings()
+        self._repeated: set[str] = set()
+        """The entities that an earlier request of the same run has named."""
+
+    def carry_out(self) -> Pushed:
+        push, origin, first, usage = self._push, self._push.origin, self._first, usage_aspects()
         if push.model != model_stamp():
             raise CatalogBusyError("The catalog's model has just been changed.")
-        origin, refolder = push.origin, self._refolder
-        refolder.seq += 1
-        self._save_claims(push)
-        self._timeline.add(origin.writer, refolder.seq)
-        first = first_request(self._connection, origin)
-        findings, changes, repeated = Findings(), [], set[str]()
-        reached = refolder.settle_purges([urn for urn in push.said if urn in refolder.purges])
-        for urns in chunks({**push.said, **reached}, REFOLD_CHUNK):
-            pasts = refolder.load(urns)
-            refolder.expect(p for p in pasts.values() if sum(map(len, p.spans.values())) > 1)
-            states = {urn: refolder.fold(urn, past) for urn, past in pasts.items()}
-            for urn in (urn for urn in urns if urn in push.said):
-                *earlier, span = pasts[urn].spans[origin.writer]
-                self._check(findings, origin.writer, urn, span, states[urn])
-                if first and earlier and earlier[-1].since >= first.seq:
-                    repeated.add(urn)
-            changes += refolder.refold(states, origin.writer)
-        usage = usage_aspects()
-        refolder.count_uses(sorted({point[0] for point in push.points if point[1] in usage}))
+        save_bodies(self._connection, push.bodies.items())
+        save_single_run(self._connection, origin.writer, self._seq, push.said.items(), push.points)
+        update = Update(
+            self._seq,
+            origin.writer,
+            self._batch.timeline[origin.writer].followed_by(self._seq),
+            push.said,
+            sorted({point[0] for point in push.points if point[1] in usage}),
+            lambda urns: {urn: push.said[urn] for urn in urns if urn in push.said},
+        )
+        changes = apply(self._batch, update, inspect=self._inspect).changes
         counts = _counts(push, changes)
         if first:
-            run_id = self._go_on(first, origin, self._new_to(first, push, changes, repeated))
+            run_id = self._go_on(first, origin, self._new_to(first, push, changes, self._repeated))
         else:
             run_id = self._begin(origin, counts)
-        groups = findings.warnings.groups()
+        groups = self._findings.warnings.groups()
         warnings = [f"{g['message']}: {e}" for g in groups for e in g["examples"]]
         return Pushed(run_id, origin.writer, warnings=warnings, **counts)
 
-    def finish(self) -> None:
-        self._refolder.finish()
-
-    def _save_claims(self, push: Push) -> None:
-        connection, writer, seq = self._connection, push.origin.writer, self._refolder.seq
-        # An open span would count this push as a repeat of the writer's last whole run.
-        for table in () if writer in self._writers else (tables.statement, tables.point):
-            connection.execute(update(table).filter_by(writer=writer, until=None).values(until=seq))
-        self._writers.add(writer)
-        span = writer, seq, seq + 1
-        self._staged |= push.bodies
-        save_bodies(connection, push.bodies.items())
-        said = ((urn, *span, text) for urn, text in push.said.items())
-        insert_rows(connection, tables.statement, said)
-        insert_rows(connection, tables.point, ((*p[:4], *span, *p[4:]) for p in push.points))
-
-    def _check(self, findings: Findings, writer: str, urn: str, span: Span, state: Folded) -> None:
-        warn_of_effects(findings, writer, urn, span, state)
-        _refuse_failures(findings)
-        patched = {name for change, name, _ in span.statement.changes if change == "PATCH"}
+    def _inspect(self, entity: Refolded) -> None:
+        """Refuse a change that cannot be applied, and note the warnings and the repeats."""
+        urn, state, writer = entity.urn, entity.state, self._push.origin.writer
+        if urn not in self._push.said:
+            return
+        *earlier, span = entity.past.spans[writer]
+        if self._first and earlier and (earlier[-1].until or 0) > self._first.seq:
+            self._repeated.add(urn)
+        warn_of_effects(self._findings, writer, urn, span, state)
+        _refuse_failures(self._findings)
+        patched = {str(name) for change, name, _ in span.statement.changes if change == "PATCH"}
         for name in patched & state.aspects.keys():
             try:
-                check_patched(
-                    REGISTRY, str(name), self._refolder.bodies.get(state.aspects[str(name)])
-                )
+                check_patched(REGISTRY, name, self._batch.bodies.get(state.aspects[name]))
             except ModelError as error:
-                raise ModelError(
-                    f"{urn}: the patch would leave {name} malformed: {error}"
-                ) from None
+                message = f"{urn}: the patch would leave {name} malformed: {error}"
+                raise ModelError(message) from None
 
     def _new_to(
         self, first: Row[Any], push: Push, changes: Sequence[EntityChange], repeated: set[str]
@@ -193,7 +173,7 @@ class _Pusher:
         report["changes"] = {name: counts[name] for name in _COUNTS}
         return runs.record_act(
             self._connection,
-            self._refolder.seq,
+            self._seq,
             origin.writer,
             "push",
             report,
@@ -208,7 +188,7 @@ class _Pusher:
         report["requests"] += 1
         if origin.by and origin.by not in (authors := (report["by"] or "").split(", ")):
             report["by"] = ", ".join(filter(None, [*authors, origin.by]))
-        runs.continue_run(self._connection, first, self._refolder.seq, report, origin.by)
+        runs.continue_run(self._connection, first, self._seq, report, origin.by)
         return str(first.id)
 
 

@@ -13,9 +13,9 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from ingest.api.provenance import Provenance, system_in
 from ingest.api.run import Run
 from ingest.catalog.replay.statement import decode_statement
-from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.bulk import chunks, fetch_for
 from ingest.catalog.store.runs import now
-from ingest.catalog.store.tables import listing, live_runs, run as runs, statement
+from ingest.catalog.store.tables import listing, live_runs, statement
 from ingest.catalog.write.identity import decode_provenance
 from ingest.catalog.write.stage import Stage
 from ingest.io.times import DAY
@@ -25,6 +25,22 @@ LONG_IDLE = 7 * DAY
 UNKNOWN_SCOPE = "unknown"
 """What commands call the scope of an entity that format 0001 listed."""
 
+# It steps from scope to scope in the index, and so reads two runs of each.
+_RUNS_BY_SCOPE = """
+    , scopes (name, scope) AS (
+        SELECT column1, (SELECT min(scope) FROM run WHERE writer = column1 AND scope IS NOT NULL)
+        FROM given
+        UNION ALL
+        SELECT name, (SELECT min(scope) FROM run WHERE writer = name AND scope > s.scope)
+        FROM scopes s WHERE scope IS NOT NULL
+    )
+    SELECT s.scope, (
+        SELECT seq FROM run WHERE writer = name AND scope = s.scope AND live ORDER BY seq LIMIT 1
+    ), seq, ended_at, provenance FROM scopes s CROSS JOIN run WHERE seq = (
+        SELECT seq FROM run WHERE writer = name AND scope = s.scope AND live
+        ORDER BY seq DESC LIMIT 1
+    )
+"""
 _OTHER_SCOPES = "UPDATE listing SET elsewhere = 1 WHERE coalesce(scope <> ?, listed OR noted)"
 _OVERLAPS = """
     SELECT scope, 2 * count(said.urn) > count(*), max(listed)
@@ -75,17 +91,9 @@ class ScopeRuns(NamedTuple):
 
 
 def runs_by_scope(connection: Connection, writer: str) -> dict[str, ScopeRuns]:
-    newest = func.max(runs.c.seq)
-    query = select(runs.c.provenance, func.min(runs.c.seq), newest, func.max(runs.c.ended_at))
-    query = query.filter_by(writer=writer, live=True).where(runs.c.provenance.is_not(None))
-    query = query.group_by(runs.c.provenance).order_by(newest)
-    found: dict[str, ScopeRuns] = {}
-    for text, first, last, ended_at in connection.execute(query):
-        provenance = decode_provenance(text)
-        if earlier := found.get(provenance.scope):
-            first = min(first, earlier.first)
-        found[provenance.scope] = ScopeRuns(first, last, ended_at, provenance)
-    return found
+    """Return the writer's first and last live run under each scope."""
+    rows = fetch_for(connection, _RUNS_BY_SCOPE, [(writer,)])
+    return {row[0]: ScopeRuns(row[1], row[2], row[3], decode_provenance(row[4])) for row in rows}
 
 
 def held_scopes(connection: Connection, writer: str) -> dict[str, Provenance]:

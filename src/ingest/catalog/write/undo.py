@@ -3,19 +3,25 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, func, insert, select, update
+from pyroaring import BitMap
+from sqlalchemy import Column, Connection, Row, func, insert, select, update
 
 from ingest.api.errors import IngestError
 from ingest.catalog.replay.diff import EntityChange, changed_keys, count_changes
 from ingest.catalog.store import runs, tables
-from ingest.catalog.store.bulk import chunks
-from ingest.catalog.store.database import Database
+from ingest.catalog.store.base import Database
+from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.store.series import visible_points
-from ingest.catalog.write.refold import REFOLD_CHUNK, Refolder
+from ingest.catalog.store.spans import rows_of_runs
+from ingest.catalog.write.apply import Batch, Refolded, Update, apply
+from ingest.catalog.write.refold import Replayer
 
+_RUN_IDS = "SELECT DISTINCT id FROM run WHERE seq"
+_DELETED = "SELECT urn FROM deletion WHERE seq"
 _WHY_SEALED = {
     "prune": "A prune cannot be undone.",
     "model": "A change to the model is undone with `ingest model add` or `ingest model remove`.",
@@ -89,6 +95,8 @@ def _refuse_sealed(record: RunRecord) -> None:
 
 
 class _Switcher:
+    """Chooses the runs that a rollback or restore switches, and applies that."""
+
     def __init__(
         self, database: Database, connection: Connection, run_id: str, live: bool, and_later: bool
     ) -> None:
@@ -99,112 +107,118 @@ class _Switcher:
         _refuse_sealed(target)
         self._writer = target.writer
         self._now = Timeline(connection)
-        first, own = target.seq or 0, {*runs.seqs_of(connection, run_id)}
-        onward = [seq for seq in self._now[self._writer].all if seq >= first]
-        self._later = [seq for seq in onward if seq not in own]
+        first, own = target.seq or 0, BitMap(runs.seqs_of(connection, run_id))
+        alive = self._now[self._writer].all
+        onward = alive - BitMap(range(first))
+        self._later = onward - own
         if target.kind in SWITCH_KINDS:
             self._live = (target.kind == "restore") == live
-            switched = select(tables.switch.c.target).where(tables.switch.c.seq == first)
-            alive = set(self._now[self._writer].all)
-            self._seqs = sorted(
-                s for s in connection.scalars(switched) if (s in alive) != self._live
-            )
-            self._later = []
+            targets = select(tables.switch.c.target).where(tables.switch.c.seq == first)
+            switched = BitMap(connection.scalars(targets))
+            self._seqs = switched - alive if self._live else switched & alive
+            self._later = BitMap()
         elif target.live == live:
-            self._seqs = [] if live or not and_later else self._later
+            self._seqs = BitMap() if live or not and_later else self._later
         elif live:
             self._seqs = self._rolled_back_with(first)
         else:
-            self._seqs = [seq for seq in onward if and_later or seq in own]
+            self._seqs = onward if and_later else onward & own
         # A person's later runs are edits and deletes of their own, which repeat nothing.
         if live or and_later or self._writer.startswith(runs.PERSON):
-            self._later = []
+            self._later = BitMap()
 
     def carry_out(self, detailed: int, *, save: bool = True, by: str | None = None) -> Switch:
-        connection = self._connection
-        result = Switch(
-            runs.records_at(self._database, connection, self._seqs),
-            self._live,
-            counts=count_changes(()),
-        )
-        if not result.runs:
+        connection, writer = self._connection, self._writer
+        records = runs.records_at(self._database, connection, self._seqs)
+        result = Switch(records, self._live, counts=count_changes(()))
+        if not records:
             return result
-        for record in result.runs:
+        for record in records:
             _refuse_sealed(record)
-        result.later_runs = len(runs.records_at(self._database, connection, self._later))
-        seq = runs.next_seq(connection)
+        result.later_runs = len({*fetch_among(connection, _RUN_IDS, self._later)})
+        seq, first = runs.next_seq(connection), self._seqs.min()
         after = self._supposing(self._seqs, self._live)
         # A value is owed to a repeat if it is as it would be with this run and without the later
         # ones, and not as it would be without any of them.
-        only_this = self._supposing(self._later, False)
-        neither = self._supposing(self._seqs + self._later, False)
+        without_later = [
+            self._supposing(seqs, False)
+            for seqs in ((self._later, self._seqs | self._later) if self._later else ())
+        ]
+        deleted = {urn for (urn,) in fetch_among(connection, _DELETED, self._seqs)}
+        used = self._compare_series(deleted, after, without_later, result)
+        touched = deleted | self._touched(sweeps=any(record.sweeps for record in records))
 
-        sweeps = any(record.sweeps for record in result.runs)
-        ages = after[self._writer].horizon != self._now[self._writer].horizon
-        deleted = {
-            u for c in chunks(self._seqs) for u in self._deleted(tables.deletion.c.seq.in_(c))
-        }
-        said = self._ever_said() if ages else self._touched(tables.statement, sweeps=sweeps)
-        touched = deleted.union(said)
-        refolder = Refolder(connection, seq, after, save=save, detailed=detailed)
-        reached = refolder.settle_purges(touched & self._deleted(tables.deletion.c.kind == "hard"))
-        for urns in chunks(sorted(touched.union(reached)), REFOLD_CHUNK):
-            pasts = refolder.load(urns)
-            refolder.expect(pasts.values())
-            states = {urn: refolder.fold(urn, pasts[urn]) for urn in urns}
-            for urn in urns if self._later else ():
-                own, bare = (
-                    refolder.fold(urn, pasts[urn], t).aspects for t in (only_this, neither)
-                )
-                result.repeated += len(
-                    changed_keys(own, bare).keys() - changed_keys(own, states[urn].aspects).keys()
-                )
-            result.changes += refolder.refold(states, None if deleted else self._writer)
+        with Batch(connection, dry_run=not save) as batch:
+            replayer = Replayer(connection, after, batch.bodies, batch.purges, before=first)
 
-        for urns in chunks(sorted(deleted.union(self._touched(tables.point, sweeps=False)))):
-            before, left = (visible_points(connection, urns, t) for t in (self._now, after))
-            differing = {key for key, _ in before.items() ^ left.items()}
-            result.series_values += len(differing)
-            refolder.count_uses(sorted({key.urn for key in differing}))
-            if self._later:
-                with_it, without = (
-                    visible_points(connection, urns, t) for t in (only_this, neither)
-                )
-                result.repeated += len((with_it.items() - without.items()) & left.items())
-        refolder.finish()
+            def count_repeats(entity: Refolded) -> None:
+                if without_later:
+                    urn, past = entity.urn, entity.past
+                    own, bare = (replayer.fold(urn, past, t).aspects for t in without_later)
+                    lost = changed_keys(own, entity.state.aspects)
+                    result.repeated += len(changed_keys(own, bare).keys() - lost.keys())
+
+            update = Update(seq, writer, after[writer], sorted(touched), used, alters=first)
+            applied = apply(batch, update, detailed=detailed, inspect=count_repeats)
+        result.changes = sorted(applied.changes, key=lambda change: change.urn)
         result.counts = count_changes(result.changes)
         if save:
             self._record(seq, result, by)
-            save_live_runs(connection, self._writer, after[self._writer])
+            save_live_runs(connection, writer, after[writer])
         return result
 
-    def _deleted(self, condition: ColumnElement[bool]) -> set[str]:
-        return set(self._connection.scalars(select(tables.deletion.c.urn).where(condition)))
+    def _compare_series(
+        self, deleted: set[str], after: Timeline, without_later: Sequence[Timeline], result: Switch
+    ) -> list[str]:
+        """Count the time-series values that change or are repeated, and return who has changed."""
+        point, changed = tables.point.c, set[str]()
+        starts: dict[str, int] = {}
+        aspects = set[str]()
+        for urn, aspect, time in self._own_rows(point.urn, point.aspect, point.time):
+            starts[urn] = min(time, starts.get(urn, time))
+            aspects.add(aspect)
+        for urns in chunks(sorted(deleted.union(starts))):
+            start = min(starts[urn] for urn in urns) if deleted.isdisjoint(urns) else None
+            names = None if start is None else aspects
+            before, left, *others = (
+                visible_points(self._connection, urns, timeline, names, start).items()
+                for timeline in (self._now, after, *without_later)
+            )
+            differing = {key for key, _ in before ^ left}
+            result.series_values += len(differing)
+            changed.update(key.urn for key in differing)
+            if others:
+                result.repeated += len((others[0] - others[1]) & left)
+        return sorted(changed)
 
-    def _supposing(self, seqs: Sequence[int], live: bool) -> Timeline:
+    def _supposing(self, seqs: BitMap, live: bool) -> Timeline:
         timeline = Timeline(self._connection)
-        timeline[self._writer] = timeline.supposing(self._writer, dict.fromkeys(seqs, live))
+        timeline[self._writer] = timeline.switched(self._writer, seqs, live=live)
         return timeline
 
-    def _rolled_back_with(self, target: int) -> list[int]:
+    def _rolled_back_with(self, target: int) -> BitMap:
         """The run, and the later ones whose last switch was the same rollback as its own."""
         switch = tables.switch
         last = select(switch.c.target, func.max(switch.c.seq)).where(switch.c.target >= target)
         switched = {seq: by for seq, by in self._connection.execute(last.group_by(switch.c.target))}  # noqa: C416
-        return sorted(seq for seq, by in switched.items() if by == switched[target])
+        return BitMap(seq for seq, by in switched.items() if by == switched[target])
 
-    def _touched(self, table: Table, *, sweeps: bool) -> Sequence[str]:
-        """A sweep bears on all that the writer said before, and not only on its own statements."""
-        query = select(table.c.urn).distinct().order_by(table.c.urn)
-        query = query.where(table.c.writer == self._writer, table.c.since <= self._seqs[-1])
-        if not sweeps:
-            query = query.where(table.c.until.is_(None) | (table.c.until > self._seqs[0]))
-        return self._connection.scalars(query).all()
+    def _own_rows(self, *columns: Column[Any]) -> Iterator[Row[Any]]:
+        seqs = self._seqs
+        return rows_of_runs(self._connection, self._writer, seqs.min(), seqs.max(), *columns)
 
-    def _ever_said(self) -> Sequence[str]:
-        said = tables.statement.c
-        query = select(said.urn).distinct().where(said.writer == self._writer).order_by(said.urn)
-        return self._connection.scalars(query).all()
+    def _touched(self, *, sweeps: bool) -> set[str]:
+        """Return the entities that the runs name, and those that they may have withdrawn."""
+        connection, writer, named = self._connection, self._writer, tables.statement.c
+        urns = {urn for (urn,) in self._own_rows(named.urn)}
+        if sweeps:
+            urns.update(connection.scalars(select(tables.listing.c.urn).filter_by(writer=writer)))
+            # What it took over and has withdrawn since may never have been in its listing.
+            renames = select(tables.run.c.seq).filter_by(writer=writer, kind="rename")
+            for seq in connection.scalars(renames).all():
+                taken_over = select(named.urn).filter_by(writer=writer, until=seq + 1)
+                urns.update(connection.scalars(taken_over))
+        return urns
 
     def _record(self, seq: int, result: Switch, by: str | None) -> None:
         connection, run = self._connection, tables.run

@@ -1,4 +1,4 @@
-"""Record the recipe and the system behind each run, renames of pipelines, and known warnings."""
+"""Record the recipe and the system behind each run, renames, known warnings and checkpoints."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,8 +12,28 @@ _TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 def upgrade() -> None:
     op.add_column("run", sa.Column("provenance", _TEXT))
     op.add_column("run", sa.Column("former_writer", _TEXT))
-    op.create_index("run_by_former_writer", "run", ["former_writer"])
+    op.add_column("run", sa.Column("scope", _TEXT))
     op.add_column("listing", sa.Column("scope", _TEXT))
+    op.add_column("listing", sa.Column("expired", sa.BigInteger))
+    op.create_index("run_by_kind", "run", ["writer", "kind", "number"])
+    for name, table, columns, having in (
+        ("run_by_former_writer", "run", ["former_writer", "seq"], "former_writer"),
+        ("run_by_scope", "run", ["writer", "scope", "seq"], "scope"),
+        ("run_with_state", "run", ["writer", "seq"], "state"),
+        ("run_by_newest_event", "run", ["writer", "newest_event"], "newest_event"),
+        ("listing_by_oldest", "listing", ["writer", "oldest"], "oldest"),
+        ("listing_by_expired", "listing", ["writer", "expired"], "expired"),
+    ):
+        condition = sa.text(f"{having} IS NOT NULL")
+        op.create_index(name, table, columns, sqlite_where=condition, postgresql_where=condition)
+    op.create_table(
+        "checkpoint",
+        sa.Column("urn", _TEXT, primary_key=True),
+        sa.Column("level", sa.Integer, primary_key=True),
+        sa.Column("seq", sa.Integer, nullable=False),
+        sa.Column("json", _TEXT, nullable=False),
+    )
+    op.create_index("checkpoint_by_seq", "checkpoint", ["urn", "seq", "level"])
     op.add_column("delivered", sa.Column("seq", sa.Integer))
     op.create_table(
         "known_warning",

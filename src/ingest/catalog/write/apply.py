@@ -1,0 +1,303 @@
+"""`apply`, which every run, push, edit, delete and rollback goes through to take effect."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple, Self
+
+from sqlalchemy import Connection, select
+
+from ingest.catalog.index.current import Current, by_urn
+from ingest.catalog.index.graph import references_to
+from ingest.catalog.index.writer import Indexer, State
+from ingest.catalog.replay.checkpoint import checkpoint_of, digests_in
+from ingest.catalog.replay.deleted import without_targets
+from ingest.catalog.replay.diff import EntityChange, Snapshot, compare
+from ingest.catalog.replay.fold import Folded
+from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.statement import LiveRuns
+from ingest.catalog.store.bodies import Bodies, canonical
+from ingest.catalog.store.bulk import chunks, delete_rows, fetch_among, insert_rows
+from ingest.catalog.store.listed import crossing_horizon, save_listing
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.past import drop_checkpoints, save_checkpoints
+from ingest.catalog.store.series import recent_uses
+from ingest.catalog.store.tables import deletion, purge, version, withheld
+from ingest.catalog.write.refold import Replayer, Statements, load_purges, with_hidden_references
+
+REFOLD_CHUNK = 200
+"""Entities whose bodies are held in memory together."""
+CHECKPOINT_AFTER = 5
+"""An entity gets a checkpoint once so many statements have followed their writers' first ones."""
+
+_HARD_DELETED = "SELECT DISTINCT urn FROM deletion WHERE kind = 'hard' AND urn"
+
+
+@dataclass(frozen=True)
+class Update:
+    """Describes a run to `apply`. Its statements, points and deletions are stored by then."""
+
+    seq: int
+    """The run's place in the replay."""
+    writer: str
+    live_runs: LiveRuns
+    """The writer's live runs from now on."""
+    urns: Iterable[str]
+    """The entities that the run affects directly, each once. Without `statements`, a collection."""
+    used: Iterable[str] = ()
+    """The entities whose usage values may have changed."""
+    statements: Statements | None = None
+    """Those of a source's run or a push. In a dry run they are not stored."""
+    alters: int | None = None
+    """The earliest run whose effect on `urns` this one alters, as a rollback does. 0 is all."""
+
+
+class Refolded(NamedTuple):
+    """Holds one entity that `apply` has replayed, for a caller that wants to check it."""
+
+    urn: str
+    past: Past
+    state: Folded
+    change: EntityChange | None
+
+
+@dataclass
+class Applied:
+    """Holds what a run has changed."""
+
+    changes: list[EntityChange] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    """Of the changes, by their verbs."""
+
+
+class Batch:
+    """Holds what the updates of one transaction share. Leaving it writes the index, once for all.
+
+    In a dry run nothing is written. `staged` returns the text of a body that is not stored yet.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        staged: Callable[[str], str | None] = lambda _: None,
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        self.connection, self.dry_run = connection, dry_run
+        self.timeline = Timeline(connection)
+        self.bodies = Bodies(connection, staged)
+        self.purges = load_purges(connection)
+        self.indexer = Indexer(connection, self.bodies)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure is None:
+            self.indexer.flush()
+
+
+def apply(
+    batch: Batch,
+    update: Update,
+    *,
+    detailed: int = 0,
+    only_counts: bool = False,
+    inspect: Callable[[Refolded], None] = lambda _: None,
+) -> Applied:
+    """Replay the entities that a run affects, update all that is derived, and return the changes.
+
+    The first `detailed` changes come with their events. With `only_counts` the changes are not
+    kept, so that memory stays flat. `inspect` is given each replayed entity, and may raise.
+    """
+    horizon = batch.timeline[update.writer].horizon
+    batch.timeline[update.writer] = update.live_runs
+    applier, result = _Applier(batch, update, detailed), Applied()
+    referrers, stripped = applier.update_purges()
+    aged = crossing_horizon(batch.connection, update.writer, horizon, update.live_runs.horizon)
+    others = dict.fromkeys([*referrers, *aged])
+
+    def affected() -> Iterator[str]:
+        for urn in update.urns:
+            others.pop(urn, None)
+            stripped.pop(urn, None)
+            yield urn
+        yield from others
+
+    def collect(changes: list[EntityChange]) -> None:
+        result.counts.update(change.verb for change in changes)
+        if not only_counts:
+            result.changes += changes
+
+    for urns in chunks(affected(), REFOLD_CHUNK):
+        collect(applier.refold(urns, inspect))
+    for urns in chunks(sorted(stripped), REFOLD_CHUNK):
+        collect(applier.hide_references({urn: stripped[urn] for urn in urns}))
+    for urns in () if batch.dry_run else chunks(update.used):
+        batch.indexer.save_uses(recent_uses(batch.connection, urns, batch.timeline))
+    return result
+
+
+class _Applier:
+    """Carries out the steps of one `apply`."""
+
+    def __init__(self, batch: Batch, update: Update, detailed: int) -> None:
+        self._batch, self._update, self._detailed = batch, update, detailed
+        self._connection, self._bodies = batch.connection, batch.bodies
+        self._had_purges = bool(batch.purges)
+        self._replayer = Replayer(
+            batch.connection,
+            batch.timeline,
+            batch.bodies,
+            batch.purges,
+            before=update.seq if update.alters is None else update.alters,
+            newest=(update.seq, update.writer, update.statements) if update.statements else None,
+        )
+
+    def update_purges(self) -> tuple[list[str], dict[str, list[str]]]:
+        """Find the hard deletes that begin or end, and return the entities that refer to those.
+
+        First come those that need a replay. If this very run deletes, none does: they come second,
+        each with its aspects that hold such a reference.
+        """
+        purges, begun, ended = self._batch.purges, dict[str, int](), list[str]()
+        for urns in chunks(self._purge_candidates()):
+            for urn, past in self._replayer.load(urns).items():
+                seq = self._replayer.fold(urn, past).purged_at
+                if seq != purges.get(urn, 0):
+                    if purges.pop(urn, None):
+                        ended.append(urn)
+                    if seq:
+                        begun[urn] = seq
+        purges.update(begun)
+        if not self._batch.dry_run:
+            delete_rows(self._connection, purge, [(urn,) for urn in ended])
+            insert_rows(self._connection, purge, begun.items())
+        hiding = with_hidden_references(self._connection) if ended else ()
+        referring: dict[str, list[str]] = {}
+        for reference in references_to(self._connection, begun):
+            referring.setdefault(reference.source, []).append(reference.aspect)
+        if self._update.seq in begun.values():
+            return [urn for urn in hiding if urn not in referring], referring
+        return [*hiding, *referring], {}
+
+    def refold(
+        self, urns: Sequence[str], inspect: Callable[[Refolded], None]
+    ) -> list[EntityChange]:
+        """Replay these entities, and store what follows from their new states."""
+        pasts = self._replayer.load(urns)
+        self._replayer.prefetch(p for p in pasts.values() if sum(map(len, p.spans.values())) > 1)
+        states = {urn: self._replayer.fold(urn, past) for urn, past in pasts.items()}
+        current = by_urn(self._connection, urns)
+        snapshots = {urn: Snapshot(state.aspects, state.removed) for urn, state in states.items()}
+        changes = self._compare(snapshots, current)
+        for urn, state in states.items():
+            inspect(Refolded(urn, pasts[urn], state, changes.get(urn)))
+        if not self._batch.dry_run:
+            self._save_listing(pasts, states)
+            self._save_checkpoints(pasts, states)
+            if self._had_purges:
+                cleared = [(urn,) for urn, state in states.items() if not state.hides_references]
+                delete_rows(self._connection, withheld, cleared)
+        hiding = [urn for urn, state in states.items() if state.hides_references]
+        self._save({urn: snapshots[urn] for urn in changes}, current, hiding)
+        return [*changes.values()]
+
+    def hide_references(self, referring: Mapping[str, list[str]]) -> list[EntityChange]:
+        """Take the references to what this run hard-deletes out of these entities' aspects.
+
+        No run is later than this one, so their present state gives what a replay would.
+        """
+        current, snapshots = by_urn(self._connection, referring), {}
+        digests = {urn: row.digests for urn, row in current.items()}
+        self._bodies.fetch(digests[urn][name] for urn, names in referring.items() for name in names)
+        strip = lru_cache(None)(partial(without_targets, gone=self._deleted, bodies=self._bodies))
+        for urn, row in current.items():
+            aspects = digests[urn]
+            for name in aspects.keys() & referring[urn]:
+                if left := strip(name, aspects.pop(name)):
+                    aspects[name] = left
+            snapshots[urn] = Snapshot(aspects, row.removed and bool(aspects))
+        changes = self._compare(snapshots, current)
+        self._save({urn: snapshots[urn] for urn in changes}, current, referring)
+        return [*changes.values()]
+
+    @cached_property
+    def _deleted(self) -> set[str]:
+        return {urn for urn, seq in self._batch.purges.items() if seq == self._update.seq}
+
+    @cached_property
+    def _ever_deleted(self) -> set[str]:
+        return set(self._connection.scalars(select(deletion.c.urn).filter_by(kind="hard")))
+
+    def _purge_candidates(self) -> list[str]:
+        if statements := self._update.statements:
+            return [urn for urns in chunks(self._batch.purges) for urn in statements(urns)]
+        return [urn for (urn,) in fetch_among(self._connection, _HARD_DELETED, self._update.urns)]
+
+    def _compare(
+        self, snapshots: Mapping[str, Snapshot], current: Mapping[str, Current]
+    ) -> dict[str, EntityChange]:
+        changes = {}
+        for urn, after in snapshots.items():
+            row = current.get(urn)
+            before = Snapshot(row.digests, row.removed) if row else Snapshot()
+            body = self._bodies.get if self._detailed > 0 else None
+            if change := compare(urn, before, after, body):
+                changes[urn] = change
+                self._detailed -= 1
+        return changes
+
+    def _save(
+        self, changed: Mapping[str, Snapshot], current: Mapping[str, Current], hiding: Iterable[str]
+    ) -> None:
+        """Store the new versions and index them, and forget the bodies that the replay has made."""
+        if not self._batch.dry_run:
+            states = {
+                urn: State({**aspects}, canonical(aspects).decode(), removed)
+                for urn, (aspects, removed) in changed.items()
+            }
+            rows = [(urn, self._update.seq, s.text, s.removed, None) for urn, s in states.items()]
+            insert_rows(self._connection, version, rows)
+            insert_rows(self._connection, withheld, [(urn,) for urn in hiding], "keep")
+            self._batch.indexer.save(states, current)
+            self._bodies.keep(d for state in states.values() for d in state.aspects.values())
+        self._bodies.release()
+
+    def _save_listing(self, pasts: Mapping[str, Past], states: Mapping[str, Folded]) -> None:
+        writers = {self._update.writer}
+        # Only through a delete or a rename does one writer's run affect what another lists.
+        if (
+            self._update.alters == 0
+            or any(past.deletions for past in pasts.values())
+            or any(map(_was_renamed, states.values()))
+        ):
+            writers.update(writer for state in states.values() for writer in state.listings)
+        for writer in writers:
+            listings = {urn: state.listings.get(writer) for urn, state in states.items()}
+            save_listing(self._connection, writer, listings)
+
+    def _save_checkpoints(self, pasts: Mapping[str, Past], states: Mapping[str, Folded]) -> None:
+        if self._update.alters is not None:
+            drop_checkpoints(self._connection, [*states], self._update.alters)
+        made = {
+            urn: checkpoint_of(
+                state,
+                self._update.seq,
+                pasts[urn].checkpoint.number + 1,
+                self._batch.timeline,
+                self._bodies,
+                self._ever_deleted,
+            )
+            for urn, state in states.items()
+            if sum(len(spans[1:]) for spans in state.spans.values()) >= CHECKPOINT_AFTER
+        }
+        save_checkpoints(self._connection, made)
+        self._bodies.keep(digest for each in made.values() for digest in digests_in(each))
+
+
+def _was_renamed(state: Folded) -> bool:
+    return len(state.spans) > 1 and any(
+        span.statement.inherits for spans in state.spans.values() for span in spans
+    )
