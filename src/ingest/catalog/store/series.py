@@ -55,6 +55,13 @@ class Stored(NamedTuple):
             return msgspec.json.decode(texts[self.digests[0]])
         return usage_of([msgspec.json.decode(texts[d], type=Tally) for d in self.digests])
 
+    def uses(self, texts: Mapping[str, str], field: str) -> object:
+        """Return the field that counts uses. A lone tally gives it without building the body."""
+        if self.tally and len(self.digests) == 1:
+            tally = msgspec.json.decode(texts[self.digests[0]], type=Tally)
+            return sum(query.count for query in tally.queries)
+        return self.body(texts).get(field)
+
 
 def visible_points(
     connection: Connection,
@@ -106,7 +113,7 @@ def _newest_points(
     count: int,
 ) -> dict[str, list[tuple[str, Stored]]]:
     """Return each entity's last values in key order, with their aspects. It reads no older ones."""
-    wanted, depth = [(urn, aspect) for urn in {*urns} for aspect in aspects], count
+    wanted, depth = [(urn, aspect) for urn in {*urns} for aspect in aspects], count + 1
     found: dict[tuple[str, str], list[Stored]] = {}
     while wanted:
         rows = sorted(fetch_for(connection, _NEWEST, wanted, depth - 1), key=lambda row: row[:6])
@@ -159,6 +166,6 @@ def recent_uses(
             connection, (d for urn in some for _, s in newest[urn] for d in s.digests)
         )
         for urn in some:
-            counts = (stored.body(texts).get(fields[aspect]) for aspect, stored in newest[urn])
+            counts = (stored.uses(texts, fields[aspect]) for aspect, stored in newest[urn])
             uses[urn] = max((n for n in counts if type(n) is int and 0 < n < 2**62), default=0)
     return uses

@@ -77,8 +77,12 @@ class Replayer:
 
     def prefetch(self, pasts: Iterable[Past]) -> None:
         """Fetch at once what folding these is likely to read, which saves a round trip for each."""
-        latest = (span for past in pasts for spans in past.spans.values() for span in spans[-2:])
-        self._bodies.fetch(digest for span in latest for digest in span.statement.digests())
+        digests: list[str] = []
+        for past in pasts:
+            latest = (span for spans in past.spans.values() for span in spans[-2:])
+            digests += (digest for span in latest for digest in span.statement.digests())
+            digests += (s.seen.body for w in past.checkpoint.writers.values() for s in w.sightings)
+        self._bodies.fetch(digests)
 
     def fold(self, urn: str, past: Past, timeline: Timeline | None = None) -> Folded:
         """Return the entity's state, by default with the runs that are live."""
