@@ -122,6 +122,7 @@ def test_a_replay_from_a_checkpoint_equals_one_from_the_start(undated):
                 state = fold(urn("t"), recent, runs, bodies)
                 resumed += 1
             assert state.aspects == expected.aspects, (seed, seq)
+            assert state.listings[writer].oldest == expected.listings[writer].oldest
             if rng.random() < 0.5:
                 made = checkpoint_of(state, seq, 1, runs, bodies, set())
                 saved = decode(encode(made), type=Checkpoint)

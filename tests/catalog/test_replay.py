@@ -18,8 +18,8 @@ from ingest.api.errors import NotFoundError
 from ingest.catalog.curate.delete import DeleteRequest
 from ingest.catalog.curate.edit import EditRequest
 from ingest.catalog.read.entities import export_records, get_entity
-from ingest.catalog.replay import checkpoint, claim, compact, fold, merge, observed, writer_claims
-from ingest.catalog.store import spans, tables
+from ingest.catalog.replay import checkpoint, claim, fold, merge, observed, pruning
+from ingest.catalog.store import past, tables
 from ingest.catalog.store.runs import next_seq
 from ingest.catalog.write import apply, publish, undo
 from ingest.catalog.write.push import Origin, prepare_push
@@ -394,9 +394,9 @@ BUGS = {
         lambda *_: set(),
     ),
     "a reference never comes back": (fold, "mentions", lambda *_: set()),
-    "a prune keeps only what shows now": (compact, "_essence", lambda *_: None),
+    "a prune keeps only what shows now": (pruning, "_lasting_state", lambda *_: None),
     "a rename hands over no notes": (
-        writer_claims.WriterClaims,
+        fold.WriterClaims,
         "inherit",
         lambda self, former, scope: self.own.inherit(former.own, scope),
     ),
@@ -405,13 +405,13 @@ BUGS = {
         "expiry_times",
         lambda seen, horizon: {"upstreamLineage": horizon},
     ),
-    "a push counts as a repeat of the last run": (spans, "close_spans", lambda *_: None),
+    "a push counts as a repeat of the last run": (past, "close_spans", lambda *_: None),
     "a rollback leaves the checkpoints": (apply, "drop_checkpoints", lambda *_: None),
     "a checkpoint forgets who changed a value last": (checkpoint, "_last_changes", lambda *_: ()),
     "a repeat of a rolled-back run is skipped": (
         publish,
-        "_UNSETTLED",
-        publish._UNSETTLED.replace("p.since <= ?", "? >= 0"),
+        "_TO_REFOLD",
+        publish._TO_REFOLD.replace("p.since <= ?", "? >= 0"),
     ),
 }
 

@@ -12,7 +12,7 @@ from ingest.catalog.replay.diff import EntityChange, count_changes
 from ingest.catalog.replay.statement import Edit, LiveRuns, Statement
 from ingest.catalog.store import runs
 from ingest.catalog.store.bodies import canonical
-from ingest.catalog.store.spans import save_single_run
+from ingest.catalog.store.past import save_single_run
 from ingest.catalog.write.apply import Batch, Update, apply
 from ingest.model import Json
 
@@ -20,6 +20,8 @@ _NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}")
 
 
 class Done(msgspec.Struct):
+    """Says what a person's run has done."""
+
     run_id: str | None
     """None if there was nothing to do."""
     summary: str
@@ -28,7 +30,7 @@ class Done(msgspec.Struct):
 
 
 class Act:
-    """One run, inside the caller's write transaction. Its writer is `pipeline`, or the person."""
+    """Makes a person's run in the caller's transaction. Its writer is `pipeline`, or the person."""
 
     def __init__(
         self,
@@ -75,7 +77,7 @@ class Act:
         """End the run. `columns` are further ones of its row, such as `sealed`."""
         changes = count_changes(self.changes)
         report = {"summary": summary, "by": self._by, "changes": changes, **(report or {})}
-        run_id = runs.record_act(
+        run_id = runs.record_whole_run(
             self._connection, self.seq, self.writer, self._kind, report, live=True, **columns
         )
         return Done(run_id, summary, self.changes)

@@ -15,7 +15,10 @@ from ingest.catalog.write import uploads
 def copy_catalog(
     source: Database, target: Location, around_commit: AroundCommit = nullcontext
 ) -> dict[str, int]:
-    """One consistent state arrives, or nothing. Writers to the source need not stop."""
+    """Copy a catalog, and return how many entities and runs it has.
+
+    One consistent state arrives, or nothing. Writers to the source need not stop.
+    """
     if source.is_empty:
         raise IngestError(f"There is no catalog at {source.location}.")
     if target == source.location:

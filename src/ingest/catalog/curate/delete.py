@@ -28,6 +28,8 @@ from ingest.model.urn import entity_type_of
 
 @dataclass(frozen=True)
 class DeleteRequest:
+    """Says what to delete, by names or by filters, and how."""
+
     names: Sequence[str] = ()
     filters: Filters = field(default_factory=dict)
     hard: bool = False
@@ -46,7 +48,7 @@ class DeleteRequest:
 
 
 class DeletePreview(msgspec.Struct):
-    """What a delete would take."""
+    """Says what a delete would take."""
 
     kind: str
     urns: list[str]
@@ -58,26 +60,27 @@ class DeletePreview(msgspec.Struct):
 
 
 def preview_delete(connection: Connection, request: DeleteRequest) -> DeletePreview:
+    """Check a request, and return what it would delete."""
     _check(connection, request)
     urns = _named(connection, request) if request.names else _matching(connection, request)
-    doomed = DeletePreview(request.kind, urns)
+    preview = DeletePreview(request.kind, urns)
     if request.kind == "soft":
-        doomed.skipped = [u for u in urns if "status" in REGISTRY.entity(entity_type_of(u)).lacks]
-        doomed.urns = sorted({*urns} - {*doomed.skipped})
-        if doomed.skipped and not doomed.urns:
+        preview.skipped = [u for u in urns if "status" in REGISTRY.entity(entity_type_of(u)).lacks]
+        preview.urns = sorted({*urns} - {*preview.skipped})
+        if preview.skipped and not preview.urns:
             raise ConfigError(
                 f"A {entity_type_of(urns[0])} cannot be soft-deleted. Use --hard, which can be "
                 "rolled back as well."
             )
     else:
         counts = _series_counts(connection, urns, request.as_deletion())
-        doomed.series_values = sum(counts.values())
-        doomed.urns = sorted(counts) if request.series else urns
+        preview.series_values = sum(counts.values())
+        preview.urns = sorted(counts) if request.series else urns
     if not request.series:
-        inside = {*doomed.urns}
-        outside = (r for r in references_to(connection, doomed.urns) if r.source not in inside)
-        doomed.references = len({(r.source, r.aspect, r.target) for r in outside})
-    return doomed
+        inside = {*preview.urns}
+        outside = (r for r in references_to(connection, preview.urns) if r.source not in inside)
+        preview.references = len({(r.source, r.aspect, r.target) for r in outside})
+    return preview
 
 
 def delete(
@@ -87,7 +90,7 @@ def delete(
     urns: Sequence[str],
     detailed: int = 0,
 ) -> Done:
-    """`urns` come from the preview, so that nothing goes which was not shown."""
+    """Delete `urns` as one run. They come from the preview, so that only what was shown goes."""
     if not urns:
         return Done(None, "Nothing to delete")
     act = Act(connection, person, "delete", detailed=detailed)

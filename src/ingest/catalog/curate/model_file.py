@@ -37,6 +37,8 @@ _Name = Annotated[str, AfterValidator(_name)]
 
 
 class FieldEntry(Config):
+    """Describes one field of an aspect or of a record."""
+
     type: FieldKind | None = Field(
         default=None,
         description="By default `urn` with `to`, `record` with `fields`, and else `string`.",
@@ -72,18 +74,22 @@ class FieldEntry(Config):
 
 
 class AspectEntry(Config):
+    """Describes one aspect in the file."""
+
     fields: dict[_Name, FieldEntry]
     timeseries: bool = False
 
 
 class ModelFile(Config):
+    """Describes the whole file."""
+
     entity: _Name = Field(description="The type to declare, or to add aspects to.")
     key: OneOrMany[_Name] = Field(default=[])
     aspects: dict[_Name, AspectEntry] = Field(default={})
 
 
 def with_file(model: Model, path: str) -> tuple[Model, str]:
-    """The model with what the file declares, and the file's entity type."""
+    """Return the model with what the file declares, and the file's entity type."""
     try:
         content, document = read_yaml(path, "FILE", ModelFile)
     except IngestError as error:

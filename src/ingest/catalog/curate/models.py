@@ -22,6 +22,7 @@ from ingest.model.urn import entity_type_of
 
 
 def add_to_model(connection: Connection, person: str, path: str) -> Done:
+    """Declare the type and the aspects in a YAML file, as a run."""
     from ingest.catalog.curate.model_file import with_file
 
     model, name = with_file(load_model(connection), path)
@@ -29,7 +30,7 @@ def add_to_model(connection: Connection, person: str, path: str) -> Done:
 
 
 def remove_from_model(connection: Connection, person: str, name: str) -> Done:
-    """A declared aspect, or a declared type with the aspects that only it has."""
+    """Remove a declared aspect, or a declared type with the aspects that only it has."""
     model = load_model(connection)
     if model.aspects.pop(name, None) is None and model.entities.pop(name, None) is None:
         hint = did_you_mean(name, [*model.entities, *model.aspects])
@@ -76,7 +77,10 @@ def _change(connection: Connection, person: str, model: Model, summary: str) -> 
 
 
 class _Check:
-    """Rolled-back runs count too, since a restore would bring their data back."""
+    """Checks all stored data against a new model.
+
+    Rolled-back runs count too, since a restore would bring their data back.
+    """
 
     def __init__(
         self, connection: Connection, old: Model, new: Model, types: set[str], aspects: set[str]
@@ -90,7 +94,7 @@ class _Check:
         self._checked: set[tuple[str, str]] = set()
 
     def affected(self) -> list[str]:
-        """The entities that the change bears on. Raises if it does not suit one of them."""
+        """Return the entities that the change affects. Raise if it does not suit one of them."""
         urns = set[str]()
         for urn, change, aspect, digest in self._stored():
             try:
@@ -112,13 +116,13 @@ class _Check:
     def _stored(self) -> Iterator[tuple[str, str, str | None, str | None]]:
         run = self._connection.execute
         holding = (statement.c.json.contains(f'"{a}"', autoescape=True) for a in self._aspects)
-        said_of = select(statement.c.urn, statement.c.json)
-        for urn, text in run(said_of.where(or_(*holding, *self._of_types(statement)))).all():
-            said = decode_statement(text)
+        statements = select(statement.c.urn, statement.c.json)
+        for urn, text in run(statements.where(or_(*holding, *self._of_types(statement)))).all():
+            stored = decode_statement(text)
             yield urn, "", None, None
-            for name, digest in (*said.aspects.items(), *said.notes.items()):
+            for name, digest in (*stored.aspects.items(), *stored.notes.items()):
                 yield urn, "UPSERT", name, digest
-            yield from ((urn, *change) for change in said.changes)
+            yield from ((urn, *change) for change in stored.changes)
         points = select(point.c.urn, point.c.aspect, point.c.digest)
         wanted = or_(point.c.aspect.in_(self._aspects), *self._of_types(point))
         yield from (

@@ -11,7 +11,7 @@ from ingest.catalog.curate.acts import Act, Done
 from ingest.catalog.replay.statement import Statement
 from ingest.catalog.store import runs, succession
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
-from ingest.catalog.store.spans import close_spans
+from ingest.catalog.store.past import close_spans
 from ingest.catalog.store.tables import delivered, listing, run, statement
 from ingest.catalog.write.identity import decode_provenance
 from ingest.catalog.write.scopes import UNKNOWN_SCOPE
@@ -21,6 +21,8 @@ _HELD = listing.c.listed | listing.c.noted
 
 
 class System(msgspec.Struct):
+    """Describes one system that a pipeline lists entities from."""
+
     id: str
     name: str | None
     """The server or the file, if the source reads one."""
@@ -28,6 +30,8 @@ class System(msgspec.Struct):
 
 
 class Pipeline(msgspec.Struct):
+    """Describes one pipeline, for `ingest pipeline list`."""
+
     pipeline: str
     status: str
     """`active`, `retired` or `renamed`."""
@@ -41,6 +45,7 @@ class Pipeline(msgspec.Struct):
 
 
 def list_pipelines(connection: Connection) -> list[Pipeline]:
+    """Return all pipelines, in order of name."""
     # Of all writers, since a rename hands scopes on.
     texts = connection.scalars(select(run.c.provenance).distinct())
     known = map(decode_provenance, filter(None, texts))
@@ -57,7 +62,7 @@ def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> 
     # One system under a new name, as when a server has moved, stays one system.
     theirs, ours = _scopes(connection, old), _scopes(connection, new)
     scope = next(iter(ours)) if len(theirs) == len(ours) == 1 and None not in theirs else None
-    urns = _ever_said(connection, old)
+    urns = _ever_named(connection, old)
     close_spans(connection, old, act.seq)
     act.store(dict.fromkeys(urns, Statement(inherits=old, scope=scope)))
     # What a log has let expire stays expired.
@@ -73,7 +78,7 @@ def retire_pipeline(connection: Connection, person: str, name: str, system: str 
     _require_active(connection, name)
     act = Act(connection, person, "retire", detailed=_DETAILED, pipeline=name)
     urns = (
-        _ever_said(connection, name) if system is None else _listed_from(connection, name, system)
+        _ever_named(connection, name) if system is None else _listed_from(connection, name, system)
     )
     act.store(dict.fromkeys(urns, Statement(retires=True)))
     act.apply(urns)
@@ -93,8 +98,8 @@ def _listed_from(connection: Connection, writer: str, system: str) -> list[str]:
     return sorted(connection.scalars(select(listing.c.urn).filter_by(writer=writer, scope=scope)))
 
 
-def _ever_said(connection: Connection, writer: str) -> list[str]:
-    """The entities in any of the writer's runs, even one that a restore has yet to bring back."""
+def _ever_named(connection: Connection, writer: str) -> list[str]:
+    """Return the entities in any of the writer's runs, even in one that is rolled back."""
     return sorted(connection.scalars(select(statement.c.urn).filter_by(writer=writer).distinct()))
 
 
@@ -104,7 +109,7 @@ def _scopes(connection: Connection, writer: str) -> dict[str | None, int]:
 
 
 def _names(connection: Connection) -> list[str]:
-    """All pipelines, with those that write to other sinks and keep only their state here."""
+    """Return all pipelines, with those that write to other sinks and keep only their state here."""
     writers = connection.scalars(select(run.c.writer).union(select(delivered.c.pipeline)))
     names = {writer.partition(INTO)[0] for writer in writers}
     return sorted(name for name in names if not name.startswith(runs.PERSON))

@@ -1,40 +1,56 @@
 """Retention, and really erasing what was hard-deleted: the one step that cannot be undone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import msgspec
 from pyroaring import BitMap
-from sqlalchemy import Connection, delete, func, select, union, update
+from sqlalchemy import Column, Connection, delete, func, select, union, update
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.access.activity import forget_views
 from ingest.catalog.curate.acts import Act
-from ingest.catalog.curate.unused import drop_unused, scrub_reports
 from ingest.catalog.index.current import decode_digests
 from ingest.catalog.read.timeline import numbered, versions_of
-from ingest.catalog.replay.compact import compacted
-from ingest.catalog.replay.erase import (
+from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.pruning import (
     after_hard_delete,
+    compacted,
     from_run,
     named_again,
     scrubbed,
     without_references,
 )
-from ingest.catalog.replay.history import Past
-from ingest.catalog.replay.statement import Deletion, LiveRuns, Span, within
+from ingest.catalog.replay.statement import Deletion, LiveRuns, Span, decode_statement, within
 from ingest.catalog.store import runs, tables
 from ingest.catalog.store.bodies import Bodies, canonical
-from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows
+from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
 from ingest.catalog.store.past import load_deletions, load_pasts
+from ingest.catalog.store.tables import (
+    body,
+    checkpoint,
+    edge,
+    entity,
+    listing,
+    point,
+    run,
+    statement,
+    version,
+)
 from ingest.catalog.write import uploads
 from ingest.catalog.write.apply import REFOLD_CHUNK
 from ingest.catalog.write.refold import load_purges, with_hidden_references
+from ingest.io.scratch import scratch_database
+
+_SCHEMA = "CREATE TABLE stored (digest TEXT PRIMARY KEY) WITHOUT ROWID"
 
 
 class Pruned(msgspec.Struct):
+    """Counts what a prune has removed."""
+
     runs: int = 0
     """Those that can no longer be rolled back or restored."""
     versions: int = 0
@@ -45,14 +61,14 @@ class Pruned(msgspec.Struct):
 
 
 def prune(connection: Connection, person: str, history: int | None, series: int | None) -> Pruned:
-    """History from before `history` goes, and time-series values from before `series`."""
+    """Remove the history from before `history`, and time-series values from before `series`."""
     if max(history or 0, series or 0) > runs.now():
         raise ConfigError("A time to prune up to cannot be in the future.")
     return _Pruner(connection, person, history, series).carry_out()
 
 
-class _Then(dict[str, LiveRuns]):
-    """The runs up to the baseline that are live now, and so for good."""
+class _RunsAtBaseline(dict[str, LiveRuns]):
+    """Maps each writer to its live runs up to the baseline, which can no longer change."""
 
     def __init__(self, connection: Connection, baseline: int) -> None:
         super().__init__()
@@ -65,6 +81,8 @@ class _Then(dict[str, LiveRuns]):
 
 
 class _Pruner:
+    """Carries out one prune."""
+
     def __init__(
         self, connection: Connection, person: str, history: int | None, series: int | None
     ) -> None:
@@ -75,7 +93,7 @@ class _Pruner:
         self._baseline = runs.baseline_of(connection)
         if history is not None and history > self._baseline.time:
             self._baseline = runs.Baseline(runs.seq_at(connection, history), history)
-        self._then = _Then(connection, self._baseline.seq)
+        self._then = _RunsAtBaseline(connection, self._baseline.seq)
         self._all_runs: dict[str, BitMap] = defaultdict(BitMap)
         published = select(tables.run.c.writer, tables.run.c.seq).where(
             tables.run.c.seq.is_not(None)
@@ -119,7 +137,7 @@ class _Pruner:
         return max((d.seq for d in self._final(past.deletions) if d.kind == "hard"), default=0)
 
     def _prune_statements(self, urn: str, past: Past, rewritten: set[str]) -> set[str]:
-        """Returns the hard-deleted entities whose names stay here."""
+        """Erase and compact an entity's statements. Return the hard-deleted ones still named."""
         bodies, purges = self._bodies, self._purges
         spans, still_named = dict(past.spans), set[str]()
         if seq := self._hard_delete(past):
@@ -180,7 +198,7 @@ class _Pruner:
         return canonical(aspects).decode()
 
     def _prune_points(self, urns: Sequence[str]) -> set[str]:
-        """Returns the entities that have lost values through age."""
+        """Delete these entities' needless points. Return those that lost values through age."""
         point, baseline = tables.point, self._baseline.seq
         cuts = {
             u: self._final(found) for u, found in load_deletions(self._connection, urns).items()
@@ -205,8 +223,10 @@ class _Pruner:
         return aged
 
     def _forget_deletes(self) -> set[int]:
-        """Returns the runs that are now final. A hard delete stays on record only if its entity is
-        back, or if a later run has referred to it."""
+        """Drop the records of deletes that are spent, and return the runs that are now final.
+
+        A hard delete stays on record only if its entity is back, or a later run has referred to it.
+        """
         connection, forgotten, final = self._connection, [], set[int]()
         erased = self._all_gone - self._still_named
         urns = connection.scalars(select(tables.deletion.c.urn).distinct()).all()
@@ -248,7 +268,63 @@ class _Pruner:
 
 def _rows(urn: str, spans: dict[str, list[Span]]) -> set[tuple[Any, ...]]:
     return {
-        (urn, writer, since, until, canonical(said).decode())
+        (urn, writer, since, until, canonical(each).decode())
         for writer, own in spans.items()
-        for since, until, said in own
+        for since, until, each in own
     }
+
+
+def drop_unused(connection: Connection) -> None:
+    """Delete the checkpoints, and the entities, listings and bodies that nothing uses."""
+    # They may hold what is erased, and the next write of each entity makes another.
+    connection.execute(delete(checkpoint))
+    referred_to = select(edge.c.source).where(edge.c.target == entity.c.id).exists()
+    blank = entity.c.label.is_(None) & (entity.c.uses == 0)
+    connection.execute(delete(entity).where(blank, ~referred_to))
+    is_named = (
+        select(statement.c.urn).filter_by(urn=listing.c.urn, writer=listing.c.writer).exists()
+    )
+    connection.execute(delete(listing).where(~is_named))
+    with closing(scratch_database(_SCHEMA)) as db:
+        stored = ((digest,) for digest in _streamed(connection, body.c.digest))
+        db.executemany("INSERT INTO stored VALUES (?)", stored)
+        db.executemany("DELETE FROM stored WHERE digest = ?", ((d,) for d in _used(connection)))
+        delete_rows(connection, body, db.execute("SELECT digest FROM stored"))
+
+
+def scrub_reports(connection: Connection, erased: set[str]) -> None:
+    """Take the erased entities out of the runs' reports."""
+    rows = []
+    reports = select(run.c.number, run.c.kind, run.c.report).where(run.c.report.is_not(None))
+    for number, kind, text in connection.execute(reports).all() if erased else ():
+        report = msgspec.json.decode(text)
+        left = _without(report, erased)
+        if report.get("urn") in erased:
+            left |= {"urn": None, "summary": f"{kind.capitalize()} of an entity that is erased"}
+        if left != report:
+            rows.append((canonical(left).decode(), number))
+    update_rows(connection, run, "report", rows)
+
+
+def _without(value: Any, erased: set[str]) -> Any:
+    """Return part of a report without the erased URNs, and the problems that start with one."""
+    if isinstance(value, dict):
+        return {key: _without(child, erased) for key, child in value.items()}
+    if not isinstance(value, list):
+        return value
+    others = (
+        v for v in value if not isinstance(v, str) or erased.isdisjoint([v, v.split(": ")[0]])
+    )
+    return [_without(item, erased) for item in others]
+
+
+def _used(connection: Connection) -> Iterator[str]:
+    for text in _streamed(connection, statement.c.json):
+        yield from decode_statement(text).digests()
+    for text in _streamed(connection, version.c.aspects):
+        yield from decode_digests(text).values()
+    yield from _streamed(connection, point.c.digest)
+
+
+def _streamed(connection: Connection, column: Column[str]) -> Iterator[str]:
+    return iter(connection.scalars(select(column).execution_options(yield_per=2000)))

@@ -15,7 +15,7 @@ _ROWS = f"SELECT {', '.join(entity.c.keys())} FROM entity WHERE"
 
 
 class Current(NamedTuple):
-    """A row of `entity`."""
+    """Holds a row of `entity`."""
 
     id: int
     urn: str
@@ -32,18 +32,20 @@ class Current(NamedTuple):
 
     @property
     def exists(self) -> bool:
-        """If not, it is only referred to."""
+        """Return False if the entity is only referred to."""
         return self.label is not None
 
 
 def by_urn(connection: Connection, urns: Iterable[str]) -> dict[str, Current]:
+    """Return the rows that exist for these URNs."""
     return {row[1]: _current(row) for row in fetch_among(connection, f"{_ROWS} urn", urns)}
 
 
 def by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Current]:
+    """Return the rows that exist for these ids."""
     return {row[0]: _current(row) for row in fetch_among(connection, f"{_ROWS} id", ids)}
 
 
 def _current(row: Any) -> Current:
-    """SQLite has no booleans."""
+    """Convert a row. SQLite has no booleans."""
     return Current._make((*row[:6], bool(row[6]), row[7]))

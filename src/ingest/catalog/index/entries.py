@@ -38,11 +38,14 @@ _HASH = re.compile(r"(view_)?[0-9a-f]{32,64}")
 
 
 class Entries(NamedTuple):
+    """Holds the search terms and the references that something puts into the index."""
+
     terms: frozenset[Term] = frozenset()
     links: frozenset[Link] = frozenset()
 
 
 def aspect_entries(aspect: AspectType, body: Any) -> Entries:
+    """Return the entries of one aspect's body."""
     origin, terms, links = aspect.name, set[Term](), set[Link]()
     for relationship, target in links_in(aspect, body):
         links.add((target, origin, relationship.name, _FLOWS[relationship.lineage]))
@@ -64,6 +67,7 @@ def aspect_entries(aspect: AspectType, body: Any) -> Entries:
 
 
 def key_entries(urn: str, title: str | None, removed: bool) -> Entries:
+    """Return the entries that follow from an entity's URN, title and status."""
     type_name, parts = split_urn(urn)
     entity = REGISTRY.entity(type_name)
     terms = {("type", type_name, KEY), (STATE, DELETED if removed else LIVE, KEY)}
@@ -84,7 +88,7 @@ def key_entries(urn: str, title: str | None, removed: bool) -> Entries:
 
 
 def key_facets(urn: str) -> dict[str, str]:
-    """The platform and the environment, where the URN names them."""
+    """Return the platform and the environment, where the URN names them."""
     type_name, parts = split_urn(urn)
     facets = {"platform": platform} if (platform := platform_of(urn)) else {}
     for name, part in zip(REGISTRY.entity(type_name).key, parts, strict=False):
@@ -98,7 +102,7 @@ def key_facets(urn: str) -> dict[str, str]:
 
 
 def short_name(urn: str) -> str:
-    """What the URN alone calls an entity."""
+    """Return what the URN alone calls an entity."""
     type_name, _, key = urn.removeprefix(PREFIX).partition(":")
     if not key.startswith("("):
         is_hash = _HASH.fullmatch(key) and not REGISTRY.entity(type_name).name_part
@@ -109,12 +113,16 @@ def short_name(urn: str) -> str:
 
 
 def label_of(urn: str, title: str | None) -> str:
-    """A dataset goes by its dotted name, since its title leaves out where it is."""
+    """Return the name under which an entity is shown.
+
+    A dataset goes by its dotted name, since its title leaves out where it is.
+    """
     by_urn = not title or "origin" in REGISTRY.entity(split_urn(urn)[0]).key
     return storable(short_name(urn) if by_urn else title or "")
 
 
 def facet_value(facet: str, value: object) -> str:
+    """Return a facet's value as the index spells it."""
     text = str(value).lower() if isinstance(value, bool) else str(value)
     if facet == "platform":
         return storable(text.removeprefix(f"{PREFIX}dataPlatform:"))
@@ -122,7 +130,7 @@ def facet_value(facet: str, value: object) -> str:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL takes no NUL in text, and no long key in an index."""
+    """Return the text without NUL and cut short, as a PostgreSQL index needs it."""
     encoded = text.replace("\0", "").encode(errors="replace")
     return encoded[:_MAX_VALUE_BYTES].decode(errors="ignore")
 
@@ -157,7 +165,7 @@ def _name_terms(name: str, origin: str) -> Iterator[Term]:
 
 
 def _folders(aspect: str, body: Any) -> Iterator[str]:
-    """Browse paths that somebody chose, and not those that only repeat the containers."""
+    """Yield browse paths that somebody chose, and not those that only repeat the containers."""
     paths = []
     if aspect == "browsePaths":
         paths = [path.split("/") for path in body["paths"]]

@@ -19,6 +19,8 @@ _REFERENCES = """
 
 
 class Edge(NamedTuple):
+    """Holds a reference between two entities, by their ids."""
+
     source: int
     target: int
     aspect: str
@@ -27,6 +29,8 @@ class Edge(NamedTuple):
 
 
 class Reference(NamedTuple):
+    """Holds a reference between two entities, by their URNs."""
+
     source: str
     aspect: str
     relationship: str
@@ -34,7 +38,7 @@ class Reference(NamedTuple):
 
 
 def edges_at(connection: Connection, end: End, ids: Iterable[int], *flows: int) -> Iterator[Edge]:
-    """Those with this end among `ids`, and with one of the `flows` if any is given."""
+    """Return the edges with this end among `ids`, and with one of the `flows` if any is given."""
     ways = ", ".join(map(str, flows or (-1, 0, 1)))
     # Without statistics, PostgreSQL would scan the whole index of targets for the flow.
     flow = "flow + 0" if end == "source" else "flow"
@@ -43,6 +47,6 @@ def edges_at(connection: Connection, end: End, ids: Iterable[int], *flows: int) 
 
 
 def references_to(connection: Connection, urns: Iterable[str]) -> Iterator[Reference]:
-    """Those made by aspects. That a task's URN names its pipeline is none."""
+    """Yield the references that aspects make to these entities. A URN's own parts make none."""
     for chunk in chunks(urns):
         yield from map(Reference._make, fetch_among(connection, _REFERENCES, chunk))

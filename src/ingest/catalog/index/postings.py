@@ -1,6 +1,6 @@
 """Sets of entity ids, as compressed bitmaps: one for each word and each facet's value.
 
-Both databases only store them, so they rank alike, and counting a facet is one intersection.
+docs/catalog.md says why these serve in place of the databases' own text search.
 """
 
 from collections import defaultdict
@@ -26,11 +26,12 @@ Sets = dict[str, BitMap]
 
 
 def sets_of(connection: Connection, kind: str, values: Iterable[str]) -> Sets:
+    """Return the ids that have each of these values."""
     return _by_value(fetch_among(connection, f"{_OF_KIND} AND value", values, kind))
 
 
 def sets_starting(connection: Connection, kind: str, prefix: str = "", limit: int = 2**31) -> Sets:
-    """In the order of their values."""
+    """Return the ids that have each value with this prefix, in the order of the values."""
     rows = fetch_rows(connection, _STARTING, kind, prefix, prefix + _AFTER_ALL_TEXT, limit)
     return _by_value(rows)
 
@@ -38,7 +39,7 @@ def sets_starting(connection: Connection, kind: str, prefix: str = "", limit: in
 def words_starting(
     connection: Connection, kind: str, word: str, limit: int
 ) -> tuple[BitMap, BitMap]:
-    """Those that have the word itself, and those that have it or one of its first completions."""
+    """Return the ids that have the word, and those that have it or one of its first completions."""
     sets = (
         sets_starting(connection, kind, word, limit) if limit else sets_of(connection, kind, [word])
     )
@@ -46,10 +47,12 @@ def words_starting(
 
 
 def ids_of(connection: Connection, kind: str, *values: str) -> BitMap:
+    """Return the ids that have any of these values."""
     return union(sets_of(connection, kind, values).values())
 
 
 def union(sets: Iterable[BitMap]) -> BitMap:
+    """Return the ids that are in any of the sets."""
     return BitMap.union(BitMap(), *sets)
 
 
@@ -64,12 +67,15 @@ def _by_value(rows: Iterable[Any]) -> Sets:
 
 
 class PostingWriter:
+    """Collects changes to the sets, so that each block is rewritten once for many entities."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._joining: dict[Term, BitMap] = defaultdict(BitMap)
         self._leaving: dict[Term, BitMap] = defaultdict(BitMap)
 
     def move(self, id: int, old: frozenset[Term], new: frozenset[Term]) -> None:
+        """Give an entity the `new` terms in place of the `old` ones."""
         joining, leaving = self._joining, self._leaving
         for term in new - old if old else new:
             joining[term].add(id)
@@ -81,6 +87,7 @@ class PostingWriter:
             self.flush()
 
     def flush(self) -> None:
+        """Write the collected changes."""
         groups: dict[tuple[str, int], list[Term]] = defaultdict(list)
         for term in sorted({*self._joining, *self._leaving}):
             for block in _blocks(self._joining.get(term), self._leaving.get(term)):

@@ -16,7 +16,7 @@ _PART = re.compile(r"\d+|U+(?=Ul)|U?l+|U+")
 
 
 def runs_in(text: str) -> list[str]:
-    """The stretches of letters and digits, without accents."""
+    """Return the stretches of letters and digits, without accents."""
     if not text.isascii():
         text = "".join(c for c in unicodedata.normalize("NFKD", text) if not _is_mark(c))
     return _RUN.findall(text)
@@ -24,7 +24,7 @@ def runs_in(text: str) -> list[str]:
 
 @lru_cache(maxsize=2000)
 def parts_of(run: str) -> tuple[str, ...]:
-    """`HTTPOrders2` gives http, orders and 2."""
+    """Split a run into words: `HTTPOrders2` gives http, orders and 2."""
     if run.isalpha() and run.islower():
         return (run.casefold()[:MAX_WORD],)
     shape = "".join("0" if c.isdigit() else "U" if c.isupper() else "l" for c in run)
@@ -32,11 +32,12 @@ def parts_of(run: str) -> tuple[str, ...]:
 
 
 def words_in(text: str) -> list[str]:
+    """Return the words of a text, in lower case."""
     return [part for run in runs_in(text) for part in parts_of(run)]
 
 
 def joined(text: str) -> str:
-    """The same for `customer orders`, `customer_orders` and `CustomerOrders`."""
+    """Return one spelling for `customer orders`, `customer_orders` and `CustomerOrders`."""
     return "".join(runs_in(text)).casefold()[:MAX_NAME]
 
 

@@ -33,6 +33,8 @@ _MAX_REMEMBERED_IDS = 20_000
 
 
 class State(NamedTuple):
+    """Holds an entity's merged aspects, as digests."""
+
     aspects: dict[str, str]
     text: str
     """`aspects` as canonical JSON."""
@@ -43,12 +45,12 @@ ABSENT = State({}, "{}", False)
 
 
 def usage_band(uses: int) -> str:
-    """Each band has twice the uses of the one before."""
+    """Return the band of a count of uses. Each band has twice the uses of the one before."""
     return f"{uses.bit_length():02}"
 
 
 class Indexer:
-    """For one write transaction. End with `flush`."""
+    """Updates the index within one write transaction. End with `flush`."""
 
     def __init__(self, connection: Connection, bodies: Bodies) -> None:
         self._connection = connection
@@ -59,7 +61,7 @@ class Indexer:
         self._entries = lru_cache(maxsize=1024)(self._read_entries)
 
     def save(self, states: Mapping[str, State], current: Mapping[str, Current]) -> None:
-        """`current` has the rows that exist for these URNs."""
+        """Index these entities' new states. `current` has the rows that exist for them."""
         rows, same_name = list[Current](), list[tuple[str, int]]()
         made, broken = list[tuple[int, Link]](), list[tuple[int, Link]]()
         for urn, state in states.items():
@@ -92,6 +94,7 @@ class Indexer:
         insert_rows(self._connection, edge, [(id, ids[to], *rest) for id, (to, *rest) in made])
 
     def save_uses(self, uses: Mapping[str, int]) -> None:
+        """Store each entity's count of recent uses."""
         self._ids_of(urn for urn in uses if uses[urn])
         rows = [row for row in by_urn(self._connection, uses).values() if row.uses != uses[row.urn]]
         for row in rows:
@@ -99,6 +102,7 @@ class Indexer:
         update_rows(self._connection, entity, "uses", [(uses[row.urn], row.id) for row in rows])
 
     def flush(self) -> None:
+        """Write the postings that are still pending."""
         self._postings.flush()
 
     def _read_entries(self, name: str, digest: str | None) -> Entries:
@@ -131,7 +135,7 @@ class Indexer:
         return Current(self._last_id, urn)
 
     def _ids_of(self, urns: Iterable[str]) -> Mapping[str, int]:
-        """An entity that has no row yet gets a blank one."""
+        """Return the ids of these entities and others. One without a row gets a blank one."""
         if len(self._ids) > _MAX_REMEMBERED_IDS:
             self._ids.clear()
         unknown = sorted({*urns} - self._ids.keys())
@@ -142,7 +146,7 @@ class Indexer:
 
 
 def _renames(aspects: Iterable[str]) -> bool:
-    """Whether a change to these can reach a column of `entity` other than `aspects`."""
+    """Return whether a change to these can reach a column of `entity` other than `aspects`."""
     return any(name == _SCHEMA or REGISTRY.aspect(name).title for name in aspects)
 
 

@@ -18,6 +18,7 @@ def _config() -> Config:
 
 
 def known_formats() -> set[str]:
+    """Return the formats that this release can open."""
     return {script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()}
 
 

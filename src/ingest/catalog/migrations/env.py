@@ -1,3 +1,5 @@
+"""Runs the migrations on the connection that `upgrade` was given."""
+
 from alembic import context
 
 context.configure(connection=context.config.attributes["connection"], version_table="ingest_format")

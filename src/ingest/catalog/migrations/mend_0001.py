@@ -44,8 +44,8 @@ def _record_unrecorded_run(connection: Connection) -> int | None:
     Its rows are at the next place in the replay, so each later write collided with them.
     """
     seq = runs.next_seq(connection)
-    said = (select(table.c.writer).where(table.c.since == seq) for table in (statement, point))
-    writer = connection.scalar(union(*said).limit(1))
+    found = (select(table.c.writer).where(table.c.since == seq) for table in (statement, point))
+    writer = connection.scalar(union(*found).limit(1))
     if writer is None and not connection.scalar(select(exists().where(version.c.seq == seq))):
         return None
     lost = select(func.max(run.c.number)).filter_by(status="abandoned")
@@ -66,10 +66,10 @@ def _turn_sheets_into_notes(connection: Connection) -> set[str]:
         source = msgspec.json.decode(report or "{}").get("source", writer.partition(":")[0])
         (sheets.add if source == _SHEET else sheets.discard)(writer)
     rows = connection.execute(select(statement).where(statement.c.writer.in_(sheets))).all()
-    said = ((row, decode_statement(row.json)) for row in rows)
+    found = ((row, decode_statement(row.json)) for row in rows)
     notes = (
         (canonical(Statement(notes=s.notes | s.aspects, annotates=True)).decode(), *row[:3])
-        for row, s in said
+        for row, s in found
         if s.aspects and not (s.lists or s.changes)
     )
     update_rows(connection, statement, "json", notes)

@@ -14,12 +14,14 @@ _LINEAGE = "upstreamLineage"
 
 
 class BodyStore(Protocol):
+    """Gives the body for a digest, and the digest for a new body."""
+
     def get(self, digest: str, /) -> Any: ...
     def put(self, body: Any, /) -> str: ...
 
 
 class Remark(NamedTuple):
-    """Something that the run at `seq` should report about an aspect."""
+    """Holds something that the run at `seq` should report about an aspect."""
 
     seq: int
     kind: Literal["kept", "refused"]
@@ -92,26 +94,32 @@ class Claim:
             self.lists, self.listed_since = former.lists, former.listed_since
             self.scope = scope or former.scope
         own, self.aspects = self.past, former.aspects | self.aspects
-        self.past = [*former.past, *((at, former.aspects | said) for at, said in own)]
+        self.past = [*former.past, *((at, former.aspects | aspects) for at, aspects in own)]
         self.patched |= former.patched
         self.is_whole, self.withdrawn_at = former.is_whole, former.withdrawn_at
 
     def withdraw(self, seq: int) -> None:
+        """Mark the entity as no longer listed, since the run at `seq`."""
         self.lists, self.withdrawn_at = False, seq
 
     def assume(self, aspects: Digests) -> None:
-        """As if said before all runs, so that it yields to any other claim."""
+        """Set the aspects as if they came before all runs, so they yield to any other claim."""
         self.aspects, self.past = aspects, [(0, aspects)]
 
     def history(self, aspect: str) -> History:
+        """Return the bodies that an aspect has had, each with its run."""
         get = self._bodies.get
-        return [(seq, get(said[aspect]) if aspect in said else None) for seq, said in self.past]
+        return [
+            (seq, get(aspects[aspect]) if aspect in aspects else None) for seq, aspects in self.past
+        ]
 
     def parent(self) -> str | None:
+        """Return the URN of the entity's container, if the claim gives one."""
         container = self.aspects.get("container")
         return self._bodies.get(container).get("container") if container else None
 
     def says_removed(self) -> bool:
+        """Return whether the claim's own `status` says removed."""
         status = self.aspects.get("status")
         return status is not None and self._bodies.get(status).get("removed") is True
 
@@ -120,7 +128,7 @@ class Claim:
             self.withdraw(runs.sweeping[sweeps[0]])
 
     def _apply(self, seq: int, statement: Statement) -> bool:
-        """Whether the aspects changed."""
+        """Apply one run's statement, and return whether the aspects changed."""
         if not (statement.aspects or statement.changes or statement.lists):
             return False
         if self.withdrawn_at:
@@ -175,13 +183,13 @@ class Claim:
 
 
 def _consistent(lineage: Any) -> Any:
-    """Kept column edges last only while their tables are still upstream."""
+    """Return the lineage without the column edges whose tables are no longer upstream."""
     tables, edges = {upstream["dataset"] for upstream in lineage["upstreams"]}, []
     for edge in lineage.get("fineGrainedLineages", ()):
         given = edge.get("upstreams", [])
-        standing = [urn for urn in given if _table_of(urn) in tables]
-        if standing or not given:
-            edges.append(edge | {"upstreams": standing} if given else edge)
+        remaining = [urn for urn in given if _table_of(urn) in tables]
+        if remaining or not given:
+            edges.append(edge | {"upstreams": remaining} if given else edge)
     return lineage | {"fineGrainedLineages": edges}
 
 

@@ -17,33 +17,40 @@ Spans = Mapping[str, Sequence[Span]]
 
 
 def after(spans: Spans, seq: int) -> Spans:
-    """What runs later than `seq` said."""
+    """Return the spans of the runs later than `seq`."""
     return {
         writer: [s._replace(since=max(s.since, seq)) for s in own if (s.until or seq + 1) > seq]
         for writer, own in spans.items()
     }
 
 
-def said_after(spans: Spans, live_runs: Mapping[str, LiveRuns], seq: int) -> Iterator[Statement]:
+def statements_after(
+    spans: Spans, live_runs: Mapping[str, LiveRuns], seq: int
+) -> Iterator[Statement]:
+    """Yield the statements of the live runs later than `seq`."""
     for writer, own in after(spans, seq).items():
         runs = live_runs[writer].all
         yield from (span.statement for span in own if within(runs, span.since, span.until))
 
 
-def vouches(said: Statement, bodies: BodyStore) -> bool:
-    """Whether this ends a soft delete."""
-    if status := said.aspects.get("status"):
+def ends_soft_delete(statement: Statement, bodies: BodyStore) -> bool:
+    """Return whether the statement ends a soft delete."""
+    if status := statement.aspects.get("status"):
         return bodies.get(status).get("removed") is not True
-    return said.lists or any(aspect == "status" for _, aspect, _ in said.changes)
+    return statement.lists or any(aspect == "status" for _, aspect, _ in statement.changes)
 
 
-def mentions(said: Statement, bodies: BodyStore) -> set[str]:
-    """The entities that a statement refers to."""
-    given = [*said.aspects.items(), *said.notes.items(), *(seen[:2] for seen in said.observed)]
-    found = {edit.target for edit in said.edits if edit.verb == "add" and edit.target}
+def mentions(statement: Statement, bodies: BodyStore) -> set[str]:
+    """Return the entities that a statement refers to."""
+    given = [
+        *statement.aspects.items(),
+        *statement.notes.items(),
+        *(seen[:2] for seen in statement.observed),
+    ]
+    found = {edit.target for edit in statement.edits if edit.verb == "add" and edit.target}
     for name, digest in given:
         found |= targets_in(REGISTRY.aspect(name), bodies.get(digest))
-    for change, changed, body in said.changes:
+    for change, changed, body in statement.changes:
         if changed and body:
             aspect, value = REGISTRY.aspect(changed), bodies.get(body)
             with suppress(ModelError):
@@ -53,13 +60,14 @@ def mentions(said: Statement, bodies: BodyStore) -> set[str]:
 
 
 def purged_targets(aspects: Digests, purges: Purges, bodies: BodyStore) -> set[str]:
+    """Return the hard-deleted entities that these aspects refer to."""
     linked = (name for name in aspects if paths_of(REGISTRY.aspect(name)))
     targets = (targets_in(REGISTRY.aspect(name), bodies.get(aspects[name])) for name in linked)
     return {target for found in targets for target in found if target in purges}
 
 
 def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
-    """The body without its references to those entities, or None if nothing is left."""
+    """Return the body without its references to those entities, or None if nothing is left."""
     aspect = REGISTRY.aspect(name)
     if not paths_of(aspect) or gone.isdisjoint(targets_in(aspect, bodies.get(digest))):
         return digest
@@ -67,6 +75,6 @@ def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str |
 
 
 def without_targets(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
-    """`stripped`, for a body that is known to refer to one of them."""
+    """Return what `stripped` would, for a body that is known to refer to one of them."""
     left = without(REGISTRY.aspect(name), bodies.get(digest), gone.__contains__)
     return None if left is None else bodies.put(left)

@@ -17,7 +17,7 @@ _WORDING = ("description", "property", "column property")
 
 
 class Event(msgspec.Struct, omit_defaults=True, gc=False):
-    """One thing about an entity that changed."""
+    """Describes one thing about an entity that changed."""
 
     change: Verb
     category: str
@@ -38,6 +38,8 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Snapshot(NamedTuple):
+    """Holds an entity's aspects at one moment, as digests."""
+
     aspects: Mapping[str, str] = {}
     removed: bool = False
 
@@ -47,6 +49,8 @@ class Snapshot(NamedTuple):
 
 
 class EntityChange(NamedTuple):
+    """Says how one entity has changed, and in which aspects."""
+
     urn: str
     verb: Verb
     aspects: dict[str, Verb]
@@ -63,6 +67,7 @@ def _verb(was_there: bool, is_there: bool) -> Verb:
 
 
 def changed_keys(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, Verb]:
+    """Return the keys whose values differ, each with how."""
     names = sorted(before.keys() | after.keys())
     return {n: _verb(n in before, n in after) for n in names if before.get(n) != after.get(n)}
 
@@ -74,7 +79,7 @@ def compare(
     body: Callable[[str], Any] | None = None,
     carried: dict[str, Facts] | None = None,
 ) -> EntityChange | None:
-    """With `body`, which gives the one for a digest, the change has its events.
+    """Return the change between two states, or None. With `body`, it has its events.
 
     `carried` keeps the facts of each aspect from one step of a history to the next.
     """
@@ -123,6 +128,7 @@ def _same_type(before: str | None, after: str | None) -> bool:
 
 
 def count_changes(changes: Iterable[EntityChange]) -> dict[str, int]:
+    """Return how many entities were added, changed and removed."""
     counts = {"added": 0, "changed": 0, "removed": 0}
     for change in changes:
         counts[change.verb] += 1

@@ -40,6 +40,8 @@ _LABELS = (("tag", "globalTags", "tags.tag"), ("term", "glossaryTerms", "terms.u
 
 
 class Fact(NamedTuple):
+    """Names one thing that an aspect says, such as a column's type or a tag."""
+
     kind: str
     column: str = ""
     item: str = ""
@@ -51,7 +53,10 @@ Facts = dict[Fact, Any]
 
 
 def facts_in(aspect: AspectType, body: Any, urn: str, *, structure: bool = True) -> Facts:
-    """Without `structure`, of a column there are only its description, tags and terms."""
+    """Return the facts in an aspect's body, each with its value.
+
+    Without `structure`, of a column there are only its description, tags and terms.
+    """
     if not isinstance(body, dict):
         return {Fact("property", item=aspect.name): body}
     if aspect.name == "status":

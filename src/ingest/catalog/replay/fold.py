@@ -1,6 +1,6 @@
 """The law, for one entity: replay each writer's runs, merge them, and apply what people did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,21 +10,95 @@ from ingest.catalog.replay.deleted import (
     Purges,
     Spans,
     after,
+    ends_soft_delete,
     mentions,
     purged_targets,
-    said_after,
+    statements_after,
     stripped,
-    vouches,
 )
 from ingest.catalog.replay.edits import edited, in_force
-from ingest.catalog.replay.history import START, Checkpoint, Past
+from ingest.catalog.replay.history import START, Checkpoint, Past, SavedWriter
 from ingest.catalog.replay.merge import changed_at, merge, project
-from ingest.catalog.replay.observed import fold_observations
-from ingest.catalog.replay.statement import Edit, LiveRuns
-from ingest.catalog.replay.writer_claims import WriterClaims, replay_writers
+from ingest.catalog.replay.observed import Sighting, fold_observations, sightings_in
+from ingest.catalog.replay.statement import Edit, LiveRuns, Span, clipped, note_spans, own_spans
 from ingest.model.builtin import REGISTRY
 from ingest.model.patch import completed
 from ingest.model.urn import entity_type_of
+
+
+class WriterClaims:
+    """Holds one writer's claims: its own description, its notes, and what its logs have seen."""
+
+    def __init__(self, bodies: BodyStore, has_notes: bool, start: int = 0) -> None:
+        """Start with empty claims. Without `has_notes`, the notes are not replayed, for speed."""
+        self.own, self.notes, self.seen = Claim(bodies), Claim(bodies), Claim(bodies)
+        self.sightings: list[Sighting] = []
+        """All that `seen` is worked out from."""
+        self.has_notes, self._replayed_to = has_notes, start
+
+    def __iter__(self) -> Iterator[Claim]:
+        return iter((self.own, self.notes, self.seen))
+
+    def resume(self, saved: SavedWriter, seq: int) -> None:
+        """Start from a checkpoint that includes the run at `seq`."""
+        self.own.resume(saved.own)
+        if saved.notes:
+            self.notes.resume(saved.notes)
+            self.has_notes = True
+        self.sightings, self._replayed_to = [*saved.sightings], seq + 1
+
+    def replay(self, spans: Sequence[Span], runs: LiveRuns, end: int | None = None) -> None:
+        """Go on from where the last call stopped, up to but without the run at `end`."""
+        start = self._replayed_to
+        if end or (spans and spans[0].since < start):
+            spans = clipped(spans, start, end)
+        self.own.replay(own_spans(spans), runs, start, end)
+        if self.has_notes:
+            self.notes.replay(note_spans(spans), runs, start, end)
+        self.sightings += sightings_in(spans, runs)
+        self._replayed_to = end or 0
+
+    def inherit(self, former: "WriterClaims", scope: str | None) -> None:
+        """Take over the claims of a writer that is renamed to this one."""
+        self.own.inherit(former.own, scope)
+        self.notes.inherit(former.notes, scope)
+        self.sightings[:0] = former.sightings
+
+
+def replay_writers(
+    spans: Spans, live_runs: Mapping[str, LiveRuns], bodies: BodyStore, start: Checkpoint
+) -> dict[str, WriterClaims]:
+    """Replay the spans that follow a checkpoint, and return the claims in order of writer."""
+    turns = [
+        (span.since, writer, span.statement)
+        for writer, own in spans.items()
+        for span in own
+        if span.statement.inherits or span.statement.retires
+        if span.since in live_runs[writer].all
+    ]
+    noting = {writer for writer, own in spans.items() if any(s.statement.notes for s in own)}
+    if noting and turns:
+        noting.update(spans)
+    claims = {writer: WriterClaims(bodies, writer in noting) for writer in sorted(spans)}
+    for writer, saved in start.writers.items():
+        claims[writer].resume(saved, start.seq)
+    for seq, writer, statement in sorted(turns, key=lambda turn: turn[0]):
+        leaving = statement.inherits or writer
+        if leaving not in claims:
+            continue
+        for name in {writer, leaving}:
+            claims[name].replay(spans[name], live_runs[name], seq)
+        before, claims[leaving] = claims[leaving], WriterClaims(bodies, leaving in noting, seq)
+        if statement.inherits:
+            claims[writer].inherit(before, statement.scope)
+        elif before.own.lists or before.own.withdrawn_at:
+            # As after stale removal, a soft-deleted entity keeps its last metadata.
+            claims[writer].own, claims[writer].notes = before.own, before.notes
+            for claim in (before.own, before.notes):
+                claim.withdraw(claim.withdrawn_at or seq)
+    for writer, own in claims.items():
+        own.replay(spans[writer], live_runs[writer])
+    return claims
 
 
 class Listing(NamedTuple):
@@ -85,11 +159,13 @@ def fold(
     withdrawn_at = max((claim.withdrawn_at for claim in own), default=0) if unlisted else 0
     for writer in state.writers:
         _conclude(state, writer, live_runs[writer], bodies, is_dropped=withdrawn_at > 0)
-    heard = state.heard = [c for c in everyone if c.aspects and c.withdrawn_at in (0, withdrawn_at)]
+    merged = state.heard = [
+        c for c in everyone if c.aspects and c.withdrawn_at in (0, withdrawn_at)
+    ]
 
     aspects = state.aspects
-    for name in {name for claim in heard for name in claim.aspects}:
-        aspects[name] = _merge_aspect(name, [c for c in heard if name in c.aspects], bodies)
+    for name in {name for claim in merged for name in claim.aspects}:
+        aspects[name] = _merge_aspect(name, [c for c in merged if name in c.aspects], bodies)
     state.unedited, state.edits = dict(aspects), in_force(state.edits)
     for _, edit in state.edits:
         before = bodies.get(aspects[edit.aspect]) if edit.aspect in aspects else None
@@ -97,7 +173,7 @@ def fold(
             aspects[edit.aspect] = bodies.put(body)
         elif edit.verb == "unlink":
             aspects.pop(edit.aspect, None)
-    state.removed = _is_removed(own, heard, withdrawn_at) or bool(state.deleted_at and aspects)
+    state.removed = _is_removed(own, merged, withdrawn_at) or bool(state.deleted_at and aspects)
     status = bodies.get(aspects["status"]) if "status" in aspects else {}
     if status.get("removed", False) != state.removed:
         aspects["status"] = bodies.put(status | {"removed": state.removed})
@@ -116,10 +192,12 @@ def _apply_deletions(
         state.spans, state.checkpoint = after(state.spans, hard), START
     hard, soft = hard or state.checkpoint.purged_at, soft or state.checkpoint.deleted_at
     if hard:
-        later = said_after(state.spans, live_runs, hard)
-        state.purged_at = 0 if any(said.aspects or said.changes for said in later) else hard
+        later = statements_after(state.spans, live_runs, hard)
+        state.purged_at = (
+            0 if any(statement.aspects or statement.changes for statement in later) else hard
+        )
     if soft > hard and not any(
-        vouches(s, bodies) for s in said_after(state.spans, live_runs, soft)
+        ends_soft_delete(s, bodies) for s in statements_after(state.spans, live_runs, soft)
     ):
         state.deleted_at = soft
 
@@ -145,12 +223,12 @@ def _conclude(
 def _hide_references(
     state: Folded, live_runs: Mapping[str, LiveRuns], purges: Purges, bodies: BodyStore
 ) -> None:
-    """References to a hard-deleted entity go, unless a later run has made one here again."""
+    """Drop the references to hard-deleted entities, unless a later run has made them again."""
     gone = purged_targets(state.aspects, purges, bodies)
     gone = {target for target in gone if state.checkpoint.mentions.get(target, 0) < purges[target]}
     for seq in {purges[target] for target in gone}:
-        for said in said_after(state.spans, live_runs, seq):
-            gone -= {target for target in mentions(said, bodies) if purges.get(target) == seq}
+        for statement in statements_after(state.spans, live_runs, seq):
+            gone -= {target for target in mentions(statement, bodies) if purges.get(target) == seq}
     if gone:
         left = {
             name: stripped(name, digest, gone, bodies) for name, digest in state.aspects.items()
@@ -169,7 +247,10 @@ def _merge_aspect(name: str, claims: Sequence[Claim], bodies: BodyStore) -> str:
 
 
 def _is_removed(own: Sequence[Claim], merged: Sequence[Claim], withdrawn_at: int) -> bool:
-    """A listing keeps an entity alive. Failing that, the newest withdrawal or status decides."""
+    """Return whether the entity is soft-deleted.
+
+    A listing keeps an entity alive. Failing that, the newest withdrawal or status decides.
+    """
     if any(claim.lists and not claim.says_removed() for claim in own):
         return False
     verdicts = [(withdrawn_at, withdrawn_at > 0)]

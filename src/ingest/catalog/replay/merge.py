@@ -10,7 +10,7 @@ History = Sequence[tuple[int, Any]]
 
 
 def changed_at(history: History) -> int:
-    """The run since which the writer has said what it says now."""
+    """Return the run since which the writer has said what it says now."""
     seq, current = history[-1]
     for earlier, value in reversed(history):
         if value != current:
@@ -20,12 +20,12 @@ def changed_at(history: History) -> int:
 
 
 def latest(histories: Sequence[History]) -> Any:
-    """The value that its writer changed most recently."""
+    """Return the value that its writer changed most recently."""
     return max(histories, key=changed_at)[-1][1]
 
 
 def project(histories: Sequence[History], part: Callable[[Any], Any]) -> list[History]:
-    """The history of one part of the values."""
+    """Return the history of one part of the values."""
     return [
         [(seq, None if value is None else part(value)) for seq, value in history]
         for history in histories
@@ -33,7 +33,7 @@ def project(histories: Sequence[History], part: Callable[[Any], Any]) -> list[Hi
 
 
 def merge(aspect: AspectType, histories: Sequence[History], path: str = "") -> Any:
-    """The merged value at `path`. Items come in the order of `histories`."""
+    """Return the merged value at `path`. Items come in the order of `histories`."""
     histories = _current(histories)
     if len(histories) == 1:
         return histories[0][-1][1]

@@ -18,14 +18,17 @@ from ingest.model.observation import (
 
 
 class Sighting(NamedTuple):
-    """An observation, with the first and the last live run that brought it."""
+    """Holds an observation, with the first and the last live run that brought it."""
 
     seen: Observation
     first_run: int
     last_run: int
 
     def precedes(self, other: "Sighting") -> bool:
-        """Events of one moment, and undated ones, go by the runs that brought them."""
+        """Return whether this happened before the other.
+
+        Events of one moment, and undated ones, go by the runs that brought them.
+        """
         if self.seen.time == UNDATED:
             return self.last_run < (other.first_run if other.seen.time else other.last_run)
         if other.seen.time == UNDATED:
@@ -34,6 +37,8 @@ class Sighting(NamedTuple):
 
 
 class Observed(NamedTuple):
+    """Holds what one writer's logs show of an entity."""
+
     aspects: Digests
     oldest: int | None
     """The time of what will next grow old."""
@@ -42,6 +47,7 @@ class Observed(NamedTuple):
 
 
 def sightings_in(spans: Sequence[Span], runs: LiveRuns) -> list[Sighting]:
+    """Return the observations in the spans that have a live run."""
     return [
         Sighting(seen, runs.all[live[0]], runs.all[live[-1]])
         for since, until, statement in spans
@@ -51,7 +57,7 @@ def sightings_in(spans: Sequence[Span], runs: LiveRuns) -> list[Sighting]:
 
 
 def unexpired(sightings: Sequence[Sighting], horizon: int) -> list[Sighting]:
-    """Each observation once, unless it has expired."""
+    """Return each observation once, unless it has expired."""
     expiry = expiry_times([sighting.seen for sighting in sightings], horizon)
     return [s for s in _distinct(sightings) if not is_old(s.seen.time, expiry[s.seen.aspect])]
 
@@ -83,7 +89,10 @@ def thinned(sightings: Sequence[Sighting], horizon: int) -> tuple[list[Sighting]
 def fold_observations(
     sightings: Sequence[Sighting], horizon: int, bodies: BodyStore, *, is_dropped: bool
 ) -> Observed:
-    """`is_dropped` says that the source which listed the entity no longer does."""
+    """Return the aspects that the sightings add up to.
+
+    `is_dropped` says that the source which listed the entity no longer does.
+    """
     if not sightings:
         return Observed({}, None, 0)
     expiry = expiry_times([sighting.seen for sighting in sightings], horizon)
@@ -120,7 +129,7 @@ def _distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
 
 
 def _best_informed(sightings: list[Sighting]) -> list[Sighting]:
-    """Without those whose query was read with more insight at that time or later."""
+    """Leave out those whose query was read with more knowledge at that time or later."""
     best: dict[str, int] = {}
     kept = []
     for sighting in sorted(sightings, key=lambda s: (s.seen.time, s.seen.insight), reverse=True):

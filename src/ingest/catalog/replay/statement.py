@@ -10,7 +10,7 @@ from ingest.model.observation import Observation
 
 
 class Edit(msgspec.Struct, omit_defaults=True):
-    """A person adds, sets or hides one item, or unlinks all that the aspect says of `target`.
+    """Holds a person's edit: add, set or hide one item, or unlink `target` from the aspect.
 
     `withdraw` cancels people's earlier edits of the item or text; with no path, all of `target`.
     """
@@ -27,13 +27,13 @@ class Edit(msgspec.Struct, omit_defaults=True):
 
 
 class Statement(msgspec.Struct, omit_defaults=True):
-    """Bodies are digests."""
+    """Holds what one run said about one entity, with digests for bodies. It is stored as JSON."""
 
     aspects: dict[str, str] = {}
     changes: list[tuple[str, str | None, str | None]] = []
     """(change type, aspect, body), applied in order. A DELETE with no aspect is of the entity."""
     lists: bool = False
-    """The writer vouches that the entity exists."""
+    """The writer lists the entity as one that exists."""
     replaces: bool = False
     """What the writer said before goes, except for `keeps`."""
     keeps: list[tuple[str, str | None]] = []
@@ -42,8 +42,8 @@ class Statement(msgspec.Struct, omit_defaults=True):
     """Aspects that are laid over the writer's own, and that keep nothing alive."""
     annotates: bool = False
     """A listing source only mentions the entity, so `replaces` and `keeps` concern its notes."""
-    spared: bool = False
-    """A guard saved the entity from this run's sweep."""
+    protected: bool = msgspec.field(default=False, name="spared")
+    """A guard kept the entity from this run's stale removal."""
     observed: list[Observation] = []
     edits: list[Edit] = []
     scope: str | None = None
@@ -59,6 +59,7 @@ class Statement(msgspec.Struct, omit_defaults=True):
         return not (self.aspects or self.changes or self.notes or self.observed)
 
     def digests(self) -> Iterator[str]:
+        """Yield the digests of all its bodies."""
         yield from self.aspects.values()
         yield from self.notes.values()
         yield from (digest for _, _, digest in self.changes if digest)
@@ -69,7 +70,7 @@ decode_statement = msgspec.json.Decoder(Statement).decode
 
 
 class Span(NamedTuple):
-    """Each of a writer's runs in [since, until) made this statement."""
+    """Says that each of a writer's runs in [since, until) made this statement."""
 
     since: int
     until: int | None
@@ -77,6 +78,8 @@ class Span(NamedTuple):
 
 
 class Deletion(NamedTuple):
+    """Holds one run's delete of an entity, or of some of its time series."""
+
     seq: int
     writer: str
     kind: str
@@ -86,6 +89,7 @@ class Deletion(NamedTuple):
     end: int | None = None
 
     def covers(self, aspect: str, time: int) -> bool:
+        """Return whether it deletes the time-series value at that time."""
         in_range = (self.start is None or self.start <= time) and (
             self.end is None or time < self.end
         )
@@ -93,19 +97,21 @@ class Deletion(NamedTuple):
 
 
 def own_spans(spans: Sequence[Span]) -> list[Span]:
-    """The spans without their notes. To a sweep, notes alone are silence."""
+    """Return the spans that have more than notes. To stale removal, notes alone are silence."""
     return [
-        span for span in spans if (s := span.statement).aspects or s.changes or s.lists or s.spared
+        span
+        for span in spans
+        if (s := span.statement).aspects or s.changes or s.lists or s.protected
     ]
 
 
 def note_spans(spans: Sequence[Span]) -> list[Span]:
-    """The notes, as if another writer had said them."""
+    """Return the notes, as if another writer had said them."""
     return [span._replace(statement=_notes_of(span.statement)) for span in spans]
 
 
 def clipped(spans: Sequence[Span], start: int, end: int | None) -> list[Span]:
-    """The parts of the spans that lie in [start, end)."""
+    """Return the parts of the spans that lie in [start, end)."""
     inside = []
     for since, until, statement in spans:
         if end is not None:
@@ -115,18 +121,23 @@ def clipped(spans: Sequence[Span], start: int, end: int | None) -> list[Span]:
     return inside
 
 
-def _notes_of(said: Statement) -> Statement:
-    outdated = [*said.aspects, *(name for change, name, _ in said.changes if change == "DELETE")]
-    if None in outdated and said.notes:
+def _notes_of(statement: Statement) -> Statement:
+    outdated = [
+        *statement.aspects,
+        *(name for change, name, _ in statement.changes if change == "DELETE"),
+    ]
+    if None in outdated and statement.notes:
         # Deleted and made again in one run: only this run's notes stand.
-        return Statement(aspects=said.notes, lists=said.lists, replaces=True, scope=said.scope)
+        return Statement(
+            aspects=statement.notes, lists=statement.lists, replaces=True, scope=statement.scope
+        )
     return Statement(
-        aspects=said.notes,
+        aspects=statement.notes,
         changes=[("DELETE", name, None) for name in outdated],
-        lists=said.lists or said.annotates,
-        replaces=said.replaces,
-        keeps=said.keeps if said.annotates else [],
-        scope=said.scope,
+        lists=statement.lists or statement.annotates,
+        replaces=statement.replaces,
+        keeps=statement.keeps if statement.annotates else [],
+        scope=statement.scope,
     )
 
 

@@ -20,27 +20,28 @@ AroundCommit = Callable[[], AbstractContextManager[None]]
 
 
 class CatalogError(IngestError):
-    """The database failed, through no fault of the request."""
+    """Raised when the database fails, through no fault of the request."""
 
 
 class ReadOnlyError(IngestError):
-    pass
+    """Raised on a write to a catalog that may only be read."""
 
 
 class CatalogBusyError(CatalogError):
-    pass
+    """Raised when the catalog cannot take a write now, but may later."""
 
 
 class WriterLock(Protocol):
-    """Held while a writer's run is under way, and no longer than its process lives."""
+    """Locks a writer while its run is under way, and for no longer than its process lives."""
 
     def __enter__(self) -> object: ...
     def __exit__(self, *_: object) -> None: ...
-    def is_held(self) -> bool: ...
+    def is_held(self) -> bool:
+        """Return whether any process holds the lock."""
 
 
 class Database(ABC):
-    """Threads may share one."""
+    """Gives transactions and locks on one catalog. Threads may share one."""
 
     location: Location
     is_empty = False
@@ -59,11 +60,12 @@ class Database(ABC):
         self.close()
 
     def close(self) -> None:
+        """Close all connections."""
         self._engine.dispose()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """One consistent view, which waits for no writer."""
+        """Give one consistent view, which waits for no writer."""
         with self._connection() as connection:
             self._begin_reading(connection)
             adopt_model(connection)
@@ -72,13 +74,13 @@ class Database(ABC):
 
     @contextmanager
     def glancing(self) -> Iterator[Connection]:
-        """For single statements that need neither one view nor the model, at half the cost."""
+        """Give a connection for single statements that need neither one view nor the model."""
         with self._connection() as connection:
             yield connection
 
     @contextmanager
     def writing(self, patience: float | None = None) -> Iterator[Connection]:
-        """All or nothing, after the writers ahead in the queue."""
+        """Give a transaction that commits on leaving, after the writers ahead in the queue."""
         self.require_writable()
         with self._connection() as connection:
             self._begin_writing(connection, patience or self.patience)
@@ -88,6 +90,7 @@ class Database(ABC):
                 connection.commit()
 
     def require_writable(self) -> None:
+        """Raise if the catalog is read-only."""
         if self.is_read_only:
             raise ReadOnlyError(
                 f"The catalog {self.location} is read-only: you may not write to it or its folder. "
@@ -95,7 +98,8 @@ class Database(ABC):
             )
 
     @abstractmethod
-    def lock(self, writer: str) -> WriterLock: ...
+    def lock(self, writer: str) -> WriterLock:
+        """Return a writer's lock, which is taken by entering it."""
 
     @abstractmethod
     def vacuum(self) -> None:
@@ -103,11 +107,11 @@ class Database(ABC):
 
     @abstractmethod
     def settle(self) -> None:
-        """After a bulk load, so that the first queries are planned well."""
+        """Update the statistics after a bulk load, so that the first queries are planned well."""
 
     @abstractmethod
     def size(self) -> int:
-        """Bytes on disk."""
+        """Return the bytes on disk."""
 
     @abstractmethod
     def _begin_reading(self, connection: Connection) -> None: ...
@@ -123,7 +127,7 @@ class Database(ABC):
 
     @abstractmethod
     def _set_up(self, connection: Connection) -> None:
-        """Before a new catalog's tables are made."""
+        """Prepare the database, before a new catalog's tables are made."""
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
@@ -153,7 +157,7 @@ class Database(ABC):
             connection.commit()
 
     def _format(self, connection: Connection) -> str | None:
-        """None for a database that holds nothing yet."""
+        """Return the format, or None for a database that holds nothing yet."""
         names = self._table_names(connection)
         if not names:
             return None

@@ -15,19 +15,22 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 def digest_of(encoded: bytes) -> str:
+    """Return the digest of a body's canonical JSON."""
     return hashlib.sha256(encoded).hexdigest()[:32]
 
 
 def save_bodies(connection: Connection, bodies: Iterable[Sequence[str]]) -> None:
+    """Store (digest, JSON) pairs, except those that are there already."""
     insert_rows(connection, tables.body, bodies, "keep")
 
 
 def load_texts(connection: Connection, digests: Iterable[str]) -> dict[str, str]:
+    """Return the JSON of these bodies, by digest."""
     return dict(fetch_among(connection, "SELECT digest, json FROM body WHERE digest", {*digests}))
 
 
 class Bodies:
-    """Bodies for one transaction: stored ones, staged ones, and those that merging makes.
+    """Gives the bodies for one transaction: stored ones, staged ones, and those made by merging.
 
     What `get` returns is shared, and must not be changed.
     """
@@ -50,6 +53,7 @@ class Bodies:
         self._fetched = load_texts(self._connection, digests)
 
     def put(self, body: Any) -> str:
+        """Return the digest of a new body, and remember the body until `release`."""
         encoded = canonical(body)
         digest = digest_of(encoded)
         self._made[digest] = encoded.decode()

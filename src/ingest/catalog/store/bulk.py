@@ -13,7 +13,7 @@ _CHUNK = 400
 
 
 def chunks(items: Iterable[_T], size: int = _CHUNK) -> Iterator[list[_T]]:
-    """Lists short enough for one `IN (...)` and for flat memory."""
+    """Yield lists short enough for one `IN (...)` and for flat memory."""
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk
@@ -41,7 +41,7 @@ def execute(connection: Connection, query: str, *parameters: object) -> Any:
 def fetch_among(
     connection: Connection, query: str, keys: Iterable[str] | Iterable[int], *parameters: object
 ) -> list[Any]:
-    """The query ends with the column that is to be among `keys`."""
+    """Return the rows of a query that ends with the column which is to be among `keys`."""
     rows = []
     for chunk in chunks(keys):
         if _is_sqlite(connection):
@@ -69,7 +69,7 @@ def insert_rows(
     rows: _Rows,
     present: Literal["fail", "keep", "replace"] = "fail",
 ) -> None:
-    """Each row has all of the table's columns. `present` is for rows whose key is taken."""
+    """Insert rows that have all of the table's columns. `present` is for keys that are taken."""
     names = table.c.keys()
     key = table.primary_key.columns.keys()
     others = ", ".join(f'"{name}" = excluded."{name}"' for name in names if name not in key)
@@ -88,7 +88,7 @@ def insert_rows(
 
 
 def delete_rows(connection: Connection, table: Table, keys: _Rows) -> None:
-    """By whole primary keys."""
+    """Delete rows by their whole primary keys."""
     key = table.primary_key.columns.keys()
     if _is_sqlite(connection):
         matching = "WHERE " + " AND ".join(f'"{name}" = ?' for name in key)
@@ -98,7 +98,7 @@ def delete_rows(connection: Connection, table: Table, keys: _Rows) -> None:
 
 
 def update_rows(connection: Connection, table: Table, column: str, rows: _Rows) -> None:
-    """Each row is the column's new value, then a whole primary key."""
+    """Set one column. Each row is its new value, then a whole primary key."""
     key = table.primary_key.columns.keys()
     if _is_sqlite(connection):
         rest = "? WHERE " + " AND ".join(f'"{name}" = ?' for name in key)

@@ -84,7 +84,7 @@ def _upgraded(database: Database, found: str, *, in_place: bool) -> Database:
 
 
 class _UpgradedCopy(UnchangingDatabase):
-    """A private copy, in the current format, of a catalog that stays in an older one."""
+    """Reads a private copy, in the current format, of a catalog that stays in an older one."""
 
     def __init__(self, source: Database, stored_format: str) -> None:
         from ingest.catalog import migrations

@@ -12,6 +12,7 @@ from ingest.catalog.store.tables import delivered
 
 
 def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Listed]:
+    """Return all that the pipeline has listed in a destination."""
     own = names_of(connection, place, pipeline)
     query = select(delivered.c.urn, func.max(delivered.c.parent)).filter_by(place=place)
     rows = connection.execute(query.where(delivered.c.pipeline.in_(own)).group_by(delivered.c.urn))
@@ -19,6 +20,7 @@ def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Lis
 
 
 def places_of(connection: Connection, pipeline: str) -> list[str]:
+    """Return the destinations in which the pipeline has listed something."""
     places = connection.scalars(select(delivered.c.place).distinct()).all()
     return sorted(place for place in places if names_of(connection, place, pipeline))
 
@@ -26,6 +28,7 @@ def places_of(connection: Connection, pipeline: str) -> list[str]:
 def listed_by_others(
     connection: Connection, place: str, pipeline: str, urns: Sequence[str]
 ) -> set[str]:
+    """Return those of these entities that another pipeline lists in the destination."""
     holders = _holders(connection, place)
     names = [name for name, holder in holders.items() if holder not in (None, pipeline)]
     others = select(delivered.c.urn).filter_by(place=place).where(delivered.c.pipeline.in_(names))
@@ -36,6 +39,7 @@ def listed_by_others(
 def replace_listing(
     connection: Connection, place: str, pipeline: str, listing: Iterable[Listed]
 ) -> None:
+    """Store what the pipeline lists in a destination now, in place of what it did."""
     own = names_of(connection, place, pipeline)
     here = delete(delivered).filter_by(place=place)
     connection.execute(here.where(delivered.c.pipeline.in_([pipeline, *own])))
@@ -45,12 +49,12 @@ def replace_listing(
 
 
 def names_of(connection: Connection, place: str, pipeline: str) -> list[str]:
-    """The names under which a pipeline's listing is stored there: its own, and former ones."""
+    """Return the names that a pipeline's listing is stored under: its own, and former ones."""
     return [name for name, holder in _holders(connection, place).items() if holder == pipeline]
 
 
 def _holders(connection: Connection, place: str) -> dict[str, str | None]:
-    """Each pipeline that has listed something there, with the one that holds that now, if any."""
+    """Map each pipeline that has listed something there to the one that has it now, if any."""
     saved = select(delivered.c.pipeline, delivered.c.seq).filter_by(place=place).distinct()
     rows = connection.execute(saved).all()
     return {name: successor_of(connection, name, seq or 0) for name, seq in rows}

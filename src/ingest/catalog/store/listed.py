@@ -43,13 +43,13 @@ def crossing_horizon(connection: Connection, writer: str, before: int, after: in
 
 
 def listed_after(connection: Connection, writer: str, scope: str, after: str) -> list[Listed]:
-    """A page of what the writer lists here: under one scope, or under any if that is blank."""
+    """Return a page of what the writer lists here, under one scope or, if blank, under any."""
     query = select(listing.c.urn, listing.c.parent).filter_by(writer=writer, listed=True)
     return _page(connection, query.filter_by(scope=scope) if scope else query, after)
 
 
 def delivered_after(connection: Connection, place: str, pipeline: str, after: str) -> list[Listed]:
-    """A page of what the pipeline has listed in another destination."""
+    """Return a page of what the pipeline has listed in another destination."""
     query = select(delivered.c.urn, delivered.c.parent).filter_by(place=place)
     own = delivered.c.pipeline.in_(names_of(connection, place, pipeline))
     return _page(connection, query.where(own), after)

@@ -21,6 +21,8 @@ _LIKE_A_URL = re.compile(r"(?i)(postgres\w*)[:+]|(host|dbname|user)=|.*://")
 
 @dataclass(frozen=True)
 class PostgresLocation:
+    """Holds the address of a catalog in PostgreSQL, with its secrets apart."""
+
     url: str
     """Without any secret, so it can be shown."""
     secrets: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
@@ -34,18 +36,18 @@ Location = Path | PostgresLocation
 
 
 def server_named(named: str | None) -> str | None:
-    """The URL, if the catalog that is meant is a server."""
+    """Return the URL, if the catalog that is meant is a server."""
     location = named or os.environ.get(ENVIRONMENT_VARIABLE, "")
     return location if location.lower().startswith(("http://", "https://")) else None
 
 
 def local_catalog(named: str | None) -> Location:
-    """Where a run into another sink keeps its state."""
+    """Return where a run into another sink keeps its state."""
     return default_path() if server_named(named) else catalog_location(named)
 
 
 def catalog_location(named: str | None) -> Location:
-    """The named catalog, else the environment's, else the one in the user's data folder."""
+    """Return the named catalog, else the environment's, else the one in the user's data folder."""
     location = named or os.environ.get(ENVIRONMENT_VARIABLE)
     if not location:
         return default_path()
@@ -67,6 +69,7 @@ def catalog_location(named: str | None) -> Location:
 
 
 def is_same_catalog(one: str, other: str) -> bool:
+    """Return whether two spellings name one catalog."""
     try:
         return catalog_location(one) == catalog_location(other)
     except ConfigError:
@@ -74,15 +77,17 @@ def is_same_catalog(one: str, other: str) -> bool:
 
 
 def as_given(location: Location) -> str:
-    """With its secrets, to be opened again."""
+    """Return the location with its secrets, to be opened again."""
     return str(location) if isinstance(location, Path) else location.given
 
 
 def is_missing(location: Location) -> bool:
+    """Return whether the location is a file that does not exist."""
     return isinstance(location, Path) and not location.exists()
 
 
 def default_path() -> Path:
+    """Return the catalog's file in the user's data folder."""
     from platformdirs import user_data_path
 
     return (user_data_path("ingest", appauthor=False) / "catalog.db").resolve()

@@ -15,10 +15,12 @@ _Rows = tuple[tuple[str, str, str], ...]
 
 
 def load_model(connection: Connection) -> Model:
+    """Return the declared types and aspects."""
     return _decoded(_rows(connection))
 
 
 def save_model(connection: Connection, model: Model) -> None:
+    """Store the declared types and aspects, and adopt them."""
     connection.execute(delete(declaration))
     specs = [("entity", *item) for item in model.entities.items()]
     rows = [*specs, *(("aspect", *item) for item in model.aspects.items())]
@@ -28,12 +30,15 @@ def save_model(connection: Connection, model: Model) -> None:
 
 
 def adopt_model(connection: Connection) -> None:
-    """Each transaction starts with this, so that a new type holds at once in every process."""
+    """Put the catalog's declared types and aspects into the registry.
+
+    Each transaction starts with this, so that a new type holds at once in every process.
+    """
     REGISTRY.extend(_extension(_rows(connection)))
 
 
 def model_stamp() -> str:
-    """It tells whether two processes, or two moments, have the same model."""
+    """Return a value that tells whether two processes, or two moments, have the same model."""
     return REGISTRY.extension.stamp
 
 

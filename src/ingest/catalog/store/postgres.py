@@ -46,6 +46,8 @@ _CURES = {
 
 
 class PostgresDatabase(Database):
+    """Keeps a catalog in PostgreSQL."""
+
     def __init__(self, location: PostgresLocation) -> None:
         self.location = self._location = location
         self._engine = create_engine(
@@ -116,10 +118,10 @@ class PostgresDatabase(Database):
 
 
 class _AdvisoryLock:
-    """It belongs to a connection of its own, so it ends with the process.
+    """Locks a writer on a connection of its own, so that the lock ends with the process.
 
     A heartbeat keeps poolers and firewalls from closing that connection as idle, and takes the lock
-    again after a restart of the server. Publishing does not rely on it: see `runs.confirm_hold`.
+    again after a restart of the server. Publishing does not rely on it: see `runs.confirm_lock`.
     """
 
     def __init__(self, database: PostgresDatabase, writer: str) -> None:
@@ -156,7 +158,7 @@ class _AdvisoryLock:
             return bool(connection.exec_driver_sql(_IS_HELD, (self._writer,)).scalar())
 
     def _try_to_take(self) -> bool:
-        """A session may take its own lock any number of times."""
+        """Return whether it has the lock. A session may take its own any number of times."""
         query = f"SELECT pg_try_advisory_lock({_KEY})"
         try:
             return bool(self._holder.exec_driver_sql(query, (self._writer,)).scalar())

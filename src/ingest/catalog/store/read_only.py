@@ -20,7 +20,7 @@ _PARTS = ("", "-wal", "-journal")
 
 
 def is_read_only(path: Path) -> bool:
-    """Whether the file exists, and it, its log or its folder may not be written."""
+    """Return whether the file exists, and it, its log or its folder may not be written."""
     needed = (path, path.parent, Path(f"{path}-wal"), Path(f"{path}-shm"))
     return path.is_file() and not all(map(_may_write, needed))
 
@@ -35,7 +35,7 @@ def _may_write(path: Path) -> bool:
 
 
 class _LockOfOthers:
-    """A lock that can be looked at, but not taken."""
+    """Tells whether a lock is held, and refuses to take it."""
 
     def __init__(self, database: Database, lock: WriterLock) -> None:
         self._database, self._lock = database, lock
@@ -76,7 +76,7 @@ class UnchangingDatabase(SqliteDatabase):
 
 
 class ReadOnlyDatabase(UnchangingDatabase):
-    """A SQLite file that is only read.
+    """Reads a SQLite file without changing it.
 
     SQLite keeps a reader safe from writers through the files `-wal` and `-shm`, which this may not
     create. So while they are missing it reads a private copy, which it renews if the file changes.
@@ -104,7 +104,7 @@ class ReadOnlyDatabase(UnchangingDatabase):
         raise CatalogBusyError(f"The catalog {self.location} keeps changing. Try again.")
 
     def _join_writers(self) -> sqlite3.Connection | None:
-        """A connection to the file itself, if the files that make that safe are there."""
+        """Return a connection to the file itself, if the files that make that safe are there."""
         if not all(Path(f"{self._path}{part}").exists() for part in ("-wal", "-shm")):
             return None
         connection = connect(f"{self._path.as_uri()}?mode=ro&readonly_shm=1", uri=True)
@@ -136,7 +136,7 @@ class ReadOnlyDatabase(UnchangingDatabase):
             self._copied_state = state
 
     def _state(self) -> list[tuple[str, int, int, int]]:
-        """What differs after any write."""
+        """Return what differs after any write."""
         state = []
         for part in _PARTS:
             with suppress(FileNotFoundError):

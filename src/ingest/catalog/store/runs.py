@@ -29,6 +29,7 @@ _NAME = re.compile(r"[^@\s\x00-\x1f\x7f\ud800-\udfff][^\x00-\x1f\x7f\ud800-\udff
 
 
 def check_name(name: str, what: str) -> None:
+    """Raise unless this can be a pipeline's name or a run id. `what` starts the message."""
     if not _NAME.fullmatch(name):
         raise ConfigError(
             f"{what} is 1 to 200 characters on one line, and starts with no space or {PERSON}."
@@ -36,16 +37,20 @@ def check_name(name: str, what: str) -> None:
 
 
 def now() -> int:
+    """Return the time, in milliseconds since 1970."""
     return time.time_ns() // 1_000_000
 
 
 def iso_time(milliseconds: int) -> str:
+    """Return a time in ISO 8601, in UTC."""
     moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 @dataclass(frozen=True)
 class RunRecord:
+    """Holds one run as it is listed, with its present status."""
+
     id: str
     writer: str
     kind: str
@@ -59,6 +64,7 @@ class RunRecord:
     report: Json
 
     def as_json(self) -> Json:
+        """Return the run as `list-runs --json` shows it."""
         return {
             "run_id": self.id,
             "pipeline": self.writer,
@@ -114,7 +120,7 @@ def list_runs(
     offset: int = 0,
     switches: bool = False,
 ) -> list[RunRecord]:
-    """Newest first."""
+    """Return the runs, newest first. `switches` adds rollbacks and restores."""
     with database.reading() as connection:
         query = select(run).where(*_listed(connection, writer, switches))
         query = query.order_by(run.c.number.desc()).limit(limit or None).offset(offset)
@@ -122,13 +128,14 @@ def list_runs(
 
 
 def count_runs(connection: Connection, *, writer: str | None = None, switches: bool = False) -> int:
+    """Return how many runs `list_runs` has in all."""
     return (
         connection.scalar(select(func.count()).where(*_listed(connection, writer, switches))) or 0
     )
 
 
 def count_edits(connection: Connection, since: int) -> Counter[str]:
-    """People's live edits from that time on, by what they changed."""
+    """Count people's live edits from that time on, by what they changed."""
     edits = select(run.c.report).where(run.c.kind == "edit", run.c.live, run.c.ended_at >= since)
     reports = (msgspec.json.decode(text or "{}") for text in connection.scalars(edits))
     return Counter(kind for report in reports for kind in report.get("edited", ()))
@@ -146,6 +153,7 @@ def _listed(
 
 
 def find_run(database: Database, connection: Connection, run_id: str) -> RunRecord:
+    """Return the run with this id, or raise."""
     row = connection.execute(select(run).filter_by(id=run_id, continues=False)).first()
     if row is None:
         recent = connection.scalars(select(run.c.id).order_by(run.c.number.desc()).limit(200))
@@ -157,7 +165,7 @@ def find_run(database: Database, connection: Connection, run_id: str) -> RunReco
 
 
 def records_at(database: Database, connection: Connection, seqs: Iterable[int]) -> list[RunRecord]:
-    """One for each run id. `seqs` are sorted."""
+    """Return one record for each run id at these places, which are sorted."""
     first: dict[str, Row[Any]] = {}
     for chunk in chunks(seqs):
         for row in connection.execute(select(run).where(run.c.seq.in_(chunk)).order_by(run.c.seq)):
@@ -166,19 +174,20 @@ def records_at(database: Database, connection: Connection, seqs: Iterable[int]) 
 
 
 def seqs_of(connection: Connection, run_id: str) -> list[int]:
-    """A push has one for each request."""
+    """Return a run's places in the replay. A push has one for each request."""
     published = select(run.c.seq).where(run.c.id == run_id, run.c.seq.is_not(None))
     return sorted(connection.scalars(published))
 
 
 class Mark(NamedTuple):
-    """How far the catalog had come at some moment: its last run, and its last published one."""
+    """Says how far the catalog had come: its last run, and its last published one."""
 
     number: int
     seq: int
 
 
 def mark(connection: Connection) -> Mark:
+    """Return how far the catalog has come."""
     return Mark(connection.scalar(select(func.max(run.c.number))) or 0, next_seq(connection) - 1)
 
 
@@ -203,27 +212,27 @@ def start_run(
     return run_id
 
 
-def confirm_hold(connection: Connection, run_id: str, writer: str) -> None:
+def confirm_lock(connection: Connection, run_id: str, writer: str) -> None:
     """Raise unless the run still holds its pipeline.
 
     A lock can be lost unnoticed. But whoever takes it next calls `take_over`, and that shows here.
     """
     if not connection.scalar(select(run.c.number).filter_by(id=run_id, status="running")):
-        raise _lost_hold(writer)
+        raise _lost_lock(writer)
 
 
 def confirm_no_rival(connection: Connection, writer: str, since: Mark) -> None:
-    """`confirm_hold` for a run that could not record its start when it took the lock."""
+    """Raise if the pipeline was taken since a run got its lock but could not record that."""
     started = select(run).where(run.c.status == "running", run.c.number > since.number)
     rivals = started.union_all(select(run).where(run.c.seq > since.seq))
     if any(
         (row.writer == writer and row.kind != "push") or row.former_writer == writer
         for row in connection.execute(rivals).all()
     ):
-        raise _lost_hold(writer)
+        raise _lost_lock(writer)
 
 
-def _lost_hold(writer: str) -> IngestError:
+def _lost_lock(writer: str) -> IngestError:
     return IngestError(
         f"This run lost its lock on {writer}, and another run or command has taken that pipeline "
         "since. What it read may be out of date, so nothing was published."
@@ -231,7 +240,7 @@ def _lost_hold(writer: str) -> IngestError:
 
 
 def end_run(connection: Connection, run_id: str, report: Json, **published: Any) -> None:
-    """Store the report of an unfinished run. With `published`, call `confirm_hold` first."""
+    """Store the report of an unfinished run. With `published`, call `confirm_lock` first."""
     unfinished = run.c.id == run_id, run.c.status.in_(["running", "abandoned"])
     if writer := connection.scalar(select(run.c.writer).where(*unfinished)):
         connection.execute(update(run).where(*unfinished).values(_ending(report) | published))
@@ -249,7 +258,7 @@ def record_failure(connection: Connection, report: Json) -> str:
     return run_id
 
 
-def record_act(
+def record_whole_run(
     connection: Connection,
     seq: int,
     writer: str,
@@ -279,6 +288,7 @@ def continue_run(
 
 
 def refuse_while_uploading(connection: Connection, writer: str) -> None:
+    """Raise if a client is sending a run of this writer to a server."""
     if _is_uploading(connection, writer):
         raise busy(writer)
 
@@ -314,24 +324,29 @@ def _count_if_live(connection: Connection, writer: str, row: Json) -> None:
 
 
 def next_seq(connection: Connection) -> int:
+    """Return the next free place in the replay."""
     return (connection.scalar(select(func.max(run.c.seq))) or 0) + 1
 
 
 class Baseline(NamedTuple):
+    """Says where history starts after a prune."""
+
     seq: int = 0
     time: int = 0
 
 
 def baseline_of(connection: Connection) -> Baseline:
+    """Return where history starts."""
     return Baseline(*connection.execute(select(baseline)).first() or ())
 
 
 def refuse_pruned(connection: Connection, milliseconds: int) -> None:
+    """Raise if the history at that time has been pruned."""
     if (start := baseline_of(connection)).seq and milliseconds < start.time:
         raise IngestError(f"The history before {iso_time(start.time)} has been pruned.")
 
 
 def seq_at(connection: Connection, milliseconds: int) -> int:
-    """The last thing published by then."""
+    """Return the place of the last run that was published by then."""
     refuse_pruned(connection, milliseconds)
     return connection.scalar(select(func.max(run.c.seq)).where(run.c.ended_at <= milliseconds)) or 0

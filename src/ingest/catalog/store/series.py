@@ -30,6 +30,8 @@ _NEWEST = """
 
 
 class PointKey(NamedTuple):
+    """Identifies one value of a time series."""
+
     urn: str
     aspect: str
     time: int
@@ -37,6 +39,7 @@ class PointKey(NamedTuple):
 
 
 def point_key(urn: str, aspect: str, body: Json) -> PointKey:
+    """Return the key of a value. It sorts by time, then by stage."""
     known = REGISTRY.aspect(aspect)
     fields, stages = known.series_key or SERIES_KEY, known.stages
     stage = str([*stages, body["status"]].index(body["status"])) if stages else ""
@@ -45,12 +48,13 @@ def point_key(urn: str, aspect: str, body: Json) -> PointKey:
 
 
 class Stored(NamedTuple):
-    """One body, or the tallies that add up to one."""
+    """Names one body, or the tallies that add up to one."""
 
     digests: tuple[str, ...]
     tally: bool = False
 
     def body(self, texts: Mapping[str, str]) -> Any:
+        """Return the value, given the JSON of its digests."""
         if not self.tally:
             return msgspec.json.decode(texts[self.digests[0]])
         return usage_of([msgspec.json.decode(texts[d], type=Tally) for d in self.digests])
@@ -86,7 +90,9 @@ def _visible(
     connection: Connection, rows: Sequence[Any], live_runs: Mapping[str, LiveRuns]
 ) -> dict[PointKey, Stored]:
     deletions = load_deletions(connection, {row[0] for row in rows})
-    said: dict[PointKey, dict[str, list[tuple[int, str]]]] = defaultdict(lambda: defaultdict(list))
+    by_writer: dict[PointKey, dict[str, list[tuple[int, str]]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     tallies: dict[PointKey, set[str]] = defaultdict(set)
     for *fields, writer, since, until, digest, tally in rows:
         key, runs = PointKey(*fields), live_runs[writer].all
@@ -94,14 +100,14 @@ def _visible(
             if cut.covers(key.aspect, key.time) and cut.seq in live_runs[cut.writer].all:
                 since = max(since, cut.seq)
         if live := within(runs, since, until):
-            said[key][writer].append((runs[live[0]], digest))
+            by_writer[key][writer].append((runs[live[0]], digest))
             if tally:
                 tallies[key].add(digest)
     return {
         key: Stored(tuple(sorted(tallies[key])), tally=True)
         if key in tallies
         else Stored((latest([*histories.values()]),))
-        for key, histories in said.items()
+        for key, histories in by_writer.items()
     }
 
 
@@ -131,7 +137,7 @@ def _newest_points(
 
 
 def series_names(connection: Connection, urn: str) -> list[str]:
-    """Those that it has ever had a value of."""
+    """Return the time series that the entity has ever had a value of."""
     return sorted(connection.scalars(select(point.c.aspect).filter_by(urn=urn).distinct()))
 
 
@@ -150,14 +156,14 @@ def newest_values(
 
 
 def usage_aspects() -> dict[str, str]:
-    """Each with the field that counts uses."""
+    """Return the time series that count uses, each with the field that does."""
     return {name: aspect.uses for name, aspect in REGISTRY.aspects.items() if aspect.uses}
 
 
 def recent_uses(
     connection: Connection, urns: Sequence[str], live_runs: Mapping[str, LiveRuns]
 ) -> dict[str, int]:
-    """The highest count among each entity's newest usage values. Some sources give totals."""
+    """Return the highest count among each entity's newest usage values. Some are totals."""
     fields = usage_aspects()
     newest = _newest_points(connection, urns, live_runs, fields, RECENT_VALUES)
     uses = dict.fromkeys(urns, 0)

@@ -29,6 +29,8 @@ _CURES = {
 
 
 class SqliteDatabase(Database):
+    """Keeps a catalog in one SQLite file."""
+
     def __init__(self, path: Path) -> None:
         self.location = self._path = path
         self._engine = create_engine(
@@ -50,7 +52,7 @@ class SqliteDatabase(Database):
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def settle(self) -> None:
-        """Its planner takes the indexes that the queries were written for."""
+        """Do nothing, as its planner takes the indexes that the queries were written for."""
 
     def size(self) -> int:
         with self._connection() as connection:
@@ -87,7 +89,7 @@ class _NoLock(nullcontext[None]):
 
 
 class BlankDatabase(SqliteDatabase):
-    """What a catalog that does not exist yet reads as."""
+    """Stands in for a catalog that does not exist yet, as an empty one in memory."""
 
     is_empty = True
 
@@ -103,13 +105,14 @@ class BlankDatabase(SqliteDatabase):
 
 
 def connect(target: str, *, uri: bool = False) -> sqlite3.Connection:
+    """Return a connection that any thread may use, and that begins no transaction by itself."""
     return sqlite3.connect(
         target, _BUSY_MILLISECONDS / 1000, isolation_level=None, check_same_thread=False, uri=uri
     )
 
 
 def _when_free(connection: Connection, statement: str, patience: float = QUEUE_SECONDS) -> None:
-    """Waits in short steps, since signals are not handled while SQLite itself waits."""
+    """Run a statement, waiting in short steps, since SQLite's own wait blocks signals."""
     deadline = time.monotonic() + patience
     connection.exec_driver_sql("PRAGMA busy_timeout=200")
     try:

@@ -11,7 +11,7 @@ from ingest.model import Json
 
 
 def load_state(connection: Connection, writer: str, before: int | None = None) -> Json:
-    """The writer's saved state, or else the one that it took over in a rename."""
+    """Return the writer's saved state, or else the one that it took over in a rename."""
     return dict(msgspec.json.decode(_saved_state(connection, writer, before) or "{}"))
 
 
@@ -33,7 +33,7 @@ def _saved_state(connection: Connection, writer: str, before: int | None) -> str
 
 
 def ending_of(connection: Connection, writer: str) -> Row[Any] | None:
-    """The rename or the retirement that ended a pipeline, unless it has been used since."""
+    """Return the rename or retirement that ended a pipeline, unless it has been used since."""
     if not (endings := _endings(connection, writer)):
         return None
     ending = endings[-1]
@@ -43,7 +43,7 @@ def ending_of(connection: Connection, writer: str) -> Row[Any] | None:
 
 
 def successor_of(connection: Connection, pipeline: str, seq: int) -> str | None:
-    """Who holds now what a pipeline held before the run at `seq`. None if it was retired."""
+    """Return the pipeline that now has what this one had before `seq`, or None if retired."""
     if not (endings := _endings(connection, pipeline, run.c.seq >= seq)):
         return pipeline
     ending = endings[0]
@@ -51,7 +51,7 @@ def successor_of(connection: Connection, pipeline: str, seq: int) -> str | None:
 
 
 def of_pipeline(name: str) -> ColumnElement[bool]:
-    """Its runs, with those that keep its state for other sinks."""
+    """Return the condition for a pipeline's runs, with those that keep state for other sinks."""
     prefix = name + INTO
     is_prefixed = (run.c.writer >= prefix) & (run.c.writer <= f"{prefix}\U0010ffff")
     return (run.c.writer == name) | is_prefixed

@@ -229,7 +229,7 @@ purge = Table(
     Column("urn", _TEXT, primary_key=True),
     Column("seq", Integer, nullable=False),
 )
-withheld = Table(
+hides_references = Table(
     "withheld", metadata, Column("urn", _TEXT, primary_key=True), sqlite_with_rowid=False
 )
 

@@ -23,7 +23,7 @@ from ingest.catalog.store.listed import crossing_horizon, save_listing
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.past import drop_checkpoints, save_checkpoints
 from ingest.catalog.store.series import recent_uses
-from ingest.catalog.store.tables import deletion, purge, version, withheld
+from ingest.catalog.store.tables import deletion, hides_references, purge, version
 from ingest.catalog.write.refold import Replayer, Statements, load_purges, with_hidden_references
 
 REFOLD_CHUNK = 200
@@ -199,7 +199,7 @@ class _Applier:
             self._save_checkpoints(pasts, states)
             if self._had_purges:
                 cleared = [(urn,) for urn, state in states.items() if not state.hides_references]
-                delete_rows(self._connection, withheld, cleared)
+                delete_rows(self._connection, hides_references, cleared)
         hiding = [urn for urn, state in states.items() if state.hides_references]
         self._save({urn: snapshots[urn] for urn in changes}, current, hiding)
         return [*changes.values()]
@@ -260,7 +260,7 @@ class _Applier:
             }
             rows = [(urn, self._update.seq, s.text, s.removed, None) for urn, s in states.items()]
             insert_rows(self._connection, version, rows)
-            insert_rows(self._connection, withheld, [(urn,) for urn in hiding], "keep")
+            insert_rows(self._connection, hides_references, [(urn,) for urn in hiding], "keep")
             self._batch.indexer.save(states, current)
             self._bodies.keep(d for state in states.values() for d in state.aspects.values())
         self._bodies.release()

@@ -24,7 +24,7 @@ def add_failed_load(
 
 
 def mended_since(connection: Connection) -> set[str]:
-    """The pipelines that never published, and whose recipe has since run under another name."""
+    """Return the pipelines that never published, and whose recipe now runs under another name."""
     current = _pipelines_by_recipe(connection)
     published = set(
         connection.scalars(select(run.c.writer).where(run.c.seq.is_not(None)).distinct())
@@ -41,7 +41,7 @@ def _pipelines_by_recipe(connection: Connection) -> dict[str, str]:
 
 
 def _last_recipes(connection: Connection) -> list[tuple[str, str]]:
-    """Each pipeline with the recipe file of its last reported run, oldest first."""
+    """Return each pipeline with the recipe file of its last reported run, oldest first."""
     reported = (run.c.kind == "run") & run.c.report.is_not(None)
     newest = select(func.max(run.c.number)).where(reported).group_by(run.c.writer)
     query = select(run.c.writer, run.c.report).where(run.c.number.in_(newest))

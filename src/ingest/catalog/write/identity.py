@@ -29,7 +29,7 @@ _COUNTS = run.c.seq.is_not(None) | (run.c.status == "running")
 
 
 def known_writers(connection: Connection, prefix: str) -> dict[str, Provenance | None]:
-    """The writers whose names start so, and that have published a run or are running."""
+    """Return the writers whose names start so, and that have published a run or are running."""
     running = select(run.c.writer).where(run.c.status == "running")
     names = connection.scalars(select(live_runs.c.writer).union(running))
     return {
@@ -52,6 +52,7 @@ def _with_moves(now: Provenance, scopes: Mapping[str, Provenance]) -> Provenance
 def last_provenance(
     connection: Connection, writer: str, *conditions: ColumnElement[bool]
 ) -> Provenance | None:
+    """Return the provenance of the writer's last run that meets the conditions."""
     query = select(run.c.provenance).filter_by(writer=writer, kind="run")
     query = query.where(run.c.provenance.is_not(None))
     text = connection.scalar(query.where(*conditions).order_by(run.c.number.desc()).limit(1))
@@ -99,7 +100,7 @@ def confirm_free(connection: Connection, writer: str, recipe: Provenance) -> Non
 
 
 def choose_writer(wanted: str, recipe: Provenance, known: KnownWriters) -> str:
-    """The writer that this recipe was before, or else `wanted`, numbered if that is another's."""
+    """Return the writer that this recipe was before, or else `wanted`, numbered if taken."""
     earlier = {name: then for name, then in known.items() if then and then.place == recipe.place}
     for is_same in (_is_in_place, _has_moved, _has_moved_with_its_file):
         for name, then in earlier.items():
@@ -119,7 +120,10 @@ def _is_in_place(then: Provenance, now: Provenance) -> bool:
 
 
 def _has_moved(then: Provenance, now: Provenance) -> bool:
-    """Any two of these show it: the same file name, the same content, the old file is gone."""
+    """Return whether this is the same recipe in another place.
+
+    Any two of these show it: the same file name, the same content, the old file is gone.
+    """
     signs = (
         Path(then.path).stem == Path(now.path).stem,
         (then.source, then.transformers) == (now.source, now.transformers),
@@ -129,7 +133,7 @@ def _has_moved(then: Provenance, now: Provenance) -> bool:
 
 
 def _has_moved_with_its_file(then: Provenance, now: Provenance) -> bool:
-    """The database's file has another folder now, and the recipe stayed or went with it."""
+    """Return whether the database's file has moved, alone or with the recipe."""
     paths = then.path, then.system, now.path, now.system
     if then.machine != now.machine or not all(Path(path).is_absolute() for path in paths):
         return False
@@ -144,7 +148,7 @@ def _has_moved_with_its_file(then: Provenance, now: Provenance) -> bool:
 
 
 def _is_gone(old: str, new: str) -> bool:
-    """Whether there is no file at `old` any more, other than the one at `new`."""
+    """Return whether there is no file at `old` any more, other than the one at `new`."""
     try:
         Path(old).stat()
         return Path(old).samefile(new)

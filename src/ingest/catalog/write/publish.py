@@ -15,11 +15,10 @@ from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store import tables
 from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import chunks, insert_rows, update_rows
-from ingest.catalog.store.runs import confirm_hold, end_run, next_seq
+from ingest.catalog.store.runs import confirm_lock, end_run, next_seq
 from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
-from ingest.catalog.write.collisions import Collisions
-from ingest.catalog.write.predecessors import suggest_renames
+from ingest.catalog.write.overlaps import Collisions, suggest_renames
 from ingest.catalog.write.publish_warnings import warn_of_effects
 from ingest.catalog.write.refold import EVERY_CHANGE, with_hidden_references
 from ingest.catalog.write.scopes import Scopes
@@ -40,20 +39,20 @@ _ENDED_POINTS = f"""
     SELECT urn, aspect, time, key, since FROM previous_point
     WHERE ({_POINT}) NOT IN (SELECT {_POINT} FROM point)
 """
-_SPARE = """
+_PROTECT = """
     INSERT INTO said VALUES (?, '{"spared":true}', 0, 1)
     ON CONFLICT DO UPDATE SET json = json_set(json, '$.spared', json('true'))
 """
 # The run may have said something of it too.
-_REVISIT = "INSERT INTO said VALUES (?, NULL, 0, 0) ON CONFLICT DO UPDATE SET settles = 0"
-_UNSETTLE = "UPDATE said SET settles = 0 WHERE urn = ?"
+_REFOLD = "INSERT INTO said VALUES (?, NULL, 0, 0) ON CONFLICT DO UPDATE SET idempotent = 0"
+_REFOLD_IF_NAMED = "UPDATE said SET idempotent = 0 WHERE urn = ?"
 # Repeating what the writer's last live run said changes nothing, patches and deletes aside.
-_UNSETTLED = """
-    SELECT urn FROM said s WHERE NOT settles OR NOT EXISTS (
+_TO_REFOLD = """
+    SELECT urn FROM said s WHERE NOT idempotent OR NOT EXISTS (
         SELECT 1 FROM previous p WHERE p.urn = s.urn AND p.json = s.json AND p.since <= ?
     )
 """
-_UNSETTLED_POINTS = f"""
+_CHANGED_SERIES = f"""
     SELECT DISTINCT urn, aspect FROM (
         SELECT {_POINT} FROM point EXCEPT SELECT {_POINT} FROM previous_point WHERE since <= ?
     )
@@ -72,7 +71,7 @@ def publish(
     A run that is no dry run must have been started.
     """
     if not run.dry_run:
-        confirm_hold(connection, run.id, run.writer)
+        confirm_lock(connection, run.id, run.writer)
     seq = next_seq(connection)
     outcome, changes = _Publication(connection, stage, run, seq).carry_out()
     broken = breakages(connection, changes, outcome.gone) if run.is_plan else []
@@ -113,7 +112,7 @@ class _Publication:
             suggest_renames(connection, stage, run)
             Collisions(connection, stage, run).leave_out()
         outcome.unchanged = stage.units
-        withdrawn = self._settle_absent() if run.lists or run.stateful.enabled else []
+        withdrawn = self._withdraw_absent() if run.lists or run.stateful.enabled else []
         (outcome.series_values,) = self._staged(f"SELECT count(*) FROM ({_NEW_POINTS})").fetchone()
         if not run.dry_run:
             self._save_claims()
@@ -122,14 +121,14 @@ class _Publication:
             before, log = batch.timeline[run.writer], stage.findings
             last_run = before.all.max() if before.all else 0
             deleted = self._deleted_since(last_run)
-            stage.db.executemany(_REVISIT, ((urn,) for urn in withdrawn))
+            stage.db.executemany(_REFOLD, ((urn,) for urn in withdrawn))
             repeated = chain(deleted, with_hidden_references(connection))
-            stage.db.executemany(_UNSETTLE, ((urn,) for urn in repeated))
+            stage.db.executemany(_REFOLD_IF_NAMED, ((urn,) for urn in repeated))
             update = Update(
                 self._seq,
                 run.writer,
                 before.followed_by(self._seq, run.stateful.removes, log.newest_event, log.lifetime),
-                (urn for (urn,) in self._staged(_UNSETTLED, last_run)),
+                (urn for (urn,) in self._staged(_TO_REFOLD, last_run)),
                 self._newly_used(last_run, deleted),
                 stage.statements,
             )
@@ -157,7 +156,7 @@ class _Publication:
 
     def _newly_used(self, last_run: int, deleted: set[str]) -> list[str]:
         usage = usage_aspects()
-        fresh = {urn for urn, name in self._staged(_UNSETTLED_POINTS, last_run) if name in usage}
+        fresh = {urn for urn, name in self._staged(_CHANGED_SERIES, last_run) if name in usage}
         counted = self._staged("SELECT DISTINCT urn FROM point") if deleted else ()
         return sorted(fresh.union(urn for (urn,) in counted if urn in deleted))
 
@@ -175,7 +174,7 @@ class _Publication:
             map(tuple, self._connection.execute(query)),
         )
 
-    def _settle_absent(self) -> list[str]:
+    def _withdraw_absent(self) -> list[str]:
         """Decide, once and for all, what this run withdraws, and return those entities."""
         run, outcome, sweeps = self._run, self._outcome, self._run.stateful.removes
         self._fetch("listing", tables.listing, "urn, parent, listed, noted, scope")
@@ -191,7 +190,7 @@ class _Publication:
         scopes.warn_of_others()
         for urn in absent.filtered:
             self._stage.findings.warnings.add(FILTERED_BUT_KEPT, urn)
-        self._stage.db.executemany(_SPARE, ((urn,) for urn in absent.shielded))
+        self._stage.db.executemany(_PROTECT, ((urn,) for urn in absent.protected))
         return absent.gone + absent.unnoted + released
 
     def _save_claims(self) -> None:
@@ -201,8 +200,8 @@ class _Publication:
             update_rows(connection, table, "until", rows)
         # The bodies of a repeated statement are there already.
         for chunk in chunks(self._staged(_NEW_STATEMENTS)):
-            said = [(urn, writer, seq, None, text) for urn, text in chunk]
-            insert_rows(connection, tables.statement, said)
+            statements = [(urn, writer, seq, None, text) for urn, text in chunk]
+            insert_rows(connection, tables.statement, statements)
             self._save_bodies(d for _, text in chunk for d in decode_statement(text).digests())
         for chunk in chunks(self._staged(_NEW_POINTS)):
             points = [(*key, writer, seq, None, d, bool(tally)) for *key, d, tally in chunk]

@@ -14,7 +14,7 @@ def warn_of_effects(findings: Findings, writer: str, urn: str, span: Span, state
         elif seq == span.since and (urn, aspect) in findings.gaps.filtered_parts:
             findings.warnings.add(FILTERED_BUT_KEPT, f"{urn}: {aspect}")
 
-    if (changes := span.statement.changes) and not span.statement.spared:
+    if (changes := span.statement.changes) and not span.statement.protected:
         verbs = {aspect: change for change, aspect, _ in changes}
         stays = [a for a, verb in verbs.items() if a and verb == "DELETE" and a in state.aspects]
         if stays or (changes[-1][1] is None and state.aspects):

@@ -18,11 +18,11 @@ from ingest.catalog.store.base import CatalogBusyError
 from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.model_store import model_stamp
+from ingest.catalog.store.past import save_single_run
 from ingest.catalog.store.series import usage_aspects
-from ingest.catalog.store.spans import save_single_run
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
-from ingest.catalog.write.encoder import Point, StatementEncoder
 from ingest.catalog.write.publish_warnings import warn_of_effects
+from ingest.catalog.write.stage import Point, StatementEncoder
 from ingest.model import Json, ModelError
 from ingest.model.builtin import REGISTRY
 from ingest.model.patch import check_patched
@@ -31,6 +31,8 @@ _COUNTS = ("added", "changed", "unchanged", "removed", "series_values")
 
 
 class Origin(msgspec.Struct, frozen=True):
+    """Says who pushes, and as part of which run."""
+
     writer: str
     run_id: str | None
     """None for a run of its own."""
@@ -40,16 +42,19 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 class Push(msgspec.Struct):
-    """Checked and encoded, so that little is left to do while other writers wait."""
+    """Holds a push that is checked and encoded, so that little is left to do while others wait."""
 
     origin: Origin
     said: dict[str, str]
+    """Its encoded statements, by entity."""
     points: list[Point]
     bodies: dict[str, str]
     model: str
 
 
 class Pushed(msgspec.Struct):
+    """Counts what a push has changed."""
+
     run_id: str
     pipeline: str
     added: int = 0
@@ -61,17 +66,17 @@ class Pushed(msgspec.Struct):
 
 
 def prepare_push(origin: Origin, units: Iterable[WorkUnit]) -> Push:
-    """The units are valid, and no entity comes twice."""
+    """Encode units as a push. They must be valid, and no entity may come twice."""
     runs.check_name(origin.writer, "A pipeline's name")
     runs.check_name(origin.run_id or origin.writer, "A run id")
     findings = Findings()
-    encoder, said, points = StatementEncoder(findings), {}, []
+    encoder, statements, points = StatementEncoder(findings), {}, []
     for unit in units:
         if not (statement := encoder.statement(unit)).is_empty:
-            said[unit.urn] = canonical(statement).decode()
+            statements[unit.urn] = canonical(statement).decode()
         points += encoder.points(unit)
     _refuse_failures(findings)
-    return Push(origin, said, points, encoder.bodies, model_stamp())
+    return Push(origin, statements, points, encoder.bodies, model_stamp())
 
 
 def _refuse_failures(findings: Findings) -> None:
@@ -91,7 +96,10 @@ def push_all(connection: Connection, pushes: Iterable[Push]) -> list[Pushed]:
 
 
 def first_request(connection: Connection, origin: Origin) -> Row[Any] | None:
-    """A run that has been rolled back or pruned is over, and its id starts another."""
+    """Return the first request of the run that a push continues, if it continues one.
+
+    A run that has been rolled back or pruned is over, and its id starts another.
+    """
     if origin.run_id is None:
         return None
     alike = connection.execute(select(tables.run).filter_by(given_id=origin.run_id))
@@ -115,7 +123,9 @@ class _Pusher:
         if push.model != model_stamp():
             raise CatalogBusyError("The catalog's model has just been changed.")
         save_bodies(self._connection, push.bodies.items())
-        save_single_run(self._connection, origin.writer, self._seq, push.said.items(), push.points)
+        save_single_run(
+            self._connection, origin.writer, self._seq, push.said.items(), push.points
+        )
         update = Update(
             self._seq,
             origin.writer,
@@ -155,7 +165,7 @@ class _Pusher:
     def _new_to(
         self, first: Row[Any], push: Push, changes: Sequence[EntityChange], repeated: set[str]
     ) -> Counter[str]:
-        """The run counts an entity once, however many requests bring its aspects."""
+        """Return what the request adds to its run's counts, in which an entity counts once."""
         version, run = tables.version.c, tables.run.c
         in_run = select(version.urn).join(tables.run, run.seq == version.seq)
         in_run = in_run.where(run.id == first.id, version.seq >= first.seq)
@@ -171,7 +181,7 @@ class _Pusher:
     def _begin(self, origin: Origin, counts: Counter[str]) -> str:
         report: Json = {"summary": f"Push through {origin.via}", "by": origin.by, "requests": 1}
         report["changes"] = {name: counts[name] for name in _COUNTS}
-        return runs.record_act(
+        return runs.record_whole_run(
             self._connection,
             self._seq,
             origin.writer,

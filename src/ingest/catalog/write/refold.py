@@ -11,7 +11,7 @@ from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.past import load_pasts
-from ingest.catalog.store.tables import withheld
+from ingest.catalog.store.tables import hides_references
 
 EVERY_CHANGE = 2**63
 """As `detailed`, it asks for the events of all changes."""
@@ -29,7 +29,7 @@ def load_purges(connection: Connection) -> dict[str, int]:
 
 def with_hidden_references(connection: Connection) -> Sequence[str]:
     """Return the entities whose references to hard-deleted ones are hidden."""
-    return connection.scalars(select(withheld.c.urn)).all()
+    return connection.scalars(select(hides_references.c.urn)).all()
 
 
 def fold_stored(connection: Connection, urn: str) -> tuple[Folded, Bodies]:

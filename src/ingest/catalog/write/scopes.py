@@ -82,7 +82,7 @@ _LEFT_ELSEWHERE = """
 
 
 class ScopeRuns(NamedTuple):
-    """The first and the last of a writer's live runs with one scope."""
+    """Holds the first and the last of a writer's live runs with one scope."""
 
     first: int
     last: int
@@ -97,7 +97,7 @@ def runs_by_scope(connection: Connection, writer: str) -> dict[str, ScopeRuns]:
 
 
 def held_scopes(connection: Connection, writer: str) -> dict[str, Provenance]:
-    """The scopes under which the writer holds entities, each with its last run's provenance."""
+    """Return the scopes under which the writer has entities, each with its last provenance."""
     held = (
         select(listing.c.scope).filter_by(writer=writer).where(listing.c.listed | listing.c.noted)
     )
@@ -107,7 +107,7 @@ def held_scopes(connection: Connection, writer: str) -> dict[str, Provenance]:
 
 
 class Scopes:
-    """Works on the `listing` table of a run's stage."""
+    """Marks, in the `listing` table of a run's stage, what the run does not speak for."""
 
     def __init__(self, connection: Connection, stage: Stage, run: Run) -> None:
         self._connection, self._db, self._run = connection, stage.db, run
@@ -184,11 +184,11 @@ class Scopes:
         return not ours or theirs.last > ours.last or now() - theirs.ended_at <= LONG_IDLE
 
     def _listed_by(self, scopes: set[str]) -> Iterator[str]:
-        """Entities that this run lacks, and that the last run on another of these systems had."""
+        """Yield the entities that this run lacks, and that the last run on another system had."""
         seqs = [self._runs[scope].last for scope in scopes if self._is_another_in_use(scope)]
-        said = select(statement).filter_by(writer=self._run.writer)
+        own = select(statement).filter_by(writer=self._run.writer)
         for chunk in chunks(urn for (urn,) in self._db.execute(_MISSING)) if seqs else ():
-            for row in self._connection.execute(said.where(statement.c.urn.in_(chunk))):
+            for row in self._connection.execute(own.where(statement.c.urn.in_(chunk))):
                 is_in_last_run = any(row.since <= seq < (row.until or seq + 1) for seq in seqs)
                 if is_in_last_run and decode_statement(row.json).lists:
                     yield row.urn
@@ -211,7 +211,7 @@ class Scopes:
         db.execute("CREATE TABLE span (urn TEXT, since INT, last INT)")
         db.execute("CREATE INDEX listing_by_parent ON listing (parent)")
         last = func.coalesce(statement.c.until - 1, 2**31 - 1)
-        # Later runs spare these entities, which is not to name them.
+        # Later runs protect these entities, which is not to name them.
         names = ~statement.c.json.contains('"spared":true')
         spans = select(statement.c.urn, statement.c.since, last).where(names)
         rows = self._connection.execute(spans.filter_by(writer=self._run.writer))

@@ -1,17 +1,25 @@
-"""A run's work units, held outside the catalog until they are published."""
+"""Encoding work units as statements, points and bodies, and holding a run's until it publishes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ingest.api.findings import Findings
 from ingest.api.run import Run
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog.store.bodies import canonical
-from ingest.catalog.write.encoder import StatementEncoder
+from ingest.catalog.replay.statement import Statement
+from ingest.catalog.store.bodies import canonical, digest_of
+from ingest.catalog.store.series import PointKey, point_key
 from ingest.io.scratch import scratch_database
+from ingest.model import ModelError
 from ingest.model.builtin import REGISTRY
+from ingest.model.patch import check_patch
+from ingest.model.record import Record, deletes_entity
+from ingest.model.registry import values_at
 
+Point = tuple[str, str, int, str, str, bool]
+"""A point's key, its digest, and whether it is a tally."""
 _SCHEMA = """
-CREATE TABLE said (urn TEXT PRIMARY KEY, json TEXT, lists INT, settles INT);
+CREATE TABLE said (urn TEXT PRIMARY KEY, json TEXT, lists INT, idempotent INT);
 CREATE TABLE body (digest TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE point (
     urn TEXT, aspect TEXT, time INT, key TEXT, digest TEXT, tally INT,
@@ -27,9 +35,100 @@ CREATE TABLE listing (
 """
 
 
+class StatementEncoder:
+    """Encodes the work units of a run, or without one, those of a push."""
+
+    def __init__(self, findings: Findings, run: Run | None = None) -> None:
+        self._findings, self._scope = findings, run.provenance.scope if run else None
+        self._lists = bool(run and run.lists)
+        self._can_list = bool(run and (run.lists or run.stateful.enabled))
+        self.bodies: dict[str, str] = {}
+        """By digest. The caller empties it."""
+
+    def points(self, unit: WorkUnit) -> list[Point]:
+        """Return the unit's time-series values and tallies."""
+        if not unit.series and not unit._tallies:
+            return []
+        digests: dict[PointKey, str] = {}
+        for value in unit.series:
+            key = point_key(unit.urn, str(value.aspect), value.body)
+            digest = self._digest(value.body)
+            if digests.setdefault(key, digest) != digest:
+                message = "A time series has two values for one moment; the later one stands"
+                self._findings.warnings.add(message, f"{unit.urn}: {key.aspect} at {key.time}")
+                digests[key] = digest
+        tallies = {point_key(unit.urn, t.aspect, t.header): self._digest(t) for t in unit._tallies}
+        return [(*key, digest, key in tallies) for key, digest in (digests | tallies).items()]
+
+    def statement(self, unit: WorkUnit) -> Statement:
+        """Return all else that the unit says of its entity."""
+        kept = self._findings.gaps.parts.get(unit.urn, ())
+        statement = Statement(
+            aspects={name: self._digest(body) for name, body in unit.aspects.items()},
+            changes=[self._change(unit, r) for r in unit.changes if self._can_apply(unit, r)],
+            replaces=self._lists and not self._is_partial(unit),
+            keeps=sorted(kept, key=str) if self._lists else [],
+            observed=sorted(s._replace(body=self._digest(s.body)) for s in unit._observed),
+        )
+        if self._lists and unit.annotates and not statement.changes:
+            statement.aspects, statement.notes, statement.annotates = {}, statement.aspects, True
+            statement.scope = self._scope
+            return statement
+        # Where the source's earlier value of an aspect stands, a transformer must not replace it.
+        for name in unit._invented:
+            if name in statement.aspects and (
+                not statement.replaces or (name, None) in statement.keeps
+            ):
+                statement.notes[name] = statement.aspects.pop(name)
+        lists = self._can_list and not unit.annotates
+        statement.lists = bool(lists and (statement.aspects or statement.changes))
+        statement.scope = self._scope if statement.lists else None
+        return statement
+
+    def _digest(self, body: Any) -> str:
+        encoded = canonical(body)
+        digest = digest_of(encoded)
+        self.bodies[digest] = encoded.decode()
+        return digest
+
+    def _is_partial(self, unit: WorkUnit) -> bool:
+        gaps = self._findings.gaps
+        if gaps.unattributed or not gaps.unreadable:
+            return gaps.unattributed
+        containers = values_at(unit.aspects, "browsePathsV2.path.urn")
+        return not gaps.unreadable.isdisjoint([unit.urn, *containers])
+
+    def _change(self, unit: WorkUnit, record: Record) -> tuple[str, str | None, str | None]:
+        if record.change != "DELETE":
+            return record.change, record.aspect, self._digest(record.body)
+        return "DELETE", None if deletes_entity(record, unit.entity_type) else record.aspect, None
+
+    def _can_apply(self, unit: WorkUnit, record: Record) -> bool:
+        """Return whether a change can be applied, and report it if not.
+
+        Other sinks pass changes on unread, so only here does it show whether they work.
+        """
+        if record.aspect is None:
+            return True
+        aspect = REGISTRY.aspect(record.aspect)
+        try:
+            if REGISTRY.is_series(aspect.name, record.body):
+                raise ModelError("a time series takes UPSERT only")
+            if record.change == "PATCH":
+                check_patch(REGISTRY, aspect.name, record.body)
+        except ModelError as error:
+            detail = f"{unit.urn}: {record.change} of {aspect.name}: {error}"
+            self._findings.failures.add("The catalog cannot apply a change", detail)
+            return False
+        return True
+
+
 class Stage:
-    """`said`, `body` and `point` hold this run. Publishing copies what it must compare them with
-    into `previous`, `previous_point` and `listing`, so that no set of URNs is held in memory."""
+    """Holds a run in a scratch database, so that no set of URNs is in memory.
+
+    `said`, `body` and `point` have its statements, bodies and time series. Publishing copies the
+    writer's stored rows into `previous`, `previous_point` and `listing`, to compare them.
+    """
 
     def __init__(self, run: Run, findings: Findings) -> None:
         self.findings = findings
@@ -39,23 +138,24 @@ class Stage:
         self._encoder = StatementEncoder(findings, run)
 
     def add(self, batch: Sequence[WorkUnit]) -> None:
-        encoder, said, points = self._encoder, [], []
+        """Encode work units, and keep them."""
+        encoder, rows, points = self._encoder, [], []
         for unit in batch:
             statement = encoder.statement(unit)
             if not statement.is_empty:
                 text = canonical(statement).decode()
-                said.append((unit.urn, text, statement.lists, not statement.changes))
+                rows.append((unit.urn, text, statement.lists, not statement.changes))
             points += encoder.points(unit)
             if statement.lists:
                 self.found_assets |= not REGISTRY.entity(unit.entity_type).scaffolding
-        self.db.executemany("INSERT INTO said VALUES (?, ?, ?, ?)", said)
+        self.db.executemany("INSERT INTO said VALUES (?, ?, ?, ?)", rows)
         self.db.executemany("INSERT INTO point VALUES (?, ?, ?, ?, ?, ?)", points)
         self.db.executemany("INSERT OR IGNORE INTO body VALUES (?, ?)", encoder.bodies.items())
         encoder.bodies.clear()
         self.units += len(batch)
 
     def statements(self, urns: Sequence[str]) -> dict[str, str]:
-        """What the run says of those of these entities that it says anything of."""
+        """Return the run's encoded statements about those of these entities that have one."""
         query = f"SELECT urn, json FROM said WHERE urn IN ({','.join('?' * len(urns))})"
         return {urn: text for urn, text in self.db.execute(query, urns) if text}
 
@@ -69,8 +169,10 @@ class Stage:
             self.units -= 1
 
     def body_text(self, digest: str) -> str | None:
+        """Return the JSON of one of the run's bodies, if it has that one."""
         row = self.db.execute("SELECT json FROM body WHERE digest = ?", (digest,)).fetchone()
         return row[0] if row else None
 
     def close(self) -> None:
+        """Discard the run."""
         self.db.close()

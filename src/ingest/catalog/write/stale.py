@@ -25,7 +25,7 @@ _HELD = "SELECT total(listed), total(noted) FROM listing WHERE NOT elsewhere"
 
 
 class Staged(Protocol):
-    """A run, with what it lists in the table `said` and what its writer did in `listing`."""
+    """Gives a run, with what it lists in the table `said` and what its writer did in `listing`."""
 
     db: sqlite3.Connection
     findings: Findings
@@ -35,11 +35,13 @@ class Staged(Protocol):
 
 @dataclass
 class Absent:
+    """Holds the entities that a writer listed before and does not list now, by what happens."""
+
     gone: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     filtered: list[str] = field(default_factory=list)
-    shielded: list[str] = field(default_factory=list)
-    """All that a sweep must spare, also if a rollback should bring one of them back."""
+    protected: list[str] = field(default_factory=list)
+    """All that stale removal must keep, also if a rollback should bring one of them back."""
     unnoted: list[str] = field(default_factory=list)
     """Annotated before, and not now."""
     denied: int = 0
@@ -47,6 +49,7 @@ class Absent:
 
 
 def find_absent(stage: Staged) -> Absent:
+    """Return the entities that the run no longer lists, sorted by why."""
     gaps, absent = stage.findings.gaps, Absent()
     for urn, listed, noted, elsewhere in stage.db.execute(_ABSENT):
         chain = set(_with_containers(stage, urn)) if gaps.denied or not elsewhere else set()
@@ -55,7 +58,7 @@ def find_absent(stage: Staged) -> Absent:
             if listed:
                 absent.denied += 1
         elif elsewhere:
-            absent.shielded.append(urn)
+            absent.protected.append(urn)
             continue
         elif gaps.unattributed or urn in gaps.parts or chain & gaps.unreadable:
             fate = absent.unreadable
@@ -64,7 +67,7 @@ def find_absent(stage: Staged) -> Absent:
         else:
             fate = absent.gone
         if fate is not absent.gone:
-            absent.shielded.append(urn)
+            absent.protected.append(urn)
         if listed:
             fate.append(urn)
         elif noted and fate is absent.gone:
@@ -73,7 +76,7 @@ def find_absent(stage: Staged) -> Absent:
 
 
 def _with_containers(stage: Staged, urn: str | None) -> Iterator[str]:
-    """The entity and all that it lies in. A column lies in its table."""
+    """Yield the entity and all that it lies in. A column lies in its table."""
     if urn and (table := holder_of(urn)) != urn:
         yield urn
         urn = table

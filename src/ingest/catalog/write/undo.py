@@ -14,9 +14,9 @@ from ingest.catalog.store import runs, tables
 from ingest.catalog.store.base import Database
 from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
+from ingest.catalog.store.past import rows_of_runs
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.store.series import visible_points
-from ingest.catalog.store.spans import rows_of_runs
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.refold import Replayer
 
@@ -30,7 +30,7 @@ _WHY_SEALED = {
 
 @dataclass
 class Switch:
-    """What a rollback or restore does."""
+    """Says what a rollback or restore does."""
 
     runs: list[RunRecord]
     """Empty if the run is already as asked."""
@@ -77,7 +77,7 @@ def switch_run(
 
 @contextmanager
 def holding(database: Database, writers: Iterable[str]) -> Iterator[Connection]:
-    """A write transaction during which these pipelines have no run under way."""
+    """Give a write transaction during which these pipelines have no run under way."""
     pipelines = sorted(name for name in writers if not name.startswith(runs.PERSON))
     with ExitStack() as stack:
         for name in pipelines:
@@ -180,10 +180,10 @@ class _Switcher:
         for urns in chunks(sorted(deleted.union(starts))):
             start = min(starts[urn] for urn in urns) if deleted.isdisjoint(urns) else None
             names = None if start is None else aspects
-            before, left, *others = (
+            before, left, *others = [
                 visible_points(self._connection, urns, timeline, names, start).items()
                 for timeline in (self._now, after, *without_later)
-            )
+            ]
             differing = {key for key, _ in before ^ left}
             result.series_values += len(differing)
             changed.update(key.urn for key in differing)
@@ -197,7 +197,7 @@ class _Switcher:
         return timeline
 
     def _rolled_back_with(self, target: int) -> BitMap:
-        """The run, and the later ones whose last switch was the same rollback as its own."""
+        """Return the run, and the later ones whose last switch was the same rollback as its own."""
         switch = tables.switch
         last = select(switch.c.target, func.max(switch.c.seq)).where(switch.c.target >= target)
         switched = {seq: by for seq, by in self._connection.execute(last.group_by(switch.c.target))}  # noqa: C416
@@ -234,4 +234,4 @@ class _Switcher:
             "runs": ids,
             "changes": result.counts,
         }
-        result.id = runs.record_act(connection, seq, self._writer, kind, report)
+        result.id = runs.record_whole_run(connection, seq, self._writer, kind, report)

@@ -19,6 +19,8 @@ _Text = Annotated[str, Meta(max_length=4000)]
 
 
 class Opening(msgspec.Struct):
+    """Asks a server to start a run."""
+
     pipeline: str
     run_id: str
     dry_run: bool = False
@@ -28,6 +30,8 @@ class Opening(msgspec.Struct):
 
 
 class Opened(msgspec.Struct):
+    """Gives a client what it needs to carry out its run."""
+
     run_id: str
     state: Json
     model: Model
@@ -36,13 +40,15 @@ class Opened(msgspec.Struct):
 
 
 class ProblemGroup(msgspec.Struct):
+    """Holds the failures or warnings that share a message."""
+
     message: _Text
     count: _Count
     examples: Annotated[list[_Text], Meta(max_length=100)] = []
 
 
 class Told(msgspec.Struct):
-    """The part of a run's report that only the client knows."""
+    """Holds the part of a run's report that only the client knows."""
 
     recipe: _Text | None = None
     source: _Text | None = None
@@ -59,7 +65,7 @@ class Told(msgspec.Struct):
 
 
 class Removal(msgspec.Struct):
-    """The recipe's `stateful_ingestion`."""
+    """Holds the recipe's `stateful_ingestion`."""
 
     enabled: bool | None = None
     remove_stale_metadata: bool = True
@@ -69,6 +75,8 @@ class Removal(msgspec.Struct):
 
 
 class Closing(msgspec.Struct):
+    """Asks a server to publish the parts that it has been sent."""
+
     parts: Annotated[int, Meta(ge=0, le=2**31 - 1)]
     report: Told
     model: str = ""
@@ -88,6 +96,8 @@ class Closing(msgspec.Struct):
 
 
 class Closed(msgspec.Struct):
+    """Tells a client what its run has changed."""
+
     outcome: Outcome
     failures: list[ProblemGroup]
     warnings: list[ProblemGroup]
@@ -99,7 +109,7 @@ class Closed(msgspec.Struct):
 
 
 class FailedLoad(msgspec.Struct):
-    """The run of a recipe that did not load."""
+    """Reports the run of a recipe that did not load."""
 
     pipeline: str
     run_id: str
@@ -108,5 +118,7 @@ class FailedLoad(msgspec.Struct):
 
 
 class WarningDigests(msgspec.Struct):
+    """Gives the digests of the warnings that a pipeline's last run had."""
+
     pipeline: str
     digests: Annotated[list[Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]], Meta(max_length=10**5)]

@@ -27,7 +27,7 @@ def open_upload(
     provenance: Provenance,
     by: str | None,
 ) -> str | None:
-    """The run's id, or None for a dry run. That aside, it needs the writer's lock."""
+    """Start an upload, and return the run's id. A dry run has none, and needs no writer's lock."""
     if connection.scalar(select(upload.c.id).filter_by(id=id)):
         return str(renew(connection, id, by).run_id or "") or None
     discard(connection, upload.c.expires_at < runs.now() - DAY)
@@ -40,6 +40,7 @@ def open_upload(
 
 
 def find_upload(connection: Connection, id: str, by: str | None) -> Row[Any]:
+    """Return this caller's upload, or raise."""
     row = connection.execute(select(upload).filter_by(id=id, by=by)).first()
     if row is None:
         raise NotFoundError(
@@ -50,6 +51,7 @@ def find_upload(connection: Connection, id: str, by: str | None) -> Row[Any]:
 
 
 def renew(connection: Connection, id: str, by: str | None) -> Row[Any]:
+    """Extend the lease of an upload that has not ended, and return the upload."""
     row = find_upload(connection, id, by)
     if row.result is not None:
         raise IngestError("This run has ended.")
@@ -58,10 +60,12 @@ def renew(connection: Connection, id: str, by: str | None) -> Row[Any]:
 
 
 def save_part(connection: Connection, id: str, number: int, data: bytes) -> None:
+    """Store one part. Sending it again does no harm."""
     insert_rows(connection, upload_part, [(id, number, zlib.compress(data, 1))], "replace")
 
 
 def parts_of(connection: Connection, id: str, count: int, which: slice) -> Iterator[bytes]:
+    """Yield some of the parts in order. Raise unless all `count` have arrived."""
     query = select(upload_part.c.number).filter_by(upload=id).order_by(upload_part.c.number)
     numbers = connection.scalars(query).all()
     if len(numbers) != count or numbers != [*range(count)]:
@@ -72,12 +76,13 @@ def parts_of(connection: Connection, id: str, count: int, which: slice) -> Itera
 
 
 def close_upload(connection: Connection, id: str, result: str) -> None:
-    """The result stays for a day, for a client that has missed the reply."""
+    """End an upload. The result stays for a day, for a client that has missed the reply."""
     connection.execute(delete(upload_part).filter_by(upload=id))
     connection.execute(update(upload).filter_by(id=id).values(result=result))
 
 
 def discard(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Delete the uploads that meet a condition, with their parts."""
     connection.execute(
         delete(upload_part).where(upload_part.c.upload.in_(select(upload.c.id).where(which)))
     )

@@ -1,0 +1,237 @@
+"""Rewriting an entity's statements for a prune: erasing what was hard-deleted, and compacting.
+
+A statement may go if the replay up to the baseline leaves the same state without it, including all
+that a later merge can ask of that state. So whatever compaction tries, the result is exact.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from pyroaring import BitMap
+
+from ingest.catalog.replay.claim import BodyStore, Claim, Digests
+from ingest.catalog.replay.deleted import Purges, mentions, statements_after, stripped
+from ingest.catalog.replay.fold import fold
+from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.merge import changed_at, parts
+from ingest.catalog.replay.observed import unexpired
+from ingest.catalog.replay.statement import LiveRuns, Span, Statement, within
+from ingest.model import ModelError
+from ingest.model.builtin import REGISTRY
+from ingest.model.links import holder_of, targets_in
+from ingest.model.patch import apply_patch
+
+AllRuns = Mapping[str, BitMap]
+"""Each writer's runs, rolled back or not, since a restore may bring any of them back."""
+_MAX_TRIALS = 60
+
+
+def from_run(since: int, until: int | None, seq: int, runs: BitMap) -> int | None:
+    """Return where a span starts without the runs before `seq`, or None if no run is left."""
+    if since > seq:
+        return since
+    later = within(runs, seq, until)
+    return runs[later[0]] if later else None
+
+
+def after_hard_delete(past: Past, seq: int, runs: AllRuns) -> dict[str, list[Span]]:
+    """Return the spans that the hard delete at `seq` has not made void."""
+    return {
+        writer: [
+            span._replace(since=since)
+            for span in spans
+            if (since := from_run(span.since, span.until, seq, runs[writer]))
+        ]
+        for writer, spans in past.spans.items()
+    }
+
+
+def named_again(past: Past, purges: Purges, runs: AllRuns, bodies: BodyStore) -> set[str]:
+    """Return the hard-deleted entities that this one has referred to since their delete."""
+    return {
+        target
+        for writer, spans in past.spans.items()
+        for since, until, statement in spans
+        for target in mentions(statement, bodies)
+        if target in purges and from_run(since, until, purges[target], runs[writer])
+    }
+
+
+def without_references(aspects: Digests, gone: set[str], bodies: BodyStore) -> Digests:
+    """Return the aspects without their references to those entities."""
+    left = {name: stripped(name, digest, gone, bodies) for name, digest in aspects.items()}
+    return {name: digest for name, digest in left.items() if digest}
+
+
+def scrubbed(statement: Statement, gone: set[str], bodies: BodyStore) -> Statement:
+    """Return the statement without its references to those entities."""
+
+    def body(name: str, digest: str) -> str:
+        return stripped(name, digest, gone, bodies) or bodies.put({})
+
+    changes = []
+    for change, name, digest in statement.changes:
+        if name and digest and change == "PATCH":
+            digest = bodies.put(_patch_without(name, bodies.get(digest), gone))
+        elif name and digest and not (digest := stripped(name, digest, gone, bodies)):
+            change = "DELETE"
+        changes.append((change, name, digest))
+    aspects = without_references(statement.aspects, gone, bodies)
+    # An aspect that was nothing but such a reference still took the place of an earlier one.
+    emptied = [("DELETE", name, None) for name in sorted(statement.aspects.keys() - aspects.keys())]
+    return msgspec.structs.replace(
+        statement,
+        aspects=aspects,
+        notes=without_references(statement.notes, gone, bodies),
+        changes=[*emptied, *changes],
+        observed=[seen._replace(body=body(seen.aspect, seen.body)) for seen in statement.observed],
+        edits=[edit for edit in statement.edits if edit.target not in gone],
+    )
+
+
+def _patch_without(name: str, patch: Any, gone: set[str]) -> Any:
+    aspect, envelope = REGISTRY.aspect(name), patch if isinstance(patch, dict) else {}
+
+    def is_clean(operation: Any) -> bool:
+        steps = (
+            step.replace("~1", "/").replace("~0", "~") for step in operation["path"].split("/")
+        )
+        named = {*map(holder_of, steps)}
+        with suppress(ModelError):
+            named |= targets_in(
+                aspect, apply_patch(aspect, None, envelope | {"patch": [operation]})
+            )
+        return named.isdisjoint(gone)
+
+    operations = [*filter(is_clean, envelope.get("patch", patch))]
+    return envelope | {"patch": operations} if envelope else operations
+
+
+def compacted(
+    urn: str,
+    past: Past,
+    baseline: int,
+    then: Mapping[str, LiveRuns],
+    bodies: BodyStore,
+    purges: Purges,
+) -> dict[str, list[Span]]:
+    """Return an entity's spans without the needless ones up to the baseline.
+
+    `then` has the runs that are live at the baseline, and none after it.
+    """
+    spans = {
+        writer: _without_dead(own, then[writer], baseline) for writer, own in past.spans.items()
+    }
+    for writer, own in spans.items():
+        old = sum(span.until is not None and span.until <= baseline + 1 for span in own)
+        if not old or (len(own) < 2 and not own[0].statement.edits):
+            continue
+
+        def state_of(trial: list[Span], writer: str = writer) -> object:
+            return _lasting_state(
+                urn, past._replace(spans=spans | {writer: trial}), then, bodies, purges
+            )
+
+        wanted, trials, size = state_of(own), 0, old
+        while size and trials < _MAX_TRIALS:
+            at = 0
+            while at < old and trials < _MAX_TRIALS:
+                trials, end = trials + 1, min(at + size, old)
+                if state_of(trial := _without(own, at, end)) == wanted:
+                    own, old = trial, old - (end - at)
+                else:
+                    at = end
+            size = min(size // 2, old)
+        spans[writer] = _thinned(own, old, state_of, wanted)
+    return spans
+
+
+def _thinned(
+    spans: list[Span], old: int, state_of: Callable[[list[Span]], object], wanted: object
+) -> list[Span]:
+    """Take the bodies that later ones have replaced out of the first `old` spans.
+
+    Such a span may have to stay, as it shows since when an entity is listed. Its old SQL need not.
+    """
+    spans = [*spans]
+    for at in range(min(old, _MAX_TRIALS)):
+        for field in ("aspects", "notes"):
+            newest = getattr(spans[-1].statement, field)
+            for name, digest in getattr(spans[at].statement, field).items():
+                if newest.get(name) == digest:
+                    continue
+                statement = spans[at].statement
+                left = {key: body for key, body in getattr(statement, field).items() if key != name}
+                thinner = spans[at]._replace(statement=replace(statement, **{field: left}))
+                if state_of(trial := [*spans[:at], thinner, *spans[at + 1 :]]) == wanted:
+                    spans = trial
+    return spans
+
+
+def _without_dead(spans: Sequence[Span], runs: LiveRuns, baseline: int) -> list[Span]:
+    return [
+        span
+        for span in spans
+        if span.until is None
+        or span.until > baseline + 1
+        or within(runs.all, span.since, span.until)
+    ]
+
+
+def _without(spans: list[Span], start: int, end: int) -> list[Span]:
+    """Return the spans without those in [start, end).
+
+    The one before takes their place, since a sweep reads a gap as a withdrawal.
+    """
+    if start and spans[start - 1].until == spans[start].since:
+        return [
+            *spans[: start - 1],
+            spans[start - 1]._replace(until=spans[end - 1].until),
+            *spans[end:],
+        ]
+    return [*spans[:start], *spans[end:]]
+
+
+def _lasting_state(
+    urn: str, past: Past, runs: Mapping[str, LiveRuns], bodies: BodyStore, purges: Purges
+) -> object:
+    """Return all of the entity's state that a later run or merge can depend on."""
+    state = fold(urn, past, runs, bodies, purges)
+    claims = [claim for own in state.writers.values() for claim in own]
+    return (
+        (state.aspects, state.removed, state.deleted_at, state.purged_at),
+        {writer: each._replace(expired=None) for writer, each in state.listings.items()},
+        state.edits,
+        [(c.aspects, c.withdrawn_at, c.patched, c.is_whole, _ages(c, claims)) for c in claims],
+        _seniority([own.own for own in state.writers.values()]),
+        [{*unexpired(own.sightings, runs[w].horizon)} for w, own in state.writers.items()],
+        # Naming an entity after its hard delete brings the references to it back.
+        {
+            target
+            for seq in {*purges.values()}
+            for statement in statements_after(state.spans, runs, seq)
+            for target in mentions(statement, bodies)
+            if purges.get(target) == seq
+        },
+    )
+
+
+def _seniority(claims: Sequence[Claim]) -> list[int]:
+    """Return the places of the claims that list the entity, the longest-standing one first."""
+    listing = (place for place, claim in enumerate(claims) if claim.lists)
+    return sorted(listing, key=lambda place: claims[place].listed_since)
+
+
+def _ages(claim: Claim, claims: Sequence[Claim]) -> dict[tuple[Any, ...], int]:
+    """Return when each part last changed, in the aspects where that can decide between writers."""
+    ages = {}
+    for name in claim.aspects:
+        if name == "status" or any(name in other.aspects for other in claims if other is not claim):
+            aspect = REGISTRY.aspect(name)
+            history = [(seq, dict(parts(aspect, body))) for seq, body in claim.history(name)]
+            for path in history[-1][1]:
+                ages[name, *path] = changed_at([(seq, each.get(path)) for seq, each in history])
+    return ages
