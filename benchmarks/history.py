@@ -14,7 +14,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.catalog import Row, ingest, locations
+from benchmarks.catalog import ingest, locations
 from ingest import Record, WorkUnit
 from ingest.catalog.service import Catalog
 from ingest.catalog.store.database import open_database
@@ -37,14 +37,15 @@ Workload = Callable[[Catalog], AbstractContextManager[Write]]
 
 
 @contextmanager
-def pushes(catalog: Catalog, *, changing: bool) -> Iterator[Write]:
+def pushes(catalog: Catalog, *, changing: bool, run_id: str | None = None) -> Iterator[Write]:
     """Push the same tables again and again. Another pipeline has described them too."""
 
     def push(writer: str, text: str) -> str:
         units = [WorkUnit(dataset_urn("hive", f"t{table}")) for table in range(TABLES)]
         for unit in units:
             unit.add(Record("datasetProperties", {"description": text}))
-        return catalog.push([prepare_push(Origin(writer, None, None, "a test"), units)])[0].run_id
+        origin = Origin(writer, run_id, None, "a benchmark")
+        return catalog.push([prepare_push(origin, units)])[0].run_id
 
     push("other", "Described")
     yield lambda number: push("job", f"Revision {number if changing else 0}")
@@ -158,26 +159,20 @@ def growth(
     return writing[1] / writing[0], undoing[1] / undoing[0]
 
 
-def measure(new_location: Callable[[str], str], share: float, only: str) -> Iterator[Row]:
-    for name, (workload, length) in WORKLOADS.items():
-        if only in name:
-            length = round(length * share)
-            ratios = growth(new_location, workload, (1, length))
-            for what, ratio in zip(("A write", "Its rollback"), ratios, strict=True):
-                label = f"{what}, after {length:,} {name}"
-                yield label, f"{ratio:.2f}x", f"{TARGET}x", ratio <= TARGET
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of each history's length")
     parser.add_argument("--only", default="", help="part of a workload's name")
+    parser.add_argument("--database", choices=["SQLite", "PostgreSQL"], default="SQLite")
     arguments = parser.parse_args()
     gc.set_threshold(100_000)  # As the command does.
-    print("| Measure | CPU time, against the first ones | Target | Met |\n|---|---|---|---|")
-    with locations("SQLite") as new_location:
-        for label, ratio, target, met in measure(new_location, arguments.share, arguments.only):
-            print(f"| {label} | {ratio} | {target} | {'yes' if met else '**no**'} |", flush=True)
+    print("| After | A write | Its rollback | Target | Met |\n|---|---|---|---|---|")
+    with locations(arguments.database) as new_location:
+        for name in (name for name in WORKLOADS if arguments.only in name):
+            workload, length = WORKLOADS[name][0], round(WORKLOADS[name][1] * arguments.share)
+            write, undo = growth(new_location, workload, (1, length))
+            met = "yes" if max(write, undo) <= TARGET else "**no**"
+            print(f"| {length:,} {name} | {write:.2f}x | {undo:.2f}x | {TARGET}x | {met} |")
 
 
 if __name__ == "__main__":

@@ -12,9 +12,11 @@ from ingest.catalog.replay.checkpoint import checkpoint_of
 from ingest.catalog.replay.fold import fold
 from ingest.catalog.replay.history import Checkpoint, Past
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement
+from ingest.catalog.service import Catalog
+from ingest.catalog.store.database import open_database
 from ingest.io.times import DAY
 from ingest.model.observation import UNDATED, Observation
-from tests.support.workspace import urn
+from tests.support.workspace import Workspace, urn
 
 # The shorter history fills what a write reads by design, such as a job's last three days.
 LENGTHS = {"hours of an OpenLineage job": (78, 156)}
@@ -46,6 +48,20 @@ def test_the_database_reads_no_more_after_a_longer_history(
     writing, undoing = history.growth(lambda n: str(tmp_path / n), workload, lengths, sqlite_steps)
     assert writing < 1.1
     assert undoing < 1.15
+
+
+def test_a_request_reads_no_more_late_in_a_long_run(tmp_path, monkeypatch, sqlite_steps):
+    monkeypatch.setattr(history, "TABLES", 3)
+    work = Workspace(tmp_path)
+    with (
+        Catalog(open_database(work.catalog, create=True)) as catalog,
+        history.pushes(catalog, changing=True, run_id="endless") as push,
+    ):
+        steps = []
+        for number in range(97):
+            push(number)
+            steps.append(sqlite_steps())
+    assert steps[96] - steps[84] < 1.1 * (steps[24] - steps[12])
 
 
 def test_identical_pushes_share_their_rows_and_each_still_rolls_back(work):

@@ -117,6 +117,15 @@ def test_what_a_sheet_gave_can_be_taken_away(work):
     assert work.urns() == {A}
 
 
+def test_the_first_run_after_an_upgrade_that_changed_nothing_counts(work):
+    for number in range(7):
+        work.replay([described(A, f"text {number}")])
+    make_it_0001(work, "UPDATE live_runs SET lifetime = 1")
+    work.cli("delete", A, "--hard", "--yes")
+    work.replay([tagged(A, "new")])
+    assert {*work.get(A)} == {"globalTags"}
+
+
 def test_a_catalog_that_a_lost_lock_has_wedged_recovers(work):
     work.replay([described(A, "first")])
     work.replay([described(A, "next")])

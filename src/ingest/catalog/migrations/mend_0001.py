@@ -4,7 +4,7 @@ This needs the catalog's own replay, so it runs after the last migration and not
 """
 
 import msgspec
-from sqlalchemy import Connection, exists, func, insert, select, union, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, union, update
 
 from ingest.api.provenance import Provenance
 from ingest.catalog.curate.acts import Act
@@ -13,7 +13,16 @@ from ingest.catalog.store import runs
 from ingest.catalog.store.bodies import canonical
 from ingest.catalog.store.bulk import insert_rows, update_rows
 from ingest.catalog.store.model_store import adopt_model
-from ingest.catalog.store.tables import listing, live_runs, point, run, statement, switch, version
+from ingest.catalog.store.tables import (
+    checkpoint,
+    listing,
+    live_runs,
+    point,
+    run,
+    statement,
+    switch,
+    version,
+)
 
 _SHEET = "csv-enricher"
 
@@ -36,6 +45,9 @@ def mend(connection: Connection) -> None:
         connection.execute(insert(switch).values(target=unrecorded, seq=act.seq, live=False))
     if unrecorded or act.changes:
         act.record("Upgrade from format 0001", sealed=True)
+    else:
+        # They would claim to include the next run, which now gets this place in the replay.
+        connection.execute(delete(checkpoint))
 
 
 def _record_unrecorded_run(connection: Connection) -> int | None:

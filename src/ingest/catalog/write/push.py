@@ -16,7 +16,7 @@ from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store import runs, tables
 from ingest.catalog.store.base import CatalogBusyError
 from ingest.catalog.store.bodies import canonical, save_bodies
-from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.bulk import fetch_for
 from ingest.catalog.store.model_store import model_stamp
 from ingest.catalog.store.past import save_single_run
 from ingest.catalog.store.series import usage_aspects
@@ -28,6 +28,12 @@ from ingest.model.builtin import REGISTRY
 from ingest.model.patch import check_patched
 
 _COUNTS = ("added", "changed", "unchanged", "removed", "series_values")
+_CHANGED_IN_RUN = """
+    SELECT column1 FROM given WHERE (
+        SELECT 1 FROM version CROSS JOIN run
+        WHERE urn = column1 AND version.seq >= ? AND run.seq = version.seq AND id = ? LIMIT 1
+    ) IS NOT NULL
+"""
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -123,9 +129,7 @@ class _Pusher:
         if push.model != model_stamp():
             raise CatalogBusyError("The catalog's model has just been changed.")
         save_bodies(self._connection, push.bodies.items())
-        save_single_run(
-            self._connection, origin.writer, self._seq, push.said.items(), push.points
-        )
+        save_single_run(self._connection, origin.writer, self._seq, push.said.items(), push.points)
         update = Update(
             self._seq,
             origin.writer,
@@ -166,14 +170,9 @@ class _Pusher:
         self, first: Row[Any], push: Push, changes: Sequence[EntityChange], repeated: set[str]
     ) -> Counter[str]:
         """Return what the request adds to its run's counts, in which an entity counts once."""
-        version, run = tables.version.c, tables.run.c
-        in_run = select(version.urn).join(tables.run, run.seq == version.seq)
-        in_run = in_run.where(run.id == first.id, version.seq >= first.seq)
-        counted = {
-            urn
-            for chunk in chunks(change.urn for change in changes if change.urn in repeated)
-            for urn in self._connection.scalars(in_run.where(version.urn.in_(chunk)))
-        }
+        again = ((change.urn,) for change in changes if change.urn in repeated)
+        rows = fetch_for(self._connection, _CHANGED_IN_RUN, again, first.seq, first.id)
+        counted = {urn for (urn,) in rows}
         counts = _counts(push, [change for change in changes if change.urn not in counted])
         counts["unchanged"] -= len(repeated)
         return counts
