@@ -23,7 +23,13 @@ def make_it_0001(work, *changes):
             sql(f"UPDATE statement SET json = replace(json, ',{scope}', '')")
         for change in changes:
             sql(change)
-        sql("DROP INDEX run_by_former_writer")
+        for name in ("by_former_writer", "by_kind", "by_scope", "with_state", "by_newest_event"):
+            sql(f"DROP INDEX run_{name}")
+        sql("DROP INDEX listing_by_oldest")
+        sql("DROP INDEX listing_by_expired")
+        sql("DROP TABLE checkpoint")
+        sql("ALTER TABLE run DROP COLUMN scope")
+        sql("ALTER TABLE listing DROP COLUMN expired")
         sql("ALTER TABLE run DROP COLUMN former_writer")
         sql("ALTER TABLE run DROP COLUMN provenance")
         sql("ALTER TABLE listing DROP COLUMN scope")
@@ -109,6 +115,15 @@ def test_what_a_sheet_gave_can_be_taken_away(work):
     work.run(step("csv-enricher", filename="sheet.csv"), name="sheet")
     assert {*work.get(A)} == {"globalTags"}
     assert work.urns() == {A}
+
+
+def test_the_first_run_after_an_upgrade_that_changed_nothing_counts(work):
+    for number in range(7):
+        work.replay([described(A, f"text {number}")])
+    make_it_0001(work, "UPDATE live_runs SET lifetime = 1")
+    work.cli("delete", A, "--hard", "--yes")
+    work.replay([tagged(A, "new")])
+    assert {*work.get(A)} == {"globalTags"}
 
 
 def test_a_catalog_that_a_lost_lock_has_wedged_recovers(work):

@@ -3,17 +3,16 @@
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, func, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.api.run import INTO
 from ingest.catalog.curate.acts import Act, Done
 from ingest.catalog.replay.statement import Statement
 from ingest.catalog.store import runs, succession
-from ingest.catalog.store.bodies import canonical
-from ingest.catalog.store.bulk import insert_rows
-from ingest.catalog.store.live import SWITCH_KINDS
-from ingest.catalog.store.tables import delivered, listing, point, run, statement
+from ingest.catalog.store.live import SWITCH_KINDS, Timeline
+from ingest.catalog.store.past import close_spans
+from ingest.catalog.store.tables import delivered, listing, run, statement
 from ingest.catalog.write.identity import decode_provenance
 from ingest.catalog.write.scopes import UNKNOWN_SCOPE
 
@@ -22,6 +21,8 @@ _HELD = listing.c.listed | listing.c.noted
 
 
 class System(msgspec.Struct):
+    """Describes one system that a pipeline lists entities from."""
+
     id: str
     name: str | None
     """The server or the file, if the source reads one."""
@@ -29,6 +30,8 @@ class System(msgspec.Struct):
 
 
 class Pipeline(msgspec.Struct):
+    """Describes one pipeline, for `ingest pipeline list`."""
+
     pipeline: str
     status: str
     """`active`, `retired` or `renamed`."""
@@ -42,6 +45,7 @@ class Pipeline(msgspec.Struct):
 
 
 def list_pipelines(connection: Connection) -> list[Pipeline]:
+    """Return all pipelines, in order of name."""
     # Of all writers, since a rename hands scopes on.
     texts = connection.scalars(select(run.c.provenance).distinct())
     known = map(decode_provenance, filter(None, texts))
@@ -58,17 +62,14 @@ def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> 
     # One system under a new name, as when a server has moved, stays one system.
     theirs, ours = _scopes(connection, old), _scopes(connection, new)
     scope = next(iter(ours)) if len(theirs) == len(ours) == 1 and None not in theirs else None
-    urns = _ever_said(connection, old)
-    _say(connection, act, urns, Statement(inherits=old, scope=scope), old)
+    urns = _ever_named(connection, old)
+    close_spans(connection, old, act.seq)
+    act.store(dict.fromkeys(urns, Statement(inherits=old, scope=scope)))
     # What a log has let expire stays expired.
-    former, before = act.timeline[old], act.timeline[new]
-    newest, lifetime = (
-        max(before.newest_event, former.newest_event),
-        before.lifetime or former.lifetime,
-    )
-    act.timeline[new] = before._replace(newest_event=newest, lifetime=lifetime)
-    act.refold(urns if act.timeline[new].horizon == before.horizon else _ever_said(connection, new))
-    log = {"newest_event": former.newest_event, "lifetime": lifetime}
+    timeline = Timeline(connection)
+    newest, lifetime = timeline[old].newest_event, timeline[new].lifetime or timeline[old].lifetime
+    act.apply(urns, live_runs=timeline[new].followed_by(act.seq, False, newest, lifetime))
+    log = {"newest_event": newest, "lifetime": lifetime}
     return act.record(f"Rename of {old} to {new}", None, former_writer=old, **log)
 
 
@@ -77,10 +78,10 @@ def retire_pipeline(connection: Connection, person: str, name: str, system: str 
     _require_active(connection, name)
     act = Act(connection, person, "retire", detailed=_DETAILED, pipeline=name)
     urns = (
-        _ever_said(connection, name) if system is None else _listed_from(connection, name, system)
+        _ever_named(connection, name) if system is None else _listed_from(connection, name, system)
     )
-    _say(connection, act, urns, Statement(retires=True))
-    act.refold(urns)
+    act.store(dict.fromkeys(urns, Statement(retires=True)))
+    act.apply(urns)
     if system is None:
         return act.record(f"Retirement of {name}", state="{}")
     return act.record(f"Retirement of the system {system} of {name}")
@@ -97,20 +98,8 @@ def _listed_from(connection: Connection, writer: str, system: str) -> list[str]:
     return sorted(connection.scalars(select(listing.c.urn).filter_by(writer=writer, scope=scope)))
 
 
-def _say(connection: Connection, act: Act, urns: list[str], said: Statement, *also: str) -> None:
-    """Store the statement for each entity, and end the open spans of its writer and of `also`."""
-    # An open span would count this run as a repeat of the pipeline's last one.
-    for table in (statement, point):
-        still_open = update(table).where(table.c.writer.in_([act.writer, *also]))
-        connection.execute(still_open.filter_by(until=None).values(until=act.seq))
-    text = canonical(said).decode()
-    insert_rows(
-        connection, statement, ((urn, act.writer, act.seq, act.seq + 1, text) for urn in urns)
-    )
-
-
-def _ever_said(connection: Connection, writer: str) -> list[str]:
-    """The entities in any of the writer's runs, even one that a restore has yet to bring back."""
+def _ever_named(connection: Connection, writer: str) -> list[str]:
+    """Return the entities in any of the writer's runs, even in one that is rolled back."""
     return sorted(connection.scalars(select(statement.c.urn).filter_by(writer=writer).distinct()))
 
 
@@ -120,7 +109,7 @@ def _scopes(connection: Connection, writer: str) -> dict[str | None, int]:
 
 
 def _names(connection: Connection) -> list[str]:
-    """All pipelines, with those that write to other sinks and keep only their state here."""
+    """Return all pipelines, with those that write to other sinks and keep only their state here."""
     writers = connection.scalars(select(run.c.writer).union(select(delivered.c.pipeline)))
     names = {writer.partition(INTO)[0] for writer in writers}
     return sorted(name for name in names if not name.startswith(runs.PERSON))

@@ -1,37 +1,56 @@
 """Retention, and really erasing what was hard-deleted: the one step that cannot be undone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, delete, func, select, union, update
+from pyroaring import BitMap
+from sqlalchemy import Column, Connection, delete, func, select, union, update
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.access.activity import forget_views
 from ingest.catalog.curate.acts import Act
-from ingest.catalog.curate.unused import drop_unused, scrub_reports
 from ingest.catalog.index.current import decode_digests
 from ingest.catalog.read.timeline import numbered, versions_of
-from ingest.catalog.replay.compact import compacted
-from ingest.catalog.replay.erase import (
+from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.pruning import (
     after_hard_delete,
+    compacted,
     from_run,
     named_again,
     scrubbed,
     without_references,
 )
-from ingest.catalog.replay.statement import Deletion, LiveRuns, Past, Span, within
+from ingest.catalog.replay.statement import Deletion, LiveRuns, Span, decode_statement, within
 from ingest.catalog.store import runs, tables
-from ingest.catalog.store.bodies import canonical
-from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows
+from ingest.catalog.store.bodies import Bodies, canonical
+from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
-from ingest.catalog.store.past import load_deletions
+from ingest.catalog.store.past import load_deletions, load_pasts
+from ingest.catalog.store.tables import (
+    body,
+    checkpoint,
+    edge,
+    entity,
+    listing,
+    point,
+    run,
+    statement,
+    version,
+)
 from ingest.catalog.write import uploads
-from ingest.catalog.write.refold import REFOLD_CHUNK, with_withheld_references
+from ingest.catalog.write.apply import REFOLD_CHUNK
+from ingest.catalog.write.refold import load_purges, with_hidden_references
+from ingest.io.scratch import scratch_database
+
+_SCHEMA = "CREATE TABLE stored (digest TEXT PRIMARY KEY) WITHOUT ROWID"
 
 
 class Pruned(msgspec.Struct):
+    """Counts what a prune has removed."""
+
     runs: int = 0
     """Those that can no longer be rolled back or restored."""
     versions: int = 0
@@ -42,44 +61,46 @@ class Pruned(msgspec.Struct):
 
 
 def prune(connection: Connection, person: str, history: int | None, series: int | None) -> Pruned:
-    """History from before `history` goes, and time-series values from before `series`."""
+    """Remove the history from before `history`, and time-series values from before `series`."""
     if max(history or 0, series or 0) > runs.now():
         raise ConfigError("A time to prune up to cannot be in the future.")
     return _Pruner(connection, person, history, series).carry_out()
 
 
-class _Then(dict[str, LiveRuns]):
-    """The runs up to the baseline that are live now, and so for good."""
+class _RunsAtBaseline(dict[str, LiveRuns]):
+    """Maps each writer to its live runs up to the baseline, which can no longer change."""
 
     def __init__(self, connection: Connection, baseline: int) -> None:
         super().__init__()
         self._now, self._baseline = Timeline(connection), baseline
 
     def __missing__(self, writer: str) -> LiveRuns:
-        later = (seq for seq in self._now[writer].all if seq > self._baseline)
-        self[writer] = self._now.supposing(writer, dict.fromkeys(later, False))
+        later = self._now[writer].all - BitMap(range(self._baseline + 1))
+        self[writer] = self._now.switched(writer, later, live=False)
         return self[writer]
 
 
 class _Pruner:
+    """Carries out one prune."""
+
     def __init__(
         self, connection: Connection, person: str, history: int | None, series: int | None
     ) -> None:
         self._connection, self._series = connection, series
         self._act = Act(connection, person, "prune")
-        self._bodies = self._act.refolder.bodies
-        self._purges = dict(self._act.refolder.purges)
+        self._bodies = Bodies(connection)
+        self._timeline, self._purges = Timeline(connection), load_purges(connection)
         self._baseline = runs.baseline_of(connection)
         if history is not None and history > self._baseline.time:
             self._baseline = runs.Baseline(runs.seq_at(connection, history), history)
-        self._then = _Then(connection, self._baseline.seq)
-        self._all_runs: dict[str, list[int]] = defaultdict(list)
+        self._then = _RunsAtBaseline(connection, self._baseline.seq)
+        self._all_runs: dict[str, BitMap] = defaultdict(BitMap)
         published = select(tables.run.c.writer, tables.run.c.seq).where(
             tables.run.c.seq.is_not(None)
         )
         real = published.where(tables.run.c.kind.not_in(SWITCH_KINDS)).order_by("seq")
         for writer, seq in connection.execute(real):
-            self._all_runs[writer].append(seq)
+            self._all_runs[writer].add(seq)
         self._still_named: set[str] = set()
         self._result = Pruned()
         self._all_gone = {*self._purges}
@@ -89,17 +110,16 @@ class _Pruner:
         everything = union(
             *(select(t.c.urn) for t in (tables.statement, tables.version, tables.point))
         )
-        rewritten, thinned = {*with_withheld_references(connection)}, list[str]()
+        rewritten, thinned = {*with_hidden_references(connection)}, list[str]()
         for urns in chunks(connection.scalars(everything).all(), REFOLD_CHUNK):
-            pasts = self._act.refolder.load(urns)
-            spared = {
+            pasts = load_pasts(connection, urns)
+            still_named = {
                 urn: self._prune_statements(urn, past, rewritten) for urn, past in pasts.items()
             }
-            self._prune_versions(pasts, spared)
+            self._prune_versions(pasts, still_named)
             thinned += self._prune_points(urns)
         final = self._forget_deletes()
-        self._act.refold(sorted(rewritten))
-        self._act.refolder.count_uses(thinned)
+        self._act.apply(sorted(rewritten), thinned, alters=0)
         self._seal_runs(final)
         result.erased = len(self._all_gone - self._still_named)
         scrub_reports(connection, self._all_gone)
@@ -111,23 +131,21 @@ class _Pruner:
         return result
 
     def _final(self, deletions: Sequence[Deletion]) -> list[Deletion]:
-        return [
-            d for d in deletions if d.kind != "soft" and self._act.timeline[d.writer].has(d.seq)
-        ]
+        return [d for d in deletions if d.kind != "soft" and d.seq in self._timeline[d.writer].all]
 
     def _hard_delete(self, past: Past) -> int:
         return max((d.seq for d in self._final(past.deletions) if d.kind == "hard"), default=0)
 
     def _prune_statements(self, urn: str, past: Past, rewritten: set[str]) -> set[str]:
-        """Returns the hard-deleted entities whose names stay here."""
+        """Erase and compact an entity's statements. Return the hard-deleted ones still named."""
         bodies, purges = self._bodies, self._purges
-        spans, spared = dict(past.spans), set[str]()
+        spans, still_named = dict(past.spans), set[str]()
         if seq := self._hard_delete(past):
             spans = after_hard_delete(past, seq, self._all_runs)
         if purges:
-            spared = named_again(past._replace(spans=spans), purges, self._all_runs, bodies)
-            self._still_named |= spared
-            gone = self._all_gone - spared if spared else self._all_gone
+            still_named = named_again(past._replace(spans=spans), purges, self._all_runs, bodies)
+            self._still_named |= still_named
+            gone = self._all_gone - still_named if still_named else self._all_gone
             spans = {
                 writer: [s._replace(statement=scrubbed(s.statement, gone, bodies)) for s in own]
                 for writer, own in spans.items()
@@ -141,12 +159,11 @@ class _Pruner:
             old, new = _rows(urn, past.spans), _rows(urn, spans)
             delete_rows(self._connection, tables.statement, [row[:3] for row in old - new])
             insert_rows(self._connection, tables.statement, new - old)
-        bodies.release(
-            d for own in spans.values() for span in own for d in span.statement.digests()
-        )
-        return spared
+        bodies.keep(d for own in spans.values() for span in own for d in span.statement.digests())
+        bodies.release()
+        return still_named
 
-    def _prune_versions(self, pasts: dict[str, Past], spared: dict[str, set[str]]) -> None:
+    def _prune_versions(self, pasts: dict[str, Past], still_named: dict[str, set[str]]) -> None:
         version, baseline = tables.version, self._baseline.seq
         rows: dict[str, list[Any]] = defaultdict(list)
         query = select(version).where(version.c.urn.in_(pasts)).order_by(*version.primary_key)
@@ -163,7 +180,7 @@ class _Pruner:
             if len(old) > 1:
                 history = numbered(urn, versions_of(self._connection, urn), self._bodies)
                 numbers[old[-1].seq] = next(v.version for seq, v in history if seq == old[-1].seq)
-            gone = self._all_gone - spared[urn] if spared[urn] else self._all_gone
+            gone = self._all_gone - still_named[urn] if still_named[urn] else self._all_gone
             new = [
                 (*r[:2], self._without(r.aspects, gone), r.removed, numbers[r.seq]) for r in kept
             ]
@@ -176,11 +193,12 @@ class _Pruner:
         if not gone:
             return text
         aspects = without_references(decode_digests(text), gone, self._bodies)
-        self._bodies.release(aspects.values())
+        self._bodies.keep(aspects.values())
+        self._bodies.release()
         return canonical(aspects).decode()
 
     def _prune_points(self, urns: Sequence[str]) -> set[str]:
-        """Returns the entities that have lost values through age."""
+        """Delete these entities' needless points. Return those that lost values through age."""
         point, baseline = tables.point, self._baseline.seq
         cuts = {
             u: self._final(found) for u, found in load_deletions(self._connection, urns).items()
@@ -205,8 +223,10 @@ class _Pruner:
         return aged
 
     def _forget_deletes(self) -> set[int]:
-        """Returns the runs that are now final. A hard delete stays on record only if its entity is
-        back, or if a later run has referred to it."""
+        """Drop the records of deletes that are spent, and return the runs that are now final.
+
+        A hard delete stays on record only if its entity is back, or a later run has referred to it.
+        """
         connection, forgotten, final = self._connection, [], set[int]()
         erased = self._all_gone - self._still_named
         urns = connection.scalars(select(tables.deletion.c.urn).distinct()).all()
@@ -214,14 +234,13 @@ class _Pruner:
             made_final, hard = self._final(deletions), self._hard_delete(Past({}, deletions))
             final.update(cut.seq for cut in made_final)
             for cut in deletions:
-                is_live = self._act.timeline[cut.writer].has(cut.seq)
+                is_live = cut.seq in self._timeline[cut.writer].all
                 is_spent = cut in made_final and (cut.kind == "series" or urn in erased)
                 if is_spent or cut.seq < hard or (cut.seq <= self._baseline.seq and not is_live):
                     forgotten.append((urn, cut.seq))
         delete_rows(connection, tables.deletion, forgotten)
         delete_rows(connection, tables.purge, [(urn,) for urn in erased])
         forget_views(connection, erased)
-        self._act.refolder.purges = {urn: self._purges[urn] for urn in self._still_named}
         return final
 
     def _seal_runs(self, final: set[int]) -> None:
@@ -249,7 +268,63 @@ class _Pruner:
 
 def _rows(urn: str, spans: dict[str, list[Span]]) -> set[tuple[Any, ...]]:
     return {
-        (urn, writer, since, until, canonical(said).decode())
+        (urn, writer, since, until, canonical(each).decode())
         for writer, own in spans.items()
-        for since, until, said in own
+        for since, until, each in own
     }
+
+
+def drop_unused(connection: Connection) -> None:
+    """Delete the checkpoints, and the entities, listings and bodies that nothing uses."""
+    # They may hold what is erased, and the next write of each entity makes another.
+    connection.execute(delete(checkpoint))
+    referred_to = select(edge.c.source).where(edge.c.target == entity.c.id).exists()
+    blank = entity.c.label.is_(None) & (entity.c.uses == 0)
+    connection.execute(delete(entity).where(blank, ~referred_to))
+    is_named = (
+        select(statement.c.urn).filter_by(urn=listing.c.urn, writer=listing.c.writer).exists()
+    )
+    connection.execute(delete(listing).where(~is_named))
+    with closing(scratch_database(_SCHEMA)) as db:
+        stored = ((digest,) for digest in _streamed(connection, body.c.digest))
+        db.executemany("INSERT INTO stored VALUES (?)", stored)
+        db.executemany("DELETE FROM stored WHERE digest = ?", ((d,) for d in _used(connection)))
+        delete_rows(connection, body, db.execute("SELECT digest FROM stored"))
+
+
+def scrub_reports(connection: Connection, erased: set[str]) -> None:
+    """Take the erased entities out of the runs' reports."""
+    rows = []
+    reports = select(run.c.number, run.c.kind, run.c.report).where(run.c.report.is_not(None))
+    for number, kind, text in connection.execute(reports).all() if erased else ():
+        report = msgspec.json.decode(text)
+        left = _without(report, erased)
+        if report.get("urn") in erased:
+            left |= {"urn": None, "summary": f"{kind.capitalize()} of an entity that is erased"}
+        if left != report:
+            rows.append((canonical(left).decode(), number))
+    update_rows(connection, run, "report", rows)
+
+
+def _without(value: Any, erased: set[str]) -> Any:
+    """Return part of a report without the erased URNs, and the problems that start with one."""
+    if isinstance(value, dict):
+        return {key: _without(child, erased) for key, child in value.items()}
+    if not isinstance(value, list):
+        return value
+    others = (
+        v for v in value if not isinstance(v, str) or erased.isdisjoint([v, v.split(": ")[0]])
+    )
+    return [_without(item, erased) for item in others]
+
+
+def _used(connection: Connection) -> Iterator[str]:
+    for text in _streamed(connection, statement.c.json):
+        yield from decode_statement(text).digests()
+    for text in _streamed(connection, version.c.aspects):
+        yield from decode_digests(text).values()
+    yield from _streamed(connection, point.c.digest)
+
+
+def _streamed(connection: Connection, column: Column[str]) -> Iterator[str]:
+    return iter(connection.scalars(select(column).execution_options(yield_per=2000)))

@@ -4,16 +4,25 @@ This needs the catalog's own replay, so it runs after the last migration and not
 """
 
 import msgspec
-from sqlalchemy import Connection, exists, func, insert, select, union, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, union, update
 
 from ingest.api.provenance import Provenance
 from ingest.catalog.curate.acts import Act
 from ingest.catalog.replay.statement import Statement, decode_statement
 from ingest.catalog.store import runs
 from ingest.catalog.store.bodies import canonical
-from ingest.catalog.store.bulk import update_rows
+from ingest.catalog.store.bulk import insert_rows, update_rows
 from ingest.catalog.store.model_store import adopt_model
-from ingest.catalog.store.tables import deletion, live_runs, point, run, statement, switch, version
+from ingest.catalog.store.tables import (
+    checkpoint,
+    listing,
+    live_runs,
+    point,
+    run,
+    statement,
+    switch,
+    version,
+)
 
 _SHEET = "csv-enricher"
 
@@ -31,15 +40,14 @@ def mend(connection: Connection) -> None:
 
     act = Act(connection, "ingest", "upgrade")
     concerned = {*connection.scalars(union(urns, touched))}
-    deleted = concerned & {*connection.scalars(select(deletion.c.urn).filter_by(kind="hard"))}
-    act.refold(sorted(concerned.union(act.refolder.settle_purges(deleted))))
-    act.refolder.count_uses(sorted(connection.scalars(counted)))
+    act.apply(sorted(concerned), sorted(connection.scalars(counted)), alters=0)
     if unrecorded:
         connection.execute(insert(switch).values(target=unrecorded, seq=act.seq, live=False))
     if unrecorded or act.changes:
         act.record("Upgrade from format 0001", sealed=True)
     else:
-        act.refolder.finish()
+        # They would claim to include the next run, which now gets this place in the replay.
+        connection.execute(delete(checkpoint))
 
 
 def _record_unrecorded_run(connection: Connection) -> int | None:
@@ -48,8 +56,8 @@ def _record_unrecorded_run(connection: Connection) -> int | None:
     Its rows are at the next place in the replay, so each later write collided with them.
     """
     seq = runs.next_seq(connection)
-    said = (select(table.c.writer).where(table.c.since == seq) for table in (statement, point))
-    writer = connection.scalar(union(*said).limit(1))
+    found = (select(table.c.writer).where(table.c.since == seq) for table in (statement, point))
+    writer = connection.scalar(union(*found).limit(1))
     if writer is None and not connection.scalar(select(exists().where(version.c.seq == seq))):
         return None
     lost = select(func.max(run.c.number)).filter_by(status="abandoned")
@@ -70,11 +78,14 @@ def _turn_sheets_into_notes(connection: Connection) -> set[str]:
         source = msgspec.json.decode(report or "{}").get("source", writer.partition(":")[0])
         (sheets.add if source == _SHEET else sheets.discard)(writer)
     rows = connection.execute(select(statement).where(statement.c.writer.in_(sheets))).all()
-    said = ((row, decode_statement(row.json)) for row in rows)
+    found = ((row, decode_statement(row.json)) for row in rows)
     notes = (
         (canonical(Statement(notes=s.notes | s.aspects, annotates=True)).decode(), *row[:3])
-        for row, s in said
+        for row, s in found
         if s.aspects and not (s.lists or s.changes)
     )
     update_rows(connection, statement, "json", notes)
+    # A rollback finds in `listing` what a run may have withdrawn, so each needs a row there.
+    unlisted = ((row.writer, row.urn, None, False, False, None, None, None) for row in rows)
+    insert_rows(connection, listing, unlisted, "keep")
     return sheets

@@ -14,12 +14,14 @@ _LINEAGE = "upstreamLineage"
 
 
 class BodyStore(Protocol):
+    """Gives the body for a digest, and the digest for a new body."""
+
     def get(self, digest: str, /) -> Any: ...
     def put(self, body: Any, /) -> str: ...
 
 
 class Remark(NamedTuple):
-    """Something that the run at `seq` should report about an aspect."""
+    """Holds something that the run at `seq` should report about an aspect."""
 
     seq: int
     kind: Literal["kept", "refused"]
@@ -27,7 +29,21 @@ class Remark(NamedTuple):
     reason: str = ""
 
 
+class SavedClaim(NamedTuple):
+    """Holds the attributes of a `Claim` in a checkpoint."""
+
+    past: list[tuple[int, Digests]]
+    patched: list[str]
+    lists: bool
+    listed_since: int
+    scope: str | None
+    is_whole: bool
+    withdrawn_at: int
+
+
 class Claim:
+    """Holds the aspects that one writer gives an entity, and replays statements onto them."""
+
     def __init__(self, bodies: BodyStore) -> None:
         self._bodies = bodies
         self.past: list[tuple[int, Digests]] = []
@@ -41,6 +57,18 @@ class Claim:
         """A run has replaced it, so it owes nothing to what was said before that run."""
         self.withdrawn_at = 0
         self.remarks: list[Remark] = []
+
+    def saved(self, past: list[tuple[int, Digests]]) -> SavedClaim:
+        """Return the claim for a checkpoint, with this much of its past."""
+        listing = self.lists, self.listed_since, self.scope
+        return SavedClaim(past, sorted(self.patched), *listing, self.is_whole, self.withdrawn_at)
+
+    def resume(self, saved: SavedClaim) -> None:
+        """Take the state that `saved` returned."""
+        self.past, self.patched = [*saved.past], {*saved.patched}
+        self.aspects = saved.past[-1][1] if saved.past else {}
+        self.lists, self.listed_since, self.scope = saved.lists, saved.listed_since, saved.scope
+        self.is_whole, self.withdrawn_at = saved.is_whole, saved.withdrawn_at
 
     def replay(
         self, spans: Sequence[Span], runs: LiveRuns, start: int = 0, end: int | None = None
@@ -66,26 +94,32 @@ class Claim:
             self.lists, self.listed_since = former.lists, former.listed_since
             self.scope = scope or former.scope
         own, self.aspects = self.past, former.aspects | self.aspects
-        self.past = [*former.past, *((at, former.aspects | said) for at, said in own)]
+        self.past = [*former.past, *((at, former.aspects | aspects) for at, aspects in own)]
         self.patched |= former.patched
         self.is_whole, self.withdrawn_at = former.is_whole, former.withdrawn_at
 
     def withdraw(self, seq: int) -> None:
+        """Mark the entity as no longer listed, since the run at `seq`."""
         self.lists, self.withdrawn_at = False, seq
 
     def assume(self, aspects: Digests) -> None:
-        """As if said before all runs, so that it yields to any other claim."""
+        """Set the aspects as if they came before all runs, so they yield to any other claim."""
         self.aspects, self.past = aspects, [(0, aspects)]
 
     def history(self, aspect: str) -> History:
+        """Return the bodies that an aspect has had, each with its run."""
         get = self._bodies.get
-        return [(seq, get(said[aspect]) if aspect in said else None) for seq, said in self.past]
+        return [
+            (seq, get(aspects[aspect]) if aspect in aspects else None) for seq, aspects in self.past
+        ]
 
     def parent(self) -> str | None:
+        """Return the URN of the entity's container, if the claim gives one."""
         container = self.aspects.get("container")
         return self._bodies.get(container).get("container") if container else None
 
     def says_removed(self) -> bool:
+        """Return whether the claim's own `status` says removed."""
         status = self.aspects.get("status")
         return status is not None and self._bodies.get(status).get("removed") is True
 
@@ -94,7 +128,7 @@ class Claim:
             self.withdraw(runs.sweeping[sweeps[0]])
 
     def _apply(self, seq: int, statement: Statement) -> bool:
-        """Whether the aspects changed."""
+        """Apply one run's statement, and return whether the aspects changed."""
         if not (statement.aspects or statement.changes or statement.lists):
             return False
         if self.withdrawn_at:
@@ -149,13 +183,13 @@ class Claim:
 
 
 def _consistent(lineage: Any) -> Any:
-    """Kept column edges last only while their tables are still upstream."""
+    """Return the lineage without the column edges whose tables are no longer upstream."""
     tables, edges = {upstream["dataset"] for upstream in lineage["upstreams"]}, []
     for edge in lineage.get("fineGrainedLineages", ()):
         given = edge.get("upstreams", [])
-        standing = [urn for urn in given if _table_of(urn) in tables]
-        if standing or not given:
-            edges.append(edge | {"upstreams": standing} if given else edge)
+        remaining = [urn for urn in given if _table_of(urn) in tables]
+        if remaining or not given:
+            edges.append(edge | {"upstreams": remaining} if given else edge)
     return lineage | {"fineGrainedLineages": edges}
 
 

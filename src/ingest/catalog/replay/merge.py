@@ -1,6 +1,6 @@
 """How several writers' bodies for one aspect become one. Pure."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ingest.model.registry import AspectType, item_key
@@ -10,7 +10,7 @@ History = Sequence[tuple[int, Any]]
 
 
 def changed_at(history: History) -> int:
-    """The run since which the writer has said what it says now."""
+    """Return the run since which the writer has said what it says now."""
     seq, current = history[-1]
     for earlier, value in reversed(history):
         if value != current:
@@ -20,12 +20,12 @@ def changed_at(history: History) -> int:
 
 
 def latest(histories: Sequence[History]) -> Any:
-    """The value that its writer changed most recently."""
+    """Return the value that its writer changed most recently."""
     return max(histories, key=changed_at)[-1][1]
 
 
 def project(histories: Sequence[History], part: Callable[[Any], Any]) -> list[History]:
-    """The history of one part of the values."""
+    """Return the history of one part of the values."""
     return [
         [(seq, None if value is None else part(value)) for seq, value in history]
         for history in histories
@@ -33,7 +33,7 @@ def project(histories: Sequence[History], part: Callable[[Any], Any]) -> list[Hi
 
 
 def merge(aspect: AspectType, histories: Sequence[History], path: str = "") -> Any:
-    """The merged value at `path`. Items come in the order of `histories`."""
+    """Return the merged value at `path`. Items come in the order of `histories`."""
     histories = _current(histories)
     if len(histories) == 1:
         return histories[0][-1][1]
@@ -47,6 +47,23 @@ def merge(aspect: AspectType, histories: Sequence[History], path: str = "") -> A
             if values := _current(project(agreeing, _member(name))):
                 merged[name] = latest(values)
     return merged
+
+
+def parts(
+    aspect: AspectType, value: Any, at: str = "", path: tuple[Any, ...] = ()
+) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Yield every place in a body at which `merge` may compare writers, with its value."""
+    yield path, value
+    if aspect.name == "status" and not path and value is not None:
+        yield ("is removed",), value.get("removed") is True
+    if isinstance(value, dict) and at in aspect.divided_paths:
+        for name, child in value.items():
+            yield from parts(aspect, child, f"{at}.{name}" if at else name, (*path, name))
+    elif isinstance(value, list) and at in aspect.lists:
+        items = {item_key(item, aspect.lists[at]): item for item in value}
+        yield (*path, None), [*items]
+        for key, item in items.items():
+            yield from parts(aspect, item, at, (*path, key))
 
 
 def _is_whole(member: Any) -> bool:

@@ -15,19 +15,22 @@ canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 def digest_of(encoded: bytes) -> str:
+    """Return the digest of a body's canonical JSON."""
     return hashlib.sha256(encoded).hexdigest()[:32]
 
 
 def save_bodies(connection: Connection, bodies: Iterable[Sequence[str]]) -> None:
+    """Store (digest, JSON) pairs, except those that are there already."""
     insert_rows(connection, tables.body, bodies, "keep")
 
 
 def load_texts(connection: Connection, digests: Iterable[str]) -> dict[str, str]:
+    """Return the JSON of these bodies, by digest."""
     return dict(fetch_among(connection, "SELECT digest, json FROM body WHERE digest", {*digests}))
 
 
 class Bodies:
-    """Bodies for one transaction: stored ones, staged ones, and those that merging makes.
+    """Gives the bodies for one transaction: stored ones, staged ones, and those made by merging.
 
     What `get` returns is shared, and must not be changed.
     """
@@ -50,12 +53,16 @@ class Bodies:
         self._fetched = load_texts(self._connection, digests)
 
     def put(self, body: Any) -> str:
+        """Return the digest of a new body, and remember the body until `release`."""
         encoded = canonical(body)
         digest = digest_of(encoded)
         self._made[digest] = encoded.decode()
         return digest
 
-    def release(self, keep: Iterable[str] = ()) -> None:
-        """Store those of the bodies made so far that are in `keep`, and forget the rest."""
-        save_bodies(self._connection, [(d, self._made[d]) for d in {*keep} if d in self._made])
+    def keep(self, digests: Iterable[str]) -> None:
+        """Store those of these bodies that `put` has made."""
+        save_bodies(self._connection, [(d, self._made[d]) for d in {*digests} if d in self._made])
+
+    def release(self) -> None:
+        """Forget the bodies that `put` has made."""
         self._made.clear()

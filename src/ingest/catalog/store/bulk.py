@@ -1,7 +1,7 @@
 """Many rows at once. SQLAlchemy's own handling of each row would cost more than the SQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal, TypeVar
 
 from sqlalchemy import Connection, Table
@@ -13,19 +13,27 @@ _CHUNK = 400
 
 
 def chunks(items: Iterable[_T], size: int = _CHUNK) -> Iterator[list[_T]]:
-    """Lists short enough for one `IN (...)` and for flat memory."""
+    """Yield lists short enough for one `IN (...)` and for flat memory."""
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk
 
 
 def fetch_rows(connection: Connection, query: str, *parameters: object) -> list[Any]:
-    """Plain tuples. Each parameter is a `?` in the query."""
+    """Return a query's rows as plain tuples. Each parameter is a `?` in the query."""
+    try:
+        return list(execute(connection, query, *parameters).fetchall())
+    except connection.dialect.loaded_dbapi.Error as error:
+        raise DBAPIError(query, None, error) from error
+
+
+def execute(connection: Connection, query: str, *parameters: object) -> Any:
+    """Run a statement on the driver itself, and return its cursor."""
     driver: Any = connection.connection.driver_connection
     try:
         if _is_sqlite(connection):
-            return list(driver.execute(query, parameters).fetchall())
-        return list(driver.execute(query.replace("?", "%b"), parameters, binary=True).fetchall())
+            return driver.execute(query, parameters)
+        return driver.execute(query.replace("?", "%b"), parameters, binary=True)
     except connection.dialect.loaded_dbapi.Error as error:
         raise DBAPIError(query, None, error) from error
 
@@ -33,7 +41,7 @@ def fetch_rows(connection: Connection, query: str, *parameters: object) -> list[
 def fetch_among(
     connection: Connection, query: str, keys: Iterable[str] | Iterable[int], *parameters: object
 ) -> list[Any]:
-    """The query ends with the column that is to be among `keys`."""
+    """Return the rows of a query that ends with the column which is to be among `keys`."""
     rows = []
     for chunk in chunks(keys):
         if _is_sqlite(connection):
@@ -45,13 +53,23 @@ def fetch_among(
     return rows
 
 
+def fetch_for(connection: Connection, query: str, given: _Rows, *parameters: object) -> list[Any]:
+    """Run a query that reads `given` as a table of that name, with `column1` and so on."""
+    rows = []
+    for chunk in chunks(given):
+        values = ",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))
+        whole = f"WITH RECURSIVE given AS (VALUES {values}) {query}"
+        rows += fetch_rows(connection, whole, *chain.from_iterable(chunk), *parameters)
+    return rows
+
+
 def insert_rows(
     connection: Connection,
     table: Table,
     rows: _Rows,
     present: Literal["fail", "keep", "replace"] = "fail",
 ) -> None:
-    """Each row has all of the table's columns. `present` is for rows whose key is taken."""
+    """Insert rows that have all of the table's columns. `present` is for keys that are taken."""
     names = table.c.keys()
     key = table.primary_key.columns.keys()
     others = ", ".join(f'"{name}" = excluded."{name}"' for name in names if name not in key)
@@ -64,28 +82,30 @@ def insert_rows(
         source = f"VALUES ({', '.join('?' * len(names))})"
     else:
         source = f"SELECT * FROM {_arrays(connection, table, names)}"
-    _execute(connection, f'INSERT INTO "{table.name}" ({_quoted(names)}) {source} {conflict}', rows)
+    _execute_many(
+        connection, f'INSERT INTO "{table.name}" ({_quoted(names)}) {source} {conflict}', rows
+    )
 
 
 def delete_rows(connection: Connection, table: Table, keys: _Rows) -> None:
-    """By whole primary keys."""
+    """Delete rows by their whole primary keys."""
     key = table.primary_key.columns.keys()
     if _is_sqlite(connection):
         matching = "WHERE " + " AND ".join(f'"{name}" = ?' for name in key)
     else:
         matching = f"USING {_arrays(connection, table, key)} WHERE {_joined(table, key)}"
-    _execute(connection, f'DELETE FROM "{table.name}" {matching}', keys)
+    _execute_many(connection, f'DELETE FROM "{table.name}" {matching}', keys)
 
 
 def update_rows(connection: Connection, table: Table, column: str, rows: _Rows) -> None:
-    """Each row is the column's new value, then a whole primary key."""
+    """Set one column. Each row is its new value, then a whole primary key."""
     key = table.primary_key.columns.keys()
     if _is_sqlite(connection):
         rest = "? WHERE " + " AND ".join(f'"{name}" = ?' for name in key)
     else:
         given = _arrays(connection, table, [column, *key])
         rest = f'given."{column}" FROM {given} WHERE {_joined(table, key)}'
-    _execute(connection, f'UPDATE "{table.name}" SET "{column}" = {rest}', rows)
+    _execute_many(connection, f'UPDATE "{table.name}" SET "{column}" = {rest}', rows)
 
 
 def _is_sqlite(connection: Connection) -> bool:
@@ -105,7 +125,7 @@ def _joined(table: Table, key: Iterable[str]) -> str:
     return " AND ".join(f'"{table.name}"."{name}" = given."{name}"' for name in key)
 
 
-def _execute(connection: Connection, statement: str, rows: _Rows) -> None:
+def _execute_many(connection: Connection, statement: str, rows: _Rows) -> None:
     for chunk in chunks(rows):
         if _is_sqlite(connection):
             connection.exec_driver_sql(statement, [*map(tuple, chunk)])

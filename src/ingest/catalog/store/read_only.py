@@ -8,12 +8,10 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any
 
-from sqlalchemy import Connection, MetaData, NullPool, create_engine, select
+from sqlalchemy import NullPool, create_engine
 
-from ingest.catalog.store.bulk import insert_rows
-from ingest.catalog.store.database import CatalogBusyError, CatalogError, Database, WriterLock
+from ingest.catalog.store.base import CatalogBusyError, CatalogError, Database, WriterLock
 from ingest.catalog.store.sqlite import SqliteDatabase, connect
 
 _SECONDS_TO_SETTLE = 30
@@ -22,7 +20,7 @@ _PARTS = ("", "-wal", "-journal")
 
 
 def is_read_only(path: Path) -> bool:
-    """Whether the file exists, and it, its log or its folder may not be written."""
+    """Return whether the file exists, and it, its log or its folder may not be written."""
     needed = (path, path.parent, Path(f"{path}-wal"), Path(f"{path}-shm"))
     return path.is_file() and not all(map(_may_write, needed))
 
@@ -37,7 +35,7 @@ def _may_write(path: Path) -> bool:
 
 
 class _LockOfOthers:
-    """A lock that can be looked at, but not taken."""
+    """Tells whether a lock is held, and refuses to take it."""
 
     def __init__(self, database: Database, lock: WriterLock) -> None:
         self._database, self._lock = database, lock
@@ -55,7 +53,7 @@ class _LockOfOthers:
             return False
 
 
-class _Unchanging(SqliteDatabase):
+class UnchangingDatabase(SqliteDatabase):
     """Refuses writes, and has a private folder for copies until it is closed."""
 
     is_read_only = True
@@ -77,8 +75,8 @@ class _Unchanging(SqliteDatabase):
         return Path(mkdtemp(dir=self._folder.name), "catalog.db")
 
 
-class ReadOnlyDatabase(_Unchanging):
-    """A SQLite file that is only read.
+class ReadOnlyDatabase(UnchangingDatabase):
+    """Reads a SQLite file without changing it.
 
     SQLite keeps a reader safe from writers through the files `-wal` and `-shm`, which this may not
     create. So while they are missing it reads a private copy, which it renews if the file changes.
@@ -106,7 +104,7 @@ class ReadOnlyDatabase(_Unchanging):
         raise CatalogBusyError(f"The catalog {self.location} keeps changing. Try again.")
 
     def _join_writers(self) -> sqlite3.Connection | None:
-        """A connection to the file itself, if the files that make that safe are there."""
+        """Return a connection to the file itself, if the files that make that safe are there."""
         if not all(Path(f"{self._path}{part}").exists() for part in ("-wal", "-shm")):
             return None
         connection = connect(f"{self._path.as_uri()}?mode=ro&readonly_shm=1", uri=True)
@@ -138,54 +136,10 @@ class ReadOnlyDatabase(_Unchanging):
             self._copied_state = state
 
     def _state(self) -> list[tuple[str, int, int, int]]:
-        """What differs after any write."""
+        """Return what differs after any write."""
         state = []
         for part in _PARTS:
             with suppress(FileNotFoundError):
                 found = Path(f"{self._path}{part}").stat()
                 state.append((part, found.st_ino, found.st_size, found.st_ctime_ns))
         return state
-
-
-class UpgradedCopy(_Unchanging):
-    """A private copy, in the current format, of a catalog that stays in an older one."""
-
-    def __init__(self, source: Database, stored_format: str) -> None:
-        from ingest.catalog import migrations
-
-        super().__init__(self._new_copy())
-        self.location, self._source = source.location, source
-        try:
-            with source._connection() as inp, self._connection() as out:
-                source._begin_reading(inp)
-                if isinstance(source, SqliteDatabase):
-                    _copy_pages(inp, out)
-                    out.exec_driver_sql("BEGIN")
-                else:
-                    out.exec_driver_sql("BEGIN")
-                    migrations.upgrade(out, stored_format)
-                    _copy_rows(inp, out)
-                migrations.upgrade(out)
-                out.commit()
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        super().close()
-        self._source.close()
-
-    def _real_lock(self, writer: str) -> WriterLock:
-        return self._source.lock(writer)
-
-
-def _copy_pages(inp: Connection, out: Connection) -> None:
-    source: Any = inp.connection.driver_connection
-    source.backup(out.connection.driver_connection)
-
-
-def _copy_rows(inp: Connection, out: Connection) -> None:
-    tables = MetaData()
-    tables.reflect(out, only=lambda name, _: name != "ingest_format")
-    for table in tables.tables.values():
-        insert_rows(out, table, inp.execute(select(table).execution_options(yield_per=400)))

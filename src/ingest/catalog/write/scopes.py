@@ -13,9 +13,9 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from ingest.api.provenance import Provenance, system_in
 from ingest.api.run import Run
 from ingest.catalog.replay.statement import decode_statement
-from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.bulk import chunks, fetch_for
 from ingest.catalog.store.runs import now
-from ingest.catalog.store.tables import listing, live_runs, run as runs, statement
+from ingest.catalog.store.tables import listing, live_runs, statement
 from ingest.catalog.write.identity import decode_provenance
 from ingest.catalog.write.stage import Stage
 from ingest.io.times import DAY
@@ -25,6 +25,22 @@ LONG_IDLE = 7 * DAY
 UNKNOWN_SCOPE = "unknown"
 """What commands call the scope of an entity that format 0001 listed."""
 
+# It steps from scope to scope in the index, and so reads two runs of each.
+_RUNS_BY_SCOPE = """
+    , scopes (name, scope) AS (
+        SELECT column1, (SELECT min(scope) FROM run WHERE writer = column1 AND scope IS NOT NULL)
+        FROM given
+        UNION ALL
+        SELECT name, (SELECT min(scope) FROM run WHERE writer = name AND scope > s.scope)
+        FROM scopes s WHERE scope IS NOT NULL
+    )
+    SELECT s.scope, (
+        SELECT seq FROM run WHERE writer = name AND scope = s.scope AND live ORDER BY seq LIMIT 1
+    ), seq, ended_at, provenance FROM scopes s CROSS JOIN run WHERE seq = (
+        SELECT seq FROM run WHERE writer = name AND scope = s.scope AND live
+        ORDER BY seq DESC LIMIT 1
+    )
+"""
 _OTHER_SCOPES = "UPDATE listing SET elsewhere = 1 WHERE coalesce(scope <> ?, listed OR noted)"
 _OVERLAPS = """
     SELECT scope, 2 * count(said.urn) > count(*), max(listed)
@@ -66,7 +82,7 @@ _LEFT_ELSEWHERE = """
 
 
 class ScopeRuns(NamedTuple):
-    """The first and the last of a writer's live runs with one scope."""
+    """Holds the first and the last of a writer's live runs with one scope."""
 
     first: int
     last: int
@@ -75,21 +91,13 @@ class ScopeRuns(NamedTuple):
 
 
 def runs_by_scope(connection: Connection, writer: str) -> dict[str, ScopeRuns]:
-    newest = func.max(runs.c.seq)
-    query = select(runs.c.provenance, func.min(runs.c.seq), newest, func.max(runs.c.ended_at))
-    query = query.filter_by(writer=writer, live=True).where(runs.c.provenance.is_not(None))
-    query = query.group_by(runs.c.provenance).order_by(newest)
-    found: dict[str, ScopeRuns] = {}
-    for text, first, last, ended_at in connection.execute(query):
-        provenance = decode_provenance(text)
-        if earlier := found.get(provenance.scope):
-            first = min(first, earlier.first)
-        found[provenance.scope] = ScopeRuns(first, last, ended_at, provenance)
-    return found
+    """Return the writer's first and last live run under each scope."""
+    rows = fetch_for(connection, _RUNS_BY_SCOPE, [(writer,)])
+    return {row[0]: ScopeRuns(row[1], row[2], row[3], decode_provenance(row[4])) for row in rows}
 
 
 def held_scopes(connection: Connection, writer: str) -> dict[str, Provenance]:
-    """The scopes under which the writer holds entities, each with its last run's provenance."""
+    """Return the scopes under which the writer has entities, each with its last provenance."""
     held = (
         select(listing.c.scope).filter_by(writer=writer).where(listing.c.listed | listing.c.noted)
     )
@@ -99,7 +107,7 @@ def held_scopes(connection: Connection, writer: str) -> dict[str, Provenance]:
 
 
 class Scopes:
-    """Works on the `listing` table of a run's stage."""
+    """Marks, in the `listing` table of a run's stage, what the run does not speak for."""
 
     def __init__(self, connection: Connection, stage: Stage, run: Run) -> None:
         self._connection, self._db, self._run = connection, stage.db, run
@@ -176,11 +184,11 @@ class Scopes:
         return not ours or theirs.last > ours.last or now() - theirs.ended_at <= LONG_IDLE
 
     def _listed_by(self, scopes: set[str]) -> Iterator[str]:
-        """Entities that this run lacks, and that the last run on another of these systems had."""
+        """Yield the entities that this run lacks, and that the last run on another system had."""
         seqs = [self._runs[scope].last for scope in scopes if self._is_another_in_use(scope)]
-        said = select(statement).filter_by(writer=self._run.writer)
+        own = select(statement).filter_by(writer=self._run.writer)
         for chunk in chunks(urn for (urn,) in self._db.execute(_MISSING)) if seqs else ():
-            for row in self._connection.execute(said.where(statement.c.urn.in_(chunk))):
+            for row in self._connection.execute(own.where(statement.c.urn.in_(chunk))):
                 is_in_last_run = any(row.since <= seq < (row.until or seq + 1) for seq in seqs)
                 if is_in_last_run and decode_statement(row.json).lists:
                     yield row.urn
@@ -203,7 +211,7 @@ class Scopes:
         db.execute("CREATE TABLE span (urn TEXT, since INT, last INT)")
         db.execute("CREATE INDEX listing_by_parent ON listing (parent)")
         last = func.coalesce(statement.c.until - 1, 2**31 - 1)
-        # Later runs spare these entities, which is not to name them.
+        # Later runs protect these entities, which is not to name them.
         names = ~statement.c.json.contains('"spared":true')
         spans = select(statement.c.urn, statement.c.since, last).where(names)
         rows = self._connection.execute(spans.filter_by(writer=self._run.writer))
