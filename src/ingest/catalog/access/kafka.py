@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, insert, select
 
+from ingest.api.errors import ConfigError
 from ingest.catalog.store.bulk import insert_rows
 from ingest.catalog.store.tables import avro_schema, consumed
+
+_MAX_SCHEMAS = 1000
 
 
 class Position(NamedTuple):
@@ -33,3 +36,13 @@ def save_positions(
 def load_schema(connection: Connection, id: int) -> str | None:
     """Return the Avro schema that a producer registered under this id."""
     return connection.scalar(select(avro_schema.c.json).filter_by(id=id)) if id < 2**31 else None
+
+
+def register_schema(connection: Connection, text: str, first_id: int) -> int:
+    """Return the id of an Avro schema, storing it under the next one if it is new."""
+    if not (id := connection.scalar(select(avro_schema.c.id).filter_by(json=text))):
+        id = connection.scalar(select(func.max(avro_schema.c.id) + 1)) or first_id
+        if id > _MAX_SCHEMAS:
+            raise ConfigError(f"The registry holds {_MAX_SCHEMAS:,} schemas at most.")
+        connection.execute(insert(avro_schema).values(id=id, json=text))
+    return int(id)

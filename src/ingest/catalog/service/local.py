@@ -232,6 +232,7 @@ class LocalCatalog:
     positions = _reads(kafka.load_positions)
     save_positions = _writes(kafka.save_positions)
     avro_schema = _reads(kafka.load_schema)
+    register_avro_schema = _writes(kafka.register_schema)
 
     # Access. Every request is checked, so the checks are single statements with no transaction.
     has_tokens = _within("glancing", tokens.has_tokens)

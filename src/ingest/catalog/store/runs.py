@@ -157,10 +157,8 @@ def find_run(database: Database, connection: Connection, run_id: str) -> RunReco
     row = connection.execute(select(run).filter_by(id=run_id, continues=False)).first()
     if row is None:
         recent = connection.scalars(select(run.c.id).order_by(run.c.number.desc()).limit(200))
-        raise NotFoundError(
-            f"There is no run {run_id}.{did_you_mean(run_id, recent)} "
-            "`ingest list-runs` shows them."
-        )
+        message = f"There is no run {run_id}.{did_you_mean(run_id, recent)}"
+        raise NotFoundError(f"{message} `ingest list-runs` shows them.", in_portal=message)
     return _record(database, connection, row)
 
 

@@ -1,8 +1,7 @@
 """Consumes a topic in a group. The group shares out partitions, and the catalog keeps offsets."""
 
-import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,13 +10,13 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from ingest.api.errors import IngestError
 from ingest.catalog import CatalogBusyError, LocalCatalog
-from ingest.datahub.avro_schema import PROPOSAL_SCHEMA
 from ingest.datahub.registry import Registry
 from ingest.server.errors import log
 from ingest.server.kafka.applier import Applier, Counts, Message
 from ingest.server.kafka.clients import connected
 from ingest.server.kafka.messages import Decoder
 from ingest.server.kafka.offsets import Offsets, StoppedWaitingError
+from ingest.server.kafka.registry import schema_text
 from ingest.server.settings import Kafka
 
 _BATCH = 1000
@@ -64,11 +63,11 @@ class Member:
             self._offsets = Offsets(consumer, topic, new_consumer, self.stop)
             if until_caught_up and consumer.list_topics(topic, timeout=15).topics[topic].error:
                 raise IngestError(f"There is no topic {topic} at {kafka.bootstrap}.")
-            find = self._own_schema
+            find: Callable[[int], str | None] = partial(schema_text, self._catalog)
             if url := kafka.schema_registry_url:
                 find = stack.enter_context(
                     closing(Registry(url, kafka.schema_registry_config))
-                ).text  # type: ignore[assignment]
+                ).text
             place = f"{consumer.list_topics(timeout=15).cluster_id or ''}/{topic}"
             self._applier = Applier(
                 self._catalog, group, place, Decoder(find), self._send_dead_letters
@@ -112,10 +111,6 @@ class Member:
             else:
                 log.warning("Kafka says: %s", error.str())
         return messages
-
-    def _own_schema(self, id: int) -> str | None:
-        # The server's registry gives its own schema the id 1.
-        return json.dumps(PROPOSAL_SCHEMA) if id == 1 else self._catalog.avro_schema(id)
 
     def _send_dead_letters(self, dead: Sequence[tuple[Message, str]]) -> None:
         topic, _, dead_topic = self._subscription

@@ -1,6 +1,5 @@
 """Renders templates into replies."""
 
-import re
 import secrets
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -112,8 +111,8 @@ def error_page(
             return redirect(address("/sign-in", next=None if wanted == "/" else wanted))
         if route.types.get("form") is EmptyForm:
             return redirect("/sign-in")
-    message = re.sub(r" `ingest [^`]*` shows them\.", "", failure.in_portal)
-    values = {"status": failure.status, "message": message, "was_form": request.method == "POST"}
+    was_form = request.method == "POST"
+    values = {"status": failure.status, "message": failure.in_portal, "was_form": was_form}
     reply = _page(
         settings, getattr(request.state, "caller", None), request.headers, "error", values
     )
