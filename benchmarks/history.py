@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.catalog import ingest, locations
 from ingest import Record, WorkUnit
-from ingest.catalog.service import Catalog
+from ingest.catalog import LocalCatalog
 from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import as_given, catalog_location
 from ingest.catalog.write.push import Origin, prepare_push
@@ -33,11 +33,11 @@ _START = datetime(2020, 1, 1, tzinfo=UTC)
 
 Write = Callable[[int], str]
 """Makes the write with that number, and returns its run id."""
-Workload = Callable[[Catalog], AbstractContextManager[Write]]
+Workload = Callable[[LocalCatalog], AbstractContextManager[Write]]
 
 
 @contextmanager
-def pushes(catalog: Catalog, *, changing: bool, run_id: str | None = None) -> Iterator[Write]:
+def pushes(catalog: LocalCatalog, *, changing: bool, run_id: str | None = None) -> Iterator[Write]:
     """Push the same tables again and again. Another pipeline has described them too."""
 
     def push(writer: str, text: str) -> str:
@@ -45,16 +45,16 @@ def pushes(catalog: Catalog, *, changing: bool, run_id: str | None = None) -> It
         for unit in units:
             unit.add(Record("datasetProperties", {"description": text}))
         origin = Origin(writer, run_id, None, "a benchmark")
-        return catalog.push([prepare_push(origin, units)])[0].run_id
+        return catalog.push([prepare_push(origin, units, catalog.types())])[0].run_id
 
     push("other", "Described")
     yield lambda number: push("job", f"Revision {number if changing else 0}")
 
 
 @contextmanager
-def hourly_job(catalog: Catalog) -> Iterator[Write]:
+def hourly_job(catalog: LocalCatalog) -> Iterator[Write]:
     """Send the two OpenLineage events of a job's run to a server in this process."""
-    server = Server(catalog.database, Settings(), "127.0.0.1", 0, workers=0)
+    server = Server(catalog, Settings(), "127.0.0.1", 0, workers=0)
     ready = threading.Event()
     server.on_ready = ready.set
     (thread := threading.Thread(target=server.run_until_stopped)).start()
@@ -85,7 +85,7 @@ def hourly_job(catalog: Catalog) -> Iterator[Write]:
 
 
 @contextmanager
-def nightly_log(catalog: Catalog) -> Iterator[Write]:
+def nightly_log(catalog: LocalCatalog) -> Iterator[Write]:
     """Read a day's queries: those of every night, and one that never comes again."""
 
     def write(number: int) -> str:
@@ -110,7 +110,7 @@ def nightly_log(catalog: Catalog) -> Iterator[Write]:
 
 
 @contextmanager
-def nightly_run(catalog: Catalog) -> Iterator[Write]:
+def nightly_run(catalog: LocalCatalog) -> Iterator[Write]:
     """List a database in which every table has changed."""
     location = as_given(catalog.database.location)
     yield lambda n: str(ingest(location, "db", count=TABLES, columns=5, revision=n).run_id)
@@ -140,7 +140,7 @@ def growth(
         sides = []
         for length in lengths:
             location = catalog_location(new_location(f"history{uuid.uuid4().hex}"))
-            catalog = stack.enter_context(Catalog(open_database(location, create=True)))
+            catalog = stack.enter_context(LocalCatalog(open_database(location, create=True)))
             write = stack.enter_context(workload(catalog))
             for number in range(length):
                 write(number)

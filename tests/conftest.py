@@ -4,8 +4,6 @@ import tempfile
 
 import pytest
 
-from ingest.model.builtin import REGISTRY
-from ingest.model.registry import Extension
 from tests.support import gms as datahub_standin
 from tests.support.bigquery import bigquery_server, cloud
 from tests.support.served import api, serve
@@ -42,11 +40,6 @@ def own_locks(monkeypatch, tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("temporary"))
     monkeypatch.setenv("TMPDIR", folder)
     monkeypatch.setattr(tempfile, "tempdir", folder)
-
-
-@pytest.fixture(autouse=True)
-def no_declared_types():
-    REGISTRY.extend(Extension())
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, example, given, settings, strategies as st
 from ingest.config.variables import MalformedVariableError, expand
 from ingest.io.json_stream import read_entries
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.nesting import MAX_NESTING, Gauge, is_too_deep
 from ingest.model.patch import apply_patch, pointer
@@ -176,7 +176,7 @@ def test_a_keyed_list_is_patched_like_a_dictionary(steps, cut):
     body = None
     for part in (operations[:cut], operations[cut:]):
         patch = {"arrayPrimaryKeys": {"owners": ["owner", "type"]}, "patch": part}
-        body = apply_patch(REGISTRY.aspect("ownership"), body, patch)
+        body = apply_patch(BUILT_IN_TYPES.aspect("ownership"), body, patch)
     wanted = [{"owner": owner, "type": kind, "n": n} for (owner, kind), n in model.items()]
     assert body.get("owners", []) == wanted
 
@@ -188,7 +188,9 @@ def test_column_lineage_is_patched_like_a_set(steps):
     for adds, *edge in steps:
         (model.add if adds else model.discard)(tuple(edge))
         patch.append(operation({} if adds else None, "fineGrainedLineages", "NONE", *edge))
-    edges = apply_patch(REGISTRY.aspect("upstreamLineage"), None, patch).get("fineGrainedLineages")
+    edges = apply_patch(BUILT_IN_TYPES.aspect("upstreamLineage"), None, patch).get(
+        "fineGrainedLineages"
+    )
     found = [(*e["downstreams"], e["query"], up) for e in edges or () for up in e["upstreams"]]
     assert sorted(found) == sorted(model)
 
@@ -203,7 +205,7 @@ def test_any_patch_is_applied_or_refused_and_changes_no_argument(steps):
     patch = [operation(value, *path) for value, path in steps]
     before = copy.deepcopy((body, patch))
     with suppress(ModelError):
-        apply_patch(REGISTRY.aspect("upstreamLineage"), body, patch)
+        apply_patch(BUILT_IN_TYPES.aspect("upstreamLineage"), body, patch)
     assert (body, patch) == before
 
 
@@ -211,12 +213,12 @@ def test_any_patch_is_applied_or_refused_and_changes_no_argument(steps):
 def test_a_patch_into_malformed_column_lineage_is_refused(junk):
     patch = [operation(junk, "fineGrainedLineages"), operation({}, "fineGrainedLineages", *"tdqu")]
     with pytest.raises(ModelError, match="fineGrainedLineages"):
-        apply_patch(REGISTRY.aspect("upstreamLineage"), None, patch)
+        apply_patch(BUILT_IN_TYPES.aspect("upstreamLineage"), None, patch)
 
 
 def test_an_item_is_found_by_the_key_that_an_earlier_operation_gave_it():
     patch = [operation("b", "tags", "a", "tag"), operation(None, "tags", "b")]
-    assert apply_patch(REGISTRY.aspect("globalTags"), {"tags": [{"tag": "a"}]}, patch) == {
+    assert apply_patch(BUILT_IN_TYPES.aspect("globalTags"), {"tags": [{"tag": "a"}]}, patch) == {
         "tags": []
     }
 

@@ -8,13 +8,14 @@ from pyroaring import BitMap
 from sqlalchemy import Pool, event
 
 from benchmarks import history
+from ingest.catalog import LocalCatalog
 from ingest.catalog.replay.checkpoint import checkpoint_of
 from ingest.catalog.replay.fold import fold
 from ingest.catalog.replay.history import Checkpoint, Past
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement
-from ingest.catalog.service import Catalog
 from ingest.catalog.store.database import open_database
 from ingest.io.times import DAY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.observation import UNDATED, Observation
 from tests.support.workspace import Workspace, urn
 
@@ -54,7 +55,7 @@ def test_a_request_reads_no_more_late_in_a_long_run(tmp_path, monkeypatch, sqlit
     monkeypatch.setattr(history, "TABLES", 3)
     work = Workspace(tmp_path)
     with (
-        Catalog(open_database(work.catalog, create=True)) as catalog,
+        LocalCatalog(open_database(work.catalog, create=True)) as catalog,
         history.pushes(catalog, changing=True, run_id="endless") as push,
     ):
         steps = []
@@ -92,6 +93,8 @@ def test_the_first_of_many_runs_rolls_back_and_few_checkpoints_are_kept(work, mo
 
 
 class Bodies(dict):
+    types = BUILT_IN_TYPES
+
     def put(self, body):
         self[digest := encode(body, order="sorted").decode()] = body
         return digest

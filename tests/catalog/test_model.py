@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from tests.support.shop import TIME, described
-from tests.support.workspace import PROJECT, entry, messages, urn
+from tests.support.workspace import PROJECT, Workspace, entry, messages, urn
 
 GUIDE = (PROJECT / "docs/entity-types.md").read_text()
 FILES = dict(re.findall(r"```\w+ title=(\S+)\n(.*?)```", GUIDE, re.DOTALL))
@@ -28,6 +28,17 @@ def test_the_walk_through_in_the_docs(work):
         output = work.cli(*shlex.split(command)).output
         assert not [line for line in shown if line not in output], output
     assert len(steps) == 10
+
+
+def test_reading_another_catalog_leaves_this_ones_types_alone(work):
+    declare(work, FILES["service.yml"])
+    work.replay([info()])
+    plain = Workspace(work.folder, work.folder / "plain.db")
+    plain.replay([described(urn("a"))])
+    with work.open() as catalog, catalog.snapshot() as state, plain.open() as other:
+        assert "serviceInfo" not in other.types().aspects
+        assert "serviceInfo" in state.types().aspects
+        assert state.search("", {"tier": ["gold"]}).total == 1
 
 
 def test_bodies_are_validated_and_writers_lists_unite(work):

@@ -14,7 +14,9 @@ from sqlalchemy import func, select
 
 from ingest import Config, IngestError, Record, Source, Transformer, WorkUnit
 from ingest.api.config import StatefulIngestion
+from ingest.api.context import Context
 from ingest.api.errors import NotFoundError
+from ingest.api.run import Run
 from ingest.catalog.curate.delete import DeleteRequest
 from ingest.catalog.curate.edit import EditRequest
 from ingest.catalog.read.entities import export_records, get_entity
@@ -25,7 +27,7 @@ from ingest.catalog.write import apply, publish, undo
 from ingest.catalog.write.push import Origin, prepare_push
 from ingest.io.times import DAY
 from ingest.model.observation import Observation
-from ingest.pipeline.boundary import thaw
+from ingest.pipeline.boundary import decode_unit
 from ingest.pipeline.recipe import Recipe, Step
 from ingest.pipeline.report import Report
 from ingest.pipeline.runner import Runner
@@ -203,9 +205,12 @@ class World:
             if self.rng.random() < 0.4:
                 entities = copy.deepcopy(self.pushed.get(writer, entities))
             self.pushed[writer] = copy.deepcopy(entities)
-            units = [thaw(n, [encode(unit_of(n, said))], None) for n, said in entities.items()]
+            ctx = Context(Run("", writer))
+            units = [
+                decode_unit(n, [encode(unit_of(n, said))], ctx) for n, said in entities.items()
+            ]
             origin = Origin(writer, f"push-{number}", None, "a test")
-            self.catalog.push([prepare_push(origin, units)])
+            self.catalog.push([prepare_push(origin, units, ctx.types)])
             self.runs.append(
                 naive.Published(origin.run_id, writer, False, False, entities, set(), None)
             )

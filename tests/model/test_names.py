@@ -1,7 +1,7 @@
 import pytest
 
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.naming import Namer, platform_named
 from ingest.model.urn import dataset_urn, escape, field_urn, guid, split_urn
@@ -48,7 +48,7 @@ def test_a_key_splits_on_its_own_commas_only():
 )
 def test_a_malformed_urn_is_refused(text):
     with pytest.raises(ModelError):
-        REGISTRY.check_urn(text)
+        BUILT_IN_TYPES.check_urn(text)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.patch import apply_patch, completed
 
 SOURCE = "attribution\u241fsource"
@@ -100,7 +100,7 @@ def envelope(keys, *operations):
 )
 def test_a_patch_addresses_lists_by_key(aspect, before, patch, after):
     untouched = copy.deepcopy((before, patch))
-    assert apply_patch(REGISTRY.aspect(aspect), before, patch) == after
+    assert apply_patch(BUILT_IN_TYPES.aspect(aspect), before, patch) == after
     assert (before, patch) == untouched
 
 
@@ -117,11 +117,11 @@ def test_a_patch_addresses_lists_by_key(aspect, before, patch, after):
 )
 def test_a_patch_that_cannot_be_understood_is_refused(patch):
     with pytest.raises(ModelError):
-        apply_patch(REGISTRY.aspect("unmodelled"), None, patch)
+        apply_patch(BUILT_IN_TYPES.aspect("unmodelled"), None, patch)
 
 
 def test_a_body_made_of_patches_gets_its_required_fields():
-    aspect, term = REGISTRY.aspect("editableSchemaMetadata"), {"urn": "urn:li:glossaryTerm:t"}
+    aspect, term = BUILT_IN_TYPES.aspect("editableSchemaMetadata"), {"urn": "urn:li:glossaryTerm:t"}
     patch = [add("/editableSchemaFieldInfo/zip/glossaryTerms/terms/urn:li:glossaryTerm:t", term)]
     body = completed(aspect, apply_patch(aspect, None, patch))
     assert body["editableSchemaFieldInfo"][0]["glossaryTerms"]["auditStamp"]["time"] == 0

@@ -22,7 +22,7 @@ from ingest.pipeline.lookup import BUILT_IN, find_plugin
 from ingest.pipeline.recipe import Top
 from ingest.pipeline.reference import options_in, options_of
 from ingest.pipeline.report import Report
-from ingest.server.graphql.schema import current_schema
+from ingest.server.graphql.schema import schema_for
 from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
 
@@ -136,7 +136,7 @@ def _routes():
 
 
 def _graphql():
-    for name, kind in current_schema().type_map.items():
+    for name, kind in schema_for(ingest.BUILT_IN_TYPES).type_map.items():
         if isinstance(kind, GraphQLObjectType) and not name.startswith("__"):
             yield from _parts(f"graphql {name}", ((field, False) for field in kind.fields))
             for field in (field for field in kind.fields if kind.fields[field].args):

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.patch import apply_patch
 from tests.support.workspace import step
 
@@ -97,8 +97,8 @@ class Gms:
                 said, name = self.aspects[proposal["entityUrn"]], proposal["aspectName"]
                 value = json.loads(proposal["aspect"]["value"])
                 if proposal["changeType"] == "PATCH":
-                    value = apply_patch(REGISTRY.aspect(name), said.get(name), value)
-                if not REGISTRY.is_series(name, value):
+                    value = apply_patch(BUILT_IN_TYPES.aspect(name), said.get(name), value)
+                if not BUILT_IN_TYPES.is_series(name, value):
                     said[name] = value
                 self.applied.append(proposal)
         return 200, {"value": "success"}

@@ -9,7 +9,7 @@ from ingest.api.findings import Findings, Part
 from ingest.api.run import Run
 from ingest.api.views import CatalogView, KnownDataset, Listed, PipelinePast
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.registry import Registry
 from ingest.model.urn import is_urn, types_like
 
@@ -106,7 +106,7 @@ class Context:
 
     def label_urn(self, text: str, entity_type: str) -> str:
         """Return a URN as it is, and for a name the URN that `find_label` gives, or a new one."""
-        literal = REGISTRY.reference(text, *types_like(entity_type))
+        literal = BUILT_IN_TYPES.reference(text, *types_like(entity_type))
         return literal if is_urn(text) else self.find_label(text, entity_type) or literal
 
     def listed_earlier(self) -> Iterator[Listed]:
@@ -207,7 +207,10 @@ class Context:
         # dry run must work without the server.
         if entity_type != "domain" or self._run.target != "datahub" or self._run.dry_run:
             return None
-        if self._datahub.aspect(REGISTRY.reference(name, "domain"), "domainProperties") is None:
+        if (
+            self._datahub.aspect(BUILT_IN_TYPES.reference(name, "domain"), "domainProperties")
+            is None
+        ):
             try:
                 return self._datahub.find(name, "domain")
             except (NotFoundError, ConfigError):

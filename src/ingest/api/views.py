@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ingest.api.errors import NotFoundError
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.registry import Registry
 
 Listed = tuple[str, str | None]
@@ -41,8 +41,11 @@ class Wanted(NamedTuple):
 class CatalogView:
     """Reads a catalog or a DataHub server. This base class is the view of an empty one."""
 
-    types: Registry = REGISTRY
+    types: Registry = BUILT_IN_TYPES
     """The entity types and aspects that it knows."""
+
+    def __init__(self, types: Registry = BUILT_IN_TYPES) -> None:
+        self.types = types
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
         """Return the dataset with this URN, or else the only one that differs just by case."""

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.observation import Observation
 from ingest.model.patch import pointer
 from ingest.model.record import Record, deletes_entity
@@ -80,7 +80,7 @@ class WorkUnit(_Positional, kw_only=True):
 
     def add(self, record: Record) -> None:
         """Take in a record as if it came after everything already here."""
-        self._add(record, REGISTRY)
+        self._add(record, BUILT_IN_TYPES)
 
     def _add(self, record: Record, types: Registry) -> None:
         name = record.aspect
@@ -131,7 +131,7 @@ class WorkUnit(_Positional, kw_only=True):
         name, field, key = _LABEL_LISTS[entity_type]
         items: list[Any] = []
         for text in texts:
-            urn = REGISTRY.reference(text, *types_like(entity_type))
+            urn = BUILT_IN_TYPES.reference(text, *types_like(entity_type))
             if is_urn(text):
                 self._named.pop(urn, None)
             elif all(_urn_in(i, key) != urn for i in values_at(self.aspects.get(name), field)):
@@ -148,7 +148,7 @@ class WorkUnit(_Positional, kw_only=True):
                 return item
             return item | {key: new} if key else new
 
-        keys = REGISTRY.aspect(name).lists[field]
+        keys = BUILT_IN_TYPES.aspect(name).lists[field]
         for holder in (self.aspects, *values_at(self.aspects, "schemaMetadata.fields")):
             if items := values_at(holder.get(name), field):
                 distinct = {item_key(item, keys): item for item in map(replaced, items)}
@@ -169,7 +169,7 @@ class WorkUnit(_Positional, kw_only=True):
     def _add_items(self, name: str, field: str, items: list[Any]) -> None:
         if not items or self.is_deleted:
             return
-        aspect = REGISTRY.aspect(name)
+        aspect = BUILT_IN_TYPES.aspect(name)
         keys = aspect.lists[field]
         if self.changes and self._has_changes_to(name):
             # A whole body would override the changes, or be overridden by them.
@@ -198,6 +198,6 @@ def _urn_in(item: Any, key: str | None) -> Any:
 
 def _addition(aspect: str, field: str, item: Any) -> Json:
     """Return the patch operation that adds an item to a list."""
-    keys = REGISTRY.aspect(aspect).lists[field]
+    keys = BUILT_IN_TYPES.aspect(aspect).lists[field]
     steps = [item[key] for key in keys if key in item] if keys else [item]
     return {"op": "add", "path": pointer(field, *steps), "value": item}

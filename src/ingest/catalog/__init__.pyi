@@ -98,11 +98,11 @@ from .write.undo import Switch as Switch
 from .write.upload_format import (
     PATH as PATH,
     PROTOCOL as PROTOCOL,
+    ClientReport as ClientReport,
     Closed as Closed,
     Closing as Closing,
     FailedLoad as FailedLoad,
     Opened as Opened,
     Opening as Opening,
-    Told as Told,
     WarningDigests as WarningDigests,
 )

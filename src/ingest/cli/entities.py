@@ -7,7 +7,6 @@ from ingest.catalog import Card, Results
 from ingest.cli import options
 from ingest.cli.opening import datahub_server, moment, open_catalog, say_which
 from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
-from ingest.model.builtin import REGISTRY
 
 _FACET_VALUES = 5
 
@@ -35,10 +34,11 @@ def get_command(name: str, wanted: tuple[str, ...], as_of: str | None) -> None:
         return
     with open_catalog() as catalog:
         found, aspects, series = catalog.get(name, moment(as_of, "--as-of"))
-    everything = aspects | series
+        everything = aspects | series
+        known = catalog.model().registry().aspects if {*wanted} - {*everything} else {}
     for aspect in wanted:
-        if aspect not in everything and aspect not in REGISTRY.aspects:
-            hint = did_you_mean(aspect, [*everything, *REGISTRY.aspects])
+        if aspect not in everything and aspect not in known:
+            hint = did_you_mean(aspect, [*everything, *known])
             raise IngestError(f"{found} has no aspect `{aspect}`.{hint}")
     print_json({a: everything[a] for a in wanted if a in everything} if wanted else aspects)
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from ingest.api.config import OneOrMany
 from ingest.api.errors import did_you_mean
 from ingest.model.aspects import OwnerType
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.typed_text import as_seen
 from ingest.model.urn import is_urn, types_like
 
@@ -26,7 +26,7 @@ def reference(text: str, *entity_types: str) -> str:
         raise ValueError(f"{text!r} is half a URN; write urn:li:{text}")
     if re.fullmatch(r"\$[A-Z_][A-Z0-9_]*", text):
         raise ValueError(f"the variable {text[1:]} is not set")
-    return REGISTRY.reference(text, *entity_types)
+    return BUILT_IN_TYPES.reference(text, *entity_types)
 
 
 def checked_name(text: str, entity_type: str) -> str:
@@ -42,7 +42,7 @@ def _name(entity_type: str) -> AfterValidator:
 def ownership_type(text: str) -> str:
     """Check an ownership type that a person typed, and return it as aspects spell it."""
     if text.lower().startswith("urn:"):
-        return REGISTRY.reference(text, "ownershipType")
+        return BUILT_IN_TYPES.reference(text, "ownershipType")
     known = get_args(OwnerType)
     name = re.sub("[ -]", "_", text.strip().upper())
     if name not in known:

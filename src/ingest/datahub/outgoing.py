@@ -10,7 +10,6 @@ from ingest.api.context import Context
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.merge import merge
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
 from ingest.model.patch import pointer
 from ingest.model.record import Record
 from ingest.model.registry import values_at
@@ -88,7 +87,7 @@ class Outgoing:
             body = body | {part: earlier[part] for part in kept if part in earlier}
             if name in run.additive or (unit.annotates and name in unit._invented):
                 others = _from_others(name, earlier, run.additive.get(name))
-                body = merge(REGISTRY.aspect(name), [[(0, others)], [(1, body)]])
+                body = merge(self._ctx.types.aspect(name), [[(0, others)], [(1, body)]])
             if name == _PROPERTIES and name in unit._invented:
                 body = earlier | body
         return record if body is record.body else Record(name, body, "UPSERT", record.envelope)
@@ -97,7 +96,9 @@ class Outgoing:
         """DataHub shows a tag or a term only if it exists as an entity. A replay adds nothing."""
         run = self._run
         for name in _LABELLED if run.lists or run.has_transformers or unit.annotates else ():
-            relationships = REGISTRY.aspect(name).relationships if name in unit.aspects else {}
+            relationships = (
+                self._ctx.types.aspect(name).relationships if name in unit.aspects else {}
+            )
             paths = (path for path, kind in relationships.items() if kind.name in _LABELS)
             for urn in (urn for path in paths for urn in values_at(unit.aspects[name], path)):
                 if urn not in self._labels and self._has_room(urn):

@@ -11,7 +11,7 @@ import msgspec
 from ingest.api.errors import ConfigError, IngestError
 from ingest.datahub.client import Client, ServerError
 from ingest.model import Json, ModelError
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.registry import values_at
 
 _PAGE = 100
@@ -64,7 +64,7 @@ class DataHubServer:
     def get(self, urn: str, wanted: tuple[str, ...]) -> Json:
         """Return the entity's `wanted` aspects, or else all but its key."""
         try:
-            entity_type = REGISTRY.check_urn(urn)
+            entity_type = BUILT_IN_TYPES.check_urn(urn)
         except ModelError as error:
             raise ConfigError(f"{error}. A DataHub server takes no plain names.") from None
         with self._reading_replies():
@@ -73,7 +73,7 @@ class DataHubServer:
             keys = [name for name in aspects if name.lower() == f"{entity_type}Key".lower()]
             if len(aspects) == len(keys) and not (keys and self._client.aspect(urn, keys[0])):
                 raise IngestError(f"{urn} is not on the server.")
-            for name in (name for name in wanted if REGISTRY.is_series(name, None)):
+            for name in (name for name in wanted if BUILT_IN_TYPES.is_series(name, None)):
                 query = {"urn": urn, "entity": entity_type, "aspect": name, "latestValue": True}
                 found = self._client.action("aspects", "getTimeseriesAspectValues", query)
                 for text in values_at(found, "values.aspect.value")[:1]:

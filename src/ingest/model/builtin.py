@@ -357,7 +357,8 @@ _ASPECTS = [
     ),
 ]
 
-REGISTRY = Registry(_ENTITIES, _ASPECTS)
+BUILT_IN_TYPES = Registry(_ENTITIES, _ASPECTS)
+"""The entity types and aspects that ship with ingest. `ctx.types` adds a catalog's own."""
 
 # Any type may have any built-in aspect, but these and those named after a type have usual homes.
 _HOMES = {
@@ -380,7 +381,7 @@ _COMMON = (
 )
 
 
-def aspects_of(entity: EntityType) -> list[AspectType]:
+def aspects_of(entity: EntityType, types: Registry) -> list[AspectType]:
     """Return the aspects that an entity of this type usually has."""
 
     def is_usual(aspect: AspectType) -> bool:
@@ -389,13 +390,9 @@ def aspects_of(entity: EntityType) -> list[AspectType]:
         if homes := aspect.entities or _HOMES.get(aspect.name):
             return entity.name in homes
         named_after = aspect.name.removeprefix("editable").lower().startswith(entity.name.lower())
-        return named_after and entity.name in REGISTRY.built_in_entities
+        return named_after and entity.name in BUILT_IN_TYPES.entities
 
-    return [*filter(is_usual, REGISTRY.aspects.values())]
-
-
-BUILT_IN_TYPES = REGISTRY
-"""The entity types and aspects that ship with ingest. `ctx.types` adds a catalog's own."""
+    return [*filter(is_usual, types.aspects.values())]
 
 
 def to_urn(text: str, *entity_types: str) -> str:
@@ -403,4 +400,4 @@ def to_urn(text: str, *entity_types: str) -> str:
 
     Raises `ValueError` for a URN that is malformed or of another type.
     """
-    return REGISTRY.reference(text, *entity_types)
+    return BUILT_IN_TYPES.reference(text, *entity_types)

@@ -2,17 +2,19 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from itertools import starmap
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from ingest.model.aspects import Described
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.registry import (
     SERIES_KEY,
     AspectType,
     Direction,
     EntityType,
-    Extension,
+    Registry,
     Relationship,
 )
 
@@ -59,15 +61,17 @@ class Model(msgspec.Struct):
     entities: dict[str, EntitySpec] = {}
     aspects: dict[str, AspectSpec] = {}
 
-    def extension(self) -> Extension:
+    def registry(self) -> Registry:
+        """Return the built-in types together with these."""
         if not self.entities and not self.aspects:
-            return Extension()
-        return Extension(
-            tuple(entity_type(*item) for item in self.entities.items()),
-            (
-                *(aspect_type(*item) for item in self.aspects.items()),
+            return BUILT_IN_TYPES
+        return Registry(
+            [*BUILT_IN_TYPES.entities.values(), *starmap(entity_type, self.entities.items())],
+            [
+                *BUILT_IN_TYPES.aspects.values(),
+                *starmap(aspect_type, self.aspects.items()),
                 *map(editable_aspect, self.entities),
-            ),
+            ],
             hashlib.sha256(msgspec.json.encode(self)).hexdigest(),
         )
 

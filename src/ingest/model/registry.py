@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 
@@ -108,15 +108,6 @@ class EntityType:
     """The aspect that takes a description which a person gives."""
 
 
-class Extension(NamedTuple):
-    """What one catalog adds to the built-in types."""
-
-    entities: tuple[EntityType, ...] = ()
-    aspects: tuple[AspectType, ...] = ()
-    stamp: str = ""
-    """The same for the same declarations, in any process."""
-
-
 SERIES_KEY = ("eventGranularity", "partitionSpec", "messageId")
 
 
@@ -141,25 +132,21 @@ def item_key(item: Any, fields: tuple[str, ...]) -> bytes:
 
 
 class Registry:
-    """Entity types and aspects by name. Names that it lacks get defaults that change nothing."""
+    """Describes entity types and aspects by name. It never changes, and each catalog has its own.
 
-    def __init__(self, entities: Iterable[EntityType], aspects: Iterable[AspectType]) -> None:
-        self.entities = self.built_in_entities = {entity.name: entity for entity in entities}
-        self.aspects = self.built_in_aspects = {aspect.name: aspect for aspect in aspects}
-        self.extension = Extension()
+    Names that it lacks get defaults that change nothing.
+    """
+
+    def __init__(
+        self, entities: Iterable[EntityType], aspects: Iterable[AspectType], stamp: str = ""
+    ) -> None:
+        self.entities = {entity.name: entity for entity in entities}
+        self.aspects = {aspect.name: aspect for aspect in aspects}
+        self.stamp = stamp
+        """The same for the same declarations, in any process."""
         # The same owners, tags and upstreams recur all through a run.
         self.check_urn = lru_cache(maxsize=4096)(self._check_urn)
         self.reference = lru_cache(maxsize=1024)(self._reference)
-
-    def extend(self, extension: Extension) -> None:
-        """In place of any earlier extension, as a process works on one catalog at a time."""
-        if extension.stamp == self.extension.stamp:
-            return
-        self.entities = self.built_in_entities | {e.name: e for e in extension.entities}
-        self.aspects = self.built_in_aspects | {a.name: a for a in extension.aspects}
-        self.extension = extension
-        self.check_urn.cache_clear()
-        self.reference.cache_clear()
 
     def entity(self, name: str) -> EntityType:
         return self.entities.get(name) or EntityType(name)

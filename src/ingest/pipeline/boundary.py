@@ -11,7 +11,6 @@ from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.merge import merge
 from ingest.lineage.secrets.aspects import mask_unit
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.nesting import TOO_DEEP, check_nesting, is_too_deep
 from ingest.model.observation import Observation
 from ingest.model.record import Record
@@ -125,9 +124,7 @@ def _check_tally(tally: Tally, types: Registry) -> None:
     types.check_aspect(tally.aspect, tally.header)
 
 
-def check_record(
-    record: Record, entity_type: str, respell: bool, types: Registry = REGISTRY
-) -> None:
+def check_record(record: Record, entity_type: str, respell: bool, types: Registry) -> None:
     """Raise `ModelError` unless the record is valid. With `respell`, first mend its spelling."""
     if record.change == "DELETE":
         return

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.merge import History, merge
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.observation import united
 from ingest.model.record import Record
 from ingest.model.usage import usage_of
@@ -20,7 +20,7 @@ def spell_out(unit: WorkUnit) -> None:
         if observation.body:
             seen[observation.aspect].append(observation.body)
     for name, bodies in seen.items():
-        aspect = REGISTRY.aspect(name)
+        aspect = BUILT_IN_TYPES.aspect(name)
         histories: list[History] = [[(0, united(aspect, bodies))], [(1, unit.aspects.get(name))]]
         unit.aspects[name] = merge(aspect, histories)
     unit.series = [*unit.series, *(Record(t.aspect, usage_of([t])) for t in unit._tallies)]

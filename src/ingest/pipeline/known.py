@@ -38,7 +38,7 @@ class LocalView(CatalogView):
         from ingest.catalog.read.view import DatabaseView
         from ingest.catalog.store.database import open_database
 
-        return DatabaseView(self._resources.enter_context(open_database(location)))
+        return DatabaseView(self._resources.enter_context(open_database(location)), self.types)
 
 
 class DataHubView(CatalogView):

@@ -16,7 +16,7 @@ from ingest.catalog.store.listed import delivered_after
 from ingest.catalog.store.location import local_catalog
 from ingest.catalog.write.stale import FILTERED_BUT_KEPT, find_absent, refuse_suspicious_drop
 from ingest.io.scratch import scratch_database
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 
 _SCHEMA = """
 CREATE TABLE held (unit BLOB);
@@ -93,7 +93,7 @@ class Sweep:
             delivered.replace_listing(connection, self._place, run.writer, listing)
 
     def _hold(self, unit: WorkUnit) -> None:
-        entity = REGISTRY.entity(unit.entity_type)
+        entity = BUILT_IN_TYPES.entity(unit.entity_type)
         if unit.is_deleted:
             self._forgotten.add(unit.urn)
         elif not unit.annotates and (unit.aspects or unit.changes):

@@ -9,8 +9,8 @@ from ingest.api.work_unit import WorkUnit
 from ingest.catalog import Origin, Push, prepare_push
 from ingest.lineage.secrets.aspects import mask_unit
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.record import Record
+from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
 from ingest.model.wire import may_need_respelling
 from ingest.pipeline.boundary import check_record
@@ -29,20 +29,21 @@ def refuse_secret(urn: str) -> None:
 class PushBuilder:
     """Checks records and groups them into pushes, keeping the order of each entity's."""
 
-    def __init__(self) -> None:
+    def __init__(self, types: Registry) -> None:
+        self._types = types
         self._runs: dict[Origin, dict[str, WorkUnit]] = {}
         self._earlier: list[tuple[Origin, dict[str, WorkUnit]]] = []
 
     def add(self, origin: Origin, urn: str, records: Iterable[Record]) -> None:
         """Take all of one entity's records, or raise and take none."""
-        entity_type, records = REGISTRY.check_urn(urn), [*records]
+        entity_type, records = self._types.check_urn(urn), [*records]
         refuse_secret(urn)
         for record in records:
             try:
                 if record.aspect is not None and not _ASPECT_NAME.fullmatch(record.aspect):
                     raise ModelError("that is not the name of an aspect")
                 respell = may_need_respelling(msgspec.json.encode(record.body))
-                check_record(record, entity_type, respell)
+                check_record(record, entity_type, respell, self._types)
             except ModelError as error:
                 raise ModelError(f"{urn}: {str(record.aspect)[:200]}: {error}") from None
         # What two runs say of one entity has to stay in order.
@@ -51,7 +52,7 @@ class PushBuilder:
             self._runs = {}
         for record in records:
             units = self._runs.setdefault(origin, {})
-            (units.get(urn) or units.setdefault(urn, WorkUnit(urn))).add(record)
+            (units.get(urn) or units.setdefault(urn, WorkUnit(urn)))._add(record, self._types)
 
     def pushes(self) -> list[Push]:
         """Return the pushes, with secrets and sensitive values masked."""
@@ -60,4 +61,4 @@ class PushBuilder:
         for unit in (unit for _, units in gathered for unit in units.values()):
             mask_unit(unit)
             guard.drop_sensitive_values(unit)
-        return [prepare_push(origin, units.values()) for origin, units in gathered]
+        return [prepare_push(origin, units.values(), self._types) for origin, units in gathered]

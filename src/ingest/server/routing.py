@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar, get_type_hints
 import msgspec
 
 from ingest.catalog import ActivityKind, Caller, LocalCatalog, Origin, Push, Pushed, Role
+from ingest.model.registry import Registry
 from ingest.server.errors import HttpError
 from ingest.server.settings import Settings
 
@@ -82,6 +83,11 @@ class Call:
     catalog: LocalCatalog
     """On the read lane it is a snapshot, so all of a handler's reads see one state."""
     settings: Settings
+
+    @cached_property
+    def types(self) -> Registry:
+        """The catalog's entity types and aspects."""
+        return self.catalog.types()
 
     @property
     def person(self) -> str:

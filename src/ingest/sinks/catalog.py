@@ -20,7 +20,7 @@ from ingest.catalog.store import runs, succession
 from ingest.catalog.store.database import CatalogBusyError, open_database
 from ingest.catalog.store.listed import listed_after
 from ingest.catalog.store.location import catalog_location
-from ingest.catalog.store.model_store import model_stamp
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.write.identity import (
     RUN_ID_TAKEN,
     KnownWriters,
@@ -75,12 +75,14 @@ class CatalogSink(Destination):
         self._database = self._resources.enter_context(
             open_database(self.location, create=not run.dry_run)
         )
-        self.catalog = DatabaseView(self._database)
         writer, _ = take_pipeline(run, self._known_writers, self._lock)
         with self._database.reading() as connection:
-            self._model = model_stamp()
+            self._types = types_of(connection)
             self._run = for_catalog(self._run, writer, held_scopes(connection, writer))
-        self._stage = self._resources.enter_context(closing(Stage(self._run, findings)))
+        self.catalog = DatabaseView(self._database, self._types)
+        self._stage = self._resources.enter_context(
+            closing(Stage(self._run, findings, self._types))
+        )
         return self._run
 
     def _known_writers(self, prefix: str) -> KnownWriters:
@@ -132,7 +134,9 @@ class CatalogSink(Destination):
         self._stage.add(batch)
 
     def publish(self, describe: Describe, disable_cancellation: Callable[[], None]) -> Receipt:
-        with publishing(self._database, self._model, writes=not self._run.dry_run) as connection:
+        with publishing(
+            self._database, self._types.stamp, writes=not self._run.dry_run
+        ) as connection:
             self._record_start(connection)
             receipt = publish(connection, self._stage, self._run, describe, disable_cancellation)
         self._resources.close()

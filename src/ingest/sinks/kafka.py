@@ -17,7 +17,7 @@ from ingest.api.errors import IngestError, needing_extra
 from ingest.api.work_unit import WorkUnit
 from ingest.datahub.sink import SECONDS_TO_COUNT_REPLIES, DataHubSink
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.record import Record
 
 if TYPE_CHECKING:
@@ -185,7 +185,9 @@ class KafkaSink(DataHubSink):
     def _refuse_what_datahub_drops(self, record: Record) -> None:
         if record.change == "UPSERT" or self.config.format == "json":
             return
-        if record.change in ("DELETE", "RESTATE") or REGISTRY.is_series(str(record.aspect), None):
+        if record.change in ("DELETE", "RESTATE") or BUILT_IN_TYPES.is_series(
+            str(record.aspect), None
+        ):
             raise ValueError(f"DataHub takes such a {record.change} only through `datahub-rest`")
 
     def _produce(self, producer: "Producer", urn: str, aspect: str | None, value: bytes) -> None:

@@ -19,11 +19,19 @@ from ingest.api.run import Receipt, Run
 from ingest.api.views import CatalogView, KnownDataset, Listed, Wanted
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.write.identity import RUN_ID_TAKEN, KnownWriters, for_catalog, take_pipeline
-from ingest.catalog.write.upload_format import PATH, Closed, Closing, Opened, Opening, Removal, Told
+from ingest.catalog.write.upload_format import (
+    PATH,
+    ClientReport,
+    Closed,
+    Closing,
+    Opened,
+    Opening,
+    Removal,
+)
 from ingest.datahub.client import Client, ServerError
 from ingest.datahub.config import ServerConfig
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.registry import Registry
 
 _PART_BYTES, _PART_UNITS, _MAX_UNIT_BYTES = 2**20, 1000, 14 * 2**20
 _RENEW_SECONDS = 30
@@ -40,7 +48,6 @@ class StagedSink(Destination):
     def __init__(self, config: ServerConfig) -> None:
         super().__init__(config)
         self._client = Client(config)
-        self.catalog = _ServerView(self._client)
         self._path = f"{PATH}/{secrets.token_hex(16)}"
         self._pending: list[bytes] = []
         self._pending_bytes = self._parts = 0
@@ -62,7 +69,8 @@ class StagedSink(Destination):
         threading.Thread(target=self._keep_renewing, daemon=True).start()
         if opened.run_id != run.id:
             findings.warnings.add(RUN_ID_TAKEN, opened.run_id)
-        REGISTRY.extend(opened.model.extension())
+        self._types = opened.model.registry()
+        self.catalog = _ServerView(self._client, self._types)
         self._run = replace(for_catalog(run, writer, opened.scopes), id=opened.run_id)
         return self._run
 
@@ -101,8 +109,8 @@ class StagedSink(Destination):
             self._send_part()
         request = Closing(
             self._parts,
-            msgspec.convert(describe(Receipt(run.id)), Told),
-            REGISTRY.extension.stamp,
+            msgspec.convert(describe(Receipt(run.id)), ClientReport),
+            self._types.stamp,
             run.lists,
             msgspec.convert(run.stateful.model_dump(), Removal),
             run.allow_removals,
@@ -163,8 +171,8 @@ class StagedSink(Destination):
 
 
 class _ServerView(CatalogView):
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, types: Registry) -> None:
+        self._client, self.types = client, types
         kind: Any = KnownDataset | None
         fetch = partial(client.fetch, kind, f"{PATH}/known-dataset")
         self._find_dataset: Callable[..., KnownDataset | None] = lru_cache(4096)(fetch)

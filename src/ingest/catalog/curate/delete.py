@@ -18,11 +18,12 @@ from ingest.catalog.read.names import resolve
 from ingest.catalog.replay.statement import Deletion, Edit, Statement
 from ingest.catalog.store.bulk import chunks, insert_rows
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.series import visible_points
 from ingest.catalog.store.tables import deletion, point
 from ingest.catalog.write.refold import fold_stored
-from ingest.model.builtin import REGISTRY
 from ingest.model.links import targets_in
+from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
 
 
@@ -65,7 +66,9 @@ def preview_delete(connection: Connection, request: DeleteRequest) -> DeletePrev
     urns = _named(connection, request) if request.names else _matching(connection, request)
     preview = DeletePreview(request.kind, urns)
     if request.kind == "soft":
-        preview.skipped = [u for u in urns if "status" in REGISTRY.entity(entity_type_of(u)).lacks]
+        preview.skipped = [
+            u for u in urns if "status" in types_of(connection).entity(entity_type_of(u)).lacks
+        ]
         preview.urns = sorted({*urns} - {*preview.skipped})
         if preview.skipped and not preview.urns:
             raise ConfigError(
@@ -119,7 +122,7 @@ def unlink(connection: Connection, person: str, urn: str, *, dry_run: bool) -> l
             edits[source].append(Edit("withdraw", aspect, "", None, target=urn))
             state, bodies = fold_stored(connection, source)
             body = aspect in state.unedited and bodies.get(state.unedited[aspect])
-            if urn in targets_in(REGISTRY.aspect(aspect), body or {}):
+            if urn in targets_in(types_of(connection).aspect(aspect), body or {}):
                 edits[source].append(Edit("unlink", aspect, "", None, target=urn))
         act.store({source: Statement(edits=each) for source, each in edits.items()})
         act.apply(edits)
@@ -135,11 +138,12 @@ def _check(connection: Connection, request: DeleteRequest) -> None:
         raise ConfigError("A time range is for deleting time series. Name one with --aspect.")
     if request.start is not None and request.end is not None and request.end < request.start:
         raise ConfigError("The end is before the start.")
-    if (aspect := request.aspect) is None or REGISTRY.is_series(aspect, None):
+    types = types_of(connection)
+    if (aspect := request.aspect) is None or types.is_series(aspect, None):
         return
     stored = connection.scalars(select(point.c.aspect).distinct()).all()
     if aspect not in stored:
-        known = [*stored, *(name for name in REGISTRY.aspects if REGISTRY.is_series(name, None))]
+        known = [*stored, *(name for name in types.aspects if types.is_series(name, None))]
         raise ConfigError(
             f"`{aspect}` is not a time series, and only those can be deleted by aspect."
             + did_you_mean(aspect, known)
@@ -173,12 +177,14 @@ def _matching(connection: Connection, request: DeleteRequest) -> list[str]:
     if request.series:
         # A log counts the use of tables that nothing describes, and those are in no index.
         with_series = connection.scalars(select(point.c.urn).distinct())
-        urns.update(urn for urn in with_series if _passes_by_urn(urn, request.filters))
+        urns.update(
+            urn for urn in with_series if _passes_by_urn(urn, request.filters, types_of(connection))
+        )
     return sorted(urns)
 
 
-def _passes_by_urn(urn: str, filters: Filters) -> bool:
-    facets = key_facets(urn) | {"type": entity_type_of(urn)}
+def _passes_by_urn(urn: str, filters: Filters, types: Registry) -> bool:
+    facets = key_facets(urn, types) | {"type": entity_type_of(urn)}
     return all(
         facets.get(name, "").lower() in {value.strip().lower() for value in values}
         for name, values in filters.items()

@@ -21,11 +21,12 @@ from ingest.catalog.read.names import LABEL_TYPES, find, no_column, referred_to
 from ingest.catalog.read.relations import siblings_of
 from ingest.catalog.replay.edits import edited, in_force
 from ingest.catalog.replay.statement import Edit
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.write.refold import EVERY_CHANGE, fold_stored, load_purges
 from ingest.config.references import ownership_type, reference
 from ingest.model import Json, ModelError
 from ingest.model.aspects import no_stamp
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of
@@ -123,7 +124,8 @@ class _Draft:
         self, connection: Connection, row: Current, aspects: Json, column: str | None
     ) -> None:
         self._connection, self._row, self._column = connection, row, column
-        self._entity = REGISTRY.entity(entity_type_of(row.urn))
+        self._types = types_of(connection)
+        self._entity = self._types.entity(entity_type_of(row.urn))
         self._shown = dict(aspects)
         state, bodies = fold_stored(connection, row.urn)
         self._from_sources = {name: bodies.get(digest) for name, digest in state.unedited.items()}
@@ -158,7 +160,7 @@ class _Draft:
         if request.replaces is None:
             return
         shown = {name: body for name, body in self._shown.items() if body is not None}
-        current = description_of(shown) or ""
+        current = description_of(shown, self._types) or ""
         if self._column:
             siblings = bodies_of(self._connection, siblings_of(self._connection, shown))
             described = {c.path: c.description for c in columns_of(shown, siblings.values())}
@@ -175,7 +177,7 @@ class _Draft:
         aspect = _NOTES if self._column else self._entity.described_in
         if aspect is None:
             raise ConfigError(f"A {self._entity.name} has no description.")
-        field = REGISTRY.aspect(aspect).description or "description"
+        field = self._types.aspect(aspect).description or "description"
         if text.strip():
             self._apply([Edit("set", aspect, field, text, self._column)])
         else:
@@ -249,11 +251,13 @@ class _Draft:
         for name in {edit.aspect for edit in edits}:
             body = self._from_sources.get(name)
             for each in (edit for edit in standing if edit.aspect == name):
-                body = edited(REGISTRY.aspect(name), body, each, short_name(self._row.urn))
+                body = edited(
+                    self._types.aspect(name), body, each, short_name(self._row.urn, self._types)
+                )
             self._shown[name] = body
             try:
                 if body is not None and edits[0].verb != "withdraw":
-                    REGISTRY.check_aspect(name, body)
+                    self._types.check_aspect(name, body)
             except ModelError as error:
                 raise ConfigError(f"That would leave {name} malformed: {error}.") from None
 
@@ -261,7 +265,7 @@ class _Draft:
 def _changes(hides: list[Edit], aspects: Json) -> bool:
     """Return whether these aspects hold anything that the edits would hide."""
     return any(
-        edited(REGISTRY.aspect(hide.aspect), body, hide, "") != body
+        edited(BUILT_IN_TYPES.aspect(hide.aspect), body, hide, "") != body
         for hide in hides
         if (body := aspects.get(hide.aspect))
     )

@@ -12,7 +12,7 @@ from ingest.catalog.index.entries import RESERVED
 from ingest.catalog.read.filters import BUILT_IN_FILTERS
 from ingest.config.document import KeyPath
 from ingest.io.data_files import read_yaml
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.declared import (
     AspectSpec,
     EntitySpec,
@@ -116,10 +116,10 @@ def _specs(entries: Mapping[str, FieldEntry]) -> dict[str, FieldSpec]:
 
 
 def _faults(content: ModelFile, model: Model) -> Iterator[_Fault]:
-    name, types = content.entity, [*REGISTRY.built_in_entities, *model.entities]
+    name, types = content.entity, [*BUILT_IN_TYPES.entities, *model.entities]
     if twin := _case_twin(name, types):
         yield ("entity",), f"`{name}` differs from the type `{twin}` only by case."
-    elif name in REGISTRY.built_in_entities and content.key:
+    elif name in BUILT_IN_TYPES.entities and content.key:
         yield ("key",), f"`{name}` is built in, and has its key. Leave `key` out to add aspects."
     elif name not in types:
         yield ("entity",), f"a new type needs a `key`, such as [name].{did_you_mean(name, types)}"
@@ -129,7 +129,7 @@ def _faults(content: ModelFile, model: Model) -> Iterator[_Fault]:
         content.key and {*content.key} <= {"platform", "origin"}
     ):
         yield ("key",), "a key has distinct parts, and one besides `platform` and `origin`."
-    taken = [*REGISTRY.built_in_aspects, *(editable_aspect(e).name for e in model.entities)]
+    taken = [*BUILT_IN_TYPES.aspects, *(editable_aspect(e).name for e in model.entities)]
     taken += (f"{entity}Key" for entity in types)
     for aspect in content.aspects:
         at: KeyPath = ("aspects", aspect)

@@ -14,10 +14,8 @@ from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.model_store import load_model, save_model
 from ingest.catalog.store.tables import edge, entity, point, statement
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.declared import Model, editable_aspect, walk_fields
 from ingest.model.patch import check_patch
-from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
 
 
@@ -58,15 +56,14 @@ def _change(connection: Connection, person: str, model: Model, summary: str) -> 
     affected = _Check(connection, old, model, types, aspects).affected()
 
     # What an entity put into the index can only be worked out under the model that it had then.
-    bodies, states = Bodies(connection), dict[str, State]()
-    leaving = Indexer(connection, bodies)
+    leaving, states = Indexer(connection, Bodies(connection)), dict[str, State]()
     for urns in chunks(affected):
         rows = {urn: row for urn, row in by_urn(connection, urns).items() if row.exists}
         states |= {urn: State(row.digests, row.aspects, row.removed) for urn, row in rows.items()}
         leaving.save(dict.fromkeys(rows, ABSENT), rows)
     leaving.flush()
     save_model(connection, model)
-    returning = Indexer(connection, bodies)
+    returning = Indexer(connection, Bodies(connection))
     for urns in chunks(states):
         returning.save({urn: states[urn] for urn in urns}, by_urn(connection, urns))
     returning.flush()
@@ -87,10 +84,7 @@ class _Check:
     ) -> None:
         self._connection, self._bodies = connection, Bodies(connection)
         self._old, self._types, self._aspects = old, types, aspects
-        self._registry = Registry(
-            REGISTRY.built_in_entities.values(), REGISTRY.built_in_aspects.values()
-        )
-        self._registry.extend(new.extension())
+        self._registry = new.registry()
         self._checked: set[tuple[str, str]] = set()
 
     def affected(self) -> list[str]:

@@ -9,10 +9,10 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ingest.catalog.index.words import MAX_NAME, joined, parts_of, runs_in
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.links import links_in
-from ingest.model.registry import AspectType, values_at
+from ingest.model.registry import AspectType, Registry, values_at
 from ingest.model.urn import ENVIRONMENTS, PREFIX, platform_of, split_urn, unescape
 
 Term = tuple[str, str, str]
@@ -66,17 +66,17 @@ def aspect_entries(aspect: AspectType, body: Any) -> Entries:
     return Entries(frozenset(terms), frozenset(links))
 
 
-def key_entries(urn: str, title: str | None, removed: bool) -> Entries:
+def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> Entries:
     """Return the entries that follow from an entity's URN, title and status."""
     type_name, parts = split_urn(urn)
-    entity = REGISTRY.entity(type_name)
+    entity = types.entity(type_name)
     terms = {("type", type_name, KEY), (STATE, DELETED if removed else LIVE, KEY)}
     links = set[Link]()
-    terms.update((facet, value, KEY) for facet, value in key_facets(urn).items())
+    terms.update((facet, value, KEY) for facet, value in key_facets(urn, types).items())
     if entity.key[0] in ("flow", "parent") and parts[0].startswith(PREFIX):
         links.add((parts[0], KEY, "IsPartOf", 0))
         terms |= _link_terms(PARENT, parts[0], KEY)
-    own = short_name(urn)
+    own = short_name(urn, types)
     if entity.name_part or not title:
         qualifier, _, last = own.rpartition(".")
         terms.update(_words(QUALIFIER, qualifier, KEY), _name_terms(last, KEY))
@@ -87,38 +87,38 @@ def key_entries(urn: str, title: str | None, removed: bool) -> Entries:
     return Entries(frozenset(terms), frozenset(links))
 
 
-def key_facets(urn: str) -> dict[str, str]:
+def key_facets(urn: str, types: Registry) -> dict[str, str]:
     """Return the platform and the environment, where the URN names them."""
     type_name, parts = split_urn(urn)
     facets = {"platform": platform} if (platform := platform_of(urn)) else {}
-    for name, part in zip(REGISTRY.entity(type_name).key, parts, strict=False):
+    for name, part in zip(types.entity(type_name).key, parts, strict=False):
         if name in _PLATFORM_PARTS:
             facets["platform"] = part
         elif name in ("origin", "cluster") and part.upper() in ENVIRONMENTS:
             facets["env"] = part.upper()
         elif name in ("flow", "parent") and part.startswith(PREFIX):
-            facets |= key_facets(part)
+            facets |= key_facets(part, types)
     return facets
 
 
-def short_name(urn: str) -> str:
+def short_name(urn: str, types: Registry = BUILT_IN_TYPES) -> str:
     """Return what the URN alone calls an entity."""
     type_name, _, key = urn.removeprefix(PREFIX).partition(":")
     if not key.startswith("("):
-        is_hash = _HASH.fullmatch(key) and not REGISTRY.entity(type_name).name_part
+        is_hash = _HASH.fullmatch(key) and not types.entity(type_name).name_part
         return f"{type_name} {key.removeprefix('view_')[:8]}" if is_hash else unescape(key)
-    entity, parts = REGISTRY.entity(type_name), split_urn(urn)[1]
+    entity, parts = types.entity(type_name), split_urn(urn)[1]
     named = dict(zip(entity.key, parts, strict=False)).get(entity.name_part or "")
     return simple_path(unescape(named or parts[-1]))
 
 
-def label_of(urn: str, title: str | None) -> str:
+def label_of(urn: str, title: str | None, types: Registry) -> str:
     """Return the name under which an entity is shown.
 
     A dataset goes by its dotted name, since its title leaves out where it is.
     """
-    by_urn = not title or "origin" in REGISTRY.entity(split_urn(urn)[0]).key
-    return storable(short_name(urn) if by_urn else title or "")
+    by_urn = not title or "origin" in types.entity(split_urn(urn)[0]).key
+    return storable(short_name(urn, types) if by_urn else title or "")
 
 
 def facet_value(facet: str, value: object) -> str:

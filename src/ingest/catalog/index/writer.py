@@ -21,9 +21,8 @@ from ingest.catalog.index.postings import PostingWriter
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import delete_rows, insert_rows, update_rows
 from ingest.catalog.store.tables import edge, entity
-from ingest.model.builtin import REGISTRY
 from ingest.model.field_paths import simple_path
-from ingest.model.registry import values_at
+from ingest.model.registry import Registry, values_at
 
 _NOTHING = Entries()
 _NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
@@ -54,7 +53,7 @@ class Indexer:
 
     def __init__(self, connection: Connection, bodies: Bodies) -> None:
         self._connection = connection
-        self._bodies = bodies
+        self._bodies, self._types = bodies, bodies.types
         self._postings = PostingWriter(connection)
         self._ids: dict[str, int] = {}
         self._last_id = 0
@@ -74,11 +73,22 @@ class Indexer:
             ]
             if _NOTES in after and not {_NOTES, _SCHEMA}.isdisjoint(changed):
                 pairs += self._note_changes(after)
-            if bool(before) != bool(after) or row.removed != state.removed or _renames(changed):
+            types = self._types
+            if (
+                bool(before) != bool(after)
+                or row.removed != state.removed
+                or _renames(changed, types)
+            ):
                 title = self._title(after)
-                old = key_entries(urn, self._title(before), row.removed) if before else _NOTHING
-                pairs.append((old, key_entries(urn, title, state.removed) if after else _NOTHING))
-                rows.append(_row(row, state, title))
+                old = (
+                    key_entries(urn, self._title(before), row.removed, types)
+                    if before
+                    else _NOTHING
+                )
+                pairs.append(
+                    (old, key_entries(urn, title, state.removed, types) if after else _NOTHING)
+                )
+                rows.append(_row(row, state, title, self._types))
             else:
                 same_name.append((state.text, row.id))
             for old, new in pairs:
@@ -106,9 +116,9 @@ class Indexer:
         self._postings.flush()
 
     def _read_entries(self, name: str, digest: str | None) -> Entries:
-        if digest is None or name not in REGISTRY.aspects:
+        if digest is None or name not in self._types.aspects:
             return _NOTHING
-        return aspect_entries(REGISTRY.aspects[name], self._bodies.get(digest))
+        return aspect_entries(self._types.aspects[name], self._bodies.get(digest))
 
     def _note_changes(self, after: Mapping[str, str]) -> list[tuple[Entries, Entries]]:
         """Return the steps that leave only the notes on present columns searchable.
@@ -121,11 +131,11 @@ class Indexer:
             present, every = {*map(simple_path, paths)}, values_at(notes, _NOTED_COLUMNS)
             notes = {_NOTED_COLUMNS: [n for n in every if simple_path(n["fieldPath"]) in present]}
         everything = Entries(self._entries(_NOTES, after[_NOTES]).terms)
-        searchable = Entries(aspect_entries(REGISTRY.aspects[_NOTES], notes).terms)
+        searchable = Entries(aspect_entries(self._types.aspects[_NOTES], notes).terms)
         return [(everything, _NOTHING), (_NOTHING, searchable)]
 
     def _title(self, aspects: Mapping[str, str]) -> str | None:
-        return REGISTRY.title_of(aspects, lambda name: self._bodies.get(aspects[name]))
+        return self._types.title_of(aspects, lambda name: self._bodies.get(aspects[name]))
 
     def _new_row(self, urn: str) -> Current:
         if not self._last_id:
@@ -145,19 +155,19 @@ class Indexer:
         return self._ids
 
 
-def _renames(aspects: Iterable[str]) -> bool:
+def _renames(aspects: Iterable[str], types: Registry) -> bool:
     """Return whether a change to these can reach a column of `entity` other than `aspects`."""
-    return any(name == _SCHEMA or REGISTRY.aspect(name).title for name in aspects)
+    return any(name == _SCHEMA or types.aspect(name).title for name in aspects)
 
 
 def _usage_terms(uses: int) -> frozenset[Term]:
     return frozenset([(USES, usage_band(uses), KEY)] if uses else [])
 
 
-def _row(row: Current, state: State, title: str | None) -> Current:
+def _row(row: Current, state: State, title: str | None, types: Registry) -> Current:
     if not state.aspects:
         return Current(row.id, row.urn, uses=row.uses)
-    label = label_of(row.urn, title)
+    label = label_of(row.urn, title, types)
     # A table that only a log has named is no proof of how the name is spelt.
     described = "schemaMetadata" in state.aspects or "datasetProperties" in state.aspects
     folded = row.urn.lower() if described and not state.removed else None

@@ -22,7 +22,6 @@ from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.runs import PERSON, iso_time
 from ingest.catalog.store.tables import run, statement
 from ingest.catalog.write.refold import load_purges
-from ingest.model.builtin import REGISTRY
 
 _BLAMED = (
     "description",
@@ -115,7 +114,7 @@ class _Blamer:
         return self._facts_of(name, self._bodies.get(digest))
 
     def _facts_of(self, name: str, body: Any) -> Facts:
-        aspect = REGISTRY.aspect(name)
+        aspect = self._bodies.types.aspect(name)
         if not isinstance(body, dict):
             return {}
         return facts_in(aspect, aspect.blank_body() | body, self._urn, structure=False)
@@ -135,7 +134,7 @@ class _Blamer:
                         yield fact, value, since
         for seq, edit in state.edits:
             if edit.aspect == name and edit.verb in ("add", "set"):
-                alone = edited(REGISTRY.aspect(name), None, edit, "")
+                alone = edited(self._bodies.types.aspect(name), None, edit, "")
                 yield from (
                     (fact, value, seq) for fact, value in self._facts_of(name, alone).items()
                 )
@@ -164,7 +163,7 @@ class _Blamer:
         body, said = self._bodies.get(digest), self._facts(name, digest).keys()
         shown = set(said)
         for seq, edit in edits:
-            body = edited(REGISTRY.aspect(name), body, edit, "")
+            body = edited(self._bodies.types.aspect(name), body, edit, "")
             left = said & self._facts_of(name, body).keys()
             hiders |= dict.fromkeys(shown - left, seq)
             shown = left

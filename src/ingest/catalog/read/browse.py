@@ -15,6 +15,7 @@ from ingest.catalog.index.words import joined
 from ingest.catalog.read.cards import Card, card_of
 from ingest.catalog.read.filters import UNLISTED_TYPES, present
 from ingest.catalog.read.names import find
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.tables import entity
 
 _MAX_SORTED = 2000
@@ -64,7 +65,8 @@ def browse(connection: Connection, path: str = "", offset: int = 0, limit: int =
     inside = sets_of(connection, PARENT, (row.urn for row in rows))
     entries = [
         Entry(
-            **msgspec.structs.asdict(card_of(row)), count=len(live & inside.get(row.urn, BitMap()))
+            **msgspec.structs.asdict(card_of(row, types_of(connection))),
+            count=len(live & inside.get(row.urn, BitMap())),
         )
         for row in rows
     ]

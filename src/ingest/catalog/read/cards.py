@@ -10,8 +10,10 @@ from sqlalchemy import Connection
 from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.entries import key_facets, short_name
 from ingest.catalog.store.bodies import load_texts
+from ingest.catalog.store.model_store import types_of
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
 
 
@@ -26,13 +28,13 @@ class Card(msgspec.Struct, kw_only=True):
     """Others refer to it, but nobody has described it."""
 
 
-def card_of(row: Current) -> Card:
+def card_of(row: Current, types: Registry) -> Card:
     """Return an entity's card."""
-    facets = _key_facets(row.urn)
+    facets = _key_facets(row.urn, types)
     return Card(
         urn=row.urn,
         type=entity_type_of(row.urn),
-        name=row.label or short_name(row.urn),
+        name=row.label or short_name(row.urn, types),
         platform=facets.get("platform"),
         env=facets.get("env"),
         deleted=row.removed,
@@ -55,19 +57,19 @@ def bodies_of(
     }
 
 
-def description_of(aspects: Mapping[str, Any]) -> str | None:
+def description_of(aspects: Mapping[str, Any], types: Registry) -> str | None:
     """Return the description in these aspects, a person's before a source's."""
-    known = [REGISTRY.aspect(name) for name in aspects]
+    known = [types.aspect(name) for name in aspects]
     for aspect in sorted(known, key=lambda aspect: not aspect.editable):
         if aspect.description and (text := aspects[aspect.name].get(aspect.description)):
             return str(text)
     return None
 
 
-def _key_facets(urn: str) -> Mapping[str, str]:
+def _key_facets(urn: str, types: Registry) -> Mapping[str, str]:
     if urn.startswith("urn:li:dataset:("):
         return _dataset_facets(urn.partition(",")[0], urn.rpartition(",")[2])
-    return key_facets(urn)
+    return key_facets(urn, types)
 
 
 @lru_cache(maxsize=256)
@@ -76,9 +78,11 @@ def _dataset_facets(start: str, end: str) -> Mapping[str, str]:
 
     Most cards are of datasets, and taking each URN apart would be most of their cost.
     """
-    return key_facets(f"{start},name,{end}")
+    return key_facets(f"{start},name,{end}", BUILT_IN_TYPES)
 
 
 def cards_of(connection: Connection, urns: Iterable[str]) -> dict[str, Card]:
     """Return the cards of those URNs that the catalog has or refers to."""
-    return {urn: card_of(row) for urn, row in by_urn(connection, {*urns}).items()}
+    return {
+        urn: card_of(row, types_of(connection)) for urn, row in by_urn(connection, {*urns}).items()
+    }

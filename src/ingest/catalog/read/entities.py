@@ -177,12 +177,12 @@ def changes_of(
         .order_by(version.c.urn, version.c.seq)
     )
     page = _changed_by(connection, run_id).order_by(version.c.urn).offset(offset).limit(limit)
-    body = Bodies(connection).get if detailed else None
+    bodies = Bodies(connection) if detailed else None
     for urns in chunks(connection.scalars(page).all()):
         rows = connection.execute(steps.where(version.c.urn.in_(urns))).all()
         for urn, own in groupby(rows, key=itemgetter(0)):
             pairs = [(_snapshot(*row[1:3]), _snapshot(*row[3:])) for row in own]
-            if change := compare(urn, _taken_back(pairs), pairs[-1][1], body):
+            if change := compare(urn, _taken_back(pairs), pairs[-1][1], bodies):
                 yield change
 
 

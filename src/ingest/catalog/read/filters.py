@@ -20,9 +20,10 @@ from ingest.catalog.replay.fold import fold
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.tables import entity, run, statement
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.registry import values_at
 from ingest.model.urn import ENVIRONMENTS, entity_type_of
 
@@ -65,9 +66,11 @@ UNLISTED_TYPES = ("query", "assertion", "schemaField", "dataProcessInstance", "i
 _UNSEARCHED = (*UNLISTED_TYPES, "dataPlatform")
 
 
-def facet_names() -> list[str]:
+def facet_names(connection: Connection) -> list[str]:
     """Return the filters that a search counts values for, declared ones included."""
-    declared = (name for aspect in REGISTRY.aspects.values() for name in aspect.facets.values())
+    declared = (
+        name for aspect in types_of(connection).aspects.values() for name in aspect.facets.values()
+    )
     return [*dict.fromkeys([*BUILT_IN_FILTERS[:-2], *declared])]
 
 
@@ -78,7 +81,7 @@ def present(connection: Connection, *, deleted: bool = False) -> BitMap:
 
 def filtered(connection: Connection, filters: Filters) -> dict[str, BitMap]:
     """Return the ids that each filter lets through."""
-    known = [*facet_names(), *BUILT_IN_FILTERS[-2:]]
+    known = [*facet_names(connection), *BUILT_IN_FILTERS[-2:]]
     for name, values in filters.items():
         if name not in known:
             hint = did_you_mean(name, known) or f" There are {', '.join(known)}."
@@ -94,7 +97,7 @@ def filtered(connection: Connection, filters: Filters) -> dict[str, BitMap]:
 def contents(connection: Connection, container: str) -> BitMap:
     """Return the ids of all that lies in a container, at any depth."""
     found, parents = BitMap(), [container]
-    can_hold = ids_of(connection, "type", *_holding_types())
+    can_hold = ids_of(connection, "type", *_holding_types(connection))
     while parents:
         children = ids_of(connection, PARENT, *parents) - found
         found |= children
@@ -102,8 +105,8 @@ def contents(connection: Connection, container: str) -> BitMap:
     return found
 
 
-def _holding_types() -> list[str]:
-    declared = (entity.name for entity in REGISTRY.extension.entities)
+def _holding_types(connection: Connection) -> list[str]:
+    declared = sorted(types_of(connection).entities.keys() - BUILT_IN_TYPES.entities.keys())
     return ["container", "dataFlow", "glossaryNode", "domain", *declared]
 
 
@@ -116,7 +119,7 @@ def _matching(connection: Connection, name: str, value: str) -> BitMap:
         return ids_of(connection, name, referred_to(connection, value, *REFERENCE_FACETS[name]))
     if name == "type":
         value = _one_of(
-            value, "entity type", [*REGISTRY.entities, *sets_starting(connection, name)]
+            value, "entity type", [*types_of(connection).entities, *sets_starting(connection, name)]
         )
     elif name == "env":
         value = _one_of(value, "environment", ENVIRONMENTS)
@@ -131,8 +134,8 @@ def _matching(connection: Connection, name: str, value: str) -> BitMap:
 
 def container_named(connection: Connection, text: str) -> str:
     """Return the URN of the container that a name means."""
-    urn = resolve(connection, text, f"urn:li:({'|'.join(_holding_types())}):")
-    if entity_type_of(urn) not in _holding_types():
+    urn = resolve(connection, text, f"urn:li:({'|'.join(_holding_types(connection))}):")
+    if entity_type_of(urn) not in _holding_types(connection):
         raise ConfigError(f"{urn} is not a container.")
     return urn
 

@@ -24,6 +24,7 @@ from ingest.catalog.read.filters import present
 from ingest.catalog.read.incidents import ACTIVE, in_state, load_incidents
 from ingest.catalog.read.names import nearest
 from ingest.catalog.read.search import search
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.runs import PERSON, count_edits, iso_time, now
 from ingest.catalog.store.succession import ending_of
 from ingest.catalog.store.tables import edge, entity, live_runs, run
@@ -115,16 +116,17 @@ def covered(connection: Connection, live: BitMap) -> tuple[BitMap, BitMap, BitMa
 
 def _near_matches(connection: Connection, missing: Current, live: BitMap) -> list[str]:
     """Find the same name in another case, place or environment, or else one a typo away."""
-    name = joined(short_name(missing.urn).rpartition(".")[2])
+    types = types_of(connection)
+    name = joined(short_name(missing.urn, types).rpartition(".")[2])
     kin = live & ids_of(connection, "type", missing.urn.split(":")[2])
     ids = kin & ids_of(connection, EXACT, name)
     if not ids and (other := nearest(connection, name, (EXACT,))):
         ids = kin & ids_of(connection, EXACT, other)
-    platform = key_facets(missing.urn).get("platform")
+    platform = key_facets(missing.urn, types).get("platform")
 
     def distance(urn: str) -> tuple[bool, float]:
         ratio = difflib.SequenceMatcher(None, urn.lower(), missing.urn.lower()).quick_ratio()
-        return key_facets(urn).get("platform") != platform, -ratio
+        return key_facets(urn, types).get("platform") != platform, -ratio
 
     return sorted(
         sorted(r.urn for r in by_id(connection, ids[:_MAX_COMPARED]).values()), key=distance
@@ -231,7 +233,9 @@ def analytics(connection: Connection, days: int) -> Json:
         "misses": activity.commonest(connection, "miss", since, _TOP),
         "sections": activity.commonest(connection, "section", since, 2 * _TOP),
         "viewed": [
-            (card_of(rows[urn]), n) for urn, n in viewed if urn in rows and rows[urn].id in datasets
+            (card_of(rows[urn], types_of(connection)), n)
+            for urn, n in viewed
+            if urn in rows and rows[urn].id in datasets
         ][:_TOP],
         "edits": count_edits(connection, since * DAY).most_common(),
         "dataset_count": len(datasets),

@@ -10,10 +10,11 @@ from ingest.catalog.index.entries import short_name
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.lineage import Node, Walker, start_at
 from ingest.catalog.replay.diff import EntityChange
-from ingest.model.builtin import REGISTRY
+from ingest.catalog.store.model_store import types_of
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.links import Column, column_of
-from ingest.model.registry import values_at
-from ingest.model.urn import PREFIX, entity_type_of, platform_of
+from ingest.model.registry import Registry, values_at
+from ingest.model.urn import ENVIRONMENTS, PREFIX, entity_type_of, platform_of, split_urn, unescape
 
 MAX_HITS = 1000
 _PLAINLY_NAMED = ("tag", "corpuser", "corpGroup", "glossaryTerm", "domain")
@@ -53,9 +54,10 @@ def breakages(
 
     By the lineage as it is before the changes. What they remove themselves is not hit.
     """
+    types = types_of(connection)
     found = [
-        *_breaking(changes),
-        *(Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn)),
+        *_breaking(changes, types),
+        *(Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn, types)),
     ]
     removed = {breakage.urn for breakage in found if breakage.change == "removed"}
     walker = Walker(connection)
@@ -117,13 +119,13 @@ def _casualty(walker: Walker, place: Column, hops: int, *, certain: bool = True)
     return Casualty(**msgspec.structs.asdict(walker.node(place, hops)), certain=certain)
 
 
-def _is_asset(urn: str) -> bool:
-    return REGISTRY.entity(entity_type_of(urn)).asset
+def _is_asset(urn: str, types: Registry) -> bool:
+    return types.entity(entity_type_of(urn)).asset
 
 
-def _breaking(changes: Iterable[EntityChange]) -> Iterator[Breakage]:
+def _breaking(changes: Iterable[EntityChange], types: Registry) -> Iterator[Breakage]:
     for change in changes:
-        if change.verb == "removed" and _is_asset(change.urn):
+        if change.verb == "removed" and _is_asset(change.urn, types):
             yield Breakage(urn=change.urn, change="removed")
         for event in change.events or () if change.verb == "changed" else ():
             if event.breaking:
@@ -141,8 +143,12 @@ def named(item: str) -> str:
     if not item.startswith(PREFIX) or item.count(":") < 3:
         return item
     urn, column = column_of(item)
-    name = f"{short_name(urn)}{f'.{column}' if column else ''}"
-    kind = entity_type_of(urn)
+    kind, name = entity_type_of(urn), short_name(urn)
+    if kind not in BUILT_IN_TYPES.entities and urn.endswith(")"):
+        # A client has no declared types at hand, and their keys may end in an environment.
+        parts = [p for p in split_urn(urn)[1] if p not in ENVIRONMENTS and not p.startswith(PREFIX)]
+        name = unescape(parts[-1]) if parts else name
+    name += f".{column}" if column else ""
     return (
         name
         if kind in _PLAINLY_NAMED or name.startswith(f"{kind} ")

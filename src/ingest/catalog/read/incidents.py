@@ -12,6 +12,7 @@ from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.cards import Card, bodies_of, card_of
 from ingest.catalog.read.filters import present
+from ingest.catalog.store.model_store import types_of
 from ingest.model import Json
 from ingest.model.links import holder_of
 
@@ -44,7 +45,11 @@ def load_incidents(connection: Connection, ids: Iterable[int]) -> list[Incident]
     on = {urn: [*dict.fromkeys(map(holder_of, info["entities"]))] for urn, info in infos.items()}
     rows = by_urn(connection, {each for urns in on.values() for each in urns})
     found = [
-        Incident(urn, info, [card_of(rows[each]) for each in on[urn] if each in rows])
+        Incident(
+            urn,
+            info,
+            [card_of(rows[each], types_of(connection)) for each in on[urn] if each in rows],
+        )
         for urn, info in infos.items()
     ]
     return sorted(found, key=lambda each: (not each.is_active, -each.info["created"]["time"]))

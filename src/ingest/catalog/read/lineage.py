@@ -13,7 +13,7 @@ from ingest.catalog.index.graph import edges_at
 from ingest.catalog.read.cards import Card, bodies_of, card_of
 from ingest.catalog.read.incidents import troubled
 from ingest.catalog.read.names import find, no_column, resolve
-from ingest.model.builtin import REGISTRY
+from ingest.catalog.store.model_store import types_of
 from ingest.model.field_paths import simple_path
 from ingest.model.links import COLUMN_EDGES, Column, column_edges, column_of
 from ingest.model.registry import Direction, values_at
@@ -114,7 +114,7 @@ class Walker:
     """
 
     def __init__(self, connection: Connection, start: Current | None = None) -> None:
-        self._connection = connection
+        self._connection, self._types = connection, types_of(connection)
         self._start = start.id if start else None
         self.rows = {start.urn: start} if start else {}
         self._by_id = {start.id: start} if start else {}
@@ -123,14 +123,14 @@ class Walker:
         self._adjacent: dict[Direction, dict[int, set[tuple[int, int]]]] = defaultdict(dict)
         self._with_columns = [
             name
-            for name, aspect in REGISTRY.aspects.items()
+            for name, aspect in self._types.aspects.items()
             if COLUMN_EDGES in aspect.lists
             or any(r.lineage and "schemaField" in r.targets for r in aspect.relationships.values())
         ]
 
     def node(self, place: Column, depth: int) -> Node:
         """Return a place that has been reached as a node of a graph."""
-        card = msgspec.structs.asdict(card_of(self.rows[place.urn]))
+        card = msgspec.structs.asdict(card_of(self.rows[place.urn], self._types))
         return Node(**card, id=id_of(place), column=place.name or None, depth=depth)
 
     def walk(
@@ -240,7 +240,7 @@ class Walker:
         for urn, aspects in bodies_of(self._connection, unread, self._with_columns).items():
             steps = self._column_edges[urn] = []
             for name, body in aspects.items():
-                for upstream, downstream, edge in column_edges(REGISTRY.aspect(name), body):
+                for upstream, downstream, edge in column_edges(self._types.aspect(name), body):
                     via = urn if downstream and downstream.urn != urn else None
                     how = edge.get("transformOperation")
                     steps.append(Step(upstream, downstream or Column(urn, ""), via, how))

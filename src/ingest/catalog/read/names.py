@@ -16,13 +16,13 @@ from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_of, sets_starting
 from ingest.catalog.index.words import joined
 from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.runs import PERSON
 from ingest.catalog.store.tables import posting, purge, statement
 from ingest.config.references import looks_like_several, reference
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.glossary import glossary_id
-from ingest.model.registry import values_at
+from ingest.model.registry import Registry, values_at
 from ingest.model.typed_text import as_seen, spellings
 from ingest.model.urn import entity_type_of, make_urn, platform_of, types_like, unescape
 
@@ -45,10 +45,10 @@ _LENGTHS = range(3, 31)
 _MAX_ALIKE = 500
 
 
-def checked(urn: str) -> str:
+def checked(urn: str, types: Registry) -> str:
     """Return a URN if it is valid, and else raise `ConfigError`."""
     try:
-        REGISTRY.check_urn(urn)
+        types.check_urn(urn)
     except ModelError as error:
         raise ConfigError(f"{error}.") from None
     return urn
@@ -62,7 +62,7 @@ def resolve(connection: Connection, text: str, among: str = "", *, strict: bool 
     """
     text = text.strip()
     if text.lower().startswith("urn:"):
-        return checked(text)
+        return checked(text, types_of(connection))
     erased = connection.scalars(select(purge.c.urn)).all() if strict else ()
     rows = _named(connection, text, among, erased) or _only_referred_to(connection, text, among)
     if not rows:
@@ -120,11 +120,12 @@ def _named(
     """Return the best matches: a whole dotted name before the end of one, then the same case."""
     ids = ids_of(connection, EXACT, joined(text), joined(text.rpartition(".")[2]))
     wanted, best = f".{unescape(text)}", defaultdict(list)
-    gone = (Current(0, urn, short_name(urn)) for urn in erased)
+    types = types_of(connection)
+    gone = (Current(0, urn, short_name(urn, types)) for urn in erased)
     for row in (*by_id(connection, ids).values(), *gone):
-        names = [f".{row.label}"]
-        if REGISTRY.entity(entity_type_of(row.urn)).name_part or row.label == short_name(row.urn):
-            names.append(f".{short_name(row.urn)}")
+        names, short = [f".{row.label}"], short_name(row.urn, types)
+        if types.entity(entity_type_of(row.urn)).name_part or row.label == short:
+            names.append(f".{short}")
         if re.match(among, row.urn) and any(n.lower().endswith(wanted.lower()) for n in names):
             is_whole = "." in text and wanted in names
             best[not is_whole, not any(name.endswith(wanted) for name in names)].append(row)

@@ -14,6 +14,7 @@ from ingest.catalog.read.cards import Card, card_of
 from ingest.catalog.read.filters import present
 from ingest.catalog.read.names import find
 from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.tables import edge, entity
 from ingest.model import Json
 from ingest.model.links import READS_COLUMNS, WRITES_COLUMNS
@@ -65,7 +66,7 @@ def related(
         for id, name, other, total, place in rows:
             pages[id].total = total
             if offset < place <= offset + limit:
-                card = msgspec.structs.asdict(card_of(others[other]))
+                card = msgspec.structs.asdict(card_of(others[other], types_of(connection)))
                 pages[id].entities.append(Relation(**card, relationship=name))
     return pages
 
@@ -98,7 +99,7 @@ def ancestors_of(connection: Connection, id: int) -> list[Card]:
             break
         chain.insert(0, min(parents))
     rows = by_id(connection, chain[:-1])
-    return [card_of(rows[parent]) for parent in chain[:-1]]
+    return [card_of(rows[parent], types_of(connection)) for parent in chain[:-1]]
 
 
 def tests_of(connection: Connection, ids: Collection[int]) -> BitMap:

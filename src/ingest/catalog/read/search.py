@@ -25,7 +25,8 @@ from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
 from ingest.catalog.read.cards import Card, bodies_of, card_of, description_of
 from ingest.catalog.read.filters import REFERENCE_FACETS, Filters, facet_names, filtered, present
 from ingest.catalog.read.names import nearest
-from ingest.model.builtin import REGISTRY
+from ingest.catalog.store.model_store import types_of
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of
@@ -121,7 +122,7 @@ def autocomplete(
         present(connection), *filtered(connection, filters or {}).values()
     )
     tiers = _tiers(connection, text, allowed, names_only=True) if text.strip() else []
-    return [card_of(row) for row in _page(connection, tiers, 0, limit)]
+    return [card_of(row, types_of(connection)) for row in _page(connection, tiers, 0, limit)]
 
 
 def label_suggestions(connection: Connection, kind: str, text: str, limit: int) -> list[Card]:
@@ -130,7 +131,11 @@ def label_suggestions(connection: Connection, kind: str, text: str, limit: int) 
     in_use, typed = sets_starting(connection, kind), text.strip().casefold()
     alike = [urn for urn in in_use if typed in short_name(urn).casefold()]
     alike = sorted(alike, key=lambda urn: -len(in_use[urn]))[:limit]
-    return cards + [card_of(row) for row in by_urn(connection, alike).values() if not row.removed]
+    return cards + [
+        card_of(row, types_of(connection))
+        for row in by_urn(connection, alike).values()
+        if not row.removed
+    ]
 
 
 def matching_text(connection: Connection, text: str, among: BitMap) -> BitMap:
@@ -212,7 +217,9 @@ def _labelled(connection: Connection, named: BitMap) -> BitMap:
 def _groups(connection: Connection, tiers: Sequence[BitMap]) -> Iterator[BitMap]:
     """Yield each tier by falling use, and then assets before what describes them."""
     bands = [*reversed(sets_starting(connection, USES).values())]
-    assets = ids_of(connection, "type", *(n for n, e in REGISTRY.entities.items() if e.asset))
+    assets = ids_of(
+        connection, "type", *(n for n, e in types_of(connection).entities.items() if e.asset)
+    )
     seen = BitMap()
     for tier in tiers:
         for band in (*bands, assets, tier):
@@ -242,15 +249,16 @@ def _page(
 
 
 def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str]) -> list[Hit]:
+    types = types_of(connection)
     shown = [
         name
-        for name, aspect in REGISTRY.aspects.items()
+        for name, aspect in types.aspects.items()
         if aspect.description or (aspect.columns and words) or name == "dataPlatformInstance"
     ]
     bodies, hits = bodies_of(connection, rows, shown), []
     for row in rows:
-        aspects, hit = bodies[row.urn], Hit(**msgspec.structs.asdict(card_of(row)))
-        hit.description, hit.uses = description_of(aspects), row.uses
+        aspects, hit = bodies[row.urn], Hit(**msgspec.structs.asdict(card_of(row, types)))
+        hit.description, hit.uses = description_of(aspects, types), row.uses
         for platform in values_at(aspects, "dataPlatformInstance.platform"):
             hit.platform = hit.platform or facet_value("platform", platform)
         hit.columns = _matching_columns(aspects, words)
@@ -261,7 +269,7 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
 def _matching_columns(aspects: Mapping[str, Any], words: Sequence[str]) -> list[str]:
     scores: dict[str, tuple[int, int]] = {}
     for name, body in aspects.items():
-        for column in body.get(REGISTRY.aspect(name).columns, ()):
+        for column in body.get(BUILT_IN_TYPES.aspect(name).columns, ()):
             path, text = simple_path(column["fieldPath"]), column.get("description") or ""
             own, described = _count_begun(words, path, 1), _count_begun(words, text, len(words))
             if own or described == len(words):
@@ -288,7 +296,7 @@ def _facets(
     A facet's counts leave out its own filter, to show what another value would give.
     """
     facets = {}
-    for facet in facet_names() if worded else ():
+    for facet in facet_names(connection) if worded else ():
         among = BitMap.intersection(worded, *(s for n, s in passing.items() if n != facet))
         sets = sets_starting(connection, facet).items() if among else ()
         counts = sorted((-among.intersection_cardinality(ids), value) for value, ids in sets)

@@ -84,7 +84,7 @@ def numbered(urn: str, rows: Sequence[Row[Any]], bodies: Bodies) -> Iterator[tup
     bodies.fetch(digest for state in states for digest in state.aspects.values())
     before, number, carried = Snapshot(), (0, 0, 0), dict[str, Facts]()
     for row, state in zip(rows, states, strict=True):
-        change = compare(urn, before, state, bodies.get, carried)
+        change = compare(urn, before, state, bodies, carried)
         events, verb = (change.events or [], change.verb) if change else ([], "changed")
         is_first = number == (0, 0, 0)
         severity = "major" if is_first or verb == "removed" else _worst(events, verb)

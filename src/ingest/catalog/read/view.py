@@ -5,13 +5,14 @@ from ingest.catalog.read.entities import find_aspect, find_dataset
 from ingest.catalog.read.names import find_named
 from ingest.catalog.store.database import Database
 from ingest.model import Json
+from ingest.model.registry import Registry
 
 
 class DatabaseView(CatalogView):
     """Answers each question in a transaction of its own."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, types: Registry) -> None:
+        self._database, self.types = database, types
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
         with self._database.reading() as connection:

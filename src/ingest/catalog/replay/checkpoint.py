@@ -10,7 +10,6 @@ from ingest.catalog.replay.history import Checkpoint, SavedWriter
 from ingest.catalog.replay.merge import parts
 from ingest.catalog.replay.observed import thinned
 from ingest.catalog.replay.statement import LiveRuns, Statement, within
-from ingest.model.builtin import REGISTRY
 
 
 def checkpoint_of(
@@ -83,7 +82,7 @@ def _last_changes(
     name: str, past: Sequence[tuple[int, Mapping[str, str]]], bodies: BodyStore
 ) -> Iterator[int]:
     """Yield the places in `past` on both sides of the last change of each part of an aspect."""
-    aspect = REGISTRY.aspect(name)
+    aspect = bodies.types.aspect(name)
     unchanged = dict(parts(aspect, bodies.get(past[-1][1][name])))
     for place in range(len(past) - 1, 0, -1):
         digest = past[place - 1][1].get(name)

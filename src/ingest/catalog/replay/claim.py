@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 from ingest.catalog.replay.merge import History
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement, within
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.patch import apply_patch
+from ingest.model.registry import Registry
 
 Digests = dict[str, str]
 _LINEAGE = "upstreamLineage"
@@ -15,6 +15,9 @@ _LINEAGE = "upstreamLineage"
 
 class BodyStore(Protocol):
     """Gives the body for a digest, and the digest for a new body."""
+
+    types: Registry
+    """What the bodies of each aspect mean."""
 
     def get(self, digest: str, /) -> Any: ...
     def put(self, body: Any, /) -> str: ...
@@ -45,7 +48,7 @@ class Claim:
     """Holds the aspects that one writer gives an entity, and replays statements onto them."""
 
     def __init__(self, bodies: BodyStore) -> None:
-        self._bodies = bodies
+        self._bodies, self.types = bodies, bodies.types
         self.past: list[tuple[int, Digests]] = []
         self.aspects: Digests = {}
         self.patched: set[str] = set()
@@ -176,7 +179,7 @@ class Claim:
 
     def _patch(self, aspects: Digests, name: str, patch: Any) -> None:
         before = self._bodies.get(aspects[name]) if name in aspects else None
-        after = apply_patch(REGISTRY.aspect(name), before, patch)
+        after = apply_patch(self.types.aspect(name), before, patch)
         if after or before is not None:
             aspects[name] = self._bodies.put(after)
             self.patched.add(name)

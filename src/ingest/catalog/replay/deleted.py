@@ -6,7 +6,6 @@ from contextlib import suppress
 from ingest.catalog.replay.claim import BodyStore, Digests
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement, within
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.links import paths_of, targets_in, without
 from ingest.model.patch import apply_patch
 
@@ -49,10 +48,10 @@ def mentions(statement: Statement, bodies: BodyStore) -> set[str]:
     ]
     found = {edit.target for edit in statement.edits if edit.verb == "add" and edit.target}
     for name, digest in given:
-        found |= targets_in(REGISTRY.aspect(name), bodies.get(digest))
+        found |= targets_in(bodies.types.aspect(name), bodies.get(digest))
     for change, changed, body in statement.changes:
         if changed and body:
-            aspect, value = REGISTRY.aspect(changed), bodies.get(body)
+            aspect, value = bodies.types.aspect(changed), bodies.get(body)
             with suppress(ModelError):
                 value = apply_patch(aspect, None, value) if change == "PATCH" else value
                 found |= targets_in(aspect, value)
@@ -61,14 +60,14 @@ def mentions(statement: Statement, bodies: BodyStore) -> set[str]:
 
 def purged_targets(aspects: Digests, purges: Purges, bodies: BodyStore) -> set[str]:
     """Return the hard-deleted entities that these aspects refer to."""
-    linked = (name for name in aspects if paths_of(REGISTRY.aspect(name)))
-    targets = (targets_in(REGISTRY.aspect(name), bodies.get(aspects[name])) for name in linked)
+    linked = (name for name in aspects if paths_of(bodies.types.aspect(name)))
+    targets = (targets_in(bodies.types.aspect(name), bodies.get(aspects[name])) for name in linked)
     return {target for found in targets for target in found if target in purges}
 
 
 def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
     """Return the body without its references to those entities, or None if nothing is left."""
-    aspect = REGISTRY.aspect(name)
+    aspect = bodies.types.aspect(name)
     if not paths_of(aspect) or gone.isdisjoint(targets_in(aspect, bodies.get(digest))):
         return digest
     return without_targets(name, digest, gone, bodies)
@@ -76,5 +75,5 @@ def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str |
 
 def without_targets(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
     """Return what `stripped` would, for a body that is known to refer to one of them."""
-    left = without(REGISTRY.aspect(name), bodies.get(digest), gone.__contains__)
+    left = without(bodies.types.aspect(name), bodies.get(digest), gone.__contains__)
     return None if left is None else bodies.put(left)

@@ -1,13 +1,13 @@
 """The difference between two states of an entity: the one behind plans, runs and timelines."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from ingest.catalog.replay.claim import BodyStore
 from ingest.catalog.replay.facts import CATEGORY_OF, Fact, Facts, facts_in
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
 
 Verb = Literal["added", "changed", "removed"]
 Severity = Literal["major", "minor", "patch"]
@@ -76,10 +76,10 @@ def compare(
     urn: str,
     before: Snapshot,
     after: Snapshot,
-    body: Callable[[str], Any] | None = None,
+    bodies: BodyStore | None = None,
     carried: dict[str, Facts] | None = None,
 ) -> EntityChange | None:
-    """Return the change between two states, or None. With `body`, it has its events.
+    """Return the change between two states, or None. With `bodies`, it has its events.
 
     `carried` keeps the facts of each aspect from one step of a history to the next.
     """
@@ -87,14 +87,14 @@ def compare(
         return None
     verb = _verb(before.is_visible, after.is_visible)
     aspects = changed_keys(before.aspects, after.aspects)
-    if body is None:
+    if bodies is None:
         return EntityChange(urn, verb, aspects)
     events: list[Event] = []
     carried = {} if carried is None else carried
 
     def facts(state: Snapshot, name: str) -> Facts:
         digest = state.aspects.get(name)
-        return facts_in(REGISTRY.aspect(name), body(digest), urn) if digest else {}
+        return facts_in(bodies.types.aspect(name), bodies.get(digest), urn) if digest else {}
 
     for name in aspects:
         old = carried[name] if name in carried else facts(before, name)

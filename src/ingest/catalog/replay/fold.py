@@ -21,7 +21,6 @@ from ingest.catalog.replay.history import START, Checkpoint, Past, SavedWriter
 from ingest.catalog.replay.merge import changed_at, merge, project
 from ingest.catalog.replay.observed import Sighting, fold_observations, sightings_in
 from ingest.catalog.replay.statement import Edit, LiveRuns, Span, clipped, note_spans, own_spans
-from ingest.model.builtin import REGISTRY
 from ingest.model.patch import completed
 from ingest.model.urn import entity_type_of
 
@@ -154,7 +153,7 @@ def fold(
     everyone = [claim for claims in state.writers.values() for claim in claims]
 
     # A soft-deleted entity keeps what its last lister said.
-    has_status = "status" not in REGISTRY.entity(entity_type_of(urn)).lacks
+    has_status = "status" not in bodies.types.entity(entity_type_of(urn)).lacks
     unlisted = has_status and not any(claim.lists for claim in own)
     withdrawn_at = max((claim.withdrawn_at for claim in own), default=0) if unlisted else 0
     for writer in state.writers:
@@ -169,7 +168,9 @@ def fold(
     state.unedited, state.edits = dict(aspects), in_force(state.edits)
     for _, edit in state.edits:
         before = bodies.get(aspects[edit.aspect]) if edit.aspect in aspects else None
-        if body := edited(REGISTRY.aspect(edit.aspect), before, edit, short_name(urn)):
+        if body := edited(
+            bodies.types.aspect(edit.aspect), before, edit, short_name(urn, bodies.types)
+        ):
             aspects[edit.aspect] = bodies.put(body)
         elif edit.verb == "unlink":
             aspects.pop(edit.aspect, None)
@@ -241,7 +242,7 @@ def _merge_aspect(name: str, claims: Sequence[Claim], bodies: BodyStore) -> str:
     patched = any(name in claim.patched for claim in claims)
     if len(claims) == 1 and not patched:
         return claims[0].aspects[name]
-    aspect = REGISTRY.aspect(name)
+    aspect = bodies.types.aspect(name)
     body = merge(aspect, [claim.history(name) for claim in claims])
     return bodies.put(completed(aspect, body) if patched else body)
 

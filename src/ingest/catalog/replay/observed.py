@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ingest.catalog.replay.claim import BodyStore, Digests
 from ingest.catalog.replay.statement import LiveRuns, Span, within
-from ingest.model.builtin import REGISTRY
 from ingest.model.observation import (
     UNDATED,
     Observation,
@@ -115,7 +114,9 @@ def fold_observations(
         # An empty body only marks the moment from which earlier ones are outdated.
         if body := bodies.get(digest):
             current[aspect].append(without_citations(body) if is_old(time, horizon) else body)
-    aspects = {name: bodies.put(united(REGISTRY.aspect(name), b)) for name, b in current.items()}
+    aspects = {
+        name: bodies.put(united(bodies.types.aspect(name), b)) for name, b in current.items()
+    }
     recent = (time for time in newest.values() if time != UNDATED and time >= horizon)
     return Observed(aspects, min(recent, default=None), expired)
 

@@ -20,9 +20,9 @@ from ingest.catalog.replay.merge import changed_at, parts
 from ingest.catalog.replay.observed import unexpired
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement, within
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.links import holder_of, targets_in
 from ingest.model.patch import apply_patch
+from ingest.model.registry import AspectType
 
 AllRuns = Mapping[str, BitMap]
 """Each writer's runs, rolled back or not, since a restore may bring any of them back."""
@@ -75,7 +75,7 @@ def scrubbed(statement: Statement, gone: set[str], bodies: BodyStore) -> Stateme
     changes = []
     for change, name, digest in statement.changes:
         if name and digest and change == "PATCH":
-            digest = bodies.put(_patch_without(name, bodies.get(digest), gone))
+            digest = bodies.put(_patch_without(bodies.types.aspect(name), bodies.get(digest), gone))
         elif name and digest and not (digest := stripped(name, digest, gone, bodies)):
             change = "DELETE"
         changes.append((change, name, digest))
@@ -92,8 +92,8 @@ def scrubbed(statement: Statement, gone: set[str], bodies: BodyStore) -> Stateme
     )
 
 
-def _patch_without(name: str, patch: Any, gone: set[str]) -> Any:
-    aspect, envelope = REGISTRY.aspect(name), patch if isinstance(patch, dict) else {}
+def _patch_without(aspect: AspectType, patch: Any, gone: set[str]) -> Any:
+    envelope = patch if isinstance(patch, dict) else {}
 
     def is_clean(operation: Any) -> bool:
         steps = (
@@ -230,7 +230,7 @@ def _ages(claim: Claim, claims: Sequence[Claim]) -> dict[tuple[Any, ...], int]:
     ages = {}
     for name in claim.aspects:
         if name == "status" or any(name in other.aspects for other in claims if other is not claim):
-            aspect = REGISTRY.aspect(name)
+            aspect = claim.types.aspect(name)
             history = [(seq, dict(parts(aspect, body))) for seq, body in claim.history(name)]
             for path in history[-1][1]:
                 ages[name, *path] = changed_at([(seq, each.get(path)) for seq, each in history])

@@ -38,7 +38,7 @@ from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store import known_warnings, listed, runs as history
 from ingest.catalog.store.database import AroundCommit, Database, open_database
 from ingest.catalog.store.location import Location
-from ingest.catalog.store.model_store import load_model
+from ingest.catalog.store.model_store import load_model, types_of
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.store.series import series_names
 from ingest.catalog.write import failed_loads, identity, standing
@@ -212,6 +212,7 @@ class LocalCatalog:
     edit = _writes(edit)
     preview_delete = _reads(deleting.preview_delete)
     model = _reads(load_model)
+    types = _reads(types_of)
     add_to_model = _writes(models.add_to_model)
     remove_from_model = _writes(models.remove_from_model)
     incidents_in_state = _reads(incidents.in_state)

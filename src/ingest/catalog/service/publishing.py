@@ -17,7 +17,7 @@ from ingest.api.run import Outcome, Run
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.store import runs, succession, tables
 from ingest.catalog.store.database import QUEUE_SECONDS, CatalogBusyError, Database
-from ingest.catalog.store.model_store import load_model, model_stamp
+from ingest.catalog.store.model_store import load_model, types_of
 from ingest.catalog.write import uploads
 from ingest.catalog.write.identity import confirm_free
 from ingest.catalog.write.publish import publish
@@ -25,6 +25,7 @@ from ingest.catalog.write.scopes import held_scopes
 from ingest.catalog.write.stage import Stage
 from ingest.catalog.write.upload_format import Closed, Closing, Opened, Opening
 from ingest.model import Json, ModelError
+from ingest.model.registry import Registry
 
 if TYPE_CHECKING:
     from ingest.catalog.service.local import LocalCatalog
@@ -37,7 +38,7 @@ ReadParts = Callable[[list[bytes], Iterator[bytes]], Iterable[list[WorkUnit]]]
 def publishing(database: Database, model: str, *, writes: bool) -> Iterator[Connection]:
     """Open the transaction that ends a run, whose units were checked against the stamp `model`."""
     with database.writing(QUEUE_SECONDS) if writes else database.reading() as connection:
-        if model != model_stamp():
+        if model != types_of(connection).stamp:
             raise IngestError("The catalog's model was changed during the run. Run it again.")
         yield connection
 
@@ -98,11 +99,18 @@ class Upload:
         )
 
     def commit(
-        self, request: Closing, run: Run, findings: Findings, read: ReadParts, describe: Describe
+        self,
+        request: Closing,
+        run: Run,
+        findings: Findings,
+        types: Registry,
+        read: ReadParts,
+        describe: Describe,
     ) -> Closed:
-        """Publish the run. Asking again gives the same result."""
+        """Publish the run, which `read` checks against `types`. A repeat gives the same result."""
         database, id = self._database, self._id
-        with self._lock(run.writer, run.dry_run), closing(Stage(run, findings)) as stage:
+        stage = Stage(run, findings, types)
+        with closing(stage), self._lock(run.writer, run.dry_run):
             with database.reading() as connection:
                 if stored := uploads.find_upload(connection, id, self._by).result:
                     return msgspec.json.decode(stored, type=Closed)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from ingest.catalog.store import tables
 from ingest.catalog.store.bulk import fetch_among, insert_rows
+from ingest.catalog.store.model_store import types_of
 
 canonical = msgspec.json.Encoder(order="sorted").encode
 
@@ -39,6 +40,7 @@ class Bodies:
         self, connection: Connection, staged: Callable[[str], str | None] = lambda _: None
     ) -> None:
         self._connection = connection
+        self.types = types_of(connection)
         self._staged = staged
         self._made: dict[str, str] = {}
         self._fetched: dict[str, str] = {}

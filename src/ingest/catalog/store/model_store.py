@@ -7,9 +7,8 @@ from sqlalchemy import Connection, delete
 
 from ingest.catalog.store.bulk import insert_rows
 from ingest.catalog.store.tables import declaration
-from ingest.model.builtin import REGISTRY
 from ingest.model.declared import AspectSpec, EntitySpec, Model
-from ingest.model.registry import Extension
+from ingest.model.registry import Registry
 
 _Rows = tuple[tuple[str, str, str], ...]
 
@@ -30,16 +29,14 @@ def save_model(connection: Connection, model: Model) -> None:
 
 
 def adopt_model(connection: Connection) -> None:
-    """Put the catalog's declared types and aspects into the registry.
-
-    Each transaction starts with this, so that a new type holds at once in every process.
-    """
-    REGISTRY.extend(_extension(_rows(connection)))
+    """Read the catalog's types. Each transaction starts with this, so a new type holds at once."""
+    connection.info["types"] = _registry(_rows(connection))
 
 
-def model_stamp() -> str:
-    """Return a value that tells whether two processes, or two moments, have the same model."""
-    return REGISTRY.extension.stamp
+def types_of(connection: Connection) -> Registry:
+    """Return the entity types and aspects that the catalog has in this transaction."""
+    types: Registry = connection.info["types"]
+    return types
 
 
 def _rows(connection: Connection) -> _Rows:
@@ -57,6 +54,6 @@ def _decoded(rows: _Rows) -> Model:
     return model
 
 
-@lru_cache(maxsize=4)
-def _extension(rows: _Rows) -> Extension:
-    return _decoded(rows).extension()
+@lru_cache(maxsize=16)
+def _registry(rows: _Rows) -> Registry:
+    return _decoded(rows).registry()

@@ -14,8 +14,8 @@ from ingest.catalog.store.bulk import chunks, fetch_for
 from ingest.catalog.store.past import load_deletions
 from ingest.catalog.store.tables import point
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
-from ingest.model.registry import SERIES_KEY
+from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.registry import SERIES_KEY, Registry
 from ingest.model.usage import Tally, usage_of
 
 RECENT_VALUES = 7
@@ -38,9 +38,9 @@ class PointKey(NamedTuple):
     key: str
 
 
-def point_key(urn: str, aspect: str, body: Json) -> PointKey:
+def point_key(urn: str, aspect: str, body: Json, types: Registry) -> PointKey:
     """Return the key of a value. It sorts by time, then by stage."""
-    known = REGISTRY.aspect(aspect)
+    known = types.aspect(aspect)
     fields, stages = known.series_key or SERIES_KEY, known.stages
     stage = str([*stages, body["status"]].index(body["status"])) if stages else ""
     identity = canonical({name: body[name] for name in fields if name in body})
@@ -141,23 +141,9 @@ def series_names(connection: Connection, urn: str) -> list[str]:
     return sorted(connection.scalars(select(point.c.aspect).filter_by(urn=urn).distinct()))
 
 
-def newest_values(
-    connection: Connection,
-    urns: Sequence[str],
-    live_runs: Mapping[str, LiveRuns],
-    aspect: str,
-    count: int,
-) -> dict[str, list[Json]]:
-    """Return each entity's newest values of one time series, oldest first."""
-    newest = _newest_points(connection, urns, live_runs, [aspect], count)
-    digests = (d for own in newest.values() for _, stored in own for d in stored.digests)
-    texts = load_texts(connection, digests)
-    return {urn: [stored.body(texts) for _, stored in newest[urn]] for urn in urns}
-
-
 def usage_aspects() -> dict[str, str]:
     """Return the time series that count uses, each with the field that does."""
-    return {name: aspect.uses for name, aspect in REGISTRY.aspects.items() if aspect.uses}
+    return {name: aspect.uses for name, aspect in BUILT_IN_TYPES.aspects.items() if aspect.uses}
 
 
 def recent_uses(

@@ -243,8 +243,8 @@ class _Applier:
         for urn, after in snapshots.items():
             row = current.get(urn)
             before = Snapshot(row.digests, row.removed) if row else Snapshot()
-            body = self._bodies.get if self._detailed > 0 else None
-            if change := compare(urn, before, after, body):
+            bodies = self._bodies if self._detailed > 0 else None
+            if change := compare(urn, before, after, bodies):
                 changes[urn] = change
                 self._detailed -= 1
         return changes

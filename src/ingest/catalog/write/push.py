@@ -17,15 +17,14 @@ from ingest.catalog.store import runs, tables
 from ingest.catalog.store.base import CatalogBusyError
 from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import fetch_for
-from ingest.catalog.store.model_store import model_stamp
 from ingest.catalog.store.past import save_single_run
 from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.publish_warnings import warn_of_effects
 from ingest.catalog.write.stage import Point, StatementEncoder
 from ingest.model import Json, ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.patch import check_patched
+from ingest.model.registry import Registry
 
 _COUNTS = ("added", "changed", "unchanged", "removed", "series_values")
 _CHANGED_IN_RUN = """
@@ -71,18 +70,18 @@ class Pushed(msgspec.Struct):
     warnings: list[str] = []
 
 
-def prepare_push(origin: Origin, units: Iterable[WorkUnit]) -> Push:
+def prepare_push(origin: Origin, units: Iterable[WorkUnit], types: Registry) -> Push:
     """Encode units as a push. They must be valid, and no entity may come twice."""
     runs.check_name(origin.writer, "A pipeline's name")
     runs.check_name(origin.run_id or origin.writer, "A run id")
     findings = Findings()
-    encoder, statements, points = StatementEncoder(findings), {}, []
+    encoder, statements, points = StatementEncoder(types, findings), {}, []
     for unit in units:
         if not (statement := encoder.statement(unit)).is_empty:
             statements[unit.urn] = canonical(statement).decode()
         points += encoder.points(unit)
     _refuse_failures(findings)
-    return Push(origin, statements, points, encoder.bodies, model_stamp())
+    return Push(origin, statements, points, encoder.bodies, types.stamp)
 
 
 def _refuse_failures(findings: Findings) -> None:
@@ -126,7 +125,7 @@ class _Pusher:
 
     def carry_out(self) -> Pushed:
         push, origin, first, usage = self._push, self._push.origin, self._first, usage_aspects()
-        if push.model != model_stamp():
+        if push.model != self._batch.bodies.types.stamp:
             raise CatalogBusyError("The catalog's model has just been changed.")
         save_bodies(self._connection, push.bodies.items())
         save_single_run(self._connection, origin.writer, self._seq, push.said.items(), push.points)
@@ -161,7 +160,9 @@ class _Pusher:
         patched = {str(name) for change, name, _ in span.statement.changes if change == "PATCH"}
         for name in patched & state.aspects.keys():
             try:
-                check_patched(REGISTRY, name, self._batch.bodies.get(state.aspects[name]))
+                check_patched(
+                    self._batch.bodies.types, name, self._batch.bodies.get(state.aspects[name])
+                )
             except ModelError as error:
                 message = f"{urn}: the patch would leave {name} malformed: {error}"
                 raise ModelError(message) from None

@@ -11,10 +11,9 @@ from ingest.catalog.store.bodies import canonical, digest_of
 from ingest.catalog.store.series import PointKey, point_key
 from ingest.io.scratch import scratch_database
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.patch import check_patch
 from ingest.model.record import Record, deletes_entity
-from ingest.model.registry import values_at
+from ingest.model.registry import Registry, values_at
 
 Point = tuple[str, str, int, str, str, bool]
 """A point's key, its digest, and whether it is a tally."""
@@ -38,7 +37,8 @@ CREATE TABLE listing (
 class StatementEncoder:
     """Encodes the work units of a run, or without one, those of a push."""
 
-    def __init__(self, findings: Findings, run: Run | None = None) -> None:
+    def __init__(self, types: Registry, findings: Findings, run: Run | None = None) -> None:
+        self._types = types
         self._findings, self._scope = findings, run.provenance.scope if run else None
         self._lists = bool(run and run.lists)
         self._can_list = bool(run and (run.lists or run.stateful.enabled))
@@ -51,13 +51,16 @@ class StatementEncoder:
             return []
         digests: dict[PointKey, str] = {}
         for value in unit.series:
-            key = point_key(unit.urn, str(value.aspect), value.body)
+            key = point_key(unit.urn, str(value.aspect), value.body, self._types)
             digest = self._digest(value.body)
             if digests.setdefault(key, digest) != digest:
                 message = "A time series has two values for one moment; the later one stands"
                 self._findings.warnings.add(message, f"{unit.urn}: {key.aspect} at {key.time}")
                 digests[key] = digest
-        tallies = {point_key(unit.urn, t.aspect, t.header): self._digest(t) for t in unit._tallies}
+        tallies = {
+            point_key(unit.urn, t.aspect, t.header, self._types): self._digest(t)
+            for t in unit._tallies
+        }
         return [(*key, digest, key in tallies) for key, digest in (digests | tallies).items()]
 
     def statement(self, unit: WorkUnit) -> Statement:
@@ -110,12 +113,12 @@ class StatementEncoder:
         """
         if record.aspect is None:
             return True
-        aspect = REGISTRY.aspect(record.aspect)
+        aspect = self._types.aspect(record.aspect)
         try:
-            if REGISTRY.is_series(aspect.name, record.body):
+            if self._types.is_series(aspect.name, record.body):
                 raise ModelError("a time series takes UPSERT only")
             if record.change == "PATCH":
-                check_patch(REGISTRY, aspect.name, record.body)
+                check_patch(self._types, aspect.name, record.body)
         except ModelError as error:
             detail = f"{unit.urn}: {record.change} of {aspect.name}: {error}"
             self._findings.failures.add("The catalog cannot apply a change", detail)
@@ -130,12 +133,12 @@ class Stage:
     writer's stored rows into `previous`, `previous_point` and `listing`, to compare them.
     """
 
-    def __init__(self, run: Run, findings: Findings) -> None:
-        self.findings = findings
+    def __init__(self, run: Run, findings: Findings, types: Registry) -> None:
+        self.findings, self._types = findings, types
         self.db = scratch_database(_SCHEMA)
         self.units = 0
         self.found_assets = False
-        self._encoder = StatementEncoder(findings, run)
+        self._encoder = StatementEncoder(types, findings, run)
 
     def add(self, batch: Sequence[WorkUnit]) -> None:
         """Encode work units, and keep them."""
@@ -147,7 +150,7 @@ class Stage:
                 rows.append((unit.urn, text, statement.lists, not statement.changes))
             points += encoder.points(unit)
             if statement.lists:
-                self.found_assets |= not REGISTRY.entity(unit.entity_type).scaffolding
+                self.found_assets |= not self._types.entity(unit.entity_type).scaffolding
         self.db.executemany("INSERT INTO said VALUES (?, ?, ?, ?)", rows)
         self.db.executemany("INSERT INTO point VALUES (?, ?, ?, ?, ?, ?)", points)
         self.db.executemany("INSERT OR IGNORE INTO body VALUES (?, ?)", encoder.bodies.items())

@@ -8,7 +8,7 @@ from typing import Protocol
 from ingest.api.errors import IngestError
 from ingest.api.findings import Findings
 from ingest.api.run import Run
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.links import holder_of
 from ingest.model.urn import entity_type_of
 
@@ -99,7 +99,9 @@ def refuse_suspicious_drop(stage: Staged, run: Run, absent: Absent) -> None:
     if not gone or not held or run.allow_removals:
         return
     remove, verb = ("remove", "lists") if listed else ("take back what it added to", "annotates")
-    loses_assets = any(not REGISTRY.entity(entity_type_of(urn)).scaffolding for urn in absent.gone)
+    loses_assets = any(
+        not BUILT_IN_TYPES.entity(entity_type_of(urn)).scaffolding for urn in absent.gone
+    )
     if not stage.units or (loses_assets and not stage.found_assets):
         raise IngestError(
             f"The source found nothing, which would {remove} {len(gone):,} of the {held:,} "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyroaring import BitMap
-from sqlalchemy import Column, Connection, Row, func, insert, select, update
+from sqlalchemy import Column, Connection, func, insert, select, update
 
 from ingest.api.errors import IngestError
 from ingest.catalog.replay.diff import EntityChange, changed_keys, count_changes
@@ -203,7 +203,7 @@ class _Switcher:
         switched = {seq: by for seq, by in self._connection.execute(last.group_by(switch.c.target))}  # noqa: C416
         return BitMap(seq for seq, by in switched.items() if by == switched[target])
 
-    def _own_rows(self, *columns: Column[Any]) -> Iterator[Row[Any]]:
+    def _own_rows(self, *columns: Column[Any]) -> Iterator[Sequence[Any]]:
         seqs = self._seqs
         return rows_of_runs(self._connection, self._writer, seqs.min(), seqs.max(), *columns)
 

@@ -47,7 +47,7 @@ class ProblemGroup(msgspec.Struct):
     examples: Annotated[list[_Text], Meta(max_length=100)] = []
 
 
-class Told(msgspec.Struct):
+class ClientReport(msgspec.Struct):
     """Holds the part of a run's report that only the client knows."""
 
     recipe: _Text | None = None
@@ -78,7 +78,7 @@ class Closing(msgspec.Struct):
     """Asks a server to publish the parts that it has been sent."""
 
     parts: Annotated[int, Meta(ge=0, le=2**31 - 1)]
-    report: Told
+    report: ClientReport
     model: str = ""
     """The stamp of the model that the client has checked the run against."""
     lists: bool = True
@@ -114,7 +114,7 @@ class FailedLoad(msgspec.Struct):
     pipeline: str
     run_id: str
     name_prefix: str | None
-    report: Told
+    report: ClientReport
 
 
 class WarningDigests(msgspec.Struct):

@@ -81,7 +81,7 @@ def timeline(call: Call, query: TimelineQuery) -> list[Json]:
     categories, end = [*filter(None, query.categories.split(","))], query.endTime
     try:
         versions = call.catalog.timeline(
-            checked(query.urn), categories, query.startTime, end and end + 1
+            checked(query.urn, call.types), categories, query.startTime, end and end + 1
         )
     except NotFoundError:
         return []

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ingest.model import ModelError
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.record import Record
 from ingest.model.registry import values_at
 from ingest.model.wire import read_entry
@@ -39,7 +39,10 @@ def read_proposal(entry: Any) -> Proposal:
         # As `datahub put --run-id` sends it.
         entry = entry | {"systemMetadata": _system_in(text)}
     urn, records = read_entry(entry)
-    entity_type, system = REGISTRY.check_urn(urn), _system_of(entry.get("systemMetadata") or {})
+    entity_type, system = (
+        BUILT_IN_TYPES.check_urn(urn),
+        _system_of(entry.get("systemMetadata") or {}),
+    )
     said = [(r.change, r.aspect, values_at(r.body, "removed")) for r in records]
     removes = said == [("UPSERT", "status", [True])]
     # The client hides the task that holds its checkpoints. With nothing else, it is hidden here.

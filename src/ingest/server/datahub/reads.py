@@ -56,7 +56,7 @@ def get_entity(call: Call, query: EntityQuery) -> Json:
     found = _aspects_of(call, [query.urn], names or None).get(query.urn)
     aspects = {
         name: {"name": name, "type": "VERSIONED", "version": 0, "value": body}
-        for name, body in (found or dict([key_aspect(query.urn)])).items()
+        for name, body in (found or dict([key_aspect(query.urn, call.types)])).items()
     }
     return {"urn": query.urn, "entityName": query.urn.split(":")[2], "aspects": aspects}
 
@@ -80,7 +80,9 @@ def batch_get(call: Call, body: list[Json]) -> list[Json]:
 def get_series(call: Call, body: SeriesRequest) -> Json:
     """Return the values of a time series that pass the filter, newest first."""
     end = None if body.endTimeMillis is None else body.endTimeMillis + 1
-    stored = call.catalog.series(checked(body.urn), body.aspect, body.startTimeMillis, end)
+    stored = call.catalog.series(
+        checked(body.urn, call.types), body.aspect, body.startTimeMillis, end
+    )
     groups = conditions_in(body.filter.groups if body.filter else None)
     passing = (v for v in stored if any(all(_meets(v, c) for c in g) for g in groups or [[]]))
     values = [*islice(passing, 1 if body.latestValue else body.limit)]
@@ -92,9 +94,13 @@ def get_series(call: Call, body: SeriesRequest) -> Json:
 
 def _aspects_of(call: Call, urns: list[str], names: set[str] | None) -> dict[str, Json]:
     """Return the aspects, keys included, of those entities that exist."""
-    rows = [row for row in call.catalog.rows(map(checked, urns)).values() if row.exists]
+    rows = [
+        row
+        for row in call.catalog.rows(checked(urn, call.types) for urn in urns).values()
+        if row.exists
+    ]
     found = call.catalog.aspects_of(rows, names)
-    return {urn: dict([key_aspect(urn)]) | aspects for urn, aspects in found.items()}
+    return {urn: dict([key_aspect(urn, call.types)]) | aspects for urn, aspects in found.items()}
 
 
 def _meets(value: Json, condition: Condition) -> bool:

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from ingest.catalog import Condition
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.registry import Registry
 from ingest.model.urn import split_urn
 from ingest.server.limits import Text
 from ingest.server.routing import Strict
@@ -48,10 +48,10 @@ def record_name(aspect: str) -> str:
     return _records().get(aspect.lower(), aspect)
 
 
-def key_aspect(urn: str) -> tuple[str, Json]:
+def key_aspect(urn: str, types: Registry) -> tuple[str, Json]:
     """Return the name and body of the aspect in which DataHub stores the parts of a URN."""
     entity_type, parts = split_urn(urn)
-    names = _KEYS.get(entity_type, "").split() or REGISTRY.entity(entity_type).key
+    names = _KEYS.get(entity_type, "").split() or types.entity(entity_type).key
     name = "corpUserKey" if entity_type == "corpuser" else f"{entity_type}Key"
     return name, dict(zip(names, parts, strict=False))
 

@@ -77,7 +77,7 @@ def _undelete(call: Call, proposal: Proposal) -> PendingPush:
     origin = call.origin(_VIA, proposal.pipeline, f"undelete-{secrets.token_hex(4)}")
     pushes = []
     for records in ([Record("status", None, "DELETE")], proposal.records):
-        (builder := PushBuilder()).add(origin, proposal.urn, records)
+        (builder := PushBuilder(call.types)).add(origin, proposal.urn, records)
         pushes += builder.pushes()
     return PendingPush(pushes, _stored)
 
@@ -126,7 +126,7 @@ def _proposals(entity_type: str, entities: list[Json], change: str) -> Iterator[
 
 def _pending(call: Call, entries: Sequence[Any]) -> PendingPush | Json:
     check_batch(len(entries), "proposals")
-    builder = PushBuilder()
+    builder = PushBuilder(call.types)
     for number, entry in enumerate(entries, 1):
         try:
             if (proposal := read_proposal(entry)).is_soft_delete:
@@ -180,7 +180,7 @@ def delete(call: Call, body: Delete) -> Json:
         None if body.endTimeMillis is None else body.endTimeMillis + 1,
     )
     series = (body.aspectName, start, end) != (None, None, None)
-    urn = checked(body.urn)
+    urn = checked(body.urn, call.types)
     try:
         rows = 0 if series else len(call.catalog.get(urn)[1])
     except NotFoundError:
@@ -198,7 +198,7 @@ def delete_entity(call: Call, query: Entity) -> Json:
 @routes.add("POST /entities?action=deleteReferences", "admin", "write")
 def delete_references(call: Call, body: References) -> Json:
     """Remove the references that other entities make to one."""
-    found = call.catalog.unlink(call.person, checked(body.urn), dry_run=body.dryRun)
+    found = call.catalog.unlink(call.person, checked(body.urn, call.types), dry_run=body.dryRun)
     listed = [
         {"relationship": each.relationship, "entity": each.source, "aspect": each.aspect}
         for each in found[:_LISTED]

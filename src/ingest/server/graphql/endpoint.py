@@ -11,7 +11,7 @@ from ingest.server.datahub import search as datahub
 from ingest.server.errors import failure_of
 from ingest.server.graphql import cost
 from ingest.server.graphql.loading import MAX_OBJECTS, Loader, TooManyObjects
-from ingest.server.graphql.schema import current_schema, default_resolver
+from ingest.server.graphql.schema import default_resolver, schema_for
 from ingest.server.openapi import graphiql_page
 from ingest.server.routing import Call, Reply, Routes, json_reply
 
@@ -91,7 +91,7 @@ def _execute(call: Call, body: Operation) -> Any:
         call.require("editor")
         call.start_writing()
     with call.catalog.transaction() if mutates else call.catalog.snapshot() as catalog:
-        schema = current_schema()
+        schema = schema_for(catalog.types())
         if errors := g.validate(schema, _only_used(document, operation), max_errors=_MAX_ERRORS):
             raise _Failed(errors)
         cost.check_cost(schema, operation, fragments, variables)

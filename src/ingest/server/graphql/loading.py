@@ -20,7 +20,7 @@ class Loader:
     """Holds one operation's transaction and caller, and counts the objects that it reaches."""
 
     def __init__(self, catalog: LocalCatalog, person: str) -> None:
-        self.catalog, self.person = catalog, person
+        self.catalog, self.person, self.types = catalog, person, catalog.types()
         self._objects = 0
 
     def spend(self, objects: int) -> None:
@@ -109,7 +109,7 @@ class Entity:
 
     @cached_property
     def card(self) -> Card:
-        return card_of(self.group.rows[self.urn])
+        return card_of(self.group.rows[self.urn], self.group.loader.types)
 
     def aspect(self, name: str) -> Any:
         """Return an aspect's body, if the entity has it."""

@@ -8,7 +8,6 @@ import msgspec
 from ingest.api.errors import ConfigError, NotFoundError
 from ingest.catalog import BOTH_WAYS, Version, checked, description_of, edit_requests
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
 from ingest.model.registry import Direction
 from ingest.server.graphql.loading import Entity, Loader
 
@@ -22,8 +21,9 @@ def _filters(given: list[Json] | None) -> dict[str, list[str]]:
 
 
 def _description(entity: Entity) -> str | None:
-    names = tuple(name for name, aspect in REGISTRY.aspects.items() if aspect.description)
-    return description_of(entity.group.aspects(names)[entity.urn])
+    types = entity.group.loader.types
+    names = tuple(name for name, aspect in types.aspects.items() if aspect.description)
+    return description_of(entity.group.aspects(names)[entity.urn], types)
 
 
 def _related(
@@ -139,7 +139,7 @@ def _edit(
 
 QUERY: Resolvers = {
     "entity": entity,
-    "entities": lambda loader, urns: loader.entities(map(checked, urns)),
+    "entities": lambda loader, urns: loader.entities(checked(urn, loader.types) for urn in urns),
     "search": _search,
     "autocomplete": _autocomplete,
     "browse": _browse,

@@ -10,8 +10,8 @@ import graphql as g
 from msgspec import inspect
 
 from ingest.api.errors import ConfigError
-from ingest.model.builtin import REGISTRY, aspects_of
-from ingest.model.registry import AspectType, EntityType
+from ingest.model.builtin import BUILT_IN_TYPES, aspects_of
+from ingest.model.registry import AspectType, EntityType, Registry
 from ingest.model.urn import entity_type_of
 from ingest.server.graphql import resolvers
 from ingest.server.graphql.loading import Entity, Loader, Part
@@ -98,11 +98,6 @@ class AspectTypes:
         return g.GraphQLField(g.GraphQLList(kind) if many else kind, resolve=resolve)
 
 
-def current_schema() -> g.GraphQLSchema:
-    """Return the schema for the types that are declared now."""
-    return _schema(REGISTRY.extension.stamp)
-
-
 def default_resolver(source: Any, info: Any) -> Any:
     """Return the key or attribute that has the field's name in snake case."""
     name = re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", info.field_name)
@@ -110,7 +105,8 @@ def default_resolver(source: Any, info: Any) -> Any:
 
 
 @lru_cache(maxsize=2)
-def _schema(_stamp: str) -> g.GraphQLSchema:
+def schema_for(registry: Registry) -> g.GraphQLSchema:
+    """Return the schema for a catalog's types."""
     base = g.build_schema(files(__package__).joinpath("base.graphql").read_text("utf-8"))
     types: Mapping[str, Any] = base.type_map
     interface, query = types["Entity"], types["Query"]
@@ -129,15 +125,17 @@ def _schema(_stamp: str) -> g.GraphQLSchema:
     # Built-in names are given first, so that no declaration changes one.
     aspects = AspectTypes(interface, unique, types["JSON"], types["Long"])
     objects: dict[str, Any] = {}
-    for aspect in REGISTRY.built_in_aspects.values():
+    for aspect in BUILT_IN_TYPES.aspects.values():
         aspects.of(aspect)
     names = {
         e.name: unique(e.name)
-        for e in REGISTRY.entities.values()
+        for e in registry.entities.values()
         if e.described_in or e.name_part or e.name == "schemaField"
     }
-    for entity in map(REGISTRY.entity, names):
-        own_fields = {legal(a.name): _aspect_field(a, aspects) for a in aspects_of(entity)}
+    for entity in map(registry.entity, names):
+        own_fields = {
+            legal(a.name): _aspect_field(a, aspects) for a in aspects_of(entity, registry)
+        }
         objects[entity.name] = g.GraphQLObjectType(
             names[entity.name], own_fields | interface.fields, [interface]
         )

@@ -72,7 +72,7 @@ class Applier:
             if unknown and not entries and all(each.time < 0 for each in positions.values()):
                 # A wrong setting would make dead letters of the whole topic.
                 raise IngestError(f"Cannot read the first messages: {unknown}. None is lost.")
-            fresh, builder = _take_unseen(messages, positions), PushBuilder()
+            fresh, builder = _take_unseen(messages, positions), PushBuilder(catalog.types())
             catalog.save_positions(self._group, self._topic, positions)
             for message in (message for message in fresh if message not in faults):
                 try:

@@ -80,7 +80,7 @@ class _Translation:
         self._inputs, self._outputs = event.inputs or [], event.outputs or []
         self._given = [*self._inputs, *self._outputs, *filter(None, [event.dataset])]
         self._names = Datasets(settings, cache(catalog.find_dataset), self._given)
-        self._builder = PushBuilder()
+        self._builder = PushBuilder(catalog.types())
         self._standing: dict[str, Standing] = {}
 
     def translate(self) -> PushBuilder:

@@ -22,9 +22,9 @@ from ingest.catalog import (
     no_column,
 )
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.links import column_of, holder_of, targets_in
-from ingest.model.registry import values_at
+from ingest.model.registry import AspectType, values_at
 from ingest.model.urn import entity_type_of
 from ingest.server.limits import Text
 from ingest.server.portal.rendering import PageNumber, Pager, address, redirect, render
@@ -59,9 +59,10 @@ class EntityPage:
     def __init__(self, call: Call, query: About) -> None:
         self._call, self._query, self.catalog = call, query, call.catalog
         self.row = self.catalog.find(holder_of(self.catalog.resolve(query.urn)), referred=True)
-        self.urn, self.card = self.row.urn, card_of(self.row)
+        self.urn, self.card = self.row.urn, card_of(self.row, call.types)
+        self.types = call.types
         self.aspects = self.catalog.aspects_of([self.row])[self.urn]
-        self.kind = REGISTRY.entity(self.card.type)
+        self.kind = call.types.entity(self.card.type)
         for platform in values_at(self.aspects, "dataPlatformInstance.platform"):
             self.card.platform = self.card.platform or facet_value("platform", platform)
         self.siblings = self.catalog.siblings(self.aspects)
@@ -70,7 +71,7 @@ class EntityPage:
 
     @property
     def is_declared(self) -> bool:
-        return self.card.type in REGISTRY.entities.keys() - REGISTRY.built_in_entities.keys()
+        return self.card.type in self.types.entities.keys() - BUILT_IN_TYPES.entities.keys()
 
     @property
     def is_editable(self) -> bool:
@@ -94,7 +95,7 @@ class EntityPage:
             [("view", self.urn)] if is_visit else [],
             subject=self,
             card=self.card,
-            siblings=[*map(card_of, self.siblings)],
+            siblings=[card_of(row, self.types) for row in self.siblings],
             ancestors=catalog.ancestors(self.row.id),
             subtype=next(iter(values_at(self.aspects, "subTypes.typeNames")), None),
             has_lineage=is_traceable or catalog.has_lineage(self.row.id),
@@ -138,20 +139,22 @@ def overview(call: Call, query: Overview) -> Reply:
     pager = Pager(query.page, _COLUMNS, len(matching))
     labels = {kind: values_at(aspects, path) for kind, (_, path) in _LABELS.items()}
     owners = _owners(aspects)
-    declared = {n: body for n, body in aspects.items() if n not in REGISTRY.built_in_aspects}
+    declared = {n: body for n, body in aspects.items() if n not in BUILT_IN_TYPES.aspects}
     declared = {
-        n: _without_heading(n, body) for n, body in declared.items() if n in REGISTRY.aspects
+        n: _without_heading(call.types.aspect(n), body)
+        for n, body in declared.items()
+        if n in call.types.aspects
     }
     named = [*owners, *(urn for urns in labels.values() for urn in urns)]
     named += (u for c in matching[pager.part] for u in (*c.tags, *c.terms, c.refers_to) if u)
-    named += (u for n in declared for u in targets_in(REGISTRY.aspect(n), aspects[n]))
+    named += (u for n in declared for u in targets_in(call.types.aspect(n), aspects[n]))
     hidden = _hidden(page, columns)
     incidents = call.catalog.load_incidents([page.row.id]) if INFO in aspects else []
     named += (each.item for each in hidden if each.kind != "link" and each.item)
     return page.render(
         "overview",
         "Overview",
-        description=description_of(aspects),
+        description=description_of(aspects, call.types),
         borrowed=next(_borrowed_descriptions(page, siblings), None),
         q=query.q,
         column_holder=holder,
@@ -220,8 +223,8 @@ def _borrowed_descriptions(
     page: EntityPage, siblings: dict[str, Json]
 ) -> Iterator[tuple[Any, str]]:
     for row in page.siblings:
-        if text := description_of(siblings[row.urn]):
-            yield card_of(row), text
+        if text := description_of(siblings[row.urn], page.types):
+            yield card_of(row, page.types), text
 
 
 def _owners(aspects: Json) -> dict[str, list[str]]:
@@ -233,9 +236,8 @@ def _owners(aspects: Json) -> dict[str, list[str]]:
     return roles
 
 
-def _without_heading(name: str, body: Any) -> Any:
+def _without_heading(aspect: AspectType, body: Any) -> Any:
     """Return an aspect's body without what the page's head shows."""
-    aspect = REGISTRY.aspect(name)
     return {key: v for key, v in body.items() if key not in (aspect.title, aspect.description)}
 
 
@@ -255,9 +257,9 @@ def _relations(page: EntityPage) -> list[tuple[bool, Any]]:
     """List direct references that nothing else on the page shows, and whether each is incoming."""
     names = {
         relationship.name
-        for aspect in REGISTRY.aspects.values()
+        for aspect in page.types.aspects.values()
         for relationship in aspect.relationships.values()
-        if not relationship.lineage or aspect.name not in REGISTRY.built_in_aspects
+        if not relationship.lineage or aspect.name not in BUILT_IN_TYPES.aspects
     } - {*_SHOWN_ELSEWHERE, *_LABELLING, "FiledUnder"}
     own = {"Contains", "Consumes", "Produces"}
     return [

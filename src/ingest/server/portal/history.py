@@ -114,4 +114,4 @@ def undo(call: Call, form: Undoing) -> Reply:
 
 def _cards(call: Call, changes: Sequence[EntityChange]) -> dict[str, Card]:
     cards = call.catalog.cards(change.urn for change in changes)
-    return {c.urn: cards.get(c.urn) or card_of(Current(0, c.urn)) for c in changes}
+    return {c.urn: cards.get(c.urn) or card_of(Current(0, c.urn), call.types) for c in changes}

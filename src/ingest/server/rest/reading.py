@@ -8,7 +8,6 @@ from msgspec import Meta
 from ingest.api.errors import NotFoundError, did_you_mean
 from ingest.catalog import BOTH_WAYS, Blamed, Card, Graph, Listing, Relations, Results, Version
 from ingest.model import Json
-from ingest.model.builtin import REGISTRY
 from ingest.model.declared import Model
 from ingest.model.urn import entity_type_of
 from ingest.server.limits import Limit, Offset, Text
@@ -44,7 +43,7 @@ class Entity(msgspec.Struct):
 def get_entity(call: Call, query: EntityQuery) -> Entity:
     """An entity's aspects, now or as they were."""
     urn, *found = call.catalog.get(query.urn, moment(query.as_of, "as_of"))
-    known = {*found[0], *found[1], *REGISTRY.aspects}
+    known = {*found[0], *found[1], *call.types.aspects}
     for name in (name for name in query.aspect if name not in known):
         raise NotFoundError(f"{urn} has no aspect `{name}`.{did_you_mean(name, known)}")
     wanted = ({n: b for n, b in each.items() if n in (query.aspect or each)} for each in found)

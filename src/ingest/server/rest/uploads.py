@@ -12,18 +12,17 @@ from ingest.api.context import Context
 from ingest.api.errors import PipelineBusyError
 from ingest.api.findings import Findings, Gaps
 from ingest.api.provenance import Provenance
-from ingest.api.run import Run
-from ingest.api.views import KnownDataset, Listed, Wanted
+from ingest.api.views import CatalogView, KnownDataset, Listed, Wanted
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog import (
     PATH,
     CatalogBusyError,
+    ClientReport,
     Closed,
     Closing,
     FailedLoad,
     Opened,
     Opening,
-    Told,
     Upload,
     WarningDigests,
     check_name,
@@ -146,7 +145,7 @@ def put_part(call: Call, query: PartId, body: list[msgspec.Raw]) -> Json:
 
 
 @routes.add("POST /{id}/abort", "editor", "write")
-def abort_upload(call: Call, query: UploadId, body: Told) -> Json:
+def abort_upload(call: Call, query: UploadId, body: ClientReport) -> Json:
     """Record that the run has failed, unless it has been published."""
     Upload(call.catalog, query.id, call.by).abort(partial(_failure_report, call, body))
     return {}
@@ -161,10 +160,10 @@ def commit_upload(call: Call, query: UploadId, body: Closing) -> Closed:
     findings = report.findings
     findings.state, findings.failures_apart_from_state = body.state, body.failures_apart_from_state
     findings.newest_event, findings.lifetime = body.newest_event, body.lifetime
-    read = partial(_read_parts, run, findings)
+    read = partial(_read_parts, Context(run, findings, catalog=CatalogView(call.types)), findings)
     try:
         return upload.commit(
-            body, run, findings, read, lambda r: report.as_json(r) | {"by": call.by}
+            body, run, findings, call.types, read, lambda r: report.as_json(r) | {"by": call.by}
         )
     except PipelineBusyError:
         # An earlier try of this request holds the pipeline, so the client is to ask again.
@@ -172,10 +171,9 @@ def commit_upload(call: Call, query: UploadId, body: Closing) -> Closed:
 
 
 def _read_parts(
-    run: Run, findings: Findings, gaps: list[bytes], parts: Iterable[bytes]
+    ctx: Context, findings: Findings, gaps: list[bytes], parts: Iterable[bytes]
 ) -> Iterator[list[WorkUnit]]:
     """Note the run's gaps in its findings, and yield the checked units of each part."""
-    ctx = Context(run, findings)
     if gaps:
         texts = (text for piece in gaps for text in decode_json(piece, list[str], "A part"))
         findings.gaps = decode_json("".join(texts).encode(), Gaps, "What the run left out")
@@ -187,13 +185,13 @@ def _read_parts(
         yield units
 
 
-def _failure_report(call: Call, sent: Told, run_id: str | None, pipeline: str) -> Json:
+def _failure_report(call: Call, sent: ClientReport, run_id: str | None, pipeline: str) -> Json:
     report = _report(run_id, pipeline, sent)
     report.error, report.error_code = sent.error or "It was stopped.", sent.exit_code or 1
     return report.as_json() | {"by": call.by}
 
 
-def _report(run_id: str | None, pipeline: str, sent: Told) -> Report:
+def _report(run_id: str | None, pipeline: str, sent: ClientReport) -> Report:
     report = Report(
         dry_run=run_id is None,
         strict=sent.exit_code == EXIT_PARTIAL and not sent.failures,

@@ -10,8 +10,8 @@ from msgspec import Meta
 from ingest.api.errors import ConflictError, did_you_mean
 from ingest.catalog import DeleteRequest, Pushed, edit_requests
 from ingest.model import Json, ModelError
-from ingest.model.builtin import REGISTRY
 from ingest.model.record import Record
+from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
 from ingest.server.decoding import check_batch
 from ingest.server.limits import Limit, Offset, Text
@@ -50,12 +50,12 @@ def _with_warnings(warnings: list[str], results: list[Pushed]) -> Pushed:
     return msgspec.structs.replace(results[0], warnings=warnings + results[0].warnings)
 
 
-def _likely_typos(entities: list[EntityUpdate]) -> Iterator[str]:
+def _likely_typos(entities: list[EntityUpdate], registry: Registry) -> Iterator[str]:
     types = {entity_type_of(entity.urn) for entity in entities}
     aspects = {name for e in entities for name in (*e.aspects, *e.series, *e.patches)}
     for what, given, known in (
-        ("entity type", types, REGISTRY.entities),
-        ("aspect", aspects, REGISTRY.aspects),
+        ("entity type", types, registry.entities),
+        ("aspect", aspects, registry.aspects),
     ):
         for name in sorted(given - known.keys())[:_MAX_TYPOS]:
             if hint := did_you_mean(name, known):
@@ -66,11 +66,11 @@ def _likely_typos(entities: list[EntityUpdate]) -> Iterator[str]:
 def push(call: Call, body: Update) -> PendingPush:
     """Store aspects of entities, all or none."""
     check_batch(len(body.entities), "entities")
-    builder, origin = PushBuilder(), call.origin("REST", body.pipeline, body.run_id)
+    builder, origin = PushBuilder(call.types), call.origin("REST", body.pipeline, body.run_id)
     for entity in body.entities:
         records = [Record(name, aspect) for name, aspect in entity.aspects.items()]
         for name, values in entity.series.items():
-            if not all(REGISTRY.is_series(name, value) for value in values):
+            if not all(call.types.is_series(name, value) for value in values):
                 raise ModelError(
                     f"{entity.urn}: {name} is no time series, or lacks timestampMillis"
                 )
@@ -80,7 +80,7 @@ def push(call: Call, body: Update) -> PendingPush:
         builder.add(origin, entity.urn, records)
     if not (pushes := builder.pushes()):
         raise ModelError("The entities have no aspects, series, patches or removals")
-    return PendingPush(pushes, partial(_with_warnings, [*_likely_typos(body.entities)]))
+    return PendingPush(pushes, partial(_with_warnings, [*_likely_typos(body.entities, call.types)]))
 
 
 class Items(Strict):
