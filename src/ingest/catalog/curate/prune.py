@@ -29,6 +29,7 @@ from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
 from ingest.catalog.store.past import load_deletions, load_pasts
+from ingest.catalog.store.succession import of_pipeline
 from ingest.catalog.store.tables import (
     body,
     checkpoint,
@@ -257,7 +258,13 @@ class _Pruner:
             return
         old = run.c.seq <= baseline
         with_state = select(func.max(run.c.seq)).where(old, run.c.live, run.c.state.is_not(None))
-        outdated = run.c.seq.not_in(with_state.group_by(run.c.writer).correlate(None))
+        with_state = with_state.group_by(run.c.writer)
+        needed = {*connection.scalars(with_state)}
+        # A rename hands on the state of its time, even if the old name has been used again since.
+        for rename in connection.execute(select(run).where(old, run.c.kind == "rename")).all():
+            before = of_pipeline(rename.former_writer), run.c.seq < rename.seq
+            needed.update(connection.scalars(with_state.where(*before)))
+        outdated = run.c.seq.not_in(needed)
         saved = old & (run.c.kind == "run")
         connection.execute(update(run).where(saved, outdated).values(state=None))
         connection.execute(update(run).where(old).values(sealed=True, report=None))

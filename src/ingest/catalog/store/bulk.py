@@ -54,11 +54,18 @@ def fetch_among(
 
 
 def fetch_for(connection: Connection, query: str, given: _Rows, *parameters: object) -> list[Any]:
-    """Run a query that reads `given` as a table of that name, with `column1` and so on."""
+    """Run a query that reads `given` as a table of that name, with `column1` and so on.
+
+    It may end in `CROSS JOIN LATERAL table alias WHERE ...`, to search that table once for each
+    row. SQLite does so for any cross join. PostgreSQL would rather join first and filter later.
+    """
+    head, lateral, search = query.partition("LATERAL ")
+    if lateral and not _is_sqlite(connection):
+        search = f"LATERAL (SELECT * FROM {search} OFFSET 0) {search.split()[1]}"
     rows = []
     for chunk in chunks(given):
         values = ",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))
-        whole = f"WITH RECURSIVE given AS (VALUES {values}) {query}"
+        whole = f"WITH RECURSIVE given AS (VALUES {values}) {head}{search}"
         rows += fetch_rows(connection, whole, *chain.from_iterable(chunk), *parameters)
     return rows
 

@@ -27,7 +27,7 @@ _OF_LAST_RUN = "writer = ? AND until = (SELECT max(seq) + 1 FROM run WHERE write
 _SPANS = "SELECT urn, writer, since, until, json FROM statement WHERE urn"
 _DELETIONS = 'SELECT urn, seq, writer, kind, aspect, start, "end" FROM deletion WHERE urn'
 _CHECKPOINTS = """
-    SELECT c.urn, c.json FROM given CROSS JOIN checkpoint c
+    SELECT c.urn, c.json FROM given CROSS JOIN LATERAL checkpoint c
     WHERE c.urn = given.column1 AND c.level = (
         SELECT level FROM checkpoint WHERE urn = given.column1 AND seq < ? ORDER BY seq DESC LIMIT 1
     )
@@ -40,7 +40,7 @@ _RECENT_SPANS = """
         SELECT urn, seq, (SELECT min(writer) FROM statement WHERE urn = w.urn AND writer > w.writer)
         FROM writers w WHERE writer IS NOT NULL
     )
-    SELECT s.urn, s.writer, s.since, s.until, s.json FROM writers w CROSS JOIN statement s
+    SELECT s.urn, s.writer, s.since, s.until, s.json FROM writers w CROSS JOIN LATERAL statement s
     WHERE s.urn = w.urn AND s.writer = w.writer AND s.since >= coalesce((
         SELECT max(since) FROM statement WHERE urn = w.urn AND writer = w.writer AND since <= w.seq
     ), 0)

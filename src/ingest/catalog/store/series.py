@@ -21,7 +21,7 @@ from ingest.model.usage import Tally, usage_of
 RECENT_VALUES = 7
 
 _NEWEST = """
-    SELECT p.* FROM given CROSS JOIN point p
+    SELECT p.* FROM given CROSS JOIN LATERAL point p
     WHERE p.urn = column1 AND p.aspect = column2 AND p.time >= coalesce((
         SELECT time FROM point WHERE urn = column1 AND aspect = column2
         ORDER BY time DESC LIMIT 1 OFFSET ?

@@ -36,7 +36,7 @@ _RUNS_BY_SCOPE = """
     )
     SELECT s.scope, (
         SELECT seq FROM run WHERE writer = name AND scope = s.scope AND live ORDER BY seq LIMIT 1
-    ), seq, ended_at, provenance FROM scopes s CROSS JOIN run WHERE seq = (
+    ), seq, ended_at, provenance FROM scopes s CROSS JOIN LATERAL run newest WHERE seq = (
         SELECT seq FROM run WHERE writer = name AND scope = s.scope AND live
         ORDER BY seq DESC LIMIT 1
     )
