@@ -59,6 +59,20 @@ def test_another_sink_removes_nothing_by_default(work):
     assert urn("main.a") not in {entry["entityUrn"] for entry in work.to_file(SHOP)}
 
 
+def test_another_sink_removes_only_from_the_database_that_was_read(work, monkeypatch):
+    source = step("sqlite", path="${DB}", stateful_ingestion={"enabled": True})
+
+    def removed_by(file):
+        monkeypatch.setenv("DB", file)
+        return work.run(source, sink=step("file", filename="out.json"))["stale"]
+
+    tables(work, "abcd", "eu.db")
+    tables(work, "abce", "us.db")
+    assert [removed_by(file) for file in ("eu.db", "us.db", "eu.db")] == [[], [], []]
+    work.sql("drop table d", "eu.db")
+    assert removed_by("eu.db") == [urn("main.d")]
+
+
 @pytest.mark.parametrize("stateful", [{}, {"enabled": True}])
 @pytest.mark.parametrize("files", [("eu.db", "us.db"), ("eu/shop.db", "us/shop.db")])
 def test_one_pipeline_may_read_several_databases(work, monkeypatch, files, stateful):

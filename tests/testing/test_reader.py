@@ -49,6 +49,7 @@ def crash(*_):
     ("source", "options", "fault"),
     [
         (warehouse(), {}, "gave no table"),
+        (warehouse(Table("t")), {}, "No table has a column"),
         (warehouse(Table("t"), Table("t")), {}, "lists db.t twice"),
         (warehouse(Table("t", columns=KEY * 2)), {}, "the column k comes twice"),
         (warehouse(Table("t", None)), {}, "should set its kind"),

@@ -128,10 +128,13 @@ class Context:
         """Report that something was skipped or guessed, and the result is still usable."""
         self._findings.warnings.add(message, None if detail is None else str(detail))
 
-    def fail(self, message: str, detail: object = None) -> None:
-        """Report a loss whose URN is not known. The run goes on, but removes nothing."""
+    def fail(self, message: str, detail: object = None, *, listing_is_whole: bool = False) -> None:
+        """Report a loss whose URN is not known. The run goes on, but removes nothing.
+
+        With `listing_is_whole`, as when only a log is unreadable, what has gone is still removed.
+        """
         self._findings.failures.add(message, None if detail is None else str(detail))
-        self._findings.gaps.unattributed = True
+        self._findings.gaps.unattributed |= not listing_is_whole
 
     def unreadable(
         self,
@@ -182,7 +185,7 @@ class Context:
 
     @property
     def is_incomplete(self) -> bool:
-        """Whether `fail` has been called."""
+        """Whether `fail` has reported a loss that keeps the run from removing anything."""
         return self._findings.gaps.unattributed
 
     def mark_of(self, urn: str) -> Literal["denied", "filtered", "kept"] | None:

@@ -192,6 +192,7 @@ def trace_query(
     What cannot be traced gives a warning. If that is all of it, the target keeps its earlier
     lineage.
     """
+    ctx.types.check_urn(target)
     lineage = SqlTracer(ctx, namer).trace(Query(sql, TableSchema(target), database, schema))
     if lineage.problem:
         ctx.warn("A query cannot be traced", f"{target}: {lineage.problem}")

@@ -12,6 +12,7 @@ from ingest.api.context import Context
 from ingest.api.errors import ConfigError, IngestError
 from ingest.api.findings import Findings
 from ingest.api.plugins import Describe, Destination, Sink
+from ingest.api.provenance import short_digest
 from ingest.api.run import Receipt, Run
 from ingest.api.views import Listed
 from ingest.api.work_unit import WorkUnit
@@ -23,6 +24,7 @@ from ingest.pipeline.overlap import paths_in
 from ingest.pipeline.recipe import Recipe
 from ingest.pipeline.report import ALL_FAILED, explain
 from ingest.pipeline.stream import batches
+from ingest.pipeline.systems import system_in_options
 
 if TYPE_CHECKING:
     from ingest.pipeline.sweep import Sweep
@@ -68,7 +70,7 @@ class Delivery(Destination):
         if self._run.stateful.enabled:
             from ingest.pipeline.sweep import Sweep
 
-            sweep = Sweep(self._run, self._findings, self._place, self._local_catalog)
+            sweep = Sweep(self._run, self._findings, self._listing_place(), self._local_catalog)
             self._sweep = self._resources.enter_context(closing(sweep))
         # Only the catalog can work out a run's effect without writing, so others are left alone.
         if not self._run.dry_run:
@@ -123,6 +125,13 @@ class Delivery(Destination):
     def _commit(self, disable_cancellation: Callable[[], None]) -> None:
         disable_cancellation()
         self._sink.commit()
+
+    def _listing_place(self) -> str:
+        """Name the destination for stale removal. Each of a plugin's counts by itself."""
+        if self._recipe.sink.built_in:
+            return self._place
+        target = f"{self._sink.destination} {system_in_options(self.config, files=True)}"
+        return f"{self._place} {short_digest(f'{target} {[*paths_in(self.config)]}')}"
 
     def _lock(self) -> PipelineLock:
         user = os.getuid() if hasattr(os, "getuid") else "user"

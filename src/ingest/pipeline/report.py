@@ -1,5 +1,6 @@
 """What happened in a run, as data."""
 
+import contextlib
 import sqlite3
 import time
 import traceback
@@ -16,6 +17,8 @@ from ingest.model import Json
 
 EXIT_PARTIAL = 3
 _MAX_NAMED = 1000
+_CALLERS = ("pipeline", "relational", "lineage", "api", "transformers/call.py")
+_FRAMEWORK = (contextlib.__file__, *(str(Path(__file__).parents[1] / name) for name in _CALLERS))
 ALL_FAILED = "Every item failed, so nothing was published."
 _UNPUBLISHED = "Nothing was published."
 
@@ -137,11 +140,8 @@ def explain(error: BaseException) -> str:
 
 
 def raised_at(error: BaseException) -> str:
-    """The exception, and the first line outside the runner that it came through."""
+    """Describe an exception, with the first line outside the framework that it came through."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = Path(__file__).parent
-    caller = own.parent / "transformers" / "call.py"
-    outside = [f for f in frames if Path(f.filename).parent != own]
-    frame = next((f for f in outside if Path(f.filename) != caller), next(iter(outside), None))
+    frame = next((f for f in frames if not f.filename.startswith(_FRAMEWORK)), None)
     place = f" ({Path(frame.filename).name}:{frame.lineno})" if frame else ""
     return f"{type(error).__name__}: {str(error).rstrip('.')}{place}"

@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from ingest.api.findings import Findings
+from ingest.api.provenance import system_in
 from ingest.api.run import Run
 from ingest.api.views import Listed
 from ingest.api.work_unit import WorkUnit
@@ -22,15 +23,19 @@ _SCHEMA = """
 CREATE TABLE held (unit BLOB);
 CREATE TABLE said (urn TEXT PRIMARY KEY, parent TEXT, lists INT);
 CREATE TABLE listing (
-    urn TEXT PRIMARY KEY, parent TEXT,
+    urn TEXT PRIMARY KEY, parent TEXT, scope TEXT,
     listed INT DEFAULT 1, noted INT DEFAULT 0, elsewhere INT DEFAULT 0
 );
 CREATE TABLE dropped (urn TEXT PRIMARY KEY);
 """
 _NEXT_LISTING = """
-SELECT urn, parent FROM said WHERE lists UNION ALL
-SELECT urn, parent FROM listing
+SELECT urn, parent, ? FROM said WHERE lists UNION ALL
+SELECT urn, parent, scope FROM listing
 WHERE urn NOT IN (SELECT urn FROM said WHERE lists) AND urn NOT IN (SELECT urn FROM dropped)
+"""
+_OVERLAPS = """
+SELECT scope, 2 * count(said.urn) > count(*) FROM listing LEFT JOIN said USING (urn)
+WHERE scope <> ? GROUP BY scope
 """
 # They record events, so that a run does not name them says nothing.
 _NEVER_STALE = ("query", "dataProcessInstance")
@@ -61,7 +66,8 @@ class Sweep:
 
     def listed_after(self, after: str) -> list[Listed]:
         with self._database.reading() as connection:
-            return delivered_after(connection, self._place, self._run.writer, after)
+            writer, scope = self._run.writer, self._run.provenance.only_scope
+            return delivered_after(connection, self._place, writer, scope, after)
 
     def hold(self, units: Iterable[WorkUnit]) -> None:
         for unit in units:
@@ -72,10 +78,16 @@ class Sweep:
         if self._run.stateful.removes:
             self._find_stale()
         decode = msgspec.json.Decoder(WorkUnit).decode
+        stale = {urn: WorkUnit(urn) for urn in self.removed}
         for (data,) in self.db.execute("SELECT unit FROM held"):
-            yield decode(data)
-        for urn in self.removed:
-            yield WorkUnit(urn, {"status": {"removed": True}})
+            # A log may still name a table that has gone, and no entity may come twice.
+            if (unit := decode(data)).urn in stale:
+                stale[unit.urn] = unit
+            else:
+                yield unit
+        for unit in stale.values():
+            unit.aspects["status"] = {"removed": True}
+            yield unit
 
     def save(self) -> None:
         """Store what is listed, once the sink has confirmed. A refused removal is sent again."""
@@ -89,7 +101,7 @@ class Sweep:
         with self._database.writing() as connection:
             if not run.stateful.removes and not run.stateful.ignore_old_state:
                 self._load(delivered.listed_by(connection, self._place, run.writer))
-            listing = self.db.execute(_NEXT_LISTING)
+            listing = self.db.execute(_NEXT_LISTING, (run.provenance.scope,))
             delivered.replace_listing(connection, self._place, run.writer, listing)
 
     def _hold(self, unit: WorkUnit) -> None:
@@ -107,8 +119,16 @@ class Sweep:
         self.db.execute("INSERT INTO held VALUES (?)", (msgspec.json.encode(unit),))
         self.units += 1
 
-    def _load(self, listing: Iterable[Listed]) -> None:
-        self.db.executemany("INSERT INTO listing (urn, parent) VALUES (?, ?)", listing)
+    def _load(self, listing: Iterable[delivered.Delivered]) -> None:
+        self.db.executemany("INSERT INTO listing (urn, parent, scope) VALUES (?, ?, ?)", listing)
+
+    def _mark_other_systems(self) -> None:
+        """Spare what a recipe with a variable has listed from the systems that it did not read."""
+        mine = self._run.provenance
+        overlaps = self.db.execute(_OVERLAPS, (mine.scope,)).fetchall() if mine.varies else ()
+        for scope, is_mostly_here in overlaps:
+            if not (is_mostly_here and system_in(scope) == system_in(mine.scope)):
+                self.db.execute("UPDATE listing SET elsewhere = 1 WHERE scope = ?", (scope,))
 
     def _find_stale(self) -> None:
         run = self._run
@@ -120,6 +140,7 @@ class Sweep:
                     "The pipeline has listed nothing in this destination yet, so removes nothing"
                 )
                 self.findings.warnings.add(message, f"earlier it wrote to {', '.join(places)}")
+            self._mark_other_systems()
             absent = find_absent(self)
             gone = [urn for urn in absent.gone if urn not in self._forgotten]
             shared = delivered.listed_by_others(connection, self._place, run.writer, gone)

@@ -10,13 +10,14 @@ from ingest.api.provenance import short_digest
 from ingest.io.addresses import LOGIN_KEY, address, names_a_place
 
 FILE_KEY = re.compile(r"(?:^|_)(?:path|file|filename|folder|dir|directory)$", re.IGNORECASE)
+_SIDE_FILE = re.compile(r"(?:^|_)(?:log|history|cache|temp|tmp|output)(?:_|$)", re.IGNORECASE)
 
 
 def system_in_options(config: Config, *, files: bool) -> str | Path:
     """Guess the system from options such as `host` and `database`, and with `files`, from paths."""
     found: dict[str, str | Path] = {}
     for key, value in vars(config).items():
-        if isinstance(value, Filter) or LOGIN_KEY.search(key):
+        if isinstance(value, Filter) or LOGIN_KEY.search(key) or _SIDE_FILE.search(key):
             continue
         if isinstance(value, Config):
             found[key] = system_in_options(value, files=files)

@@ -7,20 +7,14 @@ tell the two apart only when they are asked for a table by its name.
 from collections.abc import Callable
 from typing import get_args
 
-from ingest.api.context import Context
 from ingest.model.urn import entity_type_of, unescape
 from ingest.relational.reader import Reader
-from ingest.relational.tables import Kind
+from ingest.relational.tables import Kind, ReadError
 
 _HIDDEN = (
     "The login may no longer see a table, so it is kept; "
     "grant access again, deny it, or run once with --allow-removals"
 )
-
-
-def keep_container(urn: str, ctx: Context) -> None:
-    """Keep a container that is not emitted, without keeping all that is in it."""
-    ctx.filtered(urn, aspect="containerProperties")
 
 
 def settle_missing(reader: Reader, was_seen: Callable[[str], bool]) -> None:
@@ -44,13 +38,21 @@ def settle_missing(reader: Reader, was_seen: Callable[[str], bool]) -> None:
             unlisted.append((urn, name, [each for each in containers if not ctx.container(each)]))
     for urn, name, containers in unlisted:
         is_whole = name.count(".") >= reader.name_parts - 1
-        if is_whole and reader.is_hidden(reader.path_of(name)):
+        if is_whole and _may_be_hidden(reader, name):
             if is_wanted(reader, name):
                 ctx.unreadable(urn, _HIDDEN)
             else:
                 ctx.filtered(urn)
             for container in containers:
-                keep_container(container, ctx)
+                # Without keeping all that is in it.
+                ctx.filtered(container, aspect="containerProperties")
+
+
+def _may_be_hidden(reader: Reader, name: str) -> bool:
+    try:
+        return reader.is_hidden(reader.path_of(name))
+    except ReadError:
+        return True
 
 
 def is_denied(reader: Reader, name: str) -> bool:

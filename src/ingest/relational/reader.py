@@ -12,7 +12,7 @@ from ingest.api.views import KnownDataset
 from ingest.api.work_unit import WorkUnit
 from ingest.lineage.log.executions import Execution
 from ingest.model.record import Record
-from ingest.relational.config import RelationalConfig
+from ingest.relational.config import RelationalConfig, WarehouseConfig
 from ingest.relational.tables import Path, ReadError, Table
 from ingest.relational.units import table_unit
 
@@ -32,12 +32,17 @@ class Reader(ABC):
     """The one database that the recipe names. It is read whatever `database_pattern` says."""
     batch_size = 1000
     """How many tables `describe` gets at a time."""
+    allows_no_columns = False
+    """A table can really lose all its columns. Otherwise they count as hidden, and are kept."""
 
     def __init__(self, platform: str, config: RelationalConfig, ctx: Context) -> None:
+        needed = RelationalConfig if type(self).history is Reader.history else WarehouseConfig
+        if not isinstance(config, needed):
+            raise TypeError(f"the options of {type(self).__name__} need the base {needed.__name__}")
         self.config, self.ctx = config, ctx
         self.namer = config.namer_for(platform)
         """Gives a table's full name and URN."""
-        self.name_parts = self.namer.rule.parts
+        self.name_parts = 2 if type(self).schemas is Reader.schemas else self.namer.rule.parts
         """How many of the last parts of a table's path make its full name."""
 
     @abstractmethod

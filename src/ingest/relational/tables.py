@@ -1,6 +1,6 @@
 """What a reader says of tables and columns, and of what it cannot read."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -9,6 +9,7 @@ from ingest.api.builders import ColumnType
 Kind = Literal["table", "view", "materialized view", "external", "snapshot"]
 """The kinds of table. Both kinds of view follow `view_pattern`, and a plain one is not profiled."""
 Path = tuple[str, ...]
+_KINDS = (*get_args(Kind), None)
 
 
 class ReadError(Exception):
@@ -53,6 +54,10 @@ class ForeignKey(Struct):
     """The other table's path. Leading parts that it shares with this table may be left out."""
     referred_columns: list[str]
 
+    def __post_init__(self) -> None:
+        if any(isinstance(each, str) for each in (self.columns, self.table, self.referred_columns)):
+            raise TypeError('a foreign key takes lists of columns, and a path like ("sales", "t")')
+
 
 class Table(Struct):
     """Describes a table or a view. A reader may subclass it to carry more to its own methods."""
@@ -85,6 +90,10 @@ class Table(Struct):
     """How many date shards it stands for. `name` is then the family's, `sql_path` the newest's."""
     error: str | None = None
     """Why it cannot be described."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in _KINDS:
+            raise ValueError(f"a table's kind is one of {get_args(Kind)}, and not {self.kind!r}")
 
     @property
     def is_view(self) -> bool:

@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager, closing
 from itertools import islice
 from operator import attrgetter
 
+from msgspec.structs import asdict, replace
+
 from ingest.api.context import Context
 from ingest.api.errors import IngestError
 from ingest.api.plugins import Source
@@ -55,6 +57,21 @@ def _databases(reader: Reader) -> list[str]:
         return [*reader.databases()]
     except ReadError as error:
         raise IngestError(f"Cannot list the databases: {error}") from None
+
+
+def _drop_sensitive_values(unit: WorkUnit, table: Table) -> None:
+    sensitive = {each.name.lower() for each in table.columns if each.sensitive}
+    for record in unit.series if sensitive else ():
+        for field in record.body.get("fieldProfiles", ()):
+            path = simple_path(field["fieldPath"]).lower()
+            if path in sensitive or path.partition(".")[0] in sensitive:
+                drop_values(field)
+
+
+def _copy(table: Table) -> Table:
+    """Copy a table for a reader to fill in, so that a failed attempt leaves nothing behind."""
+    lists = {name: [*value] for name, value in asdict(table).items() if isinstance(value, list)}
+    return replace(table, **lists)
 
 
 class _Walk:
@@ -148,7 +165,7 @@ class _Walk:
         """Yield the tables in full. A batch that fails is halved, until one table is at fault."""
         reason, is_single = _VANISHED, len(batch) == 1
         try:
-            for table in self._reader.describe(path, [*batch.values()]):
+            for table in self._reader.describe(path, [*map(_copy, batch.values())]):
                 if batch.pop(table.name, None) is None:
                     continue
                 if table.error:
@@ -180,11 +197,29 @@ class _Walk:
         unit.add_domains(*(key for key, names in self._config.domain.items() if names.allows(name)))
         schema = unit.aspects.get("schemaMetadata")
         fields = [field["fieldPath"] for field in schema["fields"]] if schema else []
+        if schema and not fields and (earlier := self._lost_columns(unit.urn, name)):
+            del unit.aspects["schemaMetadata"]
+            schema, fields = None, earlier
         self._views.add_table(unit.urn, fields, plain=not table.shards)
         self._queue_lineage(unit.urn, own, name, table)
         measured = self._measure(own, name, table, fields) if schema else None
-        unit.series += reader.profiles(table, measured)
+        try:
+            unit.series += reader.profiles(table, measured)
+        except ReadError as error:
+            message = "A table's statistics cannot be read"
+            self._ctx.unreadable(unit.urn, message, error, aspect="datasetProfile")
+        if unit.series and not self._config.profiling.include_sensitive_field_values:
+            _drop_sensitive_values(unit, table)
         yield unit
+
+    def _lost_columns(self, urn: str, name: str) -> list[str] | None:
+        """Keep and return the earlier columns of a table that has come without any."""
+        known = None if self._reader.allows_no_columns else self._ctx.find_dataset(urn)
+        if not known or not known.columns:
+            return None
+        self._ctx.warn("A table's columns cannot be seen, so its earlier ones are kept", name)
+        self._ctx.keep(urn, aspect="schemaMetadata")
+        return known.columns
 
     def _queue_lineage(self, urn: str, path: Path, name: str, table: Table) -> None:
         ctx = self._ctx
@@ -215,13 +250,7 @@ class _Walk:
         ]
         profiler = Profiler(self._config, self._dialect, self._reader.query, self._ctx)
         sql_path = table.sql_path or path[-self._reader.name_parts :]
-        profile = profiler.profile(name, sql_path, columns, table.row_count)
-        if profile and not options.include_sensitive_field_values:
-            guarded = {paths.get(each.name) for each in table.columns if each.sensitive}
-            for field in profile.body.get("fieldProfiles", ()):
-                if field["fieldPath"] in guarded:
-                    drop_values(field)
-        return profile
+        return profiler.profile(name, sql_path, columns, table.row_count)
 
     def _history(self) -> Iterator[WorkUnit]:
         config, reader, views = self._config, self._reader, self._views
@@ -259,4 +288,4 @@ class _Walk:
         try:
             yield from self._reader.history()
         except ReadError as error:
-            self._ctx.fail("The query history cannot be read", error)
+            self._ctx.fail("The query history cannot be read", error, listing_is_whole=True)

@@ -8,6 +8,7 @@ from typing import Any
 from ingest.api.context import Context
 from ingest.api.work_unit import WorkUnit
 from ingest.model.record import Record
+from ingest.model.registry import values_at
 from ingest.relational.reader import Reader
 from ingest.relational.tables import Path, ReadError, Table
 from ingest.relational.units import full_name
@@ -42,8 +43,11 @@ def check_reader(
         # These say more than any failure that they have led to.
         if faults:
             raise AssertionError("\n".join(dict.fromkeys(faults)))
-    if not any(unit.entity_type == "dataset" and not unit.annotates for unit in units):
+    tables = [unit for unit in units if unit.entity_type == "dataset" and not unit.annotates]
+    if not tables:
         raise AssertionError("The reader gave no table. Check it on a server that has some.")
+    if not any(values_at(unit.aspects, "schemaMetadata.fields") for unit in tables):
+        raise AssertionError("No table has a column. Give them in `tables` or in `describe`.")
     return units
 
 
@@ -67,8 +71,8 @@ class _Watcher:
             self._check_a_failing_query()
         name = self._name = full_name(reader.namer, path[-reader.name_parts :], table)
         self._faults += (f"{name}: {fault}." for fault in _faults_of(table))
-        if len(path) < reader.name_parts:
-            self._faults.append(f"{name}: the platform's names have 3 parts, so define `schemas`.")
+        if len(path) < reader.namer.rule.parts:
+            self._faults.append(f"{name}: define `schemas`, or register a platform of 2 parts.")
         elif name.count(".") < reader.name_parts and reader.path_of(name) != path:
             self._faults.append(f"{name}: `path_of` should give {path}.")
         return self._unit(path, table, parent)

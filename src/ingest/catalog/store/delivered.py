@@ -4,19 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import Connection, delete, func, select
 
-from ingest.api.views import Listed
 from ingest.catalog.store.bulk import chunks, insert_rows
 from ingest.catalog.store.runs import next_seq
 from ingest.catalog.store.succession import successor_of
 from ingest.catalog.store.tables import delivered
 
+Delivered = tuple[str, str | None, str | None]
+"""A URN, that of its container, and the scope that it was listed under."""
 
-def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Listed]:
+
+def listed_by(connection: Connection, place: str, pipeline: str) -> Iterator[Delivered]:
     """Return all that the pipeline has listed in a destination."""
     own = names_of(connection, place, pipeline)
-    query = select(delivered.c.urn, func.max(delivered.c.parent)).filter_by(place=place)
+    columns = delivered.c.urn, func.max(delivered.c.parent), func.max(delivered.c.scope)
+    query = select(*columns).filter_by(place=place)
     rows = connection.execute(query.where(delivered.c.pipeline.in_(own)).group_by(delivered.c.urn))
-    return ((urn, parent) for urn, parent in rows)
+    return ((urn, parent, scope) for urn, parent, scope in rows)
 
 
 def places_of(connection: Connection, pipeline: str) -> list[str]:
@@ -37,14 +40,14 @@ def listed_by_others(
 
 
 def replace_listing(
-    connection: Connection, place: str, pipeline: str, listing: Iterable[Listed]
+    connection: Connection, place: str, pipeline: str, listing: Iterable[Delivered]
 ) -> None:
     """Store what the pipeline lists in a destination now, in place of what it did."""
     own = names_of(connection, place, pipeline)
     here = delete(delivered).filter_by(place=place)
     connection.execute(here.where(delivered.c.pipeline.in_([pipeline, *own])))
     seq = next_seq(connection)
-    rows = ((place, urn, pipeline, parent, seq) for urn, parent in listing)
+    rows = ((place, urn, pipeline, parent, seq, scope) for urn, parent, scope in listing)
     insert_rows(connection, delivered, rows)
 
 

@@ -48,9 +48,12 @@ def listed_after(connection: Connection, writer: str, scope: str, after: str) ->
     return _page(connection, query.filter_by(scope=scope) if scope else query, after)
 
 
-def delivered_after(connection: Connection, place: str, pipeline: str, after: str) -> list[Listed]:
-    """Return a page of what the pipeline has listed in another destination."""
+def delivered_after(
+    connection: Connection, place: str, pipeline: str, scope: str, after: str
+) -> list[Listed]:
+    """Like `listed_after`, for what the pipeline has listed in another destination."""
     query = select(delivered.c.urn, delivered.c.parent).filter_by(place=place)
+    query = query.filter_by(scope=scope) if scope else query
     own = delivered.c.pipeline.in_(names_of(connection, place, pipeline))
     return _page(connection, query.where(own), after)
 

@@ -262,6 +262,8 @@ delivered = Table(
     Column("parent", _TEXT),
     # The next place in the replay when it was saved. Renames from there on pass it to another.
     Column("seq", Integer),
+    # As in `listing`.
+    Column("scope", _TEXT),
 )
 
 # A warning that the pipeline's last finished run had. No rollback or prune changes it.

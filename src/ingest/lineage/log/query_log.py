@@ -7,6 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from ingest.api.context import Context
+from ingest.api.errors import IngestError
 from ingest.api.work_unit import WorkUnit
 from ingest.io.times import DAY
 from ingest.lineage.double_quotes import with_single_quoted_strings
@@ -24,6 +25,7 @@ from ingest.model.observation import UNDATED
 from ingest.model.urn import PREFIX
 
 _E = TypeVar("_E", bound=Execution)
+_SECONDS_SINCE_1970 = range(10**9, 10**10)
 
 
 class QueryLog:
@@ -99,6 +101,8 @@ class QueryLog:
         """Leave out impossible times. One in the future would expire all of the lineage."""
         tomorrow = time.time() * 1000 + DAY
         for each in executions:
+            if not isinstance(each.time, int) or each.time in _SECONDS_SINCE_1970:
+                raise IngestError(f"The time in {each.place} should be milliseconds since 1970.")
             if 0 <= each.time <= tomorrow:
                 yield each
             else:

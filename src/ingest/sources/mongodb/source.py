@@ -61,6 +61,8 @@ class _Selection(RelationalConfig):
 class MongoReader(Reader):
     """Lists collections as tables, and builds their units itself, since a view has no SQL."""
 
+    allows_no_columns = True
+
     def __init__(self, config: MongoConfig, ctx: Context, server: "Server") -> None:
         selection = _Selection(
             **{name: getattr(config, name) for name in NamingConfig.model_fields},

@@ -35,6 +35,7 @@ def upgrade() -> None:
     )
     op.create_index("checkpoint_by_seq", "checkpoint", ["urn", "seq", "level"])
     op.add_column("delivered", sa.Column("seq", sa.Integer))
+    op.add_column("delivered", sa.Column("scope", _TEXT))
     op.create_table(
         "known_warning",
         sa.Column("pipeline", _TEXT, primary_key=True),

@@ -54,7 +54,7 @@ def resumed(feed: Feed, config: SharedConfig, ctx: Context) -> Iterator[Job]:
     try:
         yield from feed.jobs(range(start, end), ctx)
     except ApiError as error:
-        ctx.fail("Jobs cannot be read", f"{feed.name}: {error}")
+        ctx.fail("Jobs cannot be read", f"{feed.name}: {error}", listing_is_whole=True)
         marks.setdefault(feed.name, {"end": start, "start_time": config.start_time})
         return
     if not mark or not is_fixed or start <= mark["end"]:
