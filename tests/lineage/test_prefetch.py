@@ -7,8 +7,8 @@ import pytest
 from ingest import KnownDataset
 from ingest.api.executor import Executor
 from ingest.lineage.engine import Engine
-from ingest.lineage.tables import Connection, Defaults, table_of
-from ingest.lineage.tracer import TraceRequest
+from ingest.lineage.tables import Connection, Defaults
+from ingest.lineage.tracer import Options, TraceRequest
 from ingest.model.naming import Namer
 from tests.lineage.test_cases import CASES
 
@@ -43,12 +43,12 @@ class Copying(Executor):
 def traced(case, executor):
     namer = Namer(case["dialect"])
     urns = {namer.urn_of(name): columns for name, columns in case["schemas"].items()}
-    known = {urn: table_of(KnownDataset(urn, columns)) for urn, columns in urns.items()}
-    engine = Engine(namer, known.get, mask=True, executor=executor)
+    known = {urn: KnownDataset(urn, columns) for urn, columns in urns.items()}
+    engine = Engine(Options(namer, mask=True), known.get, executor)
     defaults = Defaults(case["default_db"], (*filter(None, [case["default_schema"]]),))
     statements = [each for sql in case["statements"] for each in engine.lexer.statements(sql)]
     connection = Connection(defaults)
-    in_turn = engine.ahead(statements, lambda statement: [TraceRequest(*statement, defaults)])
+    in_turn = engine.prefetch(statements, lambda statement: [TraceRequest(*statement, defaults)])
     return [vars(engine.run(*statement, connection)) for statement in in_turn]
 
 

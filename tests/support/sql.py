@@ -1,8 +1,10 @@
 """The SQL engine on a few tables, with its results in a form that is easy to write down."""
 
-from ingest import KnownDataset
+from ingest.api.executor import Executor
+from ingest.lineage import TableSchema
 from ingest.lineage.engine import Engine
-from ingest.lineage.tables import Connection, Defaults, table_of
+from ingest.lineage.tables import Connection, Defaults
+from ingest.lineage.tracer import Options
 from ingest.model.naming import Namer
 
 
@@ -10,12 +12,9 @@ def follow(dialect, sql, schemas, complete=True):
     """The lineage of each statement, with `db.public` as the default schema."""
     namer = Namer(dialect)
     urns = {namer.urn(["db", "public", name]): columns for name, columns in schemas.items()}
-    known = {
-        urn: table_of(KnownDataset(urn, columns), complete=complete)
-        for urn, columns in urns.items()
-    }
+    known = {urn: TableSchema(urn, columns, complete) for urn, columns in urns.items()}
     engine, connection = (
-        Engine(namer, known.get, mask=True),
+        Engine(Options(namer, mask=True), known.get, Executor()),
         Connection(Defaults("db", ("public",))),
     )
     return [engine.run(*statement, connection) for statement in engine.lexer.statements(sql)]

@@ -10,7 +10,7 @@ from ingest.lineage.expressions import is_star, read, value
 from ingest.lineage.queries import add_from, define_ctes
 from ingest.lineage.results import Operation
 from ingest.lineage.scope import FromItem, Scope
-from ingest.lineage.values import DOUBT, OPAQUE, Col, Relation, Star, Table
+from ingest.lineage.values import DOUBT, OPAQUE, Col, Relation, Star, TableState, Value
 
 Items = list[Col | Star]
 
@@ -35,17 +35,17 @@ def listed_columns(scope: Scope, node: exp.Expr | None) -> list[str]:
     return [scope.trace.column_name(item) for item in items if isinstance(item, kinds)]
 
 
-def _known_columns(table: Table) -> list[str] | None:
+def _known_columns(table: TableState) -> list[str] | None:
     return None if table.relation.stars else [column.name for column in table.relation.columns]
 
 
-def _assigned(scope: Scope, table: Table, names: Sequence[str], rows: Relation) -> Items:
+def _assigned(scope: Scope, table: TableState, names: Sequence[str], rows: Relation) -> Items:
     exact = scope.trace.traits.exact_columns
     values = rows.by_position(len(names))
     return [Col(table.spelling(n, exact=exact), v) for n, v in zip(names, values, strict=True)]
 
 
-def by_name(table: Table, rows: Relation) -> Items:
+def by_name(table: TableState, rows: Relation) -> Items:
     if (names := _known_columns(table)) is None:
         return [*rows.items]
     return [Col(name, found.value) for name in names if (found := rows.find(name, exact=False))]
@@ -142,21 +142,20 @@ def multiple_inserts(node: exp.Expr, scope: Scope) -> Iterator[Effect]:
             yield effect
 
 
-def _pairs(scope: Scope, assignments: list[exp.Expr]) -> Iterator[tuple[exp.Expr, Col]]:
+def _pairs(scope: Scope, assignments: list[exp.Expr]) -> Iterator[tuple[exp.Expr, Value]]:
     """Yield each thing that is assigned to, with its new value."""
     for assignment in assignments:
         left, right = assignment.this, assignment.expression
         if not isinstance(assignment, exp.EQ):
             continue
         if not isinstance(left, exp.Tuple):
-            yield left.unnest(), Col("", value(scope, right))
+            yield left.unnest(), value(scope, right)
             continue
         if isinstance(right, exp.Query):
             row = scope.subquery(right, scope.inner())
         else:
             row = Relation([Col("", value(scope, cell)) for cell in right.expressions])
-        values = row.by_position(len(left.expressions))
-        yield from zip(left.expressions, (Col("", v) for v in values), strict=True)
+        yield from zip(left.expressions, row.by_position(len(left.expressions)), strict=True)
 
 
 def _place(scope: Scope, left: exp.Expr) -> tuple[FromItem | None, list[str]]:
@@ -172,14 +171,14 @@ def _place(scope: Scope, left: exp.Expr) -> tuple[FromItem | None, list[str]]:
     return None, parts
 
 
-def _column_of(scope: Scope, table: Table, path: list[str]) -> str:
+def _column_of(scope: Scope, table: TableState, path: list[str]) -> str:
     column = table.spelling(path[0], exact=scope.trace.traits.exact_columns)
     return table.nested.get(".".join(path).lower(), column)
 
 
-def _assignments(scope: Scope, table: Table, assignments: list[exp.Expr]) -> Items:
+def _assignments(scope: Scope, table: TableState, assignments: list[exp.Expr]) -> Items:
     return [
-        new._replace(name=_column_of(scope, table, _place(scope, left)[1]))
+        Col(_column_of(scope, table, _place(scope, left)[1]), new)
         for left, new in _pairs(scope, assignments)
     ]
 
@@ -204,7 +203,7 @@ def _changed_sources(node: exp.Expr, scope: Scope, extra: list[exp.Expr]) -> lis
     return [source for source in found if source.table]
 
 
-def _effect_on(scope: Scope, changed: Table | None, operation: Operation) -> Effect:
+def _effect_on(scope: Scope, changed: TableState | None, operation: Operation) -> Effect:
     name = next(name for name, table in scope.trace.lookups.items() if table is changed)
     return Effect(name, scope.trace.lookups[name], operation)
 
@@ -212,7 +211,7 @@ def _effect_on(scope: Scope, changed: Table | None, operation: Operation) -> Eff
 def update(node: exp.Expr, scope: Scope) -> Iterator[Effect]:
     extra = [node.args["from_"].this] if node.args.get("from_") else []
     candidates = _changed_sources(node, scope, extra)
-    written: dict[Table, Items] = {}
+    written: dict[TableState, Items] = {}
     for left, new in _pairs(scope, node.expressions):
         named, path = _place(scope, left)
         holders = [s for s in candidates if s.relation.named(path[0], exact=False)]
@@ -220,7 +219,7 @@ def update(node: exp.Expr, scope: Scope) -> Iterator[Effect]:
         if named and any(named is candidate for candidate in candidates):
             holders = [named]
         if len(holders) == 1 and (table := holders[0].table):
-            written.setdefault(table, []).append(Col(_column_of(scope, table, path), new.value))
+            written.setdefault(table, []).append(Col(_column_of(scope, table, path), new))
         else:
             scope.trace.undecided += 1
     read(scope, node.args.get("where"))

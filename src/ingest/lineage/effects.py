@@ -13,7 +13,7 @@ from ingest.lineage.values import (
     How,
     Relation,
     Star,
-    Table,
+    TableState,
     Value,
     either,
     emptied,
@@ -36,10 +36,10 @@ class Effect:
     """Describes what one statement does to one table."""
 
     name: Path
-    table: Table
+    table: TableState
     """As it was before."""
     operation: Operation
-    inputs: set[Table] = field(default_factory=set)
+    inputs: set[TableState] = field(default_factory=set)
     written: Relation = field(default_factory=lambda: Relation([]))
     """The values that go in, under the target's names. A name may come more than once."""
     replaces: bool = False
@@ -58,16 +58,16 @@ class Effect:
 class TableChanges:
     """Holds the tables that a statement has made or changed. None stands for a dropped one."""
 
-    temporary: dict[Path, Table | None] = field(default_factory=dict)
-    shared: dict[str, Table | None] = field(default_factory=dict)
+    temporary: dict[Path, TableState | None] = field(default_factory=dict)
+    shared: dict[str, TableState | None] = field(default_factory=dict)
 
 
-def permanent(tables: Iterable[Table]) -> frozenset[Table]:
+def permanent(tables: Iterable[TableState]) -> frozenset[TableState]:
     """Return the tables, with each temporary one replaced by those that fed it."""
     return frozenset(t for table in tables for t in (table.sources if table.content else [table]))
 
 
-def _schema_score(table: Table) -> int:
+def _schema_score(table: TableState) -> int:
     """Score how much is known of a table. That it is temporary outweighs any schemas."""
     return 1000 if table.content is not None else bool(table.columns)
 
@@ -90,7 +90,7 @@ def column_edges(
     return tuple(edges)
 
 
-def fitted(rows: Relation, table: Table) -> Relation:
+def fitted(rows: Relation, table: TableState) -> Relation:
     """Return a new table's columns, with those that a star hides taken from its known schema."""
     if not rows.stars:
         return rows
@@ -171,7 +171,7 @@ class LineageBuilder:
             self.changes.shared[table.urn] = None
         elif effect.defines and (names, not written.stars) != (table.columns, table.complete):
             whole = not effect.written.stars
-            learned = Table(table.urn, names, whole, table.nested)
+            learned = TableState(table.urn, names, whole, table.nested)
             self.changes.shared[table.urn] = learned if whole or not effect.replaces else None
 
     def _temporary(self, effect: Effect) -> None:
@@ -180,13 +180,9 @@ class LineageBuilder:
             written = Relation([self._detached(item) for item in effect.written.items])
             sources = permanent(effect.inputs) | (frozenset() if effect.replaces else old.sources)
             content = written if effect.defines else _added(old.relation, written, effect.replaces)
-            unchanged = sources == old.sources and content.items == old.relation.items
             urn = "" if effect.temporary else old.urn
-            new = (
-                old
-                if unchanged and urn == old.urn
-                else Table(urn, content=content, sources=sources)
-            )
+            unchanged = (urn, sources, content.items) == (old.urn, old.sources, old.relation.items)
+            new = old if unchanged else TableState(urn, content=content, sources=sources)
         if old.urn and not effect.temporary:
             self.changes.shared[old.urn] = new
         else:

@@ -5,7 +5,7 @@ import re
 import sys
 import traceback
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,11 +15,9 @@ from ingest.lineage.dialects import dialect_of
 from ingest.lineage.effects import Destination
 from ingest.lineage.prefetch import Prefetcher
 from ingest.lineage.results import Lineage
-from ingest.lineage.tables import Connection, Defaults, changes_settings
+from ingest.lineage.tables import Connection, Find, changes_settings, table_finder
 from ingest.lineage.text import tidy
 from ingest.lineage.tracer import Definition, Options, StatementTracer, TraceRequest, TraceResult
-from ingest.lineage.values import Table
-from ingest.model.naming import Namer
 
 _SHAPES_CACHED = 5000
 _VARIANTS_CACHED = 4
@@ -62,38 +60,21 @@ def _whole_stack() -> Iterator[None]:
 class Engine:
     """Traces one platform's SQL for `SqlTracer`, `QueryLog` and views.
 
-    `find` gives the known table for a URN. With `mask`, no result holds a literal, and statements
-    that differ only in their literals are traced once.
+    `find` gives the known schema for a URN.
     """
 
-    def __init__(
-        self,
-        namer: Namer,
-        find: Callable[[str], Table | None],
-        *,
-        dialect: str | None = None,
-        name_parts: int | None = None,
-        temporary_names: Sequence[str] = (),
-        mask: bool = False,
-        assume_insert_names: bool = False,
-        lowercase_columns: bool = False,
-        executor: Executor | None = None,
-    ) -> None:
-        dialect, temporary = dialect or dialect_of(namer.platform) or "", (*temporary_names,)
-        self._tracer = StatementTracer(
-            Options(
-                namer, dialect, name_parts, temporary, mask, assume_insert_names, lowercase_columns
-            )
-        )
-        self.dialect = dialect
+    def __init__(self, options: Options, find: Find, executor: Executor) -> None:
+        # Resolved here, since a worker process does not know the platforms that plugins add.
+        self.dialect = options.dialect or dialect_of(options.namer.platform) or ""
+        self._tracer = StatementTracer(options._replace(dialect=self.dialect))
         self._cache: OrderedDict[object, list[_Cached]] = OrderedDict()
         self._asked: set[object] = set()
         self._identities: dict[tuple[int, int], bytes | None] = {}
         self._nothing = Lineage()
-        self._executor = executor or Executor()
-        self.lexer, self.tables = self._tracer.lexer, self._tracer.new_tables(find)
-        self._prefetcher = Prefetcher(self._tracer, self.tables, self._executor)
-        self.ahead = self._prefetcher.ahead
+        self._executor, self.lexer = executor, self._tracer.lexer
+        self.tables = self._tracer.new_tables(table_finder(find, options.namer))
+        self._prefetcher = Prefetcher(self._tracer, self.tables, executor)
+        self.prefetch = self._prefetcher.prefetch
 
     def run(
         self, sql: str, shape: str, connection: Connection, into: Destination | None = None
@@ -129,23 +110,21 @@ class Engine:
         self._asked.add(key)
         return True
 
-    def define(self, sql: str, defaults: Defaults, definition: Definition) -> Lineage:
+    def define(self, definition: Definition) -> Lineage:
         """Return the lineage of a view or model from its query, which may be inside a CREATE."""
-        statements = self.lexer.statements(sql)
+        statements = self.lexer.statements(definition.sql)
         if not statements:
             return Lineage(problem="it is empty")
-        connection = Connection(defaults)
+        connection = Connection(definition.defaults)
         for text, shape in statements[:-1]:
             self.run(text, shape, connection)
         request = TraceRequest(*statements[-1], connection.defaults, None, definition)
         return self._trace(request, connection).lineage
 
-    def questions_of(
-        self, sql: str, defaults: Defaults, definition: Definition
-    ) -> Iterator[TraceRequest]:
-        """Yield what `define` will trace, for `ahead` to prefetch."""
-        for text, shape in self.lexer.statements(sql)[-1:]:
-            yield TraceRequest(text, shape, defaults, None, definition)
+    def requests_for(self, definition: Definition) -> Iterator[TraceRequest]:
+        """Yield what `define` will trace, for `prefetch`."""
+        for text, shape in self.lexer.statements(definition.sql)[-1:]:
+            yield TraceRequest(text, shape, definition.defaults, None, definition)
 
     def _identity(self, sql: str, shape: str) -> bytes:
         """Return a digest that is equal for statements which must have the same lineage."""

@@ -16,7 +16,7 @@ from ingest.api.errors import IngestError
 from ingest.api.executor import Executor
 from ingest.lineage.tables import Connection, Located, Path, Tables
 from ingest.lineage.tracer import Options, StatementTracer, TraceRequest, TraceResult
-from ingest.lineage.values import Table
+from ingest.lineage.values import TableState
 
 _T = TypeVar("_T")
 _REQUESTS_IN_A_TASK, _ITEMS_IN_A_BATCH = 40, 500
@@ -44,7 +44,7 @@ class Prefetcher:
         self._tracer, self._tables, self._executor = tracer, tables, executor
         self._answers: dict[object, _Answer] = {}
 
-    def ahead(
+    def prefetch(
         self, items: Iterable[_T], ask: Callable[[_T], Iterable[TraceRequest]]
     ) -> Iterator[_T]:
         """Yield the items, each once the statements that `ask` gives for it are traced."""
@@ -118,14 +118,16 @@ def _key(request: TraceRequest) -> object:
     return request.sql, request.defaults, request.into, defines
 
 
-def _assumptions(request: TraceRequest, lookups: dict[Path, Table], tables: Tables) -> list[object]:
+def _assumptions(
+    request: TraceRequest, lookups: dict[Path, TableState], tables: Tables
+) -> list[object]:
     """Return all that an answer depends on besides its key, such as which names share a table."""
     involved = [*lookups.values()]
     assumptions: list[object] = [tables.locate(name, request.defaults)[1] for name in lookups]
     if defines := request.defines:
         involved += defines.table, *defines.stand_ins.values()
         assumptions += defines.by_position, *defines.stand_ins
-    places: dict[Table, int] = {}
+    places: dict[TableState, int] = {}
     for table in involved:
         facts = table.urn, table.columns, table.complete, [*table.nested.items()], table.plain
         assumptions.append((*facts, table.content is None, places.setdefault(table, len(places))))

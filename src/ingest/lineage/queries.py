@@ -85,9 +85,8 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
             read(scope, *(clause if isinstance(clause, list) else [clause]))
     if args.get("kind") == "VALUE":
         return result.by_position(1)[0].known_members() or result
-    return (
-        result.without(column.name for column in args["exclude"]) if args.get("exclude") else result
-    )
+    excluded = args.get("exclude")
+    return result.without(column.name for column in excluded) if excluded else result
 
 
 def _branches(node: exp.Expr) -> tuple[exp.Expr, list[exp.Expr]]:
@@ -293,7 +292,7 @@ def _table(scope: Scope, node: exp.Expr) -> FromItem:
     if len(name) == 1 and (pending := scope.ctes.get(trace.key(name[0]))) and (cte := pending()):
         trace.inputs |= cte.inputs
         return _aliased(scope, node, cte.relation, *name)
-    if len(name) > 1 and trace.dialect in ("bigquery", "redshift") and scope.source(name[:1]):
+    if len(name) > 1 and trace.dialect in ("bigquery", "redshift"):
         # `FROM o.items` is short for UNNEST, unless `o` is also the name of a schema.
         owner = scope.source(name[:1])
         if owner and len(owner.name) == 1:

@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from ingest.lineage.parse import UnreadableError
 from ingest.lineage.tables import Connection, Lookups, Path, Tables
-from ingest.lineage.values import CONSTANT, DOUBT, Col, Origin, Relation, Table, Value
+from ingest.lineage.values import CONSTANT, DOUBT, Col, Origin, Relation, TableState, Value
 from ingest.model.naming import NamingRule, Traits
 
 MAX_STEPS = 1_000_000
@@ -37,11 +37,11 @@ class Trace:
     tables: Tables
     connection: Connection
     shape: str
-    stand_ins: Mapping[str, Table] = field(default_factory=dict)
+    stand_ins: Mapping[str, TableState] = field(default_factory=dict)
     """Tables to put in place of the CTEs with these names."""
     lookups: Lookups = field(default_factory=dict)
     """The result holds for as long as these names mean these tables."""
-    inputs: set[Table] = field(default_factory=set)
+    inputs: set[TableState] = field(default_factory=set)
     reads: set[Origin] = field(default_factory=set)
     undecided: int = 0
     """Assignments that could be to either of two tables."""
@@ -82,11 +82,11 @@ class Trace:
             for part in parts
         )
 
-    def lookup(self, name: Path) -> Table:
+    def lookup(self, name: Path) -> TableState:
         table = self.lookups[name] = self.tables.lookup(name, self.connection)
         return table
 
-    def lookup_permanent(self, name: Path) -> Table:
+    def lookup_permanent(self, name: Path) -> TableState:
         self.lookup(name)
         return self.tables.lookup_permanent(name, self.connection.defaults)
 
@@ -94,7 +94,7 @@ class Trace:
         return not self.tables.locate(name, self.connection.defaults)[1]
 
     @contextmanager
-    def collecting(self) -> Iterator[set[Table]]:
+    def collecting(self) -> Iterator[set[TableState]]:
         """Gather the tables that are read inside the block apart from those read outside."""
         outer, self.inputs = self.inputs, set()
         try:
@@ -109,14 +109,14 @@ class FromItem(NamedTuple):
     name: tuple[str, ...]
     """Its alias, or else a table's name as it was written, as `Trace.key`s."""
     relation: Relation
-    table: Table | None = None
+    table: TableState | None = None
     element: Value | None = None
     """What its name stands for, if it is an array's element."""
 
 
 class Cte(NamedTuple):
     relation: Relation
-    inputs: set[Table]
+    inputs: set[TableState]
 
 
 @dataclass

@@ -12,9 +12,9 @@ from ingest.lineage.dialects import traits_of
 from ingest.lineage.effects import Destination
 from ingest.lineage.engine import Engine
 from ingest.lineage.results import Lineage
-from ingest.lineage.tables import Connection, Defaults, Find, defaults_of, table_finder
-from ingest.lineage.tracer import Definition
-from ingest.lineage.values import OPAQUE, Col, Origin, Relation, Table, TableSchema, Value
+from ingest.lineage.tables import Connection, Find, defaults_of
+from ingest.lineage.tracer import Definition, Options
+from ingest.lineage.values import OPAQUE, Col, Origin, Relation, TableSchema, TableState, Value
 from ingest.model.naming import DIALECTS, Namer
 
 _T = TypeVar("_T")
@@ -69,7 +69,7 @@ class Rows:
         self.incomplete_names: list[str] = []
         """The names in the SQL that lack a database or a schema."""
         content = OPAQUE if columns is None else Relation([c._as_column() for c in columns])
-        self._table = Table("", content=content)
+        self._table = TableState("", content=content)
 
     @cached_property
     def columns(self) -> list[ResultColumn]:
@@ -113,16 +113,14 @@ class SqlTracer:
         dialect: str | None = None,
         name_parts: int | None = None,
     ) -> None:
-        finder = table_finder(find or ctx.find_dataset, namer)
-        self._engine = Engine(
-            namer, finder, dialect=dialect, name_parts=name_parts, executor=ctx._executor
-        )
+        options = Options(namer, dialect or "", name_parts)
+        self._engine = Engine(options, find or ctx.find_dataset, ctx._executor)
         self.ignores_case = traits_of(self._engine.dialect).caseless_tables
         """Whether names that differ only by case always mean one table."""
 
     def trace(self, query: Query) -> Lineage:
         """Return the lineage of the query's target. SQL that cannot be read gives a `problem`."""
-        return self._engine.define(*_arguments(query))
+        return self._engine.define(_definition(query))
 
     def prefetch(self, items: Iterable[_T], query_of: Callable[[_T], Query | None]) -> Iterator[_T]:
         """Yield the items, while the run's workers trace the queries of the next ones.
@@ -130,8 +128,8 @@ class SqlTracer:
         Call `trace` for each item as it comes. The results are the same as without workers.
         """
         engine = self._engine
-        return engine.ahead(
-            items, lambda item: engine.questions_of(*_arguments(q)) if (q := query_of(item)) else ()
+        return engine.prefetch(
+            items, lambda item: engine.requests_for(_definition(q)) if (q := query_of(item)) else ()
         )
 
     def set_schema(self, table: TableSchema) -> None:
@@ -210,7 +208,7 @@ def dialect_names() -> Sequence[str]:
     return DIALECTS
 
 
-def _arguments(query: Query) -> tuple[str, Defaults, Definition]:
+def _definition(query: Query) -> Definition:
     ctes = {name: table._table for name, table in query.ctes.items()}
     defaults = defaults_of(query.database, query.schema)
-    return query.sql, defaults, Definition(query.target._table, ctes)
+    return Definition(query.sql, defaults, query.target._table, ctes)

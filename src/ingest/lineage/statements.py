@@ -53,11 +53,8 @@ def create(node: exp.Expr, scope: Scope) -> Iterator[Effect]:
     if kind not in ("TABLE", "VIEW"):
         return
     properties = {type(p): p for p in getattr(node.args.get("properties"), "expressions", ())}
-    clone, like = (
-        node.args.get("clone"),
-        properties.get(exp.LikeProperty) or node.this.find(exp.LikeProperty),
-    )
-    if clone:
+    like = properties.get(exp.LikeProperty) or node.this.find(exp.LikeProperty)
+    if clone := node.args.get("clone"):
         rows = scope.subquery(clone.this, scope.beside())
     elif node.expression:
         rows = defined_rows(node, scope)

@@ -2,24 +2,32 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from ingest.api.views import KnownDataset
 from ingest.lineage.text import Lexer
-from ingest.lineage.values import CONSTANT, OPAQUE, Relation, Star, Table, TableSchema, table_with
+from ingest.lineage.values import (
+    CONSTANT,
+    OPAQUE,
+    Relation,
+    Star,
+    TableSchema,
+    TableState,
+    table_with,
+)
 from ingest.model.naming import Namer, NamingRule, Traits
 
 Path = tuple[str, ...]
 Find = Callable[[str], KnownDataset | TableSchema | None]
-Lookups = dict[Path, Table]
-Located = tuple[Table, bool]
+Lookups = dict[Path, TableState]
+Located = tuple[TableState, bool]
 """A table, and whether the name for it is a full one."""
 
-SYSTEM = Table("", content=Relation([Star(CONSTANT)]))
-UNSEEN_TEMPORARY = Table("", content=OPAQUE)
+SYSTEM = TableState("", content=Relation([Star(CONSTANT)]))
+UNSEEN_TEMPORARY = TableState("", content=OPAQUE)
 
 _TEMPORARY_SCHEMAS = re.compile(r"_session|global_temp|pg_temp(_\d+)?|_script[0-9a-f]{8,}")
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog", "performance_schema")
@@ -63,7 +71,7 @@ class Connection:
     """Holds what one statement leaves for the next: defaults, temporary tables and variables."""
 
     defaults: Defaults = field(default_factory=Defaults)
-    temporary: dict[Path, Table] = field(default_factory=dict)
+    temporary: dict[Path, TableState] = field(default_factory=dict)
     variables: frozenset[str] = frozenset()
     after_commit: Defaults | None = None
     """The defaults to go back to, after a SET LOCAL."""
@@ -83,18 +91,15 @@ def defaults_of(database: str | None, schema: str | None) -> Defaults:
     return Defaults(database, (schema,) if schema else ())
 
 
-def table_of(known: KnownDataset, *, complete: bool = True) -> Table:
-    return table_with(known.urn, known.columns or (), complete, known.plain)
-
-
-def table_finder(find: Find, namer: Namer) -> Callable[[str], Table | None]:
+def table_finder(find: Find, namer: Namer) -> Callable[[str], TableState | None]:
     """Adapt a plugin's `find` for the engine."""
 
-    def find_table(urn: str) -> Table | None:
+    def find_table(urn: str) -> TableState | None:
         known = find(urn)
         if isinstance(known, KnownDataset):
             # A recipe that asks for lower case gets it, however the catalog spells the name.
-            return table_of(replace(known, urn=urn) if namer.lowercase else known)
+            spelt = urn if namer.lowercase else known.urn
+            return table_with(spelt, known.columns or (), True, known.plain)
         return known._table if known else None
 
     return find_table
@@ -108,9 +113,9 @@ class Tables:
         namer: Namer,
         dialect: str,
         traits: Traits,
-        find: Callable[[str], Table | None],
-        temporary_names: Sequence[str] = (),
-        parts: int | None = None,
+        find: Callable[[str], TableState | None],
+        temporary_names: Sequence[str],
+        parts: int | None,
     ) -> None:
         self._namer = namer
         self._traits = traits
@@ -119,17 +124,17 @@ class Tables:
         self._system = re.compile(_SYSTEM_TABLES.get(dialect, "(?!)"))
         self._own_temporary_schema = "temp" if dialect in ("sqlite", "duckdb") else None
         self._patterns = [re.compile(pattern, re.IGNORECASE) for pattern in temporary_names]
-        self._seen: dict[str, Table] = {}
+        self._seen: dict[str, TableState] = {}
         """Tables as statements have left them, which outranks what `find` knows."""
         self.changes = 0
         """It moves on whenever a name may have come to mean another permanent table."""
-        self._in_use: WeakValueDictionary[tuple[str, bool], Table] = WeakValueDictionary()
+        self._in_use: WeakValueDictionary[tuple[str, bool], TableState] = WeakValueDictionary()
         """So that a table stays the very same object, whatever the caches have dropped."""
         self.given: Mapping[Path, Located] = {}
         """Names that another process has located."""
         self.locate = lru_cache(_CACHED)(self._locate)
 
-    def lookup(self, name: Path, connection: Connection) -> Table:
+    def lookup(self, name: Path, connection: Connection) -> TableState:
         if connection.temporary and (
             found := connection.temporary.get(self.temporary_key(name, connection.defaults))
         ):
@@ -140,22 +145,24 @@ class Tables:
         """Return whether these names still mean the same tables."""
         return all(self.lookup(name, connection) is table for name, table in lookups.items())
 
-    def lookup_permanent(self, name: Path, defaults: Defaults) -> Table:
+    def lookup_permanent(self, name: Path, defaults: Defaults) -> TableState:
         table, _ = self.locate(name, defaults)
         return self._seen.get(self._key(table.urn), table) if self._seen else table
 
-    def remember(self, urn: str, table: Table | None) -> None:
+    def remember(self, urn: str, table: TableState | None) -> None:
         self.changes += self._seen.get(self._key(urn)) is not table
         if table:
             self._seen[self._key(urn)] = table
         else:
             self._seen.pop(self._key(urn), None)
 
-    def make_opaque(self, name: Path, sources: frozenset[Table], connection: Connection) -> None:
+    def make_opaque(
+        self, name: Path, sources: frozenset[TableState], connection: Connection
+    ) -> None:
         """Record that a temporary table was filled from these tables, by unknown columns."""
         old = self.lookup(name, connection)
         if old.content is not OPAQUE or old.sources != sources:
-            table = Table(old.urn, content=OPAQUE, sources=sources)
+            table = TableState(old.urn, content=OPAQUE, sources=sources)
             if old.urn:
                 self.remember(old.urn, table)
             else:
@@ -212,9 +219,9 @@ class Tables:
         path = path or (paths[0] if len(paths) == 1 else name)
         urn = self._namer.urn_among(path, self._find)
         if any(p.match(text) for p in self._patterns for text in (".".join(path), path[-1])):
-            return self._in_use.setdefault((urn, True), Table(urn, content=OPAQUE)), True
+            return self._in_use.setdefault((urn, True), TableState(urn, content=OPAQUE)), True
         known = self._find(urn)
-        table = self._in_use.setdefault((urn, False), known or Table(urn))
+        table = self._in_use.setdefault((urn, False), known or TableState(urn))
         return table, bool(known) or len(path) == self._parts
 
 

@@ -16,7 +16,7 @@ from ingest.lineage.secrets.masking import mask_secrets
 from ingest.lineage.statements import Statement, defined_rows
 from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Lookups, Tables
 from ingest.lineage.text import Lexer, tidy
-from ingest.lineage.values import Col, How, Table
+from ingest.lineage.values import Col, How, TableState
 from ingest.model.naming import Namer
 
 MAX_EXPRESSION_LENGTH = 1000
@@ -25,20 +25,25 @@ _TOO_DEEP_TO_SHOW = "..."
 
 
 class Options(NamedTuple):
+    """Says how one platform's SQL is traced. `QueryLog` describes the fields."""
+
     namer: Namer
-    dialect: str
-    name_parts: int | None
-    temporary_names: tuple[str, ...]
-    mask: bool
-    assume_insert_names: bool
-    lowercase_columns: bool
+    dialect: str = ""
+    name_parts: int | None = None
+    temporary_names: tuple[str, ...] = ()
+    mask: bool = False
+    """No result holds a literal, and statements that differ only in those are traced once."""
+    assume_insert_names: bool = False
+    lowercase_columns: bool = False
 
 
 class Definition(NamedTuple):
-    """Describes the view or model that a query defines."""
+    """Describes a view or a model, and the SQL that defines it."""
 
-    table: Table
-    stand_ins: Mapping[str, Table] = {}
+    sql: str
+    defaults: Defaults
+    table: TableState
+    stand_ins: Mapping[str, TableState] = {}
     """Tables to put in place of the CTEs with these names."""
     by_position: bool = False
     """The table's columns are certainly those of this very query."""
@@ -81,7 +86,7 @@ class StatementTracer:
         self.rule = replace(rule, lowercase=True) if options.lowercase_columns else rule
         self.lexer = Lexer(self._dialect)
 
-    def new_tables(self, find: Callable[[str], Table | None]) -> Tables:
+    def new_tables(self, find: Callable[[str], TableState | None]) -> Tables:
         namer, dialect, parts, temporary_names, *_ = self.options
         return Tables(namer, dialect, self._traits, find, temporary_names, parts)
 

@@ -27,12 +27,12 @@ class TableSchema:
         return path in self._table.columns or path.lower() in self._table.nested
 
     @cached_property
-    def _table(self) -> "Table":
+    def _table(self) -> "TableState":
         return replace(table_with(self.urn, self.columns, self.complete), given=self)
 
 
 @dataclass(frozen=True, eq=False)
-class Table(TableSchema):
+class TableState(TableSchema):
     """Describes a table as the tracer sees it.
 
     It is equal only to itself, so that a cached result can check its inputs at no cost.
@@ -44,7 +44,7 @@ class Table(TableSchema):
     """The dotted paths of struct fields, by their lower case."""
     content: "Relation | None" = None
     """What a temporary table holds, in terms of permanent ones."""
-    sources: frozenset["Table"] = frozenset()
+    sources: frozenset["TableState"] = frozenset()
     """The permanent tables that fed a temporary one."""
     plain: bool = False
     """It is known not to be a family of shards."""
@@ -52,7 +52,7 @@ class Table(TableSchema):
     """What a plugin described it with."""
 
     @property
-    def _table(self) -> "Table":
+    def _table(self) -> "TableState":
         return self
 
     @property
@@ -64,17 +64,19 @@ class Table(TableSchema):
         return found.name if found else column
 
 
-def table_with(urn: str, field_paths: Iterable[str], complete: bool, plain: bool = False) -> Table:
+def table_with(
+    urn: str, field_paths: Iterable[str], complete: bool, plain: bool = False
+) -> TableState:
     """Build a table from its schema's field paths, with the nested ones set apart."""
     paths = dict.fromkeys(map(simple_path, field_paths))
     # A dot is part of a name unless what stands before it is a column too.
     nested = {path.lower(): path for path in paths if path.rpartition(".")[0] in paths}
     columns = tuple(path for path in paths if path.lower() not in nested)
-    return Table(urn, columns, complete and bool(columns), nested, plain=plain)
+    return TableState(urn, columns, complete and bool(columns), nested, plain=plain)
 
 
 class Origin(NamedTuple):
-    table: Table
+    table: TableState
     path: str
     """A column or a field of one. Empty for the row of a table whose columns are unknown."""
 
@@ -218,7 +220,7 @@ UNPLACED = Star(CONSTANT, everything=True)
 
 
 @lru_cache(500)
-def _relation_of(table: Table) -> Relation:
+def _relation_of(table: TableState) -> Relation:
     """Build a table's relation. Only the latest are kept, as each is ten times a table's size."""
     known = [Col(name, Value(frozenset([Origin(table, name)]))) for name in table.columns]
     unknown = [] if table.complete else [Star(Value(frozenset([Origin(table, "")])))]

@@ -1,7 +1,6 @@
 """The lineage of views, traced once every table that they may name has been seen."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import msgspec
 
@@ -12,8 +11,8 @@ from ingest.io.scratch import scratch_database
 from ingest.lineage.engine import Engine
 from ingest.lineage.results import upstream_lineage
 from ingest.lineage.tables import Defaults, table_finder
-from ingest.lineage.tracer import Definition
-from ingest.lineage.values import Table
+from ingest.lineage.tracer import Definition, Options
+from ingest.lineage.values import TableState
 from ingest.model.naming import Namer
 
 _SCHEMA = """
@@ -21,13 +20,6 @@ CREATE TABLE relation (urn TEXT PRIMARY KEY, folded TEXT, columns BLOB, plain IN
 CREATE INDEX by_folded ON relation (folded);
 CREATE TABLE view (urn TEXT, path BLOB, sql TEXT, kind TEXT, schema TEXT);
 """
-
-
-class _View(NamedTuple):
-    urn: str
-    path: list[str]
-    kind: str
-    query: tuple[str, Defaults, Definition]
 
 
 class Views:
@@ -88,12 +80,10 @@ class Views:
         if not self._db.execute("SELECT 1 FROM view").fetchone():
             return
         ctx = self._ctx
-        engine = Engine(
-            self._namer, self._find, dialect=dialect, name_parts=name_parts, executor=ctx._executor
-        )
-        views = engine.ahead(self._views(), lambda view: engine.questions_of(*view.query))
-        for urn, path, kind, query in views:
-            found = engine.define(*query)
+        engine = Engine(Options(self._namer, dialect or "", name_parts), self.known, ctx._executor)
+        views = engine.prefetch(self._views(), lambda view: engine.requests_for(view[0]))
+        for definition, urn, path, kind in views:
+            found = engine.define(definition)
             name = self._namer.name(path[-name_parts:])
             if found.problem:
                 ctx.warn("A view's lineage cannot be traced", f"{name}: {found.problem}")
@@ -107,9 +97,10 @@ class Views:
                     wanted = write if columns else write._replace(columns=())
                     yield WorkUnit(urn, {"upstreamLineage": upstream_lineage(wanted, kind=kind)})
 
-    def _views(self) -> Iterator[_View]:
+    def _views(self) -> Iterator[tuple[Definition, str, list[str], str]]:
+        """Yield each queued view's definition, URN, path and kind of edge."""
         for urn, encoded, sql, kind, schema in self._db.execute("SELECT * FROM view"):
             path = msgspec.json.decode(encoded)
             defaults = Defaults(path[0] if len(path) > 2 else None, (schema,))
-            definition = Definition(self._find(urn) or Table(urn), by_position=True)
-            yield _View(urn, path, kind, (sql, defaults, definition))
+            table = self._find(urn) or TableState(urn)
+            yield Definition(sql, defaults, table, by_position=True), urn, path, kind

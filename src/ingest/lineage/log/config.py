@@ -6,11 +6,11 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ingest.api.config import AllowDeny, Config
+from ingest.api.config import AllowDeny, AnyCase, Config
 from ingest.io.times import DAY, HOUR, milliseconds, moment
 
 Moment = Annotated[str, BeforeValidator(str)]
-Bucket = Annotated[Literal["DAY", "HOUR"], BeforeValidator(lambda name: str(name).upper())]
+Bucket = Annotated[Literal["DAY", "HOUR"], AnyCase]
 
 
 class UsageConfig(Config):

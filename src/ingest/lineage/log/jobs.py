@@ -14,7 +14,7 @@ from ingest.lineage.log.recorder import Recorder
 from ingest.lineage.results import Lineage, Operation, Write
 from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Path
 from ingest.lineage.text import Statements
-from ingest.lineage.values import OPAQUE, Table
+from ingest.lineage.values import OPAQUE, TableState
 
 _OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys(("SELECT", "INSERT", "LOAD"), "INSERT"),
@@ -54,11 +54,8 @@ class JobReplay:
                     recorder.add_event(variant, f"{job.job}:{number}", job, time)
 
     def _split(self, job: JobExecution) -> Statements:
-        return (
-            self._engine.lexer.statements(job.sql)
-            if job.kind == "query" and not job.truncated
-            else []
-        )
+        is_whole_query = job.kind == "query" and not job.truncated
+        return self._engine.lexer.statements(job.sql) if is_whole_query else []
 
     def _connection(self, job: JobExecution) -> Connection:
         connection = self._recorder.connections.of(job, job.time)
@@ -68,7 +65,9 @@ class JobReplay:
         if not job.external_tables:
             return connection
         tables = {
-            ("", name.lower()): Table("", content=OPAQUE, sources=frozenset(map(Table, urns)))
+            ("", name.lower()): TableState(
+                "", content=OPAQUE, sources=frozenset(map(TableState, urns))
+            )
             for name, urns in job.external_tables
         }
         return replace(connection, temporary=connection.temporary | tables)
@@ -83,11 +82,8 @@ class JobReplay:
         recorder = self._recorder
         if job.truncated or not job.sql:
             lineage = _CUT_OFF if job.sql else _NO_SQL
-            return [
-                self._fall_back(
-                    job, connection, lineage, job.sql, self._engine.lexer.shape(job.sql)
-                )
-            ]
+            shape = self._engine.lexer.shape(job.sql)
+            return [self._fall_back(job, connection, lineage, job.sql, shape)]
         if not statements:
             return []
         *earlier, (sql, shape) = statements
@@ -139,7 +135,11 @@ class JobReplay:
         return self._recorder.register(failed, sql, shape, job, key, listed)
 
     def _write(
-        self, name: Path, operation: Operation, sources: frozenset[Table], connection: Connection
+        self,
+        name: Path,
+        operation: Operation,
+        sources: frozenset[TableState],
+        connection: Connection,
     ) -> list[Write]:
         """Return a write without columns. One to a temporary table is only remembered."""
         tables = self._tables
@@ -162,7 +162,7 @@ class JobReplay:
             writes = lineage.writes
         else:
             operation: Operation = "CREATE" if into.replaces else "INSERT"
-            files = frozenset(map(Table, job.upstreams))
+            files = frozenset(map(TableState, job.upstreams))
             lineage, writes = _LOAD, self._write(into.name, operation, files, connection)
         copied = Lineage([write._replace(kind="COPY") for write in writes])
         return self._recorder.register(lineage, "", "", job, (*writes,), lambda: copied)

@@ -8,7 +8,9 @@ from typing import Any
 import msgspec
 
 from ingest.io.scratch import scratch_database
+from ingest.lineage.log.executions import Execution
 from ingest.lineage.results import Lineage, Write
+from ingest.model.observation import UNDATED
 
 # One query has several variants if the tables that it names change under it.
 _SCHEMA = """
@@ -63,16 +65,10 @@ class Ledger:
         return number or 0
 
     def add_event(
-        self,
-        id: str,
-        variant: int,
-        time: int,
-        dated: bool,
-        bucket: int | None,
-        user: str | None,
-        weight: int,
+        self, id: str, variant: int, time: int, bucket: int | None, execution: Execution
     ) -> None:
-        self._events.append((id, variant, time, dated, bucket, user, weight))
+        dated = execution.time != UNDATED
+        self._events.append((id, variant, time, dated, bucket, execution.user, execution.weight))
         if len(self._events) >= _BATCH:
             self._flush()
 

@@ -17,8 +17,9 @@ from ingest.lineage.log.jobs import JobReplay
 from ingest.lineage.log.recorder import Recorder
 from ingest.lineage.log.units import OUTPUTS
 from ingest.lineage.results import ColumnEdge, Lineage, Write
-from ingest.lineage.tables import Defaults, Find, Path, Tables, defaults_of, table_finder
+from ingest.lineage.tables import Defaults, Find, Path, Tables, defaults_of
 from ingest.lineage.text import Statements
+from ingest.lineage.tracer import Options
 from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.model.urn import PREFIX
@@ -61,17 +62,16 @@ class QueryLog:
         if unknown := sorted(set(omit).difference(OUTPUTS)):
             raise ValueError(f"{unknown[0]!r} cannot be omitted; use any of {', '.join(OUTPUTS)}")
         config = config or LogConfig()
-        engine = Engine(
+        options = Options(
             namer,
-            table_finder(find or ctx.find_dataset, namer),
-            dialect=dialect,
-            name_parts=name_parts,
-            temporary_names=temporary_names,
+            dialect or "",
+            name_parts,
+            (*temporary_names,),
             mask=True,
             assume_insert_names=assume_insert_names,
             lowercase_columns=lowercase_columns,
-            executor=ctx._executor,
         )
+        engine = Engine(options, find or ctx.find_dataset, ctx._executor)
         self._engine, self._ctx = engine, ctx
         self._recorder = Recorder(engine, namer, config, ctx, wants, denies, omit)
         self._rewrites_quotes = config.mask_literals and engine.dialect == "sqlite"

@@ -61,7 +61,7 @@ class Recorder:
 
     def prefetch(self, scripts: Iterable[Script[_E]]) -> Iterator[Script[_E]]:
         """Yield the scripts, while workers trace the statements of the next ones."""
-        return self.engine.ahead(scripts, self._requests)
+        return self.engine.prefetch(scripts, self._requests)
 
     def _requests(self, script: Script[_E]) -> Iterator[TraceRequest]:
         execution, statements, into, _ = script
@@ -89,22 +89,20 @@ class Recorder:
         if (variants := self._variants.get(lineage)) is None:
             variants = self._variants[lineage] = {}
         if key not in variants:
-            variants[key] = self._add_variant(
-                instead() if instead else lineage, sql, shape, execution
-            )
+            stored = instead() if instead else lineage
+            variants[key] = self._add_variant(stored, sql, shape, execution)
         return variants[key]
 
     def add_event(self, variant: int, identity: str, execution: Execution, time: int) -> None:
         """Record an execution, oldest first. Equal identities are one event in any run."""
         self._newest = max(self._newest, time)
-        dated, user = execution.time != UNDATED, execution.user
-        counts = dated and time in self._window
-        if counts and user:
+        counts = execution.time != UNDATED and time in self._window
+        if counts and (user := execution.user):
             counts = self._counts_user(execution.login or user.split(":", 3)[-1])
         digest = hashlib.sha256(identity.encode()).digest()
         id = b2a_base64(digest[:_EVENT_ID_BYTES], newline=False).decode()
         bucket = time - time % self._bucket if counts else None
-        self._ledger.add_event(id, variant, time, dated, bucket, user, execution.weight)
+        self._ledger.add_event(id, variant, time, bucket, execution)
 
     def units(self, newest: int = UNDATED) -> Iterator[WorkUnit]:
         config, newest = self._config, max(newest, self._newest)

@@ -15,7 +15,8 @@ CAST = r"(?:::\w+(?:[ ]varying)?)?"
 # A reading that fails is tried again from the next quote, so it must not go far.
 _MAX_PIECES = 200
 _MIN_DIGITS = 4
-_NO_SECRET = re.compile(
+# These only stand in for a secret, or say that there is one.
+_PLACEHOLDER = re.compile(
     r"""[\s*%?_]* | %s | %\(\w+\)s | %L | \$\d+ | \{\w*\} | <[\w ]+> | \.\.\.
     | true|false|yes|no|[yntf01]|null|none|n/a|default|redacted|hidden|masked""",
     re.IGNORECASE | re.VERBOSE,
@@ -119,34 +120,9 @@ def tokens_from(text: str, position: int, limit: int) -> Iterator[Token]:
         position = token.after
 
 
-class Regions:
-    """Finds where a text's strings and comments seem to be. A stray quote can mislead it."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def around(self, position: int) -> Token | None:
-        place = bisect_right(self._all, position, key=lambda region: region.start) - 1
-        return self._all[place] if place >= 0 and position < self._all[place].end else None
-
-    @cached_property
-    def _all(self) -> list[Token]:
-        regions = []
-        for found in _REGION.finditer(self._text):
-            start, end = _content(found)
-            kind: Literal["comment", "string"] = "comment" if found["comment"] else "string"
-            regions.append(Token(kind, self._text[start:end], start, found.end()))
-        return regions
-
-
 def is_algorithm(token: Token) -> bool:
     """Return whether it names a cipher, a hash or an encoding."""
     return token.kind in ("string", "quoted") and bool(_ALGORITHM.fullmatch(token.text))
-
-
-def _is_placeholder(text: str) -> bool:
-    """Return whether it only stands in for a secret, or says that there is one."""
-    return bool(_NO_SECRET.fullmatch(text))
 
 
 @dataclass
@@ -157,6 +133,20 @@ class Findings:
     spans: list[tuple[int, int]] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
     """Variables and aliases that are used as secrets, in lower case."""
+
+    def region_at(self, position: int) -> Token | None:
+        """Return the string or comment around a position. A stray quote can mislead it."""
+        place = bisect_right(self._regions, position, key=lambda region: region.start) - 1
+        return self._regions[place] if place >= 0 and position < self._regions[place].end else None
+
+    @cached_property
+    def _regions(self) -> list[Token]:
+        regions = []
+        for found in _REGION.finditer(self.text):
+            start, end = _content(found)
+            kind: Literal["comment", "string"] = "comment" if found["comment"] else "string"
+            regions.append(Token(kind, self.text[start:end], start, found.end()))
+        return regions
 
     def add_text(self, start: int, end: int) -> None:
         """Note a secret, apart from the templates in it, which only say where to get one."""
@@ -185,7 +175,7 @@ class Findings:
                 self.names.add(token.text.strip("@`").lower())
 
     def _add_plain(self, start: int, end: int) -> None:
-        if not _is_placeholder(self.text[start:end]):
+        if not _PLACEHOLDER.fullmatch(self.text[start:end]):
             self.spans.append((start, end))
 
 
@@ -215,8 +205,8 @@ Argument = list[Token]
 
 
 class ArgumentReader:
-    def __init__(self, found: Findings, regions: Regions) -> None:
-        self._found, self._regions = found, regions
+    def __init__(self, found: Findings) -> None:
+        self._found = found
         self._gave_up_at = len(found.text)
         # Each level of nesting reads all that is inside it again, so that has to stop somewhere.
         self._characters_left = 8 * len(found.text) + 200_000
@@ -226,7 +216,7 @@ class ArgumentReader:
 
         After too much reading it gives none, and the rest of the text counts as a secret.
         """
-        text, region = self._found.text, self._regions.around(start - 1)
+        text, region = self._found.text, self._found.region_at(start - 1)
         if self._characters_left < 0:
             if start < self._gave_up_at:
                 self._gave_up_at = start

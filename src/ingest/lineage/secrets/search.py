@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ingest.lineage.secrets import calls, settings, urls
 from ingest.lineage.secrets.hints import hints_at_call, hints_at_setting
-from ingest.lineage.secrets.scanning import ArgumentReader, Findings, Regions
+from ingest.lineage.secrets.scanning import ArgumentReader, Findings
 
 _MIN_REPEATED_LENGTH = 4
 _MAX_REPEATED = 100
@@ -36,15 +36,15 @@ def find_secrets(named_texts: Sequence[tuple[str, str]], is_code: bool) -> list[
 
 
 def _find(name: str, text: str, is_code: bool) -> Findings:
-    found, regions, lowered = Findings(text), Regions(text), text.lower()
-    reader = ArgumentReader(found, regions)
+    found, lowered = Findings(text), text.lower()
+    reader = ArgumentReader(found)
     if settings.is_secret(name, text):
         found.add_text(0, len(text))
     if hints_at_call(lowered):
         calls.find_in_calls(found, reader)
     if is_named := hints_at_setting(lowered):
         urls.find_in_urls(found)
-        settings.find_in_settings(found, regions, is_code=is_code)
+        settings.find_in_settings(found, is_code=is_code)
     if is_named or found.names:
         settings.find_in_rows(found, reader)
         settings.find_in_definitions(found)

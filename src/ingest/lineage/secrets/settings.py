@@ -10,7 +10,6 @@ from ingest.lineage.secrets.scanning import (
     Argument,
     ArgumentReader,
     Findings,
-    Regions,
     Token,
     token_at,
 )
@@ -89,7 +88,7 @@ def _is_secret_value(name: re.Match[str], value: str) -> bool:
     return len(value) >= _MIN_LENGTHS[name["common"].lower()] and "arn:aws" not in value
 
 
-def find_in_settings(found: Findings, regions: Regions, *, is_code: bool) -> None:
+def find_in_settings(found: Findings, *, is_code: bool) -> None:
     """Note the values of options, columns and connection strings' parts that have a secret's name.
 
     In code, a value without quotes counts only inside a string or a comment.
@@ -98,7 +97,7 @@ def find_in_settings(found: Findings, regions: Regions, *, is_code: bool) -> Non
     for setting in _SETTING.finditer(text):
         if setting.start() < done:
             continue
-        region, count = regions.around(setting.start()), len(found.spans)
+        region, count = found.region_at(setting.start()), len(found.spans)
         if setting["comma"] and not _PAIR.search(_before(setting)):
             continue
         value = _string_after(setting, region)
@@ -110,7 +109,7 @@ def find_in_settings(found: Findings, regions: Regions, *, is_code: bool) -> Non
             done = found.spans[-1][1]
     for clause in _IDENTIFIED.finditer(text):
         value = token_at(text, clause.end())
-        if value and (value.kind == "string" or (is_code and not regions.around(clause.start()))):
+        if value and (value.kind == "string" or (is_code and not found.region_at(clause.start()))):
             found.add_text(value.start, value.end)
 
 
