@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from ingest import Context, Json, WorkUnit, is_urn, no_stamp, to_urn
+from ingest import Context, Json, WorkUnit, no_stamp, to_urn
 from ingest.sources.dbt.artifacts import Described, Node
 from ingest.sources.dbt.config import DbtConfig, Rule, filled, owner_role
 
@@ -22,7 +22,8 @@ class ColumnNotes:
 
     def __init__(self, urn: str) -> None:
         self.unit = WorkUnit(urn, annotates=True)
-        self.aspects, self.add_owners = self.unit.aspects, self.unit.add_owners
+        self.aspects = self.unit.aspects
+        self.add_owners, self.add_domains = self.unit.add_owners, self.unit.add_domains
         self.tags, self.terms = list[str](), list[str]()
 
     def add_tags(self, *names: str) -> None:
@@ -92,7 +93,7 @@ class Annotator:
                 for name in _split(match, ","):
                     self._add_owner(unit, name, options.owner_category, options.owner_type)
             case "add_domain":
-                self._add_domain(unit, filled(options.domain, match))
+                unit.add_domains(self._ctx.label_urn(filled(options.domain, match), "domain"))
             case "add_doc_link":
                 _add_link(unit, filled(options.link, match), filled(options.description, match))
             case "add_structured_property":
@@ -107,7 +108,7 @@ class Annotator:
         elif key == "terms":
             unit.add_terms(_name(item))
         elif key == "domain":
-            self._add_domain(unit, _name(item))
+            unit.add_domains(self._ctx.label_urn(_name(item), "domain"))
         elif key == "owners":
             owner = item if isinstance(item, dict) else {"owner": item}
             role = owner_role(str(owner.get("owner_type", "DATAOWNER")))
@@ -137,17 +138,10 @@ class Annotator:
     def _add_owner(self, unit: Target, name: str, role: str, kind: str = "user") -> None:
         if not self._config.enable_owner_extraction:
             return
-        if not name.startswith("urn:li:"):
-            if self._config.strip_user_ids_from_email:
-                name = name.partition("@")[0] or name
-            unit.add_owners(name, type=role, groups=kind == "group")
-        else:
-            unit.add_owners(name, type=role)
-
-    def _add_domain(self, unit: Target, name: str) -> None:
-        literal = to_urn(name, "domain")
-        known = None if is_urn(name) else self._ctx.find_label(name, "domain")
-        _add_once(unit, "domains", "domains", known or literal)
+        is_name = not name.startswith("urn:li:")
+        if is_name and self._config.strip_user_ids_from_email:
+            name = name.partition("@")[0] or name
+        unit.add_owners(name, type=role, groups=is_name and kind == "group")
 
     @contextmanager
     def _reporting(self, place: str, key: str) -> Iterator[None]:
@@ -185,17 +179,13 @@ def _name(value: Any) -> str:
     return str(value).strip()
 
 
-def _add_once(unit: Target, aspect: str, field: str, item: Any) -> None:
-    present = unit.aspects.setdefault(aspect, {field: []})[field]
-    if item not in present:
-        present.append(item)
-
-
 def _add_link(unit: Target, url: str, description: str) -> None:
     if not re.match(r"https?://\S+$", url):
         raise ValueError(f"{url[:80]!r} is not an http(s) address")
     link = {"url": url, "description": description, "createStamp": no_stamp()}
-    _add_once(unit, "institutionalMemory", "elements", link)
+    present = unit.aspects.setdefault("institutionalMemory", {"elements": []})["elements"]
+    if link not in present:
+        present.append(link)
 
 
 def _add_property(unit: Target, name: str, value: Any) -> None:

@@ -12,7 +12,7 @@ from ingest.io import is_url, milliseconds
 from ingest.sources.dbt.annotations import as_text
 from ingest.sources.dbt.artifacts import Invocation, Manifest, Node, Result, read_results
 from ingest.sources.dbt.config import DbtConfig
-from ingest.sources.dbt.lineage import TracedDataset, speller
+from ingest.sources.dbt.lineage import speller
 from ingest.sources.dbt.project import Dataset, Project
 
 _NATIVE = "_NATIVE_"
@@ -60,11 +60,8 @@ class Check(NamedTuple):
 class Checks:
     """Lists a project's checks, and builds the assertion of each."""
 
-    def __init__(
-        self, project: Project, traced: dict[Dataset, TracedDataset], config: DbtConfig
-    ) -> None:
+    def __init__(self, project: Project, config: DbtConfig) -> None:
         self._project = project
-        self._traced = traced
         self._config = config
 
     def of_tests(self) -> Iterator[Check]:
@@ -145,9 +142,8 @@ class Checks:
             name = arguments.get("field") if is_relationship else None
         if not isinstance(name, str):
             return None
-        traced = self._traced[subject]
-        name = speller(traced.columns)(name.strip().strip('"`'))
-        if name not in traced.columns and (traced.complete or not name.isidentifier()):
+        name = speller(subject.columns)(name.strip().strip('"`'))
+        if name not in subject.columns and (subject.complete or not name.isidentifier()):
             return None
         return name.lower() if self._config.lowercases_columns else name
 

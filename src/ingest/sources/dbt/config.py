@@ -4,23 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    BeforeValidator,
-    Field,
-    TypeAdapter,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
 
-from ingest import AllowDeny, Config, Environment, OneOrMany, OwnershipType, PlatformName, Regex
+from ingest import AllowDeny, Config, Environment, OneOrMany, PlatformName, Regex, ownership_type
 
 _MATCH = re.compile(r"\{\{\s*\$match\s*\}\}")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NAMED_GROUPS = ("tag", "owner", "term", "domain", "link", "value")
-_as_ownership_type = TypeAdapter[str](OwnershipType).validate_python
 _NEEDS = {
     "add_tag": "tag",
     "add_term": "term",
@@ -32,11 +23,7 @@ _NEEDS = {
 
 def owner_role(name: str) -> str:
     """Return the ownership type with this name, or a custom type's URN."""
-    try:
-        role = _as_ownership_type(name)
-    except ValidationError as error:
-        raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-    if role == "CUSTOM":
+    if (role := ownership_type(name)) == "CUSTOM":
         raise ValueError(f"{name!r} is not a role; use the custom type's URN")
     return role
 

@@ -8,7 +8,7 @@ from ingest.relational import column_type
 from ingest.sources.dbt.annotations import Annotator, ColumnNotes, as_text
 from ingest.sources.dbt.artifacts import BuiltColumn, DeclaredColumn, Node
 from ingest.sources.dbt.config import DbtConfig
-from ingest.sources.dbt.lineage import TracedDataset, declared_name, speller
+from ingest.sources.dbt.lineage import declared_name, speller
 from ingest.sources.dbt.project import Dataset, Project
 
 
@@ -30,25 +30,23 @@ class Describer:
         self._config = config
         self._annotator = annotator
 
-    def units(self, item: Dataset, traced: TracedDataset) -> Iterator[WorkUnit]:
+    def units(self, item: Dataset) -> Iterator[WorkUnit]:
         """Yield the dataset, and those of its columns that have more than a schema can hold."""
         node, config = item.node, self._config
         column_units: list[WorkUnit] = []
-        fields = [*self._fields(item, traced, column_units)] or [*_semantic_fields(node)]
+        fields = [*self._fields(item, column_units)] or [*_semantic_fields(node)]
         comment = item.built.metadata.comment if item.built else None
-        has_code = node.has_code and node.raw_code
+        identifier = node.identifier if config.use_identifiers else ""
         unit = dataset(
             "dbt",
             node.unique_id,
             platform_instance=config.platform_instance,
             columns=fields or None,
-            display_name=(node.identifier if config.use_identifiers else "")
-            or node.alias
-            or node.name,
+            display_name=identifier or node.alias or node.name,
             description=next((n.description for n in item.nodes if n.description), comment),
             properties=_properties(item),
             subtype=node.resource_type.replace("_", " ").title(),
-            definition=node.raw_code if has_code else None,
+            definition=node.raw_code if node.has_code and node.raw_code else None,
             compiled=node.compiled_code.strip() if config.include_compiled_code else None,
             language="Python" if node.language == "python" else "SQL",
             materialized=node.config.materialized not in ("view", "ephemeral"),
@@ -59,16 +57,14 @@ class Describer:
         yield unit
         yield from column_units
 
-    def _fields(
-        self, item: Dataset, traced: TracedDataset, extra: list[WorkUnit]
-    ) -> Iterator[Json]:
+    def _fields(self, item: Dataset, extra: list[WorkUnit]) -> Iterator[Json]:
         built = {c.name: c for c in item.built.columns.values()} if item.built else {}
         declared: dict[str, list[tuple[DeclaredColumn, Node]]] = defaultdict(list)
-        spelling = speller(traced.columns)
+        spelling = speller(item.columns)
         for node in item.nodes:
             for stated in node.columns.values():
                 declared[spelling(declared_name(stated))].append((stated, node))
-        for name in traced.columns:
+        for name in item.columns:
             if self._config.infer_dbt_schemas or name in (built or declared):
                 path = name.lower() if self._config.lowercases_columns else name
                 notes = ColumnNotes(field_urn(item.urn, path) if declared[name] else "")
@@ -151,15 +147,10 @@ def exposure_unit(node: Node, project: Project, config: DbtConfig) -> WorkUnit:
     if node.url:
         info["externalUrl"] = node.url
     kind = "ML Model" if node.type == "ml" else node.type.capitalize() or "Dashboard"
-    return WorkUnit(
-        make_urn(
-            "dashboard",
-            "dbt",
-            ".".join(filter(None, (instance, node.unique_id, config.distinct_env))),
-        ),
-        {
-            "dashboardInfo": info,
-            "subTypes": {"typeNames": [kind]},
-            "dataPlatformInstance": platform_aspect("dbt", instance),
-        },
-    )
+    name = ".".join(filter(None, (instance, node.unique_id, config.distinct_env)))
+    aspects = {
+        "dashboardInfo": info,
+        "subTypes": {"typeNames": [kind]},
+        "dataPlatformInstance": platform_aspect("dbt", instance),
+    }
+    return WorkUnit(make_urn("dashboard", "dbt", name), aspects)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from ingest import Context, IngestError, KnownDataset, Namer, simple_path
+from ingest.lineage import ColumnEdge, Lineage
 from ingest.sources.dbt.artifacts import BuiltTable, Manifest, Node
 from ingest.sources.dbt.config import DbtConfig
 
@@ -30,6 +31,14 @@ class Dataset:
     known: KnownDataset | None = None
     joined: list[Node] = field(default_factory=list)
     """Sources that name the same table."""
+    columns: list[str] = field(default_factory=list)
+    """Tracing fills in this and the fields after it."""
+    complete: bool = False
+    """`columns` are all that it has."""
+    lineage: Lineage | None = None
+    """None if there is no compiled SQL."""
+    reads: list[str] = field(default_factory=list)
+    edges: list[ColumnEdge] = field(default_factory=list)
 
     @property
     def nodes(self) -> list[Node]:
@@ -44,6 +53,22 @@ class Dataset:
     def is_foreign(self) -> bool:
         """Whether it is a stub for a model that another project describes."""
         return self.node.has_code and not (self.node.original_file_path or self.node.raw_code)
+
+    @property
+    def is_traced(self) -> bool:
+        return self.lineage is not None and not self.lineage.problem
+
+    def add_columns(self, names: Iterable[str], *, respell: bool = False) -> bool:
+        """Add columns, and return whether any changed. SQL may `respell` YAML's lax names."""
+        before = [*self.columns]
+        places = {name.lower(): place for place, name in enumerate(self.columns)}
+        for name in names:
+            place = places.setdefault(name.lower(), len(self.columns))
+            if place == len(self.columns):
+                self.columns.append(name)
+            elif respell:
+                self.columns[place] = name
+        return self.columns != before
 
 
 def reads_a_file(node: Node) -> bool:

@@ -9,7 +9,7 @@ from ingest.sources.dbt.artifacts import Node, read_catalog, read_manifest
 from ingest.sources.dbt.assertions import Checks, Results
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.datasets import Describer, exposure_unit
-from ingest.sources.dbt.lineage import Linker, ProjectTracer, TracedDataset
+from ingest.sources.dbt.lineage import Linker, ProjectTracer
 from ingest.sources.dbt.project import Dataset, Project
 
 # Other adapters, such as Trino's or Spark's, may well write to another platform's tables.
@@ -29,10 +29,10 @@ class DbtSource(Source):
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         project, results = self._load(ctx)
-        traced = ProjectTracer(project, self.config, ctx).trace()
+        ProjectTracer(project, self.config, ctx).trace()
         annotator = Annotator(self.config, ctx)
-        yield from self._datasets(project, traced, annotator, ctx)
-        yield from self._assertions(Checks(project, traced, self.config), results, ctx)
+        yield from self._datasets(project, annotator, ctx)
+        yield from self._assertions(Checks(project, self.config), results, ctx)
         yield from self._exposures(project, annotator, ctx)
 
     def _load(self, ctx: Context) -> tuple[Project, Results]:
@@ -47,15 +47,9 @@ class DbtSource(Source):
         catalog = read_catalog(config.catalog_path, ctx) if config.catalog_path else {}
         return Project(manifest, catalog, config, ctx), Results(config, manifest, ctx)
 
-    def _datasets(
-        self,
-        project: Project,
-        traced: dict[Dataset, TracedDataset],
-        annotator: Annotator,
-        ctx: Context,
-    ) -> Iterator[WorkUnit]:
+    def _datasets(self, project: Project, annotator: Annotator, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
-        describer, linker = Describer(config, annotator), Linker(project, traced, config, ctx)
+        describer, linker = Describer(config, annotator), Linker(project, config, ctx)
         for dataset in project.datasets:
             if dataset.is_foreign:
                 continue
@@ -67,7 +61,7 @@ class DbtSource(Source):
                 continue
             if config.catalog_path and dataset.twin:
                 _check_catalog_entry(dataset, ctx)
-            yield from describer.units(dataset, traced[dataset])
+            yield from describer.units(dataset)
             yield from linker.units(dataset)
 
     def _assertions(self, checks: Checks, results: Results, ctx: Context) -> Iterator[WorkUnit]:
