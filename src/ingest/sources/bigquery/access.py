@@ -1,16 +1,25 @@
 """What is needed to talk to BigQuery, short of Google's libraries, which are an extra."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from ingest import IngestError, needing_extra
+from ingest.relational import ReadError
 from ingest.sources.bigquery.config import SharedConfig
-from ingest.sources.bigquery.errors import ApiError
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api
+
+
+class ApiError(ReadError):
+    """Says that one call failed, with its HTTP status, and that others may yet work."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        # Each call has been retried already, and each further query would be billed.
+        super().__init__(message, final=True)
+        self.code = code
 
 
 def quoted(*parts: str) -> str:
@@ -25,22 +34,6 @@ def connected(config: SharedConfig) -> Iterator["Api"]:
         from ingest.sources.bigquery.api import Api
     with closing(Api(config)) as api:
         yield api
-
-
-def projects_of(config: SharedConfig, api: "Api", on_filtered: Callable[[str], None]) -> list[str]:
-    """Return the projects to read, and pass the others that the account sees to `on_filtered`."""
-    if config.project_ids:
-        return [*dict.fromkeys(config.project_ids)]
-    try:
-        visible = api.projects()
-    except ApiError as error:
-        raise IngestError(f"Cannot list projects: {error}. Name them in `project_ids`.") from None
-    if not visible:
-        raise IngestError("The account sees no project. Name one in `project_ids`.")
-    chosen = [project for project in visible if config.allows_project(project)]
-    for project in sorted({*visible} - {*chosen}):
-        on_filtered(project)
-    return chosen
 
 
 class Probes:

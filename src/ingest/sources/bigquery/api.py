@@ -16,9 +16,9 @@ from google.auth.transport.requests import AuthorizedSession
 from google.cloud import bigquery
 
 from ingest import IngestError, Json
+from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.config import SharedConfig
 from ingest.sources.bigquery.credentials import credentials_for, endpoint_of
-from ingest.sources.bigquery.errors import ApiError
 
 PAGE_SIZE = 1000
 _ROWS_IN_A_PAGE = 10_000
@@ -58,10 +58,22 @@ class Api:
     def close(self) -> None:
         self._http.close()
 
-    def projects(self) -> list[str]:
-        with self._needing("resourcemanager.projects.get"):
-            found = self._client.list_projects(page_size=PAGE_SIZE, **self._limits)
-            return sorted(project.project_id for project in found)
+    def projects(self) -> tuple[list[str], list[str]]:
+        """Return the projects to read, and the others that the account sees."""
+        if self._config.project_ids:
+            return [*dict.fromkeys(self._config.project_ids)], []
+        try:
+            with self._needing("resourcemanager.projects.get"):
+                found = self._client.list_projects(page_size=PAGE_SIZE, **self._limits)
+                visible = sorted(project.project_id for project in found)
+        except ApiError as error:
+            raise IngestError(
+                f"Cannot list projects: {error}. Name them in `project_ids`."
+            ) from None
+        if not visible:
+            raise IngestError("The account sees no project. Name one in `project_ids`.")
+        chosen = [project for project in visible if self._config.allows_project(project)]
+        return chosen, sorted({*visible} - {*chosen})
 
     def datasets(self, project: str) -> tuple[list[str], list[str]]:
         """Return the datasets' names, and the locations whose datasets are missing from them."""

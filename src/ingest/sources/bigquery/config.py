@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from ingest import AllowDeny, AnyCase, Config, Namer, OneOrMany
+from ingest import AllowDeny, AnyCase, Config, Namer, OneOrMany, dataset_urn
 from ingest.io import milliseconds, moment
 from ingest.lineage import LogConfig
 from ingest.relational import NamingConfig
@@ -200,8 +200,8 @@ class SharedConfig(LogConfig, NamingConfig):
             raise ValueError("name only one kind of credentials")
         if self.auth_type == "workload_identity_federation" and not any(federated):
             raise ValueError("workload identity federation needs `gcp_wif_configuration`")
-        end = None if self.end_time is None else milliseconds(self.end_time)
-        if self.start_time is not None and moment(self.start_time, end) >= (end or 2**62):
+        # Working out the window also checks how both times are spelt.
+        if not self.window and self.start_time is not None:
             raise ValueError("`start_time` should be before `end_time`")
         self.usage.bucket_duration = self.bucket_duration or self.usage.bucket_duration
         if self.match_fully_qualified_names:
@@ -210,12 +210,26 @@ class SharedConfig(LogConfig, NamingConfig):
         return self
 
     @property
+    def window(self) -> range:
+        """The times from `start_time` to `end_time`. Either may be open."""
+        end = None if self.end_time is None else milliseconds(self.end_time)
+        start = 0 if self.start_time is None else moment(self.start_time, end)
+        return range(start, end or 2**62)
+
+    @property
     def namer(self) -> Namer:
         return self.namer_for("bigquery")
 
     def namer_for(self, platform: str) -> Namer:
         marked = not self.enable_legacy_sharded_table_support
         return Namer(platform, self.env, None, self.convert_urns_to_lowercase, marked)
+
+    def storage_urns(self, uris: Iterable[str]) -> tuple[str, ...]:
+        """Return the URNs of those files, or of their folders, that are in Cloud Storage."""
+        paths = [uri.removeprefix("gs://") for uri in uris if uri.startswith("gs://")]
+        if self.gcs_lineage_config.strip_urls:
+            paths = [re.sub(r"/[^/]*$", "", path.partition("*")[0]) for path in paths]
+        return tuple(sorted({dataset_urn("gcs", path, env=self.env) for path in paths if path}))
 
     def allows_project(self, project: str) -> bool:
         if self.project_ids:

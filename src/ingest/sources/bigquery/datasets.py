@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,16 +12,16 @@ import msgspec
 
 from ingest import Json
 from ingest.relational import Kind, Table
-from ingest.sources.bigquery.errors import ApiError
+from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.information_schema import InformationSchemaReader
 from ingest.sources.bigquery.options import BigQueryConfig
-from ingest.sources.bigquery.tables import BigQueryTable, Size
-from ingest.sources.bigquery.tables_api import TablesApiReader
+from ingest.sources.bigquery.tables import BigQueryTable, Size, kind_of, table_of
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api
 
 _IN_MEMORY = 2**20
+_OUTAGE = 3
 _decode = msgspec.json.Decoder(BigQueryTable).decode
 
 
@@ -43,6 +43,34 @@ class Dataset:
         with self.spool:
             self.spool.seek(0)
             yield from map(_decode, self.spool)
+
+
+class TablesApiReader:
+    """Reads one dataset through the calls `tables.list` and `tables.get`, with no query."""
+
+    def __init__(self, api: "Api", project: str, dataset: str) -> None:
+        self._api, self._place = api, (project, dataset)
+        self.gaps: dict[str, str] = {}
+
+    def kinds(self) -> dict[str, Kind]:
+        listed = self._api.tables(*self._place)
+        return {t["tableReference"]["tableId"]: kind_of(t.get("type", "")) for t in listed}
+
+    def sizes(self) -> dict[str, Size]:
+        return {}
+
+    def describe(self, names: Sequence[str]) -> Iterator[BigQueryTable]:
+        in_a_row = 0
+        for name in names:
+            try:
+                yield table_of(self._api.table(*self._place, name))
+                in_a_row = 0
+            except ApiError as error:
+                # Each of these has been retried, so a server that is down would take hours.
+                in_a_row += error.code not in (400, 403, 404)
+                if in_a_row == _OUTAGE:
+                    raise
+                yield BigQueryTable(name, error=str(error))
 
 
 def reader_for(

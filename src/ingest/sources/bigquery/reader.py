@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from ingest import Context, Json, KnownDataset, Record, WorkUnit
 from ingest.relational import Reader, ReadError, Table
-from ingest.sources.bigquery.access import projects_of
+from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.audit.live import JobsView, resumed
 from ingest.sources.bigquery.audit.replay import job_units
 from ingest.sources.bigquery.datasets import Dataset, read_datasets
-from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.information_schema import KEYS_UNREAD
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.tables import BigQueryTable
@@ -43,8 +42,7 @@ class BigQueryReader(Reader):
         """By a dataset's path, in the case of its URNs."""
 
     def databases(self) -> list[str]:
-        left_out: list[str] = []
-        self._projects = projects_of(self.config, self._api, left_out.append)
+        self._projects, left_out = self._api.projects()
         return [*left_out, *self._projects]
 
     def using(self, database: str) -> ExitStack:

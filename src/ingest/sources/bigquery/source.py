@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 from ingest import Context
 from ingest.relational import Reader, RelationalSource
-from ingest.sources.bigquery.access import Probes, connected, projects_of
+from ingest.sources.bigquery.access import ApiError, Probes, connected
 from ingest.sources.bigquery.audit.live import JobsView
 from ingest.sources.bigquery.datasets import Dataset, reader_for
-from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.reader import BigQueryReader, region_of
 
@@ -34,7 +33,7 @@ class BigQuerySource(RelationalSource):
     def check(self, ctx: Context) -> None:
         config, probes = self.config, Probes()
         with connected(config) as api:
-            for project in projects_of(config, api, lambda _: None):
+            for project in api.projects()[0]:
                 regions = config.region_qualifiers
                 with probes.trying(f"Listing the datasets of {project}"):
                     listed, unreachable = api.datasets(project)

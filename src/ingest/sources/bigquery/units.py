@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 from ingest import AllowDeny, Json, Record, WorkUnit, container, make_urn, platform_aspect
 from ingest.sources.bigquery.options import BigQueryConfig
-from ingest.sources.bigquery.storage import storage_urns
 from ingest.sources.bigquery.tables import BigQueryTable
 
 _CONSOLE = "https://console.cloud.google.com/bigquery?project={0}&ws="
@@ -80,7 +79,7 @@ def complete(
         properties["externalUrl"] = _link(_TABLE_LINK, *table.sql_path or path)
     if config.include_data_platform_instance:
         unit.aspects["dataPlatformInstance"] = platform_aspect("bigquery", path[0])
-    if files := storage_urns(table.uris, config):
+    if files := config.storage_urns(table.uris):
         edges = [{"dataset": urn, "type": "COPY"} for urn in files]
         unit.aspects["upstreamLineage"] = {"upstreams": edges}
     if table.size and config.include_table_statistics and table.kind not in ("view", "external"):

@@ -11,7 +11,6 @@ from ingest.sources.bigquery.access import quoted
 from ingest.sources.bigquery.audit.entries import Job, split_table
 from ingest.sources.bigquery.audit.journal import Journal
 from ingest.sources.bigquery.config import SharedConfig
-from ingest.sources.bigquery.storage import storage_urns
 
 
 def job_units(
@@ -64,12 +63,12 @@ def _completed(journal: Journal, config: SharedConfig, job: Job) -> Job:
         holder = split_table(job.destination)[1]
         job.discards_result = holder.startswith(config.temp_table_dataset_prefix)
     if job.external_tables:
-        job.external_tables = [(n, storage_urns(uris, config)) for n, uris in job.external_tables]
+        job.external_tables = [(n, config.storage_urns(uris)) for n, uris in job.external_tables]
     if job.kind == "copy":
         selects = (f"SELECT * FROM {quoted(*split_table(name))}" for name in job.inputs)
         job.sql = " UNION ALL ".join(selects)
     elif job.kind == "load":
-        job.upstreams = storage_urns(job.inputs, config)
+        job.upstreams = config.storage_urns(job.inputs)
     return job
 
 

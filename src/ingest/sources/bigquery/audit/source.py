@@ -9,8 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ingest import Context, Source, WorkUnit
-from ingest.io import milliseconds, moment
-from ingest.sources.bigquery.access import Probes, connected, projects_of
+from ingest.sources.bigquery.access import Probes, connected
 from ingest.sources.bigquery.audit.entries import Job, jobs_in
 from ingest.sources.bigquery.audit.files import file_entries, log_files
 from ingest.sources.bigquery.audit.live import CloudLogging, Feed, JobsView, SinkTable, resumed
@@ -83,18 +82,17 @@ class BigQueryAuditSource(Source):
         probes.conclude()
 
     def _from_files(self, path: str, ctx: Context) -> Iterator[Job]:
-        config = self.config
-        end = None if config.end_time is None else milliseconds(config.end_time)
-        start = 0 if config.start_time is None else moment(config.start_time, end)
+        window = self.config.window
         jobs = jobs_in(file_entries(log_files(path, ctx), ctx), ctx)
-        return (job for job in jobs if start <= job.time < (end or 2**62)) if start or end else jobs
+        # Without a window, a job with an impossible time goes on, to be reported.
+        return jobs if window == range(2**62) else (job for job in jobs if job.time in window)
 
     def _feeds(self, stack: ExitStack) -> list[Feed]:
         config = self.config
         api = stack.enter_context(connected(config))
         if config.table:
             return [SinkTable(api, config.table)]
-        projects = projects_of(config, api, lambda _: None)
+        projects = api.projects()[0]
         if config.input == "logging":
             return [CloudLogging(api, project) for project in projects]
         regions = config.region_qualifiers or _DEFAULT_REGIONS
