@@ -106,11 +106,8 @@ class SetBrowsePath(Matching):
             if not (variable := _STEP_OF_THE_PATH.fullmatch(step)):
                 steps.append(step)
                 continue
-            urns = [
-                u
-                for u in values_at(unit.aspects, "browsePathsV2.path.urn")
-                if entity_type_of(u) == variable[1]
-            ]
+            on_path = values_at(unit.aspects, "browsePathsV2.path.urn")
+            urns = [urn for urn in on_path if entity_type_of(urn) == variable[1]]
             steps += urns if variable[2] == "*" else urns[int(variable[2]) :][:1]
         path = [{"id": s, "urn": s} if s.startswith("urn:") else {"id": s} for s in steps if s]
         if not self.config.replace_existing:

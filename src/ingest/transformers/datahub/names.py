@@ -1,4 +1,4 @@
-"""The table of translations. Each function has the name that a recipe gives as its `type`."""
+"""The table of translations. Each has the name that a recipe gives as its `type`."""
 
 from ingest import Config, to_urn
 from ingest.transformers import annotate, columns, edit, from_tags
@@ -61,39 +61,45 @@ def _simple_domain(config: options.SimpleDomain, types: list[str]) -> Plan:
     return [[_domains(config.domains, match, only_if_none=yields)]]
 
 
+def _pattern_domain(config: options.PatternDomain, types: list[str]) -> Plan:
+    return config.domain_pattern.on_urns(config.entity_types or types, _domains)
+
+
 def _url(config: options.Url, types: list[str]) -> Plan:
     pattern, text = config.input_pattern, config.replacement
-    return [
-        [
-            edit.RewriteUrl(
-                edit.RewriteUrlConfig(pattern=pattern, replacement=text, match=_on(types))
-            )
-        ]
-    ]
+    ours = edit.RewriteUrlConfig(pattern=pattern, replacement=text, match=_on(types))
+    return [[edit.RewriteUrl(ours)]]
 
 
-@translation
-def simple_add_dataset_ownership(config: options.SimpleOwnership) -> Plan:
-    """`add_owners` on every asset."""
-    return _simple_owners(config, _ASSETS)
-
-
-@translation
-def simple_add_ownership(config: options.SimpleOwnership) -> Plan:
-    """`add_owners` on every asset and container."""
-    return _simple_owners(config, ASSETS_AND_CONTAINERS)
-
-
-@translation
-def pattern_add_dataset_ownership(config: options.PatternOwnership) -> Plan:
-    """`add_owners` on assets, by URN."""
-    return _pattern_owners(config, _ASSETS)
-
-
-@translation
-def pattern_add_ownership(config: options.PatternOwnership) -> Plan:
-    """`add_owners` on assets and containers, by URN."""
-    return _pattern_owners(config, ASSETS_AND_CONTAINERS)
+# These come in pairs that differ only in their usual entity types.
+simple_add_dataset_ownership = translation(
+    _simple_owners, _ASSETS, doc="`add_owners` on every asset."
+)
+simple_add_ownership = translation(
+    _simple_owners, ASSETS_AND_CONTAINERS, doc="`add_owners` on every asset and container."
+)
+pattern_add_dataset_ownership = translation(
+    _pattern_owners, _ASSETS, doc="`add_owners` on assets, by URN."
+)
+pattern_add_ownership = translation(
+    _pattern_owners, ASSETS_AND_CONTAINERS, doc="`add_owners` on assets and containers, by URN."
+)
+simple_add_dataset_domain = translation(
+    _simple_domain, _DATASETS, doc="`set_domain` on every dataset."
+)
+simple_add_domain = translation(
+    _simple_domain, ASSETS_AND_CONTAINERS, doc="`set_domain` on every asset and container."
+)
+pattern_add_dataset_domain = translation(
+    _pattern_domain, _DATASETS, doc="`set_domain` on datasets, by URN."
+)
+pattern_add_domain = translation(
+    _pattern_domain, ASSETS_AND_CONTAINERS, doc="`set_domain` on assets and containers, by URN."
+)
+replace_external_url = translation(_url, _DATASETS, doc="`rewrite_url` on every dataset.")
+replace_external_url_container = translation(
+    _url, ["container"], doc="`rewrite_url` on every container."
+)
 
 
 @translation
@@ -128,30 +134,6 @@ def pattern_cleanup_ownership(config: options.Cleanup) -> Plan:
 def pattern_cleanup_dataset_usage_user(config: options.Cleanup) -> Plan:
     """Shortens the names of the users in datasets' usage."""
     return [[steps.CleanUsers(steps.CleanupConfig(regexes=config.pattern_for_cleanup))]]
-
-
-@translation
-def simple_add_dataset_domain(config: options.SimpleDomain) -> Plan:
-    """`set_domain` on every dataset."""
-    return _simple_domain(config, _DATASETS)
-
-
-@translation
-def simple_add_domain(config: options.SimpleDomain) -> Plan:
-    """`set_domain` on every asset and container."""
-    return _simple_domain(config, ASSETS_AND_CONTAINERS)
-
-
-@translation
-def pattern_add_dataset_domain(config: options.PatternDomain) -> Plan:
-    """`set_domain` on datasets, by URN."""
-    return config.domain_pattern.on_urns(config.entity_types or _DATASETS, _domains)
-
-
-@translation
-def pattern_add_domain(config: options.PatternDomain) -> Plan:
-    """`set_domain` on assets and containers, by URN."""
-    return config.domain_pattern.on_urns(config.entity_types or ASSETS_AND_CONTAINERS, _domains)
 
 
 @translation
@@ -209,16 +191,12 @@ def pattern_add_dataset_schema_terms(config: options.ColumnTerms) -> Plan:
 @translation
 def tags_to_term(config: options.TermsOfTags) -> Plan:
     """`add_terms` on datasets and containers, by any tag on them or their columns."""
-    types = ["dataset", "container"]
-    return [
-        [
-            _terms(
-                [_as_option(tag.removeprefix("urn:li:tag:"), "glossaryTerm")],
-                KnownTagMatch(tag=[tag], with_columns=True, entity_types=types),
-            )
-        ]
-        for tag in config.tags
-    ]
+    plan = []
+    for tag in config.tags:
+        term = _as_option(tag.removeprefix("urn:li:tag:"), "glossaryTerm")
+        match = KnownTagMatch(tag=[tag], with_columns=True, entity_types=["dataset", "container"])
+        plan.append([_terms([term], match)])
+    return plan
 
 
 @translation
@@ -232,18 +210,6 @@ def simple_add_dataset_properties(config: options.Properties) -> Plan:
 def mark_dataset_status(config: options.Status) -> Plan:
     """`set_status` on every dataset."""
     return [[edit.SetStatus(edit.SetStatusConfig(removed=config.removed, match=_on(_DATASETS)))]]
-
-
-@translation
-def replace_external_url(config: options.Url) -> Plan:
-    """`rewrite_url` on every dataset."""
-    return _url(config, _DATASETS)
-
-
-@translation
-def replace_external_url_container(config: options.Url) -> Plan:
-    """`rewrite_url` on every container."""
-    return _url(config, ["container"])
 
 
 @translation

@@ -7,16 +7,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from ingest import (
-    Context,
-    Json,
-    Record,
-    WorkUnit,
-    dataset_name,
-    make_urn,
-    split_urn,
-    values_at,
-)
+from ingest import Context, Json, WorkUnit, dataset_name, make_urn, split_urn, values_at
 from ingest.transformers.base import Adding, AddingConfig, MatchConfig, Matching
 from ingest.transformers.match import Match
 
@@ -113,10 +104,7 @@ class CleanUsers(Matching):
     config: CleanupConfig
 
     def _change(self, unit: WorkUnit, ctx: Context) -> None:
-        for value in filter(_is_usage, unit.series):
-            for count in value.body.get("userCounts", ()):
-                count["user"] = self.config.cleaned(count["user"])
-
-
-def _is_usage(record: Record) -> bool:
-    return record.aspect == "datasetUsageStatistics"
+        for record in unit.series:
+            if record.aspect == "datasetUsageStatistics":
+                for count in record.body.get("userCounts", ()):
+                    count["user"] = self.config.cleaned(count["user"])

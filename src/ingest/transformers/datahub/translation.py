@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Generic, TypeVar, get_type_hints
 
 from pydantic import Field, ValidationError
 
@@ -82,21 +82,26 @@ class _Translated(Transformer):
         return unit
 
 
-def translation(translate: Callable[[Any], Plan]) -> type[Transformer]:
-    """The plugin has the function's docstring, and the options of its parameter's type."""
+def translation(
+    translate: Callable[..., Plan], *arguments: object, doc: str | None = None
+) -> type[Transformer]:
+    """Make a plugin whose options are the type of the function's `config`.
+
+    The function also gets `arguments`, and its docstring is the default for `doc`.
+    """
 
     def start(self: _Translated, config: Config) -> None:
         try:
-            plan = translate(config)
+            plan = translate(config, *arguments)
         except ValidationError as error:
             raise ConfigError(
                 error.errors()[0]["msg"].removeprefix("Value error, ") + "."
             ) from None
         _Translated.__init__(self, config, plan)
 
-    members = {"__annotations__": {"config": get_type_hints(translate)["config"]}}
-    return type(
-        translate.__name__,
-        (_Translated,),
-        members | {"__doc__": translate.__doc__, "__init__": start},
-    )
+    members = {
+        "__annotations__": {"config": get_type_hints(translate)["config"]},
+        "__doc__": doc or translate.__doc__,
+        "__init__": start,
+    }
+    return type(translate.__name__, (_Translated,), members)
