@@ -5,7 +5,7 @@ place or a schema shows it to be a name: that may cost an edge, but stores no va
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 
 from ingest.lineage.text import MAX_SCRIPT_LENGTH
 
@@ -73,7 +73,8 @@ def _names_and_tables(words: list[str]) -> tuple[set[str], list[list[int]]]:
     tables: list[list[int]] = []
     # For the statement and each open bracket: its last keyword, or `columns` in a list of those.
     clauses = [""]
-    for at, (before, word, after) in enumerate(_with_neighbours(words)):
+    with_neighbours = zip(["", *words], words, [*words[1:], ""], strict=False)
+    for at, (before, word, after) in enumerate(with_neighbours):
         if words[max(at - 2, 0) : at] == ["distinct", "from"]:
             before = "is"
         starts_table = before in _BEFORE_TABLE or (before == "," and clauses[-1] == "from")
@@ -93,10 +94,6 @@ def _names_and_tables(words: list[str]) -> tuple[set[str], list[list[int]]]:
         elif word in _CLAUSES and before != "distinct":
             clauses[-1] = word
     return names, tables
-
-
-def _with_neighbours(words: list[str]) -> Iterator[tuple[str, str, str]]:
-    return zip(["", *words], words, [*words[1:], ""], strict=False)
 
 
 def _is_name(before: str, after: str, clause: str) -> bool:

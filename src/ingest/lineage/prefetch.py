@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from ingest.api.errors import IngestError
 from ingest.api.executor import Executor
-from ingest.lineage.tables import Connection, Located, Path, Tables
+from ingest.lineage.tables import Connection, Located, Lookups, Path, Tables
 from ingest.lineage.tracer import Options, StatementTracer, TraceRequest, TraceResult
 from ingest.lineage.values import TableState
 
@@ -118,9 +118,7 @@ def _key(request: TraceRequest) -> object:
     return request.sql, request.defaults, request.into, defines
 
 
-def _assumptions(
-    request: TraceRequest, lookups: dict[Path, TableState], tables: Tables
-) -> list[object]:
+def _assumptions(request: TraceRequest, lookups: Lookups, tables: Tables) -> list[object]:
     """Return all that an answer depends on besides its key, such as which names share a table."""
     involved = [*lookups.values()]
     assumptions: list[object] = [tables.locate(name, request.defaults)[1] for name in lookups]

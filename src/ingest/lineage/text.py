@@ -132,11 +132,12 @@ class Lexer:
         )
         openers = {text[0] for text in (*quotes, *markers, *(start for start, _ in names))}
         plain = rf"[^0-9/${re.escape(''.join(openers))}]"
+        quoted_name = "|".join(f"{re.escape(a)}[^{re.escape(b)}]*+{re.escape(b)}" for a, b in names)
         code = "|".join(
             [
                 # Taking the digits of `t1` in the same stride saves a third of the time.
                 rf"{plain}++(?:(?<=[A-Za-z_])[0-9]++{plain}*+)*+",
-                *(f"{re.escape(a)}[^{re.escape(b)}]*+{re.escape(b)}" for a, b in names),
+                quoted_name,
                 *_DIGITS_IN_NAMES,
                 # $5 is money to SQL Server, and elsewhere a parameter or a position.
                 r"(?<=\w\$)\d++" if name in ("tsql", "fabric") else r"(?<=\$)\d++",
@@ -150,9 +151,7 @@ class Lexer:
             re.compile(literal, re.DOTALL), self.shape, self._literal_spans
         )
         self._has_loops = name == "bigquery"
-        self._quoted_name = re.compile(
-            "|".join(f"{re.escape(a)}[^{re.escape(b)}]*+{re.escape(b)}" for a, b in names)
-        )
+        self._quoted_name = re.compile(quoted_name)
 
     def shape(self, sql: str) -> str:
         """Return the SQL without comments, and with `?` for each literal."""

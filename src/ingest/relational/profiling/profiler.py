@@ -73,14 +73,7 @@ class Profiler:
         return Record("datasetProfile", body | ({"fieldProfiles": fields} if fields else {}))
 
     def _chosen(self, name: str, columns: Sequence[Measured]) -> list[Measured]:
-        flags = re.IGNORECASE if self._pattern.ignoreCase else 0
-        kept = [
-            column
-            for column in columns
-            if not any(
-                re.match(deny, f"{name}.{column.name}", flags) for deny in self._pattern.deny
-            )
-        ]
+        kept = [each for each in columns if not self._pattern.denies(f"{name}.{each.name}")]
         return kept[: self._options.max_number_of_fields_to_profile]
 
     def _measure(
@@ -127,7 +120,8 @@ class Profiler:
         yield "present", exp.Count(this=_named(column))
         if options.include_field_distinct_count and kind in _COMPARABLE:
             yield "distinct", exp.Count(this=exp.Distinct(expressions=[_named(column)]))
-        if kind in _ORDERED or (kind == "string" and self._shows_text):
+        shows_text = options.include_field_text_extremes or options.include_field_sample_values
+        if kind in _ORDERED or (kind == "string" and shows_text):
             if options.include_field_min_value:
                 yield "min", exp.Min(this=self._typed(column))
             if options.include_field_max_value:
@@ -135,10 +129,8 @@ class Profiler:
         if options.include_field_mean_value and kind == "number":
             # Some databases give a whole number for the mean of whole numbers.
             exact = self._dialect in ("mysql", "postgres", "sqlite")
-            yield (
-                "mean",
-                exp.Avg(this=self._typed(column) if exact else exp.cast(_named(column), "DOUBLE")),
-            )
+            number = self._typed(column) if exact else exp.cast(_named(column), "DOUBLE")
+            yield "mean", exp.Avg(this=number)
 
     def _typed(self, column: Measured) -> exp.Expr:
         """SQLite lets a column of any type hold text, which is no number and no time."""
@@ -150,12 +142,6 @@ class Profiler:
         if column.type != "number":
             fits = exp.or_(fits, exp.Anonymous(this="julianday", expressions=[_named(column)]))
         return exp.case().when(fits, _named(column))
-
-    @property
-    def _shows_text(self) -> bool:
-        return (
-            self._options.include_field_text_extremes or self._options.include_field_sample_values
-        )
 
     def _field(self, column: Measured, rows: int, found: Json) -> Json:
         field: Json = {"fieldPath": column.path}

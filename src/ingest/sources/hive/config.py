@@ -6,14 +6,11 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, model_validator
 
-from ingest import AllowDeny, Config
+from ingest import AllowDeny, AnyCase, Config
 from ingest.relational import RelationalConfig
 
 _ADDRESS = re.compile(r"\s*(?:\[([\da-fA-F:]+)\]|([^\s:/@]+))(?::(\d{1,5}))?/?\s*")
-_Auth = Annotated[
-    Literal["NONE", "NOSASL", "LDAP", "CUSTOM", "KERBEROS", "BASIC"],
-    BeforeValidator(lambda name: str(name).upper()),
-]
+_Auth = Annotated[Literal["NONE", "NOSASL", "LDAP", "CUSTOM", "KERBEROS", "BASIC"], AnyCase]
 _STORAGE = """
     emit_storage_lineage hive_storage_lineage_direction include_column_lineage
     storage_platform_instance include_table_location_lineage

@@ -142,11 +142,8 @@ def advice(error: BaseException, config: HiveConfig) -> str:
         return (
             f"it gives no {config.transport.upper()} answer{late}. Set `scheme` to hive or {other}."
         )
-    other = (
-        "NONE, LDAP or KERBEROS"
-        if config.options.connect_args.auth == "NOSASL"
-        else "NOSASL or KERBEROS"
-    )
+    has_no_sasl = config.options.connect_args.auth == "NOSASL"
+    other = "NONE, LDAP or KERBEROS" if has_no_sasl else "NOSASL or KERBEROS"
     return (
         f"it does not answer this kind of login{late}. Set {_AUTH} to the server's mode, such as "
         f"{other}; or, if it serves HTTP, set `scheme` to hive+http or hive+https."

@@ -30,6 +30,11 @@ _TAGS = {
     "Measure": "A Looker field that aggregates rows.",
     "Temporal": "A Looker field that holds a time or a duration.",
 }
+_TAGS_OF_KIND = {
+    "dimension": ["Dimension"],
+    "dimension_group": ["Dimension", "Temporal"],
+    "measure": ["Measure"],
+}
 
 
 @dataclass(frozen=True)
@@ -116,7 +121,7 @@ class Datasets:
         )
         if field.label:
             made["label"] = field.label
-        own = _tags_for(field.kind) if self._config.tag_measures_and_dimensions else []
+        own = _TAGS_OF_KIND.get(field.kind, []) if self._config.tag_measures_and_dimensions else []
         if tags := dict.fromkeys(filter(None, [*own, *map(str.strip, field.tags)])):
             made["globalTags"] = {"tags": [{"tag": make_urn("tag", tag)} for tag in tags]}
         return made
@@ -128,15 +133,7 @@ class Datasets:
 
 
 def _column_type(looker_type: str) -> ColumnType:
-    for pattern, type in _TYPES:
-        if re.fullmatch(pattern, looker_type):
-            return type
-    return "null"
-
-
-def _tags_for(kind: str) -> list[str]:
-    tags = {"dimension": "Dimension", "dimension_group": "Dimension Temporal", "measure": "Measure"}
-    return tags.get(kind, "").split()
+    return next((type for pattern, type in _TYPES if re.fullmatch(pattern, looker_type)), "null")
 
 
 def _title(name: str) -> str:

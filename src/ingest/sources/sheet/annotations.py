@@ -66,14 +66,12 @@ class Annotations:
         column = names.column(urn, cells["subresource"]) if "subresource" in cells else None
         target = field_urn(urn, column) if column else urn
         unit = self._units.setdefault((urn, column), WorkUnit(target, annotates=True))
-        unit.add_tags(*map(names.tag, self._items(cells, "tags")))
+        unit.add_tags(*(names.label("tag", text) for text in self._items(cells, "tags")))
         unit.add_terms(*map(names.term, self._items(cells, "glossary_terms")))
         role = cells.get("ownership_type_urn") or cells.get("ownership_type", "NONE")
-        owners = map(names.owner, self._items(cells, "owners"))
+        owners = (names.label("corpuser", text) for text in self._items(cells, "owners"))
         unit.add_owners(*owners, type=ownership_type(role))
-        for domain in map(names.domain, self._items(cells, "domain")):
-            domains = unit.aspects.setdefault("domains", {"domains": []})["domains"]
-            domains += [domain] * (domain not in domains)
+        unit.add_domains(*(names.label("domain", text) for text in self._items(cells, "domain")))
         if lacking := [
             a for a in unit.aspects if a in BUILT_IN_TYPES.entity(unit.entity_type).lacks
         ]:

@@ -66,14 +66,9 @@ class Names:
         self._ctx.warn("A table has no such column", f"{urn}: {text}.{hint}")
         return text
 
-    def tag(self, text: str) -> str:
-        return self._ctx.label_urn(checked_name(text, "tag"), "tag")
-
-    def owner(self, text: str) -> str:
-        return self._ctx.label_urn(checked_name(text, "corpuser"), "corpuser")
-
-    def domain(self, text: str) -> str:
-        return self._ctx.label_urn(checked_name(text, "domain"), "domain")
+    def label(self, entity_type: str, text: str) -> str:
+        """Return the URN of a tag, an owner or a domain."""
+        return self._ctx.label_urn(checked_name(text, entity_type), entity_type)
 
     def _term(self, text: str) -> str:
         if is_urn(text):

@@ -62,11 +62,9 @@ def _is_header(titles: list[str]) -> bool:
 
 def _is_pushed(header: list[str | None], values: list[str], raw: str, delimiter: str) -> bool:
     """Whether a bare delimiter in the description seems to have moved the later cells along."""
-    text, after = (
-        [*values[header.index("description") :], "", ""][:2]
-        if "description" in header
-        else ("", "")
-    )
+    if "description" not in header:
+        return False
+    text, after = [*values[header.index("description") :], "", ""][:2]
     if not (text and after):
         return False
     is_prose = f"{text}{delimiter} {after}" in raw and re.search(rf"{re.escape(delimiter)}\S", raw)

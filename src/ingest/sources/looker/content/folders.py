@@ -20,9 +20,8 @@ class Folders:
     def admits(self, folder: Folder | None) -> bool:
         if not folder:
             return True
-        if self._config.skip_personal_folders and (
-            folder.is_personal or folder.is_personal_descendant
-        ):
+        is_personal = folder.is_personal or folder.is_personal_descendant
+        if self._config.skip_personal_folders and is_personal:
             return False
         (path, is_whole), pattern = self._path(folder), self._config.folder_path_pattern
         if pattern.deny and not is_whole:

@@ -66,9 +66,8 @@ class Listing:
                 denied = config.dashboard_pattern.denies(listed.id)
                 denied = denied or self._folders.denies(listed.folder)
                 self._leave_out(dashboard_urn(config, listed.id), denied=denied)
-        for id, item in zip(
-            ids, self._pool.map(partial(attempt, self._dashboard), ids), strict=True
-        ):
+        items = self._pool.map(partial(attempt, self._dashboard), ids)
+        for id, item in zip(ids, items, strict=True):
             urn = dashboard_urn(config, id)
             if isinstance(item, RequestError):
                 self.unread.append(urn)

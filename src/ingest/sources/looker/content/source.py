@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import cached_property, partial
 
-from ingest import Context, Source, WorkUnit
+from ingest import Context, Source, WorkUnit, make_urn
 from ingest.io import address
 from ingest.sources.looker.client import Client, RequestError, attempt
 from ingest.sources.looker.content import resources, usage
@@ -16,8 +16,9 @@ from ingest.sources.looker.content.folders import Folders
 from ingest.sources.looker.content.listing import Item, Listing, listed_dashboards
 from ingest.sources.looker.content.needs import LOOKS, UNUSED_EXPLORES, Needs
 from ingest.sources.looker.content.units import Units, chart_urn
-from ingest.sources.looker.content.users import user_urns
 from ingest.sources.looker.datasets import Datasets
+
+_USERS_IN_A_REQUEST = 200
 
 
 class LookerSource(Source):
@@ -210,13 +211,22 @@ class _Reading:
         ids = {user for days in histories.values() for day in days.values() for user in day}
         if self._config.extract_owners:
             ids |= {id or "" for i in items for id in (i.saved.user_id, i.saved.last_updater_id)}
-        strip = self._config.strip_user_ids_from_email
         try:
-            self._users |= user_urns(self._client, sorted(ids - {""}), strip_domain=strip)
+            self._users |= dict(self._user_urns(sorted(ids - {""})))
         except RequestError as error:
             self._went_without("Users", "see_users", error)
             return error
         return None
+
+    def _user_urns(self, ids: list[str]) -> Iterator[tuple[str, str]]:
+        """Yield each id with its user's URN. A user with no e-mail address has none."""
+        strips_domain = self._config.strip_user_ids_from_email
+        for start in range(0, len(ids), _USERS_IN_A_REQUEST):
+            some = ",".join(ids[start : start + _USERS_IN_A_REQUEST])
+            for user in self._client.paged(resources.User, "users", ids=some, sorts="id"):
+                email = (user.email or "").strip()
+                if name := email.partition("@")[0] if strips_domain else email:
+                    yield user.id, make_urn("corpuser", name)
 
     def _went_without(self, what: str, permission: str, error: RequestError) -> None:
         if error.is_refusal:

@@ -144,10 +144,9 @@ class Connections:
             raise IngestError(f"Cannot ask Looker for the connection {name}: {error}.") from None
         if not (platform := _PLATFORM.search(said.dialect_name or "")):
             return None
-        is_bigquery = platform[0] == "bigquery"
-        database, schema = (
-            (said.host, said.database) if is_bigquery else (said.database, said.schema)
-        )
+        database, schema = said.database, said.schema
+        if platform[0] == "bigquery":
+            database, schema = said.host, said.database
         return Connection(platform=platform[0], default_db=database, default_schema=schema)
 
     @cached_property

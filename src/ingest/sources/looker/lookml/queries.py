@@ -209,13 +209,10 @@ class ViewQueries:
 
 def from_clauses(queries: ViewQueries) -> list[FromClause]:
     """Return the FROM clauses in which a view's fields are traced."""
-    return [
-        source
-        for each in definitions(queries.view, queries.context.model)
-        for source in (
-            _native(each, queries) if isinstance(each, Block) else _in_sql(each, queries)
-        )
-    ]
+    sources = []
+    for each in definitions(queries.view, queries.context.model):
+        sources += _native(each, queries) if isinstance(each, Block) else _in_sql(each, queries)
+    return sources
 
 
 def _in_sql(definition: DerivedSql | Named | Joined, queries: ViewQueries) -> list[FromClause]:

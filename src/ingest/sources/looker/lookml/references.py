@@ -116,9 +116,8 @@ class References:
         if owner == ["_filters"]:
             return None, UNKNOWN
         if [*path] == ["_explore", "_name"]:
-            return [
-                *{use.explore: None for use in self._model.uses_of_view.get(self._view.name, ())}
-            ]
+            uses = self._model.uses_of_view.get(self._view.name, ())
+            return [*dict.fromkeys(use.explore for use in uses)]
         if last == "_name" and owner in (["_view"], ["_model"]):
             return [self._view.name if owner == ["_view"] else self._model.name]
         if not 0 < len(owner) <= 2 or last not in ("_parameter_value", "_sql"):

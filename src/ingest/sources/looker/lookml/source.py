@@ -79,7 +79,7 @@ class _Reading:
             self._leave_out_strays(included)
         else:
             for tracer in tracers:
-                found.add_unreached(tracer, tracer.model.views.declared)
+                found.add_views(tracer, tracer.model.views.declared)
             self._add_strays(included, connections)
         if found.is_empty():
             self._ctx.warn("Nothing was found", self._why_nothing(paths, tracers))
@@ -131,7 +131,7 @@ class _Reading:
             for block, file in turn.values():
                 model.views.prefer(block, file)
                 del waiting[block]
-            self._found.add_unreached(self._tracer(model, connection), reversed(turn))
+            self._found.add_views(self._tracer(model, connection), reversed(turn))
 
     def _model(self, name: str, files: list[File], *, exists: bool = True) -> Model:
         names, refine = self._datasets.names, self._config.process_refinements

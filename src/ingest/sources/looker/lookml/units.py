@@ -42,12 +42,9 @@ def view_unit(
         "looker.view.label": values.get("label"),
     }
     text = "\n\n".join(part.block.text for part in view.parts)
-    code, description = (
-        mask_secrets(text)[: config.max_file_snippet_length],
-        values.get("description"),
-    )
+    code = mask_secrets(text)[: config.max_file_snippet_length]
     unit = datasets.described(
-        urn, view.name, fields.values(), facts, description, code, _is_persisted(view)
+        urn, view.name, fields.values(), facts, values.get("description"), code, _is_persisted(view)
     )
     if url := file.project.git and git.link(file.project.git, file.path):
         unit.aspects["datasetProperties"]["externalUrl"] = url
@@ -110,10 +107,7 @@ class Collector:
                     self._damaged |= {urn} if model.is_incomplete else set()
         unread = (name for name in model.explores.declared if name not in model.uses)
         self._unread.update(map(model.explore_urn, unread))
-        self._add(tracer, model.uses_of_view, again=True)
-
-    def add_unreached(self, tracer: ModelTracer, names: Iterable[str]) -> None:
-        self._add(tracer, names, again=False)
+        self.add_views(tracer, model.uses_of_view, again=True)
 
     def leave_out(self, model: Model) -> None:
         denied = self._config.model_pattern.denies(model.name)
@@ -173,7 +167,8 @@ class Collector:
         for urn in (urn for urn in projects if not ctx.container(urn)):
             ctx.filtered(urn, aspect="containerProperties")
 
-    def _add(self, tracer: ModelTracer, names: Iterable[str], *, again: bool) -> None:
+    def add_views(self, tracer: ModelTracer, names: Iterable[str], *, again: bool = False) -> None:
+        """Add views and all that they read. With `again`, also those that another model gave."""
         model = tracer.model
         by_urn = {model.view_urn(name): name for name in model.views.declared}
         waiting = [name for name in names if name in model.views.declared]

@@ -64,9 +64,8 @@ class Definitions:
             for block in file.content.all(kind):
                 found = Declared(block, file)
                 if block.name.startswith("+"):
-                    self.refinements[block.name[1:]] += [found] * (
-                        refine or DAMAGED in block.values
-                    )
+                    if refine or DAMAGED in block.values:
+                        self.refinements[block.name[1:]].append(found)
                 elif self.declared.setdefault(block.name, found) is not found:
                     self.repeated.append(found)
 
@@ -80,9 +79,8 @@ class Definitions:
             detail = f"{self._kind} {again.block.name}: {first.place} and {again.place}"
             self._warn("A name is declared twice in one model, and the first counts", detail)
         for name, refinements in self.refinements.items():
-            if name not in self.declared and any(
-                DAMAGED not in r.block.values for r in refinements
-            ):
+            is_readable = any(DAMAGED not in each.block.values for each in refinements)
+            if name not in self.declared and is_readable:
                 detail = f"{refinements[0].place}: {self._kind} {name}"
                 self._warn("A refinement refines nothing that its model includes", detail)
 
