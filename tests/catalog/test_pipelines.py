@@ -112,6 +112,17 @@ def test_state_goes_with_a_rename_and_ends_with_a_retirement(work, pruned):
     assert count("new") == "1"
 
 
+def test_a_prune_keeps_the_state_that_was_handed_on_when_the_old_name_runs_again(work):
+    work.write("plugins/counting.py", COUNTING)
+    for _ in range(2):
+        work.run(step("counting"), name="old")
+    change(work, "rename", "old", "new")
+    work.run(step("counting"), name="old")
+    prune_everything(work)
+    work.run(step("counting"), name="new")
+    assert work.get("counted")["datasetProperties"]["description"] == "3"
+
+
 def test_a_log_goes_on_under_its_new_name(work):
     def log(name, sql, day):
         path = work.write("log.jsonl", {"query": sql, "timestamp": 1_700_000_000 + day * 86_400})
