@@ -180,10 +180,11 @@ class _Switcher:
         for urns in chunks(sorted(deleted.union(starts))):
             start = min(starts[urn] for urn in urns) if deleted.isdisjoint(urns) else None
             names = None if start is None else aspects
-            before, left, *others = [
+            timelines = [self._now, after, *without_later]
+            before, left, *others = (
                 visible_points(self._connection, urns, timeline, names, start).items()
-                for timeline in (self._now, after, *without_later)
-            ]
+                for timeline in timelines
+            )
             differing = {key for key, _ in before ^ left}
             result.series_values += len(differing)
             changed.update(key.urn for key in differing)
