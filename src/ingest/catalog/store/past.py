@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Connection, Row, delete, select
+from sqlalchemy import Column, Connection, delete, select
 
 from ingest.catalog.replay.history import START, Checkpoint, Past
 from ingest.catalog.replay.statement import Deletion, Span, decode_statement
@@ -87,7 +87,7 @@ def save_single_run(
 
 def rows_of_runs(
     connection: Connection, writer: str, first: int, last: int, *columns: Column[Any]
-) -> Iterator[Row[Any]]:
+) -> Iterator[Any]:
     """Return these columns of the writer's rows whose spans reach into [first, last]."""
     span = columns[0].table.c
     query = select(*columns).where(span.writer == writer, span.since <= last)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyroaring import BitMap
-from sqlalchemy import Column, Connection, Row, func, insert, select, update
+from sqlalchemy import Column, Connection, func, insert, select, update
 
 from ingest.api.errors import IngestError
 from ingest.catalog.replay.diff import EntityChange, changed_keys, count_changes
@@ -180,10 +180,11 @@ class _Switcher:
         for urns in chunks(sorted(deleted.union(starts))):
             start = min(starts[urn] for urn in urns) if deleted.isdisjoint(urns) else None
             names = None if start is None else aspects
-            before, left, *others = [
+            timelines = [self._now, after, *without_later]
+            before, left, *others = (
                 visible_points(self._connection, urns, timeline, names, start).items()
-                for timeline in (self._now, after, *without_later)
-            ]
+                for timeline in timelines
+            )
             differing = {key for key, _ in before ^ left}
             result.series_values += len(differing)
             changed.update(key.urn for key in differing)
@@ -203,7 +204,7 @@ class _Switcher:
         switched = {seq: by for seq, by in self._connection.execute(last.group_by(switch.c.target))}  # noqa: C416
         return BitMap(seq for seq, by in switched.items() if by == switched[target])
 
-    def _own_rows(self, *columns: Column[Any]) -> Iterator[Row[Any]]:
+    def _own_rows(self, *columns: Column[Any]) -> Iterator[Any]:
         seqs = self._seqs
         return rows_of_runs(self._connection, self._writer, seqs.min(), seqs.max(), *columns)
 
