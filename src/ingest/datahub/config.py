@@ -1,9 +1,8 @@
 """How to reach a DataHub server, and which one is meant when a recipe names none."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import yaml
@@ -47,7 +46,7 @@ class ServerConfig(Config):
     )
     disable_ssl_verification: bool = Field(default=False, description="Trust any certificate.")
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         **dict.fromkeys(
             (
                 *("pool_connections", "pool_maxsize", "tcp_keepalive", "client_mode"),
@@ -57,7 +56,7 @@ class ServerConfig(Config):
         ),
         "openapi_ingestion": "records always go through Rest.li",
     }
-    refused_keys: ClassVar[Mapping[str, str]] = {"auth": "give `token` or `extra_headers`"}
+    refused_keys = {"auth": "give `token` or `extra_headers`"}
 
 
 def default_server() -> Json | None:
@@ -84,7 +83,7 @@ def default_server() -> Json | None:
 def server_at(url: str) -> Json:
     """Return the settings for `--catalog URL`.
 
-    For `--catalog URL`. A token that is saved or set with another server is not sent to it.
+    A token that is saved or set with another server is not sent to it.
     """
     usual = default_server()
     if usual and str(usual["server"]).rstrip("/") == url.rstrip("/"):

@@ -12,7 +12,7 @@ from ingest.config.document import Document, parse
 from ingest.config.variables import expanded
 from ingest.model import Json
 from ingest.model.typed_text import as_seen
-from ingest.pipeline.recipe import sink_section
+from ingest.pipeline.recipe import sink_section, unnamed_pipeline
 from ingest.pipeline.records import RunRecords, records_behind
 from ingest.pipeline.report import Report
 from ingest.pipeline.runner import new_run_id
@@ -54,11 +54,6 @@ def _record(records: RunRecords, recipe: Json, path: Path | None, report: Report
     is_unnamed = source_type and "pipeline_name" not in recipe
     name_prefix = None if name else f"{source_type}:" if is_unnamed else ""
     report.run_id, report.pipeline = records.add_failed_load(failure, name_prefix=name_prefix)
-
-
-def unnamed_pipeline(source_type: str, path: Path | None) -> str:
-    """Return the name under which a recipe without a readable `pipeline_name` fails."""
-    return f"{source_type}:{path.stem if path else 'stdin'}"
 
 
 def _as_name(value: Any) -> str | None:

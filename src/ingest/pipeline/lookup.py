@@ -78,21 +78,14 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
 }
 
 
+_ADDED_BY_FUNCTION = ("ownership", "domain", "tags", "terms", "properties")
 _NEEDS_ITS_CLASSES = "its function returns DataHub's classes; use `call`, which gets a work unit"
 REFUSED: dict[Kind, dict[str, str]] = {
     "source": {"hive-metastore": "use `hive`, through HiveServer2 or Spark's Thrift server"},
     "transformer": {
         **{
             f"add_{name}": _NEEDS_ITS_CLASSES
-            for name in (
-                "ownership",
-                "domain",
-                "dataset_ownership",
-                "dataset_domain",
-                "dataset_tags",
-                "dataset_terms",
-                "dataset_properties",
-            )
+            for name in ("ownership", "domain", *(f"dataset_{what}" for what in _ADDED_BY_FUNCTION))
         },
         **{
             f"{way}add_dataset_dataproduct": "a transformer changes only its own entity; use "

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
@@ -42,14 +42,14 @@ _Name = Annotated[
 
 class Top(Config):
     source: Any = Field(description="Every recipe needs one; `ingest init TYPE` writes a start.")
-    transformers: list[Any] = Field(default=[])
+    transformers: list[Any] = []
     sink: Any = None
     datahub_api: Any = None
     executor: ExecutorConfig | None = None
     pipeline_name: _Name | None = None
     run_id: _Name | None = None
 
-    ignored_keys = {  # noqa: RUF012
+    ignored_keys = {
         "reporting": "use --report-to",
         "failure_log": "failures are in the report",
         "flags": "they tune DataHub's own runner",
@@ -59,7 +59,7 @@ class Top(Config):
 
 class _Section(Config):
     type: _Name = Field(description="`ingest plugins` lists the types.")
-    config: dict[str, Any] = Field(default={})
+    config: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,6 @@ def load_recipe(
     """Load and check a recipe, or raise a `ConfigError` that has all of its errors.
 
     `location` is a path, or `-` for standard input. `redactor` learns the recipe's secrets.
-
     With `into_catalog`, a catalog that is named takes the place of the recipe's sink. `text` is
     the recipe, if the caller has read it already.
     """
@@ -117,7 +116,9 @@ def load_recipe(
     if into_catalog and catalog and isinstance(document.data, dict):
         document.data.pop("sink", None)
     loader = _Loader(document, redactor, [*plugin_folders, folder / "plugins"], catalog)
-    return loader.load(path, {**os.environ, "RECIPE_DIR": str(folder)})
+    variables = {**os.environ, "RECIPE_DIR": str(folder)}
+    data = expanded(document.data or {}, variables, document, loader.checker.unresolved)
+    return loader.build(data, path)
 
 
 def recipe_around(source: Step[Source], top: Json, redactor: Redactor) -> Recipe:
@@ -146,6 +147,11 @@ def read_document(location: str, kind: str = "recipe") -> str:
         raise ConfigError(f"{location}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def unnamed_pipeline(source_type: str, path: Path | None) -> str:
+    """Return the name that a recipe without a `pipeline_name` asks for."""
+    return f"{source_type}:{path.stem if path else 'stdin'}"
+
+
 def sink_section(given: Any, catalog: str | None) -> Any:
     """The sink that a recipe means. With none, and no catalog named, it is DataHub's default."""
     url = server_named(catalog)
@@ -167,22 +173,14 @@ class _Loader:
         self._redactor = redactor
         self._folders = folders
         self._catalog = catalog
-        self._checker = OptionChecker(document)
+        self.checker = OptionChecker(document)
         self._stateful = StatefulIngestion()
         self._warnings: list[tuple[str, str]] = []
-
-    def load(self, path: Path | None, variables: Mapping[str, str]) -> Recipe:
-        return self.build(
-            expanded(
-                self._document.data or {}, variables, self._document, self._checker.unresolved
-            ),
-            path,
-        )
 
     def build(self, data: Any, path: Path | None, source: Step[Source] | None = None) -> Recipe:
         document = self._document
         self._redactor.learn(data)
-        top = self._checker.build(Top, data, ())
+        top = self.checker.build(Top, data, ())
         if not isinstance(data, dict):
             document.raise_errors()
 
@@ -209,12 +207,12 @@ class _Loader:
         document.raise_errors()
 
         assert top and source and sink
-        ignored = [("A recipe key is ignored", detail) for detail in self._checker.warnings]
+        ignored = [("A recipe key is ignored", detail) for detail in self.checker.warnings]
         return Recipe(
             source=source,
             transformers=[step for step in steps if step],
             sink=sink,
-            writer=top.pipeline_name or f"{source.type}:{path.stem if path else 'stdin'}",
+            writer=top.pipeline_name or unnamed_pipeline(source.type, path),
             path=path,
             named=top.pipeline_name is not None,
             run_id=top.run_id,
@@ -232,7 +230,7 @@ class _Loader:
             return sink.plugin.server if sink and isinstance(sink.plugin, DataHubSink) else None
         from ingest.datahub.config import ServerConfig
 
-        server = self._checker.build(ServerConfig, given, ("datahub_api",))
+        server = self.checker.build(ServerConfig, given, ("datahub_api",))
         self._redactor.learn(server)
         return server
 
@@ -247,13 +245,13 @@ class _Loader:
                 )
 
     def _step(self, kind: Kind, data: Any, at: KeyPath) -> Step[Any] | None:
-        section = self._checker.build(_Section, data, at)
-        if section is None or (*at, "type") in self._checker.unresolved:
+        section = self.checker.build(_Section, data, at)
+        if section is None or (*at, "type") in self.checker.unresolved:
             return None
         options, at_config = section.config, (*at, "config")
         if kind == "source":
             stateful = options.pop(STATEFUL_KEY, None) or {}
-            built = self._checker.build(StatefulIngestion, stateful, (*at_config, STATEFUL_KEY))
+            built = self.checker.build(StatefulIngestion, stateful, (*at_config, STATEFUL_KEY))
             self._stateful = built or self._stateful
         if (kind, section.type) == ("sink", "catalog") and self._catalog:
             options["url"] = options.get("url") or self._catalog
@@ -262,8 +260,8 @@ class _Loader:
         try:
             plugin = find_plugin(kind, section.type, self._folders)
             also = [STATEFUL_KEY] if kind == "source" else []
-            config = self._checker.build(config_class(plugin), options, at_config, also)
-            if config is None or any(p[: len(at)] == at for p in self._checker.unresolved):
+            config = self.checker.build(config_class(plugin), options, at_config, also)
+            if config is None or any(p[: len(at)] == at for p in self.checker.unresolved):
                 return None
             type_free_values(config)
             self._redactor.learn(config)

@@ -1,7 +1,6 @@
 """The options of any source that lists tables and views."""
 
 from collections.abc import Mapping
-from typing import ClassVar
 
 from pydantic import Field
 
@@ -54,7 +53,7 @@ class Profiling(Config):
     )
     field_sample_values_limit: int = Field(default=20, ge=1, le=1000, description="How many.")
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         **{f"include_field_{name}": "it is not measured" for name in _MEASURES.split()},
         **dict.fromkeys(_TUNING.split(), "a table takes one query, on `limit` rows"),
         **dict.fromkeys(_SELECTION.split(), "every run profiles all that `profile_pattern` allows"),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import filterfalse
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from pydantic import AfterValidator, AliasChoices, Field
@@ -81,7 +81,7 @@ class Connection(Config):
         default={}, description="For librdkafka, such as `security.protocol` and `sasl.password`."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {"client_timeout_seconds": _ONE_TIME_OUT}
+    ignored_keys = {"client_timeout_seconds": _ONE_TIME_OUT}
 
 
 class Topics(Config):
@@ -108,11 +108,11 @@ class KafkaSinkConfig(Config):
         default="avro", description="`json` needs no registry, but DataHub does not read it."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         "rest_fallback": "what DataHub cannot take from Kafka is reported as a failure",
         "max_queue_full_block_seconds": _ONE_TIME_OUT,
     }
-    refused_keys: ClassVar[Mapping[str, str]] = {"topic": "set `topic_routes`"}
+    refused_keys = {"topic": "set `topic_routes`"}
 
 
 class KafkaSink(DataHubSink):

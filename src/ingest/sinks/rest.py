@@ -1,8 +1,8 @@
 """The sink that sends proposals to DataHub, or hands over to `StagedSink` for our own server."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 from pydantic import Field
@@ -35,7 +35,7 @@ class RestSinkConfig(ServerConfig):
         description="Records in a request, up to 200. With 1, the call is that of older servers.",
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         **ServerConfig.ignored_keys,
         "endpoint": "records always go through Rest.li",
         **dict.fromkeys(("default_emit_mode", "respect_mcp_sync_marker"), "`mode` decides"),

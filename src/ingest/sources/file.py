@@ -1,8 +1,7 @@
 """The source that replays DataHub's metadata files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
@@ -33,7 +32,7 @@ class FileSourceConfig(Config):
     )
     aspect: str | None = Field(default=None, description="Read this aspect only.")
 
-    ignored_keys: ClassVar[Mapping[str, str]] = dict.fromkeys(
+    ignored_keys = dict.fromkeys(
         ("read_mode", "count_all_before_starting"), "files are always streamed"
     )
 

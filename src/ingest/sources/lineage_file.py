@@ -54,7 +54,7 @@ class _Dataset(Config):
 
 class _ColumnEdge(Config):
     upstreamType: Literal["FIELD_SET", "DATASET", "NONE"] = "FIELD_SET"
-    upstreams: _Columns = Field(default=[])
+    upstreams: _Columns = []
     downstreamType: Literal["FIELD", "FIELD_SET"] = "FIELD"
     downstreams: _Columns
     transformOperation: str | None = None
@@ -63,8 +63,8 @@ class _ColumnEdge(Config):
 
 class _Entry(Config):
     entity: _Dataset
-    upstream: list["_Entry"] = Field(default=[])
-    fineGrainedLineages: list[_ColumnEdge] = Field(default=[])
+    upstream: list["_Entry"] = []
+    fineGrainedLineages: list[_ColumnEdge] = []
 
 
 class _File(Config):

@@ -204,7 +204,7 @@ class _Switcher:
         switched = {seq: by for seq, by in self._connection.execute(last.group_by(switch.c.target))}  # noqa: C416
         return BitMap(seq for seq, by in switched.items() if by == switched[target])
 
-    def _own_rows(self, *columns: Column[Any]) -> Iterator[Sequence[Any]]:
+    def _own_rows(self, *columns: Column[Any]) -> Iterator[Any]:
         seqs = self._seqs
         return rows_of_runs(self._connection, self._writer, seqs.min(), seqs.max(), *columns)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -37,7 +37,7 @@ class UsageConfig(Config):
         default=100, ge=1, description="How many of a table's newest writes, in each run."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         "include_read_operational_stats": "reads are counted in the usage figures",
         "format_sql_queries": "queries keep their own layout",
     }

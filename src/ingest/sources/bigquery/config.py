@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -89,10 +89,8 @@ class ClientOptions(Config):
 class StorageOptions(Config):
     strip_urls: bool = Field(default=True, description="Name a file's folder, and not the file.")
 
-    refused_keys: ClassVar[Mapping[str, str]] = {
-        "path_specs": "a Cloud Storage upstream is named by its folder"
-    }
-    ignored_keys: ClassVar[Mapping[str, str]] = {"ignore_non_path_spec_path": "every path is kept"}
+    refused_keys = {"path_specs": "a Cloud Storage upstream is named by its folder"}
+    ignored_keys = {"ignore_non_path_spec_path": "every path is kept"}
 
 
 class SharedConfig(LogConfig, NamingConfig):
@@ -179,7 +177,7 @@ class SharedConfig(LogConfig, NamingConfig):
         default=120, ge=0, description="Seconds to go on retrying a rate limit or a server's error."
     )
 
-    refused_keys: ClassVar[Mapping[str, str]] = {
+    refused_keys = {
         "project_labels": "list the projects in `project_ids`, or use `project_id_pattern`",
         "sharded_table_pattern": "a shard's name always ends in `_` and a real date",
         **dict.fromkeys(
@@ -187,7 +185,7 @@ class SharedConfig(LogConfig, NamingConfig):
             "use `usage.user_email_pattern`",
         ),
     }
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         "platform_instance": "a project's id is unique already",
         **dict.fromkeys(("rate_limit", "requests_per_min"), "a rate limit is waited out"),
     }

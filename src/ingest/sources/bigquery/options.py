@@ -1,7 +1,6 @@
 """The options of the `bigquery` source."""
 
-from collections.abc import Mapping
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
@@ -86,7 +85,7 @@ class BigQueryConfig(SharedConfig, RelationalConfig):
         default=8, ge=1, le=64, description="How many datasets to read at once."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         **SharedConfig.ignored_keys,
         **dict.fromkeys(_TUNING.split(), "it tunes DataHub's own reader"),
         **dict.fromkeys(_PARSING.split(), "SQL is always traced to its columns"),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
 
@@ -119,7 +119,7 @@ class Entities(Config):
     test_definitions: _Switch = Field(default="YES", description="Tests and freshness checks.")
     test_results: _Switch = Field(default="YES", description="Their results.")
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         "model_performance": "the timings of models are not read",
         "queries": "queries under `meta` are not read",
         "catalog_stats": "the statistics in dbt's catalog are not read",
@@ -265,7 +265,7 @@ class DbtConfig(Config):
         default=True, description="A source for a table that dbt builds joins that table's node."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         "git_info": "no links to a repository are made",
         "max_queries_per_model": "queries under `meta` are not read",
         "artifact_read_concurrency": "artifacts are read one after another",
@@ -286,7 +286,7 @@ class DbtConfig(Config):
             "contracts are not read",
         ),
     }
-    refused_keys: ClassVar[Mapping[str, str]] = dict.fromkeys(
+    refused_keys = dict.fromkeys(
         ("aws_connection", "gcs_connection"),
         "copy the artifacts to local files, or give pre-signed https URLs",
     )
@@ -305,7 +305,7 @@ class DbtConfig(Config):
         lineage = {"upstreamLineage": ""} if self.incremental_lineage else {}
         return lineage | (labels if self.write_semantics == "PATCH" else {})
 
-    datahub_defaults: ClassVar[Mapping[str, Any]] = {
+    datahub_defaults = {
         "convert_urns_to_lowercase": True,
         "use_identifiers": False,
     }

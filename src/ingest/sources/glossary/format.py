@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, StringConstraints
 
 from ingest import Config, Domain, Groups, OneOrMany, Owners as Users, OwnershipType
 
@@ -11,8 +11,8 @@ Names = OneOrMany[Name]
 
 
 class Owners(Config):
-    users: Users = Field(default=[])
-    groups: Groups = Field(default=[])
+    users: Users = []
+    groups: Groups = []
     type: OwnershipType = "DEVELOPER"
     typeUrn: OwnershipType | None = None
 
@@ -30,15 +30,15 @@ class Item(Config):
     description: str = ""
     id: Name | None = None
     owners: OwnerLists | None = None
-    custom_properties: dict[str, str] = Field(default={})
-    knowledge_links: list[Link] = Field(default=[])
+    custom_properties: dict[str, str] = {}
+    knowledge_links: list[Link] = []
 
 
 class Term(Item):
-    inherits: Names = Field(default=[])
-    contains: Names = Field(default=[])
-    values: Names = Field(default=[])
-    related_terms: Names = Field(default=[])
+    inherits: Names = []
+    contains: Names = []
+    values: Names = []
+    related_terms: Names = []
     domain: Domain | None = None
     term_source: str | None = None
     source_ref: str | None = None
@@ -46,8 +46,8 @@ class Term(Item):
 
 
 class Node(Item):
-    nodes: list["Node"] = Field(default=[])
-    terms: list[Term] = Field(default=[])
+    nodes: list["Node"] = []
+    terms: list[Term] = []
 
 
 class Glossary(Config):
@@ -55,6 +55,6 @@ class Glossary(Config):
     source: str | None = None
     source_type: str = "INTERNAL"
     url: str | None = None
-    owners: OwnerLists = Field(default=[])
-    nodes: list[Node] = Field(default=[])
-    terms: list[Term] = Field(default=[])
+    owners: OwnerLists = []
+    nodes: list[Node] = []
+    terms: list[Term] = []

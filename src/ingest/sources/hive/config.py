@@ -1,8 +1,7 @@
 """The options of the Hive source."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AliasChoices, BeforeValidator, Field, SecretStr, model_validator
 
@@ -64,12 +63,12 @@ class HiveConfig(RelationalConfig):
         default=True, description="Make a table's owner its owner here."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         **dict.fromkeys(_STORAGE.split(), "a table's location is a property, and no upstream"),
         "classification": "no data is classified",
         "use_file_backed_cache": "it tunes DataHub's own cache",
     }
-    refused_keys: ClassVar[Mapping[str, str]] = {
+    refused_keys = {
         "sqlalchemy_uri": "give its parts as `scheme`, `host_port`, `username` and `password`"
     }
 

@@ -1,9 +1,8 @@
 """The options that the `looker` and `lookml` sources share."""
 
 import re
-from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
@@ -82,6 +81,6 @@ class NamingConfig(Config):
     )
     extract_column_level_lineage: bool = Field(default=True, description="Trace columns.")
 
-    ignored_keys: ClassVar[Mapping[str, str]] = dict.fromkeys(
+    ignored_keys = dict.fromkeys(
         ("explore_browse_pattern", "view_browse_pattern"), "browse paths follow models and folders"
     )

@@ -1,7 +1,7 @@
 """The `csv-enricher` source, which reads owners, tags and descriptions from a sheet."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
@@ -46,9 +46,7 @@ class SheetConfig(Config):
         default=None, description="Likewise. With `platform`, the default is PROD."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
-        "structured_properties": "columns are not read as structured properties"
-    }
+    ignored_keys = {"structured_properties": "columns are not read as structured properties"}
 
     def additive_aspects(self) -> Mapping[str, str]:
         return dict.fromkeys(ASPECTS, "") if self.write_semantics == "PATCH" else {}

@@ -1,7 +1,6 @@
 """The options that the SQL sources share."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
@@ -26,7 +25,7 @@ class SqlConfig(RelationalConfig):
         default={}, description="Arguments for SQLAlchemy's `create_engine`, as `connect_args`."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         **dict.fromkeys(
             ("include_stored_procedures", "procedure_pattern"), "procedures are not read"
         ),
@@ -58,7 +57,7 @@ class ServerConfig(SqlConfig):
         default="PASSWORD", description="AWS IAM logins are not supported."
     )
 
-    refused_keys: ClassVar[Mapping[str, str]] = {
+    refused_keys = {
         "aws_config": "for an IAM login, pass the token from `aws rds generate-db-auth-token` "
         "as `password`"
     }

@@ -1,7 +1,7 @@
 """Defines the `sql-queries` source, which feeds a file's entries to a `QueryLog`."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, ClassVar
+from collections.abc import Iterator
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
@@ -65,12 +65,10 @@ class SqlQueriesConfig(LogConfig):
         default=None, description="Lower-case the names in URNs. Default: the platform's rule."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         "enable_lazy_schema_loading": "schemas are always read as they are needed",
     }
-    refused_keys: ClassVar[Mapping[str, str]] = {
-        "aws_config": "copy the log to a local file, or give a pre-signed https URL"
-    }
+    refused_keys = {"aws_config": "copy the log to a local file, or give a pre-signed https URL"}
 
 
 class SqlQueriesSource(Source):

@@ -1,7 +1,6 @@
 """The options of DataHub's transformers."""
 
-from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import AliasChoices, Field
 
@@ -21,7 +20,7 @@ class _Ownership(_Typed):
     aspect = "ownership"
     ownership_type: OwnershipType = "DATAOWNER"
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {"default_actor": "no audit stamp is written"}
+    ignored_keys = {"default_actor": "no audit stamp is written"}
 
 
 class SimpleOwnership(_Ownership):
@@ -35,9 +34,7 @@ class PatternOwnership(_Ownership):
         description=_RULES, examples=[{"rules": {".*orders.*": ["urn:li:corpuser:maya"]}}]
     )
 
-    refused_keys: ClassVar[Mapping[str, str]] = {
-        "is_container": "use add_owners with `match: {entity_types: [container]}`"
-    }
+    refused_keys = {"is_container": "use add_owners with `match: {entity_types: [container]}`"}
 
 
 class SimpleDomain(_Typed):
@@ -54,9 +51,7 @@ class PatternDomain(_Typed):
         description=_RULES, examples=[{"rules": {".*orders.*": ["finance"]}}]
     )
 
-    refused_keys: ClassVar[Mapping[str, str]] = {
-        "is_container": "use set_domain with `match: {entity_types: [container]}`"
-    }
+    refused_keys = {"is_container": "use set_domain with `match: {entity_types: [container]}`"}
 
 
 class DomainsOfTags(Semantics):

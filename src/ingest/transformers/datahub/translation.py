@@ -18,7 +18,7 @@ Plan = Sequence[Sequence[Matching]]
 class PathMatch(Match):
     """A match rule that sees a column's raw path, in its own case."""
 
-    unless: list[str] = []  # noqa: RUF012
+    unless: list[str] = []
 
     def _takes_column(self, path: str) -> bool:
         is_taken = any(re.match(regex, path) for regex in self.unless)
@@ -33,7 +33,7 @@ class Rules(Filter, Generic[_Values]):
         "it gets."
     )
     first_match_only: bool = Field(default=True, description="Stop at the first rule that matches.")
-    _matches: list[Match] = []  # noqa: RUF012
+    _matches: list[Match] = []
 
     def on_urns(self, types: list[str], step: Callable[[_Values, Match], Matching]) -> Plan:
         self._matches = [Match(urn=regex or ".*", entity_types=types) for regex in self.rules]

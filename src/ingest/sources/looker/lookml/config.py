@@ -1,8 +1,7 @@
 """Defines the options of the lookml source."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, Field, SecretStr, model_validator
 
@@ -126,7 +125,7 @@ class LookMLConfig(NamingConfig):
         default=512_000, ge=0, description="Characters to store of each view's LookML."
     )
 
-    ignored_keys: ClassVar[Mapping[str, str]] = {
+    ignored_keys = {
         **NamingConfig.ignored_keys,
         **dict.fromkeys(
             (
@@ -139,7 +138,7 @@ class LookMLConfig(NamingConfig):
         "process_isolation_for_sql_parsing": "SQL is parsed within fixed limits",
     }
 
-    datahub_defaults: ClassVar[Mapping[str, Any]] = {"convert_urns_to_lowercase": True}
+    datahub_defaults = {"convert_urns_to_lowercase": True}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
