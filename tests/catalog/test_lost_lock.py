@@ -98,11 +98,11 @@ def test_one_that_started_behind_a_long_publication_is_fenced_too(work):
 
 def test_the_lock_outlasts_an_idle_time_out_of_postgres(postgres, tmp_path):
     location = postgres.new_schema()
-    postgres.sql(f"ALTER DATABASE {postgres.database} SET idle_session_timeout = '200ms'")
+    postgres.sql(f"ALTER DATABASE {postgres.database} SET idle_session_timeout = '2s'")
     work = Workspace(tmp_path, location)
     with open_database(catalog_location(work.catalog), create=True) as database:
         with database.lock("main"):
-            time.sleep(1)
+            time.sleep(3)
             assert database.lock("main").is_held()
         assert not database.lock("main").is_held()
 

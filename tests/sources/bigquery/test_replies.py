@@ -5,8 +5,9 @@ from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import OAuthError, RefreshError
 
 from ingest.sources.bigquery import api
-from ingest.sources.bigquery.access import ApiError, connected
+from ingest.sources.bigquery.access import connected
 from ingest.sources.bigquery.config import SharedConfig
+from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.tables import table_of
 from tests.support.audit import current, job
 from tests.support.bigquery import Cloud, proxied, refusal

@@ -5,21 +5,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from ingest import IngestError, needing_extra
-from ingest.relational import ReadError
+from ingest import needing_extra
 from ingest.sources.bigquery.config import SharedConfig
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api
-
-
-class ApiError(ReadError):
-    """Says that one call failed, with its HTTP status, and that others may yet work."""
-
-    def __init__(self, message: str, code: int | None = None) -> None:
-        # Each call has been retried already, and each further query would be billed.
-        super().__init__(message, final=True)
-        self.code = code
 
 
 def quoted(*parts: str) -> str:
@@ -34,21 +24,3 @@ def connected(config: SharedConfig) -> Iterator["Api"]:
         from ingest.sources.bigquery.api import Api
     with closing(Api(config)) as api:
         yield api
-
-
-class Probes:
-    """Tries every feature for `check --connect`, and then names all that fail."""
-
-    def __init__(self) -> None:
-        self._faults: list[str] = []
-
-    @contextmanager
-    def trying(self, feature: str) -> Iterator[None]:
-        try:
-            yield
-        except ApiError as error:
-            self._faults.append(f"{feature}: {error}")
-
-    def conclude(self) -> None:
-        if self._faults:
-            raise IngestError("\n".join(["These will not work:", *self._faults]))

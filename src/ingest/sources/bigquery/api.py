@@ -16,9 +16,9 @@ from google.auth.transport.requests import AuthorizedSession
 from google.cloud import bigquery
 
 from ingest import IngestError, Json
-from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.config import SharedConfig
 from ingest.sources.bigquery.credentials import credentials_for, endpoint_of
+from ingest.sources.bigquery.errors import ApiError
 
 PAGE_SIZE = 1000
 _ROWS_IN_A_PAGE = 10_000

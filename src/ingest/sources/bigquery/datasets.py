@@ -12,7 +12,7 @@ import msgspec
 
 from ingest import Json
 from ingest.relational import Kind, Table
-from ingest.sources.bigquery.access import ApiError
+from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.information_schema import InformationSchemaReader
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.tables import BigQueryTable, Size, kind_of, table_of

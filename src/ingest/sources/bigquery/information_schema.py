@@ -13,7 +13,8 @@ from sqlglot.errors import SqlglotError
 
 from ingest import Json
 from ingest.relational import Column, ForeignKey, Kind
-from ingest.sources.bigquery.access import ApiError, quoted
+from ingest.sources.bigquery.access import quoted
+from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.tables import BigQueryTable, Size, annotate, kind_of, table_of
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from ingest import Context, Json, KnownDataset, Record, WorkUnit
 from ingest.relational import Reader, ReadError, Table
-from ingest.sources.bigquery.access import ApiError
 from ingest.sources.bigquery.audit.live import JobsView, resumed
 from ingest.sources.bigquery.audit.replay import job_units
 from ingest.sources.bigquery.datasets import Dataset, read_datasets
+from ingest.sources.bigquery.errors import ApiError
 from ingest.sources.bigquery.information_schema import KEYS_UNREAD
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.tables import BigQueryTable

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from ingest import Context
 from ingest.relational import Reader, RelationalSource
-from ingest.sources.bigquery.access import ApiError, Probes, connected
+from ingest.sources.bigquery.access import connected
 from ingest.sources.bigquery.audit.live import JobsView
 from ingest.sources.bigquery.datasets import Dataset, reader_for
+from ingest.sources.bigquery.errors import ApiError, Probes
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.reader import BigQueryReader, region_of
 

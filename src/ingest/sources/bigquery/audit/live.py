@@ -10,9 +10,10 @@ import msgspec
 
 from ingest import Context, Json
 from ingest.io import DAY, milliseconds, moment
-from ingest.sources.bigquery.access import ApiError, quoted
+from ingest.sources.bigquery.access import quoted
 from ingest.sources.bigquery.audit.entries import Job, jobs_in, split_table
 from ingest.sources.bigquery.config import SharedConfig
+from ingest.sources.bigquery.errors import ApiError
 
 if TYPE_CHECKING:
     from ingest.sources.bigquery.api import Api

@@ -9,12 +9,13 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ingest import Context, Source, WorkUnit
-from ingest.sources.bigquery.access import Probes, connected
+from ingest.sources.bigquery.access import connected
 from ingest.sources.bigquery.audit.entries import Job, jobs_in
 from ingest.sources.bigquery.audit.files import file_entries, log_files
 from ingest.sources.bigquery.audit.live import CloudLogging, Feed, JobsView, SinkTable, resumed
 from ingest.sources.bigquery.audit.replay import job_units
 from ingest.sources.bigquery.config import SharedConfig
+from ingest.sources.bigquery.errors import Probes
 
 _DEFAULT_REGIONS = ("region-us", "region-eu")
 
