@@ -146,3 +146,18 @@ def test_a_replay_from_a_checkpoint_equals_one_from_the_start(undated):
                 made = checkpoint_of(state, seq, 1, runs, bodies, set())
                 saved = decode(encode(made), type=Checkpoint)
     assert resumed > 1000
+
+
+@pytest.mark.parametrize("field", ["upstreams", "fineGrainedLineages"])
+def test_a_repeat_that_keeps_part_of_its_lineage_changes_nothing_after_a_checkpoint(field):
+    bodies, column = Bodies(), f"urn:li:schemaField:({urn('elsewhere')},id)"
+    lineage = {
+        "upstreams": [{"dataset": urn("a"), "type": "TRANSFORMED"}],
+        "fineGrainedLineages": [{"upstreams": [column]}],
+    }
+    aspects, keeps = {"upstreamLineage": bodies.put(lineage)}, [("upstreamLineage", field)]
+    spans = {"one": [Span(1, None, Statement(aspects, lists=True, replaces=True, keeps=keeps))]}
+    once, twice = ({"one": LiveRuns(BitMap(seqs), BitMap())} for seqs in ([1], [1, 2]))
+    saved = checkpoint_of(fold(urn("t"), Past(spans, []), once, bodies), 1, 1, once, bodies, set())
+    assert fold(urn("t"), Past(spans, []), twice, bodies).aspects == aspects
+    assert fold(urn("t"), Past(spans, [], saved), twice, bodies).aspects == aspects

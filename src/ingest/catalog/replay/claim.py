@@ -165,8 +165,11 @@ class Claim:
     def _keep(self, aspects: Digests, name: str, part: str | None) -> None:
         if part is None or name not in aspects:
             aspects[name] = self.aspects[name]
-        elif part in (earlier := self._bodies.get(self.aspects[name])):
-            body = self._bodies.get(aspects[name]) | {part: earlier[part]}
+            return
+        earlier, body = self._bodies.get(self.aspects[name]), self._bodies.get(aspects[name])
+        # A value that the run gives itself stays as it is, or else a repeat would change it.
+        if part in earlier and earlier[part] != body.get(part):
+            body = body | {part: earlier[part]}
             aspects[name] = self._bodies.put(_consistent(body) if name == _LINEAGE else body)
 
     def _change(self, aspects: Digests, change: str, name: str, digest: str) -> None:
