@@ -398,7 +398,7 @@ BUGS = {
         "_deleted_since",
         lambda *_: set(),
     ),
-    "a reference never comes back": (fold, "mentions", lambda *_: set()),
+    "a reference never comes back": (fold, "named_since_delete", lambda *_: set()),
     "a prune keeps only what shows now": (pruning, "_lasting_state", lambda *_: None),
     "a rename hands over no notes": (
         fold.WriterClaims,

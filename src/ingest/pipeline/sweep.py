@@ -21,20 +21,18 @@ from ingest.model.builtin import BUILT_IN_TYPES
 
 _SCHEMA = """
 CREATE TABLE held (unit BLOB);
-CREATE TABLE said (urn TEXT PRIMARY KEY, parent TEXT, lists INT);
+CREATE TABLE staged (urn TEXT PRIMARY KEY, parent TEXT, lists INT);
 CREATE TABLE listing (
     urn TEXT PRIMARY KEY, parent TEXT, scope TEXT,
     listed INT DEFAULT 1, noted INT DEFAULT 0, elsewhere INT DEFAULT 0
 );
-CREATE TABLE dropped (urn TEXT PRIMARY KEY);
 """
 _NEXT_LISTING = """
-SELECT urn, parent, ? FROM said WHERE lists UNION ALL
-SELECT urn, parent, scope FROM listing
-WHERE urn NOT IN (SELECT urn FROM said WHERE lists) AND urn NOT IN (SELECT urn FROM dropped)
+SELECT urn, parent, ? FROM staged WHERE lists UNION ALL
+SELECT urn, parent, scope FROM listing WHERE urn NOT IN (SELECT urn FROM staged WHERE lists)
 """
 _OVERLAPS = """
-SELECT scope, 2 * count(said.urn) > count(*) FROM listing LEFT JOIN said USING (urn)
+SELECT scope, 2 * count(staged.urn) > count(*) FROM listing LEFT JOIN staged USING (urn)
 WHERE scope <> ? GROUP BY scope
 """
 # They record events, so that a run does not name them says nothing.
@@ -65,11 +63,13 @@ class Sweep:
         """No longer this pipeline's: it deleted them, or another lists them."""
 
     def listed_after(self, after: str) -> list[Listed]:
+        """Return a page of what the pipeline has listed in the destination."""
         with self._database.reading() as connection:
             writer, scope = self._run.writer, self._run.provenance.only_scope
             return delivered_after(connection, self._place, writer, scope, after)
 
     def hold(self, units: Iterable[WorkUnit]) -> None:
+        """Keep units back, and note which entities they list."""
         for unit in units:
             self._hold(unit)
 
@@ -96,11 +96,11 @@ class Sweep:
             return
         refused = {*self.findings.gaps.parts, *self.findings.gaps.unreadable}
         self.removed = [urn for urn in self.removed if urn not in refused]
-        dropped = ((urn,) for urn in (*self.removed, *self._forgotten))
-        self.db.executemany("INSERT OR IGNORE INTO dropped VALUES (?)", dropped)
         with self._database.writing() as connection:
             if not run.stateful.removes and not run.stateful.ignore_old_state:
                 self._load(delivered.listed_by(connection, self._place, run.writer))
+            dropped = ((urn,) for urn in (*self.removed, *self._forgotten))
+            self.db.executemany("DELETE FROM listing WHERE urn = ?", dropped)
             listing = self.db.execute(_NEXT_LISTING, (run.provenance.scope,))
             delivered.replace_listing(connection, self._place, run.writer, listing)
 
@@ -115,7 +115,7 @@ class Sweep:
                 if not any(change.aspect == "status" for change in unit.changes):
                     unit.aspects.setdefault("status", {"removed": False})
                 parent = unit.aspects.get("container", {}).get("container")
-                self.db.execute("INSERT INTO said VALUES (?, ?, 1)", (unit.urn, parent))
+                self.db.execute("INSERT INTO staged VALUES (?, ?, 1)", (unit.urn, parent))
         self.db.execute("INSERT INTO held VALUES (?)", (msgspec.json.encode(unit),))
         self.units += 1
 

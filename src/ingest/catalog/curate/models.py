@@ -7,7 +7,8 @@ from sqlalchemy import ColumnElement, Connection, Table, or_, select
 from ingest.api.errors import ConfigError, IngestError, did_you_mean
 from ingest.catalog.curate.acts import Act, Done
 from ingest.catalog.index.current import by_urn
-from ingest.catalog.index.writer import ABSENT, Indexer, State
+from ingest.catalog.index.writer import Indexer
+from ingest.catalog.replay.diff import Snapshot, changed_keys
 from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks
@@ -46,21 +47,19 @@ def remove_from_model(connection: Connection, person: str, name: str) -> Done:
 
 def _change(connection: Connection, person: str, model: Model, summary: str) -> Done:
     old = load_model(connection)
-    types = {
-        n for n in old.entities | model.entities if old.entities.get(n) != model.entities.get(n)
-    }
-    aspects = {n for n in old.aspects | model.aspects if old.aspects.get(n) != model.aspects.get(n)}
+    types = {*changed_keys(old.entities, model.entities)}
+    aspects = {*changed_keys(old.aspects, model.aspects)}
     if not types and not aspects:
         return Done(None, "The catalog has this model already")
     aspects |= {editable_aspect(name).name for name in types}
     affected = _Check(connection, old, model, types, aspects).affected()
 
     # What an entity put into the index can only be worked out under the model that it had then.
-    leaving, states = Indexer(connection, Bodies(connection)), dict[str, State]()
+    leaving, states = Indexer(connection, Bodies(connection)), dict[str, Snapshot]()
     for urns in chunks(affected):
         rows = {urn: row for urn, row in by_urn(connection, urns).items() if row.exists}
-        states |= {urn: State(row.digests, row.aspects, row.removed) for urn, row in rows.items()}
-        leaving.save(dict.fromkeys(rows, ABSENT), rows)
+        states |= {urn: Snapshot(row.digests, row.removed) for urn, row in rows.items()}
+        leaving.save(dict.fromkeys(rows, Snapshot()), rows)
     leaving.flush()
     save_model(connection, model)
     returning = Indexer(connection, Bodies(connection))
@@ -147,9 +146,10 @@ class _Check:
                 )
             if (name, digest) not in self._checked:
                 body = self._bodies.get(digest)
-                check_patch(registry, name, body) if change == "PATCH" else registry.check_aspect(
-                    name, body
-                )
+                if change == "PATCH":
+                    check_patch(registry, name, body)
+                else:
+                    registry.check_aspect(name, body)
                 self._checked.add((name, digest))
         except ModelError as error:
             raise ModelError(f"{name}: {error}") from None

@@ -14,33 +14,17 @@ from ingest.catalog.access.activity import forget_views
 from ingest.catalog.curate.acts import Act
 from ingest.catalog.index.current import decode_digests
 from ingest.catalog.read.timeline import numbered, versions_of
+from ingest.catalog.replay.deleted import named_since_delete, without_references
 from ingest.catalog.replay.history import Past
-from ingest.catalog.replay.pruning import (
-    after_hard_delete,
-    compacted,
-    from_run,
-    named_again,
-    scrubbed,
-    without_references,
-)
-from ingest.catalog.replay.statement import Deletion, LiveRuns, Span, decode_statement, within
+from ingest.catalog.replay.pruning import after_hard_delete, compacted, from_run, is_dead, scrubbed
+from ingest.catalog.replay.statement import Deletion, LiveRuns, Span, decode_statement
 from ingest.catalog.store import runs, tables
 from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
 from ingest.catalog.store.past import load_deletions, load_pasts
 from ingest.catalog.store.succession import of_pipeline
-from ingest.catalog.store.tables import (
-    body,
-    checkpoint,
-    edge,
-    entity,
-    listing,
-    point,
-    run,
-    statement,
-    version,
-)
+from ingest.catalog.store.tables import edge, entity, listing, point, run, statement, version
 from ingest.catalog.write import uploads
 from ingest.catalog.write.apply import REFOLD_CHUNK
 from ingest.catalog.write.refold import load_purges, with_hidden_references
@@ -68,19 +52,6 @@ def prune(connection: Connection, person: str, history: int | None, series: int 
     return _Pruner(connection, person, history, series).carry_out()
 
 
-class _RunsAtBaseline(dict[str, LiveRuns]):
-    """Maps each writer to its live runs up to the baseline, which can no longer change."""
-
-    def __init__(self, connection: Connection, baseline: int) -> None:
-        super().__init__()
-        self._now, self._baseline = Timeline(connection), baseline
-
-    def __missing__(self, writer: str) -> LiveRuns:
-        later = self._now[writer].all - BitMap(range(self._baseline + 1))
-        self[writer] = self._now.switched(writer, later, live=False)
-        return self[writer]
-
-
 class _Pruner:
     """Carries out one prune."""
 
@@ -94,23 +65,16 @@ class _Pruner:
         self._baseline = runs.baseline_of(connection)
         if history is not None and history > self._baseline.time:
             self._baseline = runs.Baseline(runs.seq_at(connection, history), history)
-        self._then = _RunsAtBaseline(connection, self._baseline.seq)
-        self._all_runs: dict[str, BitMap] = defaultdict(BitMap)
-        published = select(tables.run.c.writer, tables.run.c.seq).where(
-            tables.run.c.seq.is_not(None)
-        )
-        real = published.where(tables.run.c.kind.not_in(SWITCH_KINDS)).order_by("seq")
-        for writer, seq in connection.execute(real):
-            self._all_runs[writer].add(seq)
+        self._all_runs = _all_runs(connection)
+        """As if none were rolled back, since a restore may bring any of them back."""
+        self._then = {writer: self._runs_at_baseline(writer) for writer in self._all_runs}
         self._still_named: set[str] = set()
         self._result = Pruned()
         self._all_gone = {*self._purges}
 
     def carry_out(self) -> Pruned:
         connection, result = self._connection, self._result
-        everything = union(
-            *(select(t.c.urn) for t in (tables.statement, tables.version, tables.point))
-        )
+        everything = union(*(select(table.c.urn) for table in (statement, version, point)))
         rewritten, thinned = {*with_hidden_references(connection)}, list[str]()
         for urns in chunks(connection.scalars(everything).all(), REFOLD_CHUNK):
             pasts = load_pasts(connection, urns)
@@ -131,20 +95,25 @@ class _Pruner:
         drop_unused(connection)
         return result
 
+    def _runs_at_baseline(self, writer: str) -> LiveRuns:
+        """Return the writer's live runs up to the baseline, which can no longer change."""
+        later = self._timeline[writer].all - BitMap(range(self._baseline.seq + 1))
+        return self._timeline.switched(writer, later, live=False)
+
     def _final(self, deletions: Sequence[Deletion]) -> list[Deletion]:
         return [d for d in deletions if d.kind != "soft" and d.seq in self._timeline[d.writer].all]
 
-    def _hard_delete(self, past: Past) -> int:
-        return max((d.seq for d in self._final(past.deletions) if d.kind == "hard"), default=0)
+    def _hard_delete(self, deletions: Sequence[Deletion]) -> int:
+        return max((d.seq for d in self._final(deletions) if d.kind == "hard"), default=0)
 
     def _prune_statements(self, urn: str, past: Past, rewritten: set[str]) -> set[str]:
         """Erase and compact an entity's statements. Return the hard-deleted ones still named."""
         bodies, purges = self._bodies, self._purges
         spans, still_named = dict(past.spans), set[str]()
-        if seq := self._hard_delete(past):
+        if seq := self._hard_delete(past.deletions):
             spans = after_hard_delete(past, seq, self._all_runs)
         if purges:
-            still_named = named_again(past._replace(spans=spans), purges, self._all_runs, bodies)
+            still_named = named_since_delete(spans, self._all_runs, purges, bodies)
             self._still_named |= still_named
             gone = self._all_gone - still_named if still_named else self._all_gone
             spans = {
@@ -158,20 +127,20 @@ class _Pruner:
             spans = compacted(urn, trimmed, self._baseline.seq, self._then, bodies, purges)
         if spans != past.spans:
             old, new = _rows(urn, past.spans), _rows(urn, spans)
-            delete_rows(self._connection, tables.statement, [row[:3] for row in old - new])
-            insert_rows(self._connection, tables.statement, new - old)
+            delete_rows(self._connection, statement, [row[:3] for row in old - new])
+            insert_rows(self._connection, statement, new - old)
         bodies.keep(d for own in spans.values() for span in own for d in span.statement.digests())
         bodies.release()
         return still_named
 
     def _prune_versions(self, pasts: dict[str, Past], still_named: dict[str, set[str]]) -> None:
-        version, baseline = tables.version, self._baseline.seq
+        baseline = self._baseline.seq
         rows: dict[str, list[Any]] = defaultdict(list)
         query = select(version).where(version.c.urn.in_(pasts)).order_by(*version.primary_key)
         for row in self._connection.execute(query):
             rows[row.urn].append(row)
         for urn, stored in rows.items():
-            erased_to = self._hard_delete(pasts[urn])
+            erased_to = self._hard_delete(pasts[urn].deletions)
             kept = [row for row in stored if row.seq > erased_to]
             # An annotation may have been all that the entity had, before and after.
             kept = kept or [row for row in stored[-1:] if row.aspects != "{}"]
@@ -200,17 +169,14 @@ class _Pruner:
 
     def _prune_points(self, urns: Sequence[str]) -> set[str]:
         """Delete these entities' needless points. Return those that lost values through age."""
-        point, baseline = tables.point, self._baseline.seq
-        cuts = {
-            u: self._final(found) for u, found in load_deletions(self._connection, urns).items()
-        }
+        deletions = load_deletions(self._connection, urns)
+        cuts = {urn: self._final(found) for urn, found in deletions.items()}
         dropped, moved, aged = [], [], set()
         for row in self._connection.execute(select(point).where(point.c.urn.in_(urns))).all():
             since: int | None = row.since
             if covering := [d.seq for d in cuts.get(row.urn, ()) if d.covers(row.aspect, row.time)]:
                 since = from_run(row.since, row.until, max(covering), self._all_runs[row.writer])
-            is_past = row.until is not None and row.until <= baseline + 1
-            if is_past and not within(self._then[row.writer].all, row.since, row.until):
+            if is_dead(row.since, row.until, self._then[row.writer], self._baseline.seq):
                 since = None
             if self._series is not None and row.time < self._series:
                 since = None
@@ -232,7 +198,7 @@ class _Pruner:
         erased = self._all_gone - self._still_named
         urns = connection.scalars(select(tables.deletion.c.urn).distinct()).all()
         for urn, deletions in load_deletions(connection, urns).items():
-            made_final, hard = self._final(deletions), self._hard_delete(Past({}, deletions))
+            made_final, hard = self._final(deletions), self._hard_delete(deletions)
             final.update(cut.seq for cut in made_final)
             for cut in deletions:
                 is_live = cut.seq in self._timeline[cut.writer].all
@@ -245,15 +211,11 @@ class _Pruner:
         return final
 
     def _seal_runs(self, final: set[int]) -> None:
-        connection, run, (baseline, cutoff) = self._connection, tables.run, self._baseline
+        connection, (baseline, cutoff) = self._connection, self._baseline
         unsealed = run.c.kind.not_in(SWITCH_KINDS) & ~run.c.sealed
-        newly = {*connection.scalars(select(run.c.seq).where(unsealed, run.c.seq <= baseline))}
-        for seqs in chunks(final):
-            deletes = select(run.c.seq).where(unsealed, run.c.seq.in_(seqs))
-            newly.update(connection.scalars(deletes))
-        for seqs in chunks(newly):
-            connection.execute(update(run).where(run.c.seq.in_(seqs)).values(sealed=True))
-        self._result.runs = len(newly)
+        for which in (run.c.seq <= baseline, *map(run.c.seq.in_, chunks(final))):
+            sealed = connection.execute(update(run).where(unsealed, which).values(sealed=True))
+            self._result.runs += sealed.rowcount
         if not baseline:
             return
         old = run.c.seq <= baseline
@@ -273,6 +235,14 @@ class _Pruner:
         insert_rows(connection, tables.baseline, [self._baseline])
 
 
+def _all_runs(connection: Connection) -> dict[str, LiveRuns]:
+    found: dict[str, LiveRuns] = defaultdict(lambda: LiveRuns(BitMap(), BitMap()))
+    published = run.c.seq.is_not(None), run.c.kind.not_in(SWITCH_KINDS)
+    for writer, seq in connection.execute(select(run.c.writer, run.c.seq).where(*published)):
+        found[writer].all.add(seq)
+    return found
+
+
 def _rows(urn: str, spans: dict[str, list[Span]]) -> set[tuple[Any, ...]]:
     return {
         (urn, writer, since, until, canonical(each).decode())
@@ -284,7 +254,7 @@ def _rows(urn: str, spans: dict[str, list[Span]]) -> set[tuple[Any, ...]]:
 def drop_unused(connection: Connection) -> None:
     """Delete the checkpoints, and the entities, listings and bodies that nothing uses."""
     # They may hold what is erased, and the next write of each entity makes another.
-    connection.execute(delete(checkpoint))
+    connection.execute(delete(tables.checkpoint))
     referred_to = select(edge.c.source).where(edge.c.target == entity.c.id).exists()
     blank = entity.c.label.is_(None) & (entity.c.uses == 0)
     connection.execute(delete(entity).where(blank, ~referred_to))
@@ -293,10 +263,10 @@ def drop_unused(connection: Connection) -> None:
     )
     connection.execute(delete(listing).where(~is_named))
     with closing(scratch_database(_SCHEMA)) as db:
-        stored = ((digest,) for digest in _streamed(connection, body.c.digest))
+        stored = ((digest,) for digest in _streamed(connection, tables.body.c.digest))
         db.executemany("INSERT INTO stored VALUES (?)", stored)
         db.executemany("DELETE FROM stored WHERE digest = ?", ((d,) for d in _used(connection)))
-        delete_rows(connection, body, db.execute("SELECT digest FROM stored"))
+        delete_rows(connection, tables.body, db.execute("SELECT digest FROM stored"))
 
 
 def scrub_reports(connection: Connection, erased: set[str]) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
@@ -18,7 +17,8 @@ from ingest.catalog.index.entries import (
     label_of,
 )
 from ingest.catalog.index.postings import PostingWriter
-from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.replay.diff import Snapshot
+from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import delete_rows, insert_rows, update_rows
 from ingest.catalog.store.tables import edge, entity
 from ingest.model.field_paths import simple_path
@@ -29,23 +29,6 @@ _NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
 _NOTED_COLUMNS = "editableSchemaFieldInfo"
 _SORT_KEY_LENGTH = 100
 _MAX_REMEMBERED_IDS = 20_000
-
-
-class State(NamedTuple):
-    """Holds an entity's merged aspects, as digests."""
-
-    aspects: dict[str, str]
-    text: str
-    """`aspects` as canonical JSON."""
-    removed: bool
-
-
-ABSENT = State({}, "{}", False)
-
-
-def usage_band(uses: int) -> str:
-    """Return the band of a count of uses. Each band has twice the uses of the one before."""
-    return f"{uses.bit_length():02}"
 
 
 class Indexer:
@@ -59,9 +42,9 @@ class Indexer:
         self._last_id = 0
         self._entries = lru_cache(maxsize=1024)(self._read_entries)
 
-    def save(self, states: Mapping[str, State], current: Mapping[str, Current]) -> None:
+    def save(self, states: Mapping[str, Snapshot], current: Mapping[str, Current]) -> None:
         """Index these entities' new states. `current` has the rows that exist for them."""
-        rows, same_name = list[Current](), list[tuple[str, int]]()
+        rows, same_name, types = list[Current](), list[tuple[str, int]](), self._types
         made, broken = list[tuple[int, Link]](), list[tuple[int, Link]]()
         for urn, state in states.items():
             row = current.get(urn) or self._new_row(urn)
@@ -73,24 +56,15 @@ class Indexer:
             ]
             if _NOTES in after and not {_NOTES, _SCHEMA}.isdisjoint(changed):
                 pairs += self._note_changes(after)
-            types = self._types
-            if (
-                bool(before) != bool(after)
-                or row.removed != state.removed
-                or _renames(changed, types)
-            ):
-                title = self._title(after)
-                old = (
-                    key_entries(urn, self._title(before), row.removed, types)
-                    if before
-                    else _NOTHING
-                )
-                pairs.append(
-                    (old, key_entries(urn, title, state.removed, types) if after else _NOTHING)
-                )
-                rows.append(_row(row, state, title, self._types))
+            is_new_or_gone = bool(before) != bool(after)
+            if is_new_or_gone or row.removed != state.removed or _renames(changed, types):
+                old_title, title = self._title(before), self._title(after)
+                old = key_entries(urn, old_title, row.removed, types) if before else _NOTHING
+                new = key_entries(urn, title, state.removed, types) if after else _NOTHING
+                pairs.append((old, new))
+                rows.append(_row(row, state, title, types))
             else:
-                same_name.append((state.text, row.id))
+                same_name.append((canonical(after).decode(), row.id))
             for old, new in pairs:
                 self._postings.move(row.id, old.terms, new.terms)
                 made += ((row.id, link) for link in new.links - old.links)
@@ -98,9 +72,8 @@ class Indexer:
         insert_rows(self._connection, entity, rows, "replace")
         update_rows(self._connection, entity, "aspects", same_name)
         ids = self._ids_of(link[0] for _, link in (*made, *broken))
-        delete_rows(
-            self._connection, edge, [(id, ids[to], *rest[:2]) for id, (to, *rest) in broken]
-        )
+        keys = [(id, ids[to], *rest[:2]) for id, (to, *rest) in broken]
+        delete_rows(self._connection, edge, keys)
         insert_rows(self._connection, edge, [(id, ids[to], *rest) for id, (to, *rest) in made])
 
     def save_uses(self, uses: Mapping[str, int]) -> None:
@@ -161,10 +134,11 @@ def _renames(aspects: Iterable[str], types: Registry) -> bool:
 
 
 def _usage_terms(uses: int) -> frozenset[Term]:
-    return frozenset([(USES, usage_band(uses), KEY)] if uses else [])
+    """Return the term for the band of a count. Each band has twice the uses of the one before."""
+    return frozenset([(USES, f"{uses.bit_length():02}", KEY)] if uses else [])
 
 
-def _row(row: Current, state: State, title: str | None, types: Registry) -> Current:
+def _row(row: Current, state: Snapshot, title: str | None, types: Registry) -> Current:
     if not state.aspects:
         return Current(row.id, row.urn, uses=row.uses)
     label = label_of(row.urn, title, types)
@@ -172,4 +146,5 @@ def _row(row: Current, state: State, title: str | None, types: Registry) -> Curr
     described = "schemaMetadata" in state.aspects or "datasetProperties" in state.aspects
     folded = row.urn.lower() if described and not state.removed else None
     sort_key = label.casefold()[:_SORT_KEY_LENGTH]
-    return Current(row.id, row.urn, label, sort_key, folded, state.text, state.removed, row.uses)
+    text = canonical(state.aspects).decode()
+    return Current(row.id, row.urn, label, sort_key, folded, text, state.removed, row.uses)

@@ -9,7 +9,7 @@ from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.history import Checkpoint, SavedWriter
 from ingest.catalog.replay.merge import parts
 from ingest.catalog.replay.observed import thinned
-from ingest.catalog.replay.statement import LiveRuns, Statement, within
+from ingest.catalog.replay.statement import LiveRuns, live_spans
 
 
 def checkpoint_of(
@@ -40,7 +40,7 @@ def checkpoint_of(
             is_thinned or bool(earlier and earlier.is_thinned),
             max(expired, earlier.expired if earlier else 0),
         )
-        for last, statement in _live_statements(state, writer, runs) if hard_deleted else ():
+        for _, last, statement in live_spans(state.spans[writer], runs.all) if hard_deleted else ():
             for target in mentions(statement, bodies) & hard_deleted:
                 mentioned[target] = max(last, mentioned.get(target, 0))
     return Checkpoint(
@@ -59,15 +59,9 @@ def last_stated(state: Folded, writer: str, runs: LiveRuns) -> dict[str, int]:
     """Return the writer's last live run that carried each aspect of the entity."""
     saved = state.checkpoint.writers.get(writer)
     found = dict(saved.last_stated) if saved else {}
-    for last, statement in _live_statements(state, writer, runs):
+    for _, last, statement in live_spans(state.spans.get(writer, ()), runs.all):
         found |= dict.fromkeys(statement.aspects, last)
     return found
-
-
-def _live_statements(state: Folded, writer: str, runs: LiveRuns) -> Iterator[tuple[int, Statement]]:
-    for since, until, statement in state.spans.get(writer, ()):
-        if live := within(runs.all, since, until):
-            yield runs.all[live[-1]], statement
 
 
 def _saved(claim: Claim, contested: Set[str], bodies: BodyStore) -> SavedClaim:

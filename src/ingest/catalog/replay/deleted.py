@@ -1,10 +1,11 @@
 """What a delete does to the replay. Pure."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ingest.catalog.replay.claim import BodyStore, Digests
-from ingest.catalog.replay.statement import LiveRuns, Span, Statement, within
+from ingest.catalog.replay.statement import LiveRuns, Span, Statement, clipped, live_spans
 from ingest.model import ModelError
 from ingest.model.links import paths_of, targets_in, without
 from ingest.model.patch import apply_patch
@@ -15,21 +16,12 @@ Spans = Mapping[str, Sequence[Span]]
 """One entity's statements by writer, oldest first."""
 
 
-def after(spans: Spans, seq: int) -> Spans:
-    """Return the spans of the runs later than `seq`."""
-    return {
-        writer: [s._replace(since=max(s.since, seq)) for s in own if (s.until or seq + 1) > seq]
-        for writer, own in spans.items()
-    }
-
-
 def statements_after(
     spans: Spans, live_runs: Mapping[str, LiveRuns], seq: int
 ) -> Iterator[Statement]:
     """Yield the statements of the live runs later than `seq`."""
-    for writer, own in after(spans, seq).items():
-        runs = live_runs[writer].all
-        yield from (span.statement for span in own if within(runs, span.since, span.until))
+    for writer, own in spans.items():
+        yield from (each for *_, each in live_spans(clipped(own, seq), live_runs[writer].all))
 
 
 def ends_soft_delete(statement: Statement, bodies: BodyStore) -> bool:
@@ -58,11 +50,32 @@ def mentions(statement: Statement, bodies: BodyStore) -> set[str]:
     return found
 
 
+def named_since_delete(
+    spans: Spans, live_runs: Mapping[str, LiveRuns], purges: Purges, bodies: BodyStore
+) -> set[str]:
+    """Return the hard-deleted entities that a live run has referred to since their delete."""
+    first = min(purges.values(), default=math.inf)
+    return {
+        target
+        for writer, own in spans.items()
+        for _, last, statement in live_spans(own, live_runs[writer].all)
+        if last > first
+        for target in mentions(statement, bodies)
+        if last > purges.get(target, last)
+    }
+
+
 def purged_targets(aspects: Digests, purges: Purges, bodies: BodyStore) -> set[str]:
     """Return the hard-deleted entities that these aspects refer to."""
     linked = (name for name in aspects if paths_of(bodies.types.aspect(name)))
     targets = (targets_in(bodies.types.aspect(name), bodies.get(aspects[name])) for name in linked)
     return {target for found in targets for target in found if target in purges}
+
+
+def without_references(aspects: Digests, gone: set[str], bodies: BodyStore) -> Digests:
+    """Return the aspects without their references to those entities."""
+    left = {name: stripped(name, digest, gone, bodies) for name, digest in aspects.items()}
+    return {name: digest for name, digest in left.items() if digest}
 
 
 def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:

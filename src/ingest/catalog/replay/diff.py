@@ -1,7 +1,8 @@
 """The difference between two states of an entity: the one behind plans, runs and timelines."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -129,7 +130,5 @@ def _same_type(before: str | None, after: str | None) -> bool:
 
 def count_changes(changes: Iterable[EntityChange]) -> dict[str, int]:
     """Return how many entities were added, changed and removed."""
-    counts = {"added": 0, "changed": 0, "removed": 0}
-    for change in changes:
-        counts[change.verb] += 1
-    return counts
+    counts = Counter(change.verb for change in changes)
+    return {verb: counts[verb] for verb in get_args(Verb)}

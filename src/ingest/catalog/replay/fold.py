@@ -9,12 +9,11 @@ from ingest.catalog.replay.claim import BodyStore, Claim, Digests, Remark
 from ingest.catalog.replay.deleted import (
     Purges,
     Spans,
-    after,
     ends_soft_delete,
-    mentions,
+    named_since_delete,
     purged_targets,
     statements_after,
-    stripped,
+    without_references,
 )
 from ingest.catalog.replay.edits import edited, in_force
 from ingest.catalog.replay.history import START, Checkpoint, Past, SavedWriter
@@ -190,13 +189,12 @@ def _apply_deletions(
     live = [d for d in recent if d.seq in live_runs[d.writer].all]
     hard, soft = (max((d.seq for d in live if d.kind == k), default=0) for k in ("hard", "soft"))
     if hard:
-        state.spans, state.checkpoint = after(state.spans, hard), START
+        state.spans = {writer: clipped(own, hard) for writer, own in state.spans.items()}
+        state.checkpoint = START
     hard, soft = hard or state.checkpoint.purged_at, soft or state.checkpoint.deleted_at
     if hard:
         later = statements_after(state.spans, live_runs, hard)
-        state.purged_at = (
-            0 if any(statement.aspects or statement.changes for statement in later) else hard
-        )
+        state.purged_at = 0 if any(each.aspects or each.changes for each in later) else hard
     if soft > hard and not any(
         ends_soft_delete(s, bodies) for s in statements_after(state.spans, live_runs, soft)
     ):
@@ -225,16 +223,12 @@ def _hide_references(
     state: Folded, live_runs: Mapping[str, LiveRuns], purges: Purges, bodies: BodyStore
 ) -> None:
     """Drop the references to hard-deleted entities, unless a later run has made them again."""
-    gone = purged_targets(state.aspects, purges, bodies)
-    gone = {target for target in gone if state.checkpoint.mentions.get(target, 0) < purges[target]}
-    for seq in {purges[target] for target in gone}:
-        for statement in statements_after(state.spans, live_runs, seq):
-            gone -= {target for target in mentions(statement, bodies) if purges.get(target) == seq}
-    if gone:
-        left = {
-            name: stripped(name, digest, gone, bodies) for name, digest in state.aspects.items()
-        }
-        state.aspects = {name: digest for name, digest in left.items() if digest}
+    targets, named_at = purged_targets(state.aspects, purges, bodies), state.checkpoint.mentions
+    hidden = {urn: purges[urn] for urn in targets if named_at.get(urn, 0) < purges[urn]}
+    if not hidden:
+        return
+    if gone := hidden.keys() - named_since_delete(state.spans, live_runs, hidden, bodies):
+        state.aspects = without_references(state.aspects, gone, bodies)
         state.hides_references = True
 
 

@@ -60,7 +60,7 @@ class Past(NamedTuple):
         if self.checkpoint is START:
             return self.spans
         writers, start = {*self.spans, *self.checkpoint.writers}, self.checkpoint.seq + 1
-        return {writer: clipped(self.spans.get(writer, ()), start, None) for writer in writers}
+        return {writer: clipped(self.spans.get(writer, ()), start) for writer in writers}
 
     def is_sufficient(self, live_runs: Mapping[str, LiveRuns]) -> bool:
         """Return False if the replay needs something that the checkpoint has left out."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ingest.catalog.replay.claim import BodyStore, Digests
-from ingest.catalog.replay.statement import LiveRuns, Span, within
+from ingest.catalog.replay.statement import LiveRuns, Span, live_spans
 from ingest.model.observation import (
     UNDATED,
     Observation,
@@ -47,12 +47,8 @@ class Observed(NamedTuple):
 
 def sightings_in(spans: Sequence[Span], runs: LiveRuns) -> list[Sighting]:
     """Return the observations in the spans that have a live run."""
-    return [
-        Sighting(seen, runs.all[live[0]], runs.all[live[-1]])
-        for since, until, statement in spans
-        if statement.observed and (live := within(runs.all, since, until))
-        for seen in statement.observed
-    ]
+    logs = live_spans((span for span in spans if span.statement.observed), runs.all)
+    return [Sighting(seen, first, last) for first, last, each in logs for seen in each.observed]
 
 
 def unexpired(sightings: Sequence[Sighting], horizon: int) -> list[Sighting]:

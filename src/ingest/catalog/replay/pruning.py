@@ -8,12 +8,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
-from pyroaring import BitMap
 
-from ingest.catalog.replay.claim import BodyStore, Claim, Digests
-from ingest.catalog.replay.deleted import Purges, mentions, statements_after, stripped
+from ingest.catalog.replay.claim import BodyStore, Claim
+from ingest.catalog.replay.deleted import (
+    Purges,
+    named_since_delete,
+    stripped,
+    without_references,
+)
 from ingest.catalog.replay.fold import fold
 from ingest.catalog.replay.history import Past
 from ingest.catalog.replay.merge import changed_at, parts
@@ -24,20 +27,23 @@ from ingest.model.links import holder_of, targets_in
 from ingest.model.patch import apply_patch
 from ingest.model.registry import AspectType
 
-AllRuns = Mapping[str, BitMap]
-"""Each writer's runs, rolled back or not, since a restore may bring any of them back."""
 _MAX_TRIALS = 60
 
 
-def from_run(since: int, until: int | None, seq: int, runs: BitMap) -> int | None:
+def from_run(since: int, until: int | None, seq: int, runs: LiveRuns) -> int | None:
     """Return where a span starts without the runs before `seq`, or None if no run is left."""
     if since > seq:
         return since
-    later = within(runs, seq, until)
-    return runs[later[0]] if later else None
+    later = within(runs.all, seq, until)
+    return runs.all[later[0]] if later else None
 
 
-def after_hard_delete(past: Past, seq: int, runs: AllRuns) -> dict[str, list[Span]]:
+def is_dead(since: int, until: int | None, runs: LiveRuns, baseline: int) -> bool:
+    """Return whether a span ends by the baseline, and all of its runs are rolled back."""
+    return until is not None and until <= baseline + 1 and not within(runs.all, since, until)
+
+
+def after_hard_delete(past: Past, seq: int, runs: Mapping[str, LiveRuns]) -> dict[str, list[Span]]:
     """Return the spans that the hard delete at `seq` has not made void."""
     return {
         writer: [
@@ -47,23 +53,6 @@ def after_hard_delete(past: Past, seq: int, runs: AllRuns) -> dict[str, list[Spa
         ]
         for writer, spans in past.spans.items()
     }
-
-
-def named_again(past: Past, purges: Purges, runs: AllRuns, bodies: BodyStore) -> set[str]:
-    """Return the hard-deleted entities that this one has referred to since their delete."""
-    return {
-        target
-        for writer, spans in past.spans.items()
-        for since, until, statement in spans
-        for target in mentions(statement, bodies)
-        if target in purges and from_run(since, until, purges[target], runs[writer])
-    }
-
-
-def without_references(aspects: Digests, gone: set[str], bodies: BodyStore) -> Digests:
-    """Return the aspects without their references to those entities."""
-    left = {name: stripped(name, digest, gone, bodies) for name, digest in aspects.items()}
-    return {name: digest for name, digest in left.items() if digest}
 
 
 def scrubbed(statement: Statement, gone: set[str], bodies: BodyStore) -> Statement:
@@ -82,7 +71,7 @@ def scrubbed(statement: Statement, gone: set[str], bodies: BodyStore) -> Stateme
     aspects = without_references(statement.aspects, gone, bodies)
     # An aspect that was nothing but such a reference still took the place of an earlier one.
     emptied = [("DELETE", name, None) for name in sorted(statement.aspects.keys() - aspects.keys())]
-    return msgspec.structs.replace(
+    return replace(
         statement,
         aspects=aspects,
         notes=without_references(statement.notes, gone, bodies),
@@ -96,14 +85,11 @@ def _patch_without(aspect: AspectType, patch: Any, gone: set[str]) -> Any:
     envelope = patch if isinstance(patch, dict) else {}
 
     def is_clean(operation: Any) -> bool:
-        steps = (
-            step.replace("~1", "/").replace("~0", "~") for step in operation["path"].split("/")
-        )
-        named = {*map(holder_of, steps)}
+        steps = operation["path"].split("/")
+        named = {holder_of(step.replace("~1", "/").replace("~0", "~")) for step in steps}
         with suppress(ModelError):
-            named |= targets_in(
-                aspect, apply_patch(aspect, None, envelope | {"patch": [operation]})
-            )
+            result = apply_patch(aspect, None, envelope | {"patch": [operation]})
+            named |= targets_in(aspect, result)
         return named.isdisjoint(gone)
 
     operations = [*filter(is_clean, envelope.get("patch", patch))]
@@ -123,7 +109,8 @@ def compacted(
     `then` has the runs that are live at the baseline, and none after it.
     """
     spans = {
-        writer: _without_dead(own, then[writer], baseline) for writer, own in past.spans.items()
+        writer: [s for s in own if not is_dead(s.since, s.until, then[writer], baseline)]
+        for writer, own in past.spans.items()
     }
     for writer, own in spans.items():
         old = sum(span.until is not None and span.until <= baseline + 1 for span in own)
@@ -131,9 +118,8 @@ def compacted(
             continue
 
         def state_of(trial: list[Span], writer: str = writer) -> object:
-            return _lasting_state(
-                urn, past._replace(spans=spans | {writer: trial}), then, bodies, purges
-            )
+            tried = past._replace(spans=spans | {writer: trial})
+            return _lasting_state(urn, tried, then, bodies, purges)
 
         wanted, trials, size = state_of(own), 0, old
         while size and trials < _MAX_TRIALS:
@@ -171,16 +157,6 @@ def _thinned(
     return spans
 
 
-def _without_dead(spans: Sequence[Span], runs: LiveRuns, baseline: int) -> list[Span]:
-    return [
-        span
-        for span in spans
-        if span.until is None
-        or span.until > baseline + 1
-        or within(runs.all, span.since, span.until)
-    ]
-
-
 def _without(spans: list[Span], start: int, end: int) -> list[Span]:
     """Return the spans without those in [start, end).
 
@@ -209,13 +185,7 @@ def _lasting_state(
         _seniority([own.own for own in state.writers.values()]),
         [{*unexpired(own.sightings, runs[w].horizon)} for w, own in state.writers.items()],
         # Naming an entity after its hard delete brings the references to it back.
-        {
-            target
-            for seq in {*purges.values()}
-            for statement in statements_after(state.spans, runs, seq)
-            for target in mentions(statement, bodies)
-            if purges.get(target) == seq
-        },
+        named_since_delete(state.spans, runs, purges, bodies),
     )
 
 

@@ -1,6 +1,6 @@
 """What one run said about one entity, and which runs count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -110,7 +110,7 @@ def note_spans(spans: Sequence[Span]) -> list[Span]:
     return [span._replace(statement=_notes_of(span.statement)) for span in spans]
 
 
-def clipped(spans: Sequence[Span], start: int, end: int | None) -> list[Span]:
+def clipped(spans: Sequence[Span], start: int, end: int | None = None) -> list[Span]:
     """Return the parts of the spans that lie in [start, end)."""
     inside = []
     for since, until, statement in spans:
@@ -169,6 +169,13 @@ class LiveRuns(NamedTuple):
             max(self.newest_event, newest_event or 0),
             lifetime or self.lifetime,
         )
+
+
+def live_spans(spans: Iterable[Span], seqs: BitMap) -> Iterator[tuple[int, int, Statement]]:
+    """Yield the statements that any of these runs made, each after the first and last that did."""
+    for since, until, statement in spans:
+        if live := within(seqs, since, until):
+            yield seqs[live[0]], seqs[live[-1]], statement
 
 
 def within(seqs: BitMap, since: int, until: int | None) -> range:

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from ingest.api.errors import IngestError
@@ -38,6 +38,12 @@ class WriterLock(Protocol):
     def __exit__(self, *_: object) -> None: ...
     def is_held(self) -> bool:
         """Return whether any process holds the lock."""
+
+
+def pooled_engine(dialect: str, connect: Callable[[], Any], **options: Any) -> Engine:
+    """Return an engine that keeps some connections open, and never makes a thread wait for one."""
+    pool = {"poolclass": QueuePool, "pool_size": 16, "max_overflow": -1, "pool_use_lifo": True}
+    return create_engine(dialect, creator=connect, hide_parameters=True, **pool, **options)
 
 
 class Database(ABC):

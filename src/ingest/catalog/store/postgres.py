@@ -6,11 +6,17 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, create_engine
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.catalog.store.base import CatalogBusyError, CatalogError, Database, WriterLock
+from ingest.catalog.store.base import (
+    CatalogBusyError,
+    CatalogError,
+    Database,
+    WriterLock,
+    pooled_engine,
+)
 from ingest.catalog.store.location import PostgresLocation
 from ingest.catalog.store.tables import metadata
 from ingest.io.locks import busy
@@ -50,15 +56,8 @@ class PostgresDatabase(Database):
 
     def __init__(self, location: PostgresLocation) -> None:
         self.location = self._location = location
-        self._engine = create_engine(
-            "postgresql+psycopg://",
-            creator=self._connect,
-            pool_size=16,
-            max_overflow=-1,
-            pool_use_lifo=True,
-            pool_pre_ping=True,
-            use_native_hstore=False,
-            hide_parameters=True,
+        self._engine = pooled_engine(
+            "postgresql+psycopg://", self._connect, pool_pre_ping=True, use_native_hstore=False
         )
 
     def lock(self, writer: str) -> WriterLock:

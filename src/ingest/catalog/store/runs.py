@@ -5,7 +5,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from itertools import count
 from typing import Any, NamedTuple
@@ -97,19 +97,8 @@ def _record(database: Database, connection: Connection, row: Row[Any]) -> RunRec
     elif row.seq is not None and not row.live and row.kind not in SWITCH_KINDS:
         status = "rolled_back"
     report = msgspec.json.decode(row.report or "{}")
-    times = (row.started_at, row.ended_at)
-    return RunRecord(
-        row.id,
-        row.writer,
-        row.kind,
-        status,
-        *times,
-        row.seq,
-        row.live,
-        row.sweeps,
-        row.sealed,
-        report,
-    )
+    stored = {field.name: getattr(row, field.name) for field in fields(RunRecord)}
+    return RunRecord(**stored | {"status": status, "report": report})
 
 
 def list_runs(
@@ -129,9 +118,8 @@ def list_runs(
 
 def count_runs(connection: Connection, *, writer: str | None = None, switches: bool = False) -> int:
     """Return how many runs `list_runs` has in all."""
-    return (
-        connection.scalar(select(func.count()).where(*_listed(connection, writer, switches))) or 0
-    )
+    listed = _listed(connection, writer, switches)
+    return connection.scalar(select(func.count()).where(*listed)) or 0
 
 
 def count_edits(connection: Connection, since: int) -> Counter[str]:

@@ -5,7 +5,7 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
+from sqlalchemy import Connection, StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from ingest.catalog.store.base import (
@@ -14,6 +14,7 @@ from ingest.catalog.store.base import (
     CatalogError,
     Database,
     WriterLock,
+    pooled_engine,
 )
 from ingest.catalog.store.location import Location
 from ingest.io.locks import PipelineLock, is_busy
@@ -33,15 +34,7 @@ class SqliteDatabase(Database):
 
     def __init__(self, path: Path) -> None:
         self.location = self._path = path
-        self._engine = create_engine(
-            "sqlite://",
-            creator=lambda: connect(str(path)),
-            poolclass=QueuePool,
-            pool_size=16,
-            max_overflow=-1,
-            pool_use_lifo=True,
-            hide_parameters=True,
-        )
+        self._engine = pooled_engine("sqlite://", lambda: connect(str(path)))
 
     def lock(self, writer: str) -> WriterLock:
         return PipelineLock(self._path.with_name(f"{self._path.name}-locks"), writer)

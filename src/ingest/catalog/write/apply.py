@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 
 from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.graph import references_to
-from ingest.catalog.index.writer import Indexer, State
+from ingest.catalog.index.writer import Indexer
 from ingest.catalog.replay.checkpoint import checkpoint_of, digests_in
 from ingest.catalog.replay.deleted import without_targets
 from ingest.catalog.replay.diff import EntityChange, Snapshot, compare
@@ -254,15 +254,14 @@ class _Applier:
     ) -> None:
         """Store the new versions and index them, and forget the bodies that the replay has made."""
         if not self._batch.dry_run:
-            states = {
-                urn: State({**aspects}, canonical(aspects).decode(), removed)
+            rows = (
+                (urn, self._update.seq, canonical(aspects).decode(), removed, None)
                 for urn, (aspects, removed) in changed.items()
-            }
-            rows = [(urn, self._update.seq, s.text, s.removed, None) for urn, s in states.items()]
+            )
             insert_rows(self._connection, version, rows)
             insert_rows(self._connection, hides_references, [(urn,) for urn in hiding], "keep")
-            self._batch.indexer.save(states, current)
-            self._bodies.keep(d for state in states.values() for d in state.aspects.values())
+            self._batch.indexer.save(changed, current)
+            self._bodies.keep(d for state in changed.values() for d in state.aspects.values())
         self._bodies.release()
 
     def _save_listing(self, pasts: Mapping[str, Past], states: Mapping[str, Folded]) -> None:

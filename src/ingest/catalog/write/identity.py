@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -108,11 +108,7 @@ def choose_writer(wanted: str, recipe: Provenance, known: KnownWriters) -> str:
                 return name
     if known.get(wanted) is None:
         return wanted
-    return next(name for name in _numbered(wanted) if name not in known)
-
-
-def _numbered(wanted: str) -> Iterator[str]:
-    return (f"{wanted}~{number}" for number in count(2))
+    return next(name for number in count(2) if (name := f"{wanted}~{number}") not in known)
 
 
 def _is_in_place(then: Provenance, now: Provenance) -> bool:

@@ -29,7 +29,7 @@ _PREDECESSOR = (
 )
 _RENAMED = "This pipeline was renamed, and the recipe still has the old `pipeline_name`"
 _SCHEMA = "schemaMetadata"
-_DATASETS = "SELECT min(urn), max(urn) FROM said WHERE lists AND urn LIKE 'urn:li:dataset:%'"
+_DATASETS = "SELECT min(urn), max(urn) FROM staged WHERE lists AND urn LIKE 'urn:li:dataset:%'"
 _COLLISION = (
     "Another pipeline lists this URN from another system, with other columns, so it is left out. "
     "Give this recipe a `platform_instance`"
@@ -47,7 +47,7 @@ def suggest_renames(connection: Connection, stage: Stage, run: Run) -> None:
         later = select(runs.c.seq).filter_by(writer=new, live=True).where(runs.c.seq > seq)
         if not connection.scalar(later.limit(1)):
             stage.findings.warnings.add(_RENAMED, f"its new name is {new}")
-    lists = stage.db.execute("SELECT 1 FROM said WHERE lists LIMIT 1").fetchone()
+    lists = stage.db.execute("SELECT 1 FROM staged WHERE lists LIMIT 1").fetchone()
     for other in _idle_pipelines(connection, run):
         held = select(listing.c.urn).filter_by(writer=other)
         urns = connection.scalars(held.where(listing.c.listed if lists else listing.c.noted)).all()

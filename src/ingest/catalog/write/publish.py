@@ -27,12 +27,12 @@ from ingest.catalog.write.stale import FILTERED_BUT_KEPT, find_absent, refuse_su
 
 _POINT = "urn, aspect, time, key, digest, tally"
 _NEW_STATEMENTS = """
-    SELECT urn, json FROM said s
+    SELECT urn, json FROM staged s
     WHERE NOT EXISTS (SELECT 1 FROM previous p WHERE p.urn = s.urn AND p.json = s.json)
 """
 _ENDED_STATEMENTS = """
     SELECT urn, since FROM previous p
-    WHERE NOT EXISTS (SELECT 1 FROM said s WHERE s.urn = p.urn AND s.json = p.json)
+    WHERE NOT EXISTS (SELECT 1 FROM staged s WHERE s.urn = p.urn AND s.json = p.json)
 """
 _NEW_POINTS = f"SELECT {_POINT} FROM point EXCEPT SELECT {_POINT} FROM previous_point"
 _ENDED_POINTS = f"""
@@ -40,15 +40,15 @@ _ENDED_POINTS = f"""
     WHERE ({_POINT}) NOT IN (SELECT {_POINT} FROM point)
 """
 _PROTECT = """
-    INSERT INTO said VALUES (?, '{"spared":true}', 0, 1)
+    INSERT INTO staged VALUES (?, '{"spared":true}', 0, 1)
     ON CONFLICT DO UPDATE SET json = json_set(json, '$.spared', json('true'))
 """
 # The run may have said something of it too.
-_REFOLD = "INSERT INTO said VALUES (?, NULL, 0, 0) ON CONFLICT DO UPDATE SET idempotent = 0"
-_REFOLD_IF_NAMED = "UPDATE said SET idempotent = 0 WHERE urn = ?"
+_REFOLD = "INSERT INTO staged VALUES (?, NULL, 0, 0) ON CONFLICT DO UPDATE SET idempotent = 0"
+_REFOLD_IF_NAMED = "UPDATE staged SET idempotent = 0 WHERE urn = ?"
 # Repeating what the writer's last live run said changes nothing, patches and deletes aside.
 _TO_REFOLD = """
-    SELECT urn FROM said s WHERE NOT idempotent OR NOT EXISTS (
+    SELECT urn FROM staged s WHERE NOT idempotent OR NOT EXISTS (
         SELECT 1 FROM previous p WHERE p.urn = s.urn AND p.json = s.json AND p.since <= ?
     )
 """

@@ -140,7 +140,7 @@ class _Pusher:
         changes = apply(self._batch, update, inspect=self._inspect).changes
         counts = _counts(push, changes)
         if first:
-            run_id = self._go_on(first, origin, self._new_to(first, push, changes, self._repeated))
+            run_id = self._go_on(first, origin, self._new_to(first, changes))
         else:
             run_id = self._begin(origin, counts)
         groups = self._findings.warnings.groups()
@@ -150,6 +150,7 @@ class _Pusher:
     def _inspect(self, entity: Refolded) -> None:
         """Refuse a change that cannot be applied, and note the warnings and the repeats."""
         urn, state, writer = entity.urn, entity.state, self._push.origin.writer
+        bodies = self._batch.bodies
         if urn not in self._push.said:
             return
         *earlier, span = entity.past.spans[writer]
@@ -160,36 +161,26 @@ class _Pusher:
         patched = {str(name) for change, name, _ in span.statement.changes if change == "PATCH"}
         for name in patched & state.aspects.keys():
             try:
-                check_patched(
-                    self._batch.bodies.types, name, self._batch.bodies.get(state.aspects[name])
-                )
+                check_patched(bodies.types, name, bodies.get(state.aspects[name]))
             except ModelError as error:
                 message = f"{urn}: the patch would leave {name} malformed: {error}"
                 raise ModelError(message) from None
 
-    def _new_to(
-        self, first: Row[Any], push: Push, changes: Sequence[EntityChange], repeated: set[str]
-    ) -> Counter[str]:
+    def _new_to(self, first: Row[Any], changes: Sequence[EntityChange]) -> Counter[str]:
         """Return what the request adds to its run's counts, in which an entity counts once."""
-        again = ((change.urn,) for change in changes if change.urn in repeated)
+        again = ((change.urn,) for change in changes if change.urn in self._repeated)
         rows = fetch_for(self._connection, _CHANGED_IN_RUN, again, first.seq, first.id)
         counted = {urn for (urn,) in rows}
-        counts = _counts(push, [change for change in changes if change.urn not in counted])
-        counts["unchanged"] -= len(repeated)
+        counts = _counts(self._push, [change for change in changes if change.urn not in counted])
+        counts["unchanged"] -= len(self._repeated)
         return counts
 
     def _begin(self, origin: Origin, counts: Counter[str]) -> str:
         report: Json = {"summary": f"Push through {origin.via}", "by": origin.by, "requests": 1}
         report["changes"] = {name: counts[name] for name in _COUNTS}
+        ids = {"wanted_id": origin.run_id, "given_id": origin.run_id}
         return runs.record_whole_run(
-            self._connection,
-            self._seq,
-            origin.writer,
-            "push",
-            report,
-            wanted_id=origin.run_id,
-            live=True,
-            given_id=origin.run_id,
+            self._connection, self._seq, origin.writer, "push", report, live=True, **ids
         )
 
     def _go_on(self, first: Row[Any], origin: Origin, counts: Counter[str]) -> str:

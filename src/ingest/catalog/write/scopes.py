@@ -43,41 +43,41 @@ _RUNS_BY_SCOPE = """
 """
 _OTHER_SCOPES = "UPDATE listing SET elsewhere = 1 WHERE coalesce(scope <> ?, listed OR noted)"
 _OVERLAPS = """
-    SELECT scope, 2 * count(said.urn) > count(*), max(listed)
-    FROM listing LEFT JOIN said USING (urn)
+    SELECT scope, 2 * count(staged.urn) > count(*), max(listed)
+    FROM listing LEFT JOIN staged USING (urn)
     WHERE (listed OR noted) AND scope IS NOT ? GROUP BY scope
 """
 _MISSING = """
-    SELECT urn FROM listing WHERE listed AND NOT elsewhere AND urn NOT IN (SELECT urn FROM said)
+    SELECT urn FROM listing WHERE listed AND NOT elsewhere AND urn NOT IN (SELECT urn FROM staged)
 """
 # Format 0001 recorded no scopes. An entity of that time is this run's if the last run that named it
 # named mostly what this one does, and this one lists its outermost container, if it has any.
 _CLAIM_UNKNOWN = """
     WITH RECURSIVE inside (urn) AS (
         SELECT urn FROM listing WHERE parent IS NULL
-            AND (urn IN (SELECT urn FROM said) OR urn NOT LIKE 'urn:li:container:%')
+            AND (urn IN (SELECT urn FROM staged) OR urn NOT LIKE 'urn:li:container:%')
         UNION SELECT listing.urn FROM listing JOIN inside ON listing.parent = inside.urn
     ), last_named AS (
         SELECT urn, max(last) AS seq FROM span JOIN listing USING (urn)
-        WHERE scope IS NULL AND urn NOT IN (SELECT urn FROM said) GROUP BY urn
+        WHERE scope IS NULL AND urn NOT IN (SELECT urn FROM staged) GROUP BY urn
     ), alike AS (
         SELECT seq FROM (SELECT DISTINCT seq FROM last_named)
-        JOIN span ON seq BETWEEN since AND last LEFT JOIN said USING (urn)
-        GROUP BY seq HAVING 2 * count(said.urn) >= count(*)
+        JOIN span ON seq BETWEEN since AND last LEFT JOIN staged USING (urn)
+        GROUP BY seq HAVING 2 * count(staged.urn) >= count(*)
     )
     UPDATE listing SET elsewhere = 0 WHERE scope IS NULL AND (
-        urn IN (SELECT urn FROM said)
+        urn IN (SELECT urn FROM staged)
         OR (urn IN inside AND urn IN (SELECT urn FROM last_named WHERE seq IN alike))
     )
 """
 _LEFT_OVER = """
-    SELECT urn, iif(scope IS NULL AND parent NOT IN (SELECT urn FROM said), parent, NULL)
+    SELECT urn, iif(scope IS NULL AND parent NOT IN (SELECT urn FROM staged), parent, NULL)
     FROM listing
-    WHERE elsewhere AND listed AND (scope IS NULL OR NOT ?) AND urn NOT IN (SELECT urn FROM said)
+    WHERE elsewhere AND listed AND (scope IS NULL OR NOT ?) AND urn NOT IN (SELECT urn FROM staged)
 """
 _LEFT_ELSEWHERE = """
     SELECT scope, count(*), max(urn) FROM listing
-    WHERE elsewhere AND (listed OR noted) AND urn NOT IN (SELECT urn FROM said) GROUP BY scope
+    WHERE elsewhere AND (listed OR noted) AND urn NOT IN (SELECT urn FROM staged) GROUP BY scope
 """
 
 

@@ -18,7 +18,7 @@ from ingest.model.registry import Registry, values_at
 Point = tuple[str, str, int, str, str, bool]
 """A point's key, its digest, and whether it is a tally."""
 _SCHEMA = """
-CREATE TABLE said (urn TEXT PRIMARY KEY, json TEXT, lists INT, idempotent INT);
+CREATE TABLE staged (urn TEXT PRIMARY KEY, json TEXT, lists INT, idempotent INT);
 CREATE TABLE body (digest TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE point (
     urn TEXT, aspect TEXT, time INT, key TEXT, digest TEXT, tally INT,
@@ -129,7 +129,7 @@ class StatementEncoder:
 class Stage:
     """Holds a run in a scratch database, so that no set of URNs is in memory.
 
-    `said`, `body` and `point` have its statements, bodies and time series. Publishing copies the
+    `staged`, `body` and `point` have its statements, bodies and time series. Publishing copies the
     writer's stored rows into `previous`, `previous_point` and `listing`, to compare them.
     """
 
@@ -151,7 +151,7 @@ class Stage:
             points += encoder.points(unit)
             if statement.lists:
                 self.found_assets |= not self._types.entity(unit.entity_type).scaffolding
-        self.db.executemany("INSERT INTO said VALUES (?, ?, ?, ?)", rows)
+        self.db.executemany("INSERT INTO staged VALUES (?, ?, ?, ?)", rows)
         self.db.executemany("INSERT INTO point VALUES (?, ?, ?, ?, ?, ?)", points)
         self.db.executemany("INSERT OR IGNORE INTO body VALUES (?, ?)", encoder.bodies.items())
         encoder.bodies.clear()
@@ -159,15 +159,15 @@ class Stage:
 
     def statements(self, urns: Sequence[str]) -> dict[str, str]:
         """Return the run's encoded statements about those of these entities that have one."""
-        query = f"SELECT urn, json FROM said WHERE urn IN ({','.join('?' * len(urns))})"
+        query = f"SELECT urn, json FROM staged WHERE urn IN ({','.join('?' * len(urns))})"
         return {urn: text for urn, text in self.db.execute(query, urns) if text}
 
     def leave_out(self, urn: str, instead: str | None) -> None:
         """Forget all that the run says of an entity. It may make another statement `instead`."""
-        for table in ("said", "point"):
+        for table in ("staged", "point"):
             self.db.execute(f"DELETE FROM {table} WHERE urn = ?", (urn,))
         if instead:
-            self.db.execute("INSERT INTO said VALUES (?, ?, 0, 0)", (urn, instead))
+            self.db.execute("INSERT INTO staged VALUES (?, ?, 0, 0)", (urn, instead))
         else:
             self.units -= 1
 

@@ -17,15 +17,15 @@ _OVERRIDE = "Nothing was published. If that is intended, run once with --allow-r
 
 # Containers come last, since their URNs tell a reader nothing.
 _ABSENT = """
-    SELECT urn, listed, noted AND urn NOT IN (SELECT urn FROM said), elsewhere FROM listing
-    WHERE urn NOT IN (SELECT urn FROM said WHERE lists)
+    SELECT urn, listed, noted AND urn NOT IN (SELECT urn FROM staged), elsewhere FROM listing
+    WHERE urn NOT IN (SELECT urn FROM staged WHERE lists)
     ORDER BY urn LIKE 'urn:li:container:%', urn
 """
 _HELD = "SELECT total(listed), total(noted) FROM listing WHERE NOT elsewhere"
 
 
 class Staged(Protocol):
-    """Gives a run, with what it lists in the table `said` and what its writer did in `listing`."""
+    """Gives a run, with what it lists in the table `staged`, and its writer's `listing`."""
 
     db: sqlite3.Connection
     findings: Findings
