@@ -6,7 +6,7 @@ from ingest.api.errors import ConfigError, ConflictError, NotFoundError, Pipelin
 from ingest.catalog import Catalog, DeleteRequest, EditRequest, LocalCatalog
 from ingest.datahub.client import connect
 from ingest.remote import RemoteCatalog
-from tests.support.workspace import Workspace, entry, urn
+from tests.support.workspace import Workspace, entry, step, urn
 
 A, B = urn("a"), urn("b")
 SCHEMA = {
@@ -144,3 +144,41 @@ def test_routes_are_found_under_both_roots_and_with_a_last_slash(api, root):
     assert api.send("PUT", f"{root}/api/graphql").headers["Allow"] == "GET, POST"
     assert "?action=nothing" in api.post(f"{root}/runs?action=nothing", {}, 404)["message"]
     assert api.post(f"{root}/runs?action=list", {})["value"]
+
+
+FEED = "urn:li:feed:(clicks,growth,PROD)"
+
+
+@pytest.fixture
+def feed(work):
+    """Declare a type whose name is not the last part of its key. Its entity feeds `a`."""
+    fields = {"writes": {"to": "dataset", "lineage": "downstream"}, "after": {"to": "feed"}}
+    declared = {"entity": "feed", "key": ["name", "team", "origin"]}
+    declared["aspects"] = {"feedInfo": {"fields": fields}}
+    work.cli("model", "add", work.write("feed.json", declared))
+    body = {"writes": urn("missing"), "after": "urn:li:feed:(visits,growth,PROD)"}
+    return work.replay([entry(FEED, "feedInfo", body)], name="feeds")["run_id"]
+
+
+@pytest.mark.parametrize("through_server", [False, True])
+def test_commands_name_the_entities_of_a_declared_type(work, api, feed, through_server):
+    cli = Workspace(work.folder, api.url if through_server else work.catalog).cli
+    for words in ("blame clicks", "timeline clicks --full", f"show --run-id {feed} --full"):
+        assert "reference visits (feed)" in cli(*words.split()).stdout
+    assert "! clicks (feed) is removed" in cli("rollback", "--run-id", feed, "-n").stdout
+
+
+def test_a_plan_and_the_doctor_name_the_entities_of_a_declared_type(work, feed):
+    assert "named by clicks (feed)" in work.cli("doctor").stdout
+    later = [entry(FEED, "feedInfo", {"after": "urn:li:feed:(orders,growth,PROD)"})]
+    recipe = work.recipe(step("file", path=str(work.write("later.json", later))), name="feeds")
+    for flags in ([], ["--markdown"]):
+        assert "reference orders (feed)" in work.cli("plan", "-c", recipe, *flags).stdout
+
+
+def test_pages_and_datahubs_search_name_the_entities_of_a_declared_type(api, feed):
+    assert "visits (feed)" in api.send("GET", "/entity/properties", params={"urn": FEED}).text
+    assert "clicks (feed) is removed" in api.send("GET", "/run/undo", params={"id": feed}).text
+    query = '{scrollAcrossEntities(input: {types: ["FEED"]}) {searchResults {entity {name}}}}'
+    found = api.graphql(query)["scrollAcrossEntities"]["searchResults"]
+    assert found == [{"entity": {"name": "clicks"}}]

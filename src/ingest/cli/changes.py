@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
+import click
+
 from ingest.catalog import (
     Breakage,
     EntityChange,
@@ -18,6 +20,7 @@ from ingest.catalog import (
 )
 from ingest.cli.output import counted, one_line, say, say_parts
 from ingest.model import Json
+from ingest.model.registry import Registry
 
 MARKS = {"added": "+", "changed": "~", "removed": "-"}
 COLOURS = {"added": "green", "changed": "yellow", "removed": "red"}
@@ -26,13 +29,29 @@ _HITS_SHOWN, _VALUE_WIDTH = 15, 60
 _COUNTED_WHEN_NEW = ("column", "owner", "tag", "term", "upstream", "downstream", "column edge")
 
 
+def use_types(types: Registry) -> None:
+    """Note the types of the command's catalog, which say what part of a URN is the name."""
+    click.get_current_context().meta["ingest.types"] = types
+
+
+def current_types() -> Registry:
+    """Return what `use_types` was given."""
+    types: Registry = click.get_current_context().meta["ingest.types"]
+    return types
+
+
+def name_of(urn: str) -> str:
+    """Return a URN of the command's catalog as people say it."""
+    return named(urn, current_types())
+
+
 def event_text(event: Event) -> str:
     """Return one change in words."""
     if event.kind == "deleted":
         return "soft-deleted" if event.change == "added" else "no longer deleted"
     values = [value for value in (event.before, event.after) if value is not None]
     values = [one_line(value, _VALUE_WIDTH) for value in _from_their_difference(values)]
-    text = subject(event.kind, event.column, event.item)
+    text = subject(event.kind, event.column, event.item, current_types())
     return f"{text}: {' -> '.join(values)}" if values else text
 
 
@@ -86,14 +105,14 @@ def print_breakages(breakages: Sequence[Breakage], *, full: bool = False) -> Non
     if breakages:
         say(f"\n{counted(len(breakages), 'breaking change')}:", bold=True)
     for breakage in breakages:
-        say_parts((f"! {breakage_text(breakage)}", "red"))
+        say_parts((f"! {breakage_text(breakage, current_types())}", "red"))
         shown = by_importance(breakage.hits)[: None if full else _HITS_SHOWN]
         for hit in shown:
             say_parts(f"    hits {casualty_text(hit)}")
         if (more := len(breakage.hits) - len(shown)) or breakage.truncated:
             say(f"    and {'over ' * breakage.truncated}{more:,} more")
         if breakage.owners:
-            say_parts("    tell ", (", ".join(map(named, breakage.owners)), "bold"))
+            say_parts("    tell ", (", ".join(map(name_of, breakage.owners)), "bold"))
         if not breakage.hits:
             say("    nothing is known to read it", dim=True)
 

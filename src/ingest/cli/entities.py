@@ -5,6 +5,7 @@ import click
 from ingest.api.errors import IngestError, did_you_mean
 from ingest.catalog import Card, Results
 from ingest.cli import options
+from ingest.cli.changes import current_types
 from ingest.cli.opening import datahub_server, moment, open_catalog, say_which
 from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
 
@@ -34,8 +35,7 @@ def get_command(name: str, wanted: tuple[str, ...], as_of: str | None) -> None:
         return
     with open_catalog() as catalog:
         found, aspects, series = catalog.get(name, moment(as_of, "--as-of"))
-        everything = aspects | series
-        known = catalog.model().registry().aspects if {*wanted} - {*everything} else {}
+    everything, known = aspects | series, current_types().aspects
     for aspect in wanted:
         if aspect not in everything and aspect not in known:
             hint = did_you_mean(aspect, [*everything, *known])

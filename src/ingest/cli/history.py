@@ -4,7 +4,7 @@ import click
 
 from ingest.catalog import CATEGORIES, EntityChange, subject
 from ingest.cli import options
-from ingest.cli.changes import event_lines, lines_of, print_lines
+from ingest.cli.changes import current_types, event_lines, lines_of, print_lines
 from ingest.cli.opening import local_time, moment, open_catalog, say_which
 from ingest.cli.output import one_line, print_json, print_table, say, say_parts
 
@@ -72,7 +72,7 @@ def blame_command(name: str, column: str | None, as_json: bool) -> None:
         return
     rows: list[list[str]] = []
     for blamed in found:
-        what = subject(blamed.kind, blamed.column, blamed.item)
+        what = subject(blamed.kind, blamed.column, blamed.item, current_types())
         what += (
             " (hidden)" if blamed.hidden else f": {one_line(blamed.value, 40)}" * bool(blamed.value)
         )

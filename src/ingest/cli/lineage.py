@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import click
 
-from ingest.catalog import DEFAULT_LIMIT, Flow, Graph, named
+from ingest.catalog import DEFAULT_LIMIT, Flow, Graph
 from ingest.cli import options
+from ingest.cli.changes import name_of
 from ingest.cli.entities import card_parts, kind_of
 from ingest.cli.opening import open_catalog
 from ingest.cli.output import one_line, print_json, say, say_parts
@@ -76,7 +77,7 @@ def _print_tree(graph: Graph, direction: Direction, depth: int | None) -> None:
         here, there, indent, is_last = stack.pop()
         flow, opens = onward[here][there], parents[there] == here
         notes = [
-            flow.via and f"by {named(flow.via)}",
+            flow.via and f"by {name_of(flow.via)}",
             flow.transform and one_line(flow.transform, 50),
             "cycle" if there == graph.start else not opens and onward[there] and "see elsewhere",
         ]
@@ -95,7 +96,7 @@ def _mermaid(graph: Graph) -> Iterator[str]:
         name = f"{node.name}.{node.column}" if node.column else node.name
         yield f'  n{numbers[node.id]}["{_escaped(name)}<br>{_escaped(kind_of(node))}"]'
     for start, end, via in dict.fromkeys((f.upstream, f.downstream, f.via) for f in graph.edges):
-        label = f'|"{_escaped(named(via))}"|' if via else ""
+        label = f'|"{_escaped(name_of(via))}"|' if via else ""
         yield f"  n{numbers[start]} -->{label} n{numbers[end]}"
     yield "  style n0 stroke-width:3px"
 

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import click
 
 from ingest.api.errors import ConfigError, LocalOnlyError
 from ingest.catalog import Catalog, LocalCatalog, catalog_location, server_named
+from ingest.cli.changes import use_types
 from ingest.cli.options import named_catalog
 from ingest.cli.output import command_line, say
 from ingest.cli.process import current_process
@@ -20,13 +22,18 @@ if TYPE_CHECKING:
     from ingest.datahub.server import DataHubServer
 
 
-def open_catalog() -> Catalog:
+@contextmanager
+def open_catalog() -> Iterator[Catalog]:
     """Open the catalog that the command names, directly or through its server."""
     if client := _connect_if(ours=True):
         from ingest.remote import RemoteCatalog
 
-        return RemoteCatalog(client, current_process().committing)
-    return _open_directly(False, keeps_running=False)
+        catalog: Catalog = RemoteCatalog(client, current_process().committing)
+    else:
+        catalog = _open_directly(False, keeps_running=False)
+    with catalog:
+        use_types(catalog.model().registry())
+        yield catalog
 
 
 def open_local_catalog(*, create: bool = False, keeps_running: bool = False) -> LocalCatalog:

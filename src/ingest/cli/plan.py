@@ -8,16 +8,17 @@ import click
 import msgspec
 
 from ingest.api.errors import IngestError
-from ingest.catalog import (
-    Breakage,
-    EntityChange,
-    breakage_text,
-    by_importance,
-    casualty_text,
-    named,
-)
+from ingest.catalog import Breakage, EntityChange, breakage_text, by_importance, casualty_text
 from ingest.cli import options, summary
-from ingest.cli.changes import MARKS, lines_of, print_breakages, print_changes
+from ingest.cli.changes import (
+    MARKS,
+    current_types,
+    lines_of,
+    name_of,
+    print_breakages,
+    print_changes,
+    use_types,
+)
 from ingest.cli.output import counted, one_line, print_error, print_json, say
 from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
@@ -91,6 +92,8 @@ def plan_command(
         if markdown:
             say(_failure_markdown(report.as_json()))
         ctx.exit(report.exit_code)
+    assert runner.destination and runner.destination.catalog
+    use_types(runner.destination.catalog.types)
     changes, data = sorted(report.receipt.changes), report.as_json()
     breakages = msgspec.convert(report.receipt.breakages, list[Breakage])
     found = _found(changes, breakages, report.outcome.gone)
@@ -155,8 +158,9 @@ def _failure_markdown(report: Json) -> str:
 def _row(breakage: Breakage) -> str:
     hits = [_code(casualty_text(hit)) for hit in by_importance(breakage.hits)[:_HITS_SHOWN]]
     more = [f"and {len(breakage.hits) - len(hits):,} more"] * (len(breakage.hits) > len(hits))
-    owners = ", ".join(_code(named(owner)) for owner in breakage.owners[:_HITS_SHOWN])
-    cells = (_code(breakage_text(breakage)), "<br>".join([*hits, *more]) or "nothing known", owners)
+    owners = ", ".join(_code(name_of(owner)) for owner in breakage.owners[:_HITS_SHOWN])
+    what = _code(breakage_text(breakage, current_types()))
+    cells = (what, "<br>".join([*hits, *more]) or "nothing known", owners)
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 

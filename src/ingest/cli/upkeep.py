@@ -8,8 +8,9 @@ from pathlib import Path
 
 import click
 
-from ingest.catalog import Diagnosis, LocalCatalog, Pruned, catalog_location, named
+from ingest.catalog import Diagnosis, LocalCatalog, Pruned, catalog_location
 from ingest.cli import options
+from ingest.cli.changes import name_of, use_types
 from ingest.cli.opening import confirm, moment, open_local_catalog
 from ingest.cli.output import counted, print_json, say, say_parts
 from ingest.cli.process import current_process
@@ -26,6 +27,7 @@ def doctor_command(as_json: bool) -> None:
     """Find lineage that points at nothing, names that differ only by case, pipelines that have
     stopped, and datasets without owners or descriptions."""
     with open_local_catalog() as catalog:
+        use_types(catalog.types())
         found = catalog.doctor()
     if as_json:
         print_json(found)
@@ -37,7 +39,7 @@ def _print_diagnosis(found: Diagnosis) -> None:
     _heading("Lineage that points at nothing", found.dead_end_count)
     for end in found.dead_ends[:_SHOWN]:
         say_parts(f"  {end.urn}", ("  (deleted)" * end.deleted, "red"))
-        say_parts(("    named by ", "dim"), ", ".join(map(named, end.referred_to_by)))
+        say_parts(("    named by ", "dim"), ", ".join(map(name_of, end.referred_to_by)))
         for match in end.near_matches:
             say_parts(("    is it    ", "dim"), match)
     _heading("Names that differ only by case", len(found.case_twins))

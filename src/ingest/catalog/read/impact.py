@@ -11,10 +11,9 @@ from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.lineage import Node, Walker, start_at
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store.model_store import types_of
-from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.links import Column, column_of
 from ingest.model.registry import Registry, values_at
-from ingest.model.urn import ENVIRONMENTS, PREFIX, entity_type_of, platform_of, split_urn, unescape
+from ingest.model.urn import PREFIX, entity_type_of, platform_of
 
 MAX_HITS = 1000
 _PLAINLY_NAMED = ("tag", "corpuser", "corpGroup", "glossaryTerm", "domain")
@@ -138,34 +137,26 @@ def _breaking(changes: Iterable[EntityChange], types: Registry) -> Iterator[Brea
                 )
 
 
-def named(item: str) -> str:
+def named(item: str, types: Registry) -> str:
     """Return a URN as people say it."""
     if not item.startswith(PREFIX) or item.count(":") < 3:
         return item
     urn, column = column_of(item)
-    kind, name = entity_type_of(urn), short_name(urn)
-    if kind not in BUILT_IN_TYPES.entities and urn.endswith(")"):
-        # A client has no declared types at hand, and their keys may end in an environment.
-        parts = [p for p in split_urn(urn)[1] if p not in ENVIRONMENTS and not p.startswith(PREFIX)]
-        name = unescape(parts[-1]) if parts else name
-    name += f".{column}" if column else ""
-    return (
-        name
-        if kind in _PLAINLY_NAMED or name.startswith(f"{kind} ")
-        else f"{name} ({platform_of(urn) or kind})"
-    )
+    kind, name = entity_type_of(urn), short_name(urn, types) + (f".{column}" if column else "")
+    is_clear = kind in _PLAINLY_NAMED or name.startswith(f"{kind} ")
+    return name if is_clear else f"{name} ({platform_of(urn) or kind})"
 
 
-def subject(kind: str, column: str, item: str) -> str:
+def subject(kind: str, column: str, item: str, types: Registry) -> str:
     """Return what a change or a claim is about, such as `tag pii of column email`."""
     if kind == "column":
         return f"column {column}"
     if kind == "column edge":
-        return f"column edge {named(column)} <- {named(item)}"
-    return " ".join(filter(None, [kind, named(item), column and f"of column {column}"]))
+        return f"column edge {named(column, types)} <- {named(item, types)}"
+    return " ".join(filter(None, [kind, named(item, types), column and f"of column {column}"]))
 
 
-def breakage_text(breakage: Breakage) -> str:
+def breakage_text(breakage: Breakage, types: Registry) -> str:
     """Return a breaking change in words."""
     what = {
         "removed": "is removed",
@@ -173,7 +164,7 @@ def breakage_text(breakage: Breakage) -> str:
         "column removed": f"loses the column {breakage.column}",
         "column retyped": f"has {breakage.column} go from {breakage.before} to {breakage.after}",
     }
-    return f"{named(breakage.urn)} {what[breakage.change]}"
+    return f"{named(breakage.urn, types)} {what[breakage.change]}"
 
 
 def casualty_text(hit: Casualty) -> str:

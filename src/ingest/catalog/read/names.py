@@ -252,7 +252,7 @@ def _titles_above(connection: Connection, row: Current) -> list[str]:
         if not parents:
             break
         row = by_id(connection, parents)[parents[0]]
-        titles.insert(0, as_seen(row.label or short_name(row.urn)))
+        titles.insert(0, as_seen(row.label or short_name(row.urn, types_of(connection))))
     return titles
 
 

@@ -91,11 +91,13 @@ def answer(
         ids = catalog.matching_text(text, among)
         rest = ids[ids.rank(int(wanted.scrollId or 0)) :]
         rows = sorted(catalog.rows_by_id(rest[:count]).values())
+        types = catalog.types()
+        entities = (_reference(row.urn, short_name(row.urn, types)) for row in rows)
         result = {
             "nextScrollId": str(rows[-1].id) if rows and len(rest) > count else None,
             "count": len(rows),
             "total": len(ids),
-            "searchResults": [{"entity": _reference(row.urn)} for row in rows],
+            "searchResults": [{"entity": entity} for entity in entities],
         }
     room = iter(range(_MAX_VALUES))
     return {(field.alias or field.name).value: _selected(result, field, fragments, room)}

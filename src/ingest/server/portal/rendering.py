@@ -20,7 +20,6 @@ from ingest.catalog import (
     fingerprint,
     is_web_address,
     named,
-    short_name,
 )
 from ingest.model import ModelError
 from ingest.model.urn import split_urn
@@ -95,6 +94,8 @@ def render(
         return address("", **query | {"page": None} | changes) or "?"
 
     values |= {"section": section, "changed": changed}
+    values["named"] = lambda urn: named(urn, call.types)
+    values["breakage_text"] = lambda breakage: breakage_text(breakage, call.types)
     reply = _page(call.settings, request.caller, request.headers, template, values)
     reply.activity = [("section", section), *activity] if section else []
     return reply
@@ -163,8 +164,7 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(text.markdown, text.highlighted, text.excerpt, text.breakable, text.in_words),
-        *(text.number, text.moment, text.kind_of, fingerprint, short_name),
-        *(named, breakage_text, casualty_text, by_importance),
+        *(text.number, text.moment, text.kind_of, fingerprint, casualty_text, by_importance),
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests |= {"urn": _is_urn, "web_address": lambda v: is_web_address(str(v))}
