@@ -139,7 +139,5 @@ def _describe(preview: DeletePreview, limit: int | None) -> None:
         "series": f"This deletes {values} of {entities}.",
     }
     say(sentences[preview.kind] if preview.urns else "There is nothing to delete.", bold=True)
-    if preview.skipped:
-        say(
-            f"{len(preview.skipped):,} more can only be hard-deleted, such as {preview.skipped[0]}."
-        )
+    if skipped := preview.skipped:
+        say(f"{len(skipped):,} more can only be hard-deleted, such as {skipped[0]}.")

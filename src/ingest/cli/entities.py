@@ -123,11 +123,9 @@ def browse_command(path: str, limit: int, offset: int, as_json: bool) -> None:
     for entry in listing.entities:
         count = f"{entry.count:,}" if entry.count else ""
         rows.append([entry.name + "/" * bool(count), entry.type, count, entry.urn])
-    if not rows:
-        say("Nothing is there.", err=True)
-        return
-    print_table([["NAME", "KIND", "HOLDS", "URN" * bool(listing.entities)], *rows])
-    if (end := offset + limit) < listing.total:
+    header = ["NAME", "KIND", "HOLDS", "URN" * bool(listing.entities)]
+    print_table(header, rows, "Nothing is there.")
+    if rows and (end := offset + limit) < listing.total:
         say(f"There are {listing.total:,}; --offset {end} gives the next.", err=True)
 
 
@@ -152,11 +150,9 @@ def related_command(
         for arrow, found in (("->", out), ("<-", into))
         for other in found.entities
     ]
-    if rows:
-        print_table([["RELATIONSHIP", "NAME", "KIND", "URN"], *rows])
-    if not rows or offset + limit < max(out.total, into.total):
-        more = f"There are {out.total + into.total:,}; --offset {offset + limit} gives the next."
-        say(more if rows else "Nothing is related to it.", err=True)
+    print_table(["RELATIONSHIP", "NAME", "KIND", "URN"], rows, "Nothing is related to it.")
+    if rows and (end := offset + limit) < max(out.total, into.total):
+        say(f"There are {out.total + into.total:,}; --offset {end} gives the next.", err=True)
 
 
 def kind_of(card: Card) -> str:
@@ -165,16 +161,12 @@ def kind_of(card: Card) -> str:
     return " ".join(filter(None, [card.platform, card.type, env]))
 
 
-def state_of(card: Card) -> str:
-    """Return a note for an entity that is deleted or only referred to, and else blank."""
-    return "deleted" if card.deleted else "not in the catalog" if card.missing else ""
-
-
 def card_parts(card: Card, column: str | None = None) -> list[tuple[str, str]]:
     """Return an entity on one line, for `say_parts`."""
+    state = "deleted" if card.deleted else "not in the catalog" if card.missing else ""
     return [
         (card.name, "bold"),
         (f".{column}" if column else "", "yellow"),
         (f"  {kind_of(card)}", "cyan"),
-        (f"  ({state})" if (state := state_of(card)) else "", "red"),
+        (f"  ({state})" if state else "", "red"),
     ]

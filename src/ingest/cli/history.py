@@ -62,28 +62,21 @@ def timeline_command(
 def blame_command(name: str, column: str | None, as_json: bool) -> None:
     """Show which writer and run gave each owner, tag, term, description, link and edge."""
     with open_catalog() as catalog:
-        found = [
-            b
-            for b in catalog.blame(say_which(catalog, name))
-            if column is None or b.column.lower() == column.lower()
-        ]
+        everything = catalog.blame(say_which(catalog, name))
+    found = [b for b in everything if column is None or b.column.lower() == column.lower()]
     if as_json:
         print_json(found)
         return
     rows: list[list[str]] = []
     for blamed in found:
         what = subject(blamed.kind, blamed.column, blamed.item, current_types())
-        what += (
-            " (hidden)" if blamed.hidden else f": {one_line(blamed.value, 40)}" * bool(blamed.value)
-        )
-        rows += (
-            [what * (by is blamed.by[0]), by.pipeline, by.time[:10], by.run_id] for by in blamed.by
-        )
-    if rows:
-        print_table([["WHAT", "WRITER", "SINCE", "RUN ID"], *rows])
-        if any(blamed.hidden for blamed in found):
-            say(
-                "To show what is hidden, add it with `ingest edit`, or roll its run back.", err=True
-            )
-    else:
-        say("It has no owner, tag, term, description, link or edge.", err=True)
+        if blamed.hidden:
+            what += " (hidden)"
+        elif blamed.value:
+            what += f": {one_line(blamed.value, 40)}"
+        for number, by in enumerate(blamed.by):
+            rows.append(["" if number else what, by.pipeline, by.time[:10], by.run_id])
+    none = "It has no owner, tag, term, description, link or edge."
+    print_table(["WHAT", "WRITER", "SINCE", "RUN ID"], rows, none)
+    if any(blamed.hidden for blamed in found):
+        say("To show what is hidden, add it with `ingest edit`, or roll its run back.", err=True)

@@ -192,11 +192,8 @@ def refuse_repeated_options(ctx: click.Context, words: Sequence[str]) -> None:
             raise click.UsageError(
                 f"{names} is given {times} times, and takes one value. Use a command for each.", ctx
             )
-    if (
-        isinstance(command, click.Group)
-        and rest
-        and (named := command.get_command(lenient, rest[0]))
-    ):
+    named = rest and isinstance(command, click.Group) and command.get_command(lenient, rest[0])
+    if named:
         refuse_repeated_options(click.Context(named, ctx, rest[0]), rest[1:])
 
 

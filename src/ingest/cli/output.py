@@ -37,9 +37,12 @@ def one_line(text: object, length: int = 80) -> str:
     return words if len(words) <= length else f"{words[: length - 3]}..."
 
 
-def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Print rows under the first, the header. Nothing is cut, as ids are there to be copied."""
-    rows = [[cell.replace("\n", " ") for cell in row] for row in rows]
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str = "") -> None:
+    """Print rows under a header, or else `if_empty`. Nothing is cut, as ids are to be copied."""
+    if not rows:
+        say(if_empty, err=True)
+        return
+    rows = [[cell.replace("\n", " ") for cell in row] for row in (header, *rows)]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
@@ -77,8 +80,8 @@ def command_line(catalog: Location | str, *words: str) -> str:
     """Return a command to copy, which names the catalog unless it would be found anyway."""
     if isinstance(catalog, str):
         implied = (server_named(None) or "").rstrip("/") == catalog
-        return shlex.join(["ingest", *words, *([] if implied else ["--catalog", catalog])])
-    # A URL is shown without its password, so the one in the environment serves better.
-    lasting = catalog == default_path() or not isinstance(catalog, Path)
-    implied = lasting and not server_named(None) and catalog == catalog_location(None)
+    else:
+        # A URL is shown without its password, so the one in the environment serves better.
+        lasting = catalog == default_path() or not isinstance(catalog, Path)
+        implied = lasting and not server_named(None) and catalog == catalog_location(None)
     return shlex.join(["ingest", *words, *([] if implied else ["--catalog", str(catalog)])])

@@ -30,11 +30,9 @@ def list_(as_json: bool) -> None:
         found = catalog.pipelines()
     if as_json:
         print_json(found)
-    elif found:
-        header = ["PIPELINE", "STATUS", "LAST RUN", "ENTITIES", "SYSTEM ID", "SYSTEM"]
-        print_table([header, *(row for pipeline in found for row in _rows(pipeline))])
     else:
-        say("No pipelines.", err=True)
+        header = ["PIPELINE", "STATUS", "LAST RUN", "ENTITIES", "SYSTEM ID", "SYSTEM"]
+        print_table(header, [row for each in found for row in _rows(each)], "No pipelines.")
 
 
 @pipeline_command.command("rename")
@@ -89,9 +87,7 @@ def _carry_out(
         done = act(dry_run=False)
     if as_json:
         entities = [change.as_json() for change in done.changes]
-        counts = count_changes(done.changes)
-        print_json(
-            {"run_id": done.run_id, "dry_run": dry_run, "changes": counts, "entities": entities}
-        )
+        facts = {"run_id": done.run_id, "dry_run": dry_run, "changes": count_changes(done.changes)}
+        print_json(facts | {"entities": entities})
     elif done.run_id:
         say_undo(catalog, done.run_id)

@@ -90,7 +90,7 @@ def plan_command(
             say(line, err=True)
         print_error(report)
         if markdown:
-            say(_failure_markdown(report.as_json()))
+            say(f"### The plan failed\n\n{_code(report.as_json()['error'], 2000)}")
         ctx.exit(report.exit_code)
     assert runner.destination and runner.destination.catalog
     use_types(runner.destination.catalog.types)
@@ -149,10 +149,6 @@ def _plan_markdown(
         yield "\n<details><summary>All changes</summary>\n\n````diff"
         yield from _within_budget([_block(change, full) for change in changes], "")
         yield "````\n\n</details>"
-
-
-def _failure_markdown(report: Json) -> str:
-    return f"### The plan failed\n\n{_code(report['error'], 2000)}"
 
 
 def _row(breakage: Breakage) -> str:

@@ -16,7 +16,6 @@ from ingest.io.files import write_error
 from ingest.model import Json
 from ingest.pipeline import lookup
 from ingest.pipeline.json_schema import recipe_schema
-from ingest.pipeline.lookup import find_plugin
 from ingest.pipeline.reference import Option, options_of, summary
 
 _PLACEHOLDERS = {"integer": 1, "number": 1, "boolean": True, "allow/deny": {"allow": [".*"]}}
@@ -50,7 +49,7 @@ def plugins_command(name: str | None, as_json: bool, plugin_folders: tuple[Path,
             _print_one(plugin)
     else:
         keys = ("kind", "name", "origin", "summary")
-        print_table([[key.upper() for key in keys], *([p[key] for key in keys] for p in found)])
+        print_table([key.upper() for key in keys], [[p[key] for key in keys] for p in found])
 
 
 def _describe(wanted: str | None, folders: Sequence[Path]) -> Iterator[Json]:
@@ -70,10 +69,8 @@ def _describe(wanted: str | None, folders: Sequence[Path]) -> Iterator[Json]:
             if wanted:
                 config = config_class(plugin)
                 entry["options"] = [asdict(option) for option in options_of(plugin)]
-                entry |= {
-                    "ignored": dict(config.ignored_keys),
-                    "refused": dict(config.refused_keys),
-                }
+                entry["ignored"] = dict(config.ignored_keys)
+                entry["refused"] = dict(config.refused_keys)
             yield entry
 
 
@@ -101,19 +98,15 @@ def _print_one(plugin: Json) -> None:
 @options.debug_option
 def init_command(source_type: str, output: Path | None, plugin_folders: tuple[Path, ...]) -> None:
     """Write a starter recipe for a source."""
-    plugin = find_plugin("source", source_type, [*plugin_folders, Path("plugins")])
+    plugin = lookup.find_plugin("source", source_type, [*plugin_folders, Path("plugins")])
     lines = [
         *textwrap.wrap(summary(plugin), 98, initial_indent="# ", subsequent_indent="# "),
         "# Give each recipe a name of its own: it owns what the recipe says.",
         f"pipeline_name: {json.dumps(output.stem if output else source_type)}\n",
         f"source:\n  type: {source_type}\n  config:",
-        *(
-            line
-            for option in options_of(plugin)
-            if "." not in option.key
-            for line in _option_lines(option)
-        ),
     ]
+    for option in (option for option in options_of(plugin) if "." not in option.key):
+        lines += _option_lines(option)
     text = "\n".join(lines) + "\n" + _ENDING
     if output is None:
         click.echo(text, nl=False)

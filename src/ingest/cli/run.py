@@ -154,14 +154,11 @@ def _print(report: Report, recipe: Recipe | None, *, err: bool) -> None:
         if report.outcome and not report.dry_run and isinstance(recipe.sink.plugin, Destination):
             catalog = catalog_location(getattr(recipe.sink.plugin.config, "url", None))
             undo = command_line(catalog, "rollback", "--run-id", report.run_id)
-            say(summary.undo_row(undo), err=err)
-        elif (
-            (data["delivered"] or report.outcome)
-            and not report.dry_run
-            and (server := recipe.server)
-        ):
-            words = ["ingest", "rollback", "--run-id", report.run_id, "--catalog", server.server]
-            say(summary.undo_row(shlex.join(words)), err=err)
+            say(summary.row("Undo", undo), err=err)
+        elif (data["delivered"] or report.outcome) and not report.dry_run and recipe.server:
+            url = recipe.server.server
+            words = ["ingest", "rollback", "--run-id", report.run_id, "--catalog", url]
+            say(summary.row("Undo", shlex.join(words)), err=err)
     if report.error:
         print_error(report)
 

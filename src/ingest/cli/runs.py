@@ -37,12 +37,10 @@ def list_runs_command(
         header = ["RUN ID", "PIPELINE", "STARTED", "STATUS", *map(str.upper, _COUNTS)]
     if as_json:
         print_json(found)
-    elif found:
-        print_table([header, *rows])
-        if len(found) == limit and not server:
-            say(f"These are the newest {limit}; --limit 0 lists all.", err=True)
-    else:
-        say("No runs.", err=True)
+        return
+    print_table(header, rows, "No runs.")
+    if found and len(found) == limit and not server:
+        say(f"These are the newest {limit}; --limit 0 lists all.", err=True)
 
 
 def _row(record: RunRecord) -> list[str]:

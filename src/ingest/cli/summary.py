@@ -24,33 +24,30 @@ def change_counts(changes: Json) -> str:
 
 def details(report: Json, *, full: bool = False) -> Iterator[str]:
     """Yield the lines below the headline. With `full`, every example is listed."""
-    yield _row("Pipeline", report["pipeline"])
+    yield row("Pipeline", report["pipeline"])
     if changes := report["changes"]:
-        yield _row("Entities", change_counts(changes))
+        yield row("Entities", change_counts(changes))
         if changes["series_values"]:
-            yield _row("Series", counted(changes["series_values"], "new value"))
+            yield row("Series", counted(changes["series_values"], "new value"))
         for key, reason in (
             ("kept", "unreadable or filtered, and left as before"),
             ("gone", "no longer in the source, and kept since the recipe turns removal off"),
         ):
             if changes[key]:
-                yield _row(key.capitalize(), f"{changes[key]:,} {reason}")
-                yield from (_row("", urn) for urn in report[key][: None if full else 2])
+                yield row(key.capitalize(), f"{changes[key]:,} {reason}")
+                yield from (row("", urn) for urn in report[key][: None if full else 2])
     elif not report["error"]:
-        yield _row("Entities", f"{report['entities']:,}, in {counted(report['records'], 'record')}")
+        yield row("Entities", f"{report['entities']:,}, in {counted(report['records'], 'record')}")
         if report["delivered"] is not None:
-            yield _row("Delivered", counted(report["delivered"], "record"))
+            yield row("Delivered", counted(report["delivered"], "record"))
         if report["removed"]:
-            yield _row("Removed", f"{report['removed']:,} that the source no longer lists")
-            yield from (
-                _row("", urn) for urn in report["stale"][: None if report["dry_run"] else 2]
-            )
-        if report["kept"]:
-            yield _row(
-                "Kept", "what is unreadable, filtered or shared, such as " + report["kept"][0]
-            )
+            yield row("Removed", f"{report['removed']:,} that the source no longer lists")
+            shown = report["stale"][: None if report["dry_run"] else 2]
+            yield from (row("", urn) for urn in shown)
+        if kept := report["kept"]:
+            yield row("Kept", f"what is unreadable, filtered or shared, such as {kept[0]}")
     if report["filtered"]:
-        yield _row("Filtered", f"{report['filtered']:,} left out by the recipe")
+        yield row("Filtered", f"{report['filtered']:,} left out by the recipe")
     yield from problems(report, full=full)
 
 
@@ -62,27 +59,23 @@ def problems(report: Json, *, full: bool) -> Iterator[str]:
         left_out |= len(groups) > _BRIEF_GROUPS
         for group in groups if full else groups[:_BRIEF_GROUPS]:
             times = f" ({group['count']:,} times)" if group["count"] > 1 else ""
-            yield _row(label, group["message"] + times)
-            yield from (_row("", example) for example in group["examples"][: None if full else 2])
+            yield row(label, group["message"] + times)
+            yield from (row("", example) for example in group["examples"][: None if full else 2])
     if left_out and not full:
-        yield _row("", "There are more; `ingest show` and --report-to give them all.")
+        yield row("", "There are more; `ingest show` and --report-to give them all.")
     if not (report["failures"] or report["warnings"] or report["error"]):
-        yield _row("Problems", "none")
+        yield row("Problems", "none")
 
 
 def new_warnings(found: Mapping[str, Sequence[str]]) -> Iterator[str]:
     """Yield the lines for new warnings. `found` has the new examples of each message."""
     for message, examples in found.items():
-        yield _row("Warning", f"New: {message}")
-        yield from (_row("", example) for example in examples[:_NEW_EXAMPLES])
+        yield row("Warning", f"New: {message}")
+        yield from (row("", example) for example in examples[:_NEW_EXAMPLES])
         if len(examples) > _NEW_EXAMPLES:
-            yield _row("", f"... and {len(examples) - _NEW_EXAMPLES:,} more")
+            yield row("", f"... and {len(examples) - _NEW_EXAMPLES:,} more")
 
 
-def _row(label: str, text: str) -> str:
+def row(label: str, text: str) -> str:
+    """Return one line of a summary."""
     return f"  {label:<9} {' '.join(text.splitlines())}"
-
-
-def undo_row(command: str) -> str:
-    """Return the line that gives the command to undo a run."""
-    return _row("Undo", command)

@@ -45,11 +45,10 @@ def list_(as_json: bool) -> None:
     rows = [(*t[:3], show(t.created_at), t.revoked_at and show(t.revoked_at)) for t in found]
     if as_json:
         print_json([dict(zip(Token._fields, row, strict=True)) for row in rows])
-    elif rows:
-        cells = ([str(cell or "") for cell in row] for row in rows)
-        print_table([["NAME", "ROLE", "BY", "CREATED", "REVOKED"], *cells])
     else:
-        say("No tokens. `ingest token create NAME --role ROLE` makes one.", err=True)
+        cells = [[str(cell or "") for cell in row] for row in rows]
+        none = "No tokens. `ingest token create NAME --role ROLE` makes one."
+        print_table(["NAME", "ROLE", "BY", "CREATED", "REVOKED"], cells, none)
 
 
 @token_command.command("revoke")

@@ -51,18 +51,17 @@ def _switch(
     as_json: bool,
 ) -> None:
     with open_catalog() as catalog:
-        previews, asks = dry_run or not yes, not yes and not dry_run
+        asks = not yes and not dry_run
         which = {"live": live, "and_later": and_later}
         carry_out = partial(catalog.switch, run_id, by=f"@{person}", **which)
-        if previews:
+        if dry_run or asks:
             result, breakages = catalog.preview_switch(run_id, detailed=EVERY_CHANGE, **which)
         else:
             result, breakages = carry_out(detailed=EVERY_CHANGE if as_json else _ENTITIES_SHOWN), []
         if asks and result.runs:
             if not as_json:
-                _describe(
-                    catalog, result, breakages[:_ENTITIES_SHOWN], done=False, limit=_ENTITIES_SHOWN
-                )
+                shown = breakages[:_ENTITIES_SHOWN]
+                _describe(catalog, result, shown, done=False, limit=_ENTITIES_SHOWN)
             confirm(may_ask=not as_json)
             result, breakages = carry_out(detailed=0), []
         if as_json:
@@ -94,9 +93,7 @@ def _describe(
     past, present = ("Restored", "restores") if live else ("Rolled back", "rolls back")
     verb = past if done else f"This {present}"
     more = f" and {counted(len(later), 'later run')}" if later else ""
-    series = (
-        f", {counted(result.series_values, 'time-series value')}" if result.series_values else ""
-    )
+    series = f", {counted(n, 'time-series value')}" if (n := result.series_values) else ""
     say(f"{verb} {first.id}{more}: {change_counts(result.counts)}{series}", bold=True)
     if result.repeated or (result.later_runs and not result.changes):
         values = f"{result.repeated:,} of its values stay" if result.repeated else "Nothing changes"
@@ -129,9 +126,8 @@ def _describe_on_datahub(result: Json) -> None:
     print_aspect_names(result["entities"])
     verb, counts = "This rolls back" if result["dry_run"] else "Rolled back", result["changes"]
     entities = counted(counts["entities"], "entity", "entities")
-    say(
-        f"{verb} {result['runs'][0]}: {counted(counts['aspects'], 'aspect')}, {entities}", bold=True
-    )
+    aspects = counted(counts["aspects"], "aspect")
+    say(f"{verb} {result['runs'][0]}: {aspects}, {entities}", bold=True)
     for urn in result["unsafe"]:
         say(f"Soft-deleted, although other runs wrote to it too: {urn}")
     say("DataHub skips what later runs have changed, and cannot undo a rollback.")

@@ -49,11 +49,8 @@ def _print_diagnosis(found: Diagnosis) -> None:
             say_parts(f"    {other}")
     _heading("Pipelines that have stopped", len(found.stopped))
     for stopped in found.stopped[:_SHOWN]:
-        last = (
-            f"last published {stopped.last_success[:10]}"
-            if stopped.last_success
-            else "never published"
-        )
+        when = stopped.last_success
+        last = f"last published {when[:10]}" if when else "never published"
         say_parts(f"  {stopped.pipeline}: {stopped.reason}", (f"  ({last})", "dim"))
     total = found.coverage.datasets
     say(f"Datasets: {total:,}", bold=True)

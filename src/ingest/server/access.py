@@ -1,7 +1,6 @@
 """Finds out who is calling, and refuses the requests that a browser must not be able to make."""
 
 import base64
-import binascii
 import ipaddress
 from collections.abc import Mapping
 from urllib.parse import urlsplit
@@ -88,5 +87,5 @@ def _secret_in(header: str) -> str:
     # Schema registry clients send a user and a password.
     try:
         return base64.b64decode(given).decode().partition(":")[2]
-    except (binascii.Error, ValueError):
+    except ValueError:
         return ""

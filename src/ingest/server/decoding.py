@@ -73,7 +73,7 @@ def decode_json(data: bytes, kind: Any, what: str) -> Any:
     """Return JSON as this kind. `what` names the text in an error."""
     try:
         check_nesting(data)
-        return _decoder(kind).decode(data.removeprefix(b"\xef\xbb\xbf"))
+        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=kind)
     except msgspec.ValidationError as error:
         raise HttpError(422, f"{what} is wrong: {error}.") from None
     except (msgspec.DecodeError, ModelError, UnicodeError, RecursionError) as error:
@@ -93,11 +93,6 @@ def _inflated(request: WorkRequest) -> bytes:
         raise ConfigError(f"The body is not gzip: {error}.") from None
     check_body_size(len(data))
     return data
-
-
-@cache
-def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind)
 
 
 @cache

@@ -10,6 +10,8 @@ from ingest.server.routing import Call, Lane, Reply, Routes
 
 routes = Routes()
 
+_ABOUT_PUBLISHED = "When a pipeline last published, in seconds since 1970."
+
 
 class Traffic:
     """Counts and times the requests, in the listening process."""
@@ -41,17 +43,12 @@ class Traffic:
 def metrics(call: Call) -> Reply:
     """Return the catalog's figures. The listening process adds its own."""
     counted, registry = call.catalog.census(), CollectorRegistry()
-    entities = Gauge(
-        "ingest_entities", "Entities that are not deleted.", ["type"], registry=registry
-    )
-    for name, count in counted.entities.items():
-        entities.labels(name).set(count)
-    published = Gauge(
-        "ingest_last_published_seconds",
-        "When a pipeline last published, in seconds since 1970.",
-        ["pipeline"],
-        registry=registry,
-    )
-    for name, time in counted.last_published.items():
-        published.labels(name).set(time / 1000)
+    published = {name: time / 1000 for name, time in counted.last_published.items()}
+    for name, label, about, values in (
+        ("ingest_entities", "type", "Entities that are not deleted.", counted.entities),
+        ("ingest_last_published_seconds", "pipeline", _ABOUT_PUBLISHED, published),
+    ):
+        gauge = Gauge(name, about, [label], registry=registry)
+        for key, value in values.items():
+            gauge.labels(key).set(value)
     return Reply(generate_latest(registry), media_type="text/plain; version=0.0.4; charset=utf-8")

@@ -46,6 +46,7 @@ GRAPHIQL = {
     ),
 }
 _START_SWAGGER = "SwaggerUIBundle({url: '/api/openapi.json', dom_id: '#app', validatorUrl: null})"
+_WITHOUT_GRAPHIQL = "Any GraphQL client can use this address."
 _START_GRAPHIQL = """
 ReactDOM.createRoot(document.getElementById('app')).render(React.createElement(GraphiQL, {
   fetcher: GraphiQL.createFetcher({url: '/api/graphql', enableIncrementalDelivery: false}),
@@ -55,7 +56,7 @@ ReactDOM.createRoot(document.getElementById('app')).render(React.createElement(G
 
 
 def routes_for(described: Sequence[Route]) -> Routes:
-    """Return the routes that serve the description of these routes, and its page."""
+    """Return the routes that serve these routes' description, and the pages that explore them."""
     routes, made = Routes("/api"), cache(lambda: describe(described))
 
     @routes.add("GET /openapi.json", None)
@@ -63,8 +64,12 @@ def routes_for(described: Sequence[Route]) -> Routes:
         return made()
 
     @routes.add("GET /docs", None)
-    def page(call: Call) -> Reply:
-        return swagger_page()
+    def swagger(call: Call) -> Reply:
+        return _page("REST API", SWAGGER, _START_SWAGGER, "/api/openapi.json describes the API.")
+
+    @routes.add("GET /graphql", None)
+    def graphiql(call: Call) -> Reply:
+        return _page("GraphQL", GRAPHIQL, _START_GRAPHIQL, _WITHOUT_GRAPHIQL)
 
     return routes
 
@@ -72,14 +77,12 @@ def routes_for(described: Sequence[Route]) -> Routes:
 def describe(routes: Sequence[Route]) -> Json:
     """Return the OpenAPI description of those routes that have a tag."""
     routes = [route for route in routes if route.tag]
-    types = [Problem, *(kind for r in routes for name, kind in r.types.items() if name != "call")]
+    types = [Problem, *(kind for r in routes for kind in r.types.values())]
     schemas, components = msgspec.json.schema_components(types, ref_template=_REFERENCE)
     schema_of, paths = dict(zip(map(repr, types), schemas, strict=True)), dict[str, Json]()
     queries = set()
     for route in routes:
-        schema = {
-            name: schema_of[repr(kind)] for name, kind in route.types.items() if name != "call"
-        }
+        schema = {name: schema_of[repr(kind)] for name, kind in route.types.items()}
         summary, _, more = (inspect.getdoc(route.handler) or "").partition("\n\n")
         operation: Json = {
             "operationId": route.handler.__name__,
@@ -96,10 +99,8 @@ def describe(routes: Sequence[Route]) -> Json:
             queries.add(name := schema["query"]["$ref"].rpartition("/")[2])
             operation["parameters"] = _parameters(route, components[name])
         if "body" in schema:
-            operation["requestBody"] = {
-                "required": True,
-                "content": {JSON: {"schema": schema["body"]}},
-            }
+            content = {JSON: {"schema": schema["body"]}}
+            operation["requestBody"] = {"required": True, "content": content}
         paths.setdefault(route.path, {})[route.method.lower()] = operation
     return {
         "openapi": "3.1.0",
@@ -129,26 +130,12 @@ def _parameters(route: Route, query: Json) -> list[Json]:
     return listed
 
 
-def swagger_page() -> Reply:
-    """Return the page that loads Swagger UI."""
-    return _page("REST API", SWAGGER, _START_SWAGGER, "/api/openapi.json describes the API.")
-
-
-def graphiql_page() -> Reply:
-    """Return the page that loads GraphiQL."""
-    return _page("GraphQL", GRAPHIQL, _START_GRAPHIQL, "Any GraphQL client can use this address.")
-
-
 def _page(title: str, files: Mapping[str, str], script: str, otherwise: str) -> Reply:
     tags = []
     for name, digest in files.items():
         place = f'"{_CDN}/{name}" integrity="sha384-{digest}" crossorigin="anonymous"'
-        is_style = name.endswith(".css")
-        tags.append(
-            f'<link rel="stylesheet" href={place}>'
-            if is_style
-            else f"<script src={place}></script>"
-        )
+        link, loader = f'<link rel="stylesheet" href={place}>', f"<script src={place}></script>"
+        tags.append(link if name.endswith(".css") else loader)
     html = (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
         '<link rel="icon" href="data:,"><body style="margin:0"><div id="app" style="height:100vh">'

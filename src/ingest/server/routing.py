@@ -144,7 +144,9 @@ class Route:
 
     @cached_property
     def types(self) -> dict[str, Any]:
-        return get_type_hints(self.handler, include_extras=True)
+        """The types of the handler's `query`, `body`, `form` and `return`."""
+        hints = get_type_hints(self.handler, include_extras=True)
+        return {name: kind for name, kind in hints.items() if name != "call"}
 
     @property
     def name(self) -> str:

@@ -23,7 +23,6 @@ _FOR_PROGRAMS = (writes, reads, datahub_history, search, registry, metrics)
 _FOR_PEOPLE = (discovery, entity, usage, lineage, history, curation, signing_in, assets)
 ROUTES = [
     *_DESCRIBED,
-    *endpoint.pages,
     *openapi.routes_for(_DESCRIBED),
     *(r for module in (*_FOR_PROGRAMS, *_FOR_PEOPLE) for r in module.routes),
 ]

@@ -8,12 +8,12 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from ingest.api.errors import ConfigError
@@ -234,12 +234,11 @@ def _arguments(route: Route, request: WorkRequest) -> dict[str, Any]:
     return arguments
 
 
-_own: Worker | None = None
-_arguments_of_own: tuple[Location, Settings]
+_own_worker: Callable[[], Worker]
 
 
 def _start_process(location: Location, settings: Settings, lane: Lane) -> None:
-    global _arguments_of_own
+    global _own_worker
     # A service manager signals the whole group, and requests under way are to finish.
     handle_stop_signals(signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -249,13 +248,11 @@ def _start_process(location: Location, settings: Settings, lane: Lane) -> None:
         os.nice(_WRITERS_NICENESS)
     gc.set_threshold(100_000)
     gc.freeze()
-    _arguments_of_own = location, settings
+    _own_worker = cache(partial(Worker, location, settings))
 
 
 def _in_process(method: str, *arguments: Any) -> Any:
-    global _own
-    _own = _own or Worker(*_arguments_of_own)
-    return getattr(_own, method)(*arguments)
+    return getattr(_own_worker(), method)(*arguments)
 
 
 def _end_with_parent() -> None:

@@ -42,10 +42,9 @@ def add_counts(connection: Connection, counts: Mapping[ActivityKey, int]) -> Non
 
 def forget_views(connection: Connection, urns: Iterable[str]) -> None:
     """Delete the counts of these entities' views."""
+    views = delete(activity).filter_by(kind="view")
     for chunk in chunks(urns):
-        connection.execute(
-            delete(activity).filter_by(kind="view").where(activity.c.subject.in_(chunk))
-        )
+        connection.execute(views.where(activity.c.subject.in_(chunk)))
 
 
 def commonest(

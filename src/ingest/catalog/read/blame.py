@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -75,7 +75,7 @@ class _Blamer:
         self._bodies, self._timeline = Bodies(connection), Timeline(connection)
         past = load_pasts(connection, [urn])[urn]
         self._state: Folded = fold(urn, past, self._timeline, self._bodies, load_purges(connection))
-        self._facts = lru_cache(maxsize=None)(self._read_facts)
+        self._facts = cache(lambda name, digest: self._facts_of(name, self._bodies.get(digest)))
         self._owners: dict[int, str] = {}
         """The writer that now owns what a run said, which after a rename is not the run's own."""
 
@@ -92,26 +92,17 @@ class _Blamer:
                 if hidden:
                     seqs = [hiders[fact]] if fact in hiders else []
                 else:
-                    seqs = [
-                        seq
-                        for value, seq in said[fact]
-                        if fact.kind == "owner" or value == shown[fact]
-                    ]
+                    seqs = [s for v, s in said[fact] if fact.kind == "owner" or v == shown[fact]]
                 if seqs and fact.kind in _BLAMED and name != "browsePathsV2":
                     value = None if hidden or shown[fact] is True else shown[fact]
-                    found.append(
-                        (Blamed(CATEGORY_OF[fact.kind], *fact, value, name, [], hidden), seqs)
-                    )
+                    blamed = Blamed(CATEGORY_OF[fact.kind], *fact, value, name, [], hidden)
+                    found.append((blamed, seqs))
         authors = self._authors({seq for _, seqs in found for seq in seqs})
         for blamed, seqs in found:
             by_writer = {authors[seq].pipeline: authors[seq] for seq in sorted(seqs, reverse=True)}
             blamed.by = [*reversed(by_writer.values())]
-        return sorted(
-            (b for b, _ in found), key=lambda b: (b.column, _BLAMED.index(b.kind), b.item)
-        )
-
-    def _read_facts(self, name: str, digest: str) -> Facts:
-        return self._facts_of(name, self._bodies.get(digest))
+        listed = (blamed for blamed, _ in found)
+        return sorted(listed, key=lambda b: (b.column, _BLAMED.index(b.kind), b.item))
 
     def _facts_of(self, name: str, body: Any) -> Facts:
         aspect = self._bodies.types.aspect(name)
@@ -125,19 +116,17 @@ class _Blamer:
             for claim in (c for c in claims if c in state.heard and name in c.aspects):
                 for fact, value in self._facts(name, claim.aspects[name]).items():
                     if fact.kind in _BLAMED:
-                        since = (
-                            self._first_seen(claims.sightings, name, fact)
-                            if claim is claims.seen
-                            else self._since(claim, name, fact)
-                        )
+                        if claim is claims.seen:
+                            since = self._first_seen(claims.sightings, name, fact)
+                        else:
+                            since = self._since(claim, name, fact)
                         self._owners[since] = writer
                         yield fact, value, since
         for seq, edit in state.edits:
             if edit.aspect == name and edit.verb in ("add", "set"):
                 alone = edited(self._bodies.types.aspect(name), None, edit, "")
-                yield from (
-                    (fact, value, seq) for fact, value in self._facts_of(name, alone).items()
-                )
+                for fact, value in self._facts_of(name, alone).items():
+                    yield fact, value, seq
 
     def _since(self, claim: Claim, name: str, fact: Fact) -> int:
         value, since = self._facts(name, claim.aspects[name])[fact], 0
@@ -171,12 +160,10 @@ class _Blamer:
 
     def _authors(self, seqs: set[int]) -> dict[int, Author]:
         query = select(run.c.seq, run.c.writer, run.c.id, run.c.ended_at)
-        rows = (
-            r for c in chunks(seqs) for r in self._connection.execute(query.where(run.c.seq.in_(c)))
-        )
         return {
             seq: Author(self._owners.get(seq, writer), id, iso_time(time))
-            for seq, writer, id, time in rows
+            for some in chunks(seqs)
+            for seq, writer, id, time in self._connection.execute(query.where(run.c.seq.in_(some)))
         }
 
 

@@ -1,6 +1,5 @@
 """Lists the catalog as a tree: platforms and containers, and the paths that people chose."""
 
-from collections.abc import Mapping
 from itertools import islice
 
 import msgspec
@@ -47,40 +46,33 @@ def browse(connection: Connection, path: str = "", offset: int = 0, limit: int =
     """
     path, live = storable(path.strip()), present(connection)
     if not path:
-        return Listing([*_roots(connection, live), *_chosen(connection, "/", live)[0]], 0, [])
+        groups = _groups(connection, live)
+        roots = [Folder(name, name, kind, len(ids)) for (kind, name), ids in groups.items()]
+        return Listing(roots + _chosen(connection, "/", live)[0], 0, [])
+    folders: list[Folder] = []
     if path.startswith("/"):
-        folders, ids = _chosen(
-            connection, "".join(f"/{s}" for s in path.split("/") if s) + "/", live
-        )
+        place = "".join(f"/{step}" for step in path.split("/") if step) + "/"
+        folders, ids = _chosen(connection, place, live)
         if not folders and not ids and path != "/":
             raise NotFoundError(f"Nothing has the browse path {path}.")
     elif path.startswith("urn:"):
-        folders, ids = (
-            [],
-            live & ids_of(connection, PARENT, find(connection, path, referred=True).urn),
-        )
+        ids = live & ids_of(connection, PARENT, find(connection, path, referred=True).urn)
     else:
-        folders, ids = [], _descend(connection, path, live)
-    rows = by_name(connection, ids, offset, limit)
+        ids = _descend(connection, path, live)
+    rows, types = _by_name(connection, ids, offset, limit), types_of(connection)
     inside = sets_of(connection, PARENT, (row.urn for row in rows))
-    entries = [
-        Entry(
-            **msgspec.structs.asdict(card_of(row, types_of(connection))),
-            count=len(live & inside.get(row.urn, BitMap())),
-        )
-        for row in rows
-    ]
+    counts = {urn: len(live & held) for urn, held in inside.items()}
+    entries = [card_of(row, types).extended(Entry, count=counts.get(row.urn, 0)) for row in rows]
     return Listing(folders, len(ids), entries)
 
 
-def by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> list[Current]:
+def _by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> list[Current]:
     """Return one page, in alphabetical order."""
     if len(ids) <= _MAX_SORTED:
         rows = sorted(by_id(connection, ids).values(), key=lambda row: (row.sort_key or "", row.id))
         return rows[offset : offset + limit]
-    ordered = (
-        select(entity.c.id).where(entity.c.sort_key >= "").order_by(entity.c.sort_key, entity.c.id)
-    )
+    c = entity.c
+    ordered = select(c.id).where(c.sort_key >= "").order_by(c.sort_key, c.id)
     with connection.execute(ordered.execution_options(yield_per=5000)).scalars() as everything:
         page = [*islice(filter(ids.__contains__, everything), offset, offset + limit)]
     return [*map(by_id(connection, page).__getitem__, page)]
@@ -95,11 +87,6 @@ def _groups(connection: Connection, live: BitMap) -> dict[tuple[str, str], BitMa
     return {key: ids for key, ids in groups.items() if ids}
 
 
-def _roots(connection: Connection, live: BitMap) -> list[Folder]:
-    groups = _groups(connection, live)
-    return [Folder(name, name, kind, len(ids)) for (kind, name), ids in groups.items()]
-
-
 def _chosen(connection: Connection, path: str, live: BitMap) -> tuple[list[Folder], BitMap]:
     below: dict[str, BitMap] = {}
     for value, ids in sets_starting(connection, FOLDER, path).items():
@@ -111,7 +98,7 @@ def _chosen(connection: Connection, path: str, live: BitMap) -> tuple[list[Folde
 
 def _descend(connection: Connection, path: str, live: BitMap) -> BitMap:
     root, *names = path.strip("/").split("/")
-    groups: Mapping[tuple[str, str], BitMap] = _groups(connection, live)
+    groups = _groups(connection, live)
     ids = union(ids for (_, name), ids in groups.items() if name.lower() == root.lower())
     if not ids:
         hint = did_you_mean(root, [name for _, name in groups])
@@ -137,10 +124,7 @@ def _inside_live_parents(connection: Connection, live: BitMap, ids: BitMap) -> B
     nested = ids & ids_of(connection, STATE, NESTED)
     if not nested:
         return nested
-    parents = {
-        urn: held
-        for urn, held in sets_starting(connection, PARENT).items()
-        if held.intersect(nested)
-    }
+    contents = sets_starting(connection, PARENT)
+    parents = {urn: held for urn, held in contents.items() if held.intersect(nested)}
     rows = by_urn(connection, parents)
     return union(held for urn, held in parents.items() if rows[urn].id in live)

@@ -1,13 +1,13 @@
 """Loads entities' aspects, and their cards: what a list of entities shows of each."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from sqlalchemy import Connection
 
-from ingest.catalog.index.current import Current, by_urn
+from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import key_facets, short_name
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.model_store import types_of
@@ -15,6 +15,8 @@ from ingest.model import Json
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
+
+_C = TypeVar("_C", bound="Card")
 
 
 class Card(msgspec.Struct, kw_only=True):
@@ -26,6 +28,10 @@ class Card(msgspec.Struct, kw_only=True):
     deleted: bool = False
     missing: bool = False
     """Others refer to it, but nobody has described it."""
+
+    def extended(self, kind: Callable[..., _C], **more: Any) -> _C:
+        """Return the card as a subclass, with that one's own fields."""
+        return kind(**msgspec.structs.asdict(self), **more)
 
 
 def card_of(row: Current, types: Registry) -> Card:
@@ -83,6 +89,11 @@ def _dataset_facets(start: str, end: str) -> Mapping[str, str]:
 
 def cards_of(connection: Connection, urns: Iterable[str]) -> dict[str, Card]:
     """Return the cards of those URNs that the catalog has or refers to."""
-    return {
-        urn: card_of(row, types_of(connection)) for urn, row in by_urn(connection, {*urns}).items()
-    }
+    types = types_of(connection)
+    return {urn: card_of(row, types) for urn, row in by_urn(connection, {*urns}).items()}
+
+
+def cards_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Card]:
+    """Return the cards of the entities with these ids."""
+    types = types_of(connection)
+    return {id: card_of(row, types) for id, row in by_id(connection, ids).items()}

@@ -40,10 +40,8 @@ def columns_of(aspects: Json, siblings: Iterable[Json] = ()) -> list[SchemaColum
         native = listed["nativeDataType"] or kind.rpartition(".")[2].removesuffix("Type").lower()
         native = "unknown" if native.lower() == "null" else native
         is_key = bool(listed.get("isPartOfKey")) or path in keys
-        column = columns.setdefault(
-            path, SchemaColumn(path, native, listed.get("nullable", True), is_key)
-        )
-        _annotate(column, listed)
+        column = SchemaColumn(path, native, listed.get("nullable", True), is_key)
+        _annotate(columns.setdefault(path, column), listed)
     for notes in values_at(aspects, "editableSchemaMetadata.editableSchemaFieldInfo"):
         if noted := columns.get(simple_path(notes["fieldPath"])):
             _annotate(noted, notes)

@@ -48,9 +48,8 @@ def entity_at(
 ) -> tuple[str, Json, Json]:
     """Return the entity's URN, its aspects and the newest value of each series, now or then."""
     urn = resolve(connection, name)
-    aspects, series = get_entity(
-        connection, urn, None if as_of is None else seq_at(connection, as_of)
-    )
+    seq = None if as_of is None else seq_at(connection, as_of)
+    aspects, series = get_entity(connection, urn, seq)
     if not aspects and not series:
         then = "" if as_of is None else f"was not in the catalog at {iso_time(as_of)}"
         raise NotFoundError(f"{urn} {then or 'is not in the catalog'}.")
@@ -121,13 +120,6 @@ def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
     return KnownDataset(alike[0].urn, columns, bool(plain))
 
 
-def find_aspect(connection: Connection, urn: str, name: str) -> Json | None:
-    """Return the entity's merged aspect, if it has one."""
-    aspects = connection.scalar(select(entity.c.aspects).where(entity.c.urn == urn))
-    digest = decode_digests(aspects or "{}").get(name)
-    return Bodies(connection).get(digest) if digest else None
-
-
 def export_records(connection: Connection) -> Iterator[tuple[str, Record]]:
     """Yield everything by URN: its aspects by name, then its time series by name and time."""
     timeline = Timeline(connection)
@@ -166,10 +158,9 @@ def changes_of(
         .correlate(version)
         .scalar_subquery()
     )
+    states = before.c.aspects, before.c.removed, version.c.aspects, version.c.removed
     steps = (
-        select(
-            version.c.urn, before.c.aspects, before.c.removed, version.c.aspects, version.c.removed
-        )
+        select(version.c.urn, *states)
         .select_from(version)
         .join(run, run.c.seq == version.c.seq)
         .outerjoin(before, (before.c.urn == version.c.urn) & (before.c.seq == previous_seq))

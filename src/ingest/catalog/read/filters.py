@@ -36,15 +36,8 @@ REFERENCE_FACETS = {
     "tag": ("tag",),
     "term": ("glossaryTerm",),
 }
-BUILT_IN_FILTERS = (
-    "type",
-    "subtype",
-    "platform",
-    "env",
-    *REFERENCE_FACETS,
-    "container",
-    "pipeline",
-)
+_FACETS, _UNCOUNTED = ("type", "subtype", "platform", "env"), ("container", "pipeline")
+BUILT_IN_FILTERS = (*_FACETS, *REFERENCE_FACETS, *_UNCOUNTED)
 FACET_OF_FIELD = {
     "platform": "platform",
     "origin": "env",
@@ -68,10 +61,9 @@ _UNSEARCHED = (*UNLISTED_TYPES, "dataPlatform")
 
 def facet_names(connection: Connection) -> list[str]:
     """Return the filters that a search counts values for, declared ones included."""
-    declared = (
-        name for aspect in types_of(connection).aspects.values() for name in aspect.facets.values()
-    )
-    return [*dict.fromkeys([*BUILT_IN_FILTERS[:-2], *declared])]
+    aspects = types_of(connection).aspects.values()
+    declared = (name for aspect in aspects for name in aspect.facets.values())
+    return [*dict.fromkeys([*_FACETS, *REFERENCE_FACETS, *declared])]
 
 
 def present(connection: Connection, *, deleted: bool = False) -> BitMap:
@@ -81,7 +73,7 @@ def present(connection: Connection, *, deleted: bool = False) -> BitMap:
 
 def filtered(connection: Connection, filters: Filters) -> dict[str, BitMap]:
     """Return the ids that each filter lets through."""
-    known = [*facet_names(connection), *BUILT_IN_FILTERS[-2:]]
+    known = [*facet_names(connection), *_UNCOUNTED]
     for name, values in filters.items():
         if name not in known:
             hint = did_you_mean(name, known) or f" There are {', '.join(known)}."
@@ -118,17 +110,15 @@ def _matching(connection: Connection, name: str, value: str) -> BitMap:
     if name in REFERENCE_FACETS:
         return ids_of(connection, name, referred_to(connection, value, *REFERENCE_FACETS[name]))
     if name == "type":
-        value = _one_of(
-            value, "entity type", [*types_of(connection).entities, *sets_starting(connection, name)]
-        )
+        known = [*types_of(connection).entities, *sets_starting(connection, name)]
+        value = _one_of(value, "entity type", known)
     elif name == "env":
         value = _one_of(value, "environment", ENVIRONMENTS)
     wanted = facet_value(name, value)
     if found := ids_of(connection, name, wanted):
         return found
-    alike = [
-        ids for v, ids in sets_starting(connection, name).items() if v.lower() == wanted.lower()
-    ]
+    in_use = sets_starting(connection, name)
+    alike = [ids for spelling, ids in in_use.items() if spelling.lower() == wanted.lower()]
     return alike[0] if len(alike) == 1 else BitMap()
 
 
@@ -144,9 +134,7 @@ def _one_of(value: str, what: str, choices: Sequence[str]) -> str:
     if value in choices:
         return value
     spellings = {choice.lower(): choice for choice in choices}
-    if (
-        found := spellings.get(value.lower().replace("_", "")) or spellings.get(value.lower())
-    ) is None:
+    if not (found := spellings.get(_folded(value)) or spellings.get(value.lower())):
         raise ConfigError(f"There is no {what} `{value}`.{did_you_mean(value, choices)}")
     return found
 
@@ -198,25 +186,21 @@ def ids_matching(
     typed = _of_types(connection, types or _UNSEARCHED)
     found = BitMap()
     for conditions in groups or [[]]:
-        among = present(
-            connection, deleted=deleted or any(c.field == "removed" for c in conditions)
-        )
+        asks_for_deleted = any(condition.field == "removed" for condition in conditions)
+        among = present(connection, deleted=deleted or asks_for_deleted)
         found |= _all_of(connection, conditions, among & typed if types else among - typed)
     return found
 
 
 def _of_types(connection: Connection, names: Iterable[str]) -> BitMap:
-    wanted = {*map(_folded, names)}
-    return union(
-        ids for name, ids in sets_starting(connection, "type").items() if _folded(name) in wanted
-    )
+    wanted, by_type = {*map(_folded, names)}, sets_starting(connection, "type")
+    return union(ids for name, ids in by_type.items() if _folded(name) in wanted)
 
 
 def _all_of(connection: Connection, conditions: Sequence[Condition], among: BitMap) -> BitMap:
-    # That one reads bodies, so it comes when the fewest are left.
-    for condition in sorted(
-        conditions, key=lambda c: c.field in ("platformInstance", "customProperties")
-    ):
+    # These read bodies, so they come when the fewest are left.
+    slow = ("platformInstance", "customProperties")
+    for condition in sorted(conditions, key=lambda condition: condition.field in slow):
         found = _meeting(connection, condition, among)
         among = among - found if condition.negated else among & found
     return among
@@ -242,16 +226,12 @@ def _meeting(connection: Connection, condition: Condition, among: BitMap) -> Bit
         case "urn":
             return BitMap(row.id for row in by_urn(connection, values).values())
         case "lowercasedUrn":
-            return BitMap(
-                connection.scalars(select(entity.c.id).where(entity.c.folded.in_(values)))
-            )
+            query = select(entity.c.id).where(entity.c.folded.in_(values))
+            return BitMap(connection.scalars(query))
         case "name":
-            rows = by_id(
-                connection, among & ids_of(connection, EXACT, *map(joined, values))
-            ).values()
-            return BitMap(
-                r.id for r in rows if {r.label, (r.label or "").rpartition(".")[2]} & {*values}
-            )
+            alike = by_id(connection, among & ids_of(connection, EXACT, *map(joined, values)))
+            names = {id: {r.label, (r.label or "").rpartition(".")[2]} for id, r in alike.items()}
+            return BitMap(id for id in names if names[id] & {*values})
         case "browsePathV2":
             return union(contents(connection, value) for value in values)
         case "platformInstance":

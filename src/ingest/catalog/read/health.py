@@ -3,7 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -37,6 +37,7 @@ _RHYTHM_RUNS = 10
 _MISSED_BEATS = 3
 _QUIET_DAYS = 30
 _MAX_COMPARED = 200
+_ENDINGS = {"failed": "its last run failed", "abandoned": "its last run was killed"}
 _TOP, _WEEKS, _CANDIDATES = 10, 12, 500
 
 
@@ -78,23 +79,14 @@ def diagnose(connection: Connection) -> Diagnosis:
         if source in live:
             pointing[target].append(source)
     worst = sorted(pointing, key=lambda target: (-len(pointing[target]), target))[:MAX_LISTED]
-    rows = by_id(
-        connection, [*worst, *(s for target in worst for s in sorted(pointing[target])[:5])]
-    )
-    dead_ends = [
-        DeadEnd(
-            rows[target].urn,
-            rows[target].removed,
-            sorted(rows[source].urn for source in sorted(pointing[target])[:5]),
-            _near_matches(connection, rows[target], live),
-        )
-        for target in worst
-    ]
-    datasets, owned, described = covered(connection, live)
-    coverage = Coverage(len(datasets), len(owned), len(described))
-    return Diagnosis(
-        len(pointing), dead_ends, _case_twins(connection), [*_stopped(connection)], coverage
-    )
+    examples = {target: sorted(pointing[target])[:5] for target in worst}
+    rows, dead_ends = by_id(connection, chain(worst, *examples.values())), []
+    for target, sources in examples.items():
+        row, named_by = rows[target], sorted(rows[source].urn for source in sources)
+        near = _near_matches(connection, row, live)
+        dead_ends.append(DeadEnd(row.urn, row.removed, named_by, near))
+    coverage, stopped = Coverage(*map(len, covered(connection, live))), [*_stopped(connection)]
+    return Diagnosis(len(pointing), dead_ends, _case_twins(connection), stopped, coverage)
 
 
 def covered(connection: Connection, live: BitMap) -> tuple[BitMap, BitMap, BitMap]:
@@ -128,9 +120,8 @@ def _near_matches(connection: Connection, missing: Current, live: BitMap) -> lis
         ratio = difflib.SequenceMatcher(None, urn.lower(), missing.urn.lower()).quick_ratio()
         return key_facets(urn, types).get("platform") != platform, -ratio
 
-    return sorted(
-        sorted(r.urn for r in by_id(connection, ids[:_MAX_COMPARED]).values()), key=distance
-    )[:3]
+    urns = sorted(row.urn for row in by_id(connection, ids[:_MAX_COMPARED]).values())
+    return sorted(urns, key=distance)[:3]
 
 
 def _case_twins(connection: Connection) -> list[list[str]]:
@@ -160,11 +151,7 @@ def _stopped(connection: Connection) -> Iterator[Stopped]:
         own = select(run.c.ended_at).where(of_recipes, run.c.writer == writer, run.c.live)
         times = connection.scalars(own.order_by(run.c.seq.desc()).limit(_RHYTHM_RUNS)).all()
         last = iso_time(times[0]) if times else None
-        if status in ("failed", "abandoned"):
-            yield Stopped(
-                writer, last, f"its last run {'failed' if status == 'failed' else 'was killed'}"
-            )
-        elif times and (reason := _silence(times)):
+        if reason := _ENDINGS.get(status) or (_silence(times) if times else None):
             yield Stopped(writer, last, reason)
 
 
@@ -226,17 +213,14 @@ def analytics(connection: Connection, days: int) -> Json:
     lacking = (datasets - (owned & described)) & used
     neglected = search(connection, within=lacking, limit=_TOP, facets=False).hits
     rows = by_urn(connection, {*dict(viewed), *(hit.urn for hit in neglected)})
+    most_viewed = [(rows[urn], n) for urn, n in viewed if urn in rows and rows[urn].id in datasets]
     return {
         "people": activity.people_by_week(connection, _WEEKS),
         "searches": activity.by_day(connection, "search", since),
         "top_searches": activity.commonest(connection, "search", since, _TOP),
         "misses": activity.commonest(connection, "miss", since, _TOP),
         "sections": activity.commonest(connection, "section", since, 2 * _TOP),
-        "viewed": [
-            (card_of(rows[urn], types_of(connection)), n)
-            for urn, n in viewed
-            if urn in rows and rows[urn].id in datasets
-        ][:_TOP],
+        "viewed": [(card_of(row, types_of(connection)), n) for row, n in most_viewed[:_TOP]],
         "edits": count_edits(connection, since * DAY).most_common(),
         "dataset_count": len(datasets),
         "owned": len(owned),

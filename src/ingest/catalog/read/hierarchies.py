@@ -12,7 +12,7 @@ from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import DOWNSTREAM, PARENT, UPSTREAM
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting
-from ingest.catalog.read.cards import Card, card_of
+from ingest.catalog.read.cards import Card, card_of, cards_by_id
 from ingest.catalog.read.filters import present
 from ingest.catalog.store.model_store import types_of
 
@@ -47,10 +47,8 @@ def glossary(connection: Connection) -> list[Branch]:
         for edge in edges_at(connection, "source", rows, 0)
         if edge.relationship == "IsPartOf" and edge.target in rows
     }
-    branches = {
-        id: Branch(card_of(row, types_of(connection)), counts.get(row.urn, 0))
-        for id, row in rows.items()
-    }
+    types = types_of(connection)
+    branches = {id: Branch(card_of(r, types), counts.get(r.urn, 0)) for id, r in rows.items()}
     roots: list[Branch] = []
     for id in sorted(rows, key=lambda id: (branches[id].card.type, branches[id].card.name.lower())):
         is_nested = id in parents and _reaches_a_root(id, parents)
@@ -80,7 +78,7 @@ def tasks_of(connection: Connection, flow: str) -> list[Task]:
     A task comes after those that it names. Without any such order, after what it reads from.
     """
     ids = ids_of(connection, PARENT, flow) & present(connection)
-    cards = {id: card_of(row, types_of(connection)) for id, row in by_id(connection, ids).items()}
+    cards = cards_by_id(connection, ids)
     reads, writers = [*edges_at(connection, "source", ids, UPSTREAM)], defaultdict(set)
     if not any(edge.target in ids for edge in reads):
         for edge in edges_at(connection, "source", ids, DOWNSTREAM):

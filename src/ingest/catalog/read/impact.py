@@ -54,16 +54,13 @@ def breakages(
     By the lineage as it is before the changes. What they remove themselves is not hit.
     """
     types = types_of(connection)
-    found = [
-        *_breaking(changes, types),
-        *(Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn, types)),
-    ]
+    found = [*_breaking(changes, types)]
+    found += (Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn, types))
     removed = {breakage.urn for breakage in found if breakage.change == "removed"}
     walker = Walker(connection)
     for breakage in found:
-        hits, breakage.truncated = _downstream_of(
-            walker, Column(breakage.urn, breakage.column or "")
-        )
+        origin = Column(breakage.urn, breakage.column or "")
+        hits, breakage.truncated = _downstream_of(walker, origin)
         breakage.hits = [hit for hit in hits if hit.urn not in removed]
     _add_owners(connection, walker, [hit for breakage in found for hit in breakage.hits])
     for breakage in found:
@@ -115,7 +112,7 @@ def _add_owners(connection: Connection, walker: Walker, hits: Sequence[Casualty]
 
 
 def _casualty(walker: Walker, place: Column, hops: int, *, certain: bool = True) -> Casualty:
-    return Casualty(**msgspec.structs.asdict(walker.node(place, hops)), certain=certain)
+    return walker.node(place, hops).extended(Casualty, certain=certain)
 
 
 def _is_asset(urn: str, types: Registry) -> bool:

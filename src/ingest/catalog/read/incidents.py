@@ -6,13 +6,12 @@ from typing import NamedTuple
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
-from ingest.catalog.index.current import by_id, by_urn
+from ingest.catalog.index.current import by_id
 from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of
-from ingest.catalog.read.cards import Card, bodies_of, card_of
+from ingest.catalog.read.cards import Card, bodies_of, cards_of
 from ingest.catalog.read.filters import present
-from ingest.catalog.store.model_store import types_of
 from ingest.model import Json
 from ingest.model.links import holder_of
 
@@ -43,15 +42,8 @@ def load_incidents(connection: Connection, ids: Iterable[int]) -> list[Incident]
     bodies = bodies_of(connection, by_id(connection, ids).values(), [INFO])
     infos = {urn: aspects[INFO] for urn, aspects in bodies.items() if aspects}
     on = {urn: [*dict.fromkeys(map(holder_of, info["entities"]))] for urn, info in infos.items()}
-    rows = by_urn(connection, {each for urns in on.values() for each in urns})
-    found = [
-        Incident(
-            urn,
-            info,
-            [card_of(rows[each], types_of(connection)) for each in on[urn] if each in rows],
-        )
-        for urn, info in infos.items()
-    ]
+    cards = cards_of(connection, (each for urns in on.values() for each in urns))
+    found = [Incident(urn, infos[urn], [cards[e] for e in on[urn] if e in cards]) for urn in infos]
     return sorted(found, key=lambda each: (not each.is_active, -each.info["created"]["time"]))
 
 
@@ -70,10 +62,9 @@ def troubled(connection: Connection) -> dict[int, BitMap]:
     flows = ids_of(connection, "type", "dataFlow") & BitMap(found)
     tasks = (e for e in edges_at(connection, "target", flows, 0) if e.relationship == "IsPartOf")
     sharing = [(e.source, e.target) for e in tasks]
-    siblings = (
-        e for e in edges_at(connection, "source", found, 0) if e.relationship == "SiblingOf"
-    )
-    for sharer, owner in [*sharing, *((e.target, e.source) for e in siblings)]:
+    outgoing = edges_at(connection, "source", found, 0)
+    sharing += [(e.target, e.source) for e in outgoing if e.relationship == "SiblingOf"]
+    for sharer, owner in sharing:
         found[sharer] = found.get(sharer, BitMap()) | found[owner]
     return found
 

@@ -130,8 +130,8 @@ class Walker:
 
     def node(self, place: Column, depth: int) -> Node:
         """Return a place that has been reached as a node of a graph."""
-        card = msgspec.structs.asdict(card_of(self.rows[place.urn], self._types))
-        return Node(**card, id=id_of(place), column=place.name or None, depth=depth)
+        card = card_of(self.rows[place.urn], self._types)
+        return card.extended(Node, id=id_of(place), column=place.name or None, depth=depth)
 
     def walk(
         self, origin: Column, direction: Direction, depth: int | None, limit: int
@@ -142,11 +142,8 @@ class Walker:
         self.learn([origin.urn])
         reached, taken, frontier, hops, cut = {origin: 0}, [], [origin], 0, False
         while frontier and hops != depth and not cut:
-            hops, steps, frontier = (
-                hops + 1,
-                sorted({*self.steps(frontier, direction)}, key=str),
-                [],
-            )
+            steps = sorted({*self.steps(frontier, direction)}, key=str)
+            hops, frontier = hops + 1, []
             for step in steps:
                 if step.there not in reached and len(reached) <= limit:
                     reached[step.there] = hops

@@ -30,7 +30,7 @@ LABEL_TYPES = ("tag", "glossaryTerm", "domain", "corpuser", "corpGroup")
 """Often only referred to, and never described."""
 
 _MAX_CANDIDATES = 10
-_FACETS = {
+FACET_OF_TYPE = {
     "tag": "tag",
     "glossaryTerm": "term",
     "domain": "domain",
@@ -206,9 +206,8 @@ def _candidates(connection: Connection, text: str, types: tuple[str, ...]) -> li
     ids = [*spellings(text), *([glossary_id(name)] if "glossaryTerm" in types else [])]
     wanted = {storable(make_urn(kind, id)).casefold() for kind in types for id in ids}
     # The databases differ on letter case outside ASCII, so they only narrow it down by length.
-    in_use = select(posting.c.value).where(
-        posting.c.kind == _FACETS[types[0]], func.length(posting.c.value).in_({*map(len, wanted)})
-    )
+    as_long = func.length(posting.c.value).in_({*map(len, wanted)})
+    in_use = select(posting.c.value).where(posting.c.kind == FACET_OF_TYPE[types[0]], as_long)
     urns = {urn for urn in connection.scalars(in_use) if urn.casefold() in wanted}
     return [*(rows | {row.id: row for row in by_urn(connection, urns).values()}).values()]
 
@@ -216,9 +215,8 @@ def _candidates(connection: Connection, text: str, types: tuple[str, ...]) -> li
 def _defined(connection: Connection, rows: list[Current]) -> set[str]:
     """Pick those that a source describes. A person's note on a stub does not define it."""
     existing = [row.urn for row in rows if row.exists]
-    query = select(statement.c.urn).where(
-        statement.c.urn.in_(existing), ~statement.c.writer.startswith(PERSON)
-    )
+    c = statement.c
+    query = select(c.urn).where(c.urn.in_(existing), ~c.writer.startswith(PERSON))
     return {*connection.scalars(query.distinct())} if existing else set()
 
 

@@ -10,11 +10,10 @@ from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DOWNSTREAM, PARENT, UPSTREAM
 from ingest.catalog.index.graph import End, edges_at
 from ingest.catalog.index.postings import ids_of
-from ingest.catalog.read.cards import Card, card_of
+from ingest.catalog.read.cards import Card, cards_by_id
 from ingest.catalog.read.filters import present
 from ingest.catalog.read.names import find
 from ingest.catalog.store.bulk import chunks
-from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.tables import edge, entity
 from ingest.model import Json
 from ingest.model.links import READS_COLUMNS, WRITES_COLUMNS
@@ -62,12 +61,11 @@ def related(
         # The first row gives the total also when the page is empty.
         on_page = listed.c.place.between(offset + 1, offset + limit) | (listed.c.place == 1)
         rows = connection.execute(select(listed).where(on_page).order_by(listed.c.place)).all()
-        others = by_id(connection, {row.far for row in rows})
+        others = cards_by_id(connection, {row.far for row in rows})
         for id, name, other, total, place in rows:
             pages[id].total = total
             if offset < place <= offset + limit:
-                card = msgspec.structs.asdict(card_of(others[other], types_of(connection)))
-                pages[id].entities.append(Relation(**card, relationship=name))
+                pages[id].entities.append(others[other].extended(Relation, relationship=name))
     return pages
 
 
@@ -98,8 +96,8 @@ def ancestors_of(connection: Connection, id: int) -> list[Card]:
         if not (parents := {e.target for e in edges if e.relationship == "IsPartOf"} - {*chain}):
             break
         chain.insert(0, min(parents))
-    rows = by_id(connection, chain[:-1])
-    return [card_of(rows[parent], types_of(connection)) for parent in chain[:-1]]
+    cards = cards_by_id(connection, chain[:-1])
+    return [cards[parent] for parent in chain[:-1]]
 
 
 def tests_of(connection: Connection, ids: Collection[int]) -> BitMap:

@@ -1,8 +1,7 @@
 """Finds entities by their words, best first."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from pyroaring import BitMap
@@ -22,9 +21,9 @@ from ingest.catalog.index.entries import (
 )
 from ingest.catalog.index.postings import ids_of, sets_starting, union, words_starting
 from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
-from ingest.catalog.read.cards import Card, bodies_of, card_of, description_of
+from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of, description_of
 from ingest.catalog.read.filters import REFERENCE_FACETS, Filters, facet_names, filtered, present
-from ingest.catalog.read.names import nearest
+from ingest.catalog.read.names import FACET_OF_TYPE, nearest
 from ingest.catalog.store.model_store import types_of
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
@@ -43,7 +42,6 @@ _MIN_INFLECTED = 4
 _INFLECTIONS = (("s", ""), ("es", ""), ("ies", "y"), ("y", "ies"), ("", "s"), ("", "es"))
 _MAX_SORTED = 300
 _MAX_MATCHED_COLUMNS = 5
-_FACET_OF = {name: facet for facet, names in REFERENCE_FACETS.items() for name in names}
 
 
 class Hit(Card, kw_only=True):
@@ -66,8 +64,7 @@ class Results(msgspec.Struct):
     suggestion: str | None = None
 
 
-@dataclass
-class _Match:
+class _Match(NamedTuple):
     """Those that have some words, from the closest kind of match to the loosest."""
 
     whole_in_name: BitMap
@@ -76,13 +73,10 @@ class _Match:
     at_all: BitMap
 
     def __and__(self, other: "_Match") -> "_Match":
-        return _Match(*(a & b for a, b in zip(self.tiers(), other.tiers(), strict=True)))
+        return _Match(*map(BitMap.__and__, self, other))
 
     def __or__(self, other: "_Match") -> "_Match":
-        return _Match(*(a | b for a, b in zip(self.tiers(), other.tiers(), strict=True)))
-
-    def tiers(self) -> tuple[BitMap, ...]:
-        return self.whole_in_name, self.in_dotted_name, self.whole, self.at_all
+        return _Match(*map(BitMap.__or__, self, other))
 
 
 def search(
@@ -118,9 +112,7 @@ def autocomplete(
     connection: Connection, text: str, filters: Filters | None = None, limit: int = 10
 ) -> list[Card]:
     """Return the entities whose names alone match, best first."""
-    allowed = BitMap.intersection(
-        present(connection), *filtered(connection, filters or {}).values()
-    )
+    allowed = present(connection).intersection(*filtered(connection, filters or {}).values())
     tiers = _tiers(connection, text, allowed, names_only=True) if text.strip() else []
     return [card_of(row, types_of(connection)) for row in _page(connection, tiers, 0, limit)]
 
@@ -131,11 +123,8 @@ def label_suggestions(connection: Connection, kind: str, text: str, limit: int) 
     in_use, typed = sets_starting(connection, kind), text.strip().casefold()
     alike = [urn for urn in in_use if typed in short_name(urn).casefold()]
     alike = sorted(alike, key=lambda urn: -len(in_use[urn]))[:limit]
-    return cards + [
-        card_of(row, types_of(connection))
-        for row in by_urn(connection, alike).values()
-        if not row.removed
-    ]
+    rows = (row for row in by_urn(connection, alike).values() if not row.removed)
+    return cards + [card_of(row, types_of(connection)) for row in rows]
 
 
 def matching_text(connection: Connection, text: str, among: BitMap) -> BitMap:
@@ -161,7 +150,7 @@ def _tiers(connection: Connection, text: str, among: BitMap, *, names_only: bool
         match &= _match_run(connection, run, names_only)
     name = joined(text)
     exact = (ids_of(connection, EXACT, *names) for names in ([name], _other_numbers(name)))
-    tiers = [*(among & ids for ids in exact), *match.tiers()]
+    tiers = [*(among & ids for ids in exact), *match]
     if not match.in_dotted_name:
         # Typed without its separators, as in `customerord`.
         tiers.append(among & union(sets_starting(connection, EXACT, name, _MAX_JOINED).values()))
@@ -207,19 +196,18 @@ def _other_numbers(word: str) -> list[str]:
 
 def _labelled(connection: Connection, named: BitMap) -> BitMap:
     """Return the entities that have one of the `named` as a term, tag, owner or domain."""
-    labels = named & ids_of(connection, "type", *_FACET_OF) if named else named
+    labels = named & ids_of(connection, "type", *FACET_OF_TYPE) if named else named
     by_facet: dict[str, list[str]] = {}
     for row in by_id(connection, labels[:_MAX_LABELS]).values():
-        by_facet.setdefault(_FACET_OF[entity_type_of(row.urn)], []).append(row.urn)
+        by_facet.setdefault(FACET_OF_TYPE[entity_type_of(row.urn)], []).append(row.urn)
     return union(ids_of(connection, facet, *urns) for facet, urns in by_facet.items())
 
 
 def _groups(connection: Connection, tiers: Sequence[BitMap]) -> Iterator[BitMap]:
     """Yield each tier by falling use, and then assets before what describes them."""
     bands = [*reversed(sets_starting(connection, USES).values())]
-    assets = ids_of(
-        connection, "type", *(n for n, e in types_of(connection).entities.items() if e.asset)
-    )
+    kinds = (kind.name for kind in types_of(connection).entities.values() if kind.asset)
+    assets = ids_of(connection, "type", *kinds)
     seen = BitMap()
     for tier in tiers:
         for band in (*bands, assets, tier):
@@ -257,7 +245,7 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
     ]
     bodies, hits = bodies_of(connection, rows, shown), []
     for row in rows:
-        aspects, hit = bodies[row.urn], Hit(**msgspec.structs.asdict(card_of(row, types)))
+        aspects, hit = bodies[row.urn], card_of(row, types).extended(Hit)
         hit.description, hit.uses = description_of(aspects, types), row.uses
         for platform in values_at(aspects, "dataPlatformInstance.platform"):
             hit.platform = hit.platform or facet_value("platform", platform)
@@ -303,9 +291,9 @@ def _facets(
         if top := [FacetValue(value, value, -n) for n, value in counts[:_FACET_VALUES] if n]:
             facets[facet] = top
     referring = [value for facet in REFERENCE_FACETS for value in facets.get(facet, ())]
-    rows = by_urn(connection, (value.value for value in referring))
+    cards = cards_of(connection, (value.value for value in referring))
     for value in referring:
-        value.name = rows[value.value].label or short_name(value.value)
+        value.name = cards[value.value].name
     return facets
 
 

@@ -1,7 +1,9 @@
 """A catalog as a run's plugins see it."""
 
 from ingest.api.views import CatalogView, KnownDataset, Wanted
-from ingest.catalog.read.entities import find_aspect, find_dataset
+from ingest.catalog.index.current import by_urn
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.entities import find_dataset
 from ingest.catalog.read.names import find_named
 from ingest.catalog.store.database import Database
 from ingest.model import Json
@@ -20,7 +22,8 @@ class DatabaseView(CatalogView):
 
     def aspect(self, urn: str, name: str) -> Json | None:
         with self._database.reading() as connection:
-            return find_aspect(connection, urn, name)
+            found = bodies_of(connection, by_urn(connection, [urn]).values(), [name])
+        return found.get(urn, {}).get(name)
 
     def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
         with self._database.reading() as connection:

@@ -69,6 +69,11 @@ def _writes(function: _Function[_P, _R]) -> _Method[_P, _R]:
     return _within("writing", function)
 
 
+def _manages(function: Callable[Concatenate[Database, _P], _R]) -> _Method[_P, _R]:
+    """Make a method of a function that takes the database, and opens its own transactions."""
+    return lambda self, /, *args, **kwargs: function(self.database, *args, **kwargs)
+
+
 def _yields(function: _Function[_P, Iterator[_R]]) -> _Method[_P, Generator[_R, None, None]]:
     """Like `_reads`, with a transaction that lasts until the last item has been taken."""
 
@@ -198,6 +203,8 @@ class LocalCatalog:
     timeline = _reads(timeline.timeline)
     hidden_items = _reads(blame.hidden_items)
     blame = _reads(blame.blame)
+    runs = _manages(history.list_runs)
+    switch = _manages(switch_run)
     count_runs = _reads(history.count_runs)
     count_changed = _reads(entities.count_changed)
     changes_of = _yields(entities.changes_of)
@@ -245,14 +252,6 @@ class LocalCatalog:
     begin_session = _writes(tokens.begin_session)
     end_session = _writes(tokens.end_session)
 
-    def runs(
-        self, *, writer: str | None = None, limit: int = 0, offset: int = 0, switches: bool = False
-    ) -> list[RunRecord]:
-        """List runs, newest first: all for a `limit` of 0, and rollbacks too with `switches`."""
-        return history.list_runs(
-            self.database, writer=writer, limit=limit, offset=offset, switches=switches
-        )
-
     def find_run(self, run_id: str) -> RunRecord:
         """Return a run's record, even if its changes have been pruned."""
         with self.database.reading() as connection:
@@ -270,12 +269,8 @@ class LocalCatalog:
                 raise NotFoundError(f"The report and the changes of run {run_id} have been pruned.")
             return record, [*entities.changes_of(connection, run_id, offset, limit)]
 
-    def switch(self, run_id: str, **how: Any) -> Switch:
-        """Roll a run back or restore it. `how` is as for `switch_run`."""
-        return switch_run(self.database, run_id, **how)
-
     def preview_switch(
-        self, run_id: str, *, detailed: int, offset: int = 0, **how: bool
+        self, run_id: str, *, detailed: int, offset: int = 0, **how: Any
     ) -> tuple[Switch, list[Breakage]]:
         """Return what `switch` would do, and what its changes from `offset` to `detailed` break."""
         with self.snapshot() as state, state.database.reading() as connection:

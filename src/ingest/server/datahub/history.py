@@ -51,9 +51,8 @@ class TimelineQuery(msgspec.Struct):
 def list_runs(call: Call, body: RunsRequest) -> Json:
     """List runs, newest first. `rows` counts the entities that a run changed."""
     found = call.catalog.runs(offset=body.pageOffset, limit=body.pageSize) if body.pageSize else []
-    return {
-        "value": [{"runId": r.id, "rows": _changed(r), "timestamp": r.started_at} for r in found]
-    }
+    runs = [{"runId": r.id, "rows": _changed(r), "timestamp": r.started_at} for r in found]
+    return {"value": runs}
 
 
 @routes.add("POST /runs?action=describe", "reader")
@@ -79,10 +78,9 @@ def rollback(call: Call, body: RollbackRequest) -> Json:
 def timeline(call: Call, query: TimelineQuery) -> list[Json]:
     """List an entity's versions as DataHub's change transactions."""
     categories, end = [*filter(None, query.categories.split(","))], query.endTime
+    urn = checked(query.urn, call.types)
     try:
-        versions = call.catalog.timeline(
-            checked(query.urn, call.types), categories, query.startTime, end and end + 1
-        )
+        versions = call.catalog.timeline(urn, categories, query.startTime, end and end + 1)
     except NotFoundError:
         return []
     return [

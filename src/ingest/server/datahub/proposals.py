@@ -39,10 +39,8 @@ def read_proposal(entry: Any) -> Proposal:
         # As `datahub put --run-id` sends it.
         entry = entry | {"systemMetadata": _system_in(text)}
     urn, records = read_entry(entry)
-    entity_type, system = (
-        BUILT_IN_TYPES.check_urn(urn),
-        _system_of(entry.get("systemMetadata") or {}),
-    )
+    entity_type = BUILT_IN_TYPES.check_urn(urn)
+    system = _system_of(entry.get("systemMetadata") or {})
     said = [(r.change, r.aspect, values_at(r.body, "removed")) for r in records]
     removes = said == [("UPSERT", "status", [True])]
     # The client hides the task that holds its checkpoints. With nothing else, it is hidden here.

@@ -12,7 +12,7 @@ from ingest.model.registry import values_at
 from ingest.server.datahub.vocabulary import Filter, conditions_in, key_aspect, record_name
 from ingest.server.decoding import check_batch
 from ingest.server.limits import Limit, Milliseconds, Text
-from ingest.server.routing import Call, Routes
+from ingest.server.routing import JSON, Call, Routes
 
 routes = Routes()
 
@@ -80,26 +80,19 @@ def batch_get(call: Call, body: list[Json]) -> list[Json]:
 def get_series(call: Call, body: SeriesRequest) -> Json:
     """Return the values of a time series that pass the filter, newest first."""
     end = None if body.endTimeMillis is None else body.endTimeMillis + 1
-    stored = call.catalog.series(
-        checked(body.urn, call.types), body.aspect, body.startTimeMillis, end
-    )
+    urn = checked(body.urn, call.types)
+    stored = call.catalog.series(urn, body.aspect, body.startTimeMillis, end)
     groups = conditions_in(body.filter.groups if body.filter else None)
     passing = (v for v in stored if any(all(_meets(v, c) for c in g) for g in groups or [[]]))
-    values = [*islice(passing, 1 if body.latestValue else body.limit)]
-    texts = [
-        {"aspect": {"value": json.dumps(v), "contentType": "application/json"}} for v in values
-    ]
+    values = map(json.dumps, islice(passing, 1 if body.latestValue else body.limit))
+    texts = [{"aspect": {"value": value, "contentType": JSON}} for value in values]
     return {"value": {"aspectName": body.aspect, "limit": body.limit, "values": texts}}
 
 
 def _aspects_of(call: Call, urns: list[str], names: set[str] | None) -> dict[str, Json]:
     """Return the aspects, keys included, of those entities that exist."""
-    rows = [
-        row
-        for row in call.catalog.rows(checked(urn, call.types) for urn in urns).values()
-        if row.exists
-    ]
-    found = call.catalog.aspects_of(rows, names)
+    rows = call.catalog.rows(checked(urn, call.types) for urn in urns).values()
+    found = call.catalog.aspects_of((row for row in rows if row.exists), names)
     return {urn: dict([key_aspect(urn, call.types)]) | aspects for urn, aspects in found.items()}
 
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import graphql
 import msgspec
-from graphql.utilities import value_from_ast_untyped
 
 from ingest.api.errors import ConfigError
 from ingest.catalog import FACET_OF_FIELD, PAGE, Hit, LocalCatalog, Results, short_name
@@ -16,6 +15,7 @@ from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of, platform_urn
 from ingest.server.datahub.vocabulary import Disjunction, Filter, conditions_in, enum_name
+from ingest.server.graphql.cost import arguments_of
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.routing import Call, Routes, Strict
 
@@ -54,14 +54,12 @@ class Search(msgspec.Struct):
 @routes.add("POST /entities?action=search", "reader")
 def search_entities(call: Call, body: Search) -> Json:
     """Return the URNs that match a Rest.li search."""
-    among = call.catalog.ids_matching(
-        [body.entity], conditions_in(body.filter.groups), deleted=False
-    )
+    catalog = call.catalog
+    among = catalog.ids_matching([body.entity], conditions_in(body.filter.groups), deleted=False)
     page: Json = {"offset": body.start, "limit": body.count}
-    found = call.catalog.search(_words(body.input), within=among, facets=False, **page)
-    return {
-        "value": {"numEntities": found.total, "entities": [{"entity": h.urn} for h in found.hits]}
-    }
+    found = catalog.search(_words(body.input), within=among, facets=False, **page)
+    entities = [{"entity": hit.urn} for hit in found.hits]
+    return {"value": {"numEntities": found.total, "entities": entities}}
 
 
 def answer(
@@ -71,11 +69,8 @@ def answer(
     variables: Json,
 ) -> Json:
     """Return the data for one of the GraphQL `FIELDS`."""
-    given = {
-        a.name.value: value_from_ast_untyped(a.value, variables) for a in field.arguments or ()
-    }
     try:
-        wanted = msgspec.convert(_defined(given.get("input")), _Input)
+        wanted = msgspec.convert(_defined(arguments_of(field, variables).get("input")), _Input)
     except msgspec.ValidationError as error:
         raise ConfigError(f"The search is not understood: {error}.") from None
     deleted, text = bool(wanted.searchFlags.includeSoftDeleted), _words(wanted.query)
@@ -117,9 +112,8 @@ def _defined(value: Any) -> Any:
 
 def _found(catalog: LocalCatalog, found: Results) -> Json:
     bodies = catalog.aspects_of(catalog.rows(h.urn for h in found.hits).values(), _SHOWN)
-    fields = {facet: field for field, facet in reversed(FACET_OF_FIELD.items())} | {
-        "type": "_entityType"
-    }
+    fields = {facet: field for field, facet in reversed(FACET_OF_FIELD.items())}
+    fields["type"] = "_entityType"
     spelt = {"type": enum_name, "platform": platform_urn}
     facets = [
         {

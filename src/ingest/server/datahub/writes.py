@@ -66,7 +66,10 @@ def ingest_proposal(call: Call, body: One) -> PendingPush | Json:
     """Store one proposal, which may be the client's soft delete or its undoing."""
     entry = unescaped(body.proposal) if call.is_from_datahub else body.proposal
     if (proposal := read_proposal(entry)).is_soft_delete:
-        return {"value": _soft_delete(call, proposal.urn)}
+        call.require("admin")
+        call.start_writing()
+        _delete(call, DeleteRequest([proposal.urn]))
+        return {"value": proposal.urn}
     if proposal.is_undelete:
         return _undelete(call, proposal)
     return _pending(call, [entry])
@@ -131,11 +134,8 @@ def _pending(call: Call, entries: Sequence[Any]) -> PendingPush | Json:
         try:
             if (proposal := read_proposal(entry)).is_soft_delete:
                 call.require("admin")
-            builder.add(
-                call.origin(_VIA, proposal.pipeline, proposal.run_id),
-                proposal.urn,
-                proposal.records,
-            )
+            origin = call.origin(_VIA, proposal.pipeline, proposal.run_id)
+            builder.add(origin, proposal.urn, proposal.records)
         except ModelError as error:
             place = f"Proposal {number} of {len(entries)}: " * (len(entries) > 1)
             raise ModelError(f"{place}{error}") from None
@@ -164,21 +164,12 @@ class Entity(Strict):
     urn: Text
 
 
-def _soft_delete(call: Call, urn: str) -> str:
-    call.require("admin")
-    call.start_writing()
-    _delete(call, DeleteRequest([urn]))
-    return urn
-
-
 @routes.add("POST /entities?action=delete", "admin", "write")
 def delete(call: Call, body: Delete) -> Json:
     """Hard-delete an entity, or delete values of its time series."""
     # DataHub's range has its end in it.
-    start, end = (
-        body.startTimeMillis,
-        None if body.endTimeMillis is None else body.endTimeMillis + 1,
-    )
+    start, last = body.startTimeMillis, body.endTimeMillis
+    end = None if last is None else last + 1
     series = (body.aspectName, start, end) != (None, None, None)
     urn = checked(body.urn, call.types)
     try:

@@ -38,7 +38,7 @@ def check_size(
             deeper = depth + isinstance(node, g.FieldNode)
             if deeper > MAX_DEPTH and not _is_type_reference(node):
                 raise ConfigError(f"A query may be {MAX_DEPTH} fields deep at most.")
-            if inner := _inside(node, fragments):
+            if inner := getattr(_definition(node, fragments), "selection_set", None):
                 pending.append((inner, deeper))
 
 
@@ -57,56 +57,48 @@ def check_cost(
         for each in operation.variable_definitions or ()
         if each.default_value
     }
-    counter = _Counter(schema, fragments, defaults | variables)
-    cost = counter.cost(
-        operation.selection_set, schema.get_root_type(operation.operation), ROOT_COST
-    )
+    variables = defaults | variables
+
+    def cost_of(selections: g.SelectionSetNode, owner: Any, each: int = 1) -> int:
+        total = 0
+        for node in selections.selections:
+            if not isinstance(node, g.FieldNode):
+                fragment = _definition(node, fragments)
+                on = fragment.type_condition and schema.get_type(fragment.type_condition.name.value)
+                total += cost_of(fragment.selection_set, on or owner, each)
+            elif field := getattr(owner, "fields", {}).get(node.name.value):
+                times, inner = _times(field, arguments_of(node, variables)), node.selection_set
+                of_one = cost_of(inner, g.get_named_type(field.type)) if inner else 1
+                total += each + times * of_one
+            else:
+                total += each
+        return total
+
+    cost = cost_of(operation.selection_set, schema.get_root_type(operation.operation), ROOT_COST)
     if cost > MAX_COST:
         raise ConfigError(
             f"The query's cost is {cost:,}, and {MAX_COST:,} is the most. Lower its `limit`s."
         )
 
 
-class _Counter:
-    def __init__(
-        self, schema: g.GraphQLSchema, fragments: Mapping[str, Any], variables: Json
-    ) -> None:
-        self._schema, self._fragments, self._variables = schema, fragments, variables
+def arguments_of(node: g.FieldNode, variables: Json) -> Json:
+    """Return a field's arguments as they were written, with the variables filled in."""
+    return {a.name.value: value_from_ast_untyped(a.value, variables) for a in node.arguments or ()}
 
-    def cost(self, selections: g.SelectionSetNode, owner: Any, each: int = 1) -> int:
-        total = 0
-        for node in selections.selections:
-            inner = _inside(node, self._fragments)
-            if not isinstance(node, g.FieldNode):
-                fragment = _definition(node, self._fragments)
-                condition = fragment.type_condition
-                on = condition and self._schema.get_type(condition.name.value)
-                total += self.cost(fragment.selection_set, on or owner, each)
-            elif field := getattr(owner, "fields", {}).get(node.name.value):
-                times = self._times(node, field)
-                total += each + times * (
-                    self.cost(inner, g.get_named_type(field.type)) if inner else 1
-                )
-            else:
-                total += each
-        return total
 
-    def _times(self, node: g.FieldNode, field: g.GraphQLField) -> int:
-        given = {
-            a.name.value: value_from_ast_untyped(a.value, self._variables)
-            for a in node.arguments or ()
-        }
-        if any("\0" in text for text in _texts(given)):
-            raise ConfigError("An argument holds a NUL character.")
-        for name, most in (("limit", PAGE), ("offset", _MAX_OFFSET)):
-            if isinstance(given.get(name), int | float) and not 0 <= given[name] <= most:
-                raise ConfigError(f"`{name}` is 0 to {most:,}.")
-        if any(isinstance(value, list) and len(value) > PAGE for value in given.values()):
-            raise ConfigError(f"A list may have {PAGE:,} items at most.")
-        if "limit" in field.args:
-            limit = given.get("limit")
-            return int(limit) if isinstance(limit, int | float) else _default(field.args["limit"])
-        return len(given["urns"]) if isinstance(given.get("urns"), list) else 1
+def _times(field: g.GraphQLField, given: Json) -> int:
+    """Check a field's arguments, and return how many items it may give."""
+    if any("\0" in text for text in _texts(given)):
+        raise ConfigError("An argument holds a NUL character.")
+    for name, most in (("limit", PAGE), ("offset", _MAX_OFFSET)):
+        if isinstance(given.get(name), int | float) and not 0 <= given[name] <= most:
+            raise ConfigError(f"`{name}` is 0 to {most:,}.")
+    if any(isinstance(value, list) and len(value) > PAGE for value in given.values()):
+        raise ConfigError(f"A list may have {PAGE:,} items at most.")
+    if "limit" in field.args:
+        limit = given.get("limit")
+        return int(limit) if isinstance(limit, int | float) else _default(field.args["limit"])
+    return len(given["urns"]) if isinstance(given.get("urns"), list) else 1
 
 
 def _default(argument: g.GraphQLArgument) -> int:
@@ -124,10 +116,6 @@ def _texts(value: Any) -> Iterator[str]:
 
 def _definition(node: Any, fragments: Mapping[str, Any]) -> Any:
     return fragments.get(node.name.value) if isinstance(node, g.FragmentSpreadNode) else node
-
-
-def _inside(node: Any, fragments: Mapping[str, Any]) -> g.SelectionSetNode | None:
-    return getattr(_definition(node, fragments), "selection_set", None)
 
 
 def _is_type_reference(node: Any) -> bool:

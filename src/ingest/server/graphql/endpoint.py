@@ -12,10 +12,9 @@ from ingest.server.errors import failure_of
 from ingest.server.graphql import cost
 from ingest.server.graphql.loading import MAX_OBJECTS, Loader, TooManyObjects
 from ingest.server.graphql.schema import default_resolver, schema_for
-from ingest.server.openapi import graphiql_page
 from ingest.server.routing import Call, Reply, Routes, json_reply
 
-routes, pages = Routes("/api", "GraphQL"), Routes("/api")
+routes = Routes("/api", "GraphQL")
 
 _MAX_CHARACTERS = 500_000
 _MAX_ERRORS = 20
@@ -33,12 +32,6 @@ class Operation(msgspec.Struct):
 class _Failed(Exception):
     def __init__(self, errors: list[g.GraphQLError]) -> None:
         self.errors = errors[:_MAX_ERRORS]
-
-
-@pages.add("GET /graphql", None)
-def graphiql(call: Call) -> Reply:
-    """Show GraphiQL."""
-    return graphiql_page()
 
 
 @routes.add("POST /graphql", "reader", reply=Json)
@@ -65,8 +58,9 @@ def graphql(call: Call, body: Operation) -> Json | Reply:
 
 def _explained(error: g.GraphQLError) -> tuple[int, str]:
     cause = error.original_error
-    is_of_request = cause is None or isinstance(cause, g.GraphQLError) or error.path is None
-    return (400, error.message) if is_of_request or cause is None else failure_of(cause)[:2]
+    if cause is None or isinstance(cause, g.GraphQLError) or error.path is None:
+        return 400, error.message
+    return failure_of(cause)[:2]
 
 
 def _execute(call: Call, body: Operation) -> Any:
@@ -96,13 +90,11 @@ def _execute(call: Call, body: Operation) -> Any:
             raise _Failed(errors)
         cost.check_cost(schema, operation, fragments, variables)
         root, name = Loader(catalog, call.person), body.operationName or None
-        result: Any = g.execute_sync(
-            schema, document, root, None, variables, name, default_resolver
-        )
+        result = g.execute_sync(schema, document, root, None, variables, name, default_resolver)
         for error in result.errors or ():
             # Such as the database's own, which only the transaction can explain.
-            if error.path and not isinstance(error.original_error, _EXPLAINED | None):
-                raise error.original_error
+            if error.path and (cause := error.original_error) and not isinstance(cause, _EXPLAINED):
+                raise cause
         if result.errors:
             raise _Failed(result.errors)
         return result.data

@@ -1,12 +1,13 @@
 """Answers the fields of base.graphql. The root value of an operation is its `Loader`."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from ingest.api.errors import ConfigError, NotFoundError
-from ingest.catalog import BOTH_WAYS, Version, checked, description_of, edit_requests
+from ingest.catalog import BOTH_WAYS, Card, Version, checked, description_of, edit_requests
 from ingest.model import Json
 from ingest.model.registry import Direction
 from ingest.server.graphql.loading import Entity, Loader
@@ -45,13 +46,9 @@ def _neighbours(direction: Direction) -> Callable[..., Json]:
     return resolver
 
 
-def _of_card(name: str) -> Callable[[Entity], Any]:
-    return lambda entity: getattr(entity.card, name)
-
-
 ENTITY: Resolvers = {
-    "urn": lambda entity: entity.urn,
-    **{name: _of_card(name) for name in ("type", "name", "platform", "env", "deleted", "missing")},
+    **{name: attrgetter(f"card.{name}") for name in Card.__struct_fields__},
+    "urn": attrgetter("urn"),
     "description": _description,
     "owners": lambda entity: entity.named_in("ownership", "owners.owner"),
     "tags": lambda entity: entity.named_in("globalTags", "tags.tag"),
@@ -99,7 +96,7 @@ def _browse(loader: Loader, **which: Any) -> Json:
 
 
 def _lineage(loader: Loader, urn: str, direction: str | None = None, **how: Any) -> Json:
-    if (how.get("depth") or 1) < 1 or how.get("depth") == 0:
+    if how.get("depth") is not None and how["depth"] < 1:
         raise ConfigError("`depth` is 1 or more.")
     directions = [way for way in BOTH_WAYS if direction in (None, way.upper())]
     graph = loader.catalog.lineage(urn, directions=directions, **how)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.resources import files
 from typing import Any
 
@@ -33,18 +33,12 @@ def legal(name: str) -> str:
 class AspectTypes:
     """Makes a GraphQL type for each aspect, from the shape that checks it.
 
-    A field that names an entity gives that entity.
+    A field that names an entity gives that entity. `base` has the types of base.graphql.
     """
 
-    def __init__(
-        self,
-        entity: g.GraphQLInterfaceType,
-        name: Callable[[str], str],
-        json: g.GraphQLScalarType,
-        long: g.GraphQLScalarType,
-    ) -> None:
-        self._json, self._scalars = json, _SCALARS | {inspect.IntType: long}
-        self._entity, self._name = entity, name
+    def __init__(self, base: Mapping[str, Any], name: Callable[[str], str]) -> None:
+        self._entity, self._json, self._name = base["Entity"], base["JSON"], name
+        self._scalars = _SCALARS | {inspect.IntType: base["Long"]}
         self._made: dict[str, g.GraphQLObjectType] = {}
 
     def of(self, aspect: AspectType) -> g.GraphQLObjectType:
@@ -60,9 +54,7 @@ class AspectTypes:
         # The registry may know of fields that the shape lets pass unchecked.
         known = [*aspect.relationships, *aspect.searchable, *aspect.lists, aspect.title or ""]
         inside = (path.removeprefix(at) for path in known if path.startswith(at))
-        names = dict.fromkeys(
-            [*members, *filter(None, (path.partition(".")[0] for path in inside))]
-        )
+        names = dict.fromkeys([*members, *(path.partition(".")[0] for path in inside if path)])
         fields = {"json": g.GraphQLField(self._json, resolve=lambda part, _: part.value)}
         fields |= {legal(name): self._field(aspect, at, name, members.get(name)) for name in names}
         words = [aspect.name, *filter(None, at.split("."))]
@@ -75,9 +67,8 @@ class AspectTypes:
         if isinstance(shape, inspect.ListType):
             shape, many = shape.item_type, True
         is_link = path in aspect.relationships and aspect.series_key is None
-        is_object = hasattr(shape, "fields") or any(
-            p.startswith(f"{path}.") for p in aspect.relationships
-        )
+        holds_links = any(link.startswith(f"{path}.") for link in aspect.relationships)
+        is_object = holds_links or hasattr(shape, "fields")
 
         def resolve(part: Part, _: object) -> Any:
             if (value := part.value.get(name)) is None:
@@ -123,8 +114,7 @@ def schema_for(registry: Registry) -> g.GraphQLSchema:
     _attach(query, resolvers.QUERY)
     _attach(types["Mutation"], resolvers.MUTATION)
     # Built-in names are given first, so that no declaration changes one.
-    aspects = AspectTypes(interface, unique, types["JSON"], types["Long"])
-    objects: dict[str, Any] = {}
+    aspects = AspectTypes(types, unique)
     for aspect in BUILT_IN_TYPES.aspects.values():
         aspects.of(aspect)
     names = {
@@ -132,28 +122,24 @@ def schema_for(registry: Registry) -> g.GraphQLSchema:
         for e in registry.entities.values()
         if e.described_in or e.name_part or e.name == "schemaField"
     }
+    objects = []
     for entity in map(registry.entity, names):
-        own_fields = {
-            legal(a.name): _aspect_field(a, aspects) for a in aspects_of(entity, registry)
-        }
-        objects[entity.name] = g.GraphQLObjectType(
-            names[entity.name], own_fields | interface.fields, [interface]
-        )
-        query.fields.setdefault(legal(entity.name), _getter(entity, objects[entity.name]))
+        own = {legal(a.name): _aspect_field(a, aspects) for a in aspects_of(entity, registry)}
+        kind = g.GraphQLObjectType(names[entity.name], own | interface.fields, [interface])
+        objects.append(kind)
+        query.fields.setdefault(legal(entity.name), _getter(entity, kind))
     other = g.GraphQLObjectType(_OTHER, dict(interface.fields), [interface])
     interface.resolve_type = lambda entity, *_: names.get(entity_type_of(entity.urn), _OTHER)
-    return g.GraphQLSchema(query, types["Mutation"], types=[*objects.values(), other])
+    return g.GraphQLSchema(query, types["Mutation"], types=[*objects, other])
 
 
 def _attach(owner: Any, own: resolvers.Resolvers) -> None:
-    def adapted(resolver: Callable[..., Any]) -> Callable[..., Any]:
-        def resolve(source: Any, info: Any, /, **given: Any) -> Any:
-            return resolver(source, **given)
-
-        return resolve
-
     for name, resolver in own.items():
-        owner.fields[name].resolve = adapted(resolver)
+        owner.fields[name].resolve = partial(_without_info, resolver)
+
+
+def _without_info(resolver: Callable[..., Any], source: Any, _: Any, /, **given: Any) -> Any:
+    return resolver(source, **given)
 
 
 def _aspect_field(aspect: AspectType, aspects: AspectTypes) -> g.GraphQLField:
@@ -168,12 +154,9 @@ def _aspect_field(aspect: AspectType, aspects: AspectTypes) -> g.GraphQLField:
     if aspect.series_key is None:
         return g.GraphQLField(aspects.of(aspect), resolve=stored)
     number = g.GraphQLNonNull(g.GraphQLInt)
-    page = {
-        name: g.GraphQLArgument(number, default) for name, default in (("offset", 0), ("limit", 10))
-    }
-    return g.GraphQLField(
-        g.GraphQLList(aspects.of(aspect)), page, newest, description="Newest first."
-    )
+    page = {"offset": g.GraphQLArgument(number, 0), "limit": g.GraphQLArgument(number, 10)}
+    values = g.GraphQLList(aspects.of(aspect))
+    return g.GraphQLField(values, page, newest, description="Newest first.")
 
 
 def _getter(entity: EntityType, kind: g.GraphQLObjectType) -> g.GraphQLField:
@@ -183,6 +166,5 @@ def _getter(entity: EntityType, kind: g.GraphQLObjectType) -> g.GraphQLField:
             raise ConfigError(f"{found.urn} is not a {entity.name}.")
         return found
 
-    return g.GraphQLField(
-        kind, {"urn": g.GraphQLArgument(g.GraphQLNonNull(g.GraphQLString))}, resolve
-    )
+    argument = g.GraphQLArgument(g.GraphQLNonNull(g.GraphQLString))
+    return g.GraphQLField(kind, {"urn": argument}, resolve)

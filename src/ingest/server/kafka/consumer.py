@@ -65,13 +65,11 @@ class Member:
                 raise IngestError(f"There is no topic {topic} at {kafka.bootstrap}.")
             find: Callable[[int], str | None] = partial(schema_text, self._catalog)
             if url := kafka.schema_registry_url:
-                find = stack.enter_context(
-                    closing(Registry(url, kafka.schema_registry_config))
-                ).text
+                registry = Registry(url, kafka.schema_registry_config)
+                find = stack.enter_context(closing(registry)).text
             place = f"{consumer.list_topics(timeout=15).cluster_id or ''}/{topic}"
-            self._applier = Applier(
-                self._catalog, group, place, Decoder(find), self._send_dead_letters
-            )
+            decode = Decoder(find)
+            self._applier = Applier(self._catalog, group, place, decode, self._send_dead_letters)
             consumer.subscribe([topic], on_assign=self._on_assign, on_revoke=self._on_revoke)
             with suppress(StoppedWaitingError):
                 while not self.stop.is_set() and not (until_caught_up and self._is_caught_up()):
@@ -115,21 +113,16 @@ class Member:
     def _send_dead_letters(self, dead: Sequence[tuple[Message, str]]) -> None:
         topic, _, dead_topic = self._subscription
         errors: list[Any] = []
+        produce = partial(
+            self._producer.produce, dead_topic, on_delivery=lambda error, _: errors.append(error)
+        )
         try:
             for message, reason in dead:
                 source = f"{topic}/{message.partition}/{message.offset}"
                 log.warning("Dead letter %s: %r", source, reason[:300])
-                headers: Any = {
-                    "ingest.reason": reason[:2000].encode(errors="replace"),
-                    "ingest.source": source,
-                }
-                self._producer.produce(
-                    dead_topic,
-                    message.value,
-                    message.key,
-                    headers=headers,
-                    on_delivery=lambda e, _: errors.append(e),
-                )
+                said = reason[:2000].encode(errors="replace")
+                headers = {"ingest.reason": said, "ingest.source": source}
+                produce(message.value, message.key, headers=headers)
         except (KafkaException, BufferError) as error:
             errors.append(error)
         if dead and (self._producer.flush(_DEAD_LETTER_SECONDS) or any(errors)):
@@ -143,10 +136,8 @@ class Member:
         options = self._kafka.client_config
         from_end = options.get("auto.offset.reset") in ("latest", "largest", "end")
         starts = self._offsets.starts(partitions, self._applier.positions(), from_end=from_end)
-        if (
-            options.get("partition.assignment.strategy") == "cooperative-sticky"
-            or options.get("group.protocol") == "consumer"
-        ):
+        is_cooperative = options.get("partition.assignment.strategy") == "cooperative-sticky"
+        if is_cooperative or options.get("group.protocol") == "consumer":
             consumer.incremental_assign(starts)
         else:
             consumer.assign(starts)

@@ -107,11 +107,7 @@ class Offsets:
 
     def _note_dropped(self, number: int, oldest: int) -> None:
         if oldest > (first := self._expected[number]):
-            log.error(
-                "The broker has dropped offsets %s to %s of partition %s, which the catalog lacks.",
-                first,
-                oldest - 1,
-                number,
-            )
+            lost = f"offsets {first} to {oldest - 1} of partition {number}"
+            log.error("The broker has dropped %s, which the catalog lacks.", lost)
             self.dropped += oldest - first
             self._expected[number] = self.skipped_to[number] = oldest

@@ -56,9 +56,8 @@ class Datasets:
         named = {_plain(key): value for key, value in self._settings.namespaces.items()}
         options = named.get(_plain(namespace)) or Namespace()
         scheme, _, place = namespace.partition(":")
-        platform = _PLATFORMS.get(
-            scheme.lower(), re.sub(r"[^\w.-]+", "_", scheme.lower()) or "unknown"
-        )
+        scheme = scheme.lower()
+        platform = _PLATFORMS.get(scheme) or re.sub(r"[^\w.-]+", "_", scheme) or "unknown"
         if namespace.startswith("arn:aws:glue:"):
             platform, name = "glue", name.removeprefix("table/").replace("/", ".")
         elif is_table and platform in (*_BUCKETS, *_FILES):
@@ -105,8 +104,6 @@ def aspects_from(urn: str, facets: DatasetFacets | None) -> Json:
 
 def _columns(fields: Iterable[SchemaField], at: str) -> Iterator[Json]:
     for field in fields:
-        native = field.type or ""
-        yield column(
-            at + field.name, column_type(native), native_type=native, description=field.description
-        )
-        yield from _columns(field.fields or (), f"{at}{field.name}.")
+        path, native = at + field.name, field.type or ""
+        yield column(path, column_type(native), native_type=native, description=field.description)
+        yield from _columns(field.fields or (), f"{path}.")

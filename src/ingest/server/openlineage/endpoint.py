@@ -55,9 +55,8 @@ def receive_event(call: Call, body: LineageEvent) -> Received:
         raise ConfigError(f"`eventTime`: {error}.") from None
     parent = body.run_facets.parent
     outermost = (parent.root or parent).run if parent else body.run
-    origin = call.origin(
-        "OpenLineage", _WRITER, f"openlineage-{outermost.runId}" if outermost else None
-    )
+    run_id = f"openlineage-{outermost.runId}" if outermost else None
+    origin = call.origin("OpenLineage", _WRITER, run_id)
     # It adds to what earlier events said, so none may come between its reading and its writing.
     with call.catalog.transaction() as catalog:
         translation = _Translation(catalog, call.settings.openlineage, origin, body, time)
@@ -116,9 +115,8 @@ class _Translation:
                 self._drop_tasks(place.flow, {*names})
         else:
             self._add(place.flow, {"dataFlowInfo": info})
-        is_task = (
-            not place.is_pipeline or self._inputs or self._outputs or self._standing[own_task].own
-        )
+        has_data = self._inputs or self._outputs
+        is_task = not place.is_pipeline or has_data or self._standing[own_task].own
         for urn, name in names.items():
             if name not in order and not is_task:
                 continue
@@ -137,10 +135,8 @@ class _Translation:
 
         Events add up, and a run that completes has the last word on what its task uses.
         """
-        now = {
-            end: sorted({*map(self._names.urn, given)})
-            for end, given in zip(_ENDS, (self._inputs, self._outputs), strict=True)
-        }
+        given = {"inputDatasets": self._inputs, "outputDatasets": self._outputs}
+        now = {end: sorted({*map(self._names.urn, given[end])}) for end in _ENDS}
         self._note_status(task, {end: urns for end, urns in now.items() if urns})
         if self._is_outdated(task):
             return before
@@ -149,9 +145,7 @@ class _Translation:
         events = [now, *self._earlier_events(task)] if has_ended else []
         if not any(each.get(end) for each in events for end in _ENDS):
             events = [now, before]
-        flows: Json = {
-            end: sorted({urn for each in events for urn in each.get(end, ())}) for end in _ENDS
-        }
+        flows = {end: sorted({u for each in events for u in each.get(end, ())}) for end in _ENDS}
         restated = {holder_of(edge["downstreams"][0]) for edge in edges}
         used = {*flows["inputDatasets"], *flows["outputDatasets"]}
         for edge in before.get(COLUMN_EDGES, ()):

@@ -178,9 +178,7 @@ def place_of(event: LineageEvent, job: Job) -> Place:
     kind = event.job_facets.jobType
     parent, airflow = event.run_facets.parent, event.run_facets.airflow
     producer = _PRODUCER.search(event.producer)
-    tool = (
-        (kind and kind.integration) or (producer and (producer[1] or producer[2])) or "openlineage"
-    )
+    tool = (kind and kind.integration) or (producer and (producer[1] or producer[2]))
     dag = airflow and airflow.dag and airflow.dag.get("dag_id")
     namespace, name, is_pipeline = job.namespace, job.name, False
     if kind and (kind.jobType or "").upper() in _PIPELINES:
@@ -192,7 +190,7 @@ def place_of(event: LineageEvent, job: Job) -> Place:
         namespace, name = parent.job.namespace, parent.job.name
     else:
         is_pipeline = True
-    flow = make_urn("dataFlow", *map(escape, (tool.lower(), name, namespace)))
+    flow = make_urn("dataFlow", *map(escape, ((tool or "openlineage").lower(), name, namespace)))
     return Place(flow, name, job.name.removeprefix(f"{name}.") or job.name, is_pipeline)
 
 
@@ -212,9 +210,8 @@ def ownership(event: LineageEvent) -> Json:
     for owner in (given and given.owners) or ():
         kind, _, name = owner.name.rpartition(":")
         if name.strip():
-            urns.append(
-                make_urn("corpGroup" if kind in ("team", "group") else "corpuser", name.strip())
-            )
+            entity_type = "corpGroup" if kind in ("team", "group") else "corpuser"
+            urns.append(make_urn(entity_type, name.strip()))
     owners = [{"owner": urn, "type": "TECHNICAL_OWNER"} for urn in dict.fromkeys(urns)]
     return {"ownership": {"owners": owners}} if owners else {}
 

@@ -44,9 +44,8 @@ class Typed(msgspec.Struct):
 def edit(call: Call, form: Change) -> Reply:
     """Make one edit, and go back to the page that it came from."""
     value = form.value.rstrip() if form.kind == "description" else form.value.strip()
-    request = EditRequest(
-        form.kind, value, form.remove, form.detail.strip() or None, form.shown or None
-    )
+    detail = form.detail.strip() or None
+    request = EditRequest(form.kind, value, form.remove, detail, form.shown or None)
     done = call.catalog.edit(call.person, form.urn, [request], form.column)
     path = "/entity/column" if form.column else "/entity"
     return redirect(address(path, urn=form.urn, column=form.column, done=done.run_id))

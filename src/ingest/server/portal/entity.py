@@ -1,6 +1,5 @@
 """The pages about one entity: the head that all of them share, its overview and its columns."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +11,7 @@ from ingest.catalog import (
     LABEL_TYPES,
     REFERENCE_FACETS,
     Blamed,
+    Card,
     LocalCatalog,
     RunRecord,
     SchemaColumn,
@@ -139,12 +139,8 @@ def overview(call: Call, query: Overview) -> Reply:
     pager = Pager(query.page, _COLUMNS, len(matching))
     labels = {kind: values_at(aspects, path) for kind, (_, path) in _LABELS.items()}
     owners = _owners(aspects)
-    declared = {n: body for n, body in aspects.items() if n not in BUILT_IN_TYPES.aspects}
-    declared = {
-        n: _without_heading(call.types.aspect(n), body)
-        for n, body in declared.items()
-        if n in call.types.aspects
-    }
+    added = call.types.aspects.keys() - BUILT_IN_TYPES.aspects.keys()
+    declared = {n: _below_head(call.types.aspect(n), aspects[n]) for n in aspects if n in added}
     named = [*owners, *(urn for urns in labels.values() for urn in urns)]
     named += (u for c in matching[pager.part] for u in (*c.tags, *c.terms, c.refers_to) if u)
     named += (u for n in declared for u in targets_in(call.types.aspect(n), aspects[n]))
@@ -155,7 +151,7 @@ def overview(call: Call, query: Overview) -> Reply:
         "overview",
         "Overview",
         description=description_of(aspects, call.types),
-        borrowed=next(_borrowed_descriptions(page, siblings), None),
+        borrowed=_borrowed_description(page, siblings),
         q=query.q,
         column_holder=holder,
         column_count=len(columns),
@@ -211,20 +207,18 @@ def _hidden(page: EntityPage, columns: list[SchemaColumn]) -> list[Blamed]:
 
 
 def _column_named(page: EntityPage, columns: list[SchemaColumn], name: str) -> SchemaColumn:
-    alike = [c for c in columns if c.path == name] or [
-        c for c in columns if c.path.lower() == name.lower()
-    ]
+    exact = [column for column in columns if column.path == name]
+    alike = exact or [column for column in columns if column.path.lower() == name.lower()]
     if len(alike) != 1:
         raise no_column(page.row, name, [column.path for column in columns])
     return alike[0]
 
 
-def _borrowed_descriptions(
-    page: EntityPage, siblings: dict[str, Json]
-) -> Iterator[tuple[Any, str]]:
+def _borrowed_description(page: EntityPage, siblings: Json) -> tuple[Card, str] | None:
     for row in page.siblings:
         if text := description_of(siblings[row.urn], page.types):
-            yield card_of(row, page.types), text
+            return card_of(row, page.types), text
+    return None
 
 
 def _owners(aspects: Json) -> dict[str, list[str]]:
@@ -236,7 +230,7 @@ def _owners(aspects: Json) -> dict[str, list[str]]:
     return roles
 
 
-def _without_heading(aspect: AspectType, body: Any) -> Any:
+def _below_head(aspect: AspectType, body: Any) -> Any:
     """Return an aspect's body without what the page's head shows."""
     return {key: v for key, v in body.items() if key not in (aspect.title, aspect.description)}
 

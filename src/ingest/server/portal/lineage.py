@@ -31,9 +31,8 @@ def lineage_page(call: Call, query: Trace) -> Reply:
     """Show the lineage page, with what lies downstream."""
     page = EntityPage(call, query)
     column, hits, total, is_cut = call.catalog.impact(page.urn, query.column, _SOUGHT, _LISTED)
-    names = [each.path for each in columns_of(page.aspects)] or call.catalog.traced_columns(
-        page.urn
-    )
+    names = [each.path for each in columns_of(page.aspects)]
+    names = names or call.catalog.traced_columns(page.urn)
     names = [*dict.fromkeys([*names, *filter(None, [column])])]
     values = {"column": column, "names": names, "hits": hits, "hit_count": total, "is_cut": is_cut}
     return page.render("lineage", "Lineage", **values)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from http import HTTPStatus
 from typing import Annotated, Any, NamedTuple
@@ -114,11 +115,9 @@ def error_page(
             return redirect("/sign-in")
     was_form = request.method == "POST"
     values = {"status": failure.status, "message": failure.in_portal, "was_form": was_form}
-    reply = _page(
-        settings, getattr(request.state, "caller", None), request.headers, "error", values
-    )
-    reply.status = failure.status
-    return reply
+    caller = getattr(request.state, "caller", None)
+    page = _page(settings, caller, request.headers, "error", values)
+    return replace(page, status=failure.status)
 
 
 def _page(

@@ -96,9 +96,8 @@ def back_from_provider(call: Call, query: Callback) -> Reply:
     if not hmac.compare_digest(attempt.state.encode(), query.state.encode()):
         raise HttpError(403, "This sign-in took too long, or was begun elsewhere. Sign in again.")
     if query.error or not query.code:
-        raise HttpError(
-            403, f"Your provider has not signed you in: {query.error[:100] or 'no code'}."
-        )
+        reason = query.error[:100] or "no code"
+        raise HttpError(403, f"Your provider has not signed you in: {reason}.")
     claims = oidc.claims_for(settings, _callback(call), attempt, query.code)
     reply = _admit(call, oidc.caller_from(settings, claims), Onward(attempt.next).target)
     reply.headers.append(setting(call.settings.portal, ATTEMPT, "", 0))
