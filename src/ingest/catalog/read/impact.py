@@ -11,10 +11,9 @@ from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.lineage import Node, Walker, start_at
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store.model_store import types_of
-from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.links import Column, column_of
 from ingest.model.registry import Registry, values_at
-from ingest.model.urn import ENVIRONMENTS, PREFIX, entity_type_of, platform_of, split_urn, unescape
+from ingest.model.urn import PREFIX, entity_type_of, platform_of
 
 MAX_HITS = 1000
 _PLAINLY_NAMED = ("tag", "corpuser", "corpGroup", "glossaryTerm", "domain")
@@ -55,16 +54,13 @@ def breakages(
     By the lineage as it is before the changes. What they remove themselves is not hit.
     """
     types = types_of(connection)
-    found = [
-        *_breaking(changes, types),
-        *(Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn, types)),
-    ]
+    found = [*_breaking(changes, types)]
+    found += (Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn, types))
     removed = {breakage.urn for breakage in found if breakage.change == "removed"}
     walker = Walker(connection)
     for breakage in found:
-        hits, breakage.truncated = _downstream_of(
-            walker, Column(breakage.urn, breakage.column or "")
-        )
+        origin = Column(breakage.urn, breakage.column or "")
+        hits, breakage.truncated = _downstream_of(walker, origin)
         breakage.hits = [hit for hit in hits if hit.urn not in removed]
     _add_owners(connection, walker, [hit for breakage in found for hit in breakage.hits])
     for breakage in found:
@@ -116,7 +112,7 @@ def _add_owners(connection: Connection, walker: Walker, hits: Sequence[Casualty]
 
 
 def _casualty(walker: Walker, place: Column, hops: int, *, certain: bool = True) -> Casualty:
-    return Casualty(**msgspec.structs.asdict(walker.node(place, hops)), certain=certain)
+    return walker.node(place, hops).extended(Casualty, certain=certain)
 
 
 def _is_asset(urn: str, types: Registry) -> bool:
@@ -138,34 +134,26 @@ def _breaking(changes: Iterable[EntityChange], types: Registry) -> Iterator[Brea
                 )
 
 
-def named(item: str) -> str:
+def named(item: str, types: Registry) -> str:
     """Return a URN as people say it."""
     if not item.startswith(PREFIX) or item.count(":") < 3:
         return item
     urn, column = column_of(item)
-    kind, name = entity_type_of(urn), short_name(urn)
-    if kind not in BUILT_IN_TYPES.entities and urn.endswith(")"):
-        # A client has no declared types at hand, and their keys may end in an environment.
-        parts = [p for p in split_urn(urn)[1] if p not in ENVIRONMENTS and not p.startswith(PREFIX)]
-        name = unescape(parts[-1]) if parts else name
-    name += f".{column}" if column else ""
-    return (
-        name
-        if kind in _PLAINLY_NAMED or name.startswith(f"{kind} ")
-        else f"{name} ({platform_of(urn) or kind})"
-    )
+    kind, name = entity_type_of(urn), short_name(urn, types) + (f".{column}" if column else "")
+    is_clear = kind in _PLAINLY_NAMED or name.startswith(f"{kind} ")
+    return name if is_clear else f"{name} ({platform_of(urn) or kind})"
 
 
-def subject(kind: str, column: str, item: str) -> str:
+def subject(kind: str, column: str, item: str, types: Registry) -> str:
     """Return what a change or a claim is about, such as `tag pii of column email`."""
     if kind == "column":
         return f"column {column}"
     if kind == "column edge":
-        return f"column edge {named(column)} <- {named(item)}"
-    return " ".join(filter(None, [kind, named(item), column and f"of column {column}"]))
+        return f"column edge {named(column, types)} <- {named(item, types)}"
+    return " ".join(filter(None, [kind, named(item, types), column and f"of column {column}"]))
 
 
-def breakage_text(breakage: Breakage) -> str:
+def breakage_text(breakage: Breakage, types: Registry) -> str:
     """Return a breaking change in words."""
     what = {
         "removed": "is removed",
@@ -173,7 +161,7 @@ def breakage_text(breakage: Breakage) -> str:
         "column removed": f"loses the column {breakage.column}",
         "column retyped": f"has {breakage.column} go from {breakage.before} to {breakage.after}",
     }
-    return f"{named(breakage.urn)} {what[breakage.change]}"
+    return f"{named(breakage.urn, types)} {what[breakage.change]}"
 
 
 def casualty_text(hit: Casualty) -> str:

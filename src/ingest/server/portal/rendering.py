@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache
 from http import HTTPStatus
 from typing import Annotated, Any, NamedTuple
@@ -20,7 +21,6 @@ from ingest.catalog import (
     fingerprint,
     is_web_address,
     named,
-    short_name,
 )
 from ingest.model import ModelError
 from ingest.model.urn import split_urn
@@ -95,6 +95,8 @@ def render(
         return address("", **query | {"page": None} | changes) or "?"
 
     values |= {"section": section, "changed": changed}
+    values["named"] = lambda urn: named(urn, call.types)
+    values["breakage_text"] = lambda breakage: breakage_text(breakage, call.types)
     reply = _page(call.settings, request.caller, request.headers, template, values)
     reply.activity = [("section", section), *activity] if section else []
     return reply
@@ -113,11 +115,9 @@ def error_page(
             return redirect("/sign-in")
     was_form = request.method == "POST"
     values = {"status": failure.status, "message": failure.in_portal, "was_form": was_form}
-    reply = _page(
-        settings, getattr(request.state, "caller", None), request.headers, "error", values
-    )
-    reply.status = failure.status
-    return reply
+    caller = getattr(request.state, "caller", None)
+    page = _page(settings, caller, request.headers, "error", values)
+    return replace(page, status=failure.status)
 
 
 def _page(
@@ -163,8 +163,7 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(text.markdown, text.highlighted, text.excerpt, text.breakable, text.in_words),
-        *(text.number, text.moment, text.kind_of, fingerprint, short_name),
-        *(named, breakage_text, casualty_text, by_importance),
+        *(text.number, text.moment, text.kind_of, fingerprint, casualty_text, by_importance),
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests |= {"urn": _is_urn, "web_address": lambda v: is_web_address(str(v))}
