@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ingest.catalog.read.entities import export_records
-from ingest.catalog.store.database import open_database
+from ingest.catalog.store.opening import open_database
 from ingest.model.wire import read_entry, respelled
 
 Facts = set[tuple[str, ...]]

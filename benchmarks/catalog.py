@@ -20,8 +20,8 @@ from ingest.catalog.curate.copy import copy_catalog
 from ingest.catalog.curate.delete import DeleteRequest
 from ingest.catalog.index import entries
 from ingest.catalog.store import tables
-from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import catalog_location
+from ingest.catalog.store.opening import open_database
 from ingest.pipeline.recipe import Recipe, Step
 from ingest.pipeline.report import Report
 from ingest.pipeline.runner import Runner

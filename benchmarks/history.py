@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 from benchmarks.catalog import ingest, locations
 from ingest import Record, WorkUnit
 from ingest.catalog import LocalCatalog
-from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import as_given, catalog_location
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.write.push import Origin, prepare_push
 from ingest.config.redaction import Redactor
 from ingest.model.urn import dataset_urn

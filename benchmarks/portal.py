@@ -24,8 +24,8 @@ from benchmarks.catalog import (
 from benchmarks.server import request, serving
 from ingest.catalog.curate.incidents import INCIDENT_KINDS, raise_incident
 from ingest.catalog.read.names import resolve
-from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import catalog_location
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.store.runs import list_runs
 
 SAMPLES, WARM_UPS, WIDE, INCIDENTS = 40, 4, 2000, 20

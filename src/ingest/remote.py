@@ -14,7 +14,6 @@ from ingest.catalog import (
     Card,
     DeletePreview,
     DeleteRequest,
-    Done,
     EditRequest,
     EntityChange,
     Event,
@@ -25,6 +24,7 @@ from ingest.catalog import (
     Relations,
     Results,
     RunRecord,
+    RunResult,
     Switch,
     Version,
     iso_time,
@@ -131,7 +131,7 @@ class RemoteCatalog:
 
     def edit(
         self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
-    ) -> Done:
+    ) -> RunResult:
         body: Json = {"urn": name, "column": column, "add": {}, "remove": {}}
         for kind, value, remove, detail, replaces in requests:
             if kind == "description":
@@ -143,7 +143,7 @@ class RemoteCatalog:
             if replaces is not None:
                 body["previous_description"] = replaces
         done = self._post("edits", body)
-        return Done(done["run_id"], "", _changes(done["changes"]), done["notes"])
+        return RunResult(done["run_id"], "", _changes(done["changes"]), done["notes"])
 
     def preview_delete(self, request: DeleteRequest) -> DeletePreview:
         body, urns = _deletion(request) | {"dry_run": True}, list[str]()
@@ -153,22 +153,24 @@ class RemoteCatalog:
             if len(found["urns"]) < PAGE:
                 return msgspec.convert(found | {"kind": request.kind, "urns": urns}, DeletePreview)
 
-    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> Done:
+    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         done = self._post("delete", _deletion(request) | {"expect": len(shown.urns)})
-        return Done(done["run_id"], "")
+        return RunResult(done["run_id"], "")
 
     def pipelines(self) -> list[Pipeline]:
         return self._all(list[Pipeline], "pipelines", {})
 
-    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool) -> Done:
+    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool) -> RunResult:
         return self._change_pipeline("rename", old=old, new=new, dry_run=dry_run)
 
-    def retire_pipeline(self, person: str, name: str, system: str | None, *, dry_run: bool) -> Done:
+    def retire_pipeline(
+        self, person: str, name: str, system: str | None, *, dry_run: bool
+    ) -> RunResult:
         return self._change_pipeline("retire", pipeline=name, system=system, dry_run=dry_run)
 
-    def _change_pipeline(self, verb: str, **body: Any) -> Done:
+    def _change_pipeline(self, verb: str, **body: Any) -> RunResult:
         done = self._post(f"pipelines/{verb}", body)
-        return Done(done["run_id"], done["summary"], _changes(done["entities"]))
+        return RunResult(done["run_id"], done["summary"], _changes(done["entities"]))
 
     def _switch(self, body: Json, live: bool, and_later: bool) -> tuple[Switch, list[Breakage]]:
         body |= {} if live else {"and_later": and_later}

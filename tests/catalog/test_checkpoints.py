@@ -12,8 +12,8 @@ from ingest.catalog import DeleteRequest, EditRequest, LocalCatalog, Origin, now
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.replay.fold import fold
 from ingest.catalog.store.bodies import Bodies
-from ingest.catalog.store.database import open_database
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.tables import checkpoint
 from ingest.catalog.write import apply

@@ -16,7 +16,7 @@ import itertools, os, signal, sys
 from sqlalchemy import Engine, event
 from ingest.catalog.read.entities import export_records
 from ingest.cli import main
-from ingest.catalog.store.database import open_database
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.store.location import catalog_location
 
 def state():

@@ -13,7 +13,7 @@ from ingest.catalog.replay.checkpoint import checkpoint_of
 from ingest.catalog.replay.fold import fold
 from ingest.catalog.replay.history import Checkpoint, Past
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement
-from ingest.catalog.store.database import open_database
+from ingest.catalog.store.opening import open_database
 from ingest.io.times import DAY
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.observation import UNDATED, Observation

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import catalog_location
+from ingest.catalog.store.opening import open_database
 from tests.support.served import wait_until
 from tests.support.shop import described
 from tests.support.workspace import Workspace, step, urn

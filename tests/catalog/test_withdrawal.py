@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ingest.catalog.curate.acts import Act
+from ingest.catalog.curate.manual_run import Act
 from ingest.catalog.replay.statement import Edit
 from tests.support.portal import Visitor, at
 from tests.support.served import serving

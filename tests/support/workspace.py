@@ -11,8 +11,8 @@ import yaml
 from click.testing import CliRunner
 
 from ingest.catalog import LocalCatalog
-from ingest.catalog.store.database import open_database
 from ingest.catalog.store.location import catalog_location
+from ingest.catalog.store.opening import open_database
 from ingest.cli import main
 
 PROJECT = Path(__file__).parents[2]

@@ -13,7 +13,6 @@ from .access.tokens import (
     Token as Token,
     digest_of_secret as digest_of_secret,
 )
-from .curate.acts import Done as Done
 from .curate.delete import DeletePreview as DeletePreview, DeleteRequest as DeleteRequest
 from .curate.edit import (
     EditKind as EditKind,
@@ -23,6 +22,7 @@ from .curate.edit import (
     is_web_address as is_web_address,
 )
 from .curate.incidents import INCIDENT_KINDS as INCIDENT_KINDS, MAX_TITLE as MAX_TITLE
+from .curate.manual_run import RunResult as RunResult
 from .curate.pipelines import Pipeline as Pipeline
 from .curate.prune import Pruned as Pruned
 from .index.current import Current as Current
@@ -93,7 +93,6 @@ from .write.push import (
     prepare_push as prepare_push,
 )
 from .write.refold import EVERY_CHANGE as EVERY_CHANGE
-from .write.standing import Standing as Standing
 from .write.undo import Switch as Switch
 from .write.upload_format import (
     PATH as PATH,
@@ -106,3 +105,4 @@ from .write.upload_format import (
     Opening as Opening,
     WarningDigests as WarningDigests,
 )
+from .write.writer_state import WriterState as WriterState

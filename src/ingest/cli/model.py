@@ -2,7 +2,7 @@
 
 import click
 
-from ingest.catalog import Done
+from ingest.catalog import RunResult
 from ingest.cli import options
 from ingest.cli.opening import open_catalog, open_local_catalog
 from ingest.cli.output import print_json, say
@@ -49,7 +49,7 @@ def remove(name: str, person: str) -> None:
         _print_done(catalog.remove_from_model(person, name))
 
 
-def _print_done(done: Done) -> None:
+def _print_done(done: RunResult) -> None:
     say(f"{done.summary}{': done' * bool(done.run_id)}.")
 
 

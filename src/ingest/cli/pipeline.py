@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from ingest.catalog import Catalog, Done, Pipeline, count_changes
+from ingest.catalog import Catalog, Pipeline, RunResult, count_changes
 from ingest.cli import options
 from ingest.cli.changes import print_changes
 from ingest.cli.opening import confirm, local_time, open_catalog, say_undo
@@ -75,7 +75,7 @@ def _rows(pipeline: Pipeline) -> list[list[str]]:
 
 
 def _carry_out(
-    catalog: Catalog, act: Callable[..., Done], *, dry_run: bool, yes: bool, as_json: bool
+    catalog: Catalog, act: Callable[..., RunResult], *, dry_run: bool, yes: bool, as_json: bool
 ) -> None:
     done = act(dry_run=dry_run or not yes)
     if not as_json:

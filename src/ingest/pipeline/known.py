@@ -36,7 +36,7 @@ class LocalView(CatalogView):
         if is_missing(location):
             return CatalogView()
         from ingest.catalog.read.view import DatabaseView
-        from ingest.catalog.store.database import open_database
+        from ingest.catalog.store.opening import open_database
 
         return DatabaseView(self._resources.enter_context(open_database(location)), self.types)
 

@@ -65,7 +65,7 @@ class CatalogRecords:
 
     def _open(self, *, create: bool = False) -> "Database":
         # Not the whole service, whose import would add a tenth to a short run.
-        from ingest.catalog.store.database import open_database
+        from ingest.catalog.store.opening import open_database
 
         return open_database(self._location, create=create)
 

@@ -12,9 +12,9 @@ from ingest.api.run import Run
 from ingest.api.views import Listed
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.store import delivered
-from ingest.catalog.store.database import open_database
 from ingest.catalog.store.listed import delivered_after
 from ingest.catalog.store.location import local_catalog
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.write.stale import FILTERED_BUT_KEPT, find_absent, refuse_suspicious_drop
 from ingest.io.scratch import scratch_database
 from ingest.model.builtin import BUILT_IN_TYPES

@@ -126,7 +126,7 @@ class Lanes:
         group, entities, started = list[_Waiting](), 0, time.monotonic()
         while self._pushes and entities < _ENTITIES_IN_A_GROUP:
             group.append(self._pushes.pop(0))
-            entities += sum(len(push.said) + 1 for push in group[-1].request.pushes)
+            entities += sum(len(push.statements) + 1 for push in group[-1].request.pushes)
         try:
             deadline = min(each.deadline for each in group)
             replies = await self._submit("write", "store", [e.request for e in group], deadline)

@@ -17,10 +17,11 @@ from ingest.api.work_unit import WorkUnit
 from ingest.catalog.read.view import DatabaseView
 from ingest.catalog.service.publishing import publishing
 from ingest.catalog.store import runs, succession
-from ingest.catalog.store.database import CatalogBusyError, open_database
+from ingest.catalog.store.database import CatalogBusyError
 from ingest.catalog.store.listed import listed_after
 from ingest.catalog.store.location import catalog_location
 from ingest.catalog.store.model_store import types_of
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.write.identity import (
     RUN_ID_TAKEN,
     KnownWriters,

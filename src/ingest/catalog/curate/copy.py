@@ -6,8 +6,9 @@ from sqlalchemy import Connection, func, select, true, update
 
 from ingest.api.errors import ConfigError, IngestError
 from ingest.catalog.store.bulk import insert_rows
-from ingest.catalog.store.database import AroundCommit, Database, open_database
+from ingest.catalog.store.database import AroundCommit, Database
 from ingest.catalog.store.location import Location
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.store.tables import entity, metadata, run
 from ingest.catalog.write import uploads
 

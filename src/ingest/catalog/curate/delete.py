@@ -9,7 +9,7 @@ from pyroaring import BitMap
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.catalog.curate.acts import Act, Done
+from ingest.catalog.curate.manual_run import ManualRun, RunResult
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import key_facets
 from ingest.catalog.index.graph import Reference, references_to
@@ -92,11 +92,11 @@ def delete(
     request: DeleteRequest,
     urns: Sequence[str],
     detailed: int = 0,
-) -> Done:
+) -> RunResult:
     """Delete `urns` as one run. They come from the preview, so that only what was shown goes."""
     if not urns:
-        return Done(None, "Nothing to delete")
-    act = Act(connection, person, "delete", detailed=detailed)
+        return RunResult(None, "Nothing to delete")
+    act = ManualRun(connection, person, "delete", detailed=detailed)
     cut = request.as_deletion(act.seq, act.writer)
     values = {} if cut.kind == "soft" else _series_counts(connection, urns, cut)
     insert_rows(connection, deletion, ((urn, *cut) for urn in urns))
@@ -117,7 +117,7 @@ def unlink(connection: Connection, person: str, urn: str, *, dry_run: bool) -> l
     """Take away every reference to an entity that stays: withdraw people's, and hide sources'."""
     references = sorted(r for r in references_to(connection, [urn]) if r.source != urn)
     if references and not dry_run:
-        act, edits = Act(connection, person, "edit"), defaultdict(list)
+        act, edits = ManualRun(connection, person, "edit"), defaultdict(list)
         for source, aspect in sorted({(r.source, r.aspect) for r in references}):
             edits[source].append(Edit("withdraw", aspect, "", None, target=urn))
             state, bodies = fold_stored(connection, source)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError, ConflictError, NotFoundError, did_you_mean
-from ingest.catalog.curate.acts import Act, Done
+from ingest.catalog.curate.manual_run import ManualRun, RunResult
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.postings import ids_of, sets_starting
@@ -92,7 +92,7 @@ def edit(
     name: str,
     requests: Sequence[EditRequest],
     column: str | None = None,
-) -> Done:
+) -> RunResult:
     """Make all of the requested changes to an entity or a column, as one run."""
     if not requests:
         raise ConfigError("Say what to change.")
@@ -107,7 +107,7 @@ def edit(
     draft, notes = _Draft(connection, row, aspects, path), []
     for request in requests:
         notes += draft.change(request)
-    act = Act(connection, person, "edit", detailed=EVERY_CHANGE)
+    act = ManualRun(connection, person, "edit", detailed=EVERY_CHANGE)
     act.edit(row.urn, draft.edits)
     place = f"{row.label or short_name(row.urn)}{f'.{simple_path(path)}' if path else ''}"
     kinds = [*dict.fromkeys(request.kind for request in requests)]

@@ -5,8 +5,8 @@ import uuid
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.curate.acts import Act, Done
 from ingest.catalog.curate.edit import MAX_TEXT
+from ingest.catalog.curate.manual_run import ManualRun, RunResult
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.incidents import ACTIVE, INFO, RESOLVED
 from ingest.catalog.read.names import find
@@ -21,7 +21,7 @@ MAX_TITLE = 200
 
 def raise_incident(
     connection: Connection, person: str, name: str, title: str, text: str, kind: str
-) -> Done:
+) -> RunResult:
     """Raise an incident of one of the `INCIDENT_KINDS` on an entity."""
     row, title = find(connection, name), " ".join(title.split())
     if not 0 < len(title) <= MAX_TITLE:
@@ -32,14 +32,14 @@ def raise_incident(
     fields = {"type": kind, "title": title, "description": _limited(text), "created": stamp}
     fields |= {"source": {"type": "MANUAL"}, "status": {"state": ACTIVE, "lastUpdated": stamp}}
     edits = [Edit("set", INFO, field, value) for field, value in fields.items()]
-    act = Act(connection, person, "edit")
+    act = ManualRun(connection, person, "edit")
     act.edit(urn, [*edits, Edit("add", INFO, "entities", row.urn, target=row.urn)])
     return act.record(f"Incident raised: {title}", {"urn": urn, "edited": ["incident"]})
 
 
 def set_incident(
     connection: Connection, person: str, urn: str, message: str, *, active: bool
-) -> Done:
+) -> RunResult:
     """Resolve an incident, or reopen it if `active`."""
     row = find(connection, urn)
     if INFO not in row.digests:
@@ -48,7 +48,7 @@ def set_incident(
     if (before["state"] == ACTIVE) == active:
         raise ConfigError(f"That incident is {'active' if active else 'resolved'} already.")
     status = {"state": ACTIVE if active else RESOLVED, "lastUpdated": _stamp(person)}
-    act = Act(connection, person, "edit")
+    act = ManualRun(connection, person, "edit")
     act.edit(row.urn, [Edit("set", INFO, "status", status | {"message": _limited(message)})])
     summary = f"Incident {'reopened' if active else 'resolved'}: {row.label}"
     return act.record(summary, {"urn": row.urn, "edited": ["incident"]})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, Connection, Table, or_, select
 
 from ingest.api.errors import ConfigError, IngestError, did_you_mean
-from ingest.catalog.curate.acts import Act, Done
+from ingest.catalog.curate.manual_run import ManualRun, RunResult
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.writer import Indexer
 from ingest.catalog.replay.diff import Snapshot, changed_keys
@@ -20,7 +20,7 @@ from ingest.model.patch import check_patch
 from ingest.model.urn import entity_type_of
 
 
-def add_to_model(connection: Connection, person: str, path: str) -> Done:
+def add_to_model(connection: Connection, person: str, path: str) -> RunResult:
     """Declare the type and the aspects in a YAML file, as a run."""
     from ingest.catalog.curate.model_file import with_file
 
@@ -28,7 +28,7 @@ def add_to_model(connection: Connection, person: str, path: str) -> Done:
     return _change(connection, person, model, f"Declaration of {name}")
 
 
-def remove_from_model(connection: Connection, person: str, name: str) -> Done:
+def remove_from_model(connection: Connection, person: str, name: str) -> RunResult:
     """Remove a declared aspect, or a declared type with the aspects that only it has."""
     model = load_model(connection)
     if model.aspects.pop(name, None) is None and model.entities.pop(name, None) is None:
@@ -45,12 +45,12 @@ def remove_from_model(connection: Connection, person: str, name: str) -> Done:
     return _change(connection, person, model, f"Removal of {name} from the model")
 
 
-def _change(connection: Connection, person: str, model: Model, summary: str) -> Done:
+def _change(connection: Connection, person: str, model: Model, summary: str) -> RunResult:
     old = load_model(connection)
     types = {*changed_keys(old.entities, model.entities)}
     aspects = {*changed_keys(old.aspects, model.aspects)}
     if not types and not aspects:
-        return Done(None, "The catalog has this model already")
+        return RunResult(None, "The catalog has this model already")
     aspects |= {editable_aspect(name).name for name in types}
     affected = _Check(connection, old, model, types, aspects).affected()
 
@@ -67,7 +67,7 @@ def _change(connection: Connection, person: str, model: Model, summary: str) -> 
         returning.save({urn: states[urn] for urn in urns}, by_urn(connection, urns))
     returning.flush()
 
-    act = Act(connection, person, "model")
+    act = ManualRun(connection, person, "model")
     act.apply(affected, alters=0)
     return act.record(summary, sealed=True)
 

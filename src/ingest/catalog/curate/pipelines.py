@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.api.run import INTO
-from ingest.catalog.curate.acts import Act, Done
+from ingest.catalog.curate.manual_run import ManualRun, RunResult
 from ingest.catalog.replay.statement import Statement
 from ingest.catalog.store import runs, succession
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
@@ -53,12 +53,12 @@ def list_pipelines(connection: Connection) -> list[Pipeline]:
     return [_describe(connection, name, labels) for name in _names(connection)]
 
 
-def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> Done:
+def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> RunResult:
     """Hand all that `old` has said, and its state, to `new`, which may have run already."""
     _require_active(connection, old)
     if old == new:
         raise ConfigError("The old name and the new one are the same.")
-    act = Act(connection, person, "rename", detailed=_DETAILED, pipeline=new)
+    act = ManualRun(connection, person, "rename", detailed=_DETAILED, pipeline=new)
     # One system under a new name, as when a server has moved, stays one system.
     theirs, ours = _scopes(connection, old), _scopes(connection, new)
     scope = next(iter(ours)) if len(theirs) == len(ours) == 1 and None not in theirs else None
@@ -73,10 +73,12 @@ def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> 
     return act.record(f"Rename of {old} to {new}", None, former_writer=old, **log)
 
 
-def retire_pipeline(connection: Connection, person: str, name: str, system: str | None) -> Done:
+def retire_pipeline(
+    connection: Connection, person: str, name: str, system: str | None
+) -> RunResult:
     """Withdraw all that a pipeline has said, or only what it listed from one system."""
     _require_active(connection, name)
-    act = Act(connection, person, "retire", detailed=_DETAILED, pipeline=name)
+    act = ManualRun(connection, person, "retire", detailed=_DETAILED, pipeline=name)
     urns = (
         _ever_named(connection, name) if system is None else _listed_from(connection, name, system)
     )

@@ -11,7 +11,7 @@ from sqlalchemy import Column, Connection, delete, func, select, union, update
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.access.activity import forget_views
-from ingest.catalog.curate.acts import Act
+from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.index.current import decode_digests
 from ingest.catalog.read.timeline import numbered, versions_of
 from ingest.catalog.replay.deleted import named_since_delete, without_references
@@ -59,7 +59,7 @@ class _Pruner:
         self, connection: Connection, person: str, history: int | None, series: int | None
     ) -> None:
         self._connection, self._series = connection, series
-        self._act = Act(connection, person, "prune")
+        self._act = ManualRun(connection, person, "prune")
         self._bodies = Bodies(connection)
         self._timeline, self._purges = Timeline(connection), load_purges(connection)
         self._baseline = runs.baseline_of(connection)

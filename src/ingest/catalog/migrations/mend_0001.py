@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, delete, exists, func, insert, select, union, update
 
 from ingest.api.provenance import Provenance
-from ingest.catalog.curate.acts import Act
+from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.replay.statement import Statement, decode_statement
 from ingest.catalog.store import runs
 from ingest.catalog.store.bodies import canonical
@@ -38,7 +38,7 @@ def mend(connection: Connection) -> None:
     touched = select(version.c.urn).where(version.c.seq == (unrecorded or 0))
     counted = select(point.c.urn).where(point.c.since == (unrecorded or 0)).distinct()
 
-    act = Act(connection, "ingest", "upgrade")
+    act = ManualRun(connection, "ingest", "upgrade")
     concerned = {*connection.scalars(union(urns, touched))}
     act.apply(sorted(concerned), sorted(connection.scalars(counted)), alters=0)
     if unrecorded:

@@ -113,7 +113,7 @@ class _Blamer:
     def _sayings(self, name: str) -> Iterator[tuple[Fact, Any, int]]:
         state = self._state
         for writer, claims in state.writers.items():
-            for claim in (c for c in claims if c in state.heard and name in c.aspects):
+            for claim in (c for c in claims if c in state.merged and name in c.aspects):
                 for fact, value in self._facts(name, claim.aspects[name]).items():
                     if fact.kind in _BLAMED:
                         if claim is claims.seen:

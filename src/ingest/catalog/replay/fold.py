@@ -121,7 +121,7 @@ class Folded:
     listings: dict[str, Listing] = field(default_factory=dict)
     remarks: list[Remark] = field(default_factory=list)
     writers: dict[str, WriterClaims] = field(default_factory=dict)
-    heard: list[Claim] = field(default_factory=list)
+    merged: list[Claim] = field(default_factory=list)
     """The claims that were merged: all but the withdrawn ones."""
     edits: list[tuple[int, Edit]] = field(default_factory=list)
     unedited: Digests = field(default_factory=dict)
@@ -157,7 +157,7 @@ def fold(
     withdrawn_at = max((claim.withdrawn_at for claim in own), default=0) if unlisted else 0
     for writer in state.writers:
         _conclude(state, writer, live_runs[writer], bodies, is_dropped=withdrawn_at > 0)
-    merged = state.heard = [
+    merged = state.merged = [
         c for c in everyone if c.aspects and c.withdrawn_at in (0, withdrawn_at)
     ]
 

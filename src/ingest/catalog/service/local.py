@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 from ingest.api.errors import NotFoundError
 from ingest.catalog.access import activity, kafka, tokens
 from ingest.catalog.curate import delete as deleting, incidents as raising, models, pipelines
-from ingest.catalog.curate.acts import Done
 from ingest.catalog.curate.copy import copy_catalog
 from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
 from ingest.catalog.curate.edit import edit
+from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.prune import Pruned, prune
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
@@ -36,12 +36,13 @@ from ingest.catalog.read import (
 from ingest.catalog.read.impact import Breakage
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store import known_warnings, listed, runs as history
-from ingest.catalog.store.database import AroundCommit, Database, open_database
+from ingest.catalog.store.database import AroundCommit, Database
 from ingest.catalog.store.location import Location
 from ingest.catalog.store.model_store import load_model, types_of
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.store.series import series_names
-from ingest.catalog.write import failed_loads, identity, standing
+from ingest.catalog.write import failed_loads, identity, writer_state
 from ingest.catalog.write.push import push_all
 from ingest.catalog.write.undo import Switch, holding, switch_run
 
@@ -231,7 +232,7 @@ class LocalCatalog:
 
     # For writers elsewhere: pushes, runs through a server, and Kafka
     push = _writes(push_all)
-    standing = _reads(standing.standing_of)
+    writer_states = _reads(writer_state.writer_states)
     listed_after = _reads(listed.listed_after)
     known_writers = _reads(identity.known_writers)
     load_warnings = _reads(known_warnings.load_warnings)
@@ -277,7 +278,7 @@ class LocalCatalog:
             result = state.switch(run_id, dry_run=True, detailed=detailed, **how)
             return result, impact.breakages(connection, result.changes[offset:detailed])
 
-    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> Done:
+    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         """Delete what the preview showed."""
         with self.database.writing() as connection:
             return deleting.delete(connection, person, request, shown.urns)
@@ -305,7 +306,9 @@ class LocalCatalog:
             self.database.vacuum()
         return result
 
-    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool = False) -> Done:
+    def rename_pipeline(
+        self, person: str, old: str, new: str, *, dry_run: bool = False
+    ) -> RunResult:
         """Hand all that a pipeline has said to another name."""
         with self._holding([old, new], dry_run) as connection:
             done = pipelines.rename_pipeline(connection, person, old, new)
@@ -313,7 +316,7 @@ class LocalCatalog:
 
     def retire_pipeline(
         self, person: str, name: str, system: str | None = None, *, dry_run: bool = False
-    ) -> Done:
+    ) -> RunResult:
         """Withdraw all that a pipeline has said, or what it listed from one system."""
         with self._holding([name], dry_run) as connection:
             done = pipelines.retire_pipeline(connection, person, name, system)

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Protocol, Self
 
-from ingest.catalog.curate.acts import Done
 from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
 from ingest.catalog.curate.edit import EditRequest
+from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.pipelines import Pipeline
 from ingest.catalog.read.blame import Blamed
 from ingest.catalog.read.browse import Listing
@@ -103,20 +103,22 @@ class Catalog(Protocol):
 
     def edit(
         self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
-    ) -> Done:
+    ) -> RunResult:
         """Change an entity or a column, in a way that outlasts re-ingestion."""
 
     def preview_delete(self, request: DeleteRequest) -> DeletePreview:
         """Return what a delete would take."""
 
-    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> Done:
+    def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         """Delete what the preview showed."""
 
     def pipelines(self) -> list[Pipeline]:
         """List the pipelines by name."""
 
-    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool) -> Done:
+    def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool) -> RunResult:
         """Hand all that a pipeline has said to another name."""
 
-    def retire_pipeline(self, person: str, name: str, system: str | None, *, dry_run: bool) -> Done:
+    def retire_pipeline(
+        self, person: str, name: str, system: str | None, *, dry_run: bool
+    ) -> RunResult:
         """Withdraw all that a pipeline has said, or what it listed from one system."""

@@ -1,127 +1,176 @@
-"""Opening a catalog: choosing its kind of database, and creating or upgrading it."""
+"""Transactions on a catalog, whichever database holds it."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Self
 
-from sqlalchemy import Connection, MetaData, select
+from sqlalchemy import Connection, Engine, QueuePool, create_engine
+from sqlalchemy.exc import DBAPIError
 
-from ingest.api.errors import IngestError, needing_extra
-from ingest.catalog.store.base import (
-    QUEUE_SECONDS,
-    AroundCommit,
-    CatalogBusyError,
-    CatalogError,
-    Database,
-    WriterLock,
-)
-from ingest.catalog.store.bulk import insert_rows
-from ingest.catalog.store.location import Location, is_missing
-from ingest.catalog.store.read_only import ReadOnlyDatabase, UnchangingDatabase, is_read_only
-from ingest.catalog.store.sqlite import BlankDatabase, SqliteDatabase
-from ingest.catalog.store.tables import FORMAT
-from ingest.io.files import write_error
+from ingest.api.errors import IngestError
+from ingest.catalog.store.location import Location
+from ingest.catalog.store.model_store import adopt_model
+from ingest.catalog.store.tables import FORMAT, metadata
 
-__all__ = [
-    "QUEUE_SECONDS",
-    "AroundCommit",
-    "CatalogBusyError",
-    "CatalogError",
-    "Database",
-    "open_database",
-]
+QUEUE_SECONDS = 600
+
+AroundCommit = Callable[[], AbstractContextManager[None]]
 
 
-def open_database(location: Location, *, create: bool = False, upgrade: bool = True) -> Database:
-    """Open a catalog. Unless `create` is set, a missing one reads as empty and stays missing.
-
-    One in an older format is upgraded in place. If it is read-only or `upgrade` is off, it stays as
-    it is, and what is returned reads an upgraded copy.
-    """
-    if create and isinstance(location, Path):
-        try:
-            location.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise write_error(location, error) from error
-    database = _database_at(location)
-    try:
-        found = database._stored_format() if create or not is_missing(location) else None
-        if found not in (None, FORMAT):
-            return _upgraded(database, str(found), in_place=upgrade and not database.is_read_only)
-        if found is None and create:
-            database._create()
-        if found or create:
-            return database
-    except BaseException:
-        database.close()
-        raise
-    database.close()
-    return BlankDatabase(location)
+class CatalogError(IngestError):
+    """Raised when the database fails, through no fault of the request."""
 
 
-def _database_at(location: Location) -> Database:
-    if isinstance(location, Path):
-        return ReadOnlyDatabase(location) if is_read_only(location) else SqliteDatabase(location)
-    with needing_extra("postgres"):
-        from ingest.catalog.store.postgres import PostgresDatabase
-    return PostgresDatabase(location)
+class ReadOnlyError(IngestError):
+    """Raised on a write to a catalog that may only be read."""
 
 
-def _upgraded(database: Database, found: str, *, in_place: bool) -> Database:
-    from ingest.catalog import migrations
-
-    if found not in migrations.known_formats():
-        raise IngestError(
-            f"{database.location} has format {found}, from a newer release; this one reads up to "
-            f"{FORMAT}. It was not touched. Upgrade ingest to use it."
-        )
-    if not in_place:
-        return _UpgradedCopy(database, found)
-    with database._connection() as connection:
-        database._begin_writing(connection, QUEUE_SECONDS)
-        migrations.upgrade(connection)
-        connection.commit()
-    return database
+class CatalogBusyError(CatalogError):
+    """Raised when the catalog cannot take a write now, but may later."""
 
 
-class _UpgradedCopy(UnchangingDatabase):
-    """Reads a private copy, in the current format, of a catalog that stays in an older one."""
+class WriterLock(Protocol):
+    """Locks a writer while its run is under way, and for no longer than its process lives."""
 
-    def __init__(self, source: Database, stored_format: str) -> None:
-        from ingest.catalog import migrations
+    def __enter__(self) -> object: ...
+    def __exit__(self, *_: object) -> None: ...
+    def is_held(self) -> bool:
+        """Return whether any process holds the lock."""
 
-        super().__init__(self._new_copy())
-        self.location, self._source = source.location, source
-        try:
-            with source._connection() as inp, self._connection() as out:
-                source._begin_reading(inp)
-                if isinstance(source, SqliteDatabase):
-                    _copy_pages(inp, out)
-                    out.exec_driver_sql("BEGIN")
-                else:
-                    out.exec_driver_sql("BEGIN")
-                    migrations.upgrade(out, stored_format)
-                    _copy_rows(inp, out)
-                migrations.upgrade(out)
-                out.commit()
-        except BaseException:
-            self.close()
-            raise
+
+def pooled_engine(dialect: str, connect: Callable[[], Any], **options: Any) -> Engine:
+    """Return an engine that keeps some connections open, and never makes a thread wait for one."""
+    pool = {"poolclass": QueuePool, "pool_size": 16, "max_overflow": -1, "pool_use_lifo": True}
+    return create_engine(dialect, creator=connect, hide_parameters=True, **pool, **options)
+
+
+class Database(ABC):
+    """Gives transactions and locks on one catalog. Threads may share one."""
+
+    location: Location
+    is_empty = False
+    """There is no catalog yet, and this is a blank one in memory."""
+    patience: float = QUEUE_SECONDS
+    """The seconds that a writer queues, unless it says otherwise."""
+    is_read_only = False
+    around_commit: AroundCommit = staticmethod(nullcontext)
+    """Entered for the commit of each write, which it can still refuse by raising."""
+    _engine: Engine
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
-        super().close()
-        self._source.close()
+        """Close all connections."""
+        self._engine.dispose()
 
-    def _real_lock(self, writer: str) -> WriterLock:
-        return self._source.lock(writer)
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """Give one consistent view, which waits for no writer."""
+        with self._connection() as connection:
+            self._begin_reading(connection)
+            adopt_model(connection)
+            yield connection
+            connection.commit()
 
+    @contextmanager
+    def glancing(self) -> Iterator[Connection]:
+        """Give a connection for single statements that need neither one view nor the model."""
+        with self._connection() as connection:
+            yield connection
 
-def _copy_pages(inp: Connection, out: Connection) -> None:
-    source: Any = inp.connection.driver_connection
-    source.backup(out.connection.driver_connection)
+    @contextmanager
+    def writing(self, patience: float | None = None) -> Iterator[Connection]:
+        """Give a transaction that commits on leaving, after the writers ahead in the queue."""
+        self.require_writable()
+        with self._connection() as connection:
+            self._begin_writing(connection, patience or self.patience)
+            adopt_model(connection)
+            yield connection
+            with self.around_commit():
+                connection.commit()
 
+    def require_writable(self) -> None:
+        """Raise if the catalog is read-only."""
+        if self.is_read_only:
+            raise ReadOnlyError(
+                f"The catalog {self.location} is read-only: you may not write to it or its folder. "
+                "`ingest catalog copy` makes a copy that you can change."
+            )
 
-def _copy_rows(inp: Connection, out: Connection) -> None:
-    tables = MetaData()
-    tables.reflect(out, only=lambda name, _: name != "ingest_format")
-    for table in tables.tables.values():
-        insert_rows(out, table, inp.execute(select(table).execution_options(yield_per=400)))
+    @abstractmethod
+    def lock(self, writer: str) -> WriterLock:
+        """Return a writer's lock, which is taken by entering it."""
+
+    @abstractmethod
+    def vacuum(self) -> None:
+        """Give up the space, and with it the content, of deleted rows."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Update the statistics after a bulk load, so that the first queries are planned well."""
+
+    @abstractmethod
+    def size(self) -> int:
+        """Return the bytes on disk."""
+
+    @abstractmethod
+    def _begin_reading(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def _begin_writing(self, connection: Connection, patience: float) -> None: ...
+
+    @abstractmethod
+    def _table_names(self, connection: Connection) -> set[str]: ...
+
+    @abstractmethod
+    def _explain(self, error: DBAPIError) -> IngestError: ...
+
+    @abstractmethod
+    def _set_up(self, connection: Connection) -> None:
+        """Prepare the database, before a new catalog's tables are made."""
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except DBAPIError as error:
+            raise self._explain(error) from error
+
+    def _stored_format(self) -> str | None:
+        """Return the format, or None if it holds nothing yet. Raise if it is no catalog."""
+        with self._connection() as connection:
+            self._begin_reading(connection)
+            return self._format(connection)
+
+    def _create(self) -> None:
+        """Build what the migrations would, without the half second that importing Alembic costs."""
+        self.require_writable()
+        with self._connection() as connection:
+            self._set_up(connection)
+            self._begin_writing(connection, QUEUE_SECONDS)
+            if self._format(connection) is None:
+                metadata.create_all(connection, checkfirst=False)
+                sql = connection.exec_driver_sql
+                sql("CREATE TABLE ingest_format (version_num VARCHAR(32) PRIMARY KEY)")
+                sql(f"INSERT INTO ingest_format VALUES ('{FORMAT}')")
+            connection.commit()
+
+    def _format(self, connection: Connection) -> str | None:
+        """Return the format, or None for a database that holds nothing yet."""
+        names = self._table_names(connection)
+        if not names:
+            return None
+        if "ingest_format" not in names:
+            blank = "a file that does not exist yet"
+            raise IngestError(
+                f"{self.location} is a database, but not a catalog. It was not touched. Name a "
+                f"catalog, or {blank if isinstance(self.location, Path) else 'an empty database'}."
+            )
+        return str(connection.exec_driver_sql("SELECT version_num FROM ingest_format").scalar())

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from ingest.api.errors import ConfigError, IngestError
-from ingest.catalog.store.base import (
+from ingest.catalog.store.database import (
     CatalogBusyError,
     CatalogError,
     Database,

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from sqlalchemy import NullPool, create_engine
 
-from ingest.catalog.store.base import CatalogBusyError, CatalogError, Database, WriterLock
+from ingest.catalog.store.database import CatalogBusyError, CatalogError, Database, WriterLock
 from ingest.catalog.store.sqlite import SqliteDatabase, connect
 
 _SECONDS_TO_SETTLE = 30

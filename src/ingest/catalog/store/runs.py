@@ -15,8 +15,8 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, upd
 
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, did_you_mean
 from ingest.api.provenance import Provenance
-from ingest.catalog.store.base import Database
 from ingest.catalog.store.bulk import chunks, insert_rows
+from ingest.catalog.store.database import Database
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
 from ingest.catalog.store.tables import baseline, run, upload, upload_part
 from ingest.io.locks import busy

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, StaticPool, create_engine
 from sqlalchemy.exc import DBAPIError, OperationalError
 
-from ingest.catalog.store.base import (
+from ingest.catalog.store.database import (
     QUEUE_SECONDS,
     CatalogBusyError,
     CatalogError,

@@ -14,9 +14,9 @@ from ingest.api.findings import Findings
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store import runs, tables
-from ingest.catalog.store.base import CatalogBusyError
 from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import fetch_for
+from ingest.catalog.store.database import CatalogBusyError
 from ingest.catalog.store.past import save_single_run
 from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
@@ -50,7 +50,7 @@ class Push(msgspec.Struct):
     """Holds a push that is checked and encoded, so that little is left to do while others wait."""
 
     origin: Origin
-    said: dict[str, str]
+    statements: dict[str, str]
     """Its encoded statements, by entity."""
     points: list[Point]
     bodies: dict[str, str]
@@ -128,14 +128,16 @@ class _Pusher:
         if push.model != self._batch.bodies.types.stamp:
             raise CatalogBusyError("The catalog's model has just been changed.")
         save_bodies(self._connection, push.bodies.items())
-        save_single_run(self._connection, origin.writer, self._seq, push.said.items(), push.points)
+        save_single_run(
+            self._connection, origin.writer, self._seq, push.statements.items(), push.points
+        )
         update = Update(
             self._seq,
             origin.writer,
             self._batch.timeline[origin.writer].followed_by(self._seq),
-            push.said,
+            push.statements,
             sorted({point[0] for point in push.points if point[1] in usage}),
-            lambda urns: {urn: push.said[urn] for urn in urns if urn in push.said},
+            lambda urns: {urn: push.statements[urn] for urn in urns if urn in push.statements},
         )
         changes = apply(self._batch, update, inspect=self._inspect).changes
         counts = _counts(push, changes)
@@ -151,7 +153,7 @@ class _Pusher:
         """Refuse a change that cannot be applied, and note the warnings and the repeats."""
         urn, state, writer = entity.urn, entity.state, self._push.origin.writer
         bodies = self._batch.bodies
-        if urn not in self._push.said:
+        if urn not in self._push.statements:
             return
         *earlier, span = entity.past.spans[writer]
         if self._first and earlier and (earlier[-1].until or 0) > self._first.seq:
@@ -195,6 +197,6 @@ class _Pusher:
 
 def _counts(push: Push, changes: Sequence[EntityChange]) -> Counter[str]:
     counts = Counter[str](change.verb for change in changes)
-    counts["unchanged"] = len(push.said.keys() - {change.urn for change in changes})
+    counts["unchanged"] = len(push.statements.keys() - {change.urn for change in changes})
     counts["series_values"] = len(push.points)
     return counts

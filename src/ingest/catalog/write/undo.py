@@ -11,8 +11,8 @@ from sqlalchemy import Column, Connection, func, insert, select, update
 from ingest.api.errors import IngestError
 from ingest.catalog.replay.diff import EntityChange, changed_keys, count_changes
 from ingest.catalog.store import runs, tables
-from ingest.catalog.store.base import Database
 from ingest.catalog.store.bulk import chunks, fetch_among
+from ingest.catalog.store.database import Database
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
 from ingest.catalog.store.past import rows_of_runs
 from ingest.catalog.store.runs import RunRecord

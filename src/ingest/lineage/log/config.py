@@ -14,6 +14,8 @@ Bucket = Annotated[Literal["DAY", "HOUR"], AnyCase]
 
 
 class UsageConfig(Config):
+    """Holds the options under `usage`."""
+
     bucket_duration: Bucket = Field(default="DAY", description="The buckets of time, in UTC.")
     start_time: Moment | None = Field(
         default=None,

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ingest.api.errors import ConfigError
-from ingest.catalog import LocalCatalog, Origin, Standing
+from ingest.catalog import LocalCatalog, Origin, WriterState
 from ingest.io.times import DAY, milliseconds
 from ingest.model import Json
 from ingest.model.links import COLUMN_EDGES, holder_of
@@ -80,7 +80,7 @@ class _Translation:
         self._given = [*self._inputs, *self._outputs, *filter(None, [event.dataset])]
         self._names = Datasets(settings, cache(catalog.find_dataset), self._given)
         self._builder = PushBuilder(catalog.types())
-        self._standing: dict[str, Standing] = {}
+        self._standing: dict[str, WriterState] = {}
 
     def translate(self) -> PushBuilder:
         described: dict[str, Json] = defaultdict(dict)
@@ -213,7 +213,7 @@ class _Translation:
             self._builder.add(self._origin, urn, [Record("status", {"removed": True})])
 
     def _load_standing(self, urns: Any) -> None:
-        self._standing |= self._catalog.standing(self._origin, [*urns])
+        self._standing |= self._catalog.writer_states(self._origin, [*urns])
 
     def _add(self, urn: str, aspects: Json) -> None:
         standing = self._standing[urn]

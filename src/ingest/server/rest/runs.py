@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ingest.catalog import Breakage, Done, Pipeline, RunRecord
+from ingest.catalog import Breakage, Pipeline, RunRecord, RunResult
 from ingest.model import Json
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.rest.parameters import PREFIX, Change, Page, Paged, listed
@@ -163,5 +163,5 @@ def retire_pipeline(call: Call, body: Retirement) -> PipelineChanged:
     return _reply(retire(call.person, body.pipeline, body.system, dry_run=body.dry_run))
 
 
-def _reply(done: Done) -> PipelineChanged:
+def _reply(done: RunResult) -> PipelineChanged:
     return PipelineChanged(done.run_id, done.summary, listed(done.changes))

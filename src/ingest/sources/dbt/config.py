@@ -53,6 +53,8 @@ class RuleOptions(Config):
 
 
 class Rule(Config):
+    """Holds one rule that turns a value in `meta` into a tag, a term or an owner."""
+
     match: Annotated[Regex, _AS_TEXT] = Field(
         description="true, false, a number, or a regular expression for the start of a text."
     )
@@ -137,6 +139,8 @@ class Entities(Config):
 
 
 class PlacePatterns(Config):
+    """Selects nodes by the database, schema and table that they are built in."""
+
     database_pattern: AllowDeny = Field(default_factory=AllowDeny, description="Sees `database`.")
     schema_pattern: AllowDeny = Field(
         default_factory=AllowDeny, description="Sees `database.schema`."
@@ -158,6 +162,8 @@ class PlacePatterns(Config):
 
 
 class DbtConfig(Config):
+    """Holds the options of the `dbt` source."""
+
     manifest_path: _Location = Field(
         description="manifest.json: a file or an http(s) URL, like the other artifacts.",
         examples=["target/manifest.json"],

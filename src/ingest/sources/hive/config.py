@@ -38,6 +38,8 @@ class Options(Config):
 
 
 class HiveConfig(RelationalConfig):
+    """Holds the options of the `hive` source."""
+
     host_port: str = Field(
         description="The server, as HOST or HOST:PORT.", examples=["localhost:10000"]
     )

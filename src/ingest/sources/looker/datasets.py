@@ -64,6 +64,8 @@ class Explore:
 
 
 class Datasets:
+    """Builds the work units of views and explores."""
+
     def __init__(self, config: NamingConfig) -> None:
         self._config = config
         self.names = Names(config)

@@ -43,6 +43,8 @@ _IN_WAREHOUSES = {
 
 
 class EntryReader:
+    """Reads the entries of a query log as executions."""
+
     def __init__(self, ctx: Context, database: str | None, schema: str | None) -> None:
         self._ctx, self._database, self._schema = ctx, database, schema
         self._unknown_keys: set[str] = set()

@@ -44,6 +44,8 @@ _decode = msgspec.msgpack.Decoder(Job).decode
 
 
 class Journal:
+    """Holds a log's jobs on disk, and gives them back once each and in order."""
+
     def __init__(self, jobs: Iterable[Job], ctx: Context) -> None:
         self._jobs, self._ctx = jobs, ctx
         self.inputs: set[str] = set()

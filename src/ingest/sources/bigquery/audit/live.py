@@ -175,6 +175,8 @@ class SinkTable(Feed):
 
 
 class CloudLogging(Feed):
+    """Reads a project's jobs from its audit log in Cloud Logging."""
+
     _NEEDS = "logging.privateLogEntries.list"
     _FILTER = """
         resource.type=("bigquery_project" OR "bigquery_resource")

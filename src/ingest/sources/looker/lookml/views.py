@@ -150,6 +150,8 @@ class Member(NamedTuple):
 
 
 class View:
+    """Holds a view with its refinements and what it extends merged in."""
+
     def __init__(self, block: Block, parts: list[Declared], urn: str) -> None:
         self.name, self.block, self.urn = block.name, block, urn
         self.parts, self.file = parts, parts[0].file

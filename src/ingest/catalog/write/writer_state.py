@@ -14,7 +14,7 @@ from ingest.catalog.write.refold import Replayer
 from ingest.model import Json
 
 
-class Standing(NamedTuple):
+class WriterState(NamedTuple):
     """Holds what one writer has said of an entity so far."""
 
     own: Json
@@ -25,7 +25,9 @@ class Standing(NamedTuple):
     """The aspects that this run gave last. Another run's could be rolled back."""
 
 
-def standing_of(connection: Connection, origin: Origin, urns: Sequence[str]) -> dict[str, Standing]:
+def writer_states(
+    connection: Connection, origin: Origin, urns: Sequence[str]
+) -> dict[str, WriterState]:
     """Return what the writer of a push has said of each of these entities."""
     writer, first = origin.writer, first_request(connection, origin)
     bodies, timeline, found = Bodies(connection), Timeline(connection), {}
@@ -39,7 +41,7 @@ def standing_of(connection: Connection, origin: Origin, urns: Sequence[str]) -> 
         seqs = {*last.values()} if first else set()
         ids = fetch_among(connection, "SELECT seq, id FROM run WHERE seq", seqs)
         in_run = {seq for seq, id in ids if first and id == first.id}
-        found[urn] = Standing(
+        found[urn] = WriterState(
             {name: bodies.get(digest) for name, digest in own.items()},
             state.removed,
             any(claim.lists or "schemaMetadata" in claim.aspects for claim in others),

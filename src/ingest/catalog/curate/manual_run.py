@@ -19,7 +19,7 @@ from ingest.model import Json
 _NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}")
 
 
-class Done(msgspec.Struct):
+class RunResult(msgspec.Struct):
     """Says what a person's run has done."""
 
     run_id: str | None
@@ -29,7 +29,7 @@ class Done(msgspec.Struct):
     notes: list[str] = []
 
 
-class Act:
+class ManualRun:
     """Makes a person's run in the caller's transaction. Its writer is `pipeline`, or the person."""
 
     def __init__(
@@ -73,11 +73,11 @@ class Act:
             update = Update(self.seq, self.writer, live_runs, urns, used, alters=alters)
             self.changes = apply(batch, update, detailed=self._detailed).changes
 
-    def record(self, summary: str, report: Json | None = None, **columns: Any) -> Done:
+    def record(self, summary: str, report: Json | None = None, **columns: Any) -> RunResult:
         """End the run. `columns` are further ones of its row, such as `sealed`."""
         changes = count_changes(self.changes)
         report = {"summary": summary, "by": self._by, "changes": changes, **(report or {})}
         run_id = runs.record_whole_run(
             self._connection, self.seq, self.writer, self._kind, report, live=True, **columns
         )
-        return Done(run_id, summary, self.changes)
+        return RunResult(run_id, summary, self.changes)
