@@ -24,8 +24,8 @@ class Observation(NamedTuple):
     """What was seen of this aspect before no longer holds."""
     cause: str = ""
     """The query that it was read from."""
-    insight: int = 0
-    """A log that starts later may have missed what explains a query. The greater insight stands."""
+    schema_score: int = 0
+    """How much was known of the schemas. Of two tracings of one query, the better informed stands."""
     drops: bool = False
     """The table was dropped at that time."""
 

@@ -70,7 +70,7 @@ def thinned(sightings: Sequence[Sighting], horizon: int) -> tuple[list[Sighting]
     for sighting in sorted(_distinct(sightings), key=lambda s: s.seen.time, reverse=True):
         seen = sighting.seen
         # A better reading of the query would cancel the later sighting, but then this one too.
-        superseding = seen.aspect, seen.cause, seen.insight, seen.drops
+        superseding = seen.aspect, seen.cause, seen.schema_score, seen.drops
         own = superseding if seen.supersedes else (*superseding, seen.body)
         if seen.time < max(newest.setdefault(own, seen.time), newest.get(superseding, 0)):
             continue
@@ -129,9 +129,11 @@ def _best_informed(sightings: list[Sighting]) -> list[Sighting]:
     """Leave out those whose query was read with more knowledge at that time or later."""
     best: dict[str, int] = {}
     kept = []
-    for sighting in sorted(sightings, key=lambda s: (s.seen.time, s.seen.insight), reverse=True):
-        cause, insight = sighting.seen.cause, sighting.seen.insight
-        if not cause or insight >= best.get(cause, insight):
-            best[cause] = insight
+    for sighting in sorted(
+        sightings, key=lambda s: (s.seen.time, s.seen.schema_score), reverse=True
+    ):
+        cause, schema_score = sighting.seen.cause, sighting.seen.schema_score
+        if not cause or schema_score >= best.get(cause, schema_score):
+            best[cause] = schema_score
             kept.append(sighting)
     return kept

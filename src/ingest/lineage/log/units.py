@@ -67,7 +67,7 @@ class LogUnits:
                 seen = [
                     s
                     for s in seen
-                    if not cause or s.cause != cause or s.insight >= write.schema_score
+                    if not cause or s.cause != cause or s.schema_score >= write.schema_score
                 ]
                 if write.supersedes:
                     seen.clear()

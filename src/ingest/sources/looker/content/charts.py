@@ -65,7 +65,7 @@ def tile(element: resources.Element, client: Client) -> Chart | None:
         chart.problem = RequestError(404, "Not found")
     # The dashboard's filters that it listens to become part of its query.
     for each in maker.filterables or ():
-        add_use(chart.uses, each.model, each.view, *(heard.field for heard in each.listen or ()))
+        add_use(chart.uses, each.model, each.view, *(link.field for link in each.listen or ()))
     return chart
 
 
