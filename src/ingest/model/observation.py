@@ -25,7 +25,7 @@ class Observation(NamedTuple):
     cause: str = ""
     """The query that it was read from."""
     schema_score: int = 0
-    """How much was known of the schemas. Of two tracings of one query, the better informed stands."""
+    """How much was known of the schemas. Of two tracings of a query, the higher score stands."""
     drops: bool = False
     """The table was dropped at that time."""
 
