@@ -138,3 +138,23 @@ def test_slips_in_a_table_are_refused_where_they_are_made():
         ForeignKey(None, ["k"], "sales.customers", ["k"])
     with pytest.raises(ValueError, match="'VIEW'"):
         Table("v", "VIEW")
+
+
+def test_denying_a_table_takes_back_the_queries_on_it(work, acme):
+    def stored():
+        queries = str([work.get(urn) for urn in work.urns() if urn.startswith("urn:li:query:")])
+        return [name for name in ("from a", "from c") if name in queries.lower()]
+
+    log = ["insert into b select k from a", "insert into d select k from c"]
+    denial = {"table_pattern": {"deny": ["db.a"]}}
+    acme(log=log)
+    assert stored() == ["from a", "from c"]
+    report = acme(options=denial)
+    assert stored() == ["from c"]
+    work.rollback(report)
+    assert stored() == ["from a", "from c"]
+    for _ in range(8):
+        acme(options=denial, log=log)
+    assert stored() == ["from c"]
+    acme(log=log)
+    assert stored() == ["from a", "from c"]

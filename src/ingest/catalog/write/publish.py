@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Table, select
 
 from ingest.api.plugins import Describe
 from ingest.api.run import Outcome, Receipt, Run
+from ingest.catalog.index.graph import references_to
 from ingest.catalog.read.impact import breakages
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.replay.statement import decode_statement
@@ -43,6 +44,7 @@ _PROTECT = """
     INSERT INTO staged VALUES (?, '{"spared":true}', 0, 1)
     ON CONFLICT DO UPDATE SET json = json_set(json, '$.spared', json('true'))
 """
+_TAKE_BACK = """INSERT OR IGNORE INTO staged VALUES (?, '{"retires":true}', 0, 0)"""
 # The run may have said something of it too.
 _REFOLD = "INSERT INTO staged VALUES (?, NULL, 0, 0) ON CONFLICT DO UPDATE SET idempotent = 0"
 _REFOLD_IF_NAMED = "UPDATE staged SET idempotent = 0 WHERE urn = ?"
@@ -191,6 +193,10 @@ class _Publication:
         for urn in absent.filtered:
             self._stage.findings.warnings.add(FILTERED_BUT_KEPT, urn)
         self._stage.db.executemany(_PROTECT, ((urn,) for urn in absent.protected))
+        # The text of a logged query would go on showing a denied table's columns.
+        references = references_to(self._connection, absent.denied)
+        queries = ((each.source,) for each in references if each.aspect == "querySubjects")
+        self._stage.db.executemany(_TAKE_BACK, queries)
         return absent.gone + absent.unnoted + released
 
     def _save_claims(self) -> None:

@@ -44,8 +44,8 @@ class Absent:
     """All that stale removal must keep, also if a rollback should bring one of them back."""
     unnoted: list[str] = field(default_factory=list)
     """Annotated before, and not now."""
-    denied: int = 0
-    """So many of `gone` are named as unwanted by the recipe."""
+    denied: list[str] = field(default_factory=list)
+    """Those of `gone` that the recipe names as unwanted."""
 
 
 def find_absent(stage: Staged) -> Absent:
@@ -56,7 +56,7 @@ def find_absent(stage: Staged) -> Absent:
         if chain & gaps.denied:
             fate = absent.gone
             if listed:
-                absent.denied += 1
+                absent.denied.append(urn)
         elif elsewhere:
             absent.protected.append(urn)
             continue
@@ -108,7 +108,8 @@ def refuse_suspicious_drop(stage: Staged, run: Run, absent: Absent) -> None:
             f"entities that {run.writer} {verb}, such as {gone[0]}. {_OVERRIDE}"
         )
     # What is denied has not gone missing.
-    share, threshold = 100 * (len(gone) - absent.denied) / held, run.stateful.fail_safe_threshold
+    share = 100 * (len(gone) - len(absent.denied)) / held
+    threshold = run.stateful.fail_safe_threshold
     if share > threshold:
         raise IngestError(
             f"The run would {remove} {len(gone):,} of {held:,} entities ({len(gone) / held:.0%}), "
