@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ingest.catalog.curate.manual_run import Act
+from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.replay.statement import Edit
 from tests.support.portal import Visitor, at
 from tests.support.served import serving
@@ -43,7 +43,7 @@ def hidden(work, name=T):
 
 def store_edits(work, name, *edits):
     with work.open() as catalog, catalog.database.writing() as connection:
-        act = Act(connection, "ann", "edit")
+        act = ManualRun(connection, "ann", "edit")
         act.edit(name, [*edits])
         act.record("An edit")
 

@@ -142,7 +142,7 @@ def test_slips_in_a_table_are_refused_where_they_are_made():
 
 def test_denying_a_table_takes_back_the_queries_on_it(work, acme):
     def stored():
-        queries = str([work.get(urn) for urn in work.urns() if urn.startswith("urn:li:query:")])
+        queries = str([line for line in work.export().splitlines() if b'"queryProperties"' in line])
         return [name for name in ("from a", "from c") if name in queries.lower()]
 
     log = ["insert into b select k from a", "insert into d select k from c"]
