@@ -5,8 +5,10 @@ import shutil
 import pytest
 import yaml
 
+from ingest import Config
 from ingest.catalog.write import identity
 from ingest.io.addresses import LOGIN_KEY, address
+from ingest.pipeline.systems import system_in_options
 from tests.support.workspace import Workspace, messages, step, urn
 
 ORDERS = urn("main.orders")
@@ -221,3 +223,11 @@ def test_the_newcomer_gets_a_urn_that_the_other_has_dropped(work):
 )
 def test_a_login_is_known_by_whole_words(keys, is_login):
     assert [key for key in keys.split() if bool(LOGIN_KEY.search(key)) != is_login] == []
+
+
+def test_a_side_file_names_no_system_but_an_address_does():
+    class Options(Config):
+        output_url: str = "https://me:secret@one/api"
+        log_path: str = "today.log"
+
+    assert system_in_options(Options(), files=True) == "output_url=https://one/api"

@@ -17,7 +17,7 @@ def system_in_options(config: Config, *, files: bool) -> str | Path:
     """Guess the system from options such as `host` and `database`, and with `files`, from paths."""
     found: dict[str, str | Path] = {}
     for key, value in vars(config).items():
-        if isinstance(value, Filter) or LOGIN_KEY.search(key) or _SIDE_FILE.search(key):
+        if isinstance(value, Filter) or LOGIN_KEY.search(key):
             continue
         if isinstance(value, Config):
             found[key] = system_in_options(value, files=files)
@@ -26,8 +26,8 @@ def system_in_options(config: Config, *, files: bool) -> str | Path:
             is_url = names_a_place(key) and "://" in value.get_secret_value()
             found[key] = short_digest(address(value.get_secret_value())) if is_url else ""
         elif isinstance(value, Path) or (isinstance(value, str) and FILE_KEY.search(key)):
-            is_url = "://" in str(value)
-            found[key] = "" if not files else address(str(value)) if is_url else Path(value)
+            if files and not _SIDE_FILE.search(key):
+                found[key] = address(str(value)) if "://" in str(value) else Path(value)
         elif names_a_place(key) and value not in (None, True, False):
             found[key] = address(str(value)) if "://" in str(value) else str(value)
     named = {key: value for key, value in sorted(found.items()) if value}
