@@ -74,20 +74,35 @@ CREATE TABLE own_element_types (object_schema VARCHAR, object_name VARCHAR,
     collection_type_identifier VARCHAR, {_TYPE});
 INSERT INTO own_element_types VALUES ('SALES', 'CUSTOMERS', 'b', 'OBJECT', NULL, NULL, NULL, 'c');
 CREATE TABLE own_procedures (procedure_schema VARCHAR, procedure_name VARCHAR,
-    argument_signature VARCHAR, procedure_language VARCHAR, procedure_definition VARCHAR);
+    argument_signature VARCHAR, procedure_language VARCHAR, procedure_definition VARCHAR,
+    comment VARCHAR);
 INSERT INTO own_procedures VALUES ('SALES', 'KEEP', '(LEAST NUMBER)', 'SQL',
-    'BEGIN INSERT INTO shop.mart.archive SELECT id, total FROM orders WHERE id > :least; END')
+    'BEGIN INSERT INTO shop.mart.archive SELECT id, total FROM orders WHERE id > :least; END',
+    'Keeps orders');
+CREATE TABLE own_pipes (pipe_schema VARCHAR, pipe_name VARCHAR, definition VARCHAR,
+    comment VARCHAR);
+CREATE TABLE own_stages (stage_catalog VARCHAR, stage_schema VARCHAR, stage_name VARCHAR,
+    stage_url VARCHAR, created TIMESTAMP_TZ, deleted INT);
+INSERT INTO own_stages VALUES
+    ('SHOP', 'SALES', 'LAKE', 's3://lake/raw/', '2020-01-01 00:00:00+00:00', NULL),
+    ('SHOP', 'MART', 'way out', 'gcs://exports', '2020-01-01 00:00:00+00:00', NULL),
+    ('SHOP', 'SALES', 'REMADE', 's3://other/', '2999-01-01 00:00:00+00:00', NULL),
+    ('SHOP', 'SALES', 'INSIDE', NULL, '2020-01-01 00:00:00+00:00', NULL);
+CREATE TABLE own_tables (table_catalog VARCHAR, table_schema VARCHAR, table_name VARCHAR,
+    table_type VARCHAR, table_schema_id INT, deleted INT);
+CREATE TABLE own_schemata (schema_id INT, deleted INT);
+INSERT INTO own_schemata VALUES (1, NULL), (2, 1)
 """
 # For the views and columns of INFORMATION_SCHEMA that fakesnow lacks or leaves blank.
 _REWRITES = {
-    r'"SHOP"\.INFORMATION_SCHEMA\.(FIELDS|ELEMENT_TYPES|PROCEDURES)': (
+    r'"SHOP"\.INFORMATION_SCHEMA\.(FIELDS|ELEMENT_TYPES|PROCEDURES|PIPES|STAGES)': (
         r"snowflake.account_usage.own_\1"
     ),
     r"comment, data_type(.*)dtd_identifier": (
         r"comment, IFF(column_name IN ('HOME', 'EXTRA'), 'OBJECT', data_type) AS data_type\1"
         r"column_name AS dtd_identifier"
     ),
-    r"ACCOUNT_USAGE\.VIEWS": "account_usage.own_views",
+    r"ACCOUNT_USAGE\.(VIEWS|STAGES|TABLES|SCHEMATA)": r"account_usage.own_\1",
     r"\bis_dynamic\b": "IFF(table_name = 'DAILY', 'YES', 'NO') AS is_dynamic",
     r"\blast_altered\b": f"TO_TIMESTAMP_LTZ({CHANGED}, 3) AS last_altered",
     r"TO_TIMESTAMP_LTZ\((\d+), 3\)": lambda m: f"'{_iso(int(m[1]))}'::TIMESTAMP_TZ",
@@ -148,9 +163,11 @@ class Account:
         self.engine, self.port, self.public_key = engine, None, None
         self.shown, self.errors = _shown(), {}
         """The rows of each SHOW; and by a pattern for statements, an error's number and text."""
+        self.rewrites = {}
+        """By a pattern, what to put in its place before fakesnow gets a statement."""
         self.statements, self.logins, self.paths = [], [], set()
         self._count = 0
-        for name in ("query_history", "access_history"):
+        for name in ("query_history", "access_history", "own_pipes", "own_tables"):
             self.sql(f"DELETE FROM snowflake.account_usage.{name}")
 
     def source(self, **more):
@@ -244,7 +261,7 @@ class _Front(BaseHTTPRequestHandler):
             reply = account.login_refusal(body["data"])
         elif path.endswith("query-request"):
             reply = account.answer(body["sqlText"])
-            for pattern, replacement in _REWRITES.items():
+            for pattern, replacement in (account.rewrites | _REWRITES).items():
                 body["sqlText"] = re.sub(pattern, replacement, body["sqlText"])
         else:
             reply = {"success": True}

@@ -171,7 +171,8 @@ def test_a_full_show_is_asked_again_by_schema_and_paged(work, account, monkeypat
 def test_too_much_data_leads_to_narrower_questions(work, account):
     account.shown["TERSE OBJECTS"] = [
         {"schema_name": schema, "name": name}
-        for schema, name in (("SALES", "ORDERS"), ("SALES", "CUSTOMERS"), ("MART", "DAILY"))
+        for schema, names in (("SALES", "ORDERS CUSTOMERS"), ("MART", "DAILY ARCHIVE"))
+        for name in names.split()
     ]
     account.errors = {
         r"SCHEMA\.TABLES WHERE (?!.*table_name IN)": TOO_MUCH_DATA,

@@ -20,13 +20,10 @@ _USAGE_KEYS = """
     queries_character_limit include_operational_stats
 """
 _IGNORED = {
-    "procedures are read only to trace the tasks that call them": """
-        include_procedures procedure_pattern
-    """,
+    "lineage goes through a stage to its files": "include_stages stage_pattern",
     "these objects are not read; `type: datahub:snowflake` reads them": """
-        include_stages stage_pattern include_pipes pipe_pattern include_streamlits streamlit_pattern
-        semantic_views semantic_view_pattern marketplace shares include_assertion_results
-        include_externally_managed_dmfs
+        include_streamlits streamlit_pattern semantic_views semantic_view_pattern marketplace shares
+        include_assertion_results include_externally_managed_dmfs
     """,
     "tags stay tags": """
         extract_tags_as_structured_properties structured_property_pattern
@@ -35,8 +32,9 @@ _IGNORED = {
     "each run goes on from where the last one ended": """
         enable_stateful_lineage_ingestion enable_stateful_usage_ingestion
         enable_stateful_time_window store_last_lineage_extraction_timestamp
-        store_last_usage_extraction_timestamp ignore_start_time_lineage
+        store_last_usage_extraction_timestamp
     """,
+    "set `start_time` to read older statements": "ignore_start_time_lineage",
     "it tunes how DataHub fetches, caches or reports": """
         options scheme use_queries_v2 lazy_schema_resolver query_dedup_strategy
         use_file_backed_cache fetch_views_from_information_schema push_down_metadata_patterns
@@ -44,13 +42,15 @@ _IGNORED = {
         known_snowflake_edition upstream_lineage_in_report warn_no_datasets
         enable_stateful_profiling store_last_profiling_timestamps incremental_properties
     """,
+    "DataHub no longer uses it either": """
+        check_role_grants provision_role use_legacy_lineage_method
+    """,
     "no links to Snowsight are made": "include_external_url snowsight_base_url",
     "any table may be an upstream": "validate_upstreams_against_patterns",
     "lineage from queries always has columns": "include_column_lineage",
     "a query counts for what it names": "apply_view_usage_to_tables",
     "reads are counted in the usage figures": "include_read_operational_stats",
     "queries keep their own layout": "format_sql_queries",
-    "an external table's location is no upstream": "include_table_location_lineage",
     "a user with an email address is always named by it": "email_as_user_identifier",
     "no data is classified": "classification",
 }
@@ -74,6 +74,15 @@ class SnowflakeConfig(RelationalConfig, LogConfig, LoginConfig):
     stream_pattern: AllowDeny = Field(default_factory=AllowDeny, description="Which, by full name.")
     include_tasks: bool = Field(default=False, description="Read tasks, as jobs with lineage.")
     task_pattern: AllowDeny = Field(default_factory=AllowDeny, description="Which, by full name.")
+    include_pipes: bool = Field(default=True, description="Read pipes, as jobs with lineage.")
+    pipe_pattern: AllowDeny = Field(default_factory=AllowDeny, description="Which, by full name.")
+    include_procedures: bool = Field(default=True, description="Read procedures likewise.")
+    procedure_pattern: AllowDeny = Field(
+        default_factory=AllowDeny, description="Which, by full name."
+    )
+    include_table_location_lineage: bool = Field(
+        default=True, description="Make an external table's files its upstream."
+    )
     include_technical_schema: Literal[True] = Field(
         default=True, description="Tables are always read, since lineage needs their columns."
     )

@@ -12,6 +12,7 @@ from ingest.lineage import JobExecution, LogConfig
 from ingest.relational import ReadError
 from ingest.sources.snowflake.config import SnowflakeConfig
 from ingest.sources.snowflake.sql import QUERY_TAG, RefusedError, Row, literal, literals, split_name
+from ingest.sources.snowflake.stages import Stages
 
 if TYPE_CHECKING:
     from ingest.sources.snowflake.session import Session
@@ -54,11 +55,11 @@ _JOIN = "LEFT JOIN {}.ACCESS_HISTORY a ON a.query_id = q.query_id AND a.query_st
 
 
 class _Object(msgspec.Struct):
-    objectDomain: str = ""
-    objectName: str = ""
+    objectDomain: str | None = None
+    objectName: str | None = None
 
 
-_decode_objects = msgspec.json.Decoder(list[_Object]).decode
+_decode_objects = msgspec.json.Decoder(list[_Object] | None).decode
 
 
 def probe(session: "Session", view: str) -> None:
@@ -69,8 +70,10 @@ def probe(session: "Session", view: str) -> None:
 class History:
     """Gives one run's share of QUERY_HISTORY, with the tables that ACCESS_HISTORY lists."""
 
-    def __init__(self, session: "Session", config: SnowflakeConfig, ctx: Context) -> None:
-        self._session, self._config, self._ctx = session, config, ctx
+    def __init__(
+        self, session: "Session", config: SnowflakeConfig, ctx: Context, stages: Stages
+    ) -> None:
+        self._session, self._config, self._ctx, self._stages = session, config, ctx, stages
         self._mark = mark = ctx.state.get("history", {})
         now = int(time.time() * 1000)
         end = now if config.end_time is None else min(milliseconds(config.end_time), now)
@@ -116,7 +119,7 @@ class History:
             # ACCESS_HISTORY may have several rows for one statement.
             if row["query_id"] != last:
                 last = row["query_id"]
-                job = _job(row, self._user(row["user_name"], emails))
+                job = _job(row, self._user(row["user_name"], emails), self._stages)
                 if job.sql or job.inputs:
                     yield job
 
@@ -169,11 +172,11 @@ def _timestamp(time: int) -> str:
     return f"TO_TIMESTAMP_LTZ({time}, 3)"
 
 
-def _job(row: Row, user: str | None) -> JobExecution:
+def _job(row: Row, user: str | None, stages: Stages) -> JobExecution:
     sql, kind = row["query_text"] or "", row["query_type"]
     written = _tables(row.get("objects_modified"))
     return JobExecution(
-        sql,
+        stages.resolved(sql, (row["database_name"], row["schema_name"]), row["end_time"]),
         f"query {row['query_id']}",
         round(row["end_time"].timestamp() * 1000),
         user,
@@ -191,6 +194,7 @@ def _job(row: Row, user: str | None) -> JobExecution:
 
 def _tables(objects: str | None) -> list[str]:
     """Return the names of the tables among a statement's objects, without stages and functions."""
-    found = (o for o in _decode_objects(objects or "[]") if o.objectDomain.lower() in _DOMAINS)
-    paths = {split_name(each.objectName) for each in found}
+    found = _decode_objects(objects or "[]") or ()
+    names = (each.objectName for each in found if (each.objectDomain or "").lower() in _DOMAINS)
+    paths = {split_name(name) for name in names if name}
     return sorted(".".join(path) for path in paths if len(path) == 3)

@@ -1,7 +1,7 @@
 """Lists a database's objects in few statements, within Snowflake's limits on one answer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ingest.relational import ReadError
@@ -22,6 +22,19 @@ _TABLES = """
         clustering_key, is_transient, is_dynamic, is_iceberg
     FROM {}.INFORMATION_SCHEMA.TABLES WHERE {}
 """
+# A SHOW of these has no pages, or no SQL. The columns get the names that it would give them.
+_SELECTED = {
+    "PIPES": """
+        SELECT pipe_schema AS schema_name, pipe_name AS name, definition, comment
+        FROM {}.INFORMATION_SCHEMA.PIPES
+    """,
+    "PROCEDURES": """
+        SELECT procedure_schema AS schema_name, procedure_name AS name, comment,
+            argument_signature AS signature, procedure_language AS language,
+            procedure_definition AS definition
+        FROM {}.INFORMATION_SCHEMA.PROCEDURES
+    """,
+}
 
 
 def show(session: "Session", what: str) -> Iterator[Row]:
@@ -55,7 +68,7 @@ class Listing:
     def tables(self, schema: str) -> list[Row]:
         """Return the rows of INFORMATION_SCHEMA.TABLES."""
         everything = _TABLES.format(quoted(self.database), "table_schema <> 'INFORMATION_SCHEMA'")
-        found = self._part(everything, "table_schema", schema, lambda _: True)
+        found = self._part(everything, "table_schema", schema)
         if found is not None:
             return found
         here = f"table_schema = {literal(schema)}"
@@ -70,15 +83,20 @@ class Listing:
         return rows
 
     def objects(self, kind: str, schema: str) -> list[Row]:
-        """Return the rows of a SHOW of VIEWS, STREAMS, TASKS or DYNAMIC TABLES."""
+        """Return a row for each object of a kind that SHOW knows, such as VIEWS or PIPES."""
+        if kind in _SELECTED:
+            sql = _SELECTED[kind].format(quoted(self.database))
+            here = f"{sql} WHERE {kind[:-1]}_schema = {literal(schema)}"
+            found = self._part(sql, "schema_name", schema)
+            return self._session.rows(here) if found is None else found
         everything = f"SHOW {kind} IN DATABASE {quoted(self.database)} LIMIT {SHOW_LIMIT}"
-        found = self._part(everything, "schema_name", schema, _is_short)
+        found = self._part(everything, "schema_name", schema)
         return self._show_in(kind, schema) if found is None else found
 
     def secure_definitions(self, schema: str) -> dict[str, str | None]:
         """Return the SQL of secure views, which SHOW gives only to their owner."""
         sql = _SECURE_VIEWS.format(literal(self.database))
-        rows = self._part(sql, "table_schema", schema, lambda _: True) or []
+        rows = self._part(sql, "table_schema", schema) or []
         return {row["table_name"]: row["view_definition"] for row in rows}
 
     def keys(self, kind: str, schema: str, tables: list[str]) -> list[Row]:
@@ -89,7 +107,7 @@ class Listing:
             f"DATABASE {quoted(self.database)}",
             f"SCHEMA {quoted(self.database, schema)}",
         ):
-            if (found := self._part(f"{start} {scope}", column, schema, _is_short)) is not None:
+            if (found := self._part(f"{start} {scope}", column, schema)) is not None:
                 return found
         # These statements have no pages.
         each = (f"{start} TABLE {quoted(self.database, schema, table)}" for table in tables)
@@ -98,9 +116,7 @@ class Listing:
     def _show_in(self, kind: str, schema: str) -> list[Row]:
         return [*show(self._session, f"{kind} IN SCHEMA {quoted(self.database, schema)}")]
 
-    def _part(
-        self, sql: str, column: str, schema: str, is_whole: Callable[[list[Row]], bool]
-    ) -> list[Row] | None:
+    def _part(self, sql: str, column: str, schema: str) -> list[Row] | None:
         """Return a schema's rows of a statement that is run once, or None if it has to be split."""
         if sql not in self._answers:
             self._answers[sql] = None
@@ -108,14 +124,10 @@ class Listing:
                 rows = self._session.rows(sql)
             except ReadError:
                 return None
-            if is_whole(rows):
+            if len(rows) < SHOW_LIMIT or not sql.startswith("SHOW"):
                 self._answers[sql] = grouped(rows, column)
         answer = self._answers[sql]
         return None if answer is None else answer.get(schema, [])
-
-
-def _is_short(rows: list[Row]) -> bool:
-    return len(rows) < SHOW_LIMIT
 
 
 def grouped(rows: list[Row], column: str) -> dict[str, list[Row]]:

@@ -2,18 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from ingest import Context, KnownDataset, Record, WorkUnit, container, simple_path, unescape
-from ingest.lineage import QueryLog
-from ingest.relational import Column, Reader, ReadError, Table
+from ingest.lineage import JobExecution, QueryLog, SqlTracer
+from ingest.relational import Column, Reader, ReadError, Table, storage_urn
 from ingest.sources.snowflake.columns import STRUCT, read_columns, spellings
 from ingest.sources.snowflake.config import SnowflakeConfig
 from ingest.sources.snowflake.history import History
+from ingest.sources.snowflake.jobs import Jobs
 from ingest.sources.snowflake.listing import Listing, grouped, show
+from ingest.sources.snowflake.missing import MissingTables
 from ingest.sources.snowflake.sql import Path, RefusedError, Row, quoted
+from ingest.sources.snowflake.stages import Stages
 from ingest.sources.snowflake.tables import (
     STREAM_COLUMNS,
     SnowflakeTable,
@@ -24,12 +28,12 @@ from ingest.sources.snowflake.tables import (
     tables_and_views,
 )
 from ingest.sources.snowflake.tags import Tags
-from ingest.sources.snowflake.tasks import Tasks
 
 if TYPE_CHECKING:
     from ingest.sources.snowflake.session import Session
 
 _OWN_DATABASES = ("SNOWFLAKE", "SNOWFLAKE_SAMPLE_DATA", "UTIL_DB")
+_UNDECIDED = "A table was just dropped or is hidden from the role; it is kept until Snowflake tells"
 _NO_SOURCE = "A stream's table is gone, hidden or a stage, so its columns and lineage are not read"
 
 
@@ -41,9 +45,9 @@ class SnowflakeReader(Reader):
     def __init__(self, config: SnowflakeConfig, ctx: Context, session: "Session") -> None:
         super().__init__("snowflake", config, ctx)
         self._session, self._listing = session, Listing(session, "")
-        self._tags, self._tasks = Tags(session, config), Tasks(session, config, ctx)
+        self._tags, self._stages = Tags(session, config), Stages(session, ctx)
+        self._jobs, self._missing = Jobs(config, ctx, self._stages), MissingTables(session, ctx)
         self._comments: dict[Path, str | None] = {}
-        self._with_tasks_read: set[Path] = set()
         self._fold: Callable[[str], str] = str if config.preserve_column_case else config.folded
 
     def databases(self) -> list[str]:
@@ -80,9 +84,7 @@ class SnowflakeReader(Reader):
         found = [*tables_and_views(listing.tables(schema), views)]
         if config.include_streams:
             found += map(stream, listing.objects("STREAMS", schema))
-        if config.include_tasks and path not in self._with_tasks_read:
-            self._with_tasks_read.add(path)
-            self._tasks.read(listing, schema)
+        self._jobs.read(listing, schema)
         for table in found:
             is_chosen = table.is_view or table.is_stream or table.table_type in config.table_types
             if is_chosen and not (table.is_dynamic and config.exclude_dynamic_tables):
@@ -101,6 +103,8 @@ class SnowflakeReader(Reader):
             if view.is_view and not view.definition:
                 view.definition = self._listing.secure_definitions(path[1]).get(view.name)
         self._add_definitions(path, [table for table in stored if table.is_dynamic])
+        if self.config.include_table_location_lineage:
+            self._add_locations(path, [table for table in stored if table.kind == "external"])
         self._describe_streams(path, [table for table in own if table.is_stream])
         return own
 
@@ -137,6 +141,22 @@ class SnowflakeReader(Reader):
         for table in tables:
             make_dynamic(table, named.get(table.name, {}))
 
+    def _add_locations(self, path: Path, tables: list[SnowflakeTable]) -> None:
+        """Make the files of external tables their upstreams."""
+        try:
+            rows, reason = self._listing.objects("EXTERNAL TABLES", path[1]) if tables else [], ""
+        except ReadError as error:
+            rows, reason = [], f": {error}"
+        locations = {row["name"]: row["location"] for row in rows}
+        for table in tables:
+            own, location = (*path, table.name), locations.get(table.name) or ""
+            url = self._stages.url(location, path) if location.startswith("@") else location
+            if files := url and storage_urn(url, self.namer.env):
+                table.fed_by = {files: []}
+            else:
+                self.ctx.warn("An external table's files cannot be named", ".".join(own) + reason)
+                self.ctx.keep(self.namer.urn(own), aspect="upstreamLineage")
+
     def _describe_streams(self, path: Path, streams: list[SnowflakeTable]) -> None:
         """Give streams the columns of their tables, which INFORMATION_SCHEMA does not."""
         by_schema: dict[Path, set[str]] = defaultdict(set)
@@ -161,6 +181,17 @@ class SnowflakeReader(Reader):
             selected = [*(quoted(column.name) for column in columns), *["NULL"] * 3]
             each.kind = "view"
             each.definition = f"SELECT {', '.join(selected)} FROM {quoted(*each.stream_source)}"
+
+    def is_hidden(self, path: Path) -> bool:
+        fate = self._missing.fate(path, self.namer)
+        if fate == "undecided":
+            # The walk would fail the run, which a table that was just dropped must not do.
+            self.ctx.warn(_UNDECIDED, ".".join(path))
+            self.ctx.keep(self.namer.urn(path))
+            for urn in (self.container_unit(path[:end]).urn for end in (1, 2)):
+                if not self.ctx.container(urn):
+                    self.ctx.filtered(urn, aspect="containerProperties")
+        return fate == "hidden"
 
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         return self._session.values(sql, self.config.profiling.query_timeout_seconds)
@@ -235,11 +266,12 @@ class SnowflakeReader(Reader):
         self, find: Callable[[str], KnownDataset | None], was_taken: Callable[[str], bool | None]
     ) -> Iterator[WorkUnit]:
         config = self.config
-        yield from self._tasks.units(self.namer, find, lambda p: self.container_unit(p).urn)
+        self._missing.save()
+        yield from self._jobs.units(self.namer, find, lambda p: self.container_unit(p).urn)
         yield from self._tags.units()
         if not config.reads_history:
             return
-        history = History(self._session, config, self.ctx)
+        history = History(self._session, config, self.ctx, self._stages)
         outputs = {
             "lineage": config.include_table_lineage,
             # A view's definition outranks the statement that once made it.
@@ -248,6 +280,25 @@ class SnowflakeReader(Reader):
             "queries": config.include_queries,
             "query_usage": config.include_query_usage_statistics,
         }
+        unloaded: set[str] = set()
+
+        def wants(urn: str) -> bool:
+            taken = was_taken(urn)
+            return urn in unloaded or (self._wants(urn) if taken is None else taken)
+
+        def jobs() -> Iterator[JobExecution]:
+            """Yield the history. Files get lineage only if a wanted table is unloaded to them."""
+            tracer = SqlTracer(self.ctx, self.namer, find=find)
+            for job in history.jobs():
+                if job.statement_type == "UNLOAD" and not job.truncated:
+                    # The log meets the same fault, and reports it.
+                    with suppress(Exception):
+                        own = tracer.trace_routine(
+                            job.sql, database=job.database, schema=job.schema
+                        )
+                        unloaded.update(w.table for w in own.writes if any(map(wants, w.upstreams)))
+                yield job
+
         log = QueryLog(
             self.ctx,
             self.namer,
@@ -255,11 +306,11 @@ class SnowflakeReader(Reader):
             find=find,
             temporary_names=config.temporary_tables_pattern,
             lowercase_columns=self._fold("A") == "a",
-            wants=lambda urn: self._wants(urn) if (taken := was_taken(urn)) is None else taken,
+            wants=wants,
             denies=lambda urn: not was_taken(urn) and self._denies(urn),
             omit=[name for name, is_wanted in outputs.items() if not is_wanted],
         )
-        yield from log.read_jobs(history.jobs(), "Snowflake")
+        yield from log.read_jobs(jobs(), "Snowflake")
 
     def _wants(self, urn: str) -> bool:
         """Return whether the recipe would take a table that this run has not listed."""

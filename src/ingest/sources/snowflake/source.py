@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class SnowflakeSource(RelationalSource):
-    """Tables, views, streams and tasks of Snowflake, with lineage and usage from its history."""
+    """Tables, views, streams and jobs of Snowflake, with lineage and usage from its history."""
 
     config: SnowflakeConfig
 

@@ -39,7 +39,7 @@ def tables_and_views(tables: list[Row], views: list[Row]) -> Iterator[SnowflakeT
     """Join INFORMATION_SCHEMA.TABLES with SHOW VIEWS, which gives SQL to more than the owner."""
     rows = {row["table_name"]: row for row in tables}
     for view in views:
-        table_type = "MATERIALIZED VIEW" if _is_set(view["is_materialized"]) else "VIEW"
+        table_type = "MATERIALIZED VIEW" if _is_set(view.get("is_materialized")) else "VIEW"
         rows[view["name"]] = {"table_type": table_type} | view | rows.get(view["name"], {})
     for name, row in rows.items():
         kind, is_dynamic = _KINDS.get(row["table_type"], "table"), _is_set(row.get("is_dynamic"))
@@ -65,14 +65,12 @@ def stream(row: Row) -> SnowflakeTable:
     """Describe a row of SHOW STREAMS."""
     # In place of a name, there may be a sentence which says that the table is gone or hidden.
     source = split_name(row["table_name"] or "")
-    is_table = len(source) == 3 and row["source_type"] != "Stage"
+    is_table = len(source) == 3 and row.get("source_type") != "Stage"
     return SnowflakeTable(
         row["name"],
         STREAM,
         description=row["comment"] or None,
-        properties={
-            key.upper(): row[key] for key in ("source_type", "table_name", "mode", "stale")
-        },
+        properties={key.upper(): row.get(key) for key in _STREAM_FACTS},
         subtypes=["Snowflake Stream"],
         is_stream=True,
         stream_source=source if is_table else None,
