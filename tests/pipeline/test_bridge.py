@@ -14,9 +14,11 @@ import pytest
 from ingest import read_entry
 from ingest.pipeline.bridge import kinds
 from ingest.pipeline.bridge.environment import PYTHON_VARIABLE, find_python
+from ingest.pipeline.bridge.filters import definition_of
 from ingest.pipeline.bridge.options import BridgeConfig, places_in
 from ingest.pipeline.systems import system_in_options
 from tests.support.datahub import datahub_cli, datahub_ingest
+from tests.support.served import serving
 from tests.support.workspace import PROJECT, counts, messages, step, urn
 
 SHOP = """
@@ -198,10 +200,35 @@ def test_patches_add_up_and_only_what_has_surely_gone_is_removed(work, datahub):
     assert work.withdrawn() == {acme("e")}
 
 
+def test_what_allow_leaves_out_is_kept_and_what_is_denied_or_dropped_goes(work, datahub):
+    """Through DataHub's REST protocol, into the catalog behind our server."""
+    work.sql(SHOP + 'CREATE TABLE "Bäd, (name)" (id INTEGER); CREATE TABLE secrets (id INTEGER)')
+    with serving(work) as api:
+        sink = step("datahub-rest", server=api.url)
+        work.run(shop(), sink=sink)
+        work.sql("DROP TABLE scratch")
+        pattern = {"allow": ["main.orders", "main.secrets"], "deny": ["main.SECRETS"]}
+        report = work.run(shop(table_pattern=pattern), sink=sink)
+    assert work.withdrawn() == {urn("main.scratch"), urn("main.secrets")}
+    [kept] = (g["examples"] for g in report["warnings"] if "Filtered out but kept" in g["message"])
+    tables = map(urn, ("main.Bäd%2C %28name%29", "main.customers", "main.totals"))
+    assert kept == [*tables, definition_of(urn("main.totals"))]
+
+
+def test_a_datahub_server_is_told_of_a_drop_and_not_of_a_filtered_table(work, datahub, gms):
+    stateful = {"stateful_ingestion": {"enabled": True}}
+    work.run(scripted("tables a b c d", **stateful), sink=gms.sink())
+    narrower = scripted("tables a b c", table_pattern={"allow": ["a", "b"]}, **stateful)
+    assert acme("c") in messages(work.run(narrower, sink=gms.sink()))
+    assert gms.removed() == {acme("d")}
+
+
 def test_secrets_go_by_the_pipe_and_are_masked(work, datahub, monkeypatch):
     monkeypatch.setenv("ACME_KEY", "by-its-name-1")
-    login = {"aws_secret_access_key": "${ACME_KEY}", "url": "acme://ann:in-a-url-2@db"}
-    source = scripted("tell_secrets", sesame="by-its-type-3", login=login)
+    monkeypatch.setenv("ACME_IN_URL", "in-a-url-2")
+    monkeypatch.setenv("ACME_SESAME", "by-its-type-3")
+    login = {"aws_secret_access_key": "${ACME_KEY}", "url": "acme://ann:${ACME_IN_URL}@db"}
+    source = scripted("tell_secrets", sesame="${ACME_SESAME}", login=login)
     report = work.run(source, flags=["--debug"], code=1)
     assert "refused *** {" in report["error"]
     assert "printed *** {" in report["output"]
@@ -210,6 +237,7 @@ def test_secrets_go_by_the_pipe_and_are_masked(work, datahub, monkeypatch):
     for secret in ("by-its-name-1", "in-a-url-2", "by-its-type-3"):
         assert secret not in everything
     assert work.read_json("seen.json")["variables"]["DATAHUB_TELEMETRY_ENABLED"] == "false"
+    assert not (work.folder / ".datahub").exists()
 
 
 def test_it_reaches_no_datahub_server(work, datahub, monkeypatch):
@@ -270,6 +298,7 @@ def test_plugins_knows_the_types_and_their_options(work, datahub):
     [
         ("tableau", "python3 -m venv ~/datahub-env"),
         ("datahub:postgres", "pip install 'acryl-datahub[postgres]'"),
+        ("datahub:csv-enricher", "pip install 'acryl-datahub'"),
         ("tablaeu", "Did you mean `tableau`?"),
         ("datahub:redshfit", "Did you mean `redshift`?"),
         ("bigqeury", "Did you mean `bigquery`?"),
@@ -281,9 +310,14 @@ def test_without_an_environment(work, no_datahub, type, said):
     assert said in work.run(step(type), code=2)["error"]
 
 
+def test_plugins_says_why_a_type_is_refused(work, no_datahub):
+    assert "use `ingest prune`" in work.cli("plugins", "datahub-gc", code=2).output
+
+
 def test_an_environment_that_is_no_good(work, monkeypatch):
     monkeypatch.setenv(PYTHON_VARIABLE, "nowhere/python")
     assert "cannot be run" in work.run(step("tableau"), code=2)["error"]
+    assert "cannot be run" in work.run(step("a-third-partys"), code=2)["error"]
     monkeypatch.setenv(PYTHON_VARIABLE, sys.executable)
     assert "has no DataHub" in work.run(step("tableau"), code=2)["error"]
 

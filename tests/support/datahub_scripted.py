@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from datahub.configuration.common import ConfigModel
+from datahub.configuration.common import AllowDenyPattern, ConfigModel
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.emitter.rest_emitter import DataHubRestEmitter
 from datahub.ingestion.api.decorators import config_class
@@ -32,6 +32,7 @@ def proposal(name, aspect):
 class ScriptedConfig(ConfigModel):
     steps: list[list[str]]
     sesame: SecretStr | None = None
+    table_pattern: AllowDenyPattern = AllowDenyPattern()
     login: dict[str, str] = {}
     stateful_ingestion: StatefulStaleMetadataRemovalConfig | None = None
 
@@ -50,7 +51,7 @@ class Scripted(Source):
             yield from getattr(self, step)(*arguments) or ()
 
     def tables(self, *names):
-        for name in names:
+        for name in filter(self.config.table_pattern.allowed, names):
             yield proposal(name, classes.DatasetPropertiesClass(name=name)).as_workunit()
 
     def mention(self, name):

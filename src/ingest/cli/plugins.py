@@ -45,6 +45,8 @@ def plugins_command(name: str | None, as_json: bool, plugin_folders: tuple[Path,
     folders = [*plugin_folders, Path("plugins")]
     found = list(_describe(name, folders))
     if name and not found:
+        for kind in lookup.BASES:
+            lookup.refuse(kind, name.removeprefix(kinds.PREFIX))
         known = {other for kind in lookup.BASES for other in lookup.origins(kind, folders)}
         known |= kinds.TYPES - lookup.REFUSED["source"].keys()
         raise ConfigError(f"There is no plugin called `{name}`.{did_you_mean(name, known)}")

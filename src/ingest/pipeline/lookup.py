@@ -140,7 +140,7 @@ def find_plugin(kind: Kind, name: str, folders: Sequence[Path] = ()) -> type[Any
     known = [*BUILT_IN[kind], *plugin_files(folders), *installed(kind)]
     if kind == "source":
         return _datahub_source(name, known)
-    _refuse(kind, name)
+    refuse(kind, name)
     raise _unknown(kind, name, known)
 
 
@@ -153,12 +153,19 @@ def datahub_types() -> list[str]:
 
 def _datahub_source(name: str, ours: Sequence[str] = ()) -> type[Any]:
     """Return the plugin that runs DataHub's source. For a slip, the error suggests any type."""
+    from ingest.pipeline.bridge.environment import find_python
     from ingest.pipeline.bridge.source import bridged
 
-    _refuse("source", name)
+    refuse("source", name)
     if name in kinds.TYPES or _IMPORT_PATH.fullmatch(name) or name in (more := datahub_types()):
         return bridged(name)
-    raise _unknown("source", name, [*ours, *kinds.TYPES, *more])
+    error = _unknown("source", name, [*ours, *kinds.TYPES, *more])
+    try:
+        find_python()
+    except ConfigError as fault:
+        # It may be a third party's, in the environment that was meant.
+        raise UnknownPluginError(f"{error} {fault}") from None
+    raise error
 
 
 def _load_import_path(kind: Kind, path: str) -> type[Any]:
@@ -182,7 +189,8 @@ def _extends_datahub(path: str) -> bool:
     return any(base.__module__.startswith("datahub.") for base in bases)
 
 
-def _refuse(kind: Kind, name: str) -> None:
+def refuse(kind: Kind, name: str) -> None:
+    """Raise, with what to use instead, if this is one of DataHub's that we lack on purpose."""
     if reason := REFUSED[kind].get(name):
         raise ConfigError(f"`{name}` is not supported: {reason}.")
 

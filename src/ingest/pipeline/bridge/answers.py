@@ -3,8 +3,10 @@
 from typing import Any
 
 from ingest.api.context import Context
+from ingest.api.errors import ConfigError
 from ingest.model.urn import entity_type_of
 
+UNANSWERED = "The source asked for what only a DataHub server can give"
 # Not tags, owners or lineage. A source reads those to write them back with its own added, and
 # would then own what others said. The catalog merges writers itself.
 _READABLE = frozenset(
@@ -16,8 +18,11 @@ _READABLE = frozenset(
 _SIGNS_OF_LIFE = ("status", "domainProperties", "glossaryTermInfo", "tagProperties")
 
 
-def answer(ctx: Context, question: str, subject: str, aspect: str = "") -> Any:
-    """Return an entity's `aspect`, whether it `exists`, or the URN of a `domain` by its name."""
+def answer(ctx: Context, question: str, subject: str, aspect: str = "", *, merges: bool) -> Any:
+    """Return an entity's `aspect`, whether it `exists`, or the URN of a `domain` by its name.
+
+    `merges` says that the source's options promise to keep what others have written.
+    """
     if question == "domain":
         return ctx.label_urn(subject, "domain")
     if question == "exists":
@@ -26,6 +31,15 @@ def answer(ctx: Context, question: str, subject: str, aspect: str = "") -> Any:
             return known is not None and known.urn == subject
         return any(ctx.catalog.aspect(subject, name) is not None for name in _SIGNS_OF_LIFE)
     # On a DataHub server the last write wins, so there the source has to merge.
-    if ctx.datahub and ctx.run.target == "datahub":
+    if ctx.datahub and ctx.run.target != "catalog":
         return ctx.datahub.aspect(subject, aspect)
-    return ctx.catalog.aspect(subject, aspect) if aspect in _READABLE else None
+    if aspect in _READABLE:
+        return ctx.catalog.aspect(subject, aspect)
+    if ctx.run.target == "datahub":
+        if merges:
+            raise ConfigError(
+                f"The source adds to the `{aspect}` that DataHub has, which this sink cannot read. "
+                "Name the server in `datahub_api`."
+            )
+        ctx.warn(UNANSWERED, aspect)
+    return None

@@ -7,6 +7,7 @@ or to `check`. Each message is a line of JSON: its kind, and its body.
 import copy
 import json
 import os
+import re
 import runpy
 import shutil
 import signal
@@ -185,15 +186,41 @@ def load_schemas_on_demand(graph: Any) -> None:
         )
 
 
-def secrets_in(value: Any) -> Iterator[str]:
-    """Yield the values that a config declares as secret."""
-    if hasattr(value, "get_secret_value"):
-        yield str(value.get_secret_value())
-    elif hasattr(type(value), "model_fields"):
-        yield from secrets_in(vars(value))
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from secrets_in(item)
+def values_in(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield every value in a config, however nested, with its dotted path."""
+    yield path, value
+    if hasattr(type(value), "model_fields"):
+        value = vars(value)
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from values_in(item, f"{path}.{key}" if path else str(key))
+
+
+def secrets_in(config: Any) -> list[str]:
+    """Return the values that a config declares as secret."""
+    values = (value for _, value in values_in(config))
+    return [str(each.get_secret_value()) for each in values if hasattr(each, "get_secret_value")]
+
+
+def report_refusals(channel: Channel, config: Any) -> None:
+    """Have each of a config's allow/deny patterns tell the runner the names that it refuses."""
+    pattern_class = datahub("configuration.common").AllowDenyPattern
+    allowed = pattern_class.allowed
+    # By their entries, since the source builds a config of its own from the same options.
+    paths: dict[Any, list[str]] = {}
+    for path, value in values_in(config):
+        if isinstance(value, pattern_class):
+            paths.setdefault((*value.allow, None, *value.deny), []).append(path)
+
+    def allowed_or_reported(pattern: Any, string: str) -> bool:
+        if allowed(pattern, string):
+            return True
+        if places := paths.get((*pattern.allow, None, *pattern.deny)):
+            is_denied = any(re.match(each, string, pattern.regex_flags) for each in pattern.deny)
+            channel.send("refused", [places, string, is_denied], flush=False)
+        return False
+
+    pattern_class.allowed = allowed_or_reported
 
 
 def faults_in(error: Any) -> list[Any]:
@@ -201,14 +228,17 @@ def faults_in(error: Any) -> list[Any]:
     return [[fault["loc"], fault["type"], fault["msg"]] for fault in error.errors()]
 
 
-def describe(source_class: Any, name: str, options: dict[str, Any] | None) -> dict[str, Any]:
-    """Say what a source makes of its options, or with None, which it has. Turn its state off."""
+def describe(source_class: Any, name: str, options: dict[str, Any] | None) -> tuple[Any, Any]:
+    """Return a source's config and what it makes of its options, or with None, which it has.
+
+    Its own state is turned off in the options.
+    """
     import pydantic
 
     model = source_class.get_config_class() if hasattr(source_class, "get_config_class") else None
     fields = getattr(model, "model_fields", {})
     if options is None:
-        return {"schema": model.model_json_schema() if model else {}}
+        return None, {"schema": model.model_json_schema() if model else {}}
     stateful = fields[STATEFUL_KEY].annotation if STATEFUL_KEY in fields else None
     if stateful:
         options[STATEFUL_KEY] = {"enabled": False}
@@ -219,14 +249,16 @@ def describe(source_class: Any, name: str, options: dict[str, Any] | None) -> di
         config = model.model_validate(copy.deepcopy(options), context=context) if model else None
     except pydantic.ValidationError as error:
         faults = faults_in(error)
-    return {
+    return config, {
         "keys": [*fields],
         "faults": faults,
-        "secrets": [*secrets_in(config)],
+        "secrets": secrets_in(config),
         "removes_stale": any(
             "remove_stale_metadata" in getattr(each, "model_fields", ())
             for each in (stateful, *get_args(stateful))
         ),
+        "merges": getattr(config, "write_semantics", None) == "PATCH"
+        or bool(getattr(config, "preserve_upstream", False)),
         "reads_history": "start_time" in fields
         or bool(getattr(config, "incremental_lineage", False)),
     }
@@ -255,13 +287,17 @@ def connects(source_class: Any, options: dict[str, Any]) -> bool:
 def serve(channel: Channel) -> None:
     request = channel.receive()
     name, options = request["type"], request["options"]
+    # Even with telemetry off, DataHub would save an id and that choice in the user's home.
+    datahub("cli.config_utils").DATAHUB_ROOT_FOLDER = os.environ["TMPDIR"]
     graph = catalog_graph(channel)
     source_class = datahub("ingestion.source.source_registry").source_registry.get(name)
-    channel.send("ready", describe(source_class, name, options))
+    config, description = describe(source_class, name, options)
+    channel.send("ready", description)
     command, run_id, pipeline = channel.receive()
     if command == "check" and connects(source_class, options):
         return
     load_schemas_on_demand(graph)
+    report_refusals(channel, config)
     recipe = datahub("ingestion.run.pipeline_config").PipelineConfig(source={"type": name})
     context = datahub("ingestion.api.common").PipelineContext(
         run_id=run_id,

@@ -8,8 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ingest.api.errors import ConfigError
+from ingest.pipeline.bridge.kinds import TYPES
 
 PYTHON_VARIABLE = "INGEST_DATAHUB_PYTHON"
+_WITHOUT_EXTRA = ("csv-enricher", "datahub-mock-data", "demo-data", "file", "sqlmesh")
 _LIST_TYPES = """
 import sys
 sys.path[:] = filter(None, sys.path)
@@ -59,14 +61,19 @@ def require_python(source_type: str) -> str:
     """Return DataHub's Python, or raise an error with the commands that make one."""
     if python := find_python():
         return python
-    extra = f"[{source_type}]" if re.fullmatch(r"[\w-]+", source_type) else ""
     raise ConfigError(
         f"`{source_type}` is a source of DataHub's, and runs in an environment that has it. "
         "Make one:\n"
         "  python3 -m venv ~/datahub-env\n"
-        f"  ~/datahub-env/bin/pip install 'acryl-datahub{extra}'\n"
+        f"  ~/datahub-env/bin/pip install '{requirement_of(source_type)}'\n"
         f"Then set {PYTHON_VARIABLE}=~/datahub-env/bin/python."
     )
+
+
+def requirement_of(source_type: str) -> str:
+    """Return what pip has to install for a type: DataHub, with the type's extra if it has one."""
+    has_extra = source_type in TYPES and source_type not in _WITHOUT_EXTRA
+    return f"acryl-datahub[{source_type}]" if has_extra else "acryl-datahub"
 
 
 def installed_types() -> list[str]:
@@ -79,8 +86,13 @@ def has_package(name: str) -> bool:
     return bool(_ask(_FIND_MODULE, name).strip())
 
 
-def child_variables(is_secret: Callable[[str], bool] = lambda _: False) -> dict[str, str]:
+def child_variables(mask: Callable[[str], str] = str) -> dict[str, str]:
     """Return our variables, without those that name a server or hold a secret of the recipe."""
+
+    def is_secret(value: str) -> bool:
+        masked = mask(value)
+        return masked != value and (masked == "***" or "://" in value)
+
     passed = {
         name: value
         for name, value in os.environ.items()

@@ -1,5 +1,6 @@
 """The source that stands for one of DataHub's in a run."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,15 +15,14 @@ from ingest.config.document import KeyPath
 from ingest.config.options import dotted
 from ingest.config.redaction import Redactor
 from ingest.model import Json
-from ingest.pipeline.bridge.answers import answer
-from ingest.pipeline.bridge.environment import child_variables, require_python
+from ingest.pipeline.bridge.answers import UNANSWERED, answer
+from ingest.pipeline.bridge.environment import child_variables, require_python, requirement_of
+from ingest.pipeline.bridge.filters import Filters
 from ingest.pipeline.bridge.kinds import role_of
 from ingest.pipeline.bridge.options import BridgeConfig, RejectedOptionsError, places_in
 from ingest.pipeline.bridge.process import Child
 from ingest.pipeline.bridge.units import MALFORMED, Units
 from ingest.pipeline.systems import system_in_options
-
-_UNANSWERED = "The source asked for what only a DataHub server can give"
 
 
 class BridgedSource(Source):
@@ -38,22 +38,28 @@ class BridgedSource(Source):
         super().__init__(config)
         self._mask = Redactor()
         self._mask.learn(config)
-        child, described = self._start(config.options, config.secrets, self._mask)
+        variables = child_variables(self._mask)
+        child, described = self._start(config.options, self._mask)
         self._child: Child | None = child
         config.secrets += map(SecretStr, described["secrets"])
         self._mask.learn(config)
+        if child_variables(self._mask) != variables:
+            # It has a variable that has turned out to be a secret, so another will read.
+            child.stop()
+            self._child = None
         if described["faults"]:
             child.stop()
             keys = described["keys"]
             raise RejectedOptionsError([self._explain(keys, *f) for f in described["faults"]])
         removes_stale, self._reads_history = described["removes_stale"], described["reads_history"]
+        self._merges = described["merges"]
         self._role = role_of(self.datahub_type, config.options, removes_stale=removes_stale)
         self.lists = self._role in ("lists", "annotates")  # type: ignore[misc]
 
     @classmethod
     def options_schema(cls) -> Json:
         """Return the JSON Schema of the source's options."""
-        child, described = cls._start(None, [], Redactor())
+        child, described = cls._start(None, Redactor())
         child.stop()
         return dict(described["schema"])
 
@@ -68,12 +74,9 @@ class BridgedSource(Source):
             pass
 
     @classmethod
-    def _start(
-        cls, options: Json | None, secrets: list[SecretStr], mask: Redactor
-    ) -> tuple[Child, Json]:
+    def _start(cls, options: Json | None, mask: Redactor) -> tuple[Child, Json]:
         """Start a child, and return it with what it says of the source and these options."""
-        python, values = require_python(cls.datahub_type), {s.get_secret_value() for s in secrets}
-        variables = child_variables(lambda v: v in values or ("://" in v and mask(v) != v))
+        python, variables = require_python(cls.datahub_type), child_variables(mask)
         child = Child(python, f"DataHub's `{cls.datahub_type}` source", variables, mask)
         try:
             child.send({"type": cls.datahub_type, "options": options})
@@ -89,22 +92,25 @@ class BridgedSource(Source):
     def _converse(self, command: str, ctx: Context) -> Iterator[WorkUnit]:
         config, mask = self.config, self._mask
         child, self._child = self._child, None
-        child = child or self._start(config.options, config.secrets, mask)[0]
+        child = child or self._start(config.options, mask)[0]
         units = Units(ctx, self._role, reads_history=self._reads_history, started=child.started)
+        filters = Filters(ctx, config.options)
         try:
             child.send([command, ctx.run_id, ctx.pipeline if ctx.run.is_named else None])
             for kind, body in iter(child.receive, ("done", None)):
                 if kind in ("record", "mention"):
                     yield from units.add(body, is_primary=kind == "record")
                 elif kind == "question":
-                    child.send(answer(ctx, *body))
+                    child.send(answer(ctx, *body, merges=self._merges))
+                elif kind == "refused":
+                    filters.note_refusal(*body)
                 elif kind == "warning":
                     units.note_warning(body[1])
                     ctx.warn(mask(body[0]), body[1] and mask(body[1]))
                 elif kind == "failure":
                     ctx.fail(mask(body[0]), body[1] and mask(body[1]))
                 elif kind == "unanswered":
-                    ctx.warn(_UNANSWERED, mask(body))
+                    ctx.warn(UNANSWERED, mask(body))
                 elif kind == "malformed":
                     urn, aspect, reason = body
                     ctx.unreadable(urn, MALFORMED, reason, aspect=aspect)
@@ -115,7 +121,7 @@ class BridgedSource(Source):
         finally:
             child.stop()
         if command == "read":
-            yield from units.finish()
+            yield from units.finish(filters)
 
     def _failure(self, child: Child, error: Json) -> IngestError:
         text = " ".join(self._mask(error["text"]).split())[:600].rstrip(".")
@@ -147,7 +153,7 @@ def bridged(source_type: str) -> type[BridgedSource]:
 
 
 def _why_not_loaded(source_type: str, python: str, error: Json) -> str:
-    install = f"{python} -m pip install 'acryl-datahub[{source_type}]'"
+    install = f"{shlex.quote(python)} -m pip install '{requirement_of(source_type)}'"
     if error["missing"] == "datahub":
         return f"{python} has no DataHub. Install it: {install}"
     if "missing dependency" in error["text"]:

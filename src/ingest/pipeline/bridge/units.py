@@ -12,6 +12,7 @@ from ingest.api.context import Context
 from ingest.api.work_unit import WorkUnit
 from ingest.model.record import Record
 from ingest.model.wire import read_entry
+from ingest.pipeline.bridge.filters import Filters, definition_of, name_in
 from ingest.pipeline.bridge.kinds import Role
 
 MALFORMED = "A record is malformed"
@@ -20,7 +21,6 @@ _MENTIONS = ("tagKey", "glossaryTermKey")
 """DataHub adds these for each label that a source uses."""
 _LINEAGE, _SCHEMA = "upstreamLineage", "schemaMetadata"
 _STAMP = re.compile(rb'"time":(\d{13}),"actor":')
-_NAME = re.compile(r"urn:li:dataset:\([^,]*,(.*),\w+\)|.*[:,(]([^:,()]+)\)?")
 
 
 class Units:
@@ -78,7 +78,7 @@ class Units:
             if exception:
                 self._raised_for.update(subjects)
 
-    def finish(self) -> Iterator[WorkUnit]:
+    def finish(self, filters: Filters) -> Iterator[WorkUnit]:
         """Yield the last unit, and mark what stays although the source did not send it."""
         if self._unit:
             yield self._unit
@@ -92,11 +92,21 @@ class Units:
                 self._ctx.keep(urn, aspect=aspect)
         for urn in filter(self._is_warned_of, self._without_columns):
             self._ctx.keep(urn, aspect=_SCHEMA)
-        for urn, _ in self._ctx.listed_earlier():
-            if urn in self._listed:
-                continue
-            if self._is_history(urn) or urn in self._mentioned or self._is_warned_of(urn):
+        parents = dict(self._ctx.listed_earlier())
+        missing = parents.keys() - self._listed
+        for urn in missing:
+            if self._is_history(urn) or self._is_warned_of(urn):
+                self._keep(urn, missing)
+        filters.mark(missing, parents)
+        for urn in missing & self._mentioned:
+            if not self._ctx.mark_of(urn):
                 self._ctx.keep(urn)
+
+    def _keep(self, urn: str, missing: set[str]) -> None:
+        """Keep an entity, and if it is a view, the query that defines it."""
+        self._ctx.keep(urn)
+        if (query := definition_of(urn)) in missing:
+            self._ctx.keep(query)
 
     def _is_history(self, urn: str) -> bool:
         """A job's run or a logged query is sent only while it is recent."""
@@ -137,9 +147,9 @@ class Units:
 
     def _is_warned_of(self, urn: str) -> bool:
         """Whether a warning names the entity, or an exception's names its schema or database."""
-        if not self._warned_of or not (found := _NAME.fullmatch(urn)):
+        if not self._warned_of or not (name := name_in(urn)):
             return False
-        parts = (found[1] or found[2] or "").lower().split(".")
+        parts = name.split(".")
         names = {urn.lower(), *(".".join(parts[start:]) for start in range(len(parts)))}
         parents = (".".join(parts[start:end]) for start, end in combinations(range(len(parts)), 2))
         return not (self._warned_of.isdisjoint(names) and self._raised_for.isdisjoint(parents))
