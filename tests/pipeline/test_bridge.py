@@ -140,8 +140,9 @@ def test_a_sheet_through_a_drop_a_crash_and_a_rollback(work, datahub):
     head = "resource,subresource,glossary_terms,tags,owners,ownership_type,description,domain\n"
     rows = [f'"{table}",,,[urn:li:tag:gold],,,,\n' for table in (orders, customers)]
     sheet = step("datahub:csv-enricher", filename="sheet.csv")
-    work.write("sheet.csv", head + "".join(rows))
+    work.write("sheet.csv", head + rows[0].replace("gold", "silver") + "".join(rows))
     work.run(sheet)
+    assert work.tags(orders) == ["gold", "silver", "theirs"]
     assert work.tags(customers) == ["gold", "theirs"]
 
     work.write("sheet.csv", head + rows[0])
@@ -160,8 +161,20 @@ def test_a_sheet_through_a_drop_a_crash_and_a_rollback(work, datahub):
     # The sheet has made no other writer's tag its own, and keeps no table alive.
     work.sql("DROP TABLE customers")
     work.run(native, name="shop")
-    assert work.tags(orders) == ["gold"]
+    assert work.tags(orders) == ["gold", "silver"]
     assert work.withdrawn() == {customers}
+
+
+def test_a_lineage_file_keeps_the_edges_that_a_datahub_server_has(work, datahub, gms):
+    def entity(name):
+        return {"entity": {"name": name, "type": "dataset", "env": "PROD", "platform": "acme"}}
+
+    theirs = {"dataset": acme("theirs"), "type": "COPY"}
+    gms.aspects[acme("a")]["upstreamLineage"] = {"upstreams": [theirs]}
+    work.write("edges.yml", {"version": 1, "lineage": [entity("a") | {"upstream": [entity("b")]}]})
+    work.run(step("datahub:datahub-lineage-file", file="edges.yml"), sink=gms.sink())
+    edges = gms.aspects[acme("a")]["upstreamLineage"]["upstreams"]
+    assert {edge["dataset"] for edge in edges} == {acme("theirs"), acme("b")}
 
 
 def test_a_log_gets_schemas_from_the_catalog_and_lists_nothing(work, datahub):

@@ -90,6 +90,7 @@ def test_a_denial_in_doubt_withdraws_nothing():
         ({"projects": ["a"]}, {}, False),
         ({}, {"project_pattern": {"deny": ["a"]}}, False),
         ({}, {"include_view_lineage": False, "profiling": {"enabled": False}}, False),
+        ({"scopes": ["a"]}, {"scopes": ["b"]}, False),
         ({"password": "a"}, {"password": "b"}, False),
     ],
 )

@@ -5,6 +5,7 @@ or to `check`. Each message is a line of JSON: its kind, and its body.
 """
 
 import copy
+import io
 import json
 import os
 import re
@@ -21,8 +22,10 @@ from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
+from urllib.parse import unquote
 
 STATEFUL_KEY = "stateful_ingestion"
+ENTITY_READ = re.compile(r"/entitiesV2/([^/?]+)\?aspects=List\((.+)\)$")
 HERE = Path(__file__).resolve().parent
 entries_of = runpy.run_path(str(HERE / "child_json.py"))["entries_of"]
 
@@ -88,7 +91,7 @@ def start_watchdog(lifeline: int, folder: str, others: list[int]) -> None:
 
 
 class NoServer:
-    """Stands for the HTTP session of DataHub's client, and refuses every request."""
+    """Stands for the HTTP session of DataHub's client, and refuses all but a read of aspects."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -99,7 +102,18 @@ class NoServer:
         self._channel.send("unanswered", path)
         raise ConnectionRefusedError("under ingest, a source cannot call a DataHub server")
 
-    get = post = put = patch = delete = head = request
+    def get(self, url: str, **_: Any) -> Any:
+        if not (read := ENTITY_READ.search(url)):
+            return self.request(url)
+        urn = unquote(read[1])
+        bodies = {name: self._channel.ask("aspect", urn, name) for name in read[2].split(",")}
+        aspects = {n: {"name": n, "value": body} for n, body in bodies.items() if body is not None}
+        reply = import_module("requests").Response()
+        reply.status_code = 200
+        reply.raw = io.BytesIO(json.dumps({"urn": urn, "aspects": aspects}).encode())
+        return reply
+
+    post = put = patch = delete = head = request
 
     def close(self) -> None:
         pass

@@ -32,6 +32,10 @@ _SELECTS_CONTAINERS = re.compile(
     r"(?<![a-z])(?:schema|database|catalog|project|folder|site|\w*space)(?:_name|_path|_id)?_pattern"
 )
 _ADDS = re.compile(r"(?<![a-z])(?:include|ingest|extract|emit|enabled?)(?![a-z])")
+_LIMITS = re.compile(
+    r"allow|include|filter|_(?:ids|types|urns|labels|locations|statuses)$"
+    r"|(?:catalogs|databases|projects|regions|path_specs|path_list|extensions)$"
+)
 _TAKES_AWAY = re.compile(r"(?<![a-z])(?:exclude|skip|ignore|only|deny)(?![a-z])")
 
 
@@ -82,7 +86,7 @@ class Filters:
             if urn in denied and (ctx.is_incomplete or ctx.mark_of(urn) == "kept"):
                 continue
             ctx.filtered(urn, denied=urn in denied)
-            if (query := definition_of(urn)) in missing:
+            if (query := definition_of(urn)) in missing and query not in unexplained:
                 ctx.filtered(query, denied=urn in denied)
             if urn not in denied:
                 for container in takewhile(missing.__contains__, _outwards(urn, parents)):
@@ -146,7 +150,8 @@ def _selection_in(options: Json, section: str = "") -> Iterator[tuple[str, bool 
         if isinstance(value, dict):
             yield from _selection_in(value, f"{path}.")
         elif isinstance(value, list):
-            yield path, sorted(short_digest(str(item)) for item in value)
+            if _LIMITS.search(path) or _TAKES_AWAY.search(path):
+                yield path, sorted(short_digest(str(item)) for item in value)
         elif _ADDS.search(path) or _TAKES_AWAY.search(path):
             # A variable gives text, which DataHub reads as a switch.
             yield path, str(value).lower() not in ("false", "no", "off", "0", "none")

@@ -60,8 +60,7 @@ class Units:
             if self._role == "lists":
                 self._note(urn, record, annotates)
             unit = self._unit
-            is_full = self._size == _RECORDS_IN_A_UNIT
-            if unit is None or is_full or (unit.urn, unit.annotates) != (urn, annotates):
+            if unit is None or not self._takes(unit, urn, record, annotates):
                 if unit:
                     yield unit
                 unit = self._unit = WorkUnit(urn, annotates=annotates)
@@ -94,13 +93,20 @@ class Units:
             self._ctx.keep(urn, aspect=_SCHEMA)
         parents = dict(self._ctx.listed_earlier())
         missing = parents.keys() - self._listed
-        for urn in missing:
-            if self._is_history(urn) or self._is_warned_of(urn):
-                self._keep(urn, missing)
-        filters.mark(missing, parents)
+        history = {*filter(self._is_history, missing)}
+        for urn in (*history, *filter(self._is_warned_of, missing)):
+            self._keep(urn, missing)
+        filters.mark(missing - history, parents)
         for urn in missing & self._mentioned:
             if not self._ctx.mark_of(urn):
                 self._ctx.keep(urn)
+
+    def _takes(self, unit: WorkUnit, urn: str, record: Record, annotates: bool) -> bool:
+        """Whether a record belongs in the unit that is being filled."""
+        if self._size == _RECORDS_IN_A_UNIT or (unit.urn, unit.annotates) != (urn, annotates):
+            return False
+        # Two rows of a sheet add up, and the runner merges only what comes in separate units.
+        return self._role != "annotates" or record.aspect not in unit.aspects
 
     def _keep(self, urn: str, missing: set[str]) -> None:
         """Keep an entity, and if it is a view, the query that defines it."""
