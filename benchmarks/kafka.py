@@ -3,11 +3,12 @@
 import io
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+from urllib.parse import unquote
 
 import fastavro
 from confluent_kafka import Consumer, Producer, TopicPartition
@@ -20,18 +21,48 @@ _parsed = cache(lambda text: fastavro.parse_schema(json.loads(text)))
 
 class Kafka:
     def __init__(self) -> None:
-        # The cluster lives as long as the client that made it.
+        self.registry = ""
+        self.schemas: list[str] = []
+        self.subjects: dict[str, list[dict[str, Any]]] = {}
+        self.forbidden = set[str]()
+        self.authorization: str | None = None
+        self.restart()
+
+    def restart(self, *topics: str) -> None:
+        """The mock cannot delete a topic. It lives as long as the client that made it."""
         self._owner = Producer({"test.mock.num.brokers": 1, "log_level": 0})
         (broker,) = self._owner.list_topics(timeout=30).brokers.values()
-        self.bootstrap, self.registry = f"{broker.host}:{broker.port}", ""
-        self.schemas: list[str] = []
-        self.subjects: dict[str, int] = {}
-        self.authorization: str | None = None
+        self.bootstrap = f"{broker.host}:{broker.port}"
+        self.create(*topics)
 
-    def register(self, subject: str, schema: str) -> int:
-        self.schemas += [schema] * (schema not in self.schemas)
-        self.subjects[subject] = self.schemas.index(schema) + 1
-        return self.subjects[subject]
+    def create(self, *topics: str) -> None:
+        for topic in topics:
+            self._owner.list_topics(topic, timeout=30)
+
+    def register(
+        self,
+        subject: str,
+        schema: Any,
+        format: str = "AVRO",
+        references: Iterable[tuple[str, str, int]] = (),
+    ) -> int:
+        """Add a version and return its id. Each reference is a name, a subject and a version."""
+        text = schema if isinstance(schema, str) else json.dumps(schema)
+        self.schemas += [text] * (text not in self.schemas)
+        id, versions = self.schemas.index(text) + 1, self.subjects.setdefault(subject, [])
+        keys = ("name", "subject", "version")
+        versions.append(
+            {
+                "subject": subject,
+                "version": len(versions) + 1,
+                "id": id,
+                "schema": text,
+                "references": [dict(zip(keys, each, strict=True)) for each in references],
+                # A registry leaves out the default.
+                **({} if format == "AVRO" else {"schemaType": format}),
+            }
+        )
+        return id
 
     def stop_broker(self) -> None:
         del self._owner
@@ -81,18 +112,21 @@ class _Registry(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         kafka, status = self.server.kafka, 200
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        match self.command, self.path.partition("?")[0].strip("/").split("/"):
+        match self.command, [*map(unquote, self.path.partition("?")[0].strip("/").split("/"))]:
             case _ if kafka.authorization not in (None, self.headers.get("Authorization")):
-                status, reply = 401, {"error_code": 401}
+                status, reply = 401, {"error_code": 401, "message": "Unauthorized"}
+            case _, ["subjects", subject, *_] if subject in kafka.forbidden:
+                status, reply = 403, {"error_code": 40301, "message": "Denied"}
+            case "GET", ["subjects"]:
+                reply = [*kafka.subjects]
             case "POST", ["subjects", subject, "versions"]:
                 reply = {"id": kafka.register(subject, json.loads(body)["schema"])}
-            case "GET", ["subjects", subject, "versions", "latest"] if subject in kafka.subjects:
-                id = kafka.subjects[subject]
-                reply = {"id": id, "schema": kafka.schemas[id - 1]}
+            case "GET", ["subjects", subject, "versions", version] if subject in kafka.subjects:
+                reply = kafka.subjects[subject][-1 if version == "latest" else int(version) - 1]
             case "GET", ["schemas", "ids", id]:
                 reply = {"schema": kafka.schemas[int(id) - 1]}
             case _:
-                status, reply = 404, {"error_code": 404, "message": "Not found"}
+                status, reply = 404, {"error_code": 40401, "message": "Not found"}
         data = json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")

@@ -10,12 +10,12 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from benchmarks.environments import python_with
+from benchmarks.kafka import kafka_standin
 from benchmarks.servers import free_port
 from ingest import simple_path
 from ingest.sources.kafka.source import KafkaSource
 from ingest.testing import check_source
 from tests.support.datahub import assert_datahub_accepts, body_of, datahub_ingest
-from tests.support.kafka import broker_and_registry
 from tests.support.servers import installing
 from tests.support.workspace import counts, messages, step, urn
 
@@ -96,7 +96,7 @@ def kafka(monkeypatch):
         return replies
 
     monkeypatch.setattr(AdminClient, "describe_configs", describe)
-    with broker_and_registry() as broker:
+    with kafka_standin() as broker:
         broker.settings = {"retention.ms": "1000", "segment.ms": "5"}
         yield broker
 
@@ -221,6 +221,35 @@ def test_references_keep_their_versions_and_recursion_ends(work, kafka):
     work.run(source(kafka))
     assert names(work, "a") == ["home", "home.zip", "home.zip.old", "left", "right"]
     assert names(work, "j") == ["up", "any", "$ref"]
+
+
+NESTED = {"type": ["object", "string"]}
+X, Y = things("X", x=TEXT), things("X", y=TEXT)
+FORMS = [
+    ("AVRO", record("A", e=[record("v1.E", a="int"), record("v2.E", b="int")]), "e e.a e.b"),
+    ("JSON", things(a={"type": ["array", "string"], "items": X}), "a a.X a.X.x"),
+    ("JSON", things(a={"oneOf": [{"items": X}, {"items": Y}]}), "a a.X a.X.x a.X.y"),
+    ("JSON", things(a={"type": "array", "prefixItems": [X], "items": False}), "a a.X a.X.x"),
+    ("JSON", things(a=TEXT) | {"allOf": [X], "oneOf": [things(b=TEXT)]}, "a b x"),
+    ("JSON", {"$ref": "#/$defs/X", "$defs": {"X": X}, "properties": {"a": TEXT}}, "a x"),
+    ("JSON", things(a=TEXT) | {"if": things(a={"const": "x"}), "then": X, "else": Y}, "a x y"),
+    (
+        "JSON",
+        things(a=things(b=things(c=things(d=TEXT) | NESTED) | NESTED) | NESTED),
+        "a a.b a.b.c a.b.c.d",
+    ),
+    ("PROTOBUF", 'message A { optional /* it\'s */ string a = 1 [ // b\n default = "//"]; }', "a"),
+]
+
+
+def test_no_form_of_a_schema_loses_a_field(work, kafka):
+    for number, (format, schema, _) in enumerate(FORMS):
+        kafka.create(f"t{number}")
+        kafka.register(f"t{number}-value", schema, format)
+    assert not messages(work.run(source(kafka)))
+    for number, (_, _, expected) in enumerate(FORMS):
+        assert " ".join(sorted({*names(work, f"t{number}")})) == expected
+        assert not any(f.get("recursive") for f in work.fields(topic(f"t{number}")).values())
 
 
 def test_a_subject_goes_only_to_its_own_topic(work, kafka):

@@ -52,17 +52,18 @@ def flatten(top: Iterable[Field]) -> tuple[list[Field], bool]:
     inside: dict[str | None, list[Field]] = {}
     waiting: deque[tuple[str | None, Iterable[Field]]] = deque([(None, top)])
     seen = set[str]()
-    is_cut = False
+    is_cut, room = False, MAX_FIELDS
     while waiting and not is_cut:
         parent, fields = waiting.popleft()
         for each in fields:
-            if is_cut := len(seen) >= MAX_FIELDS:
+            if is_cut := not room:
                 break
-            # Two enums in one union have one path.
+            room -= 1
+            # Two forms in a union may have one path, which then holds the fields of both.
             if each.path not in seen:
                 seen.add(each.path)
                 inside.setdefault(parent, []).append(each)
-                waiting.append((each.path, each.children()))
+            waiting.append((each.path, each.children()))
 
     def in_order(parent: str | None) -> Iterator[Field]:
         for each in inside.get(parent, ()):

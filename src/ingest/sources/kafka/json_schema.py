@@ -21,7 +21,7 @@ _TYPES: dict[str, ColumnType] = {
 }
 _COMBINATIONS = ("oneOf", "anyOf", "allOf")
 _DATA = ("const", "default", "enum", "examples")
-_NAMED = ("properties", "patternProperties", "definitions", "$defs")
+_NAMED = ("properties", "patternProperties", "definitions", "$defs", "dependentSchemas")
 _TARGET = "$target"
 
 
@@ -108,7 +108,8 @@ def _kind(schema: Json) -> str:
     if "enum" in schema:
         return "enum"
     types = _declared(schema)
-    types = [each for each in types if each != "null"] or types or ["object"]
+    implied = "array" if "items" in schema and "properties" not in schema else "object"
+    types = [each for each in types if each != "null"] or types or [implied]
     if len(types) > 1:
         return "union"
     is_map = isinstance(schema.get("additionalProperties"), dict) and not schema.get("properties")
@@ -131,8 +132,8 @@ class _Place(NamedTuple):
     path: str
     name: str | None = None
     required: bool = True
-    above: tuple[int, ...] = ()
-    """The ids of the schemas round it."""
+    above: tuple[Json, ...] = ()
+    """The schemas round it."""
     holder: ColumnType | None = None
     """The map or union of which it is a form."""
     description: str | None = None
@@ -143,14 +144,16 @@ def _fields(
 ) -> Iterator[Field]:
     """Yield a field for each form of a schema. `shared` is the union that it is a member of."""
     schema = _followed(given)
-    recursive, above = id(schema) in place.above, (*place.above, id(schema))
+    recursive, above = any(each is schema for each in place.above), (*place.above, schema)
     own = text_or_none(_as_dict(given).get("description") or schema.get("description"))
     place = place._replace(above=above, description=place.description or own)
-    if shared and "properties" in shared:
-        schema = schema | {
-            "properties": shared["properties"] | schema.get("properties", {}),
-            "required": [*_required(shared), *_required(schema)],
-        }
+    # Properties beside a `$ref` add to those of its target.
+    for outer in (_as_dict(given), shared or {}):
+        if outer is not above[-1] and (added := _all_properties(outer)):
+            schema = schema | {
+                "properties": added | schema.get("properties", {}),
+                "required": [*_required(outer), *_required(schema)],
+            }
     kind, label = _kind(schema), label or _label(schema)
     path = f"{place.path}.[type={kind if kind in ('map', 'union') else label}]"
     if kind == "map" and not recursive:
@@ -182,21 +185,39 @@ def _required(schema: Json) -> list[str]:
     return names if isinstance(names := schema.get("required"), list) else []
 
 
-def _properties(schema: Json, path: str, above: tuple[int, ...]) -> Iterator[Field]:
-    for name, each in schema.get("properties", {}).items():
+def _all_properties(schema: Json) -> Json:
+    """Return an object's properties, and then those that it has only under some condition."""
+    found: Json = {}
+    waiting, seen = [schema], set[int]()
+    for node in waiting:
+        if id(node) not in seen:
+            seen.add(id(node))
+            found |= {k: v for k, v in node.get("properties", {}).items() if k not in found}
+            dependents = _as_dict(node.get("dependentSchemas") or node.get("dependencies"))
+            branches = (node.get("then"), node.get("else"), *dependents.values())
+            waiting += [_followed(each) for each in branches if isinstance(each, dict)]
+    return found
+
+
+def _properties(schema: Json, path: str, above: tuple[Json, ...]) -> Iterator[Field]:
+    for name, each in _all_properties(schema).items():
         yield from _fields(each, _Place(path, name, name in _required(schema), above))
 
 
-def _items(schema: Json, path: str, above: tuple[int, ...]) -> Iterator[Field]:
-    items = schema.get("items", {"type": "string"})
-    for each in items if isinstance(items, list) else [items]:
+def _items(schema: Json, path: str, above: tuple[Json, ...]) -> Iterator[Field]:
+    first = schema.get("prefixItems", [])
+    items = schema.get("items", [] if first else {"type": "string"})
+    for each in [*first, *(items if isinstance(items, list) else [items])]:
+        if each is False:
+            continue
         name = _followed(each).get("title") or _kind(_followed(each))
         yield from _fields(each, _Place(path, name, above=above))
 
 
 def _union(schema: Json, place: _Place, field: Field) -> Iterator[Field]:
-    members = next((schema[key] for key in _COMBINATIONS if schema.get(key)), None)
-    members = members or [{"type": each} for each in _declared(schema)]
+    members = [member for key in _COMBINATIONS for member in schema.get(key) or ()]
+    items = {key: schema[key] for key in ("items", "prefixItems") if key in schema}
+    members = members or [{"type": each} | items for each in _declared(schema)]
     if not place.name and len(members) == 1:
         yield from _fields(members[0], place, shared=schema)
         return

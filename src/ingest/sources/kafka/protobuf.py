@@ -1,5 +1,6 @@
 """The fields of a Protobuf schema."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -39,6 +40,7 @@ _BUILT_IN = {
     "confluent.type.Decimal": "bytes value, uint32 precision, int32 scale",
 }
 _BUILT_IN_ENUMS = ("google.protobuf.NullValue", "google.type.DayOfWeek", "google.type.Month")
+_COMMENT = re.compile(r"""(?s)("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')|//[^\n]*+|/\*.*?\*/""")
 
 
 class _Member(NamedTuple):
@@ -62,6 +64,8 @@ class _Strict(ErrorListener):  # type: ignore[misc]
 @lru_cache(256)
 def _file(text: str) -> ast.File:
     attach = _Strict().attach
+    # The parser takes a comment only between declarations.
+    text = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     return Parser(setup_lexer=attach, setup_parser=attach).parse(text.lstrip("\ufeff"))
 
 

@@ -1,7 +1,7 @@
 """The `kafka` source."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,7 @@ class KafkaSource(Source):
             for name in taken.values():
                 yield self._topic(name, topics[name], settings[name], subjects, ctx)
             if subjects and self.config.ingest_schemas_as_entities:
-                yield from self._schemas(subjects, taken, ctx)
+                yield from self._schemas(subjects, {*map(self._namer.urn_of, topics)}, ctx)
 
     @contextmanager
     def _connect(self) -> Iterator[tuple["Cluster", dict[str, "Topic"], "Subjects | None"]]:
@@ -103,10 +103,10 @@ class KafkaSource(Source):
         return self._unit(name, "Topic", facts, keys, values, ctx)
 
     def _schemas(
-        self, subjects: "Subjects", topics: Mapping[str, str], ctx: Context
+        self, subjects: "Subjects", topic_urns: Collection[str], ctx: Context
     ) -> Iterator[WorkUnit]:
         for name in subjects.names:
-            if (urn := self._namer.urn_of(name)) in topics:
+            if (urn := self._namer.urn_of(name)) in topic_urns:
                 ctx.warn("A subject has the name of a topic, so it is left out", name)
                 continue
             try:
