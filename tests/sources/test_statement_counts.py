@@ -259,7 +259,7 @@ def test_constants_that_a_digest_has_merged_move_no_column(shop):
 
 
 @pytest.mark.parametrize("counting", ["postgres18", "mysql9"], indirect=True)
-def test_a_missing_grant_is_mentioned_only_if_the_recipe_asks(shop):
+def test_a_missing_grant_is_mentioned_only_if_the_recipe_asks_or_it_was_there(shop):
     user, database = f"u_{shop.server.database}", shop.server.database
     if shop.is_postgres:
         shop.sql(f"CREATE USER {user} PASSWORD '{PASSWORD}'")
@@ -267,12 +267,15 @@ def test_a_missing_grant_is_mentioned_only_if_the_recipe_asks(shop):
         shop.sql(f"CREATE USER {user} IDENTIFIED BY '{PASSWORD}'")
         shop.sql(f"GRANT SELECT ON {database}.* TO {user}")
     shop.sql(READ)
-    shop.run()
+    shop.sql(COPY)
     assert not messages(shop.run(username=user))
     said = messages(shop.run(username=user, include_usage_statistics=True))
     assert "grant the login" in said.lower()
     shop.run()
-    assert shop.usage() == {"orders": 1}
+    assert shop.written() == (set() if shop.is_postgres else {"copies"})
+    assert "grant the login" in messages(shop.run(username=user)).lower()
+    shop.run()
+    assert shop.usage() == {"orders": 2}
 
 
 @pytest.mark.parametrize(
@@ -297,3 +300,66 @@ def test_datahubs_keys_choose_what_counts(shop):
     assert (shop.usage(), [*shop.edges()]) == ({"orders": 3}, ["copies"])
     shop.run(query_exclude_patterns=["%from w_de%"])
     assert shop.usage() == {"orders": 3, "events": 1}
+
+
+@pytest.mark.parametrize("counting", ["postgres"], indirect=True)
+def test_a_plan_a_dropped_role_and_ignored_state_repeat_nothing(shop, work):
+    role = f"r_{shop.server.database}"
+    shop.sql(f"CREATE ROLE {role} SUPERUSER; SET ROLE {role}; {COPY}")
+    work.cli("plan", "-c", work.recipe(step("postgres", **shop.server.config)))
+    assert "give no usage" in messages(shop.run(stateful_ingestion={"ignore_new_state": True}))
+    assert (shop.usage(), [*shop.edges()]) == ({}, ["copies"])
+    shop.run()
+    shop.sql(f"DROP ROLE {role}")
+    shop.run()
+    shop.run(stateful_ingestion={"ignore_old_state": True})
+    assert (shop.usage(), shop.written()) == ({"orders": 1}, set())
+
+
+@pytest.mark.parametrize("counting", ["postgres", "mariadb"], indirect=True)
+def test_another_sink_gets_the_whole_figure_of_each_day(shop, work):
+    source = step("postgres" if shop.is_postgres else "mysql", **shop.server.config)
+    by_day = {}
+    for statements, total in ((f"{READ}; {COPY}", 2), (READ, 3), (READ, 4), ("", 4)):
+        shop.sql(statements)
+        for entry in work.to_file(source):
+            if entry["aspectName"] == "datasetUsageStatistics":
+                body = entry["aspect"]["json"]
+                by_day[body["timestampMillis"]] = body["totalSqlQueries"]
+        assert sum(by_day.values()) == total
+
+
+@pytest.mark.parametrize("counting", ["postgres"], indirect=True)
+def test_a_table_that_was_made_in_two_ways_gets_neither_edge(shop):
+    shop.sql("""CREATE TABLE made AS SELECT id FROM events; DROP TABLE made;
+        SELECT id INTO made FROM orders;
+        CREATE TABLE same AS SELECT id FROM orders; DROP TABLE same;
+        CREATE TABLE same AS SELECT id FROM orders WHERE id > 1""")
+    assert "made was made in several ways" in messages(shop.run())
+    assert shop.edges() == {"same": ["public.orders"]}
+
+
+@pytest.mark.parametrize("counting", ["postgres", "mariadb"], indirect=True)
+def test_tables_with_names_like_the_systems_or_ours_count(shop):
+    shop.sql("""CREATE TABLE pg_jobs (id int); CREATE TABLE ingest_profiles (id int);
+        INSERT INTO ingest_profiles SELECT id FROM pg_jobs; SELECT id FROM ingest_profiles""")
+    assert not messages(shop.run())
+    assert shop.usage() == {"pg_jobs": 1, "ingest_profiles": 1}
+
+
+@MYSQLS
+def test_replace_and_priorities_are_traced(shop):
+    shop.sql("""REPLACE INTO events SELECT * FROM orders; REPLACE copies VALUES (1, 'a');
+        INSERT LOW_PRIORITY IGNORE INTO wide (a) SELECT id FROM events;
+        DELETE LOW_PRIORITY QUICK FROM orders WHERE id = 1""")
+    assert not messages(shop.run())
+    assert shop.edges() == {"events": ["orders"], "wide": ["events"]}
+    assert shop.column_edges("events") == {"id": ["id"], "name": ["note"]}
+    assert shop.written() == {"events", "copies", "wide", "orders"}
+
+
+@pytest.mark.parametrize("counting", ["mysql9"], indirect=True)
+def test_a_prepared_statement_counts_when_it_runs(shop):
+    shop.sql("PREPARE s FROM 'INSERT INTO copies SELECT * FROM orders'; EXECUTE s; EXECUTE s")
+    assert not messages(shop.run())
+    assert (shop.usage(), shop.edges()) == ({"orders": 2}, {"copies": ["orders"]})

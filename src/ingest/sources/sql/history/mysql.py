@@ -57,8 +57,8 @@ def snapshot(connection: Connection) -> Snapshot:
     rows = connection.exec_driver_sql(_ENTRIES).all()
     limit = min(limits)
     entries = [
-        Entry(id, schema, None, sql, int(calls), str(first), int(last * 1000), _is_full(sql, limit))
-        for id, schema, sql, calls, first, last in rows
+        Entry(id, db, db, None, sql, int(calls), str(first), int(last * 1000), _is_full(sql, limit))
+        for id, db, sql, calls, first, last in rows
         if id and sql
     ]
     overflow = _FULL if any(row[0] is None for row in rows) else None
@@ -97,4 +97,5 @@ def as_sql(text: str) -> str:
     def spelt(piece: re.Match[str]) -> str:
         return "" if piece[0].startswith("/*") else _SPELLINGS.get(piece[0], piece[0])
 
-    return _PIECE.sub(spelt, text).strip()
+    # MySQL 9 has the text of a prepared statement after this word. Others have only its name.
+    return _PIECE.sub(spelt, text.removeprefix("EXECUTE ")).strip()

@@ -18,13 +18,12 @@ _SCHEMA = """
 """
 # Through JSON, as older releases lack `toplevel` and `stats_since`.
 _ENTRIES = """
-    SELECT queryid, datname, rolname, min(query), sum(calls),
-        min(extract(epoch FROM (facts ->> 'stats_since')::timestamptz)),
-        extract(epoch FROM now())
+    SELECT queryid, dbid || ' ' || userid, datname, rolname, query, calls,
+        extract(epoch FROM (facts ->> 'stats_since')::timestamptz), extract(epoch FROM now())
     FROM (SELECT s.*, to_jsonb(s) AS facts FROM {schema}.pg_stat_statements s) s
     JOIN pg_catalog.pg_database d ON d.oid = dbid
     LEFT JOIN pg_catalog.pg_roles r ON r.oid = userid
-    WHERE coalesce(facts ->> 'toplevel', 'true') = 'true' GROUP BY 1, 2, 3
+    WHERE coalesce(facts ->> 'toplevel', 'true') = 'true'
 """
 _RESET = "SELECT extract(epoch FROM stats_reset) FROM {schema}.pg_stat_statements_info"
 _RELATIONS = """
@@ -59,8 +58,8 @@ def snapshot(connection: Connection) -> Snapshot:
     reset = raw.exec_driver_sql(_RESET.format(schema=schema)).scalar() if has_info else None
     rows = raw.exec_driver_sql(_ENTRIES.format(schema=schema)).all()
     entries = [
-        Entry(str(id), database, user, sql or "", int(calls), str(since or reset), int(now * 1000))
-        for id, database, user, sql, calls, since, now in rows
+        Entry(str(id), scope, db, user, sql or "", calls, str(since or reset), int(now * 1000))
+        for id, scope, db, user, sql, calls, since, now in rows
         if id is not None
     ]
     is_whole = len(entries) == len(rows)

@@ -1,6 +1,8 @@
 """A reader whose history is the server's counts of statements."""
 
+import re
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
@@ -12,9 +14,10 @@ from ingest.lineage import Execution
 from ingest.relational import ReadError, Table
 from ingest.sources.sql.history import mysql, postgres
 from ingest.sources.sql.history.config import HistoryConfig
-from ingest.sources.sql.history.counters import Counters, Entry, Snapshot
+from ingest.sources.sql.history.counters import Calls, Counters, Entry, Snapshot, has_counts
 from ingest.sources.sql.history.statements import (
     Relations,
+    Statement,
     Uncertain,
     completed,
     is_traced,
@@ -24,12 +27,15 @@ from ingest.sources.sql.history.statements import (
 from ingest.sources.sql.source import SqlReader
 
 _OWN = "ingest_profile"
+_OWN_START = re.compile(rf"SELECT \S+ AS `?{_OWN}`? ?,")
+_SKIPPED = "A statement is skipped"
 _CUT = {
     "mysql": "A statement may be cut, so it is skipped; "
     "raise max_digest_length and performance_schema_max_digest_length",
     "postgres": "The server has lost a statement's text, so it is skipped",
 }
 _AS_SQL = {"mysql": mysql.as_sql, "postgres": postgres.as_sql}
+_Counted = tuple[Statement, Execution]
 
 
 class HistoryReader(SqlReader):
@@ -45,6 +51,10 @@ class HistoryReader(SqlReader):
         self._language = "postgres" if platform == "postgres" else "mysql"
         self._databases_read = set[str]()
         self._widths: dict[tuple[str, str], int] = {}
+        self._ignores_state = ctx.run.stateful.ignore_old_state or ctx.run.stateful.ignore_new_state
+        if self._ignores_state:
+            # The same calls would be added in each run.
+            self.history_omits = ("usage",)
 
     @abstractmethod
     def snapshot(self) -> Snapshot:
@@ -77,23 +87,28 @@ class HistoryReader(SqlReader):
         try:
             snapshot = self.snapshot()
         except (ReadError, IngestError) as error:
-            if config.asks_for_history:
+            # For any other sink, a look at the state would make a local catalog.
+            if config.asks_for_history or (ctx.run.target == "catalog" and has_counts(ctx.state)):
                 ctx.warn("The server's counts of statements cannot be read", _with_remedy(error))
             return
-        if snapshot.hidden and config.asks_for_history:
+        # Only the catalog adds up usage. Elsewhere a bucket's figure replaces the one before.
+        bucket = None if ctx.run.target == "catalog" else config.usage.bucket
+        counters = Counters(ctx.state, snapshot, self._databases_read, bucket)
+        if snapshot.hidden and (config.asks_for_history or counters.is_newly_hidden):
             ctx.warn("Some statements are hidden", snapshot.hidden)
         if snapshot.overflow:
             ctx.warn("The server does not count some statements", snapshot.overflow)
         if config.include_query_lineage is False:
             ctx.warn("Usage comes with lineage, so `include_query_lineage: false` has no effect")
-        counters = Counters(ctx.state, snapshot)
-        if counters.is_first and not snapshot.is_dated:
+        if self._ignores_state:
+            ctx.warn("The recipe ignores the state, so the server's counts give no usage")
+        if (counters.has_backlog or self._ignores_state) and not snapshot.is_dated:
             # These writes may be months old, and would make each table look fresh.
             config.usage = config.usage.model_copy(update={"include_operational_stats": False})
+        counted = self._without_rivals([*self._counted(snapshot, counters)])
         # A table is made before it is filled.
-        yield from sorted(
-            self._new(snapshot, counters), key=lambda e: e.sql[:6].lower() != "create"
-        )
+        for _, execution in sorted(counted, key=lambda each: not each[0].creates):
+            yield execution
 
     def log_units(
         self, find: Callable[[str], KnownDataset | None], was_taken: Callable[[str], bool | None]
@@ -102,7 +117,7 @@ class HistoryReader(SqlReader):
         self.ctx.checkpoint(final=True)
         return ()
 
-    def _new(self, snapshot: Snapshot, counters: Counters) -> Iterator[Execution]:
+    def _counted(self, snapshot: Snapshot, counters: Counters) -> Iterator[_Counted]:
         """Yield the statements that have run since the last count, and count them."""
         room = self.config.max_queries_to_extract or len(snapshot.entries)
         unreachable = set[str | None]()
@@ -114,50 +129,55 @@ class HistoryReader(SqlReader):
             return self.relations(database)._replace(temporary=temporary, widths=self._widths)
 
         for entry in sorted(snapshot.entries, key=counters.new_calls, reverse=True):
-            calls = counters.new_calls(entry)
-            sql = self._wanted_sql(entry) if calls > 0 else None
+            has_run, earlier = counters.new_calls(entry) > 0, counters.earlier_calls(entry)
+            sql = self._wanted_sql(entry) if has_run or earlier else None
             if sql is None or entry.database in unreachable:
                 continue
             place = f"{snapshot.place} {entry.id}"
             if entry.may_be_cut:
                 self.ctx.warn(_CUT[self._language], place)
-                counters.advance(entry)
+                counters.skip(entry)
                 continue
             try:
-                sql = completed(sql, self._language, partial(relations, entry.database))
+                statement = completed(sql, self._language, partial(relations, entry.database))
             except (ReadError, IngestError) as error:
                 message = "A database's statements wait for a later run"
                 self.ctx.warn(message, f"{entry.database}: {error}")
                 unreachable.add(entry.database)
                 continue
             except Uncertain as reason:
-                self.ctx.warn("A statement is skipped", f"{place}: {reason}")
-                counters.advance(entry)
+                if has_run:
+                    self.ctx.warn(_SKIPPED, f"{place}: {reason}")
+                counters.skip(entry)
                 continue
-            if sql is None:
+            if statement is None:
                 continue
-            if not room:
+            if earlier:
+                yield statement, _execution(statement, entry, place, earlier, "earlier")
+            if has_run and room:
+                room -= 1
+                job = f"{entry.since} {entry.calls}"
+                yield statement, _execution(statement, entry, place, counters.take(entry), job)
+            elif has_run:
                 self.ctx.warn("Statements beyond `max_queries_to_extract` wait for a later run")
-                return
-            room -= 1
-            counters.advance(entry)
-            yield Execution(
-                sql,
-                place,
-                entry.time,
-                entry.user,
-                # Nothing says which statements shared a session.
-                session=entry.key,
-                job=f"{entry.since} {entry.calls}",
-                database=entry.database,
-                weight=calls,
-            )
+
+    def _without_rivals(self, counted: Sequence[_Counted]) -> Iterator[_Counted]:
+        """Leave out statements that make one table from different ones, in an unknown order."""
+        makers = defaultdict[object, set[object]](set)
+        for statement, each in counted:
+            makers[each.database, statement.creates, each.time].add(statement.tables)
+        for statement, each in counted:
+            if (made := statement.creates) and len(makers[each.database, made, each.time]) > 1:
+                reason = f"{made.name} was made in several ways, and the last is not known"
+                self.ctx.warn(_SKIPPED, f"{each.place}: {reason}")
+            else:
+                yield statement, each
 
     def _wanted_sql(self, entry: Entry) -> str | None:
         """Return an entry's SQL, unless it is ours, left out, or not about rows."""
         config, text, read = self.config, entry.text, self._databases_read
         may_reach = self._language == "mysql" and mysql.names_any(text, read)
-        if not (entry.database in read or may_reach) or _OWN in text:
+        if not (entry.database in read or may_reach) or _OWN_START.match(text):
             return None
         if entry.calls < config.min_query_calls or config.excludes(text):
             return None
@@ -165,6 +185,20 @@ class HistoryReader(SqlReader):
         if entry.may_be_cut and names_system_schema(text, self._language):
             return None
         return sql if is_traced(sql) or not text else None
+
+
+def _execution(statement: Statement, entry: Entry, place: str, calls: Calls, job: str) -> Execution:
+    return Execution(
+        statement.sql,
+        place,
+        calls.time,
+        entry.user,
+        # Nothing says which statements shared a session.
+        session=entry.key,
+        job=job,
+        database=entry.database,
+        weight=calls.number,
+    )
 
 
 def _with_remedy(error: Exception) -> str:

@@ -26,7 +26,10 @@ _SYSTEM_SCHEMAS = {
     "postgres": ("pg_catalog", "information_schema"),
     "mysql": ("information_schema", "performance_schema", "mysql", "sys"),
 }
-_SYSTEM_TABLES = {"postgres": re.compile(r"pg_\w+"), "mysql": re.compile(r"(?i)dual")}
+_SYSTEM_TABLES = {"postgres": re.compile(r"pg_\w+"), "mysql": re.compile("dual")}
+_MYSQL_VERB = re.compile(
+    r"(INSERT|REPLACE|UPDATE|DELETE)(?: (?:(?:LOW|HIGH)_PRIORITY|DELAYED|QUICK|IGNORE)\b)*"
+)
 _Edit = tuple[int, int, str]
 
 
@@ -59,6 +62,14 @@ class Relations(NamedTuple):
         return cls(by_name)
 
 
+class Statement(NamedTuple):
+    """Holds a statement whose tables have their full names."""
+
+    sql: str
+    tables: frozenset[Relation]
+    creates: Relation | None
+
+
 def is_traced(sql: str) -> bool:
     """Return whether a statement reads or writes rows.
 
@@ -76,11 +87,11 @@ def temporary_names(texts: Iterable[str]) -> set[str]:
     return {name.strip('"`').lower() for text in texts for name in _TEMPORARY.findall(text)}
 
 
-def completed(sql: str, dialect: str, get_relations: Callable[[], Relations]) -> str | None:
+def completed(sql: str, dialect: str, get_relations: Callable[[], Relations]) -> Statement | None:
     """Return a statement with full names, or None if it names no table but the system's own."""
     parser = Dialect.get_or_raise(dialect)
     try:
-        [tree] = parser.parse(sql)
+        [tree] = parser.parse(_with_plain_verb(sql))
     except (SqlglotError, ValueError, RecursionError):
         tree = None
     if tree is None or isinstance(tree, exp.Command):
@@ -93,14 +104,28 @@ def completed(sql: str, dialect: str, get_relations: Callable[[], Relations]) ->
     relations = get_relations()
     widths: dict[int, int | None] = {}
     edits: list[_Edit] = []
+    found, creates = set[Relation](), None
     for table in tables:
-        relation = _find(table, dialect, relations)
+        if _is_built_in(table, dialect, relations):
+            continue
+        found.add(relation := _find(table, dialect, relations))
+        if isinstance(_maker(table), exp.Create | exp.Into) and table.arg_key == "this":
+            creates = relation
         widths[id(table)] = relations.widths.get(relation)
         edits += _renamings(tree, table, relation, dialect)
+    if not found:
+        return None
     edits += _paddings(tree, widths)
     for start, end, text in sorted(set(edits), reverse=True):
         sql = sql[:start] + text + sql[end:]
-    return sql
+    return Statement(sql, frozenset(found), creates)
+
+
+def _with_plain_verb(sql: str) -> str:
+    """Return a statement without the first words that the parser lacks, and no name moved."""
+    if not (verb := _MYSQL_VERB.match(sql)):
+        return sql
+    return verb[1].replace("REPLACE", "INSERT").ljust(verb.end()) + sql[verb.end() :]
 
 
 def _tables(tree: exp.Expr) -> Iterator[exp.Table]:
@@ -112,8 +137,12 @@ def _tables(tree: exp.Expr) -> Iterator[exp.Table]:
             yield table
 
 
+def _maker(table: exp.Table) -> exp.Expr | None:
+    return table.parent.parent if isinstance(table.parent, exp.Schema) else table.parent
+
+
 def _is_made_temporary(table: exp.Table) -> bool:
-    maker = table.parent.parent if isinstance(table.parent, exp.Schema) else table.parent
+    maker = _maker(table)
     if isinstance(maker, exp.Into):
         return bool(maker.args.get("temporary"))
     return isinstance(maker, exp.Create) and bool(maker.find(exp.TemporaryProperty))
@@ -135,9 +164,14 @@ def _is_cte(table: exp.Table) -> bool:
 
 
 def _is_systems(table: exp.Table, dialect: str) -> bool:
-    if table.db.lower() in _SYSTEM_SCHEMAS[dialect] or table.name.lower() in STATISTICS_VIEWS:
-        return True
-    return not table.db and bool(_SYSTEM_TABLES[dialect].fullmatch(table.name))
+    return table.db.lower() in _SYSTEM_SCHEMAS[dialect] or table.name.lower() in STATISTICS_VIEWS
+
+
+def _is_built_in(table: exp.Table, dialect: str, relations: Relations) -> bool:
+    """Return whether a bare name is the system's. A user's table may start with `pg_` too."""
+    name = table.name.lower()
+    looks_so = not table.db and _SYSTEM_TABLES[dialect].fullmatch(name)
+    return bool(looks_so) and name not in relations.by_name
 
 
 def _find(table: exp.Table, dialect: str, relations: Relations) -> Relation:
