@@ -14,6 +14,7 @@ from .platforms import (
     register_platform as register_platform,
 )
 from .reader import Reader as Reader
+from .sql_text import SqlTextConfig as SqlTextConfig
 from .tables import (
     Column as Column,
     ForeignKey as ForeignKey,

@@ -4,28 +4,16 @@ from typing import Any
 
 from pydantic import Field
 
-from ingest import AllowDeny, PlatformName
-from ingest.lineage import DialectName, RemoteSystems
-from ingest.relational import NamingConfig
+from ingest import AllowDeny
+from ingest.lineage import RemoteSystems
+from ingest.relational import SqlTextConfig
 
 
-class SqlFilesConfig(NamingConfig):
+class SqlFilesConfig(SqlTextConfig):
     path: str = Field(
         min_length=1,
         description="The folder, whose `.sql` files are read at any depth, or one file.",
         examples=["sql"],
-    )
-    platform: PlatformName = Field(
-        description="The platform in the URNs. It also picks the dialect.", examples=["postgres"]
-    )
-    default_db: str | None = Field(
-        default=None, description="The database of a name that has none.", examples=["shop"]
-    )
-    default_schema: str | None = Field(
-        default=None, description="The schema of a name that has none.", examples=["public"]
-    )
-    override_dialect: DialectName | None = Field(
-        default=None, description="The dialect, if it is not the platform's."
     )
     variables: dict[str, Any] = Field(default={}, description="The values for templates.")
     file_pattern: AllowDeny = Field(

@@ -2,32 +2,21 @@
 
 from pydantic import Field
 
-from ingest import Environment, OneOrMany, PlatformName, Regex
+from ingest import OneOrMany, Regex
 from ingest.io import AwsConnection
-from ingest.lineage import DialectName, LogConfig
+from ingest.lineage import LogConfig
+from ingest.relational import SqlTextConfig
 from ingest.sources.sql_queries.dates import DateOrder
 
 
-class SqlQueriesConfig(LogConfig):
+class SqlQueriesConfig(SqlTextConfig, LogConfig):
     query_file: str = Field(
         min_length=1,
         description="The log, in JSON or CSV, perhaps gzipped: a file or an http(s), s3 or gs URL.",
         examples=["queries.jsonl"],
     )
-    platform: PlatformName = Field(
-        description="The platform in the URNs. It also picks the dialect.", examples=["postgres"]
-    )
-    default_db: str | None = Field(
-        default=None, description="The database of a name that has none.", examples=["shop"]
-    )
-    default_schema: str | None = Field(
-        default=None, description="The schema of a name that has none.", examples=["public"]
-    )
     date_order: DateOrder | None = Field(
         default=None, description="Whether 03/04/2026 has the day or the month first."
-    )
-    override_dialect: DialectName | None = Field(
-        default=None, description="The dialect, if it is not the platform's."
     )
     temp_table_patterns: OneOrMany[Regex] = Field(
         default=[],
@@ -41,13 +30,6 @@ class SqlQueriesConfig(LogConfig):
         default=None,
         description="For an INSERT with no column list into a table whose schema is unknown, "
         "take the target's names from the SELECT. Default: only if `use_schema_resolver` is off.",
-    )
-    env: Environment = Field(default="PROD", description="The environment in the URNs.")
-    platform_instance: str | None = Field(
-        default=None, description="As in the recipe that ingests the tables."
-    )
-    convert_urns_to_lowercase: bool | None = Field(
-        default=None, description="Lower-case the names in URNs. Default: the platform's rule."
     )
 
     aws_config: AwsConnection | None = Field(default=None, description="For a log at `s3://`.")

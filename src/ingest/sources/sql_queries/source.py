@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ingest import (
     Context,
-    Namer,
     Source,
     WorkUnit,
     did_you_mean,
@@ -28,9 +27,7 @@ class SqlQueriesSource(Source):
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         config = self.config
-        namer = Namer(
-            config.platform, config.env, config.platform_instance, config.convert_urns_to_lowercase
-        )
+        namer = config.namer_for(config.platform)
         if not (config.override_dialect or dialect_of(config.platform)):
             ctx.warn(
                 "The platform's SQL is read as standard SQL; set override_dialect",
