@@ -52,7 +52,9 @@ CORE_TESTS = """
     pipeline/test_executors.py sinks/test_kafka.py sinks/test_rest.py sources/test_file.py
     sources/test_sqlite.py sources/test_postgres.py sources/test_sql_queries.py
     sources/looker/test_lineage.py server/test_rest_api.py server/test_graphql.py
-    server/portal/test_pages.py server/portal/test_signing_in.py
+    server/portal/test_pages.py server/portal/test_signing_in.py sources/test_clickhouse.py
+    sources/test_duckdb.py sources/test_kafka_source.py sources/test_trino.py
+    sources/s3/test_files.py sources/snowflake/test_login.py sources/snowflake/test_metadata.py
 """
 
 
