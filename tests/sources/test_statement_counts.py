@@ -363,3 +363,13 @@ def test_a_prepared_statement_counts_when_it_runs(shop):
     shop.sql("PREPARE s FROM 'INSERT INTO copies SELECT * FROM orders'; EXECUTE s; EXECUTE s")
     assert not messages(shop.run())
     assert (shop.usage(), shop.edges()) == ({"orders": 2}, {"copies": ["orders"]})
+
+
+@pytest.mark.parametrize("counting", ["postgres"], indirect=True)
+def test_a_file_is_written_even_if_the_counts_cannot_be_kept(shop, work):
+    work.catalog = work.write("in-the-way", "") / "catalog.db"
+    shop.sql(READ)
+    source = step("postgres", **shop.server.config)
+    report = work.run(source, sink=step("file", filename="out.json"))
+    assert "no place to keep" in messages(report)
+    assert "schemaMetadata" in {entry["aspectName"] for entry in work.read_json("out.json")}

@@ -91,9 +91,14 @@ class HistoryReader(SqlReader):
             if config.asks_for_history or (ctx.run.target == "catalog" and has_counts(ctx.state)):
                 ctx.warn("The server's counts of statements cannot be read", _with_remedy(error))
             return
+        try:
+            state = ctx.state
+        except (IngestError, OSError) as error:
+            ctx.warn("There is no place to keep the server's counts, so they are not read", error)
+            return
         # Only the catalog adds up usage. Elsewhere a bucket's figure replaces the one before.
         bucket = None if ctx.run.target == "catalog" else config.usage.bucket
-        counters = Counters(ctx.state, snapshot, self._databases_read, bucket)
+        counters = Counters(state, snapshot, self._databases_read, bucket)
         if snapshot.hidden and (config.asks_for_history or counters.is_newly_hidden):
             ctx.warn("Some statements are hidden", snapshot.hidden)
         if snapshot.overflow:
