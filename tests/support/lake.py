@@ -19,6 +19,12 @@ def parquet_file(**row):
     return file.getvalue()
 
 
+def figures(profile):
+    """The nulls, the minimum and the maximum of each column."""
+    fields = profile.get("fieldProfiles", ())
+    return {f["fieldPath"]: (f.get("nullCount"), f.get("min"), f.get("max")) for f in fields}
+
+
 class Lake:
     """One test's folder in the bucket."""
 
@@ -52,6 +58,8 @@ def s3_endpoint():
 def lake(s3_endpoint, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_"))]:
         monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, os.devnull)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
     monkeypatch.setenv("AWS_REGION", "us-east-1")

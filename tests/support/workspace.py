@@ -68,7 +68,7 @@ class Workspace:
 
     def write(self, name, content):
         path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(content, str | bytes):
             content = json.dumps(content)
         path.write_bytes(content.encode() if isinstance(content, str) else content)

@@ -145,7 +145,9 @@ class Bucket:
             yield
         except (BaseError, OSError, ValueError) as error:
             text = str(error)
-            known = (remedy for signs, remedy in _REMEDIES.items() if re.search(signs, text))
+            # A path such as `web/redirects` is no sign.
+            said = text.replace(key, "") if re.search("|".join(_REMEDIES), key) else text
+            known = (remedy for signs, remedy in _REMEDIES.items() if re.search(signs, said))
             # A URL's query may hold a signature.
             first_line = re.sub(r"\?\S+", "", text.partition("\n")[0])[:300].rstrip(".")
             raise StorageError(f"Cannot read {self.url(key)}: {next(known, first_line)}.") from None

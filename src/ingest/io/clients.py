@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from obstore.store import AzureStore, GCSStore, LocalStore, S3Store
 from pydantic import SecretStr
 
+from ingest.api.errors import needing_extra
 from ingest.io.logins import AwsConnection, AzureConnection, GcsConnection, Login
 
 if TYPE_CHECKING:
@@ -39,11 +40,19 @@ def client_for(place: "Place", logins: Iterable[Login | None], verify: bool | st
 
 
 def _s3(bucket: str, login: AwsConnection, http: Any) -> S3Store:
-    variables = os.environ
+    variables, keys, region = os.environ, None, login.aws_region
+    has_key = not login.aws_profile and any(map(variables.get, _AWS_LOGIN_VARIABLES))
+    if login.aws_role or not (login.aws_access_key_id or has_key):
+        # It is slow to load, and obstore reads a plain key by itself.
+        with needing_extra("s3"):
+            from ingest.io.aws_keys import AwsKeys
+        keys = AwsKeys(login)
+        region = keys.region
     endpoint = (
         login.aws_endpoint_url
         or variables.get("AWS_ENDPOINT_URL_S3")
         or variables.get("AWS_ENDPOINT_URL")
+        or (keys.endpoint if keys else None)
     )
     is_plain = bool(endpoint and endpoint.startswith("http://"))
     http |= _set(
@@ -58,27 +67,14 @@ def _s3(bucket: str, login: AwsConnection, http: Any) -> S3Store:
             secret_access_key=login.aws_secret_access_key,
             token=login.aws_session_token,
         )
-    elif not any(map(variables.get, _AWS_LOGIN_VARIABLES)):
-        _refuse_machine_role()
     return S3Store(
         bucket,
-        config=_set(endpoint=endpoint, aws_endpoint_url_s3=endpoint, region=login.aws_region),
+        config=_set(endpoint=endpoint, aws_endpoint_url_s3=endpoint, region=region),
         client_options=http,
         retry_config={"max_retries": login.aws_retry_num},
         # As plain options, the key would be mixed with a session token from the environment.
-        credential_provider=(lambda: key) if key else None,
+        credential_provider=keys or ((lambda: key) if key else None),
     )
-
-
-def _refuse_machine_role() -> None:
-    """Raise where obstore would ask the metadata service although the user means otherwise."""
-    if os.environ.get("AWS_PROFILE"):
-        raise ValueError(
-            "AWS_PROFILE is not read. Set the variables that "
-            "`aws configure export-credentials --format env` prints"
-        )
-    if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true":
-        raise ValueError("no login was found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 
 
 def _gcs(bucket: str, login: GcsConnection, http: Any) -> S3Store | GCSStore:

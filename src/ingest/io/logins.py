@@ -1,12 +1,10 @@
 """The options that say how to reach S3, Google Cloud Storage and Azure's blob storage."""
 
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from ingest.api.config import Config
-
-_EXPORT = "set the variables that `aws configure export-credentials --format env` prints"
 
 
 def _endpoint(url: str) -> str:
@@ -15,20 +13,37 @@ def _endpoint(url: str) -> str:
     return url.strip().rstrip("/")
 
 
+class AwsRole(Config):
+    RoleArn: str = Field(description="The role's ARN.")
+    ExternalId: SecretStr | None = Field(default=None, description="If its policy asks for one.")
+    RoleSessionName: str = Field(default="ingest", description="The name in AWS's logs.")
+    DurationSeconds: int | None = Field(default=None, description="How long each key lasts.")
+
+
+def _as_roles(roles: Any) -> Any:
+    listed = roles if isinstance(roles, list) else [roles] if roles else []
+    return [{"RoleArn": role} if isinstance(role, str) else role for role in listed]
+
+
 class AwsConnection(Config):
     """Holds the options for S3. What is left out comes from the `AWS_` variables or the machine."""
 
     aws_access_key_id: str | None = Field(default=None, description="The key's id.")
     aws_secret_access_key: SecretStr | None = Field(default=None, description="Its secret.")
     aws_session_token: SecretStr | None = Field(default=None, description="For a temporary key.")
+    aws_profile: str | None = Field(default=None, description="A profile in `~/.aws`.")
+    aws_role: Annotated[list[AwsRole], BeforeValidator(_as_roles)] = Field(
+        default=[], description="A role's ARN, or several roles to assume in turn."
+    )
     aws_region: str | None = Field(default=None, description="The bucket's region.")
     aws_endpoint_url: str | None = Field(default=None, description="A server other than Amazon's.")
     aws_proxy: dict[str, SecretStr] = Field(default={}, description="A proxy's URL, by scheme.")
     aws_retry_num: int = Field(default=5, ge=0, description="How often to repeat a request.")
     read_timeout: float = Field(default=60, gt=0, description="Seconds to wait for an answer.")
 
-    ignored_keys = dict.fromkeys(("aws_retry_mode", "aws_advanced_config"), "boto3 is not used")
-    refused_keys = dict.fromkeys(("aws_profile", "aws_role"), _EXPORT)
+    ignored_keys = dict.fromkeys(
+        ("aws_retry_mode", "aws_advanced_config"), "objects are not read with boto3"
+    )
 
     _is_url = field_validator("aws_endpoint_url")(_endpoint)
 

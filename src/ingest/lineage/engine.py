@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from ingest.api.context import Context
 from ingest.api.executor import Executor
 from ingest.lineage.dialects import dialect_of
 from ingest.lineage.effects import Destination
+from ingest.lineage.lakes import lake_finder
 from ingest.lineage.prefetch import Prefetcher
 from ingest.lineage.results import Lineage
 from ingest.lineage.routines.language import Language
@@ -64,10 +66,12 @@ def _whole_stack() -> Iterator[None]:
 class Engine:
     """Traces one platform's SQL for `SqlTracer`, `QueryLog` and views.
 
-    `find` gives the known schema for a URN.
+    `find` gives the known schema for a URN. With `ctx`, files are looked up in its catalog.
     """
 
-    def __init__(self, options: Options, find: Find, executor: Executor) -> None:
+    def __init__(
+        self, options: Options, find: Find, executor: Executor, ctx: Context | None = None
+    ) -> None:
         # Resolved here, since a worker process does not know the platforms that plugins add.
         self.dialect = options.dialect or dialect_of(options.namer.platform) or ""
         self._tracer = StatementTracer(options._replace(dialect=self.dialect))
@@ -76,7 +80,8 @@ class Engine:
         self._identities: dict[tuple[int, int], bytes | None] = {}
         self._nothing = Lineage()
         self._executor, self.lexer = executor, self._tracer.lexer
-        self.tables = self._tracer.new_tables(table_finder(find, options.namer))
+        find_files = lake_finder(ctx) if ctx else None
+        self.tables = self._tracer.new_tables(table_finder(find, options.namer, find_files))
         self._prefetcher = Prefetcher(self._tracer, self.tables, executor)
         self.prefetch = self._prefetcher.prefetch
         self.language = Language(self.lexer, self._tracer.rule, self.tables, self.run)

@@ -129,7 +129,7 @@ class SqlTracer:
         remotes: Mapping[str, RemoteSystem] | None = None,
     ) -> None:
         options = Options(namer, dialect or "", name_parts, remotes=remotes or {})
-        self._engine = Engine(options, find or ctx.find_dataset, ctx._executor)
+        self._engine = Engine(options, find or ctx.find_dataset, ctx._executor, ctx)
         self.ignores_case = traits_of(self._engine.dialect).caseless_tables
         """Whether names that differ only by case always mean one table."""
 

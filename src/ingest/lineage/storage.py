@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ingest.lineage.errors import UnreadableError
+from ingest.lineage.lakes import LAKE_PLATFORMS
 from ingest.lineage.tables import Urn
 from ingest.lineage.values import TableState
 from ingest.model.urn import dataset_urn, platform_of
@@ -75,20 +76,23 @@ def storage_table(trace: "Trace", location: str, beside: TableState | None = Non
     found = storage_name(location, default_platform)
     if found is None:
         raise UnreadableError("it names files in a kind of storage that is not known")
-    for name in _holders(*_split(location, default_platform), found[1]):
-        if (known := trace.lookup((Urn(dataset_urn(found[0], name, env=env)),))).columns:
+    for urn in holder_urns(location, env, default_platform):
+        if (known := trace.lookup((Urn(urn),))).columns or known.plain:
             return _table(known.urn)
     return _table(dataset_urn(*found, env=env))
 
 
-def _holders(platform: str, bucket: str, path: str, usual_name: str) -> list[str]:
-    """Return the names that a dataset which holds these files may have, the nearest first."""
-    if platform not in (*_BUCKETS, "file"):
+def holder_urns(location: str, env: str, default_platform: str = "file") -> list[str]:
+    """Return the URNs that a dataset which holds these files may have, the nearest first."""
+    usual = storage_name(location, default_platform)
+    if usual is None or usual[0] not in LAKE_PLATFORMS:
         return []
+    platform, bucket, path = _split(location, default_platform)
     # The `s3` source starts no name with a slash.
     parts = _WILDCARD.split(bucket + path, maxsplit=1)[0].removeprefix("./").strip("/").split("/")
     names = ["/".join(parts[:count]) for count in range(1, min(len(parts), _MAX_DEPTH) + 1)]
-    return sorted(filter(None, dict.fromkeys([usual_name, *names])), key=len, reverse=True)
+    nearest = sorted(filter(None, dict.fromkeys([usual[1], *names])), key=len, reverse=True)
+    return [dataset_urn(platform, name, env=env) for name in nearest]
 
 
 def storage_name(location: str, default_platform: str = "file") -> tuple[str, str] | None:

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from ingest.api.views import KnownDataset
 from ingest.lineage.evidence import Fact
+from ingest.lineage.lakes import LAKE_PLATFORMS
 from ingest.lineage.text import Lexer
 from ingest.lineage.values import (
     CONSTANT,
@@ -21,6 +22,7 @@ from ingest.lineage.values import (
     table_with,
 )
 from ingest.model.naming import Namer, NamingRule, Traits
+from ingest.model.urn import platform_of
 
 Path = tuple[str, ...]
 Find = Callable[[str], KnownDataset | TableSchema | None]
@@ -114,10 +116,16 @@ def defaults_of(database: str | None, schema: str | None) -> Defaults:
     return Defaults(database, (schema,) if schema else ())
 
 
-def table_finder(find: Find, namer: Namer) -> Callable[[str], TableState | None]:
-    """Adapt a plugin's `find` for the engine."""
+def table_finder(
+    find: Find, namer: Namer, find_files: Callable[[str], KnownDataset | None] | None = None
+) -> Callable[[str], TableState | None]:
+    """Adapt a plugin's `find` for the engine. `find_files` answers for a lake's datasets."""
+    lakes = {*LAKE_PLATFORMS} - {namer.platform}
 
     def find_table(urn: str) -> TableState | None:
+        if find_files and platform_of(urn) in lakes:
+            files = find_files(urn)
+            return table_with(files.urn, files.columns or (), True, plain=True) if files else None
         known = find(urn)
         if isinstance(known, KnownDataset):
             if known.urn.lower() != urn.lower():

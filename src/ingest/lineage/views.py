@@ -108,7 +108,7 @@ class Views:
         if not self._db.execute("SELECT 1 FROM view").fetchone():
             return
         ctx, parts = self._ctx, options.name_parts or self._namer.rule.parts
-        engine = Engine(options, self.known, ctx._executor)
+        engine = Engine(options, self.known, ctx._executor, ctx)
         views = engine.prefetch(self._views(), lambda pair: engine.requests_for(pair[0]))
         for definition, view in views:
             found, name = engine.define(definition), self._namer.name(view.path[-parts:])

@@ -7,12 +7,13 @@ from .config import (
     RelationalConfig as RelationalConfig,
     WarehouseConfig as WarehouseConfig,
 )
-from .locations import storage_urn as storage_urn
+from .locations import lake_urn as lake_urn, storage_urn as storage_urn
 from .platforms import (
     Platform as Platform,
     Traits as Traits,
     register_platform as register_platform,
 )
+from .profiling.values import value_text as value_text
 from .reader import Reader as Reader
 from .tables import (
     Column as Column,

@@ -109,7 +109,7 @@ class Jobs:
         readable = [(job, sql) for job in self._jobs if (sql := job.routine.definition)]
         if not readable:
             return
-        language = Engine(options, views.known, self._ctx._executor).language
+        language = Engine(options, views.known, self._ctx._executor, self._ctx).language
         by_name: dict[str, list[str]] = defaultdict(list)
         for job in self._jobs:
             by_name[self._name(job).lower()].append(job.urn)

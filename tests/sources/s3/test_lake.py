@@ -14,7 +14,7 @@ from ingest.io import Bucket
 from ingest.sources.s3 import listing
 from ingest.sources.s3.source import S3Source
 from ingest.testing import check_source
-from tests.support.lake import lake, parquet_file, s3_endpoint
+from tests.support.lake import figures, lake, parquet_file, s3_endpoint
 from tests.support.servers import installing
 from tests.support.workspace import PROJECT, counts, entry, messages, step, urn
 
@@ -143,6 +143,22 @@ def test_delta_and_iceberg_tables_have_their_own_schemas(work, lake, tmp_path, m
             assert work.get(lake.urn(name))["datasetProperties"]["description"] == "Orders."
     assert fields["note"]["description"] == "Free text."
     assert fields["lines"]["nativeDataType"] == "list<struct<sku:string,size:struct<cm:double>>>"
+    assert work.get("-a", "datasetProfile", lake.urn("iceberg"))["datasetProfile"]["rowCount"] == 1
+    assert not work.run(lake.source(profiling={"enabled": True}))["warnings"]
+    for name in ("counted_delta", "counted_checkpointed", "counted_iceberg"):
+        profile = work.get("-a", "datasetProfile", lake.urn(name))["datasetProfile"]
+        assert (profile["rowCount"], profile["columnCount"]) == (3, 4)
+        assert (
+            0
+            < profile["sizeInBytes"]
+            < sum(f.stat().st_size for f in made.glob(f"{name}/**/*.parquet"))
+        )
+        assert figures(profile) == {
+            "n": (1, "-3", "5"),
+            "price": (1, "-2.25", "1.50"),
+            "on": (0, "2024-01-01", "2024-01-03"),
+            "word": (2, None, None),
+        }
 
 
 def test_cloud_storage_is_read_with_an_hmac_key(work, lake):
@@ -208,5 +224,5 @@ def test_other_files_are_read_with_the_environments_login(work, lake, monkeypatc
     work.run(step("csv-enricher", filename=lake.url("sheet.csv")), name="sheet")
     assert work.urns() == {urn("a"), urn("b")}
     assert work.tags(urn("a")) == ["gold"]
-    missing = work.run(step("file", path=lake.url("no.json")), code=1)
-    assert "no.json: it does not exist" in " ".join(missing["output"].split())
+    missing = work.run(step("file", path=lake.url("redirects.json")), code=1)
+    assert "redirects.json: it does not exist" in " ".join(missing["output"].split())

@@ -78,7 +78,7 @@ class QueryLog:
             lowercase_columns=lowercase_columns,
             remotes=config.connection_to_platform_map,
         )
-        engine = Engine(options, find or ctx.find_dataset, ctx._executor)
+        engine = Engine(options, find or ctx.find_dataset, ctx._executor, ctx)
         self._engine, self._ctx = engine, ctx
         self._recorder = Recorder(engine, namer, config, ctx, wants, denies, omit)
         self._routines = LoggedRoutines(

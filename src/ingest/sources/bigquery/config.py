@@ -14,10 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from ingest import AllowDeny, AnyCase, Config, Namer, OneOrMany, dataset_urn
+from ingest import AllowDeny, AnyCase, Config, Context, Namer, OneOrMany, dataset_urn
 from ingest.io import milliseconds, moment
 from ingest.lineage import LogConfig
-from ingest.relational import NamingConfig, storage_urn
+from ingest.relational import NamingConfig, lake_urn, storage_urn
 
 
 def _project(name: str) -> str:
@@ -222,15 +222,18 @@ class SharedConfig(LogConfig, NamingConfig):
         marked = not self.enable_legacy_sharded_table_support
         return Namer(platform, self.env, None, self.convert_urns_to_lowercase, marked)
 
-    def storage_urns(self, uris: Iterable[str]) -> tuple[str, ...]:
-        """Return the URNs of those files, or of their folders, that are in Cloud Storage."""
-        paths = [uri.removeprefix("gs://") for uri in uris if uri.startswith("gs://")]
+    def storage_urns(self, uris: Iterable[str], ctx: Context) -> tuple[str, ...]:
+        """Return the URNs of the datasets that hold those files which are in Cloud Storage."""
+        paths = (uri.removeprefix("gs://") for uri in uris if uri.startswith("gs://"))
+        urns = {self._storage_urn(path, ctx) for path in paths if path}
+        return tuple(sorted(filter(None, urns)))
+
+    def _storage_urn(self, path: str, ctx: Context) -> str | None:
         if not self.gcs_lineage_config.strip_urls:
-            return tuple(sorted({dataset_urn("gcs", path, env=self.env) for path in paths if path}))
+            return dataset_urn("gcs", path, env=self.env)
         # A URI here always ends in a file's name, even one without an extension.
-        folders = (re.sub(r"/[^/]*$", "", path.partition("*")[0]) for path in paths)
-        urns = (storage_urn(f"gs://{folder}/", self.env) for folder in folders)
-        return tuple(sorted({urn for urn in urns if urn}))
+        folder = re.sub(r"/[^/]*$", "", path.partition("*")[0])
+        return lake_urn(f"gs://{path}", self.env, ctx) or storage_urn(f"gs://{folder}/", self.env)
 
     def allows_project(self, project: str) -> bool:
         if self.project_ids:

@@ -143,7 +143,7 @@ class BigQueryReader(Reader):
         except ApiError as error:
             raise ReadError(f"the names of its policy tags cannot be read: {error}") from None
         unit = super().table_unit(path, table, parent)
-        complete(unit, path, table, self.config)
+        complete(unit, path, table, self.config, ctx)
         if not table.columns:
             del unit.aspects["schemaMetadata"]
             ctx.warn("BigQuery gives no columns for a table", name)

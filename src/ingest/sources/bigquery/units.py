@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from urllib.parse import quote
 
-from ingest import AllowDeny, Json, Record, WorkUnit, container, make_urn, platform_aspect
+from ingest import AllowDeny, Context, Json, Record, WorkUnit, container, make_urn, platform_aspect
 from ingest.sources.bigquery.options import BigQueryConfig
 from ingest.sources.bigquery.tables import BigQueryTable
 
@@ -70,7 +70,11 @@ def prepare(table: BigQueryTable, config: BigQueryConfig, tag_name: Callable[[st
 
 
 def complete(
-    unit: WorkUnit, path: tuple[str, ...], table: BigQueryTable, config: BigQueryConfig
+    unit: WorkUnit,
+    path: tuple[str, ...],
+    table: BigQueryTable,
+    config: BigQueryConfig,
+    ctx: Context,
 ) -> None:
     """Add to a table's unit what only BigQuery has."""
     properties = unit.aspects["datasetProperties"]
@@ -79,7 +83,7 @@ def complete(
         properties["externalUrl"] = _link(_TABLE_LINK, *table.sql_path or path)
     if config.include_data_platform_instance:
         unit.aspects["dataPlatformInstance"] = platform_aspect("bigquery", path[0])
-    if files := config.storage_urns(table.uris):
+    if files := config.storage_urns(table.uris, ctx):
         edges = [{"dataset": urn, "type": "COPY"} for urn in files]
         unit.aspects["upstreamLineage"] = {"upstreams": edges}
     if table.size and config.include_table_statistics and table.kind not in ("view", "external"):

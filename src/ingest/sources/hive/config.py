@@ -11,7 +11,7 @@ from ingest.relational import RelationalConfig
 _ADDRESS = re.compile(r"\s*(?:\[([\da-fA-F:]+)\]|([^\s:/@]+))(?::(\d{1,5}))?/?\s*")
 _Auth = Annotated[Literal["NONE", "NOSASL", "LDAP", "CUSTOM", "KERBEROS", "BASIC"], AnyCase]
 _STORAGE = """
-    emit_storage_lineage hive_storage_lineage_direction include_column_lineage
+    hive_storage_lineage_direction include_column_lineage
     storage_platform_instance include_table_location_lineage
 """
 
@@ -64,9 +64,16 @@ class HiveConfig(RelationalConfig):
     include_ownership: bool = Field(
         default=True, description="Make a table's owner its owner here."
     )
+    emit_storage_lineage: bool | None = Field(
+        default=None,
+        description="An edge from an external table's files. Default: if the catalog has them.",
+    )
 
     ignored_keys = {
-        **dict.fromkeys(_STORAGE.split(), "a table's location is a property, and no upstream"),
+        **dict.fromkeys(
+            _STORAGE.split(),
+            "`emit_storage_lineage` gives one edge from the files",
+        ),
         "classification": "no data is classified",
         "use_file_backed_cache": "it tunes DataHub's own cache",
     }

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ingest import Context, IngestError, Record, WorkUnit, needing_extra
 from ingest.io import address
-from ingest.relational import Reader, ReadError, RelationalSource, Table
+from ingest.relational import Reader, ReadError, RelationalSource, Table, lake_urn, storage_urn
 from ingest.sources.hive.config import HiveConfig
 from ingest.sources.hive.describe import (
     HiveTable,
@@ -148,6 +148,8 @@ class HiveReader(Reader):
         table.properties = properties(table)
         if table.kind == "external":
             table.subtypes = ["Table"]
+            if files := self._files_of(table):
+                table.fed_by = {files: []}
         unit = super().table_unit(path, table, parent)
         if self.config.include_ownership and (urn := owner(table)):
             unit.add_owners(urn, type="TECHNICAL_OWNER")
@@ -164,6 +166,14 @@ class HiveReader(Reader):
         if measured and recorded:
             measured.body = recorded.body | measured.body
         return super().profiles(table, measured or recorded)
+
+    def _files_of(self, table: HiveTable) -> str | None:
+        """Return the URN of the dataset at an external table's location, if it gets an edge."""
+        config, location = self.config, table.details.get("Location")
+        if not location or config.emit_storage_lineage is False:
+            return None
+        find = storage_urn if config.emit_storage_lineage else lake_urn
+        return find(location, config.env, self.ctx)
 
     def _describe(self, name: str) -> Table:
         try:

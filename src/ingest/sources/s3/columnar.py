@@ -1,11 +1,14 @@
-"""Fields from a Parquet file's footer."""
+"""Fields and figures from a Parquet file's footer, and the actions in a Delta checkpoint."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 from pyarrow import parquet, types
 
 from ingest import ColumnType, Json, column
+from ingest.sources.s3.text import Sample
+from ingest.sources.s3.totals import ColumnFigures, Totals
 
 _KINDS: dict[ColumnType, tuple[Any, ...]] = {
     "boolean": (types.is_boolean,),
@@ -23,8 +26,39 @@ _KINDS: dict[ColumnType, tuple[Any, ...]] = {
 }
 
 
-def parquet_fields(file: IO[bytes]) -> list[Json]:
-    return [field for top in parquet.read_schema(file) for field in _fields(top, "")]
+def parquet_sample(file: IO[bytes]) -> Sample:
+    opened = parquet.ParquetFile(file)
+    fields = [field for top in opened.schema_arrow for field in _fields(top, "")]
+    return Sample(fields, opened.metadata.num_rows)
+
+
+def add_footer(file: IO[bytes], totals: Totals) -> None:
+    """Add the figures of each row group, for the columns that are not nested."""
+    opened = parquet.ParquetFile(file)
+    kinds = {top.name: _kind(_stored_type(top.type)) for top in opened.schema_arrow}
+    leaves = map(opened.schema.column, range(opened.metadata.num_columns))
+    plain = {
+        leaf.name: place
+        for place, leaf in enumerate(leaves)
+        if leaf.path == leaf.name and leaf.name in kinds and not leaf.max_repetition_level
+    }
+    for group in map(opened.metadata.row_group, range(opened.num_row_groups)):
+        columns = {
+            name: _figures(group.num_rows, group.column(place).statistics, kinds[name])
+            for name, place in plain.items()
+        }
+        totals.add_rows(group.num_rows, columns)
+
+
+def _figures(rows: int, kept: Any, kind: ColumnType) -> ColumnFigures:
+    if kept is None:
+        return ColumnFigures()
+    nulls = kept.null_count if kept.has_null_count else None
+    # Python's times have no nanoseconds, and end with the year 9999.
+    with suppress(ValueError, OverflowError):
+        if kind in ("number", "date", "time") and not isinstance(kept.min, bytes):
+            return ColumnFigures.of(rows, nulls, kept.min, kept.max)
+    return ColumnFigures(nulls)
 
 
 def _fields(field: Any, prefix: str) -> Iterator[Json]:
@@ -45,11 +79,9 @@ def _kind(type: Any) -> ColumnType:
     return next((kind for kind, tests in _KINDS.items() if any(t(type) for t in tests)), "null")
 
 
-def checkpoint_metadata(file: IO[bytes]) -> Json | None:
-    """Return the `metaData` action of a Delta checkpoint, reading no other column."""
+def checkpoint_actions(file: IO[bytes], name: str) -> Iterator[Json]:
+    """Yield a Delta checkpoint's actions of one kind, reading no other column."""
     checkpoint = parquet.ParquetFile(file, pre_buffer=False)
-    for batch in checkpoint.iter_batches(columns=["metaData"], use_threads=False):
+    for batch in checkpoint.iter_batches(1000, columns=[name], use_threads=False):
         for actions in batch.columns:
-            if found := actions.drop_null().to_pylist():
-                return dict(found[0])
-    return None
+            yield from actions.drop_null().to_pylist()

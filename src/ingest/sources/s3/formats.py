@@ -3,39 +3,42 @@
 import bz2
 import gzip
 import zipfile
-from collections.abc import Iterable
 from itertools import islice
 from typing import IO, cast
 
-from ingest import Json, needing_extra
+from ingest import needing_extra
 from ingest.io import Bucket, StoredObject
+from ingest.sources.s3.delimited import csv_sample
+from ingest.sources.s3.json_rows import json_sample
 from ingest.sources.s3.path_spec import FileType, named_type
-from ingest.sources.s3.text import csv_fields, json_fields
+from ingest.sources.s3.text import Sample
 
 MAX_FIELDS = 20_000
+MAX_METADATA = 256 * 2**20
 
 
-def file_fields(bucket: Bucket, stored: StoredObject, type: FileType, max_rows: int) -> list[Json]:
+def file_sample(bucket: Bucket, stored: StoredObject, type: FileType, max_rows: int) -> Sample:
+    """Return the fields that a file's footer, header or first rows show."""
     with bucket.open(stored) as file:
-        fields = [*islice(_fields(file, type, max_rows), MAX_FIELDS + 1)]
-    if len(fields) > MAX_FIELDS:
+        sample = _sample(file, type, max_rows)
+    if len(sample.fields) > MAX_FIELDS:
         raise ValueError(f"it has over {MAX_FIELDS:,} fields")
-    return fields
+    return sample
 
 
-def _fields(file: IO[bytes], type: FileType, max_rows: int) -> Iterable[Json]:
+def _sample(file: IO[bytes], type: FileType, max_rows: int) -> Sample:
     with needing_extra("s3"):
         if type == "parquet":
-            from ingest.sources.s3.columnar import parquet_fields
+            from ingest.sources.s3.columnar import parquet_sample
 
-            return parquet_fields(file)
+            return parquet_sample(file)
         if type == "avro":
             from ingest.sources.s3.avro import avro_fields
 
-            return avro_fields(unpacked(file))
+            return Sample([*islice(avro_fields(unpacked(file)), MAX_FIELDS + 1)])
     if type in ("json", "jsonl"):
-        return json_fields(unpacked(file), max_rows)
-    return csv_fields(unpacked(file), max_rows, "\t" if type == "tsv" else ",")
+        return json_sample(unpacked(file), max_rows)
+    return csv_sample(unpacked(file), max_rows, "\t" if type == "tsv" else ",")
 
 
 def unpacked(file: IO[bytes]) -> IO[bytes]:

@@ -79,6 +79,11 @@ def _is_data(spec: PathSpec, stored: StoredObject) -> bool:
     return bool(spec.type_of(stored.key) and (stored.size or named_type(stored.key)))
 
 
+def data_files(spec: PathSpec, listed: Iterable[StoredObject]) -> Iterator[StoredObject]:
+    """Yield those of a table's objects that hold its rows."""
+    return (each for each in listed if _is_data(spec, each) and not spec.excludes(each.key))
+
+
 def contents(bucket: Bucket, spec: PathSpec, table: str) -> Log | StoredObject | None:
     """Return a table's log, or else its file to sample, or None if it has no file to take."""
     first, rest = _first_page(bucket, table)
@@ -128,9 +133,7 @@ def _sample(
         partition = _order(file.key.rpartition("/")[0]) if by_partition else ()
         return file.size > 0, partition, file.modified, file.key
 
-    listed = chain(first, rest or ())
-    taken = (each for each in listed if _is_data(spec, each) and not spec.excludes(each.key))
-    return max(taken, key=rank, default=None)
+    return max(data_files(spec, chain(first, rest or ())), key=rank, default=None)
 
 
 @lru_cache(64)

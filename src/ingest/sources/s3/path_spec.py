@@ -84,7 +84,7 @@ class PathSpec(Config):
 
     ignored_keys = {
         "allow_double_stars": "`**` is always allowed",
-        "sample_files": "one file of each table is read, and files are not counted",
+        "sample_files": "one file of each table gives its schema",
         "sort_key": "partitions are ordered by their names, and numbers by their values",
         "max_zip_entry_size": "only the start of an entry is read",
     }

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,9 +23,11 @@ from ingest import (
 from ingest.io import Bucket, StorageError, StoredObject, address
 from ingest.sources.s3 import listing
 from ingest.sources.s3.config import S3Config
-from ingest.sources.s3.formats import file_fields
+from ingest.sources.s3.formats import file_sample
 from ingest.sources.s3.path_spec import PathSpec
+from ingest.sources.s3.profiles import TooManyFilesError, file_totals, profile
 from ingest.sources.s3.table_formats import Described, delta, iceberg
+from ingest.sources.s3.totals import Totals
 
 _THREADS, _BATCH = 8, 64
 _BUCKETS = {"s3": "S3 bucket", "gcs": "GCS bucket", "abs": "ABS container"}
@@ -76,6 +80,12 @@ class _Outcome(NamedTuple):
 
     described: Described | None = None
     error: str | None = None
+    doubt: str | None = None
+    damage: str | None = None
+    """These two are those of the file's `Sample`."""
+    measured: Totals | None = None
+    unmeasured: str | None = None
+    """Why the profile is missing or partial."""
 
 
 class _SpecReader:
@@ -92,7 +102,7 @@ class _SpecReader:
     def units(self, pool: ThreadPoolExecutor) -> Iterator[WorkUnit]:
         wanted = self._wanted()
         while batch := [*islice(wanted, _BATCH)]:
-            for found, outcome in zip(batch, pool.map(self._describe, batch), strict=True):
+            for found, outcome in zip(batch, pool.map(self._read, batch), strict=True):
                 if outcome.described or outcome.error:
                     self._matched = True
                     yield from self._units(_key(found), outcome)
@@ -117,8 +127,21 @@ class _SpecReader:
             else:
                 yield found
 
-    def _describe(self, found: str | StoredObject) -> _Outcome:
+    def _read(self, found: str | StoredObject) -> _Outcome:
         """List and read one dataset. It runs in a thread, and so reports nothing itself."""
+        config, key, outcome = self._config, _key(found), self._describe(found)
+        measure = outcome.described and outcome.described.measure
+        is_wanted = config.profiling.enabled and config.profile_patterns.allows(self._name(key))
+        if not (measure and is_wanted):
+            return outcome
+        try:
+            return outcome._replace(measured=measure())
+        except TooManyFilesError as error:
+            return outcome._replace(measured=error.totals, unmeasured=self._reason(key, error))
+        except Exception as error:
+            return outcome._replace(unmeasured=self._reason(key, error))
+
+    def _describe(self, found: str | StoredObject) -> _Outcome:
         bucket, spec, config = self._bucket, self._spec, self._config
         known, key = None, _key(found)
         try:
@@ -132,18 +155,33 @@ class _SpecReader:
             known = Described(type, inside.modified, None, spec.partition_keys(key))
             if not (config.enable_schema_inference and inside.size):
                 return _Outcome(known)
-            fields = file_fields(bucket, inside, type, config.max_rows)
+            sample = file_sample(bucket, inside, type, config.max_rows)
+            fields = sample.fields
             if fields and config.add_partition_columns_to_schema:
                 fields = _with_partitions(fields, known.partition_keys)
-            return _Outcome(known._replace(fields=fields))
-        except StorageError as error:
-            return _Outcome(known, str(error))
-        except IngestError:
-            raise
+            stated = None if isinstance(found, str) else Totals(found.size, sample.rows)
+            return _Outcome(
+                known._replace(fields=fields, stated=stated, measure=partial(self._sum, found)),
+                doubt=sample.doubt and f"{bucket.url(key)}: {sample.doubt}",
+                damage=sample.damage and f"{bucket.url(key)}: {sample.damage}",
+            )
         except Exception as error:
-            # Each parser and decompressor has errors of its own for a damaged file.
-            reason = str(error).partition("\n")[0][:200] or error.__class__.__name__
-            return _Outcome(known, f"{bucket.url(key)}: {reason}")
+            return _Outcome(known, self._reason(key, error))
+
+    def _sum(self, found: str | StoredObject) -> Totals:
+        listed = self._bucket.objects(found) if isinstance(found, str) else [found]
+        files = listing.data_files(self._spec, listed)
+        return file_totals(self._bucket, self._spec, files, self._config)
+
+    def _reason(self, key: str, error: Exception) -> str:
+        """Return one line on why a file cannot be read. An error that ends the run is raised."""
+        if isinstance(error, StorageError):
+            return str(error)
+        if isinstance(error, IngestError):
+            raise error
+        # Each parser and decompressor has errors of its own for a damaged file.
+        reason = str(error).partition("\n")[0][:200] or error.__class__.__name__
+        return f"{self._bucket.url(key)}: {reason}"
 
     def _name(self, key: str) -> str:
         name = f"{self._spec.place.bucket}/{key}".strip("/")
@@ -162,16 +200,7 @@ class _SpecReader:
         if found is None:
             ctx.unreadable(urn, "A table cannot be read", outcome.error)
             return
-        fields = found.fields
-        if outcome.error:
-            ctx.unreadable(urn, "A file cannot be read", outcome.error, aspect="schemaMetadata")
-        elif not config.enable_schema_inference:
-            ctx.filtered(urn, aspect="schemaMetadata")
-        elif not fields:
-            ctx.warn("A file is empty, so it gives no schema", self._bucket.url(key))
-            ctx.keep(urn, aspect="schemaMetadata")
-        elif config.sort_schema_fields:
-            fields = sorted(fields, key=lambda field: field["fieldPath"])
+        fields = self._schema(key, found.fields, outcome)
         unit = dataset(
             self._namer.platform,
             name,
@@ -192,7 +221,41 @@ class _SpecReader:
         changed = int(found.modified.timestamp() * 1000)
         times = dict.fromkeys(("timestampMillis", "lastUpdatedTimestamp"), changed)
         unit.series.append(Record("operation", {"operationType": "UPDATE", **times}))
+        if outcome.unmeasured:
+            ctx.warn("A table cannot be profiled", outcome.unmeasured)
+        if outcome.measured:
+            unit.series.append(profile(name, outcome.measured, fields or [], config))
+        elif found.stated and found.stated != Totals(None, None):
+            # Dated by the last change, so that a dataset at rest adds nothing.
+            unit.series.append(profile(name, found.stated, fields or [], config, changed))
         yield unit
+
+    def _schema(self, key: str, fields: list[Json] | None, outcome: _Outcome) -> list[Json] | None:
+        """Report what is amiss with a dataset's fields, and return those to publish."""
+        config, ctx, urn = self._config, self._ctx, self._urn(key)
+        if outcome.doubt:
+            ctx.warn("A file's header does not fit its rows", outcome.doubt)
+        if outcome.error:
+            ctx.unreadable(urn, "A file cannot be read", outcome.error, aspect="schemaMetadata")
+        elif not config.enable_schema_inference:
+            ctx.filtered(urn, aspect="schemaMetadata")
+        elif not fields:
+            ctx.warn("A file is empty, so it gives no schema", self._bucket.url(key))
+            ctx.keep(urn, aspect="schemaMetadata")
+        elif outcome.damage and self._lacks_known_fields(urn, fields):
+            message = "A file has damaged lines and lacks some fields, so its schema is kept"
+            ctx.unreadable(urn, message, outcome.damage, aspect="schemaMetadata")
+        else:
+            if outcome.damage:
+                ctx.warn("A file has damaged lines, so its schema is from the rest", outcome.damage)
+            by_path = itemgetter("fieldPath")
+            return sorted(fields, key=by_path) if config.sort_schema_fields else fields
+        return None
+
+    def _lacks_known_fields(self, urn: str, fields: list[Json]) -> bool:
+        known = self._ctx.find_dataset(urn)
+        earlier = known.columns if known and known.urn == urn else None
+        return not {field["fieldPath"] for field in fields}.issuperset(earlier or ())
 
     def _containers(self, folder: str) -> Iterator[WorkUnit]:
         """Yield a folder and those above it, up to the bucket, unless they have come already."""

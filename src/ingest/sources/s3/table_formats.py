@@ -2,16 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from heapq import nlargest
 from typing import Any, NamedTuple
 
-from ingest import ColumnType, Json, column, needing_extra
+from ingest import ColumnType, Json, column
 from ingest.io import Bucket, StoredObject
-from ingest.sources.s3.formats import unpacked
-
-MAX_METADATA = 256 * 2**20
+from ingest.sources.s3.delta_log import delta_actions, delta_totals
+from ingest.sources.s3.formats import MAX_METADATA, unpacked
+from ingest.sources.s3.manifests import iceberg_totals, snapshot_totals
+from ingest.sources.s3.totals import Totals
 
 _MOST_LOG_FILES = 10_000
 _COMMIT_OR_CHECKPOINT = re.compile(r"/\d{20}\.(?:json|checkpoint\.[^/]+)$")
@@ -40,6 +42,10 @@ class Described(NamedTuple):
     fields: list[Json] | None = None
     partition_keys: list[str] = []
     description: str | None = None
+    stated: Totals | None = None
+    """The figures that came with the schema."""
+    measure: Callable[[], Totals] | None = None
+    """Reads the figures for a profile."""
 
 
 def delta(bucket: Bucket, log: Iterable[StoredObject]) -> Described:
@@ -47,23 +53,12 @@ def delta(bucket: Bucket, log: Iterable[StoredObject]) -> Described:
     own = (file for file in log if _COMMIT_OR_CHECKPOINT.search(file.key))
     newest = nlargest(_MOST_LOG_FILES, own, key=lambda file: file.key)
     for file in newest:
-        if found := _delta_metadata(bucket, file):
-            keys = found.get("partitionColumns") or []
-            fields = _fields(json.loads(found["schemaString"]), "", keys, [])
-            return Described("delta", newest[0].modified, [*fields], keys, found.get("description"))
+        for found in delta_actions(bucket, file, "metaData"):
+            keys, schema = found.get("partitionColumns") or [], json.loads(found["schemaString"])
+            fields = [*_fields(schema, "", keys, [])]
+            known = Described("delta", newest[0].modified, fields, keys, found.get("description"))
+            return known._replace(measure=partial(delta_totals, bucket, newest, schema))
     raise ValueError("its Delta log holds no schema")
-
-
-def _delta_metadata(bucket: Bucket, stored: StoredObject) -> Json | None:
-    with bucket.open(stored) as file:
-        if stored.key.endswith(".parquet"):
-            with needing_extra("s3"):
-                from ingest.sources.s3.columnar import checkpoint_metadata
-            return checkpoint_metadata(file)
-        lines = iter(lambda: file.readline(MAX_METADATA), b"")
-        # Any other line is left unparsed, but one that is cut off may hide a schema.
-        wanted = (n for n in lines if b'"metaData"' in n or n.strip()[-1:] not in (b"}", b""))
-        return next(filter(None, (json.loads(line).get("metaData") for line in wanted)), None)
 
 
 def iceberg(bucket: Bucket, log: Iterable[StoredObject]) -> Described:
@@ -85,7 +80,10 @@ def iceberg(bucket: Bucket, log: Iterable[StoredObject]) -> Described:
     keys = [field["name"] for field in schema["fields"] if field["id"] in sources]
     fields = [*_fields(schema, "", keys, schema.get("identifier-field-ids", []))]
     comment = table.get("properties", {}).get("comment")
-    return Described("iceberg", newest.modified, fields, keys, comment)
+    snapshot = _current(table, "snapshots", "snapshot-id", "current-snapshot-id")
+    measure = partial(iceberg_totals, bucket, newest.key.rpartition("/")[0], snapshot, schema)
+    stated = snapshot_totals(snapshot)
+    return Described("iceberg", newest.modified, fields, keys, comment, stated, measure)
 
 
 def _current(table: Json, listed: str, id: str, chosen: str) -> Json | None:

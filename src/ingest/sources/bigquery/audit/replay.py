@@ -47,12 +47,12 @@ def job_units(
         denies=scope.denies,
         omit=[output for output, wanted in included.items() if not wanted],
     )
-    yield from log.read_jobs(map(partial(_completed, journal, config), journal), "BigQuery")
+    yield from log.read_jobs(map(partial(_completed, journal, config, ctx), journal), "BigQuery")
     # An input that failed has not moved its mark, and no other failure so far concerns the marks.
     ctx.checkpoint()
 
 
-def _completed(journal: Journal, config: SharedConfig, job: Job) -> Job:
+def _completed(journal: Journal, config: SharedConfig, ctx: Context, job: Job) -> Job:
     """Fill in what the log needs and BigQuery only implies."""
     project, _, dataset = (job.default_dataset or "").rpartition(".")
     job.database, job.schema = project or job.project, dataset or None
@@ -63,12 +63,14 @@ def _completed(journal: Journal, config: SharedConfig, job: Job) -> Job:
         holder = split_table(job.destination)[1]
         job.discards_result = holder.startswith(config.temp_table_dataset_prefix)
     if job.external_tables:
-        job.external_tables = [(n, config.storage_urns(uris)) for n, uris in job.external_tables]
+        job.external_tables = [
+            (n, config.storage_urns(uris, ctx)) for n, uris in job.external_tables
+        ]
     if job.kind == "copy":
         selects = (f"SELECT * FROM {quoted(*split_table(name))}" for name in job.inputs)
         job.sql = " UNION ALL ".join(selects)
     elif job.kind == "load":
-        job.upstreams = config.storage_urns(job.inputs)
+        job.upstreams = config.storage_urns(job.inputs, ctx)
     return job
 
 
