@@ -21,8 +21,8 @@ from tests.support.workspace import PROJECT, counts, entry, messages, step, urn
 __all__ = ["lake", "s3_endpoint"]
 pytestmark = pytest.mark.xdist_group("lake")
 
-ORDER = parquet_file(id=1, who={"name": "a", "homes": [{"zip": 1}]})
-ORDER_FIELDS = ["id", "who", "who.name", "who.homes", "who.homes.zip"]
+ORDER = parquet_file(id=1, who={"homes": [{"zip": 1}], "name": "a"})
+ORDER_FIELDS = ["id", "who", "who.homes", "who.homes.zip", "who.name"]
 
 
 def test_tables_have_the_schema_of_their_last_partition(work, lake):

@@ -151,7 +151,7 @@ class SnowflakeReader(Reader):
         for table in tables:
             own, location = (*path, table.name), locations.get(table.name) or ""
             url = self._stages.url(location, path) if location.startswith("@") else location
-            if files := url and storage_urn(url, self.namer.env):
+            if files := url and storage_urn(url, self.namer.env, self.ctx):
                 table.fed_by = {files: []}
             else:
                 self.ctx.warn("An external table's files cannot be named", ".".join(own) + reason)
