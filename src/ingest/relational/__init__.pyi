@@ -8,6 +8,7 @@ from .config import (
     WarehouseConfig as WarehouseConfig,
 )
 from .locations import storage_urn as storage_urn
+from .partial_names import PartialNames as PartialNames
 from .platforms import (
     Platform as Platform,
     Traits as Traits,

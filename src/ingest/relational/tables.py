@@ -45,6 +45,8 @@ class Column(Struct):
     """Descriptions, tags and terms of the fields inside, by lower-case name, as `home.zip`."""
     enum_values: tuple[str, ...] = ()
     """The values of an enum in their order, if `native_type` does not list them."""
+    may_be_profiled: bool = True
+    """False if no query can select it."""
 
 
 class ForeignKey(Struct):
@@ -109,6 +111,8 @@ class Table(Struct):
     """For a table, the URNs of datasets that fill it, each with the columns that pass by name."""
     may_be_profiled: bool = True
     """False if a query of it does harm, as when that consumes a queue."""
+    untraced_reason: str | None = None
+    """Why `traced_sql` is empty, for the warning. Default: the SQL is in a legacy dialect."""
 
     def __post_init__(self) -> None:
         if self.kind not in _KINDS:

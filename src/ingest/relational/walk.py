@@ -291,7 +291,9 @@ class _Walk:
             original = quoted_table(table.copy_of).sql(self._dialect)
             self._views.add_view(View(urn, path, f"SELECT * FROM {original}", kind="COPY"))
         elif table.is_view and self._config.include_view_lineage:
-            if not sql:
+            if not sql and table.untraced_reason:
+                ctx.warn("A view's lineage cannot be traced", f"{name}: {table.untraced_reason}")
+            elif not sql:
                 ctx.warn("A view is in a legacy dialect, so it is not traced", name)
             self._views.add_view(view)
 
@@ -316,6 +318,7 @@ class _Walk:
                 c.type or column_type(c.native_type),
                 paths.get(c.name, c.name),
                 c.native_type,
+                c.may_be_profiled,
             )
             for c in table.columns
         ]

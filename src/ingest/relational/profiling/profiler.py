@@ -35,6 +35,7 @@ class Measured(NamedTuple):
     path: str
     """Its `fieldPath` in the schema."""
     native_type: str = ""
+    is_selectable: bool = True
 
 
 Ask = Callable[[str], Sequence[Sequence[Any]]]
@@ -97,7 +98,8 @@ class Profiler:
             raise as_read_error(error) from None
 
     def _chosen(self, name: str, columns: Sequence[Measured]) -> list[Measured]:
-        kept = [each for each in columns if not self._pattern.denies(f"{name}.{each.name}")]
+        selectable = (each for each in columns if each.is_selectable)
+        kept = [each for each in selectable if not self._pattern.denies(f"{name}.{each.name}")]
         return kept[: self._options.max_number_of_fields_to_profile]
 
     def _measure(
