@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 
 import duckdb
 import pytest
@@ -31,10 +32,20 @@ SHOP = """
 """
 
 
-def sql(script):
+@contextmanager
+def logging():
     with duckdb.connect("shop.duckdb", config={"autoinstall_known_extensions": False}) as db:
-        db.execute("CALL enable_logging('QueryLog', storage = 'file', storage_path = 'log.csv')")
-        db.execute(script)
+        db.execute(
+            "CALL enable_logging(level = 'debug', storage = 'file', storage_path = 'log.csv')"
+        )
+        db.execute("SET enabled_log_types = 'QueryLog,Transaction'")
+        db.execute("SET logging_mode = 'ENABLE_SELECTED'")
+        yield db
+
+
+def sql(script):
+    with logging() as db:
+        db.execute(script).fetchall()
 
 
 def source(**options):
@@ -104,13 +115,80 @@ def test_a_locked_file_says_what_to_do(work):
     assert "Another program has shop.duckdb open for writing" in output
 
 
-@pytest.mark.parametrize(
-    ("path", "said"), [("none.db", "Check `path`"), ("text.db", "Cannot open")]
-)
-def test_a_path_that_is_no_database(work, path, said):
-    work.write("text.db", "words " * 1000)
-    assert said in work.run(source(path=path), code=1)["output"]
+def test_a_path_that_is_no_database(work):
+    assert "There is no file" in work.run(source(path="none.db"), code=1)["output"]
     assert not (work.folder / "none.db").exists()
+    for name, text in {"empty.db": "", "a.csv": "a\n1\n", "lite.db": "SQLite format 3\0"}.items():
+        work.write(name, text)
+        assert f"{name} is not a DuckDB database" in work.run(source(path=name), code=1)["output"]
+        assert (work.folder / name).read_text() == text
+
+
+def test_a_bare_name_in_a_view_is_in_its_schema_or_else_in_main(work):
+    sql("""
+        CREATE TABLE orders (total INT);
+        CREATE VIEW sales.both AS SELECT total, Totals.spent FROM orders, Totals;
+        CREATE VIEW sales.shadowed AS WITH totals AS (SELECT spent AS s FROM totals) FROM totals
+    """)
+    assert messages(work.run(source())) == ""
+    edges = catalog_edges(work, "shop.")
+    assert upstreams(edges, "sales.both") == {"sales.orders", "main.totals"}
+    assert upstreams(edges, "sales.both.spent") == {"main.totals.spent"}
+    assert upstreams(edges, "sales.shadowed.s") == {"main.totals.spent"}
+
+
+def test_only_what_was_committed_gives_lineage(work):
+    script = """
+        CREATE TABLE failed (n INT PRIMARY KEY); CREATE TABLE undone (n INT);
+        CREATE TABLE done (n INT); CREATE TABLE sales.done (n INT); CREATE TABLE unread (n INT);
+        INSERT INTO failed SELECT buyer FROM sales.orders;
+        BEGIN; INSERT INTO undone SELECT buyer FROM totals; ROLLBACK;
+        BEGIN; INSERT INTO undone SELECT id FROM sales.customers; FROM nowhere; COMMIT;
+        SELECT nothing FROM unread; SELECT count(*) FROM failed, range(9);
+        BEGIN; USE sales; ROLLBACK; USE nowhere;
+        BEGIN; INSERT INTO done SELECT id FROM customers; COMMIT;
+        BEGIN; INSERT INTO main.undone SELECT buyer FROM orders
+    """
+    with logging() as db:
+        for statement in script.split(";"):
+            with suppress(duckdb.Error):
+                db.execute(statement).fetchone()
+    # The next program has the same ids, and none of that one's settings.
+    sql("INSERT INTO done SELECT buyer FROM totals")
+    assert messages(work.run(source(query_log="log.csv"))) == ""
+    edges = catalog_edges(work, "shop.")
+    assert upstreams(edges, "main.failed") == set()
+    assert upstreams(edges, "main.undone") == set()
+    assert upstreams(edges, "sales.done") == {"sales.customers"}
+    assert upstreams(edges, "main.done") == {"main.totals"}
+    [usage] = series(work, duck("main.failed"), "datasetUsageStatistics")
+    assert usage["totalSqlQueries"] == 1
+    assert series(work, duck("main.unread"), "datasetUsageStatistics") == []
+    assert b"nowhere" not in work.export()
+
+
+def test_names_in_the_log_mean_what_they_did_to_duckdb(work):
+    sql("""
+        ATTACH 'far.duckdb'; CREATE TABLE far.rates AS SELECT 1 AS n;
+        CREATE TABLE shop.a AS SELECT n FROM "far".rates;
+        USE far; CREATE TABLE shop.b AS SELECT n FROM rates;
+        USE shop; CREATE TABLE c AS SELECT spent FROM Shop.totals;
+        USE sales; CREATE TABLE d AS SELECT spent, total FROM totals, shop.orders
+    """)
+    assert messages(work.run(source(query_log="log.csv"))) == ""
+    edges = catalog_edges(work, "shop.")
+    assert upstreams(edges, "main.a") == {"far.main.rates"}
+    assert upstreams(edges, "main.b") == {"far.main.rates"}
+    assert upstreams(edges, "main.c.spent") == {"main.totals.spent"}
+    assert upstreams(edges, "sales.d") == {"main.totals", "sales.orders"}
+
+
+def test_a_log_without_commits_gives_only_usage(work):
+    rows = (work.folder / "log.csv").read_text().splitlines(keepends=True)
+    work.write("bare.csv", "".join(row for row in rows if ",Transaction," not in row))
+    assert "level = 'debug'" in messages(work.run(source(query_log="bare.csv")))
+    assert upstreams(catalog_edges(work, "shop."), "main.totals") == set()
+    assert series(work, duck("main.totals"), "datasetUsageStatistics")
 
 
 def test_a_damaged_log_costs_only_its_bad_rows(work):

@@ -14,6 +14,6 @@ class DuckDBConfig(WarehouseConfig):
         description="The database's file, which is opened read-only.", examples=["shop.duckdb"]
     )
     query_log: Path | None = Field(
-        default=None, description="The CSV file of DuckDB's `QueryLog`, as the query history."
+        default=None, description="The CSV file of DuckDB's log, as the query history."
     )
     include_table_statistics: bool = Field(default=True, description="Count each table's rows.")

@@ -1,7 +1,8 @@
 """A DuckDB file's schemas, tables and views, for the walk."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Timer
 from typing import Any
@@ -10,9 +11,10 @@ import duckdb
 
 from ingest import ColumnType, Context, IngestError
 from ingest.lineage import Execution
-from ingest.relational import Column, ForeignKey, Reader, ReadError, Table
+from ingest.relational import Column, ForeignKey, PartialNames, Reader, ReadError, Table
 from ingest.sources.duckdb.config import DuckDBConfig
-from ingest.sources.duckdb.query_log import executions
+from ingest.sources.duckdb.names import spelt_out
+from ingest.sources.duckdb.query_log import LogFile
 
 # A view may name any file or URL, and binding it would fetch that.
 _SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "enable_external_access": False}
@@ -27,6 +29,7 @@ _TABLES = f"""
     SELECT table_name, 'table', comment, NULL FROM duckdb_tables() {_IN_SCHEMA} UNION ALL
     SELECT view_name, 'view', comment, sql FROM duckdb_views() {_IN_SCHEMA} AND NOT internal
 """
+_NAMES = f"SELECT DISTINCT table_name FROM duckdb_columns() {_IN_SCHEMA}"
 _COLUMNS = f"""
     SELECT table_name, column_name, data_type, is_nullable, comment FROM duckdb_columns()
     {_IN_SCHEMA} AND column_name IS NOT NULL ORDER BY column_index
@@ -51,7 +54,16 @@ def open_file(path: Path) -> duckdb.DuckDBPyConnection:
                 f"Another program has {path} open for writing, and DuckDB then lets nobody read "
                 "it. Close that program, or set `path` to a copy with the same file name."
             ) from None
+        if _is_other_kind(path):
+            raise IngestError(f"{path} is not a DuckDB database. Check `path`.") from None
         raise IngestError(f"Cannot open {path}: {_first_line(error)}") from None
+
+
+def _is_other_kind(path: Path) -> bool:
+    """Return whether a file lacks the mark of a DuckDB database."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(12)[8:] != b"DUCK"
+    return False
 
 
 class DuckDBReader(Reader):
@@ -99,6 +111,8 @@ class DuckDBReader(Reader):
                 tables[table].foreign_keys.append(key)
             else:
                 tables[table].primary_key = own
+        if path[1] != "main":
+            self._look_in_main(tables.values())
         return tables.values()
 
     def describe(self, path: tuple[str, ...], tables: Sequence[Table]) -> Sequence[Table]:
@@ -123,8 +137,32 @@ class DuckDBReader(Reader):
             timer.cancel()
 
     def history(self) -> Iterable[Execution]:
-        log = self.config.query_log
-        return executions(log, self._database, self.ctx) if log else ()
+        if not (path := self.config.query_log):
+            return ()
+        log = LogFile(path, self._database, lru_cache(10_000)(self._is_valid_query), self.ctx)
+        return spelt_out(log.executions(), self._database, {*self._comments})
+
+    def _is_valid_query(self, sql: str) -> bool:
+        """Return whether SQL is one query whose tables and columns exist. It is not run."""
+        with suppress(duckdb.Error):
+            if [each.type.name for each in self._db.extract_statements(sql)] == ["SELECT"]:
+                self._db.execute(f"PREPARE logged AS {sql}")
+                return True
+        return False
+
+    def _look_in_main(self, tables: Collection[Table]) -> None:
+        """Complete the bare names in a schema's views which, not being there, are in `main`."""
+        own = {table.name.lower() for table in tables}
+        views = [table for table in tables if table.is_view]
+        places: dict[tuple[str, ...], tuple[str, ...]] = {
+            (name,): ("main",) for name in (self._names_in_main - own if views else ())
+        }
+        for view in views if places else ():
+            view.traced_sql = PartialNames(view.definition or "", "duckdb").completed(places)
+
+    @cached_property
+    def _names_in_main(self) -> set[str]:
+        return {name.lower() for (name,) in self._rows(_NAMES, self._database, "main") if name}
 
     def _renew_columns(self, path: tuple[str, ...], view: Table) -> None:
         """Ask what a view gives now. The catalog has the columns that it had when it was made."""
