@@ -1,4 +1,4 @@
-"""DuckDB as a warehouse to read, and as a place to keep an inventory of tables."""
+"""An example plugin: DuckDB as a warehouse to read, and as a place for an inventory of tables."""
 
 import csv
 from collections.abc import Iterator, Sequence
@@ -30,12 +30,12 @@ TABLES = f"""
 """
 COLUMNS = f"""
     SELECT table_name, column_name, data_type, is_nullable, comment FROM duckdb_columns()
-    {IN_SCHEMA} AND list_contains($3, table_name) ORDER BY column_index
+    {IN_SCHEMA} AND NOT internal ORDER BY column_index
 """
 KEYS = f"""
     SELECT table_name, constraint_name, constraint_column_names, referenced_table,
         referenced_column_names FROM duckdb_constraints()
-    {IN_SCHEMA} AND list_contains($3, table_name) AND constraint_type LIKE '% KEY'
+    {IN_SCHEMA} AND constraint_type LIKE '% KEY'
 """
 
 
@@ -65,21 +65,19 @@ class DuckDBReader(Reader):
         sql = "SELECT schema_name FROM duckdb_schemas() WHERE database_name = $1"
         return [name for (name,) in self.rows(sql, database)]
 
-    def tables(self, path: tuple[str, ...]) -> Iterator[Table]:
-        for name, kind, comment, sql in self.rows(TABLES, *path):
-            yield Table(name, kind, description=comment, definition=sql)
-
-    def describe(self, path: tuple[str, ...], tables: Sequence[Table]) -> Sequence[Table]:
-        named = {table.name: table for table in tables}
-        columns, keys = self.rows(COLUMNS, *path, [*named]), self.rows(KEYS, *path, [*named])
-        for table, name, type, nullable, comment in columns:
+    def tables(self, path: tuple[str, ...]) -> list[Table]:
+        named = {
+            name: Table(name, kind, description=comment, definition=sql)
+            for name, kind, comment, sql in self.rows(TABLES, *path)
+        }
+        for table, name, type, nullable, comment in self.rows(COLUMNS, *path):
             named[table].columns.append(Column(name, type, nullable=nullable, description=comment))
-        for table, name, own, target, referred in keys:
+        for table, name, own, target, referred in self.rows(KEYS, *path):
             if target:
                 named[table].foreign_keys.append(ForeignKey(name, own, (target,), referred))
             else:
                 named[table].primary_key = own
-        return tables
+        return [*named.values()]
 
     def query(self, sql: str) -> list[Any]:
         timer = Timer(self.config.profiling.query_timeout_seconds, self.db.interrupt)
@@ -92,20 +90,14 @@ class DuckDBReader(Reader):
     def history(self) -> Iterator[Execution]:
         if not self.config.query_log:
             return
-        [database] = self.databases()
+        defaults = {"database": self.databases()[0], "schema": "main"}
         try:
             with self.config.query_log.open(encoding="utf-8", newline="") as file:
                 for row in csv.DictReader(file):
                     if row["type"] == "QueryLog":
                         time = int(datetime.fromisoformat(row["timestamp"]).timestamp() * 1000)
-                        yield Execution(
-                            row["message"],
-                            time=time,
-                            session=row["connection_id"],
-                            job=row["query_id"],
-                            database=database,
-                            schema="main",
-                        )
+                        ids = {"session": row["connection_id"], "job": row["query_id"]}
+                        yield Execution(row["message"], time=time, **ids, **defaults)
         except (OSError, KeyError, ValueError, csv.Error) as error:
             raise ReadError(f"`query_log` is no readable log of DuckDB's: {error}") from error
 
