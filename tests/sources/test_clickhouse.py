@@ -1,5 +1,7 @@
 """The `clickhouse` source, on the real engine behind an HTTP front of ours."""
 
+import re
+
 import pytest
 import requests
 
@@ -156,6 +158,29 @@ def test_a_views_column_without_a_name_is_traced(work, port):
     assert "shop.orders.total" in {upstream for _, upstream in catalog_edges(work)}
 
 
+def test_odd_tables_cost_only_themselves(work, port):
+    sql(
+        port,
+        """CREATE DATABASE odd;
+        CREATE TABLE odd.t (e Int8 EPHEMERAL, a Int8, b Int8) ENGINE = MergeTree ORDER BY (b, a);
+        CREATE VIEW odd.v (`x y` Int8, z Int8) AS SELECT b AS z, a AS `x y` FROM odd.t;
+        CREATE TABLE odd.endless (n Int8) ENGINE = GenerateRandom;
+        CREATE DICTIONARY odd.d (a UInt64, b Int8) PRIMARY KEY a LAYOUT(FLAT()) LIFETIME(0)
+            SOURCE(CLICKHOUSE(DB 'odd' TABLE 't' PASSWORD 'wrong'));
+        CREATE TABLE odd.merged (a UInt64) ENGINE = Merge('odd', '^d$')""",
+    )
+    options = {"include_query_history": False, "profiling": {"enabled": True}}
+    said = messages(work.run(source(port, database="odd", **options)))
+    sql(port, "DROP DATABASE odd")
+    assert re.findall(r"(odd\.\w+): ", said) == ["odd.merged"]
+    assert "Check `username`" not in said
+    table = urn("odd.t", "clickhouse")
+    measured = series(work, table, "datasetProfile")[-1]["fieldProfiles"]
+    assert [field["fieldPath"] for field in measured] == ["a", "b"]
+    assert work.get(table)["schemaMetadata"]["primaryKeys"] == ["b", "a"]
+    assert upstreams(catalog_edges(work, "odd."), "v.x y") == {"t.a"}
+
+
 def test_datahubs_switches_of_the_history(work, port):
     work.run(source(port, include_query_log_lineage=False, start_time="-2 days"))
     assert upstreams(catalog_edges(work, "shop."), "totals") == set()
@@ -182,6 +207,7 @@ def test_a_wrong_login_database_or_port_says_what_to_do(work, port):
     ("engine", "shard", "may_be_profiled"),
     [
         ("Distributed('main', 'shop', 'it\\'s', rand())", ("shop", "it's"), True),
+        ("Distributed('main', '', 't')", None, True),
         ("Kafka('broker', 'topic', 'group', 'CSV')", None, False),
     ],
 )

@@ -15,6 +15,7 @@ from ingest.sources.clickhouse.tables import (
     TableRow,
     column_of,
     match_by_name,
+    sort_key,
     table_of,
     target_of,
 )
@@ -28,7 +29,8 @@ _TABLES = f"""
     WHERE database = {{database:String}} AND NOT is_temporary AND NOT startsWith(name, '.inner')
 """
 _COLUMNS = """
-    SELECT table, name, type, comment, is_in_partition_key, is_in_primary_key FROM system.columns
+    SELECT table, name, type, comment, is_in_partition_key, is_in_primary_key, default_kind
+    FROM system.columns
     WHERE database = {database:String} AND table IN {tables:Array(String)} ORDER BY position
 """
 _LAST_CHANGES = """
@@ -98,12 +100,15 @@ class ClickHouseReader(Reader):
     def describe(self, path: tuple[str, ...], tables: Sequence[Table]) -> list[Table]:
         named = {table.name: table for table in tables}
         rows = self._server.rows(_COLUMNS, database=path[0], tables=[*named])
-        for table, name, type, comment, in_partition_key, in_primary_key in rows:
-            named[table].columns.append(column_of(name, type, comment, in_partition_key))
+        for table, name, type, comment, in_partition_key, in_primary_key, default in rows:
+            column = column_of(name, type, comment, in_partition_key)
+            column.may_be_profiled = default != "EPHEMERAL"
+            named[table].columns.append(column)
             named[table].primary_key += [name] if in_primary_key else []
         for table in tables:
             assert isinstance(table, ClickHouseTable)
             table.last_changed = self._changes.get(table.name)
+            sort_key(table)
             if table.is_view:
                 match_by_name(table)
             elif self.config.include_table_lineage:

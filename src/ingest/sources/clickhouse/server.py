@@ -16,7 +16,7 @@ from ingest.relational import ReadError
 from ingest.sources.clickhouse.config import ClickHouseConfig
 
 _SERVERS_ERROR = re.compile(
-    r"Code: (\d+)\. (?:DB::Exception: )?(.*?)(?: \(version .*)?$", re.MULTILINE
+    r"Code: (\d+)\. (?:DB::Exception: )?(.*?)(?: \((?:version|for url) .*)?$", re.MULTILINE
 )
 _WRONG_LOGIN = ("192", "193", "194", "516")
 _TIMED_OUT, _DENIED = "159", "497"
@@ -35,7 +35,7 @@ class Server:
         self._config, verify = config, config.uri_opts.verify
         host = config.place.hostname or ""
         try:
-            with self._explained():
+            with self._explained(is_login=True):
                 self._client = clickhouse_connect.get_client(
                     host=f"[{host}]" if ":" in host else host,
                     port=config.place.port or (8443 if config.is_secure else 8123),
@@ -72,7 +72,7 @@ class Server:
             return [*self._client.query(self.mark + sql, settings=settings).result_rows]
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, *, is_login: bool = False) -> Iterator[None]:
         config = self._config
         try:
             yield
@@ -85,7 +85,8 @@ class Server:
                     "and that `host_port` has the HTTP port, such as 8123 or 8443."
                 ) from None
             code, message = found.groups()
-            if code in _WRONG_LOGIN:
+            # Later, it is a dictionary or a `Distributed` table whose own login is refused.
+            if is_login and code in _WRONG_LOGIN:
                 raise IngestError(
                     f"ClickHouse at {config.host_port} refuses the login `{config.username}`. "
                     "Check `username` and `password`."

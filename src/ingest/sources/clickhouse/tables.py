@@ -14,7 +14,11 @@ _EXTERNAL = re.compile(
     r"S3|URL|File|HDFS|Azure|Iceberg|DeltaLake|Hudi|Hive|MySQL|PostgreSQL|MongoDB|SQLite|[JO]DBC"
     r"|Redis|Kafka|RabbitMQ|NATS"
 )
-_STREAM = re.compile(r"Kafka|RabbitMQ|NATS|FileLog|\w+Queue")
+# A query of these takes rows away from other readers, loads a dictionary, runs a program, never
+# ends, or is refused.
+_NOT_TO_QUERY = re.compile(
+    r"Kafka|RabbitMQ|NATS|FileLog|\w+Queue|Dictionary|Executable\w*|GenerateRandom|Fuzz\w+|Loop|Set"
+)
 _NAME = r"(`(?:[^`\\]|\\.)*`|\w+)"
 _TEXT = r"('(?:[^'\\]|\\.)*')"
 _TARGET = re.compile(
@@ -66,11 +70,11 @@ def table_of(row: TableRow, *, statistics: bool) -> ClickHouseTable:
     facts = {name: getattr(row, name) for name in (*shown, "storage_policy")}
     table = ClickHouseTable(row.name, kind, description=row.comment or None)
     table.properties = {name: value for name, value in facts.items() if value}
-    # Reading a stream would take its rows away from its other readers.
-    table.may_be_profiled = not _STREAM.fullmatch(row.engine)
+    table.may_be_profiled = not _NOT_TO_QUERY.fullmatch(row.engine)
     if table.is_view:
         table.definition, table.traced_sql = row.create_table_query, row.as_select or None
-    if found := _DISTRIBUTED.match(row.engine_full):
+    # Without a database, each server of the cluster has its own default.
+    if (found := _DISTRIBUTED.match(row.engine_full)) and _unquoted(found[2]):
         table.shard = _unquoted(found[2]), _unquoted(found[3])
     if statistics:
         table.stored_rows, table.stored_bytes = row.total_rows, row.total_bytes
@@ -79,11 +83,18 @@ def table_of(row: TableRow, *, statistics: bool) -> ClickHouseTable:
 
 def match_by_name(view: Table) -> None:
     """Make a view's query give its columns in their order. ClickHouse pairs them by name."""
-    names = [column.name for column in view.columns]
+    sql, names = view.traced_sql, [column.name for column in view.columns]
     # Any other name is the text of an expression, and only its place finds that.
-    if view.traced_sql and names and all(name.isidentifier() for name in names):
+    if sql and names and all(name.isidentifier() or f"`{name}`" in sql for name in names):
         listed = ", ".join(f"`{name}`" for name in names)
-        view.traced_sql = f"SELECT {listed} FROM ({view.traced_sql})"
+        view.traced_sql = f"SELECT {listed} FROM ({sql})"
+
+
+def sort_key(table: Table) -> None:
+    """Put the columns of a table's primary key in the key's order."""
+    words = re.findall(_NAME, str((table.properties or {}).get("primary_key", "")))
+    order = [*map(_unquoted, words), *table.primary_key]
+    table.primary_key.sort(key=order.index)
 
 
 def target_of(definition: str) -> tuple[str, str] | None:
