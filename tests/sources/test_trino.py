@@ -117,6 +117,48 @@ def test_tables_views_and_history(work, port):
     assert changes(work.run(source(port))) == 0
 
 
+def test_partial_names_in_a_view_follow_the_session_that_made_it(work, port):
+    def make(catalog, schema, script):
+        with closing(connect("127.0.0.1", port, "admin", catalog=catalog, schema=schema)) as db:
+            for statement in script.split(";"):
+                db.cursor().execute(statement).fetchall()
+
+    execute(port, "CREATE SCHEMA staging", "CREATE SCHEMA mart")
+    try:
+        make(
+            "memory",
+            "shop",
+            """CREATE VIEW staging.orders AS SELECT total FROM Orders;
+            CREATE VIEW mart.orders AS WITH orders AS (SELECT * FROM orders) SELECT * FROM orders;
+            CREATE VIEW mart.mixed AS SELECT a.total, b.total other
+                FROM orders a, memory.staging.orders b;
+            CREATE MATERIALIZED VIEW lake.raw.kept AS SELECT total FROM orders;
+            REFRESH MATERIALIZED VIEW lake.raw.kept""",
+        )
+        make("memory", "staging", "CREATE VIEW mart.nested AS SELECT total FROM orders")
+        make("lake", None, "CREATE VIEW memory.mart.far AS SELECT n FROM raw.events")
+        recipe = source(port, include_query_history=False)
+        assert messages(work.run(recipe)) == ""
+        edges = catalog_edges(work, "memory.")
+        assert upstreams(edges, "staging.orders.total") == {"shop.orders.total"}
+        assert upstreams(edges, "mart.orders.total") == {"shop.orders.total"}
+        assert upstreams(edges, "mart.mixed.total") == {"shop.orders.total"}
+        assert upstreams(edges, "mart.mixed.other") == {"staging.orders.total"}
+        assert upstreams(edges, "mart.nested") == {"staging.orders"}
+        assert upstreams(edges, "mart.far.n") == {"lake.raw.events.n"}
+        assert upstreams(edges, "lake.raw.kept.total") == {"shop.orders.total"}
+
+        execute(port, "DROP VIEW staging.orders")
+        said = messages(work.run(recipe))
+        assert "memory.mart.nested: Trino does not tell" in said
+        assert "mart.far" not in said
+        assert upstreams(catalog_edges(work, "memory."), "mart.far") == {"lake.raw.events"}
+    finally:
+        views = ("mart.orders", "mart.mixed", "mart.nested", "mart.far", "staging.orders")
+        drops = (f"DROP VIEW IF EXISTS {view}" for view in views)
+        execute(port, *drops, "DROP MATERIALIZED VIEW IF EXISTS lake.raw.kept")
+
+
 def test_a_hidden_table_is_kept_and_a_dropped_one_goes(work, port):
     execute(port, "CREATE TABLE shop.brief AS SELECT 1 n")
     work.run(source(port, database="memory"))

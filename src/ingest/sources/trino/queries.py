@@ -64,9 +64,9 @@ def snapshots(catalog: str, schema: str, names: Iterable[str]) -> str:
     )
 
 
-def probe(*path: str) -> str:
-    """Ask for a table by its name, which tells one that is hidden from one that has gone."""
-    return f"SELECT 1 FROM {_name(*path)} LIMIT 0"
+def probe(*paths: tuple[str, ...]) -> str:
+    """Have the server look up some tables by their names, and read none of their rows."""
+    return " UNION ALL ".join(f"(SELECT 1 FROM {_name(*path)} LIMIT 0)" for path in paths)
 
 
 def _among(names: Iterable[str]) -> str:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ingest import ColumnType, Context, IngestError
@@ -10,6 +12,7 @@ from ingest.relational import Column, Reader, ReadError, Table
 from ingest.sources.trino import queries
 from ingest.sources.trino.config import TrinoConfig
 from ingest.sources.trino.connectors import Connector
+from ingest.sources.trino.view_names import ViewNames
 
 if TYPE_CHECKING:
     from ingest.sources.trino.server import Server
@@ -38,7 +41,7 @@ _NO_DEFAULTS = "The query history is left out, since the schema in which each ra
 
 
 class TrinoReader(Reader):
-    """Reads catalogs as databases. A batch of tables takes up to three queries."""
+    """Reads catalogs as databases. A batch of tables takes three queries or a few more."""
 
     config: TrinoConfig
 
@@ -47,6 +50,7 @@ class TrinoReader(Reader):
         self._server, self.only_database = server, (config.database or "").lower()
         self._connectors: dict[str, str] = {}
         """By catalog."""
+        self._view_names = ViewNames(server)
 
     def databases(self) -> list[str]:
         found = dict(self._server.rows(queries.CATALOGS))
@@ -64,6 +68,10 @@ class TrinoReader(Reader):
 
     def schemas(self, database: str) -> list[str]:
         config, rows = self.config, self._server.rows
+        if config.include_query_history:
+            # The coordinator forgets its oldest queries to make room for ours.
+            with suppress(ReadError):
+                _ = self._history
         names = [name for (name,) in rows(queries.schemas(database))]
         self._materialized = rows(queries.materialized_views(database))
         details = {name.lower(): each for name, each in config.catalog_to_connector_details.items()}
@@ -101,6 +109,8 @@ class TrinoReader(Reader):
                 named[name].definition = sql
         # Trino passes over a table that its connector cannot open.
         described = [table for table in tables if table.columns]
+        if self.config.include_view_lineage:
+            self._view_names.complete(path, (table for table in described if table.is_view))
         stored = [table for table in described if not table.is_view]
         for table in stored if self.config.ingest_lineage_to_connectors else ():
             if urn := self._connector.urn(schema, table.name):
@@ -113,7 +123,7 @@ class TrinoReader(Reader):
 
     def is_hidden(self, path: tuple[str, ...]) -> bool:
         try:
-            self._server.rows(queries.probe(*path))
+            self._server.rows(queries.probe(path))
         except ReadError as error:
             return not re.search("does not exist|not found", str(error))
         return True
@@ -121,7 +131,14 @@ class TrinoReader(Reader):
     def query(self, sql: str) -> list[Any]:
         return self._server.rows(sql, self.config.profiling.query_timeout_seconds)
 
-    def history(self) -> Iterator[Execution]:
+    def history(self) -> list[Execution]:
+        return self._history
+
+    @cached_property
+    def _history(self) -> list[Execution]:
+        return [*self._recent_queries()]
+
+    def _recent_queries(self) -> Iterator[Execution]:
         rows = self._server.rows(queries.HISTORY)
         try:
             defaults = self._server.query_defaults()

@@ -1,7 +1,8 @@
 """All requests to a Trino coordinator."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from threading import Event, Timer
 from typing import Any
 
@@ -56,8 +57,34 @@ class Server:
 
     def rows(self, sql: str, seconds: int | None = None) -> list[Any]:
         """Return a query's rows. It is cancelled after `seconds`, or else `query_timeout`."""
-        config, cursor, is_late = self._config, self._connection.cursor(), Event()
-        seconds = seconds or config.query_timeout
+        return self._run(self._connection.cursor(), sql, seconds or self._config.query_timeout)
+
+    def referenced_tables(self, sql: str) -> list[tuple[str, ...]]:
+        """Run a query, and return a path for each use of a table in it or in its views."""
+        cursor = self._connection.cursor()
+        self._run(cursor, sql, self._config.query_timeout)
+        with self._get(f"/v1/query/{cursor.query_id}") as query:
+            return [(t["catalog"], t["schema"], t["table"]) for t in query["referencedTables"]]
+
+    def query_defaults(self) -> dict[str, tuple[str | None, str | None]]:
+        """Return the catalog and schema in which each recent query ran, by its id."""
+        with self._get("/v1/query") as queries:
+            sessions = {query["queryId"]: query["session"] for query in queries}
+            return {id: (each.get("catalog"), each.get("schema")) for id, each in sessions.items()}
+
+    @contextmanager
+    def _get(self, path: str) -> Iterator[Any]:
+        """Give a page's JSON. If the block finds it in another shape, that is a `ReadError` too."""
+        url, user = self._config.url + path, {"X-Trino-User": self._config.username}
+        try:
+            reply = self._session.get(url, headers=user, timeout=self._timeouts)
+            reply.raise_for_status()
+            yield reply.json()
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ReadError(f"{url}: {root_cause(error)}") from None
+
+    def _run(self, cursor: Any, sql: str, seconds: int) -> list[Any]:
+        is_late = Event()
 
         def cancel() -> None:
             is_late.set()
@@ -77,17 +104,6 @@ class Server:
         if is_late.is_set():
             raise ReadError(f"it took more than {seconds} seconds", final=True)
         return rows
-
-    def query_defaults(self) -> dict[str, tuple[str | None, str | None]]:
-        """Return the catalog and schema in which each recent query ran, by its id."""
-        url, user = f"{self._config.url}/v1/query", {"X-Trino-User": self._config.username}
-        try:
-            reply = self._session.get(url, headers=user, timeout=self._timeouts)
-            reply.raise_for_status()
-            sessions = {query["queryId"]: query["session"] for query in reply.json()}
-            return {id: (each.get("catalog"), each.get("schema")) for id, each in sessions.items()}
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise ReadError(f"{url}: {root_cause(error)}") from None
 
     def _explained(self, error: Exception) -> Exception:
         config = self._config
