@@ -47,6 +47,7 @@ MOVES = [
     ("mysql", "rename table a to z, b to a, z to b", "b < a"),
     ("oracle", "rename a to n", "n < a"),
     ("snowflake", "alter table if exists t swap with a", "t < a"),
+    ("clickhouse", "insert into t select x from a, system.numbers", "t < a"),
     ("clickhouse", "exchange tables a and t on cluster c", "t < a"),
     ("tsql", "EXEC sp_rename 'other.a', 'n'", "other.n < other.a"),
     ("tsql", "execute sys.sp_rename @newname = N'n', @objname = N'[a]', @objtype = 'OBJECT'", "n < a"),

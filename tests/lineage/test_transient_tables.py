@@ -62,6 +62,11 @@ NIGHTS = {
         "snowflake",
         f"create table t_new as {BUILD}; alter table t_new swap with t; drop table t_new",
     ),
+    "swap with a table that is made for it": (
+        "clickhouse",
+        f"""create table t_new engine = Log as {BUILD};
+        create or replace table t (c1 Int32) engine = Log; exchange tables t_new and t""",
+    ),
     "swap by a third name": (
         "postgres",
         f"""create table t_new as {BUILD}; alter table t rename to t_mid;

@@ -56,6 +56,7 @@ _SYSTEM_TABLES = {
     "sqlite": r"(\w+\.)?sqlite_\w+",
     "oracle": r"(sys\.)?dual",
     "mysql": r"dual",
+    "clickhouse": r"system\.\w+",
     "snowflake": r"dual",
     "tsql": r"(\w+\.)?sys\.\w+",
     **dict.fromkeys(

@@ -165,6 +165,10 @@ def _keeps_rows(life: Lifetime) -> bool:
     """Return whether what fed the table that this one replaces may still stand."""
     if life.stands_for and not life.destination:
         return True
+    replacement = life.successor and life.successor.origin
+    if replacement and replacement.is_transient and replacement.position < life.position:
+        # What takes this table's place was built first, and its lineage already has this name.
+        return True
     urn, seen, pending = life.stands_for or life.urn, {life}, [life]
     while pending:
         for source in pending.pop().fed_by - seen:
