@@ -28,6 +28,7 @@ def make_it_0001(work, *changes):
         sql("DROP INDEX listing_by_oldest")
         sql("DROP INDEX listing_by_expired")
         sql("DROP TABLE checkpoint")
+        sql("DROP TABLE derived")
         sql("ALTER TABLE run DROP COLUMN scope")
         sql("ALTER TABLE listing DROP COLUMN expired")
         sql("ALTER TABLE run DROP COLUMN former_writer")

@@ -36,11 +36,19 @@ class WorkUnit(_Positional, kw_only=True):
     `aspects` maps names to bodies in DataHub's JSON shape. `series` holds time-series values.
     `changes` holds a replayed file's patches and deletions, which apply in order after `aspects`.
     With `annotates`, it adds to an entity that something else lists, and does not keep it alive.
+
+    The catalog follows renames by `system_id` and `column_ids`, the system's own ids of the entity
+    and of its columns by their dotted names. No other entity of the type may ever get the same
+    `system_id`, so it includes the id of the server or the database. A log gives `renamed_from`,
+    the URN that it saw renamed to this one.
     """
 
     series: list[Record] = []
     changes: list[Record] = []
     annotates: bool = False
+    system_id: str | None = None
+    column_ids: dict[str, str] = {}
+    renamed_from: str | None = None
     _envelopes: dict[str, Json] = {}
     """What a replayed file had around each of `aspects`."""
     _invented: tuple[str, ...] = ()

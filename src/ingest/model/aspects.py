@@ -299,3 +299,7 @@ class AssertionRunEvent(SeriesValue):
     asserteeUrn: str
     assertionUrn: str
     status: str
+
+
+class Propagation(TypedDict):
+    mode: Literal["none", "copies", "sensitive"]

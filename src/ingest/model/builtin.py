@@ -4,6 +4,7 @@ from typing import Any
 
 from ingest.model import aspects as shapes
 from ingest.model.links import FROM_QUERY
+from ingest.model.propagation import PROPAGATION
 from ingest.model.registry import SERIES_KEY, AspectType, EntityType, Registry, Relationship
 
 _TAGS, _TERMS, _OWNERS = "globalTags", "glossaryTerms", "ownership"
@@ -222,6 +223,7 @@ _ASPECTS = [
         facets={"customProperties.env": "env", "customProperties.platform": "platform"},
     ),
     _named("tagProperties"),
+    AspectType(PROPAGATION, shapes.Propagation),
     _named("domainProperties", relationships={"parentDomain": _PART_OF}),
     AspectType("corpUserInfo", title="displayName", searchable=("fullName", "email", "title")),
     _described("corpGroupInfo", dict, "displayName"),
@@ -376,6 +378,7 @@ _HOMES = {
     "groupMembership": ("corpuser",),
     "inputFields": ("chart", "dashboard"),
     "runStatus": ("dataFlow", "dataJob"),
+    PROPAGATION: ("tag", "glossaryTerm"),
 }
 _COMMON = (
     *("status", _OWNERS, _TAGS, _TERMS, "domains", "institutionalMemory", "structuredProperties"),

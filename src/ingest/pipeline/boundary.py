@@ -57,6 +57,9 @@ def decode_unit(
             ctx.unreadable(urn, "A work unit is malformed", TOO_DEEP)
             return None
         unit.annotates &= part.annotates or not (part.aspects or part.changes)
+        unit.system_id = part.system_id or unit.system_id
+        unit.column_ids |= part.column_ids
+        unit.renamed_from = part.renamed_from or unit.renamed_from
         unit._observed += part._observed
         unit._tallies += part._tallies
         unit._named |= part._named

@@ -21,6 +21,8 @@ Link = tuple[str, str, str, int]
 """A target's URN, the aspect, the relationship, and the way that data flows."""
 
 KEY = ""
+INHERITED, SHARED = "~inherited", "~shared"
+"""The origins of derived terms: from upstream columns, and from the other entities of an asset."""
 NAME, QUALIFIER, WORD = "name", "qualifier", "word"
 """Words: of the entity's own name, of the rest of its dotted name, and of all else."""
 EXACT, COMPOUND = "exact", "compound"

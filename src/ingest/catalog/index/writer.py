@@ -5,7 +5,9 @@ from functools import lru_cache
 
 from sqlalchemy import Connection, func, select
 
-from ingest.catalog.index.current import Current, by_urn
+from ingest.catalog.index.assets import update_assets
+from ingest.catalog.index.current import Current, by_urn, decode_digests
+from ingest.catalog.index.derived import Changed, Derivation
 from ingest.catalog.index.entries import (
     KEY,
     USES,
@@ -16,6 +18,7 @@ from ingest.catalog.index.entries import (
     key_entries,
     label_of,
 )
+from ingest.catalog.index.inheritance import update_inheritance
 from ingest.catalog.index.postings import PostingWriter
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
@@ -40,6 +43,7 @@ class Indexer:
         self._postings = PostingWriter(connection)
         self._ids: dict[str, int] = {}
         self._last_id = 0
+        self._changed = Changed()
         self._entries = lru_cache(maxsize=1024)(self._read_entries)
 
     def save(self, states: Mapping[str, Snapshot], current: Mapping[str, Current]) -> None:
@@ -56,8 +60,10 @@ class Indexer:
             ]
             if _NOTES in after and not {_NOTES, _SCHEMA}.isdisjoint(changed):
                 pairs += self._note_changes(after)
-            is_new_or_gone = bool(before) != bool(after)
-            if is_new_or_gone or row.removed != state.removed or _renames(changed, types):
+            comes_or_goes = bool(before) != bool(after) or row.removed != state.removed
+            for name in [*changed, KEY] if comes_or_goes else changed:
+                self._changed.aspects[name].add(row.id)
+            if comes_or_goes or _renames(changed, types):
                 old_title, title = self._title(before), self._title(after)
                 old = key_entries(urn, old_title, row.removed, types) if before else _NOTHING
                 new = key_entries(urn, title, state.removed, types) if after else _NOTHING
@@ -74,6 +80,8 @@ class Indexer:
         ids = self._ids_of(link[0] for _, link in (*made, *broken))
         keys = [(id, ids[to], *rest[:2]) for id, (to, *rest) in broken]
         delete_rows(self._connection, edge, keys)
+        for _, target, aspect, _ in keys:
+            self._changed.unlinked[str(aspect)].add(int(target))
         insert_rows(self._connection, edge, [(id, ids[to], *rest) for id, (to, *rest) in made])
 
     def save_uses(self, uses: Mapping[str, int]) -> None:
@@ -85,8 +93,18 @@ class Indexer:
         update_rows(self._connection, entity, "uses", [(uses[row.urn], row.id) for row in rows])
 
     def flush(self) -> None:
-        """Write the postings that are still pending."""
+        """Write the postings that are still pending, and update what is derived from the rest."""
         self._postings.flush()
+        changed, self._changed = self._changed, Changed()
+        for update in (update_inheritance, update_assets) if changed.aspects else ():
+            update(Derivation(self._connection, self._bodies, self._postings, changed))
+            self._postings.flush()
+
+    def derive_all(self) -> None:
+        """Have the next `flush` take every entity for changed."""
+        for id, aspects in self._connection.execute(select(entity.c.id, entity.c.aspects)):
+            for name in (*decode_digests(aspects), KEY):
+                self._changed.aspects[name].add(id)
 
     def _read_entries(self, name: str, digest: str | None) -> Entries:
         if digest is None or name not in self._types.aspects:

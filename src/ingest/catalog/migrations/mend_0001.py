@@ -23,6 +23,7 @@ from ingest.catalog.store.tables import (
     switch,
     version,
 )
+from ingest.catalog.write.apply import Batch
 
 _SHEET = "csv-enricher"
 
@@ -48,6 +49,8 @@ def mend(connection: Connection) -> None:
     else:
         # They would claim to include the next run, which now gets this place in the replay.
         connection.execute(delete(checkpoint))
+    with Batch(connection) as batch:
+        batch.indexer.derive_all()
 
 
 def _record_unrecorded_run(connection: Connection) -> int | None:

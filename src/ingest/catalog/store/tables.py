@@ -222,6 +222,15 @@ posting = Table(
     Column("ids", LargeBinary, nullable=False),
 )
 
+# Derived: what follows for an entity from other entities, such as the tags that it inherits.
+derived = Table(
+    "derived",
+    metadata,
+    Column("kind", _TEXT, primary_key=True),
+    Column("entity", Integer, primary_key=True, autoincrement=False),
+    Column("json", _TEXT, nullable=False),
+)
+
 # Derived: what is hard-deleted since `seq`, and the entities whose references to it are hidden.
 purge = Table(
     "purge",

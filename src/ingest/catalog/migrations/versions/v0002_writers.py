@@ -34,6 +34,12 @@ def upgrade() -> None:
         sa.Column("json", _TEXT, nullable=False),
     )
     op.create_index("checkpoint_by_seq", "checkpoint", ["urn", "seq", "level"])
+    op.create_table(
+        "derived",
+        sa.Column("kind", _TEXT, primary_key=True),
+        sa.Column("entity", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("json", _TEXT, nullable=False),
+    )
     op.add_column("delivered", sa.Column("seq", sa.Integer))
     op.add_column("delivered", sa.Column("scope", _TEXT))
     op.create_table(
