@@ -3,11 +3,12 @@
 import json
 
 from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.propagation import PROPAGATION, STOPS
 from ingest.model.record import Record
 from ingest.model.urn import entity_type_of, split_urn
 from ingest.model.wire import CARRIED, proposal
 
-OWN_ASPECTS = frozenset({"runStatus"})
+OWN_ASPECTS = frozenset({"runStatus", PROPAGATION, STOPS})
 """The built-in aspects that DataHub's model does not have."""
 
 _DOCUMENTED = """

@@ -199,6 +199,16 @@ class EditableSchemaMetadata(TypedDict):
     editableSchemaFieldInfo: list[FieldNotes]
 
 
+class ColumnStops(TypedDict):
+    fieldPath: str
+    stoppedTags: NotRequired[list[str]]
+    stoppedTerms: NotRequired[list[str]]
+
+
+class InheritanceStops(TypedDict):
+    columns: list[ColumnStops]
+
+
 class InputField(TypedDict):
     schemaFieldUrn: str
     schemaField: NotRequired[SchemaField]

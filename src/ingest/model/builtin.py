@@ -4,7 +4,7 @@ from typing import Any
 
 from ingest.model import aspects as shapes
 from ingest.model.links import FROM_QUERY
-from ingest.model.propagation import PROPAGATION
+from ingest.model.propagation import PROPAGATION, STOPS
 from ingest.model.registry import SERIES_KEY, AspectType, EntityType, Registry, Relationship
 
 _TAGS, _TERMS, _OWNERS = "globalTags", "glossaryTerms", "ownership"
@@ -206,6 +206,17 @@ _ASPECTS = [
         for entity in _ENTITIES
         if entity.described_in and "editable" in entity.described_in.lower()
     ),
+    AspectType(
+        STOPS,
+        shapes.InheritanceStops,
+        lists={"columns": ("fieldPath",), "columns.stoppedTags": (), "columns.stoppedTerms": ()},
+        columns="columns",
+        relationships={
+            "columns.stoppedTags": Relationship("Stops", ("tag",)),
+            "columns.stoppedTerms": Relationship("Stops", ("glossaryTerm",)),
+        },
+        blank={"columns": []},
+    ),
     AspectType("viewProperties", shapes.ViewProperties, indivisible=True),
     AspectType(
         "upstreamLineage",
@@ -369,7 +380,7 @@ _HOMES = {
     **dict.fromkeys(
         (
             *("schemaMetadata", "editableSchemaMetadata", "viewProperties"),
-            *("upstreamLineage", "siblings", "operation"),
+            *("upstreamLineage", "siblings", "operation", STOPS),
         ),
         ("dataset",),
     ),

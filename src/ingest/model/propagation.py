@@ -9,10 +9,19 @@ PROPAGATION = "labelPropagation"
 Mode = Literal["none", "copies", "sensitive"]
 """It stays on its column, follows copies, or also follows the expressions that show its values."""
 MODES: tuple[Mode, ...] = get_args(Mode)
+STOPS = "inheritanceStops"
+"""The aspect that lists, for an entity's columns, the labels that they do not inherit."""
+STOPPED = {"tag": "stoppedTags", "term": "stoppedTerms"}
+"""The lists in a column's entry there."""
 PERSONAL_PREFIX, SECRET_PREFIX = "pii:", "secret:"
 """The starts of the names of the tags that `classify` gives. By default they are sensitive."""
 
 _SENSITIVE_TAGS = (f"urn:li:tag:{PERSONAL_PREFIX}", f"urn:li:tag:{SECRET_PREFIX}")
+
+
+def label_kind(urn: str) -> Literal["tag", "term"]:
+    """Return whether a label is a tag or a term."""
+    return "tag" if urn.startswith("urn:li:tag:") else "term"
 
 
 def mode_of(urn: str, setting: Json | None) -> Mode:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import COLUMN_EDGES, column_edges, column_uses
+from ingest.model.propagation import STOPPED
 from ingest.model.registry import AspectType, Relationship, values_at
 from ingest.model.urn import field_urn
 from ingest.model.uses import ANY_COLUMN
@@ -15,8 +16,8 @@ CATEGORIES = {
     "schema": ("column", "nullability", "column property", "primary key"),
     "documentation": ("description", "link"),
     "ownership": ("owner",),
-    "tags": ("tag",),
-    "terms": ("term",),
+    "tags": ("tag", "stopped tag"),
+    "terms": ("term", "stopped term"),
     "domain": ("domain",),
     "lineage": ("upstream", "downstream", "column edge", "dependency"),
     "properties": ("property", "reference"),
@@ -35,6 +36,7 @@ _SAID_OF_A_COLUMN = frozenset(
         "description",
         "globalTags",
         "glossaryTerms",
+        *STOPPED.values(),
     ]
 )
 _NO_TYPE = ("", "null", "nulltype", "null()", "unknown")
@@ -124,6 +126,8 @@ def _notes(name: str, column: Json) -> Iterator[tuple[Fact, Any]]:
     for kind, field, path in _LABELS:
         if field in column:
             yield from ((Fact(kind, name, urn), True) for urn in values_at(column[field], path))
+        for urn in column.get(STOPPED[kind], ()):
+            yield Fact(f"stopped {kind}", name, urn), True
 
 
 def _of_references(aspect: AspectType, body: Json, path: str, relationship: Relationship) -> Facts:
