@@ -11,6 +11,9 @@ from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import delete_rows, fetch_among, insert_rows
 from ingest.catalog.store.tables import derived
 
+COLUMN_DESCRIPTIONS = "~column descriptions"
+"""Counts as a changed aspect where the descriptions in the notes on columns have changed."""
+
 
 class Changed:
     """Collects the ids of the entities that have changed, by the aspect that did."""
@@ -43,6 +46,12 @@ def load_derived(connection: Connection, kind: str, ids: Iterable[int]) -> dict[
     """Return the JSON that is derived for those of these entities that have any."""
     query = "SELECT entity, json FROM derived WHERE kind = ? AND entity"
     return dict(fetch_among(connection, query, ids, kind))
+
+
+def having_derived(connection: Connection, kind: str, ids: Iterable[int]) -> BitMap:
+    """Return those of these entities for which something of this kind is derived."""
+    query = "SELECT entity FROM derived WHERE kind = ? AND entity"
+    return BitMap(id for (id,) in fetch_among(connection, query, ids, kind))
 
 
 def save_derived(connection: Connection, kind: str, texts: Mapping[int, str | None]) -> None:

@@ -12,6 +12,7 @@ from ingest.catalog.index.words import MAX_NAME, joined, parts_of, runs_in
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.links import links_in
+from ingest.model.propagation import label_kind
 from ingest.model.registry import AspectType, Registry, values_at
 from ingest.model.urn import ENVIRONMENTS, PREFIX, platform_of, split_urn, unescape
 
@@ -93,6 +94,13 @@ def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> 
         terms.update(_name_terms(title, KEY))
         terms.add((EXACT, joined(title.rpartition(".")[2]), KEY))
     return Entries(frozenset(terms), frozenset(links))
+
+
+def inherited_terms(labels: Iterable[str], descriptions: Iterable[str]) -> frozenset[Term]:
+    """Return the terms for the labels that columns have, and the descriptions that they inherit."""
+    of_labels = (_link_terms(label_kind(urn), urn, INHERITED) for urn in labels)
+    text = " ".join(descriptions)
+    return frozenset(_words(WORD, text, INHERITED) if text else ()).union(*of_labels)
 
 
 def key_facets(urn: str, types: Registry) -> dict[str, str]:

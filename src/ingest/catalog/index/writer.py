@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from ingest.catalog.index.assets import update_assets
 from ingest.catalog.index.current import Current, by_urn, decode_digests
-from ingest.catalog.index.derived import Changed, Derivation
+from ingest.catalog.index.derived import COLUMN_DESCRIPTIONS, Changed, Derivation
 from ingest.catalog.index.entries import (
     KEY,
     USES,
@@ -63,6 +63,8 @@ class Indexer:
             comes_or_goes = bool(before) != bool(after) or row.removed != state.removed
             for name in [*changed, KEY] if comes_or_goes else changed:
                 self._changed.aspects[name].add(row.id)
+            if _NOTES in changed and self._noted_texts(before) != self._noted_texts(after):
+                self._changed.aspects[COLUMN_DESCRIPTIONS].add(row.id)
             if comes_or_goes or _renames(changed, types):
                 old_title, title = self._title(before), self._title(after)
                 old = key_entries(urn, old_title, row.removed, types) if before else _NOTHING
@@ -124,6 +126,11 @@ class Indexer:
         everything = Entries(self._entries(_NOTES, after[_NOTES]).terms)
         searchable = Entries(aspect_entries(self._types.aspects[_NOTES], notes).terms)
         return [(everything, _NOTHING), (_NOTHING, searchable)]
+
+    def _noted_texts(self, aspects: Mapping[str, str]) -> list[tuple[str, str]]:
+        notes = self._bodies.get(aspects[_NOTES]) if _NOTES in aspects else {}
+        described = (each for each in values_at(notes, _NOTED_COLUMNS) if "description" in each)
+        return [(each["fieldPath"], each["description"]) for each in described]
 
     def _title(self, aspects: Mapping[str, str]) -> str | None:
         return self._types.title_of(aspects, lambda name: self._bodies.get(aspects[name]))

@@ -1,7 +1,119 @@
-"""The tags, terms and descriptions that columns inherit along lineage."""
+"""The tags, terms and descriptions that columns inherit along lineage.
 
-from ingest.catalog.index.derived import Derivation
+An update has two passes. The first only takes marks away: those that nothing upstream offers any
+more within as few hops. What is left rests on columns' own marks, so none lives on in a cycle.
+The second adds and shortens marks until nothing changes.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+from pyroaring import BitMap
+
+from ingest.catalog.index.derived import (
+    COLUMN_DESCRIPTIONS,
+    Derivation,
+    having_derived,
+    save_derived,
+)
+from ingest.catalog.index.entries import KEY, Term, inherited_terms
+from ingest.catalog.index.inheritance.bodies import LINEAGE, NOTES, SCHEMA
+from ingest.catalog.index.inheritance.loading import LABELS, SIBLINGS, Loader
+from ingest.catalog.index.inheritance.marks import DESCRIPTION, KIND, NO_MARKS, Marks
+from ingest.catalog.index.inheritance.rules import marks_for, prepare
+from ingest.catalog.index.postings import ids_of, union
+from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bulk import chunks
+from ingest.model.propagation import PROPAGATION, STOPS
 
 
 def update_inheritance(derivation: Derivation) -> None:
     """Bring what is inherited into line with the entities that have changed."""
+    _Update(derivation).run()
+
+
+class _Update:
+    def __init__(self, derivation: Derivation) -> None:
+        self._connection, self._postings = derivation.connection, derivation.postings
+        self._changed = derivation.changed
+        self._loader = Loader(derivation.connection, derivation.bodies)
+        self._may_gain = BitMap()
+
+    def run(self) -> None:
+        self._spread(self._affected(), self._retract)
+        self._spread(self._may_gain, self._extend)
+
+    def _affected(self) -> BitMap:
+        """Return the entities whose marks may change even if no upstream marks do."""
+        changed, loader = self._changed, self._loader
+        regrouped = changed.among(KEY, SIBLINGS) | changed.unlinked[SIBLINGS]
+        # Own descriptions and modes are not among the marks, and yet readers depend on them.
+        passing_on = regrouped | changed.among(SCHEMA, COLUMN_DESCRIPTIONS) | self._remoded()
+        affected = changed.among(NOTES, STOPS, *LINEAGE)
+        affected |= union(changed.unlinked[name] for name in (KEY, *LINEAGE))
+        affected |= loader.holders_of(changed.among(KEY, *LABELS))
+        for ids in chunks(passing_on):
+            group = BitMap(ids) | BitMap(id for pair in loader.sibling_pairs(ids) for id in pair)
+            affected |= group | loader.fed_by(group)
+        for ids in chunks(changed.among(KEY, *LINEAGE)):
+            affected |= loader.written_by(ids)
+        return affected
+
+    def _remoded(self) -> BitMap:
+        """Return the entities that have a label whose mode has changed."""
+        self._loader.learn(labels := self._changed.among(PROPAGATION))
+        urns = [self._loader.rows[id].urn for id in labels]
+        return union(ids_of(self._connection, facet, *urns) for facet in ("tag", "term"))
+
+    def _spread(self, pending: BitMap, visit: Callable[[BitMap], BitMap]) -> None:
+        """Visit these entities, and then the readers of each that a visit changes."""
+        while pending:
+            following = BitMap()
+            for ids in map(BitMap, chunks(pending.copy())):
+                pending -= ids
+                self._loader.trim()
+                following |= self._loader.fed_by(visit(ids)) - pending
+            pending = following
+
+    def _retract(self, ids: BitMap) -> BitMap:
+        # Only an entity's siblings can have marks while it has none, and only after a regrouping.
+        marked = having_derived(self._connection, KIND, ids)
+        self._may_gain |= ids - marked
+        return self._revise(marked, only_retracts=True)
+
+    def _extend(self, ids: BitMap) -> BitMap:
+        return self._revise(ids, only_retracts=False)
+
+    def _revise(self, ids: BitMap, *, only_retracts: bool) -> BitMap:
+        """Work out the marks of these entities' assets anew, and return the ids that change."""
+        loader, texts = self._loader, dict[int, str | None]()
+        for asset, flows in prepare(loader, loader.load_assets(ids)).items():
+            due = marks_for(loader, asset, flows)
+            for row in asset.members:
+                old = loader.marks[row.id]
+                new = _still_held(old, due) if only_retracts else due
+                if only_retracts and new != due:
+                    self._may_gain.add(row.id)
+                if new != old:
+                    loader.marks[row.id] = new
+                    texts[row.id] = canonical(new).decode() if new else None
+                    self._postings.move(row.id, _terms(old), _terms(new))
+        save_derived(self._connection, KIND, texts)
+        return BitMap(texts)
+
+
+def _still_held(old: Marks, due: Marks) -> Marks:
+    """Return those of the old marks that are still due within as few hops."""
+    columns = {}
+    for key, marks in old.columns.items():
+        offered = due.columns.get(key, {})
+        if kept := {n: m for n, m in marks.items() if n in offered and offered[n].hops <= m.hops}:
+            columns[key] = kept
+    names = {key: name for key, name in due.names.items() if key in columns}
+    return replace(due, columns=columns, names=names) or NO_MARKS
+
+
+def _terms(marks: Marks) -> frozenset[Term]:
+    labels = {label for own in marks.columns.values() for label in own}
+    texts = (own[DESCRIPTION].text for own in marks.columns.values() if DESCRIPTION in own)
+    return inherited_terms(labels - {DESCRIPTION}, texts)

@@ -1,0 +1,249 @@
+"""Loads assets' columns, the edges into them and their marks, for many entities at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+
+from pyroaring import BitMap
+from sqlalchemy import Connection
+
+from ingest.catalog.index.current import Current, by_id, by_urn
+from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
+from ingest.catalog.index.graph import End
+from ingest.catalog.index.inheritance.bodies import (
+    LINEAGE,
+    NOTES,
+    SCHEMA,
+    Field,
+    Flows,
+    fields_in,
+    flows_in,
+    labels_in,
+)
+from ingest.catalog.index.inheritance.marks import NO_MARKS, Marks, column_key, load_marks
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.store.bodies import Bodies, canonical, load_texts
+from ingest.catalog.store.bulk import fetch_among
+from ingest.model.field_paths import simple_path
+from ingest.model.links import READS_COLUMNS, WRITES_COLUMNS, column_of
+from ingest.model.propagation import PROPAGATION, STOPS, Mode, mode_of
+
+LABELS = ("globalTags", "glossaryTerms")
+SIBLINGS = "siblings"
+CONSUMES_FIELD = "ConsumesField"
+_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
+_MAX_REMEMBERED = 2000
+
+
+class Asset:
+    """Holds the columns of a table and its siblings as one set, with what is said of each.
+
+    A soft-deleted entity is an asset of its own, without columns.
+    """
+
+    def __init__(self, members: list[Current]) -> None:
+        self.members = members
+        """The one that stands for the asset comes first."""
+        self.urn, self.is_deleted = members[0].urn, members[0].removed
+        self.field_entities: list[Current] = []
+        """The live `schemaField` entities of its columns."""
+        self.names: dict[str, str] = {}
+        """The columns of its schemas, by key."""
+        self.clashes: list[str] = []
+        self.labels: dict[str, set[str]] = {}
+        self.stops: dict[str, set[str]] = {}
+        self.descriptions: dict[str, str] = {}
+        self.unlisted: dict[str, str] = {}
+        """If it has no schema, the columns that have notes."""
+
+    def key(self, name: str) -> str:
+        """Return the key of the column with this name."""
+        return column_key(name, self.clashes)
+
+    def read(self, texts: Mapping[int, Mapping[str, str]]) -> None:
+        """Take in the JSON of its entities' aspects. People's notes win, and then the table's."""
+        own = [texts[row.id] for row in reversed(self.members)]
+        schemas = [fields_in(each[SCHEMA]) for each in own if SCHEMA in each]
+        for fields in schemas:
+            for field in fields:
+                if field.fieldPath[:1] == "[":
+                    field.fieldPath = simple_path(field.fieldPath)
+            if len({field.fieldPath.lower() for field in fields}) < len(fields):
+                counts = Counter(map(str.lower, {field.fieldPath for field in fields}))
+                self.clashes = sorted({*self.clashes, *(n for n in counts if counts[n] > 1)})
+        key_of = self.key if self.clashes else str.lower
+        for fields in schemas:
+            for field in fields:
+                self.names[key := key_of(field.fieldPath)] = field.fieldPath
+                if field.description and not field.description.isspace():
+                    self.descriptions[key] = field.description
+                if field.globalTags or field.glossaryTerms:
+                    self.labels.setdefault(key, set()).update(field.labels())
+        for text in (each[name] for name in (NOTES, STOPS) for each in own if name in each):
+            for field in fields_in(text):
+                self._note(field, field.labels())
+        for row in self.field_entities:
+            labels = [urn for text in texts[row.id].values() for urn in labels_in(text)]
+            self._note(Field(column_of(row.urn).name), labels)
+
+    def _note(self, field: Field, labels: list[str]) -> None:
+        key = self.key(name := simple_path(field.fieldPath))
+        if stops := field.stoppedTags + field.stoppedTerms:
+            self.stops.setdefault(key, set()).update(stops)
+        if not self.names:
+            self.unlisted[key] = name
+        elif key not in self.names:
+            return
+        if labels:
+            self.labels.setdefault(key, set()).update(labels)
+        if field.description and not field.description.isspace():
+            self.descriptions[key] = field.description
+
+
+class Loader:
+    """Loads what inheritance reads, and remembers it until `trim`."""
+
+    def __init__(self, connection: Connection, bodies: Bodies | None = None) -> None:
+        self.connection, self._bodies = connection, bodies or Bodies(connection)
+        self.rows: dict[int, Current] = {}
+        self.ids: dict[str, int] = {}
+        self.marks: dict[int, Marks] = {}
+        self.assets: dict[int, Asset] = {}
+        self._stated: dict[int, dict[str, Flows]] = {}
+        self._modes: dict[str, Mode] = {}
+
+    def trim(self) -> None:
+        """Forget what has been loaded if that is much, so that memory stays flat."""
+        if len(self.rows) > _MAX_REMEMBERED:
+            for cache in (self.rows, self.ids, self.marks, self.assets, self._stated):
+                cache.clear()
+
+    def learn(self, ids: Iterable[int] = (), urns: Iterable[str] = ()) -> None:
+        """Load the rows of these entities."""
+        numbered = by_id(self.connection, {id for id in ids if id not in self.rows})
+        named = by_urn(self.connection, {urn for urn in urns if urn not in self.ids})
+        for row in (*numbered.values(), *named.values()):
+            self.rows[row.id], self.ids[row.urn] = row, row.id
+
+    def learn_marks(self, ids: Iterable[int]) -> None:
+        """Load the stored marks of these entities."""
+        unknown = {id for id in ids if id not in self.marks}
+        self.marks |= dict.fromkeys(unknown, NO_MARKS) | load_marks(self.connection, unknown)
+
+    def marks_of(self, urn: str) -> Marks:
+        """Return an entity's stored marks."""
+        if self.ids.get(urn) not in self.marks:
+            self.learn(urns=[urn])
+            self.learn_marks([self.ids[urn]] if urn in self.ids else [])
+        return self.marks[self.ids[urn]] if urn in self.ids else NO_MARKS
+
+    def mode(self, label: str) -> Mode:
+        """Return how far a tag or a term travels."""
+        if label not in self._modes:
+            row = by_urn(self.connection, [label]).get(label)
+            digest = row.digests.get(PROPAGATION) if row else None
+            self._modes[label] = mode_of(label, self._bodies.get(digest) if digest else None)
+        return self._modes[label]
+
+    def load_assets(self, ids: Collection[int]) -> list[Asset]:
+        """Return the assets that these entities belong to, each once."""
+        new = self._group({id for id in ids if id not in self.assets})
+        live = [asset for asset in new if not asset.is_deleted]
+        members = [row for asset in live for row in asset.members]
+        texts = self.texts(members, (SCHEMA, NOTES, STOPS))
+        if self.field_entities:
+            parts = self.edges("target", (row.id for row in members), 0, "IsPartOf")
+            parts = [(part, whole) for part, whole in parts if part in self.field_entities]
+            self.learn(part for part, _ in parts)
+            for row, whole in sorted((self.rows[part], whole) for part, whole in parts):
+                self.assets[whole].field_entities += [] if row.removed else [row]
+            texts |= self.texts((self.rows[part] for part, _ in parts), LABELS)
+        for asset in live:
+            asset.read(texts)
+        return [*dict.fromkeys(self.assets[id] for id in ids if id in self.assets)]
+
+    def flows_into(self, assets: Collection[Asset]) -> dict[Asset, Flows]:
+        """Return the column edges that end in each asset and that a live entity states."""
+        ids = [row.id for asset in assets if not asset.is_deleted for row in asset.members]
+        stating = {*self.edges("target", ids, DOWNSTREAM, WRITES_COLUMNS.name)}
+        stating.update((id, id) for id in ids if '"inputFields"' in self.rows[id].aspects)
+        self.learn(id for id, _ in stating)
+        unread = {self.rows[id] for id, _ in stating if id not in self._stated}
+        for id, texts in self.texts(unread, LINEAGE).items():
+            self._stated[id] = {} if self.rows[id].removed else flows_in(self.rows[id].urn, texts)
+        found: dict[Asset, Flows] = {asset: {} for asset in assets}
+        for id, target in stating:
+            into = found[self.assets[target]]
+            for source, flows in self._stated[id].get(self.rows[target].urn, {}).items():
+                into[source] = into[source] + flows if source in into else flows
+        return found
+
+    def texts(self, rows: Iterable[Current], names: Collection[str]) -> dict[int, dict[str, str]]:
+        """Return the JSON of these aspects of each entity."""
+        wanted = {row.id: {n: d for n, d in row.digests.items() if n in names} for row in rows}
+        digests = {digest for own in wanted.values() for digest in own.values()}
+        texts = load_texts(self.connection, digests)
+        # A run's bodies may still be staged.
+        texts |= {d: canonical(self._bodies.get(d)).decode() for d in digests - texts.keys()}
+        return {id: {name: texts[d] for name, d in own.items()} for id, own in wanted.items()}
+
+    def edges(
+        self, end: End, ids: Iterable[int], flow: int, relationship: str
+    ) -> list[tuple[int, int]]:
+        """Return the sources and targets of one relationship's edges with this end among `ids`."""
+        # Without statistics, PostgreSQL would scan the whole index of targets for the flow.
+        way = "flow + 0" if end == "source" else "flow"
+        query = f"SELECT source, target FROM edge WHERE {way} = {flow} AND relationship = ?"
+        return fetch_among(self.connection, f"{query} AND {end}", ids, relationship)
+
+    def written_by(self, ids: Iterable[int]) -> BitMap:
+        """Return the entities at which the column edges that these state end."""
+        return BitMap(to for _, to in self.edges("source", ids, DOWNSTREAM, WRITES_COLUMNS.name))
+
+    def fed_by(self, ids: Collection[int]) -> BitMap:
+        """Return the entities into which columns of these may flow."""
+        stating = BitMap(id for id, _ in self.edges("target", ids, UPSTREAM, READS_COLUMNS.name))
+        charts = BitMap(id for id, _ in self.edges("target", ids, UPSTREAM, CONSUMES_FIELD))
+        return charts | self.written_by(stating)
+
+    def sibling_pairs(self, ids: Iterable[int]) -> set[tuple[int, int]]:
+        """Return all pairs of siblings that can be reached from these, deleted ones included."""
+        pairs, seen, frontier = set[tuple[int, int]](), BitMap(), BitMap(ids)
+        ends: tuple[End, End] = ("source", "target")
+        while frontier:
+            found = [pair for end in ends for pair in self.edges(end, frontier, 0, "SiblingOf")]
+            pairs.update(found)
+            seen |= frontier
+            frontier = BitMap(id for pair in found for id in pair) - seen
+        return pairs
+
+    def holders_of(self, ids: BitMap) -> BitMap:
+        """Return the datasets of those of these entities that are columns."""
+        parts = self.edges("source", ids & self.field_entities, 0, "IsPartOf")
+        return BitMap(whole for _, whole in parts)
+
+    @cached_property
+    def field_entities(self) -> BitMap:
+        """The ids of all `schemaField` entities."""
+        return ids_of(self.connection, "type", "schemaField")
+
+    def _group(self, ids: Collection[int]) -> list[Asset]:
+        """Make an empty asset of each of these entities and its live siblings."""
+        pairs, siblings, made = self.sibling_pairs(ids), defaultdict(list), []
+        self.learn([*ids, *(id for pair in pairs for id in pair)])
+        for one, other in pairs:
+            if not (self.rows[one].removed or self.rows[other].removed):
+                siblings[one].append(other)
+                siblings[other].append(one)
+        for id in ids:
+            if id in self.rows and id not in self.assets:
+                group = [id]
+                for member in group:
+                    group += {*siblings.get(member, ())}.difference(group)
+                made.append(Asset(sorted((self.rows[each] for each in group), key=_precedence)))
+                self.assets |= dict.fromkeys(group, made[-1])
+        return made
+
+
+def _precedence(row: Current) -> tuple[bool, bool, str]:
+    return not row.exists, row.urn.startswith(_DBT), row.urn
