@@ -37,13 +37,23 @@ class Reference(NamedTuple):
     target: str
 
 
-def edges_at(connection: Connection, end: End, ids: Iterable[int], *flows: int) -> Iterator[Edge]:
-    """Return the edges with this end among `ids`, and with one of the `flows` if any is given."""
+def edges_at(
+    connection: Connection,
+    end: End,
+    ids: Iterable[int],
+    *flows: int,
+    relationship: str | None = None,
+) -> Iterator[Edge]:
+    """Return the edges with this end among `ids`, and of any given `flows` and `relationship`."""
     ways = ", ".join(map(str, flows or (-1, 0, 1)))
     # Without statistics, PostgreSQL would scan the whole index of targets for the flow.
     flow = "flow + 0" if end == "source" else "flow"
-    query = f"SELECT {', '.join(Edge._fields)} FROM edge WHERE {flow} IN ({ways}) AND {end}"
-    return map(Edge._make, fetch_among(connection, query, ids))
+    query = f"SELECT {', '.join(Edge._fields)} FROM edge WHERE {flow} IN ({ways})"
+    if relationship:
+        rows = fetch_among(connection, f"{query} AND relationship = ? AND {end}", ids, relationship)
+    else:
+        rows = fetch_among(connection, f"{query} AND {end}", ids)
+    return map(Edge._make, rows)
 
 
 def references_to(connection: Connection, urns: Iterable[str]) -> Iterator[Reference]:
