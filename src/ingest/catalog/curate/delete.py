@@ -166,7 +166,7 @@ def _named(connection: Connection, request: DeleteRequest) -> list[str]:
 
 
 def _matching(connection: Connection, request: DeleteRequest) -> list[str]:
-    passing = filtered(connection, request.filters)
+    passing = filtered(connection, request.filters, said=True)
     if "container" in passing:
         named = (container_named(connection, name) for name in request.filters["container"])
         passing["container"] |= BitMap(row.id for row in by_urn(connection, named).values())

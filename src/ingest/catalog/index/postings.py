@@ -10,7 +10,7 @@ from typing import Any
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
-from ingest.catalog.index.entries import Term
+from ingest.catalog.index.entries import INHERITED, SHARED, Term
 from ingest.catalog.store.bulk import chunks, delete_rows, fetch_among, fetch_rows, insert_rows
 from ingest.catalog.store.tables import posting
 
@@ -25,30 +25,38 @@ _STARTING = f"{_OF_KIND} AND value >= ? AND value < ? ORDER BY value LIMIT ?"
 Sets = dict[str, BitMap]
 
 
-def sets_of(connection: Connection, kind: str, values: Iterable[str]) -> Sets:
-    """Return the ids that have each of these values."""
-    return _by_value(fetch_among(connection, f"{_OF_KIND} AND value", values, kind))
+def sets_of(
+    connection: Connection, kind: str, values: Iterable[str], *, said: bool = False
+) -> Sets:
+    """Return the ids that have each of these values.
+
+    With `said`, here and below, an entity has only what was said of it, and nothing derived.
+    """
+    return _by_value(fetch_among(connection, f"{_OF_KIND} AND value", values, kind), said)
 
 
-def sets_starting(connection: Connection, kind: str, prefix: str = "", limit: int = 2**31) -> Sets:
+def sets_starting(
+    connection: Connection, kind: str, prefix: str = "", limit: int = 2**31, *, said: bool = False
+) -> Sets:
     """Return the ids that have each value with this prefix, in the order of the values."""
     rows = fetch_rows(connection, _STARTING, kind, prefix, prefix + _AFTER_ALL_TEXT, limit)
-    return _by_value(rows)
+    return _by_value(rows, said)
 
 
 def words_starting(
-    connection: Connection, kind: str, word: str, limit: int
+    connection: Connection, kind: str, word: str, limit: int, *, said: bool = False
 ) -> tuple[BitMap, BitMap]:
     """Return the ids that have the word, and those that have it or one of its first completions."""
-    sets = (
-        sets_starting(connection, kind, word, limit) if limit else sets_of(connection, kind, [word])
-    )
+    if limit:
+        sets = sets_starting(connection, kind, word, limit, said=said)
+    else:
+        sets = sets_of(connection, kind, [word], said=said)
     return sets.get(word, BitMap()), union(sets.values())
 
 
-def ids_of(connection: Connection, kind: str, *values: str) -> BitMap:
+def ids_of(connection: Connection, kind: str, *values: str, said: bool = False) -> BitMap:
     """Return the ids that have any of these values."""
-    return union(sets_of(connection, kind, values).values())
+    return union(sets_of(connection, kind, values, said=said).values())
 
 
 def union(sets: Iterable[BitMap]) -> BitMap:
@@ -56,9 +64,11 @@ def union(sets: Iterable[BitMap]) -> BitMap:
     return BitMap.union(BitMap(), *sets)
 
 
-def _by_value(rows: Iterable[Any]) -> Sets:
+def _by_value(rows: Iterable[Any], said: bool) -> Sets:
     sets: Sets = {}
-    for value, _, data in rows:
+    for value, origin, data in rows:
+        if said and origin in (INHERITED, SHARED):
+            continue
         if value in sets:
             sets[value] |= BitMap.deserialize(data)
         else:

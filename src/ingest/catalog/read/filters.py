@@ -12,6 +12,7 @@ from sqlalchemy import Connection, select
 from ingest.api.errors import ConfigError, did_you_mean
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import DELETED, EXACT, LIVE, PARENT, STATE, facet_value
+from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
 from ingest.catalog.read.cards import bodies_of
@@ -71,8 +72,12 @@ def present(connection: Connection, *, deleted: bool = False) -> BitMap:
     return ids_of(connection, STATE, LIVE, *[DELETED] * deleted)
 
 
-def filtered(connection: Connection, filters: Filters) -> dict[str, BitMap]:
-    """Return the ids that each filter lets through."""
+def filtered(connection: Connection, filters: Filters, *, said: bool = False) -> dict[str, BitMap]:
+    """Return the ids that each filter lets through.
+
+    With `said`, an entity passes only by what was said of it: not by what it inherits or shares
+    with its asset, nor by a narrower term.
+    """
     known = [*facet_names(connection), *_UNCOUNTED]
     for name, values in filters.items():
         if name not in known:
@@ -81,17 +86,30 @@ def filtered(connection: Connection, filters: Filters) -> dict[str, BitMap]:
         if not values or not all(value.strip() for value in values):
             raise ConfigError(f"The filter `{name}` has an empty value.")
     return {
-        name: BitMap.union(*(_matching(connection, name, value.strip()) for value in values))
+        name: BitMap.union(*(_matching(connection, name, value.strip(), said) for value in values))
         for name, values in filters.items()
     }
 
 
-def contents(connection: Connection, container: str) -> BitMap:
+def with_narrower_terms(connection: Connection, urns: Iterable[str]) -> set[str]:
+    """Return these glossary terms, and the live ones that inherit from them at any depth."""
+    found = {*urns}
+    broader = [row.id for row in by_urn(connection, found).values()]
+    while broader:
+        edges = edges_at(connection, "target", broader, 0, relationship="IsA")
+        rows = by_id(connection, {edge.source for edge in edges}).values()
+        narrower = [row for row in rows if not row.removed and row.urn not in found]
+        found.update(row.urn for row in narrower)
+        broader = [row.id for row in narrower]
+    return found
+
+
+def contents(connection: Connection, container: str, *, said: bool) -> BitMap:
     """Return the ids of all that lies in a container, at any depth."""
     found, parents = BitMap(), [container]
     can_hold = ids_of(connection, "type", *_holding_types(connection))
     while parents:
-        children = ids_of(connection, PARENT, *parents) - found
+        children = ids_of(connection, PARENT, *parents, said=said) - found
         found |= children
         parents = [row.urn for row in by_id(connection, children & can_hold).values()]
     return found
@@ -102,22 +120,25 @@ def _holding_types(connection: Connection) -> list[str]:
     return ["container", "dataFlow", "glossaryNode", "domain", *declared]
 
 
-def _matching(connection: Connection, name: str, value: str) -> BitMap:
+def _matching(connection: Connection, name: str, value: str, said: bool) -> BitMap:
     if name == "container":
-        return contents(connection, container_named(connection, value))
+        return contents(connection, container_named(connection, value), said=said)
     if name == "pipeline":
         return _described_by(connection, value)
     if name in REFERENCE_FACETS:
-        return ids_of(connection, name, referred_to(connection, value, *REFERENCE_FACETS[name]))
+        urns = {referred_to(connection, value, *REFERENCE_FACETS[name])}
+        if name == "term" and not said:
+            urns = with_narrower_terms(connection, urns)
+        return ids_of(connection, name, *urns, said=said)
     if name == "type":
         known = [*types_of(connection).entities, *sets_starting(connection, name)]
         value = _one_of(value, "entity type", known)
     elif name == "env":
         value = _one_of(value, "environment", ENVIRONMENTS)
     wanted = facet_value(name, value)
-    if found := ids_of(connection, name, wanted):
+    if found := ids_of(connection, name, wanted, said=said):
         return found
-    in_use = sets_starting(connection, name)
+    in_use = sets_starting(connection, name, said=said)
     alike = [ids for spelling, ids in in_use.items() if spelling.lower() == wanted.lower()]
     return alike[0] if len(alike) == 1 else BitMap()
 
@@ -181,7 +202,8 @@ def ids_matching(
 ) -> BitMap:
     """Return the ids of the entities of these types that meet all conditions of any group.
 
-    A condition on `removed` overrides `deleted`.
+    Only what was said of each counts, since clients delete what they find. A condition on
+    `removed` overrides `deleted`.
     """
     typed = _of_types(connection, types or _UNSEARCHED)
     found = BitMap()
@@ -215,7 +237,9 @@ def _meeting(connection: Connection, condition: Condition, among: BitMap) -> Bit
     if not values:
         raise ConfigError(f"The filter on `{field}` has no values.")
     if facet := FACET_OF_FIELD.get(field):
-        return ids_of(connection, facet, *(facet_value(facet, value) for value in values))
+        return ids_of(
+            connection, facet, *(facet_value(facet, value) for value in values), said=True
+        )
     match field:
         case "_entityType":
             return _of_types(connection, values)
@@ -233,7 +257,7 @@ def _meeting(connection: Connection, condition: Condition, among: BitMap) -> Bit
             names = {id: {r.label, (r.label or "").rpartition(".")[2]} for id, r in alike.items()}
             return BitMap(id for id in names if names[id] & {*values})
         case "browsePathV2":
-            return union(contents(connection, value) for value in values)
+            return union(contents(connection, value, said=True) for value in values)
         case "platformInstance":
             return _holding(connection, among, "dataPlatformInstance.instance", values)
     # The client asks for these to find the containers of an environment.
