@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ingest.model.urn import field_urn
 from ingest.server.openlineage.checking import GivenDatasets
 from ingest.server.openlineage.datasets import Datasets
-from ingest.server.openlineage.events import InputField, Transformation
+from ingest.server.openlineage.events import ColumnSources, InputField, Transformation
 
 _USE_OF_SUBTYPE = {
     "FILTER": "filter",
@@ -27,8 +27,8 @@ class ColumnsUsed:
 
     outputs: set[str] = field(default_factory=set)
     """Those whose column lineage it gives."""
-    edges: set[tuple[str, str]] = field(default_factory=set)
-    """The URNs of an upstream column and of a downstream one."""
+    edges: set[tuple[str, str, str]] = field(default_factory=set)
+    """The URNs of an upstream column and of a downstream one, and the operation if it is given."""
     dependencies: Dependencies = field(
         default_factory=lambda: defaultdict(lambda: defaultdict(set))
     )
@@ -63,6 +63,14 @@ def columns_used(given: GivenDatasets, names: Datasets) -> ColumnsUsed:
                     depend(source, indirect)
                 if not stated or len(indirect) < len(stated):
                     upstream = field_urn(names.urn(source), names.column(source, source.field))
-                    used.edges.add((upstream, downstream))
+                    direct = [each for each in stated if each not in indirect]
+                    used.edges.add((upstream, downstream, _operation(direct, sources)))
         used.is_partial |= not is_classed
     return used
+
+
+def _operation(direct: list[Transformation], column: ColumnSources) -> str:
+    """Return `IDENTITY` for a copy, another word for a computed value, or nothing if untold."""
+    kinds = {"MASKED" if each.masking else (each.subtype or "").upper() for each in direct}
+    kinds = kinds - {""} or {(column.transformationType or "").upper()}
+    return min(kinds - {"IDENTITY"}, default="IDENTITY")

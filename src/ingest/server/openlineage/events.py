@@ -52,6 +52,7 @@ class Schema(Struct):
 class Transformation(Struct):
     type: str | None = None
     subtype: str | None = None
+    masking: bool | None = None
 
 
 class InputField(Identifier):
@@ -61,6 +62,7 @@ class InputField(Identifier):
 
 class ColumnSources(Struct):
     inputFields: list[InputField] = []
+    transformationType: str | None = None
 
 
 class ColumnLineage(Struct):

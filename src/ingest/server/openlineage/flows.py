@@ -36,7 +36,7 @@ class Flows:
                 for column, uses in uses_in(edge.get("properties")).items():
                     self._dependencies[edge["destinationUrn"]][column].update(uses)
         self._column_edges = {
-            (upstream, downstream)
+            (upstream, downstream, edge.get("transformOperation", ""))
             for edge in aspect.get(COLUMN_EDGES, ())
             for upstream in edge.get("upstreams", ())
             for downstream in edge.get("downstreams", ())
@@ -59,8 +59,8 @@ class Flows:
         for edge in gone:
             self.last_seen.pop(edge, None)
         self._column_edges = {
-            (up, down)
-            for up, down in self._column_edges
+            (up, down, how)
+            for up, down, how in self._column_edges
             if (INPUTS, holder_of(up)) not in gone and (OUTPUTS, holder_of(down)) not in gone
         }
 
@@ -80,16 +80,18 @@ class Flows:
         for new, former in renames.items():
             if (OUTPUTS, former) in edges and (OUTPUTS, new) not in edges - self.last_seen.keys():
                 self.keep_until_expiry({(OUTPUTS, new): time})
-            if moved := [(up, down) for up, down in column_edges if holder_of(down) == former]:
+            if moved := [edge for edge in column_edges if holder_of(edge[1]) == former]:
                 self._column_edges = {e for e in self._column_edges if holder_of(e[1]) != new}
-                self._column_edges.update((up, down.replace(former, new, 1)) for up, down in moved)
+                self._column_edges.update(
+                    (up, down.replace(former, new, 1), how) for up, down, how in moved
+                )
 
     def restate_columns(self, used: ColumnsUsed) -> None:
         """Replace what the event gives anew. What only earlier runs read or wrote stays."""
         earlier = {end: {urn for e, urn in self.last_seen if e == end} for end in ENDS}
         self._column_edges = {
-            (up, down)
-            for up, down in self._column_edges
+            (up, down, how)
+            for up, down, how in self._column_edges
             if holder_of(down) not in used.outputs or holder_of(up) in earlier[INPUTS]
         }
         # A dependency does not say which output it is for, so it goes only once all are restated.
@@ -107,7 +109,7 @@ class Flows:
         untraced = {*self._datasets(OUTPUTS)} - self._traced_outputs() - used.outputs
         if used.is_partial or untraced:
             # An input of which no column is known is uncertain without a mark.
-            for table in {*self._dependencies, *(holder_of(up) for up, _ in self._column_edges)}:
+            for table in {*self._dependencies, *(holder_of(up) for up, *_ in self._column_edges)}:
                 self._dependencies[table][ANY_COLUMN] = {UNKNOWN}
 
     def as_aspect(self) -> Json:
@@ -118,16 +120,17 @@ class Flows:
             if edges := [{"destinationUrn": urn, **more} for urn, more in details if more]:
                 aspect[key] = edges
         upstreams = defaultdict(list)
-        for upstream, downstream in sorted(self._column_edges):
-            upstreams[downstream].append(upstream)
+        for upstream, downstream, how in sorted(self._column_edges):
+            upstreams[downstream, how].append(upstream)
         aspect[COLUMN_EDGES] = [
             {
                 "upstreamType": "FIELD_SET",
-                "upstreams": upstreams[downstream],
+                "upstreams": upstreams[downstream, how],
                 "downstreamType": "FIELD",
                 "downstreams": [downstream],
+                **({"transformOperation": how} if how else {}),
             }
-            for downstream in sorted(upstreams)
+            for downstream, how in sorted(upstreams)
         ]
         return aspect
 
@@ -143,4 +146,4 @@ class Flows:
         return sorted(urn for own_end, urn in self.edges if own_end == end)
 
     def _traced_outputs(self) -> set[str]:
-        return {holder_of(downstream) for _, downstream in self._column_edges}
+        return {holder_of(downstream) for _, downstream, _ in self._column_edges}
