@@ -16,7 +16,6 @@ from ingest.catalog import (
     RunRecord,
     SchemaColumn,
     card_of,
-    columns_of,
     description_of,
     facet_value,
     no_column,
@@ -24,6 +23,7 @@ from ingest.catalog import (
 from ingest.model import Json
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.links import column_of, holder_of, targets_in
+from ingest.model.propagation import PROPAGATION, mode_of
 from ingest.model.registry import AspectType, values_at
 from ingest.model.urn import entity_type_of
 from ingest.server.limits import Text
@@ -78,8 +78,8 @@ class EntityPage:
         return self.row.exists or self.card.type in LABEL_TYPES
 
     def columns(self) -> list[SchemaColumn]:
-        """Return the entity's columns, with people's notes and its siblings' descriptions."""
-        return columns_of(self.aspects, self.catalog.aspects_of(self.siblings).values())
+        """Return the asset's columns, with people's notes and what they inherit."""
+        return self.catalog.asset_columns(self.row)
 
     def render(self, template: str, tab: str, /, **values: Any) -> Reply:
         """Render a template with the head's values added. `tab` is the one to mark as open."""
@@ -134,7 +134,7 @@ def overview(call: Call, query: Overview) -> Reply:
     aspects, siblings = page.aspects, call.catalog.aspects_of(page.siblings)
     # Of a table that only dbt describes, the columns are its model's.
     holder = next((u for u, a in ({page.urn: aspects} | siblings).items() if _SCHEMA in a), None)
-    columns = columns_of(siblings.get(holder or "", aspects), siblings.values())
+    columns = page.columns()
     matching = [column for column in columns if column.matches(query.q.strip())]
     pager = Pager(query.page, _COLUMNS, len(matching))
     labels = {kind: values_at(aspects, path) for kind, (_, path) in _LABELS.items()}
@@ -143,6 +143,7 @@ def overview(call: Call, query: Overview) -> Reply:
     declared = {n: _below_head(call.types.aspect(n), aspects[n]) for n in aspects if n in added}
     named = [*owners, *(urn for urns in labels.values() for urn in urns)]
     named += (u for c in matching[pager.part] for u in (*c.tags, *c.terms, c.refers_to) if u)
+    named += (m.value for c in matching[pager.part] for m in c.inherited if m.name)
     named += (u for n in declared for u in targets_in(call.types.aspect(n), aspects[n]))
     hidden = _hidden(page, columns)
     incidents = call.catalog.load_incidents([page.row.id]) if INFO in aspects else []
@@ -162,6 +163,7 @@ def overview(call: Call, query: Overview) -> Reply:
         labels={k: urns for k, urns in labels.items() if _LABELS[k][0] not in page.kind.lacks},
         links=values_at(aspects, "institutionalMemory.elements"),
         facts=_facts(aspects),
+        mode=mode_of(page.urn, aspects.get(PROPAGATION)),
         declared=declared,
         cards=page.catalog.cards(named),
         relations=_relations(page),
@@ -183,6 +185,7 @@ def column_page(call: Call, query: OneColumn) -> Reply:
     column = _column_named(page, columns, query.column)
     hidden = [each for each in _hidden(page, columns) if each.column == column.path]
     named = [*column.tags, *column.terms, column.refers_to, *(each.item for each in hidden)]
+    named += (mark.value for mark in column.inherited if mark.name)
     cards = page.catalog.cards(filter(None, named))
     return page.render("column", "Column", column=column, cards=cards, hidden=hidden)
 
