@@ -33,7 +33,11 @@ Row = tuple[str, str, str, bool | None]
 
 
 def ingest(location: str, writer: str, **config: int) -> Report:
-    source = Step("source", "estate", estate.Estate(estate.EstateConfig(**config)))
+    return run_source(location, writer, estate.Estate(estate.EstateConfig(**config)))
+
+
+def run_source(location: str, writer: str, tables: estate.Estate) -> Report:
+    source = Step("source", "estate", tables)
     sink = Step("sink", "catalog", CatalogSink(CatalogSinkConfig(url=location)))
     report, stateful = Report(), StatefulIngestion(enabled=True)
     Runner(Recipe(source, [], sink, writer, None, True, None, stateful, []), report).run()

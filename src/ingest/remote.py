@@ -18,6 +18,7 @@ from ingest.catalog import (
     EntityChange,
     Event,
     Filters,
+    FoundColumns,
     Graph,
     Listing,
     Pipeline,
@@ -80,6 +81,12 @@ class RemoteCatalog:
     def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
         return self._page(list[Card], "autocomplete", limit, q=text, filter=_pairs(filters))
 
+    def columns(
+        self, text: str, filters: Filters | None, *, sensitive: bool, after: str | None, limit: int
+    ) -> FoundColumns:
+        query = {"q": text, "filter": _pairs(filters), "sensitive": sensitive, "after": after}
+        return self._get(FoundColumns, "columns", limit=min(limit, PAGE), **query)
+
     def browse(self, path: str, offset: int, limit: int) -> Listing:
         return self._page(Listing, "browse", limit, path=path, offset=offset)
 
@@ -136,6 +143,8 @@ class RemoteCatalog:
         for kind, value, remove, detail, replaces in requests:
             if kind == "description":
                 body["description"] = "" if remove else value
+            elif kind == "propagation":
+                body["propagation"] = "default" if remove else value
             else:
                 body["remove" if remove else "add"].setdefault(f"{kind}s", []).append(value)
             if detail:

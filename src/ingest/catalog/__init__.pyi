@@ -14,12 +14,14 @@ from .access.tokens import (
     digest_of_secret as digest_of_secret,
 )
 from .curate.delete import DeletePreview as DeletePreview, DeleteRequest as DeleteRequest
-from .curate.edit import (
+from .curate.draft import (
     EditKind as EditKind,
     EditRequest as EditRequest,
+    is_web_address as is_web_address,
+)
+from .curate.edit import (
     edit_requests as edit_requests,
     fingerprint as fingerprint,
-    is_web_address as is_web_address,
 )
 from .curate.incidents import INCIDENT_KINDS as INCIDENT_KINDS, MAX_TITLE as MAX_TITLE
 from .curate.manual_run import RunResult as RunResult
@@ -35,6 +37,7 @@ from .index.words import parts_of as parts_of, runs_in as runs_in, words_in as w
 from .read.blame import Blamed as Blamed
 from .read.browse import Listing as Listing
 from .read.cards import Card as Card, card_of as card_of, description_of as description_of
+from .read.column_search import FoundColumn as FoundColumn, FoundColumns as FoundColumns
 from .read.columns import SchemaColumn as SchemaColumn, columns_of as columns_of
 from .read.filters import (
     FACET_OF_FIELD as FACET_OF_FIELD,
@@ -55,6 +58,7 @@ from .read.impact import (
     uses_text as uses_text,
 )
 from .read.incidents import ACTIVE as ACTIVE, INFO as INFO, RESOLVED as RESOLVED
+from .read.inherited import ColumnMark as ColumnMark, ColumnName as ColumnName
 from .read.lineage import (
     DEFAULT_LIMIT as DEFAULT_LIMIT,
     Flow as Flow,

@@ -27,6 +27,7 @@ COMMANDS = {
     "pipeline": ("pipeline", "List, rename and retire pipelines."),
     "get": ("entities", "Print an entity's aspects."),
     "search": ("entities", "Find entities by name, column, description, tag, term or owner."),
+    "columns": ("columns", "Find columns by tag, term or words, with what they inherit."),
     "browse": ("entities", "List the catalog by platform, container or path."),
     "lineage": ("lineage", "Follow lineage from an entity or a column."),
     "related": ("entities", "List what an entity refers to, and what refers to it."),

@@ -11,6 +11,7 @@ from ingest.cli import options
 from ingest.cli.changes import print_changes
 from ingest.cli.opening import confirm, moment, open_catalog, say_undo
 from ingest.cli.output import counted, print_json, say, say_parts
+from ingest.model.propagation import MODES
 
 _KINDS: dict[EditKind, str] = {
     "owner": "A user's name, or a user's or group's URN.",
@@ -36,6 +37,11 @@ def _item_options(command: Callable[..., None]) -> Callable[..., None]:
 @_item_options
 @click.option("--owner-type", help="Such as BUSINESS_OWNER. Default for new ones: TECHNICAL_OWNER.")
 @click.option("--link-label", help="What the new link is called.")
+@click.option(
+    "--propagation",
+    type=click.Choice([*MODES, "default"]),
+    help="For a tag or a term: stay on its column, follow copies, or follow expressions too.",
+)
 @options.person_option
 @options.reads_catalog
 def edit_command(
@@ -44,6 +50,7 @@ def edit_command(
     description: str | None,
     owner_type: str | None,
     link_label: str | None,
+    propagation: str | None,
     person: str,
     as_json: bool,
     **items: Any,
@@ -53,7 +60,7 @@ def edit_command(
     Each --add and --remove option may be repeated.
     """
     add, remove = ({f"{k}s": items[f"{verb}_{k}"] for k in _KINDS} for verb in ("add", "remove"))
-    requests = edit_requests(add, remove, description, owner_type, link_label)
+    requests = edit_requests(add, remove, description, owner_type, link_label, None, propagation)
     if not requests:
         raise click.UsageError("Say what to change, such as --add-tag pii or --description TEXT.")
     with open_catalog() as catalog:
@@ -64,7 +71,9 @@ def edit_command(
         print_json({"run_id": done.run_id, "entities": [c.as_json() for c in done.changes]})
         return
     print_changes(done.changes, full=True)
-    if not done.changes and any(request.value.strip() for request in requests):
+    if not done.changes and propagation == "default":
+        say("Nothing has changed: only a mode that a person set can be withdrawn.")
+    elif not done.changes and any(request.value.strip() for request in requests):
         say("It was so already. Now it stays so, whatever the sources say.")
     elif not done.changes:
         say("Nothing has changed: only a description that a person gave can be withdrawn.")

@@ -5,8 +5,10 @@ import click
 from ingest.catalog import CATEGORIES, EntityChange, subject
 from ingest.cli import options
 from ingest.cli.changes import current_types, event_lines, lines_of, print_lines
+from ingest.cli.columns import path_text
 from ingest.cli.opening import local_time, moment, open_catalog, say_which
 from ingest.cli.output import one_line, print_json, print_table, say, say_parts
+from ingest.model.propagation import STOPS
 
 _COLOURS = {"major": "red", "minor": "yellow", "patch": "green"}
 
@@ -71,9 +73,11 @@ def blame_command(name: str, column: str | None, as_json: bool) -> None:
     for blamed in found:
         what = subject(blamed.kind, blamed.column, blamed.item, current_types())
         if blamed.hidden:
-            what += " (hidden)"
+            what += " (stopped)" if blamed.aspect == STOPS else " (hidden)"
         elif blamed.value:
             what += f": {one_line(blamed.value, 40)}"
+        if isinstance(blamed.path, list):
+            what += f" (inherited from {path_text(blamed.path[:1])})"
         for number, by in enumerate(blamed.by):
             rows.append(["" if number else what, by.pipeline, by.time[:10], by.run_id])
     none = "It has no owner, tag, term, description, link or edge."

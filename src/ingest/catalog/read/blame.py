@@ -6,8 +6,12 @@ from functools import cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
+from ingest.catalog.index.current import Current, by_urn
+from ingest.catalog.index.inheritance.loading import Asset, Loader
+from ingest.catalog.read.inherited import ColumnName, MarkReader
 from ingest.catalog.read.names import find
 from ingest.catalog.replay.claim import Claim
 from ingest.catalog.replay.edits import edited
@@ -22,6 +26,8 @@ from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.runs import PERSON, iso_time
 from ingest.catalog.store.tables import run, statement
 from ingest.catalog.write.refold import load_purges
+from ingest.model.links import column_of
+from ingest.model.propagation import PROPAGATION, STOPS
 
 _BLAMED = (
     "description",
@@ -35,6 +41,9 @@ _BLAMED = (
     "column edge",
     "dependency",
     "reference",
+    "stopped tag",
+    "stopped term",
+    "property",
 )
 
 
@@ -54,20 +63,83 @@ class Blamed(msgspec.Struct):
     aspect: str
     by: list[Author]
     hidden: bool = False
-    """A source says it, but the edit in `by` hides it."""
+    """A source says it or the column would inherit it, but the edit in `by` keeps it away."""
+    origin: ColumnName | msgspec.UnsetType = msgspec.UNSET
+    """If it comes from upstream or from a sibling, the column of which `by` say it."""
+    path: list[ColumnName] | msgspec.UnsetType = msgspec.UNSET
+    """From the origin to this column."""
 
 
 def blame(connection: Connection, name: str, *, referred: bool = False) -> list[Blamed]:
     """List what the entity shows, each with who says so. `referred` is as for `find`."""
-    return _Blamer(connection, find(connection, name, referred=referred).urn).report()
+    row, others = find(connection, name, referred=referred), _Others(connection)
+    own = _Blamer(connection, row.urn).report()
+    found = [blamed for blamed in own if blamed.aspect != STOPS]
+    found += [*others.stops(row, found), *others.marks(row, found)]
+    return sorted(found, key=_order)
 
 
 def hidden_items(connection: Connection, urn: str) -> list[Blamed]:
-    """List what a source says of the entity and a person's edit hides."""
-    edited_by = select(statement.c.writer).filter_by(urn=urn)
-    if not connection.scalar(edited_by.where(statement.c.writer.startswith(PERSON)).limit(1)):
-        return []
-    return [blamed for blamed in _Blamer(connection, urn).report() if blamed.hidden]
+    """List what a source says of the entity and a person's edit hides, and its columns' stops."""
+    edited_by, found = select(statement.c.writer).filter_by(urn=urn), []
+    if connection.scalar(edited_by.where(statement.c.writer.startswith(PERSON)).limit(1)):
+        report = _Blamer(connection, urn).report()
+        found = [blamed for blamed in report if blamed.hidden and blamed.aspect != STOPS]
+    row = by_urn(connection, [urn]).get(urn)
+    return [*found, *(_Others(connection).stops(row, found) if row else ())]
+
+
+def _order(blamed: Blamed) -> tuple[str, int, str]:
+    return blamed.column, _BLAMED.index(blamed.kind), blamed.item
+
+
+class _Others:
+    """Finds what an entity's columns owe to other entities: upstream ones, and its siblings."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._loader = Loader(connection)
+        self._report = cache(lambda urn: _Blamer(connection, urn).report())
+
+    def stops(self, row: Current, own: list[Blamed]) -> Iterator[Blamed]:
+        """Yield each stop as a hidden label, unless `own` has that label as hidden already."""
+        (asset,) = self._loader.load_assets([row.id])
+        told = {(asset.key(each.column), each.item) for each in own if each.hidden}
+        for member in (each for each in asset.members if STOPS in each.digests):
+            for stop in self._report(member.urn):
+                key = asset.key(stop.column)
+                if stop.aspect == STOPS and not stop.hidden and (key, stop.item) not in told:
+                    kind, column = stop.kind.split()[-1], asset.names.get(key, stop.column)
+                    yield replace(stop, kind=kind, column=column, hidden=True)
+
+    def marks(self, row: Current, own: list[Blamed]) -> Iterator[Blamed]:
+        """Yield the marks of the entity's columns that are not among `own`."""
+        marks, reader = self._loader.marks_of(row.urn), MarkReader(self._loader)
+        (asset,) = self._loader.load_assets([row.id])
+        told = {(asset.key(each.column), each.item) for each in own if not each.hidden}
+        for key in marks.columns:
+            for mark in reader.at(marks, marks.name(key)):
+                item, text = ("", mark.value) if mark.kind == "description" else (mark.value, None)
+                if mark.inherited or (key, item) not in told:
+                    fact = Fact(mark.kind, mark.origin.column, item)
+                    said = [*self._sayings(mark.origin.dataset, fact, text)]
+                    by = [*{a.pipeline: a for _, each in said for a in each.by}.values()]
+                    aspect = said[0][1].aspect if said else ""
+                    origin = mark.origin
+                    if said and not mark.inherited:
+                        origin = ColumnName(column_of(said[0][0]).urn, origin.column)
+                    about = mark.kind, marks.name(key), item, text, aspect, by, False
+                    yield Blamed(CATEGORY_OF[mark.kind], *about, origin, [origin, *mark.path[1:]])
+
+    def _sayings(self, urn: str, fact: Fact, text: str | None) -> Iterator[tuple[str, Blamed]]:
+        """Yield the entities of an asset that say this of a column, each with who says so."""
+        self._loader.learn(urns=[urn])
+        asset: Asset = self._loader.load_assets([self._loader.ids[urn]])[0]
+        wanted = fact.kind, asset.key(fact.column), fact.item, text
+        for row in (*asset.members, *asset.field_entities):
+            for each in self._report(row.urn) if row.exists else ():
+                key = asset.key(each.column or column_of(row.urn).name)
+                if not each.hidden and (each.kind, key, each.item, each.value) == wanted:
+                    yield row.urn, each
 
 
 class _Blamer:
@@ -94,7 +166,7 @@ class _Blamer:
                     seqs = [hiders[fact]] if fact in hiders else []
                 else:
                     seqs = [s for v, s in said[fact] if fact.kind == "owner" or v == shown[fact]]
-                if seqs and fact.kind in _BLAMED and name != "browsePathsV2":
+                if seqs and _is_blamed(name, fact):
                     value = None if hidden or shown[fact] is True else shown[fact]
                     blamed = Blamed(CATEGORY_OF[fact.kind], *fact, value, name, [], hidden)
                     found.append((blamed, seqs))
@@ -102,8 +174,7 @@ class _Blamer:
         for blamed, seqs in found:
             by_writer = {authors[seq].pipeline: authors[seq] for seq in sorted(seqs, reverse=True)}
             blamed.by = [*reversed(by_writer.values())]
-        listed = (blamed for blamed, _ in found)
-        return sorted(listed, key=lambda b: (b.column, _BLAMED.index(b.kind), b.item))
+        return sorted((blamed for blamed, _ in found), key=_order)
 
     def _facts_of(self, name: str, body: Any) -> Facts:
         aspect = self._bodies.types.aspect(name)
@@ -116,7 +187,7 @@ class _Blamer:
         for writer, claims in state.writers.items():
             for claim in (c for c in claims if c in state.merged and name in c.aspects):
                 for fact, value in self._facts(name, claim.aspects[name]).items():
-                    if fact.kind in _BLAMED:
+                    if _is_blamed(name, fact):
                         if claim is claims.seen:
                             since = self._first_seen(claims.sightings, name, fact)
                         else:
@@ -166,6 +237,12 @@ class _Blamer:
             for some in chunks(seqs)
             for seq, writer, id, time in self._connection.execute(query.where(run.c.seq.in_(some)))
         }
+
+
+def _is_blamed(aspect: str, fact: Fact) -> bool:
+    if fact.kind == "property":
+        return aspect == PROPAGATION
+    return fact.kind in _BLAMED and aspect != "browsePathsV2"
 
 
 def _can_hide(edit: Edit) -> bool:

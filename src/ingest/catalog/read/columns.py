@@ -1,16 +1,23 @@
-"""Lays people's notes over a schema."""
+"""Lays people's notes, siblings' columns and what is inherited over a schema."""
 
 import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from sqlalchemy import Connection
+
+from ingest.catalog.index.current import Current
+from ingest.catalog.index.inheritance.loading import Loader
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.inherited import ColumnMark, MarkReader
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import column_of
 from ingest.model.registry import values_at
 
 _MAX_INDENT = 6
+_WITH_COLUMNS = ("schemaMetadata", "editableSchemaMetadata")
 
 
 @dataclass
@@ -28,14 +35,40 @@ class SchemaColumn:
     name: str = ""
     """Within its parent."""
     depth: int = 0
+    inherited: list[ColumnMark] = field(default_factory=list)
+    """None of them is among the above."""
+
+    @property
+    def inherited_description(self) -> ColumnMark | None:
+        return next((mark for mark in self.inherited if mark.kind == "description"), None)
 
     def matches(self, text: str) -> bool:
         """Return whether the text is in the column's path, type or description."""
-        return text.casefold() in f"{self.path} {self.type} {self.description}".casefold()
+        described = mark.value if (mark := self.inherited_description) else self.description
+        return text.casefold() in f"{self.path} {self.type} {described}".casefold()
+
+
+def asset_columns(connection: Connection, row: Current) -> list[SchemaColumn]:
+    """Return the columns of an entity and its siblings, with all that they have and inherit."""
+    loader = Loader(connection)
+    (asset,) = loader.load_assets([row.id])
+    bodies = bodies_of(connection, asset.members, _WITH_COLUMNS)
+    columns = columns_of(bodies.pop(row.urn), bodies.values())
+    marks, reader = loader.marks_of(row.urn), MarkReader(loader)
+    reader.fetch_paths([marks])
+    for column in columns:
+        column.description = asset.descriptions.get(asset.key(column.path), column.description)
+        for mark in reader.at(marks, column.path):
+            own = column.tags if mark.kind == "tag" else column.terms
+            if mark.inherited:
+                column.inherited.append(mark)
+            elif mark.value not in own:
+                own.append(mark.value)
+    return columns
 
 
 def columns_of(aspects: Json, siblings: Iterable[Json] = ()) -> list[SchemaColumn]:
-    """Return an entity's columns. A sibling's description serves where there is no other."""
+    """Return an entity's columns and its siblings'. Its own description comes first."""
     keys, columns = {*values_at(aspects, "schemaMetadata.primaryKeys")}, dict[str, SchemaColumn]()
     for listed in values_at(aspects, "schemaMetadata.fields"):
         path, kind = simple_path(listed["fieldPath"]), next(iter(listed["type"]["type"]))
@@ -53,9 +86,15 @@ def columns_of(aspects: Json, siblings: Iterable[Json] = ()) -> list[SchemaColum
         for source in key["sourceFields"]:
             if referring := columns.get(column_of(source).name):
                 referring.refers_to = key["foreignDataset"]
-    borrowed = {c.path.lower(): c.description for sibling in siblings for c in columns_of(sibling)}
+    for sibling in siblings:
+        alike = {path.lower(): column for path, column in columns.items()}
+        for other in columns_of(sibling):
+            column = columns.get(other.path) or alike.get(other.path.lower(), other)
+            column.description = column.description or other.description
+            column.tags = [*dict.fromkeys(column.tags + other.tags)]
+            column.terms = [*dict.fromkeys(column.terms + other.terms)]
+            columns[column.path] = column
     for column in columns.values():
-        column.description = column.description or borrowed.get(column.path.lower(), "")
         parent, _, last = column.path.rpartition(".")
         is_nested = parent in columns
         column.name = last if is_nested else column.path

@@ -21,6 +21,8 @@ from ingest.catalog.read import (
     blame,
     browse,
     cards,
+    column_search,
+    columns,
     entities,
     filters,
     health,
@@ -181,6 +183,8 @@ class LocalCatalog:
     label_suggestions = _reads(search.label_suggestions)
     matching_text = _reads(search.matching_text)
     search = _reads(search.search)
+    asset_columns = _reads(columns.asset_columns)
+    columns = _reads(column_search.find_columns)
     ids_matching = _reads(filters.ids_matching)
     browse = _reads(browse.browse)
     glossary = _reads(hierarchies.glossary)

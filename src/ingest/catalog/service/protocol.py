@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from typing import Protocol, Self
 
 from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
-from ingest.catalog.curate.edit import EditRequest
+from ingest.catalog.curate.draft import EditRequest
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.pipelines import Pipeline
 from ingest.catalog.read.blame import Blamed
 from ingest.catalog.read.browse import Listing
 from ingest.catalog.read.cards import Card
+from ingest.catalog.read.column_search import FoundColumns
 from ingest.catalog.read.filters import Filters
 from ingest.catalog.read.impact import Breakage
 from ingest.catalog.read.lineage import Graph
@@ -57,6 +58,11 @@ class Catalog(Protocol):
 
     def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
         """Find the entities whose names begin with these words."""
+
+    def columns(
+        self, text: str, filters: Filters | None, *, sensitive: bool, after: str | None, limit: int
+    ) -> FoundColumns:
+        """Find columns by their words, tags and terms. `after` is an earlier page's `next`."""
 
     def browse(self, path: str, offset: int, limit: int) -> Listing:
         """List what lies directly in a platform, a container or a browse path."""

@@ -7,7 +7,15 @@ from typing import Any
 import msgspec
 
 from ingest.api.errors import ConfigError, NotFoundError
-from ingest.catalog import BOTH_WAYS, Card, Version, checked, description_of, edit_requests
+from ingest.catalog import (
+    BOTH_WAYS,
+    Card,
+    FoundColumns,
+    Version,
+    checked,
+    description_of,
+    edit_requests,
+)
 from ingest.model import Json
 from ingest.model.registry import Direction
 from ingest.server.graphql.loading import Entity, Loader
@@ -89,6 +97,12 @@ def _autocomplete(
     return loader.entities(card.urn for card in cards)
 
 
+def _columns(
+    loader: Loader, query: str, filters: list[Json] | None = None, **how: Any
+) -> FoundColumns:
+    return loader.catalog.columns(query, _filters(filters), **how)
+
+
 def _browse(loader: Loader, **which: Any) -> Json:
     found = loader.catalog.browse(**which)
     entities = loader.entities(entry.urn for entry in found.entities)
@@ -125,8 +139,10 @@ def _edit(
     remove: Json | None = None,
     ownerType: str | None = None,
     linkLabel: str | None = None,
+    propagation: str | None = None,
 ) -> Json:
-    requests = edit_requests(add or {}, remove or {}, description, ownerType, linkLabel)
+    details = description, ownerType, linkLabel
+    requests = edit_requests(add or {}, remove or {}, *details, propagation=propagation)
     urn = loader.catalog.resolve(urn)
     done = loader.catalog.edit(loader.person, urn, requests, column)
     events = [event for change in done.changes for event in change.events or ()]
@@ -139,6 +155,7 @@ QUERY: Resolvers = {
     "entities": lambda loader, urns: loader.entities(checked(urn, loader.types) for urn in urns),
     "search": _search,
     "autocomplete": _autocomplete,
+    "columns": _columns,
     "browse": _browse,
     "lineage": _lineage,
     "timeline": _timeline,

@@ -6,7 +6,17 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import NotFoundError, did_you_mean
-from ingest.catalog import BOTH_WAYS, Blamed, Card, Graph, Listing, Relations, Results, Version
+from ingest.catalog import (
+    BOTH_WAYS,
+    Blamed,
+    Card,
+    FoundColumns,
+    Graph,
+    Listing,
+    Relations,
+    Results,
+    Version,
+)
 from ingest.model import Json
 from ingest.model.declared import Model
 from ingest.model.urn import entity_type_of
@@ -102,6 +112,24 @@ class AutocompleteQuery(Strict):
 def autocomplete(call: Call, query: AutocompleteQuery) -> list[Card]:
     """Entities whose names begin with these words."""
     return call.catalog.autocomplete(query.q, filters_in(query.filter), query.limit)
+
+
+class ColumnsQuery(Strict):
+    q: Annotated[Text, Meta(description="Words of its name, description, tags or terms.")] = ""
+    filter: FilterPairs = []
+    sensitive: Annotated[bool, Meta(description="Only those with a sensitive label.")] = False
+    after: Annotated[Text, Meta(description="The `next` of the page before.")] | None = None
+    limit: Limit = 100
+
+
+@routes.add("GET /columns", "reader")
+def columns(call: Call, query: ColumnsQuery) -> FoundColumns:
+    """Find columns, with what they inherit and from where.
+
+    The filters `tag` and `term` are tests of the column, and the others of its dataset.
+    """
+    how: Json = {"sensitive": query.sensitive, "after": query.after, "limit": query.limit}
+    return call.catalog.columns(query.q, filters_in(query.filter), **how)
 
 
 class BrowseQuery(Paged):

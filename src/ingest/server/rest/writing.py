@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -102,6 +102,7 @@ class EditRequest(Strict):
     owner_type: Text | None = None
     link_label: Text | None = None
     previous_description: Annotated[str, Meta(description=_ABOUT_PREVIOUS)] | None = None
+    propagation: Literal["none", "copies", "sensitive", "default"] | None = None
 
 
 class Edited(msgspec.Struct):
@@ -115,7 +116,7 @@ def edit(call: Call, body: EditRequest) -> Edited:
     """Change an entity or a column as a person. That outlasts re-ingestion."""
     add, remove = map(msgspec.structs.asdict, (body.add, body.remove))
     details = body.owner_type, body.link_label, body.previous_description
-    requests = edit_requests(add, remove, body.description, *details)
+    requests = edit_requests(add, remove, body.description, *details, body.propagation)
     done = call.catalog.edit(call.person, body.urn, requests, body.column)
     return Edited(str(done.run_id), listed(done.changes), done.notes)
 

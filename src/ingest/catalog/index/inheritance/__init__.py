@@ -26,6 +26,8 @@ from ingest.catalog.store.bodies import canonical
 from ingest.catalog.store.bulk import chunks
 from ingest.model.propagation import PROPAGATION, STOPS
 
+_AT_A_TIME = 400
+
 
 def update_inheritance(derivation: Derivation) -> None:
     """Bring what is inherited into line with the entities that have changed."""
@@ -53,11 +55,14 @@ class _Update:
         affected |= union(changed.unlinked[name] for name in (KEY, *LINEAGE))
         affected |= loader.holders_of(changed.among(KEY, *LABELS))
         for ids in chunks(passing_on):
-            group = BitMap(ids) | BitMap(id for pair in loader.sibling_pairs(ids) for id in pair)
+            group = self._with_siblings(BitMap(ids))
             affected |= group | loader.fed_by(group)
         for ids in chunks(changed.among(KEY, *LINEAGE)):
             affected |= loader.written_by(ids)
         return affected
+
+    def _with_siblings(self, ids: BitMap) -> BitMap:
+        return ids | BitMap(id for pair in self._loader.sibling_pairs(ids) for id in pair)
 
     def _remoded(self) -> BitMap:
         """Return the entities that have a label whose mode has changed."""
@@ -69,15 +74,15 @@ class _Update:
         """Visit these entities, and then the readers of each that a visit changes."""
         while pending:
             following = BitMap()
-            for ids in map(BitMap, chunks(pending.copy())):
+            for ids in map(BitMap, chunks(pending.copy(), _AT_A_TIME)):
                 pending -= ids
                 self._loader.trim()
                 following |= self._loader.fed_by(visit(ids)) - pending
             pending = following
 
     def _retract(self, ids: BitMap) -> BitMap:
-        # Only an entity's siblings can have marks while it has none, and only after a regrouping.
-        marked = having_derived(self._connection, KIND, ids)
+        # An entity that has just joined an asset lacks the marks that its siblings have.
+        marked = having_derived(self._connection, KIND, self._with_siblings(ids))
         self._may_gain |= ids - marked
         return self._revise(marked, only_retracts=True)
 

@@ -41,7 +41,9 @@ class Field(Struct, gc=False):
 
     def labels(self) -> list[str]:
         """Return the URNs of its tags and terms."""
-        return [urn for each in (self.globalTags, self.glossaryTerms) if each for urn in each.urns()]
+        return [
+            urn for each in (self.globalTags, self.glossaryTerms) if each for urn in each.urns()
+        ]
 
 
 class _Columns(Struct, gc=False):

@@ -56,13 +56,18 @@ class Asset:
         self.unlisted: dict[str, str] = {}
         """If it has no schema, the columns that have notes."""
 
+    @cached_property
+    def nested(self) -> list[str]:
+        """The keys of the columns that are fields of others."""
+        return [key for key in self.names if "." in key]
+
     def key(self, name: str) -> str:
         """Return the key of the column with this name."""
         return column_key(name, self.clashes)
 
     def read(self, texts: Mapping[int, Mapping[str, str]]) -> None:
         """Take in the JSON of its entities' aspects. People's notes win, and then the table's."""
-        own = [texts[row.id] for row in reversed(self.members)]
+        own = [texts[row.id] for row in self.members]
         schemas = [fields_in(each[SCHEMA]) for each in own if SCHEMA in each]
         for fields in schemas:
             for field in fields:
@@ -74,12 +79,12 @@ class Asset:
         key_of = self.key if self.clashes else str.lower
         for fields in schemas:
             for field in fields:
-                self.names[key := key_of(field.fieldPath)] = field.fieldPath
+                self.names.setdefault(key := key_of(field.fieldPath), field.fieldPath)
                 if field.description and not field.description.isspace():
-                    self.descriptions[key] = field.description
+                    self.descriptions.setdefault(key, field.description)
                 if field.globalTags or field.glossaryTerms:
                     self.labels.setdefault(key, set()).update(field.labels())
-        for text in (each[name] for name in (NOTES, STOPS) for each in own if name in each):
+        for text in (each[name] for name in (NOTES, STOPS) for each in own[::-1] if name in each):
             for field in fields_in(text):
                 self._note(field, field.labels())
         for row in self.field_entities:

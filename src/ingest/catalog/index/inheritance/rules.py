@@ -68,6 +68,17 @@ def offers_to(loader: Loader, asset: Asset, flows: Flows) -> Iterator[Offer]:
             yield from _descriptions(asset, described, upstream, edges)
 
 
+def labels_offered(loader: Loader, asset: Asset, column: str) -> set[str]:
+    """Return the labels that reach a column from other columns, whether it stops them or not."""
+    key, offers = asset.key(column), offers_to(loader, asset, prepare(loader, [asset])[asset])
+    return {
+        label
+        for name, label, mark in offers
+        if asset.key(name) == key
+        and (mark.origin, asset.key(mark.origin_column)) != (asset.urn, key)
+    }
+
+
 def _better(one: Mark, other: Mark) -> Mark:
     """Return the nearer mark. Two descriptions that are equally near and differ leave none."""
     best = min(one, other)
@@ -106,7 +117,9 @@ def _labels_within(marks: Marks, key: str, nested: list[str]) -> Iterator[tuple[
         stopped.update(marks.stops.get(holder, ()))
     for holder in nested:
         if holder.startswith(f"{key}."):
-            yield from ((holder, label, holder[len(key) :]) for label in marks.columns[holder] if label)
+            yield from (
+                (holder, label, holder[len(key) :]) for label in marks.columns[holder] if label
+            )
 
 
 def _landing(asset: Asset, target: str, field: str) -> str | None:
@@ -120,12 +133,11 @@ def _landing(asset: Asset, target: str, field: str) -> str | None:
 
 
 def _descriptions(asset: Asset, source: Asset, marks: Marks, flows: list[Flow]) -> Iterator[Offer]:
-    nested = [key for key in asset.names if "." in key]
     for flow in flows:
         if not _may_describe(asset, flow):
             continue
         target = asset.key(flow.target)
-        fields = (key[len(target) :] for key in nested if key.startswith(f"{target}."))
+        fields = (key[len(target) :] for key in asset.nested if key.startswith(f"{target}."))
         for field in ("", *fields):
             name = asset.names.get(target + field) if asset.names else flow.target
             if not name or target + field in asset.descriptions:
@@ -140,8 +152,8 @@ def _descriptions(asset: Asset, source: Asset, marks: Marks, flows: list[Flow]) 
 
 
 def _may_describe(asset: Asset, flow: Flow) -> bool:
-    """Return whether an edge is a copy into a dataset that lacks some descriptions."""
-    is_described = asset.names and len(asset.descriptions) == len(asset.names)
+    """Return whether an edge is a copy into a dataset's column that may lack a description."""
+    is_described = asset.key(flow.target) in asset.descriptions and not asset.nested
     return not is_described and asset.urn.startswith("urn:li:dataset:") and _copies(flow)
 
 

@@ -1,0 +1,84 @@
+"""Reads the tags, terms and descriptions that columns have, with the way that each came."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from ingest.catalog.index.entries import short_name
+from ingest.catalog.index.inheritance.loading import Loader
+from ingest.catalog.index.inheritance.marks import DESCRIPTION, Mark, Marks
+from ingest.model.propagation import label_kind
+
+
+class ColumnName(msgspec.Struct, frozen=True, gc=False):
+    dataset: str
+    """The URN of a dataset, a chart or a dashboard."""
+    column: str
+
+
+class ColumnMark(msgspec.Struct, gc=False):
+    """Holds a column's tag or term, or the description that it inherits."""
+
+    kind: Literal["tag", "term", "description"]
+    value: str
+    """A label's URN, or the text."""
+    name: str
+    """What a label is called."""
+    sensitive: bool
+    inherited: bool
+    origin: ColumnName
+    path: list[ColumnName]
+    """From the origin to this column."""
+
+
+class MarkReader:
+    """Turns stored marks into `ColumnMark`s."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._names: dict[str, str] = {}
+
+    def fetch_paths(self, marks: Iterable[Marks]) -> None:
+        """Load what lies upstream of these a hop at a time, and not an entity at a time."""
+        loader = self._loader
+        while sources := {
+            mark.source
+            for each in marks
+            for column in each.columns.values()
+            for mark in column.values()
+            if mark.hops > 1 and loader.ids.get(mark.source) not in loader.marks
+        }:
+            loader.learn(urns=sources)
+            loader.learn_marks(ids := [loader.ids[urn] for urn in sources])
+            marks = [loader.marks[id] for id in ids]
+
+    def at(self, marks: Marks, column: str) -> list[ColumnMark]:
+        """Return a column's description if it inherits one, and then its labels."""
+        here, found = ColumnName(marks.asset, column), []
+        for label, mark in marks.at(column).items():
+            if label != DESCRIPTION:
+                path = self._path(here, label, mark)
+                about = self.name(label), self._loader.mode(label) == "sensitive", mark.hops > 0
+                found.append(ColumnMark(label_kind(label), label, *about, path[0], path))
+            elif mark.text:
+                path = self._path(here, label, mark)
+                found.append(ColumnMark("description", mark.text, "", False, True, path[0], path))
+        return found
+
+    def name(self, label: str) -> str:
+        """Return what a tag or a term is called."""
+        if label not in self._names:
+            self._loader.learn(urns=[label])
+            row = self._loader.rows.get(self._loader.ids.get(label, 0))
+            self._names[label] = (row and row.label) or short_name(label)
+        return self._names[label]
+
+    def _path(self, here: ColumnName, label: str, mark: Mark) -> list[ColumnName]:
+        path = [here]
+        for _ in range(mark.hops - 1):
+            path.append(ColumnName(mark.source, mark.source_column))
+            mark = self._loader.marks_of(mark.source).at(mark.source_column)[label]
+        if mark.hops:
+            path.append(ColumnName(mark.origin, mark.origin_column))
+        return path[::-1]
