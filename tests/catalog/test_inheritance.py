@@ -263,4 +263,4 @@ def test_columns_filters_pages_and_writes_safe_csv(anywhere, monkeypatch):
     copy, origin = csv.DictReader(io.StringIO(text))
     assert origin["column"] == "'=cmd"
     assert copy["description"] == '\'+1,"two"\nlines'
-    assert "a.=cmd -> " in copy["paths"]
+    assert "Email: a.=cmd (sqlite) -> b.x (hive)" in copy["paths"]

@@ -13,6 +13,7 @@ from ingest.cli import options
 from ingest.cli.changes import name_of
 from ingest.cli.opening import open_catalog
 from ingest.cli.output import one_line, print_json, print_table, say
+from ingest.model.urn import field_urn
 
 _ROWS_SHOWN, _READERS_SHOWN = 100, 10
 _CSV_HEADER = (
@@ -64,7 +65,7 @@ def columns_command(
 
 def path_text(path: Sequence[ColumnName]) -> str:
     """Return a path of columns in words."""
-    return " -> ".join(f"{name_of(step.dataset)}.{step.column}" for step in path)
+    return " -> ".join(name_of(field_urn(step.dataset, step.column)) for step in path)
 
 
 def _all_pages(

@@ -96,7 +96,8 @@ def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> 
     return Entries(frozenset(terms), frozenset(links))
 
 
-def inherited_terms(labels: Iterable[str], descriptions: Iterable[str]) -> frozenset[Term]:
+@lru_cache(maxsize=256)
+def inherited_terms(labels: frozenset[str], descriptions: frozenset[str]) -> frozenset[Term]:
     """Return the terms for the labels that columns have, and the descriptions that they inherit."""
     of_labels = (_link_terms(label_kind(urn), urn, INHERITED) for urn in labels)
     text = " ".join(descriptions)

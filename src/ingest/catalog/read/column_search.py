@@ -1,6 +1,6 @@
 """Finds columns by their words, tags and terms, the inherited ones included."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 
 import msgspec
@@ -125,7 +125,7 @@ class _Search:
         names = asset.names or asset.unlisted | {key: marks.name(key) for key in marks.columns}
         card = card_of(asset.members[0], self._types)
         for key, name in names.items():
-            if self._wanted and not self._has_wanted(marks, key):
+            if self._wanted and not (key in marks.columns and self._has_wanted(marks.columns[key])):
                 continue
             own = self._reader.at(marks, name)
             tags = [mark.value for mark in own if mark.kind == "tag"]
@@ -141,9 +141,8 @@ class _Search:
             about = card.name, card.platform, text
             yield FoundColumn(asset.urn, name, *about, *labels, readers if tags or terms else [])
 
-    def _has_wanted(self, marks: Marks, key: str) -> bool:
-        own = marks.columns.get(key)
-        return own is not None and not any(labels.isdisjoint(own) for labels in self._wanted)
+    def _has_wanted(self, own: Collection[str]) -> bool:
+        return not any(labels.isdisjoint(own) for labels in self._wanted)
 
     def _matches(self, texts: list[str], dataset: str) -> bool:
         """Return whether the column has one of the words, and it or its dataset has each."""

@@ -119,6 +119,6 @@ def _still_held(old: Marks, due: Marks) -> Marks:
 
 
 def _terms(marks: Marks) -> frozenset[Term]:
-    labels = {label for own in marks.columns.values() for label in own}
+    labels = frozenset[str]().union(*marks.columns.values())
     texts = (own[DESCRIPTION].text for own in marks.columns.values() if DESCRIPTION in own)
-    return inherited_terms(labels - {DESCRIPTION}, texts)
+    return inherited_terms(labels - {DESCRIPTION}, frozenset(texts))

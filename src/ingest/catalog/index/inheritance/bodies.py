@@ -1,7 +1,6 @@
 """Decodes from aspects' JSON only the parts that inheritance needs."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.json import Decoder
@@ -11,6 +10,7 @@ from ingest.model.links import column_of
 
 SCHEMA, NOTES, INPUT_FIELDS = "schemaMetadata", "editableSchemaMetadata", "inputFields"
 LINEAGE = ("upstreamLineage", "dataJobInputOutput", INPUT_FIELDS)
+_FIELD = "urn:li:schemaField:("
 
 
 class _Tag(Struct, gc=False):
@@ -71,7 +71,7 @@ class _InputFields(Struct, gc=False):
     fields: list[_InputField] = []
 
 
-class Flow(NamedTuple):
+class Flow(Struct, gc=False):
     """Holds an edge from one column of an entity to a column of another."""
 
     column: str
@@ -110,8 +110,14 @@ def flows_in(urn: str, texts: dict[str, str]) -> dict[str, Flows]:
                 flows[urn][source].append(Flow(column, name, "COPY", (field.schemaFieldUrn,)))
         for edge in () if aspect == INPUT_FIELDS else _lineage(text).fineGrainedLineages:
             operation, upstreams = edge.transformOperation or "", edge.upstreams
-            for holder, name in map(column_of, edge.downstreams):
-                for source, column in map(column_of, upstreams):
+            for holder, name in map(_column_of, edge.downstreams):
+                for source, column in map(_column_of, upstreams):
                     if column and name:
                         flows[holder][source].append(Flow(column, name, operation, upstreams))
     return flows
+
+
+def _column_of(urn: str) -> tuple[str, str]:
+    """Do as `column_of`, in a fifth of the time for a plain name. A load has millions of them."""
+    holder, _, name = urn[len(_FIELD) : -1].rpartition(",")
+    return (holder, name) if name.isidentifier() and urn.startswith(_FIELD) else column_of(urn)

@@ -1,6 +1,6 @@
 """Loads assets' columns, the edges into them and their marks, for many entities at a time."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
@@ -68,28 +68,38 @@ class Asset:
     def read(self, texts: Mapping[int, Mapping[str, str]]) -> None:
         """Take in the JSON of its entities' aspects. People's notes win, and then the table's."""
         own = [texts[row.id] for row in self.members]
-        schemas = [fields_in(each[SCHEMA]) for each in own if SCHEMA in each]
-        for fields in schemas:
-            for field in fields:
-                if field.fieldPath[:1] == "[":
-                    field.fieldPath = simple_path(field.fieldPath)
-            if len({field.fieldPath.lower() for field in fields}) < len(fields):
-                counts = Counter(map(str.lower, {field.fieldPath for field in fields}))
-                self.clashes = sorted({*self.clashes, *(n for n in counts if counts[n] > 1)})
-        key_of = self.key if self.clashes else str.lower
-        for fields in schemas:
-            for field in fields:
-                self.names.setdefault(key := key_of(field.fieldPath), field.fieldPath)
-                if field.description and not field.description.isspace():
-                    self.descriptions.setdefault(key, field.description)
-                if field.globalTags or field.glossaryTerms:
-                    self.labels.setdefault(key, set()).update(field.labels())
+        schemas = [each[SCHEMA] for each in own if SCHEMA in each]
+        for text in schemas:
+            self._list(text)
+        if self.clashes:
+            # The keys have changed meanwhile.
+            self.names, self.labels, self.descriptions = {}, {}, {}
+            for text in schemas:
+                self._list(text)
         for text in (each[name] for name in (NOTES, STOPS) for each in own[::-1] if name in each):
             for field in fields_in(text):
                 self._note(field, field.labels())
         for row in self.field_entities:
             labels = [urn for text in texts[row.id].values() for urn in labels_in(text)]
             self._note(Field(column_of(row.urn).name), labels)
+
+    def _list(self, schema: str) -> None:
+        """Add a schema's columns. The spellings and descriptions of earlier ones stay."""
+        fields = fields_in(schema)
+        names = [field.fieldPath for field in fields]
+        if "[version=" in schema:
+            names = [*map(simple_path, names)]
+        keys = [*map(self.key if self.clashes else str.lower, names)]
+        listed = dict(zip(keys, names, strict=True))
+        if len(listed) < len(names):
+            lost = (key for key, name in zip(keys, names, strict=True) if listed[key] != name)
+            self.clashes = sorted({*self.clashes, *lost})
+        self.names = self.names | listed | self.names if self.names else listed
+        for key, field in zip(keys, fields, strict=True):
+            if (text := field.description) and key not in self.descriptions and not text.isspace():
+                self.descriptions[key] = text
+            if field.globalTags or field.glossaryTerms:
+                self.labels.setdefault(key, set()).update(field.labels())
 
     def _note(self, field: Field, labels: list[str]) -> None:
         key = self.key(name := simple_path(field.fieldPath))
