@@ -37,6 +37,7 @@ UPSTREAM, DOWNSTREAM = 1, -1
 _FLOWS = {"upstream": UPSTREAM, "downstream": DOWNSTREAM, None: 0}
 _NAMED_FACETS = ("tag", "term", "owner", "domain")
 _PLATFORM_PARTS = ("dashboardTool", "orchestrator")
+_NOTED_COLUMNS = "editableSchemaFieldInfo"
 _MAX_VALUE_BYTES = 2000
 _HASH = re.compile(r"(view_)?[0-9a-f]{32,64}")
 
@@ -72,6 +73,13 @@ def aspect_entries(aspect: AspectType, body: Any) -> Entries:
     if origin.startswith("browsePaths"):
         terms.update((FOLDER, folder, origin) for folder in _folders(origin, body))
     return Entries(frozenset(terms), frozenset(links))
+
+
+def notes_on_present_columns(notes: Any, schema: Any) -> Any:
+    """Return `editableSchemaMetadata` without the columns that the schema lacks."""
+    present = {*map(simple_path, values_at(schema, "fields.fieldPath"))}
+    every = values_at(notes, _NOTED_COLUMNS)
+    return {_NOTED_COLUMNS: [note for note in every if simple_path(note["fieldPath"]) in present]}
 
 
 def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> Entries:

@@ -17,6 +17,7 @@ from ingest.catalog.index.entries import (
     aspect_entries,
     key_entries,
     label_of,
+    notes_on_present_columns,
 )
 from ingest.catalog.index.inheritance import update_inheritance
 from ingest.catalog.index.postings import PostingWriter
@@ -24,12 +25,10 @@ from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import delete_rows, insert_rows, update_rows
 from ingest.catalog.store.tables import edge, entity
-from ingest.model.field_paths import simple_path
-from ingest.model.registry import Registry, values_at
+from ingest.model.registry import Registry
 
 _NOTHING = Entries()
 _NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
-_NOTED_COLUMNS = "editableSchemaFieldInfo"
 _SORT_KEY_LENGTH = 100
 _MAX_REMEMBERED_IDS = 20_000
 
@@ -118,9 +117,7 @@ class Indexer:
         """
         notes = self._bodies.get(after[_NOTES])
         if _SCHEMA in after:
-            paths = values_at(self._bodies.get(after[_SCHEMA]), "fields.fieldPath")
-            present, every = {*map(simple_path, paths)}, values_at(notes, _NOTED_COLUMNS)
-            notes = {_NOTED_COLUMNS: [n for n in every if simple_path(n["fieldPath"]) in present]}
+            notes = notes_on_present_columns(notes, self._bodies.get(after[_SCHEMA]))
         everything = Entries(self._entries(_NOTES, after[_NOTES]).terms)
         searchable = Entries(aspect_entries(self._types.aspects[_NOTES], notes).terms)
         return [(everything, _NOTHING), (_NOTHING, searchable)]
