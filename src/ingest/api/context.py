@@ -88,6 +88,11 @@ class Context:
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
         """Return the dataset with this URN, or else the only one that differs just by case."""
+        known = self.find_schema(urn)
+        return None if known and known.borrowed else known
+
+    def find_schema(self, urn: str) -> KnownDataset | None:
+        """Like `find_dataset`, but also find a table that only dbt describes, to trace SQL."""
         return self._catalog.find_dataset(urn)
 
     def find_label(self, name: str, entity_type: str) -> str | None:

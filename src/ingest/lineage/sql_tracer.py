@@ -114,7 +114,7 @@ class SqlTracer:
     """Traces many queries on one platform, and reports nothing itself.
 
     `namer` makes the URNs. `find` returns the schema for a URN, and defaults to
-    `ctx.find_dataset`. `dialect` and `name_parts`, the number of parts in a table's full name,
+    `ctx.find_schema`. `dialect` and `name_parts`, the number of parts in a table's full name,
     default to the platform's. `remotes` is a recipe's `connection_to_platform_map`.
     """
 
@@ -129,7 +129,7 @@ class SqlTracer:
         remotes: Mapping[str, RemoteSystem] | None = None,
     ) -> None:
         options = Options(namer, dialect or "", name_parts, remotes=remotes or {})
-        self._engine = Engine(options, find or ctx.find_dataset, ctx._executor, ctx)
+        self._engine = Engine(options, find or ctx.find_schema, ctx._executor, ctx)
         self.ignores_case = traits_of(self._engine.dialect).caseless_tables
         """Whether names that differ only by case always mean one table."""
 

@@ -39,7 +39,7 @@ class QueryLog:
     The catalog adds each run's results to those of earlier runs, counts an execution once however
     often it is read, and expires old edges. Make one log in a run, and read it once.
 
-    - `find` returns the schema for a dataset's URN. The default is `ctx.find_dataset`.
+    - `find` returns the schema for a dataset's URN. The default is `ctx.find_schema`.
     - `dialect` and `name_parts`, the number of parts in a full name, default to the platform's.
     - `temporary_names` are patterns for tables that lineage passes through.
     - `assume_insert_names` takes an unknown target's column names from the SELECT.
@@ -78,7 +78,7 @@ class QueryLog:
             lowercase_columns=lowercase_columns,
             remotes=config.connection_to_platform_map,
         )
-        engine = Engine(options, find or ctx.find_dataset, ctx._executor, ctx)
+        engine = Engine(options, find or ctx.find_schema, ctx._executor, ctx)
         self._engine, self._ctx = engine, ctx
         self._recorder = Recorder(engine, namer, config, ctx, wants, denies, omit)
         self._routines = LoggedRoutines(

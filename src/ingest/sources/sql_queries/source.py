@@ -38,7 +38,7 @@ class SqlQueriesSource(Source):
             ctx,
             namer,
             config,
-            find=ctx.find_dataset if config.use_schema_resolver else lambda _: None,
+            find=ctx.find_schema if config.use_schema_resolver else lambda _: None,
             dialect=config.override_dialect,
             temporary_names=config.temp_table_patterns,
             assume_insert_names=not config.use_schema_resolver if assumes is None else assumes,

@@ -78,7 +78,7 @@ class BigQueryAuditSource(Source):
             else:
                 feeds = self._feeds(stack, ctx)
                 jobs = chain.from_iterable(resumed(feed, config, ctx) for feed in feeds)
-            yield from job_units(jobs, config, ctx.find_dataset, lambda _: None, ctx)
+            yield from job_units(jobs, config, ctx.find_schema, lambda _: None, ctx)
 
     def check(self, ctx: Context) -> None:
         if self.config.path:
