@@ -162,7 +162,7 @@ class _Draft:
         shown = {name: body for name, body in self._shown.items() if body is not None}
         current = description_of(shown, self._types) or ""
         if self._column:
-            siblings = bodies_of(self._connection, siblings_of(self._connection, shown))
+            siblings = bodies_of(self._connection, siblings_of(self._connection, self._row))
             described = {c.path: c.description for c in columns_of(shown, siblings.values())}
             current = described.get(simple_path(self._column), "")
         is_unchanged = request.replaces in (current, fingerprint(current))

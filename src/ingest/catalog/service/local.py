@@ -18,6 +18,7 @@ from ingest.catalog.curate.prune import Pruned, prune
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
 from ingest.catalog.read import (
+    assets,
     blame,
     browse,
     cards,
@@ -188,7 +189,7 @@ class LocalCatalog:
     # References and lineage
     related = _reads(relations.related_to)
     related_to_each = _reads(relations.related)
-    siblings = _reads(relations.siblings_of)
+    members = _reads(assets.members_of)
     ancestors = _reads(relations.ancestors_of)
     children = _reads(relations.children_of)
     tests = _reads(relations.tests_of)

@@ -57,7 +57,7 @@ def search_entities(call: Call, body: Search) -> Json:
     catalog = call.catalog
     among = catalog.ids_matching([body.entity], conditions_in(body.filter.groups), deleted=False)
     page: Json = {"offset": body.start, "limit": body.count}
-    found = catalog.search(_words(body.input), within=among, facets=False, **page)
+    found = catalog.search(_words(body.input), within=among, facets=False, said=True, **page)
     entities = [{"entity": hit.urn} for hit in found.hits]
     return {"value": {"numEntities": found.total, "entities": entities}}
 
@@ -79,7 +79,8 @@ def answer(
     if field.name.value == "searchAcrossEntities":
         if wanted.sortInput:
             raise ConfigError("Results come best first, and cannot be sorted otherwise.")
-        found = catalog.search(text, deleted=True, within=among, offset=wanted.start, limit=count)
+        page: Json = {"offset": wanted.start, "limit": count}
+        found = catalog.search(text, deleted=True, within=among, said=True, **page)
         result = _found(catalog, found) | {"start": wanted.start, "count": count}
     else:
         # By id, so that deleting what one page gave does not shift the next.

@@ -28,7 +28,7 @@ class History(About):
 @routes.add("GET /entity/history", "reader")
 def history(call: Call, query: History) -> Reply:
     """Show an entity's versions, newest first."""
-    page = EntityPage(call, query)
+    page = EntityPage(call, query, of_member=True)
     categories = [query.category] if query.category else []
     found = call.catalog.timeline(page.urn, categories) if page.row.exists else []
     versions = [each for each in found[::-1] if query.version in ("", each.version)]
@@ -46,7 +46,7 @@ def history(call: Call, query: History) -> Reply:
 @routes.add("GET /entity/authors", "reader")
 def authors(call: Call, query: About) -> Reply:
     """Show who says each thing about an entity."""
-    page = EntityPage(call, query)
+    page = EntityPage(call, query, of_member=True)
     claims = call.catalog.blame(page.urn, referred=True)
     pager = Pager(query.page, _CLAIMS, len(claims))
     shown = claims[pager.part]

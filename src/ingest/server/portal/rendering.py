@@ -24,7 +24,7 @@ from ingest.catalog import (
     usage_text,
 )
 from ingest.model import ModelError
-from ingest.model.urn import split_urn
+from ingest.model.urn import platform_of, split_urn
 from ingest.server.decoding import pairs_in
 from ingest.server.errors import Failure
 from ingest.server.portal import assets, text
@@ -164,7 +164,7 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(text.markdown, text.highlighted, text.excerpt, text.breakable, text.in_words),
-        *(text.number, text.moment, text.kind_of, fingerprint, by_importance),
+        *(text.number, text.moment, text.kind_of, fingerprint, by_importance, platform_of),
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests |= {"urn": _is_urn, "web_address": lambda v: is_web_address(str(v))}

@@ -73,7 +73,7 @@ class _FieldProfile(msgspec.Struct):
 @routes.add("GET /entity/usage", "reader")
 def usage(call: Call, query: About) -> Reply:
     """Show charts of an entity's time series, its users, its queries and its profile."""
-    page = EntityPage(call, query)
+    page = EntityPage(call, query, of_member=True)
     catalog, urn = call.catalog, page.urn
     series = {
         name: catalog.series_pages([urn], name, slice(_VALUES))[urn][::-1] for name in page.series
