@@ -3,11 +3,12 @@
 import click
 
 from ingest.api.errors import IngestError, did_you_mean
-from ingest.catalog import Card, Results
+from ingest.catalog import Card, Results, short_name
 from ingest.cli import options
 from ingest.cli.changes import current_types
 from ingest.cli.opening import datahub_server, moment, open_catalog, say_which
 from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
+from ingest.model.urn import platform_of
 
 _FACET_VALUES = 5
 
@@ -85,11 +86,17 @@ def search_command(
 
 def _print_results(results: Results, offset: int) -> None:
     for hit in results.hits:
-        say_parts(*card_parts(hit), (f"  used {counted(hit.uses, 'time')}" * bool(hit.uses), "dim"))
+        used = f"  used {counted(hit.uses, 'time')}" * bool(hit.uses)
+        say_parts(*card_parts(hit), (also_in(hit.siblings), "cyan"), (used, "dim"))
         if hit.description:
             say_parts(f"  {one_line(hit.description, 96)}")
         if hit.columns:
             say_parts("  columns: ", (", ".join(hit.columns), "yellow"))
+        labels = {"owners": hit.owners, "tags": hit.tags, "terms": hit.terms}
+        if named := [
+            f"{k}: {', '.join(map(short_name, urns))}" for k, urns in labels.items() if urns
+        ]:
+            say_parts(f"  {one_line('; '.join(named), 96)}")
         say_parts((f"  {hit.urn}", "dim"))
     if not results.total:
         hint = f" Did you mean `{results.suggestion}`?" if results.suggestion else ""
@@ -159,6 +166,12 @@ def kind_of(card: Card) -> str:
     """Return an entity's platform, type and unusual environment."""
     env = card.env if card.env != "PROD" else None
     return " ".join(filter(None, [card.platform, card.type, env]))
+
+
+def also_in(siblings: list[str]) -> str:
+    """Return where the other members of an asset are, to follow its kind."""
+    platforms = sorted({platform_of(urn) or "" for urn in siblings})
+    return f", also in {', '.join(platforms)}" if platforms else ""
 
 
 def card_parts(card: Card, column: str | None = None) -> list[tuple[str, str]]:

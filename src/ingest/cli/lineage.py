@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ingest.catalog import DEFAULT_LIMIT, Flow, Graph, uses_text
 from ingest.cli import options
 from ingest.cli.changes import name_of, print_usage_and_owners
-from ingest.cli.entities import card_parts, kind_of
+from ingest.cli.entities import also_in, card_parts, kind_of
 from ingest.cli.opening import open_catalog
 from ingest.cli.output import one_line, print_json, say, say_parts
 from ingest.model.registry import Direction
@@ -47,7 +47,8 @@ def lineage_command(
     elif mermaid:
         say("\n".join(_mermaid(graph)))
     else:
-        say_parts(*card_parts(graph.nodes[0], graph.nodes[0].column))
+        start = graph.nodes[0]
+        say_parts(*card_parts(start, start.column), (also_in(start.siblings), "cyan"))
         for direction in directions:
             _print_tree(graph, direction, depth)
         owners = sorted({owner for node in graph.nodes for owner in node.owners})

@@ -7,12 +7,13 @@ from pyroaring import BitMap
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
+from ingest.catalog.index.assets import PLACE
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import EXACT, FOLDER, NESTED, PARENT, STATE, storable
-from ingest.catalog.index.postings import ids_of, sets_of, sets_starting, union
+from ingest.catalog.index.postings import Sets, ids_of, sets_of, sets_starting, union
 from ingest.catalog.index.words import joined
 from ingest.catalog.read.cards import Card, card_of
-from ingest.catalog.read.filters import UNLISTED_TYPES, present
+from ingest.catalog.read.filters import UNLISTED_TYPES, listed
 from ingest.catalog.read.names import find
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.tables import entity
@@ -44,7 +45,7 @@ def browse(connection: Connection, path: str = "", offset: int = 0, limit: int =
 
     `path` is blank, `/a/chosen/path`, a URN, or a platform or type with containers' names.
     """
-    path, live = storable(path.strip()), present(connection)
+    path, live = storable(path.strip()), listed(connection)
     if not path:
         groups = _groups(connection, live)
         roots = [Folder(name, name, kind, len(ids)) for (kind, name), ids in groups.items()]
@@ -58,7 +59,7 @@ def browse(connection: Connection, path: str = "", offset: int = 0, limit: int =
     elif path.startswith("urn:"):
         ids = live & ids_of(connection, PARENT, find(connection, path, referred=True).urn)
     else:
-        ids = _descend(connection, path, live)
+        folders, ids = _descend(connection, path, live)
     rows, types = _by_name(connection, ids, offset, limit), types_of(connection)
     inside = sets_of(connection, PARENT, (row.urn for row in rows))
     counts = {urn: len(live & held) for urn, held in inside.items()}
@@ -88,27 +89,72 @@ def _groups(connection: Connection, live: BitMap) -> dict[tuple[str, str], BitMa
 
 
 def _chosen(connection: Connection, path: str, live: BitMap) -> tuple[list[Folder], BitMap]:
-    below: dict[str, BitMap] = {}
-    for value, ids in sets_starting(connection, FOLDER, path).items():
-        name = value.removeprefix(path).partition("/")[0]
-        below[name] = below.get(name, BitMap()) | (ids & live)
+    return _level(sets_starting(connection, FOLDER, path), path, live)
+
+
+def _level(places: Sets, path: str, among: BitMap) -> tuple[list[Folder], BitMap]:
+    """Return the folders directly under a path that ends in a slash, and what lies right there."""
+    below: Sets = {}
+    for value, ids in places.items():
+        if value.startswith(path):
+            name = value.removeprefix(path).partition("/")[0]
+            below[name] = below.get(name, BitMap()) | (ids & among)
     here = below.pop("", BitMap())
     return [Folder(name, path + name, "path", len(ids)) for name, ids in below.items() if ids], here
 
 
-def _descend(connection: Connection, path: str, live: BitMap) -> BitMap:
+def _descend(connection: Connection, path: str, live: BitMap) -> tuple[list[Folder], BitMap]:
+    """Go down from a platform or a type, by containers or by the folders in dotted names."""
     root, *names = path.strip("/").split("/")
     groups = _groups(connection, live)
-    ids = union(ids for (_, name), ids in groups.items() if name.lower() == root.lower())
-    if not ids:
+    alike = {key: ids for key, ids in groups.items() if key[1].lower() == root.lower()}
+    if not alike:
         hint = did_you_mean(root, [name for _, name in groups])
         raise NotFoundError(f"There is no platform or type `{root}`.{hint}")
-    ids -= _inside_live_parents(connection, live, ids)
+    ids, top = union(alike.values()), f"{min(alike)[1]}/"
+    places = sets_starting(connection, PLACE, top)
+    unplaced = ids - union(places.values())
+    outermost = unplaced - _inside_live_parents(connection, live, unplaced)
+    folders, loose = _level(places, top, live)
+    # A container takes the place of a folder of its name.
+    containers = outermost & ids_of(connection, "type", "container")
+    for folder in [each for each in folders if _named(connection, containers, each.name)]:
+        folders.remove(folder)
+        loose |= live & union(s for at, s in places.items() if at.startswith(f"{folder.path}/"))
+    if not names:
+        return folders, outermost | loose
+    if not _folder_named(folders, names[0]):
+        return [], _inside(connection, path, names, outermost | loose, live)
     for name in names:
-        alike = by_id(connection, ids & ids_of(connection, EXACT, joined(name))).values()
-        rows = [row for row in alike if row.label == name] or [*alike]
+        if not (found := _folder_named(folders, name)):
+            raise _no_such(name, path)
+        folders, ids = _level(places, f"{found.path}/", live)
+    return folders, ids
+
+
+def _folder_named(folders: list[Folder], name: str) -> Folder | None:
+    exact = [folder for folder in folders if folder.name == name]
+    return next(iter(exact or [f for f in folders if joined(f.name) == joined(name)]), None)
+
+
+def _named(connection: Connection, ids: BitMap, name: str) -> list[Current]:
+    """Return those of `ids` with this name, or else with one that is spelt nearly so."""
+    alike = by_id(connection, ids & ids_of(connection, EXACT, joined(name))).values()
+    return [row for row in alike if row.label == name] or [*alike]
+
+
+def _no_such(name: str, path: str) -> NotFoundError:
+    return NotFoundError(f"There is no `{name}` in {path.rpartition(name)[0].rstrip('/')}.")
+
+
+def _inside(
+    connection: Connection, path: str, names: list[str], ids: BitMap, live: BitMap
+) -> BitMap:
+    """Return what lies in the last of some nested containers, of which the first is among `ids`."""
+    for name in names:
+        rows = _named(connection, ids, name)
         if not rows:
-            raise NotFoundError(f"There is no `{name}` in {path.rpartition(name)[0].rstrip('/')}.")
+            raise _no_such(name, path)
         if len(rows) > 1:
             shown = "".join(f"\n  {row.urn}" for row in rows)
             raise ConfigError(f"{len(rows)} entities there are named {name}. Browse one:{shown}")

@@ -11,9 +11,12 @@ from sqlalchemy import Connection, Select, bindparam, func, select, union
 
 from ingest.api.errors import NotFoundError
 from ingest.api.views import KnownDataset
-from ingest.catalog.index.current import by_id, decode_digests
-from ingest.catalog.index.entries import PARTITION, storable
+from ingest.catalog.index.current import Current, by_id, decode_digests
+from ingest.catalog.index.entries import EXACT, PARTITION, storable
 from ingest.catalog.index.postings import ids_of
+from ingest.catalog.index.words import joined
+from ingest.catalog.read.assets import members_of
+from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import resolve
 from ingest.catalog.replay.diff import EntityChange, Snapshot, changed_keys, compare
 from ingest.catalog.store.bodies import Bodies, load_texts
@@ -23,8 +26,12 @@ from ingest.catalog.store.runs import iso_time, seq_at
 from ingest.catalog.store.series import Stored, visible_points
 from ingest.catalog.store.tables import entity, point, run, version
 from ingest.model import Json
+from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.links import column_edges, column_uses
 from ingest.model.record import Record
 from ingest.model.registry import values_at
+from ingest.model.urn import unescape
+from ingest.model.uses import UNKNOWN
 
 _BY_FOLDED = select(entity.c.urn, entity.c.aspects, entity.c.removed).where(
     entity.c.folded == bindparam("folded")
@@ -114,12 +121,15 @@ def _bodies(connection: Connection, values: Iterable[Stored]) -> Iterator[Json]:
 def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
     """Return the dataset with this URN, or else the only one that differs just by case.
 
-    For a partition, it is the table that lists it.
+    For a partition, it is the table that lists it. A table that only dbt describes comes with its
+    node's columns, as `borrowed`.
     """
     alike: list[Any] = [*connection.execute(_BY_FOLDED, {"folded": urn.lower()})]
     alike = [row for row in alike if row.urn == urn] or alike
     if all(row.removed for row in alike):
         alike = _with_partition(connection, urn) or alike
+    if not alike:
+        return _borrowing(connection, urn)
     if len(alike) != 1:
         return None
     digests, body = decode_digests(alike[0].aspects), Bodies(connection).get
@@ -127,6 +137,34 @@ def find_dataset(connection: Connection, urn: str) -> KnownDataset | None:
     plain = kinds and "container" in digests and "Sharded Table" not in body(kinds)["typeNames"]
     columns = values_at(body(schema), "fields.fieldPath") if schema else None
     return KnownDataset(alike[0].urn, columns, bool(plain))
+
+
+def _borrowing(connection: Connection, urn: str) -> KnownDataset | None:
+    """Return a table that nobody describes, if another member of its asset has all its columns."""
+    name = unescape(urn.partition(",")[2].rpartition(",")[0])
+    rows = by_id(connection, ids_of(connection, EXACT, joined(name), said=True)).values()
+    alike = [row for row in rows if row.urn.lower() == urn.lower()]
+    alike = [row for row in alike if row.urn == urn] or alike
+    if len(alike) != 1:
+        return None
+    table = alike[0]
+    members = members_of(connection, alike)[table.urn]
+    bodies = bodies_of(connection, members, ["schemaMetadata", "upstreamLineage"])
+    for node in members:
+        columns = values_at(bodies[node.urn], "schemaMetadata.fields.fieldPath")
+        if columns and (
+            _copies_all(bodies[table.urn], node) or _copies_all(bodies[node.urn], table)
+        ):
+            return KnownDataset(table.urn, columns, borrowed=True)
+    return None
+
+
+def _copies_all(aspects: Json, original: Current) -> bool:
+    """Return whether lineage takes columns from `original`, with no sign that it has more."""
+    lineage, body = BUILT_IN_TYPES.aspect("upstreamLineage"), aspects.get("upstreamLineage", {})
+    doubted = {column.urn for column, uses in column_uses(lineage, body) if UNKNOWN in uses}
+    copied = {upstream.urn for upstream, _, _ in column_edges(lineage, body)}
+    return original.urn in copied - doubted
 
 
 def _with_partition(connection: Connection, urn: str) -> list[Any]:

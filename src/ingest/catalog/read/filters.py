@@ -15,6 +15,7 @@ from ingest.catalog.index.entries import DELETED, EXACT, LIVE, PARENT, STATE, fa
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
+from ingest.catalog.read.assets import representatives, represented
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import referred_to, resolve
 from ingest.catalog.replay.fold import fold
@@ -72,6 +73,11 @@ def present(connection: Connection, *, deleted: bool = False) -> BitMap:
     return ids_of(connection, STATE, LIVE, *[DELETED] * deleted)
 
 
+def listed(connection: Connection, *, deleted: bool = False) -> BitMap:
+    """Return those of `present` that lists and counts show: one member of each asset."""
+    return present(connection, deleted=deleted) - represented(connection)
+
+
 def filtered(connection: Connection, filters: Filters, *, said: bool = False) -> dict[str, BitMap]:
     """Return the ids that each filter lets through.
 
@@ -124,7 +130,8 @@ def _matching(connection: Connection, name: str, value: str, said: bool) -> BitM
     if name == "container":
         return contents(connection, container_named(connection, value), said=said)
     if name == "pipeline":
-        return _described_by(connection, value)
+        described = _described_by(connection, value)
+        return described if said else representatives(connection, described)
     if name in REFERENCE_FACETS:
         urns = {referred_to(connection, value, *REFERENCE_FACETS[name])}
         if name == "term" and not said:

@@ -15,12 +15,11 @@ from ingest.api.run import INTO
 from ingest.catalog.access import activity
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, USES, key_facets, short_name
-from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
 from ingest.catalog.read.browse import browse
 from ingest.catalog.read.cards import card_of
-from ingest.catalog.read.filters import present
+from ingest.catalog.read.filters import listed, present
 from ingest.catalog.read.incidents import ACTIVE, in_state, load_incidents
 from ingest.catalog.read.lost_columns import LostColumn, lost_columns
 from ingest.catalog.read.names import nearest
@@ -89,28 +88,21 @@ def diagnose(connection: Connection) -> Diagnosis:
         row, named_by = rows[target], sorted(rows[source].urn for source in sources)
         near = _near_matches(connection, row, live)
         dead_ends.append(DeadEnd(row.urn, row.removed, named_by, near))
-    coverage, stopped = Coverage(*map(len, covered(connection, live))), [*_stopped(connection)]
+    coverage, stopped = Coverage(*map(len, covered(connection))), [*_stopped(connection)]
     twins, lost = _case_twins(connection), lost_columns(connection, live)
     return Diagnosis(
         len(pointing), dead_ends, twins, stopped, coverage, len(lost), lost[:MAX_LISTED]
     )
 
 
-def covered(connection: Connection, live: BitMap) -> tuple[BitMap, BitMap, BitMap]:
-    """Return all datasets, those with an owner, and those with a description.
+def covered(connection: Connection) -> tuple[BitMap, BitMap, BitMap]:
+    """Return all live datasets, those with an owner, and those with a description.
 
-    A table and its dbt model count each other's.
+    An asset counts once, with what any of its members has.
     """
-    datasets = live & ids_of(connection, "type", "dataset")
+    datasets = listed(connection) & ids_of(connection, "type", "dataset")
     owned = union(sets_starting(connection, "owner").values())
-    described = ids_of(connection, STATE, DESCRIBED)
-    models = datasets & ids_of(connection, "platform", "dbt")
-    owned, described = owned & live, described & live
-    for model, table, _, relationship, _ in edges_at(connection, "source", models, 0):
-        for ids in (owned, described) if relationship == "SiblingOf" else ():
-            if model in ids or table in ids:
-                ids.update([model, table])
-    return datasets, datasets & owned, datasets & described
+    return datasets, datasets & owned, datasets & ids_of(connection, STATE, DESCRIBED)
 
 
 def _near_matches(connection: Connection, missing: Current, live: BitMap) -> list[str]:
@@ -118,9 +110,9 @@ def _near_matches(connection: Connection, missing: Current, live: BitMap) -> lis
     types = types_of(connection)
     name = joined(short_name(missing.urn, types).rpartition(".")[2])
     kin = live & ids_of(connection, "type", missing.urn.split(":")[2])
-    ids = kin & ids_of(connection, EXACT, name)
+    ids = kin & ids_of(connection, EXACT, name, said=True)
     if not ids and (other := nearest(connection, name, (EXACT,))):
-        ids = kin & ids_of(connection, EXACT, other)
+        ids = kin & ids_of(connection, EXACT, other, said=True)
     platform = key_facets(missing.urn, types).get("platform")
 
     def distance(urn: str) -> tuple[bool, float]:
@@ -204,7 +196,7 @@ def highlights(connection: Connection, count: int) -> Json:
     """Return the number of entities, the top folders, the most used assets and new incidents."""
     assets = ids_of(connection, "type", "dataset", "dashboard")
     return {
-        "total": len(present(connection)),
+        "total": len(listed(connection)),
         "folders": browse(connection).folders,
         "popular": search(connection, within=assets, limit=count, facets=False).hits,
         "incidents": load_incidents(connection, in_state(connection, ACTIVE)[-count:]),
@@ -214,7 +206,7 @@ def highlights(connection: Connection, count: int) -> Json:
 def analytics(connection: Connection, days: int) -> Json:
     """Return how the portal was used in these days, and which used datasets lack curation."""
     since = activity.today() + 1 - days
-    datasets, owned, described = covered(connection, present(connection))
+    datasets, owned, described = covered(connection)
     viewed = activity.commonest(connection, "view", since, _CANDIDATES)
     used = union(sets_starting(connection, USES).values())
     lacking = (datasets - (owned & described)) & used

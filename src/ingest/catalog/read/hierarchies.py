@@ -13,7 +13,7 @@ from ingest.catalog.index.entries import DOWNSTREAM, PARENT, UPSTREAM
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting
 from ingest.catalog.read.cards import Card, card_of, cards_by_id
-from ingest.catalog.read.filters import present
+from ingest.catalog.read.filters import listed, present
 from ingest.catalog.store.model_store import types_of
 
 MAX_DEPTH = 20
@@ -37,7 +37,7 @@ def glossary(connection: Connection) -> list[Branch]:
 
     Terms that are in use but not defined are among the roots.
     """
-    live = present(connection)
+    live = listed(connection)
     counts = {urn: len(ids & live) for urn, ids in sets_starting(connection, "term").items()}
     rows = by_id(connection, live & ids_of(connection, "type", "glossaryNode", "glossaryTerm"))
     undefined = {urn for urn, count in counts.items() if count} - {r.urn for r in rows.values()}

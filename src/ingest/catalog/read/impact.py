@@ -80,7 +80,8 @@ def _assess(
     graph = graph_from(connection, walker, origin, ["downstream"], None, limit)
     add_impact(connection, walker, graph)
     start, *others = graph.nodes
-    impact.hits = [node for node in others if not node.deleted and node.urn not in removed]
+    staying = (node for node in others if not removed.issuperset([node.urn, *node.siblings]))
+    impact.hits = [node for node in staying if not node.deleted]
     impact.owners = sorted({owner for node in (start, *impact.hits) for owner in node.owners})
     impact.usage, impact.truncated = graph.usage or RecentUse(), graph.truncated
 

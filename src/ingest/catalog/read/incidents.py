@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
+from ingest.catalog.index.assets import load_members
 from ingest.catalog.index.current import by_id
 from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
 from ingest.catalog.index.graph import edges_at
@@ -54,7 +55,7 @@ def raised_on(connection: Connection, ids: Collection[int]) -> BitMap:
 
 
 def troubled(connection: Connection) -> dict[int, BitMap]:
-    """Map each entity to its active incidents. Tasks and siblings share them."""
+    """Map each entity to its active incidents. Tasks, and the members of an asset, share them."""
     found: dict[int, BitMap] = {}
     for edge in edges_at(connection, "source", in_state(connection, ACTIVE)):
         if edge.aspect == INFO:
@@ -62,8 +63,7 @@ def troubled(connection: Connection) -> dict[int, BitMap]:
     flows = ids_of(connection, "type", "dataFlow") & BitMap(found)
     tasks = (e for e in edges_at(connection, "target", flows, 0) if e.relationship == "IsPartOf")
     sharing = [(e.source, e.target) for e in tasks]
-    outgoing = edges_at(connection, "source", found, 0)
-    sharing += [(e.target, e.source) for e in outgoing if e.relationship == "SiblingOf"]
+    sharing += [(m, id) for id, members in load_members(connection, found).items() for m in members]
     for sharer, owner in sharing:
         found[sharer] = found.get(sharer, BitMap()) | found[owner]
     return found

@@ -36,7 +36,9 @@ class Node(Card, kw_only=True):
     via: list[str] = []
     """The jobs that write this column from those before it."""
     owners: list[str] = []
-    """Its own and those jobs', and for the start its siblings'. Given with `Graph.usage`."""
+    """Its asset's and those jobs'. Given with `Graph.usage`."""
+    siblings: list[str] = []
+    """The other members of its asset, such as a table's dbt model."""
 
 
 class Flow(msgspec.Struct, frozen=True):
@@ -92,6 +94,7 @@ def graph_from(
     limit: int,
 ) -> Graph:
     """Return the nodes and edges that a walk in each direction finds."""
+    origin = walker.place(origin)
     graph, nodes, flows = Graph(id_of(origin), [], []), dict[str, Node](), dict[Flow, None]()
     for direction in directions:
         walk = walker.walk(origin, direction, depth, limit)
@@ -126,6 +129,7 @@ def _nodes(
             uses=in_order(uses - {UNKNOWN} if place in certain else uses),
             certain=place in certain,
             via=sorted({step.via for step in steps if step.via}),
+            siblings=walker.members(place.urn)[1:],
         )
 
 
@@ -147,14 +151,13 @@ def add_impact(connection: Connection, walker: Walker, graph: Graph) -> None:
     """Add the owners and the recent use of the graph's start, and of what lies downstream."""
     hit = [graph.nodes[0], *(node for node in graph.nodes if node.depth > 0 and not node.deleted)]
     _add_owners(connection, walker, hit)
-    places = (Column(node.urn, node.column or "") for node in hit if node.certain)
+    certain = [node for node in hit if node.certain]
+    places = (Column(urn, n.column or "") for n in certain for urn in (n.urn, *n.siblings))
     graph.usage = recent_use(connection, places, walker.rows)
 
 
 def _add_owners(connection: Connection, walker: Walker, nodes: Sequence[Node]) -> None:
-    """Give each node its owners. The first is the start, whose siblings the walk may not reach."""
-    holders = [[node.urn, *node.via] for node in nodes]
-    holders[0] += walker.siblings(nodes[0].urn)
+    holders = [[node.urn, *node.siblings, *node.via] for node in nodes]
     rows = {walker.rows[urn] for urns in holders for urn in urns}
     owned = bodies_of(connection, rows, ["ownership"])
     for node, urns in zip(nodes, holders, strict=True):
@@ -171,11 +174,12 @@ def neighbours(
     connection: Connection, urns: Collection[str], direction: Direction
 ) -> dict[str, set[str]]:
     """Return what lies one hop from each of these entities."""
-    walker, found = Walker(connection), {urn: set[str]() for urn in urns}
+    walker, found = Walker(connection), defaultdict(set)
     walker.learn(urns)
-    for step in walker.steps([Column(urn, "") for urn in urns], direction):
-        found[step.here.urn].add(step.there.urn)
-    return found
+    places = {urn: walker.place(Column(urn, "")) for urn in urns}
+    for step in walker.steps([*places.values()], direction):
+        found[step.here].add(step.there.urn)
+    return {urn: found[place] for urn, place in places.items()}
 
 
 def id_of(place: Column) -> str:

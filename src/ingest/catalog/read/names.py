@@ -10,19 +10,19 @@ from sqlalchemy import Connection, func, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.api.views import Wanted
+from ingest.catalog.index.assets.members import grouped, is_dbt_node, load_siblings
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import EXACT, short_name, storable
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_of, sets_starting
 from ingest.catalog.index.words import joined
-from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.runs import PERSON
 from ingest.catalog.store.tables import posting, purge, statement
 from ingest.config.references import looks_like_several, reference
 from ingest.model import ModelError
 from ingest.model.glossary import glossary_id
-from ingest.model.registry import Registry, values_at
+from ingest.model.registry import Registry
 from ingest.model.typed_text import as_seen, spellings
 from ingest.model.urn import entity_type_of, make_urn, platform_of, types_like, unescape
 
@@ -67,14 +67,8 @@ def resolve(connection: Connection, text: str, among: str = "", *, strict: bool 
     rows = _named(connection, text, among, erased) or _only_referred_to(connection, text, among)
     if not rows:
         raise NotFoundError(f"No entity is named {text}.{_hint(connection, text)}")
-    if not strict:
-        # Looker's views and explores are named after their tables as a rule.
-        rows = [row for row in rows if platform_of(row.urn) != "looker"] or rows
-        # OpenLineage gives a lone job a pipeline of the same name.
-        rows = [r for r in rows if not any(f"({r.urn}," in task.urn for task in rows[:2])]
-        rows = _without_sibling(connection, rows) if len(rows) == 2 else rows
-        rows = [row for row in rows if not row.removed] or rows
-        rows = _without_sibling(connection, rows) if len(rows) == 2 else rows
+    if len(rows) > 1 and not strict:
+        rows = _likeliest(connection, rows)
     if len(rows) > 1:
         shown = "".join(f"\n  {row.urn}" for row in rows[:_MAX_CANDIDATES])
         raise ConfigError(f"{len(rows)} entities are named {text}. Give the URN of one:{shown}")
@@ -118,7 +112,7 @@ def _named(
     connection: Connection, text: str, among: str, erased: Iterable[str] = ()
 ) -> list[Current]:
     """Return the best matches: a whole dotted name before the end of one, then the same case."""
-    ids = ids_of(connection, EXACT, joined(text), joined(text.rpartition(".")[2]))
+    ids = ids_of(connection, EXACT, joined(text), joined(text.rpartition(".")[2]), said=True)
     wanted, best = f".{unescape(text)}", defaultdict(list)
     types = types_of(connection)
     gone = (Current(0, urn, short_name(urn, types)) for urn in erased)
@@ -140,23 +134,28 @@ def _only_referred_to(connection: Connection, text: str, among: str) -> list[Cur
 def _hint(connection: Connection, text: str) -> str:
     last = joined(text.rpartition(".")[2])
     name = last if sets_of(connection, EXACT, [last]) else nearest(connection, last, (EXACT,))
-    if not name or not (ids := ids_of(connection, EXACT, name)):
+    if not name or not (ids := ids_of(connection, EXACT, name, said=True)):
         return ""
     label = by_id(connection, [ids.min()])[ids.min()].label or ""
     return f" Did you mean `{label if '.' in text else label.rpartition('.')[2]}`?"
 
 
-def _without_sibling(connection: Connection, pair: list[Current]) -> list[Current]:
-    """Choose between a dbt node and its table.
+def _likeliest(connection: Connection, rows: list[Current]) -> list[Current]:
+    """Narrow namesakes down to those that a person is likely to mean."""
+    # Looker's views and explores, and dbt's semantic models, are named after tables as a rule.
+    rows = [row for row in rows if platform_of(row.urn) != "looker"] or rows
+    semantic = ids_of(connection, "subtype", "Semantic Model", said=True)
+    rows = [row for row in rows if not (is_dbt_node(row.urn) and row.id in semantic)] or rows
+    # OpenLineage gives a lone job a pipeline of the same name.
+    rows = [r for r in rows if not any(f"({r.urn}," in task.urn for task in rows[:2])]
+    # Of siblings it is the table, even a deleted one, unless only dbt describes that.
+    groups = grouped(rows, load_siblings(connection, (row.id for row in rows)))
+    rows = [next(filter(_is_described, group), group[-1]) for group in groups]
+    return sorted([row for row in rows if not row.removed] or rows, key=lambda row: row.urn)
 
-    A dbt node and its table share a name. It means the table, unless only dbt describes that.
-    """
-    node, table = sorted(pair, key=lambda row: platform_of(row.urn) != "dbt")
-    siblings = table.digests.get("siblings")
-    named = values_at(Bodies(connection).get(siblings), "siblings") if siblings else []
-    if platform_of(node.urn) != "dbt" or node.urn not in named:
-        return pair
-    return [table if table.digests.keys() & {"datasetProperties", "schemaMetadata"} else node]
+
+def _is_described(row: Current) -> bool:
+    return not row.digests.keys().isdisjoint(("datasetProperties", "schemaMetadata"))
 
 
 def referred_to(connection: Connection, text: str, *types: str) -> str:

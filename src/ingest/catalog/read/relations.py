@@ -6,22 +6,21 @@ import msgspec
 from pyroaring import BitMap
 from sqlalchemy import Connection, func, select
 
-from ingest.catalog.index.current import Current, by_id, by_urn
+from ingest.catalog.index.current import Current, by_id
 from ingest.catalog.index.entries import DOWNSTREAM, PARENT, UPSTREAM
 from ingest.catalog.index.graph import End, edges_at
 from ingest.catalog.index.postings import ids_of
+from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import Card, cards_by_id
 from ingest.catalog.read.filters import present
 from ingest.catalog.read.names import find
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.tables import edge, entity
-from ingest.model import Json
 from ingest.model.links import READS_COLUMNS, WRITES_COLUMNS
-from ingest.model.registry import values_at
 
 # They repeat what another relationship says, so are given only when they are asked for.
 _IMPLIED = ("FiledUnder", READS_COLUMNS.name, WRITES_COLUMNS.name)
-_MAX_ANCESTORS, _MAX_SIBLINGS = 10, 5
+_MAX_ANCESTORS = 10
 
 
 class Relation(Card, kw_only=True):
@@ -82,10 +81,9 @@ def related_to(
     return related(connection, [id], incoming, names, offset, limit)[id]
 
 
-def siblings_of(connection: Connection, aspects: Json) -> list[Current]:
-    """Return the same table as other tools describe it, such as its dbt model."""
-    rows = by_urn(connection, values_at(aspects, "siblings.siblings")[:_MAX_SIBLINGS])
-    return [row for row in rows.values() if row.exists and not row.removed]
+def siblings_of(connection: Connection, row: Current) -> list[Current]:
+    """Return the other members of the entity's asset, such as a table's dbt model."""
+    return [member for member in members_of(connection, [row])[row.urn] if member.id != row.id]
 
 
 def ancestors_of(connection: Connection, id: int) -> list[Card]:
@@ -114,5 +112,5 @@ def has_lineage(connection: Connection, id: int) -> bool:
 
 def children_of(connection: Connection, urn: str) -> list[str]:
     """Return the URNs of what lies directly in the entity and is not deleted."""
-    rows = by_id(connection, ids_of(connection, PARENT, urn)).values()
+    rows = by_id(connection, ids_of(connection, PARENT, urn, said=True)).values()
     return [row.urn for row in rows if not row.removed]

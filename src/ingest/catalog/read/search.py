@@ -1,6 +1,7 @@
 """Finds entities by their words, best first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,10 +20,19 @@ from ingest.catalog.index.entries import (
     facet_value,
     short_name,
 )
-from ingest.catalog.index.postings import ids_of, sets_starting, union, words_starting
+from ingest.catalog.index.postings import Sets, ids_of, sets_starting, union, words_starting
 from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
-from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of, description_of
-from ingest.catalog.read.filters import REFERENCE_FACETS, Filters, facet_names, filtered, present
+from ingest.catalog.read.assets import asset_description, members_of, representatives
+from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of
+from ingest.catalog.read.filters import (
+    REFERENCE_FACETS,
+    Filters,
+    facet_names,
+    filtered,
+    listed,
+    present,
+    with_narrower_terms,
+)
 from ingest.catalog.read.names import FACET_OF_TYPE, nearest
 from ingest.catalog.store.model_store import types_of
 from ingest.model.builtin import BUILT_IN_TYPES
@@ -42,6 +52,11 @@ _MIN_INFLECTED = 4
 _INFLECTIONS = (("s", ""), ("es", ""), ("ies", "y"), ("y", "ies"), ("", "s"), ("", "es"))
 _MAX_SORTED = 300
 _MAX_MATCHED_COLUMNS = 5
+_LABELS = {
+    "owners": "ownership.owners.owner",
+    "tags": "globalTags.tags.tag",
+    "terms": "glossaryTerms.terms.urn",
+}
 
 
 class Hit(Card, kw_only=True):
@@ -49,6 +64,11 @@ class Hit(Card, kw_only=True):
     uses: int = 0
     columns: list[str] = msgspec.field(default_factory=list)
     """Some of those whose name or description matches."""
+    owners: list[str] = []
+    tags: list[str] = []
+    terms: list[str] = []
+    siblings: list[str] = []
+    """The other members of its asset. The fields above cover them too."""
 
 
 class FacetValue(msgspec.Struct):
@@ -62,6 +82,14 @@ class Results(msgspec.Struct):
     hits: list[Hit]
     facets: dict[str, list[FacetValue]]
     suggestion: str | None = None
+
+
+class _Scope(NamedTuple):
+    """Says which of an entity's words count."""
+
+    names_only: bool = False
+    said: bool = False
+    """None that it inherits, or shares with its asset."""
 
 
 class _Match(NamedTuple):
@@ -89,21 +117,23 @@ def search(
     limit: int = 20,
     facets: bool = True,
     within: BitMap | None = None,
+    said: bool = False,
 ) -> Results:
     """Return a page of the entities that match, best first.
 
-    Every word must match. Text with no word in it matches nothing, and blank text all.
+    Every word must match. Text with no word in it matches nothing, and blank text all. An asset
+    is one result, but with `said` each entity stands alone, and matches by what was said of it.
     """
-    everything = present(connection, deleted=deleted)
+    everything = (present if said else listed)(connection, deleted=deleted)
     everything = everything if within is None else everything & within
-    tiers = _tiers(connection, text, everything, names_only=False)
-    worded, passing = union(tiers), filtered(connection, filters or {})
+    tiers = _tiers(connection, text, everything, _Scope(said=said))
+    worded, passing = union(tiers), filtered(connection, filters or {}, said=said)
     found = BitMap.intersection(worded, *passing.values())
     rows = _page(connection, [tier & found for tier in tiers], offset, limit)
     return Results(
         len(found),
         _hits(connection, rows, words_in(text)),
-        _facets(connection, worded, passing) if facets else {},
+        _facets(connection, worded, passing, said) if facets else {},
         None if worded else _suggestion(connection, text, everything),
     )
 
@@ -112,8 +142,8 @@ def autocomplete(
     connection: Connection, text: str, filters: Filters | None = None, limit: int = 10
 ) -> list[Card]:
     """Return the entities whose names alone match, best first."""
-    allowed = present(connection).intersection(*filtered(connection, filters or {}).values())
-    tiers = _tiers(connection, text, allowed, names_only=True) if text.strip() else []
+    allowed = listed(connection).intersection(*filtered(connection, filters or {}).values())
+    tiers = _tiers(connection, text, allowed, _Scope(names_only=True)) if text.strip() else []
     return [card_of(row, types_of(connection)) for row in _page(connection, tiers, 0, limit)]
 
 
@@ -128,18 +158,19 @@ def label_suggestions(connection: Connection, kind: str, text: str, limit: int) 
 
 
 def matching_text(connection: Connection, text: str, among: BitMap) -> BitMap:
-    """Return those of `among` that match the text, in no order."""
-    return union(_tiers(connection, text, among, names_only=False))
+    """Return those of `among` that match the text by what was said of each, in no order."""
+    return union(_tiers(connection, text, among, _Scope(said=True)))
 
 
-def _tiers(connection: Connection, text: str, among: BitMap, *, names_only: bool) -> list[BitMap]:
+def _tiers(connection: Connection, text: str, among: BitMap, scope: _Scope) -> list[BitMap]:
     if len(text) > MAX_CHARACTERS:
         raise ConfigError(f"A search may have {MAX_CHARACTERS:,} characters at most.")
     text = text.strip()
     if not text:
         return [among]
     if text.startswith("urn:li:") and "\0" not in text and (row := by_urn(connection, [text])):
-        return [among & BitMap([row[text].id])]
+        ids = BitMap([row[text].id])
+        return [among & (ids if scope.said else representatives(connection, ids))]
     runs = [*dict.fromkeys(runs_in(text))]
     if sum(len(parts_of(run)) for run in runs) > MAX_WORDS:
         raise ConfigError(f"A search may have {MAX_WORDS} words at most.")
@@ -147,43 +178,47 @@ def _tiers(connection: Connection, text: str, among: BitMap, *, names_only: bool
         return []
     match = _Match(among, among, among, among)
     for run in runs:
-        match &= _match_run(connection, run, names_only)
-    name = joined(text)
-    exact = (ids_of(connection, EXACT, *names) for names in ([name], _other_numbers(name)))
+        match &= _match_run(connection, run, scope)
+    name, said = joined(text), scope.said
+    exact = (
+        ids_of(connection, EXACT, *names, said=said) for names in ([name], _other_numbers(name))
+    )
     tiers = [*(among & ids for ids in exact), *match]
     if not match.in_dotted_name:
         # Typed without its separators, as in `customerord`.
-        tiers.append(among & union(sets_starting(connection, EXACT, name, _MAX_JOINED).values()))
+        begun = sets_starting(connection, EXACT, name, _MAX_JOINED, said=said)
+        tiers.append(among & union(begun.values()))
     return tiers
 
 
-def _match_run(connection: Connection, run: str, names_only: bool) -> _Match:
+def _match_run(connection: Connection, run: str, scope: _Scope) -> _Match:
     """Match a run of letters and digits, whole and by its parts.
 
     `BigQuery` matches both `big_query` and `bigquery`, and so does `bigquery`.
     """
-    first, *others = (_match_word(connection, part, names_only) for part in parts_of(run))
+    first, *others = (_match_word(connection, part, scope) for part in parts_of(run))
     for other in others:
         first &= other
     if others:
-        first |= _match_word(connection, run.casefold(), names_only)
-    if not names_only:
-        compound = ids_of(connection, COMPOUND, run.casefold())
+        first |= _match_word(connection, run.casefold(), scope)
+    if not scope.names_only:
+        compound = ids_of(connection, COMPOUND, run.casefold(), said=scope.said)
         first |= _Match(BitMap(), BitMap(), compound, compound)
     return first
 
 
-def _match_word(connection: Connection, word: str, names_only: bool) -> _Match:
+def _match_word(connection: Connection, word: str, scope: _Scope) -> _Match:
+    names_only, said = scope
     whole = dict.fromkeys((NAME, QUALIFIER, WORD), BitMap())
     begun = dict(whole)
     for kind in (NAME, QUALIFIER) if names_only else whole:
         # A number is the start of too many others to mean them, except while a name is typed.
         limit = 0 if word.isdigit() and not names_only else MAX_COMPLETIONS
-        whole[kind], begun[kind] = words_starting(connection, kind, word, limit)
+        whole[kind], begun[kind] = words_starting(connection, kind, word, limit, said=said)
         if others := [other for other in _other_numbers(word) if not other.startswith(word)]:
-            begun[kind] = begun[kind] | ids_of(connection, kind, *others)
+            begun[kind] = begun[kind] | ids_of(connection, kind, *others, said=said)
     named = begun[NAME] | begun[QUALIFIER]
-    labelled = BitMap() if names_only else _labelled(connection, begun[NAME])
+    labelled = BitMap() if names_only else _labelled(connection, begun[NAME], said)
     return _Match(whole[NAME], named, union(whole.values()), named | begun[WORD] | labelled)
 
 
@@ -194,13 +229,13 @@ def _other_numbers(word: str) -> list[str]:
     return [word.removesuffix(a) + b for a, b in _INFLECTIONS if word.endswith(a)]
 
 
-def _labelled(connection: Connection, named: BitMap) -> BitMap:
+def _labelled(connection: Connection, named: BitMap, said: bool) -> BitMap:
     """Return the entities that have one of the `named` as a term, tag, owner or domain."""
     labels = named & ids_of(connection, "type", *FACET_OF_TYPE) if named else named
     by_facet: dict[str, list[str]] = {}
     for row in by_id(connection, labels[:_MAX_LABELS]).values():
         by_facet.setdefault(FACET_OF_TYPE[entity_type_of(row.urn)], []).append(row.urn)
-    return union(ids_of(connection, facet, *urns) for facet, urns in by_facet.items())
+    return union(ids_of(connection, facet, *urns, said=said) for facet, urns in by_facet.items())
 
 
 def _groups(connection: Connection, tiers: Sequence[BitMap]) -> Iterator[BitMap]:
@@ -243,25 +278,36 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
         for name, aspect in types.aspects.items()
         if aspect.description or (aspect.columns and words) or name == "dataPlatformInstance"
     ]
-    bodies, hits = bodies_of(connection, rows, shown), []
+    shown += (path.partition(".")[0] for path in _LABELS.values())
+    assets = members_of(connection, rows)
+    bodies, hits = bodies_of(connection, chain(*assets.values()), shown), []
     for row in rows:
-        aspects, hit = bodies[row.urn], card_of(row, types).extended(Hit)
-        hit.description, hit.uses = description_of(aspects, types), row.uses
-        for platform in values_at(aspects, "dataPlatformInstance.platform"):
+        hit = card_of(row, types).extended(Hit, uses=row.uses)
+        hit.siblings = [member.urn for member in assets[row.urn] if member.id != row.id]
+        members = [bodies[urn] for urn in (row.urn, *hit.siblings)]
+        hit.description = asset_description(members, types)
+        for platform in values_at(members[0], "dataPlatformInstance.platform"):
             hit.platform = hit.platform or facet_value("platform", platform)
-        hit.columns = _matching_columns(aspects, words)
+        for field, path in _LABELS.items():
+            setattr(hit, field, [*dict.fromkeys(u for m in members for u in values_at(m, path))])
+        hit.columns = _matching_columns(members, words)
         hits.append(hit)
     return hits
 
 
-def _matching_columns(aspects: Mapping[str, Any], words: Sequence[str]) -> list[str]:
+def _matching_columns(members: Iterable[Mapping[str, Any]], words: Sequence[str]) -> list[str]:
+    """Return the best of an asset's columns, as the first member that has each spells it."""
     scores: dict[str, tuple[int, int]] = {}
-    for name, body in aspects.items():
-        for column in body.get(BUILT_IN_TYPES.aspect(name).columns, ()):
-            path, text = simple_path(column["fieldPath"]), column.get("description") or ""
-            own, described = _count_begun(words, path, 1), _count_begun(words, text, len(words))
-            if own or described == len(words):
-                scores[path] = max((own, described), scores.get(path, (0, 0)))
+    spellings: dict[str, str] = {}
+    for aspects in members:
+        earlier = dict(spellings)
+        for name, body in aspects.items():
+            for column in body.get(BUILT_IN_TYPES.aspect(name).columns, ()):
+                path, text = simple_path(column["fieldPath"]), column.get("description") or ""
+                path = spellings[path.lower()] = earlier.get(path.lower(), path)
+                own, described = _count_begun(words, path, 1), _count_begun(words, text, len(words))
+                if own or described == len(words):
+                    scores[path] = max((own, described), scores.get(path, (0, 0)))
     return sorted(scores, key=scores.__getitem__, reverse=True)[:_MAX_MATCHED_COLUMNS]
 
 
@@ -277,7 +323,7 @@ def _count_begun(words: Sequence[str], text: str, needed: int) -> int:
 
 
 def _facets(
-    connection: Connection, worded: BitMap, passing: Mapping[str, BitMap]
+    connection: Connection, worded: BitMap, passing: Mapping[str, BitMap], said: bool
 ) -> dict[str, list[FacetValue]]:
     """Count the commonest values of each facet.
 
@@ -286,9 +332,11 @@ def _facets(
     facets = {}
     for facet in facet_names(connection) if worded else ():
         among = BitMap.intersection(worded, *(s for n, s in passing.items() if n != facet))
-        sets = sets_starting(connection, facet).items() if among else ()
-        counts = sorted((-among.intersection_cardinality(ids), value) for value, ids in sets)
-        if top := [FacetValue(value, value, -n) for n, value in counts[:_FACET_VALUES] if n]:
+        sets = sets_starting(connection, facet, said=said) if among else {}
+        top = _commonest(sets, among)
+        if facet == "term" and not said:
+            top = _commonest(_with_narrower(connection, [each.value for each in top], sets), among)
+        if top:
             facets[facet] = top
     referring = [value for facet in REFERENCE_FACETS for value in facets.get(facet, ())]
     cards = cards_of(connection, (value.value for value in referring))
@@ -297,13 +345,27 @@ def _facets(
     return facets
 
 
+def _commonest(sets: Sets, among: BitMap) -> list[FacetValue]:
+    counts = sorted((-among.intersection_cardinality(ids), value) for value, ids in sets.items())
+    return [FacetValue(value, value, -n) for n, value in counts[:_FACET_VALUES] if n]
+
+
+def _with_narrower(connection: Connection, terms: list[str], sets: Sets) -> Sets:
+    """Return what the filter for each of these terms lets through."""
+    return {
+        term: union(sets[urn] for urn in with_narrower_terms(connection, [term]) if urn in sets)
+        for term in terms
+    }
+
+
 def _suggestion(connection: Connection, text: str, among: BitMap) -> str | None:
     words = words_in(text)
     mended = [
         word
-        if _match_word(connection, word, names_only=False).at_all
+        if _match_word(connection, word, _Scope()).at_all
         else nearest(connection, word, (NAME, QUALIFIER, WORD)) or word
         for word in words[:5]
     ]
     proposal = " ".join([*mended, *words[5:]])
-    return proposal if mended != words[:5] and matching_text(connection, proposal, among) else None
+    is_better = mended != words[:5] and any(_tiers(connection, proposal, among, _Scope()))
+    return proposal if is_better else None

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from ingest.catalog.index.assets import HAS_SIBLING
 from ingest.catalog.index.current import Current, by_id, by_urn
-from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
+from ingest.catalog.index.entries import DOWNSTREAM, STATE, UPSTREAM
 from ingest.catalog.index.graph import edges_at
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import find, no_column
 from ingest.catalog.store.model_store import types_of
@@ -21,6 +24,8 @@ from ingest.model.uses import ANY_COLUMN, TEST, UNKNOWN, VALUE
 BOTH_WAYS: tuple[Direction, ...] = ("upstream", "downstream")
 _ASSERTION = "assertionInfo"
 _TESTED = ("customAssertion.field", "customAssertion.fields", "datasetAssertion.fields")
+_Spellings = dict[str, list[str]]
+"""A schema's columns, by their names in lower case."""
 
 
 class Step(NamedTuple):
@@ -50,32 +55,35 @@ def start_at(connection: Connection, name: str, column: str = "") -> tuple["Walk
     """Return a walker for an entity, and the entity or its column as the place to start from."""
     row = find(connection, name, referred=True)
     walker = Walker(connection, row)
-    return walker, Column(row.urn, walker.column_named(row, column) if column else "")
+    return walker, walker.place(Column(row.urn, walker.column_named(row, column) if column else ""))
 
 
 class Walker:
     """Follows lineage edges, and remembers what it has loaded.
 
-    An edge counts while the entity that states it is not deleted.
+    An edge counts while the entity that states it is not deleted. An asset is one place, under
+    the URN of its representative, and has the edges of all its members.
     """
 
     def __init__(self, connection: Connection, start: Current | None = None) -> None:
         self._connection, self._types = connection, types_of(connection)
         self._start = start.id if start else None
-        self.rows = {start.urn: start} if start else {}
-        self._by_id = {start.id: start} if start else {}
+        self.rows: dict[str, Current] = {}
+        self._by_id: dict[int, Current] = {}
+        self._members: dict[str, list[str]] = {}
+        self._spellings: dict[str, list[_Spellings]] = {}
+        self._with_siblings = ids_of(connection, STATE, HAS_SIBLING)
         self._column_edges: dict[str, list[Step]] = {}
         self._adjacent: dict[Direction, dict[int, set[tuple[int, int]]]] = defaultdict(dict)
         self._with_columns = [n for n, each in self._types.aspects.items() if names_columns(each)]
+        self._remember([start] if start else [])
 
     def walk(self, origin: Column, direction: Direction, depth: int | None, limit: int) -> Walk:
         """Go from an entity or a column, nearest first, until `limit` others are reached."""
-        self.learn([origin.urn])
+        origin = self.place(origin)
         reached, taken, frontier, hops, cut = {origin: 0}, [], [origin], 0, False
         while frontier and hops != depth and not cut:
             steps = {*self.steps(frontier, direction)}
-            if not hops and direction == "downstream":
-                steps.update(self._steps_of_siblings(origin))
             hops, frontier = hops + 1, []
             for step in sorted(steps, key=str):
                 # In a cycle, all readers of the table would pass for readers of its column.
@@ -91,30 +99,44 @@ class Walker:
         return Walk(reached, taken, cut)
 
     def steps(self, places: Collection[Column], direction: Direction) -> Iterator[Step]:
-        """Yield the steps of one hop from these entities and columns."""
-        whole = [self.rows[place.urn].id for place in places if not place.name]
-        for here, there, _ in self._neighbours(whole, direction):
-            yield Step(Column(here.urn, ""), Column(there.urn, ""))
+        """Yield the steps of one hop from these entities and columns, as `place` gives them."""
+        whole = self._all_members(place.urn for place in places if not place.name)
+        for step in self._member_steps(whole, direction):
+            yield Step(self.place(step.here), self.place(step.there))
         if columns := [place for place in places if place.name]:
             yield from self._column_steps(columns, direction)
 
-    def siblings(self, urn: str) -> list[str]:
-        """Return the live entities that stand for the same table, as a dbt node does."""
-        stated = bodies_of(self._connection, [self.rows[urn]], ["siblings"])[urn]
-        self.learn(urns := [*values_at(stated, "siblings.siblings")])
-        return [each for each in urns if not self.rows[each].removed]
+    def members(self, urn: str) -> list[str]:
+        """Return the members of the entity's asset, the representative first."""
+        if urn not in self.rows:
+            self.learn([urn])
+        return self._members.get(urn) or [urn]
 
-    def _steps_of_siblings(self, origin: Column) -> Iterator[Step]:
-        """Yield the steps from the dbt node that builds a table, as if they were the table's.
+    def place(self, column: Column) -> Column:
+        """Return an entity or its column under the URN of its asset, and in that one's spelling."""
+        first, *others = self.members(column.urn)
+        if not others:
+            return column
+        return Column(first, column.name and self._spelt(first, column.name))
 
-        Exposures and tests name the node, which lies upstream, and yet they read the table.
-        """
-        siblings = self.siblings(origin.urn)
-        feeding = self.steps([Column(origin.urn, "")], "upstream") if siblings else ()
-        nodes = [origin._replace(urn=s.there.urn) for s in feeding if s.there.urn in siblings]
-        for step in self.steps(nodes, "downstream"):
-            if step.there.urn != origin.urn:
-                yield step._replace(here=origin)
+    def _spelt(self, asset: str, name: str) -> str:
+        """Return a column's path as the first member that has the column spells it."""
+        if asset not in self._spellings:
+            self._spellings[asset] = [_by_lower_case(self.columns(m)) for m in self.members(asset)]
+        for spellings in self._spellings[asset]:
+            if alike := spellings.get(name.lower()):
+                return alike[0] if len(alike) == 1 else name
+        parent, _, field = name.rpartition(".")
+        return f"{self._spelt(asset, parent)}.{field}" if parent else name
+
+    def _all_members(self, urns: Iterable[str]) -> set[str]:
+        return {member for urn in urns for member in self.members(urn)}
+
+    def _member_steps(self, urns: Iterable[str], direction: Direction) -> Iterator[Step]:
+        """Yield the steps from these whole entities to those of other assets."""
+        for here, there, _ in self._neighbours([self.rows[urn].id for urn in urns], direction):
+            if there.urn not in self._members.get(here.urn, ()):
+                yield Step(Column(here.urn, ""), Column(there.urn, ""))
 
     def columns(self, urn: str) -> set[str]:
         """Return the names of the columns in the entity's schema."""
@@ -123,14 +145,16 @@ class Walker:
         return {simple_path(path) for path in values_at(listed, "schemaMetadata.fields.fieldPath")}
 
     def traced_columns(self, urn: str) -> set[str]:
-        """Return the names of the entity's columns that lineage starts or ends at."""
-        self.learn([urn])
-        steps = (step for way in BOTH_WAYS for step in self._stated([urn], way))
-        return {step.here.name for step in steps if step.here.urn == urn} - {"", ANY_COLUMN}
+        """Return the names of the asset's columns that lineage starts or ends at."""
+        members = self.members(urn)
+        steps = (step for way in BOTH_WAYS for step in self._stated(members, way))
+        own = {step.here for step in steps if step.here.urn in members}
+        return {self.place(column).name for column in own} - {"", ANY_COLUMN}
 
     def column_named(self, row: Current, typed: str) -> str:
-        """Return the column that was typed, as the schema or the lineage spells it."""
-        names, wanted = self.columns(row.urn), simple_path(typed)
+        """Return the column that was typed, as the asset's schemas or the lineage spell it."""
+        listed = (Column(urn, name) for urn in self.members(row.urn) for name in self.columns(urn))
+        names, wanted = {self.place(column).name for column in listed}, simple_path(typed)
         if wanted not in names:
             names |= self.traced_columns(row.urn)
         alike = [wanted] if wanted in names else [n for n in names if n.lower() == wanted.lower()]
@@ -146,8 +170,16 @@ class Walker:
         self.rows |= {urn: Current(0, urn) for urn in unknown - found.keys()}
 
     def _remember(self, rows: Iterable[Current]) -> None:
+        """Keep these rows, and load the other members of their assets."""
+        joined = []
         for row in rows:
             self.rows[row.urn] = self._by_id[row.id] = row
+            if row.id in self._with_siblings and row.urn not in self._members:
+                joined.append(row)
+        for members in members_of(self._connection, joined).values():
+            for row in members:
+                self.rows[row.urn] = self._by_id[row.id] = row
+                self._members[row.urn] = [member.urn for member in members]
 
     def _neighbours(
         self, ids: Collection[int], direction: Direction
@@ -199,18 +231,30 @@ class Walker:
         wanted: dict[str, list[Column]] = {}
         for place in places:
             wanted.setdefault(place.urn, []).append(place)
-        steps = self._stated(wanted, direction)
-        stated = [step for step in steps if step.here.name and step.here.urn in wanted]
+        members = self._all_members(wanted)
+        steps = self._stated(members, direction)
+        stated = [step for step in steps if step.here.name and step.here.urn in members]
         if direction == "downstream":
-            stated += [*self._untraced_readers(wanted, stated), *self._tests(wanted)]
+            stated += [*self._untraced_readers(members, stated), *self._tests(members)]
         found = [
-            step._replace(here=place)
+            (place, step._replace(here=here))
             for step in stated
-            for place in wanted[step.here.urn]
-            if (overlap(place.name, step.here.name) or not step.is_certain) and step.there != place
+            for here in [self.place(step.here)]
+            for place in wanted[here.urn]
+            if overlap(place.name, here.name) or not step.is_certain
         ]
-        self.learn(step.there.urn for step in found)
-        return found
+        self.learn(step.there.urn for _, step in found)
+        return [
+            step._replace(here=place, there=there)
+            for place, step in found
+            if (there := self.place(step.there)) != place and not self._joins_members(step, there)
+        ]
+
+    def _joins_members(self, step: Step, there: Column) -> bool:
+        """Return whether a step only says that one member of an asset is a copy of another."""
+        if there.urn != step.here.urn or len(self.members(there.urn)) == 1:
+            return False
+        return there == step.here or not step.is_certain
 
     def _tests(self, urns: Collection[str]) -> Iterator[Step]:
         """Yield a step from each of these entities' columns to the assertions about it."""
@@ -231,6 +275,13 @@ class Walker:
         traced = {(step.here.urn, end) for step in stated for end in (step.there.urn, step.via)}
         return [
             step._replace(uses=(UNKNOWN,))
-            for step in self.steps([Column(urn, "") for urn in urns], "downstream")
+            for step in self._member_steps(urns, "downstream")
             if (step.here.urn, step.there.urn) not in traced
         ]
+
+
+def _by_lower_case(names: Iterable[str]) -> _Spellings:
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[name.lower()].append(name)
+    return spellings

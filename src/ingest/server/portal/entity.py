@@ -1,5 +1,6 @@
 """The pages about one entity: the head that all of them share, its overview and its columns."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -34,7 +35,7 @@ _MAX_BANNERS = 3
 routes = Routes(pages=True)
 
 _COLUMNS, _ENTRIES, _RELATED = 200, 50, 12
-_SCHEMA = "schemaMetadata"
+_SCHEMA, _LINKS = "schemaMetadata", "institutionalMemory.elements"
 _LABELS = {
     "tag": ("globalTags", "globalTags.tags.tag"),
     "term": ("glossaryTerms", "glossaryTerms.terms.urn"),
@@ -54,18 +55,23 @@ class About(msgspec.Struct):
 
 
 class EntityPage:
-    """Loads an entity for any of its pages, and renders that page under the shared head."""
+    """Loads an entity for any of its pages, and renders that page under the shared head.
 
-    def __init__(self, call: Call, query: About) -> None:
+    Any member of an asset leads to the representative, except on a page that is `of_member`.
+    """
+
+    def __init__(self, call: Call, query: About, *, of_member: bool = False) -> None:
         self._call, self._query, self.catalog = call, query, call.catalog
-        self.row = self.catalog.find(holder_of(self.catalog.resolve(query.urn)), referred=True)
+        asked = self.catalog.find(holder_of(self.catalog.resolve(query.urn)), referred=True)
+        self.members = self.catalog.members([asked])[asked.urn]
+        self.row = asked if of_member else self.members[0]
         self.urn, self.card = self.row.urn, card_of(self.row, call.types)
         self.types = call.types
         self.aspects = self.catalog.aspects_of([self.row])[self.urn]
         self.kind = call.types.entity(self.card.type)
         for platform in values_at(self.aspects, "dataPlatformInstance.platform"):
             self.card.platform = self.card.platform or facet_value("platform", platform)
-        self.siblings = self.catalog.siblings(self.aspects)
+        self.siblings = [row for row in self.members if row.id != self.row.id]
         self.ids = [self.row.id, *(row.id for row in self.siblings)]
         self.series = self.catalog.series_names(self.urn)
 
@@ -135,10 +141,11 @@ def overview(call: Call, query: Overview) -> Reply:
     # Of a table that only dbt describes, the columns are its model's.
     holder = next((u for u, a in ({page.urn: aspects} | siblings).items() if _SCHEMA in a), None)
     columns = columns_of(siblings.get(holder or "", aspects), siblings.values())
+    every = [aspects, *(siblings[row.urn] for row in page.siblings)]
     matching = [column for column in columns if column.matches(query.q.strip())]
     pager = Pager(query.page, _COLUMNS, len(matching))
-    labels = {kind: values_at(aspects, path) for kind, (_, path) in _LABELS.items()}
-    owners = _owners(aspects)
+    labels = {kind: [*dict.fromkeys(_gathered(every, path))] for kind, (_, path) in _LABELS.items()}
+    owners = _owners(every)
     added = call.types.aspects.keys() - BUILT_IN_TYPES.aspects.keys()
     declared = {n: _below_head(call.types.aspect(n), aspects[n]) for n in aspects if n in added}
     named = [*owners, *(urn for urns in labels.values() for urn in urns)]
@@ -151,7 +158,7 @@ def overview(call: Call, query: Overview) -> Reply:
         "overview",
         "Overview",
         description=description_of(aspects, call.types),
-        borrowed=_borrowed_description(page, siblings),
+        borrowed=_borrowed_descriptions(page, siblings),
         q=query.q,
         column_holder=holder,
         column_count=len(columns),
@@ -160,8 +167,8 @@ def overview(call: Call, query: Overview) -> Reply:
         owners=owners,
         hidden=hidden,
         labels={k: urns for k, urns in labels.items() if _LABELS[k][0] not in page.kind.lacks},
-        links=values_at(aspects, "institutionalMemory.elements"),
-        facts=_facts(aspects),
+        links=[*{link["url"]: link for link in _gathered(every, _LINKS)}.values()],
+        facts=_facts(every),
         declared=declared,
         cards=page.catalog.cards(named),
         relations=_relations(page),
@@ -173,12 +180,12 @@ def overview(call: Call, query: Overview) -> Reply:
 @routes.add("GET /entity/column", "reader")
 def column_page(call: Call, query: OneColumn) -> Reply:
     """Show one column, or lead to the page that knows of it."""
-    page = EntityPage(call, query)
+    page = EntityPage(call, query, of_member=True)
+    if (holder := _holder_of_column(page, query.column)) != page.urn:
+        there = address("/entity/column", urn=holder, column=query.column, done=query.done or None)
+        return redirect(there)
     if not (columns := page.columns()):
-        # The column is its dbt model's, or only lineage knows of it.
-        siblings = [row.urn for row in page.siblings if _SCHEMA in row.digests]
-        if siblings and _SCHEMA not in page.aspects:
-            return redirect(address("/entity/column", urn=siblings[0], column=query.column))
+        # Only lineage knows of the column.
         return redirect(address("/entity/lineage", urn=page.urn, column=query.column))
     column = _column_named(page, columns, query.column)
     hidden = [each for each in _hidden(page, columns) if each.column == column.path]
@@ -190,7 +197,7 @@ def column_page(call: Call, query: OneColumn) -> Reply:
 @routes.add("GET /entity/properties", "reader")
 def properties(call: Call, query: About) -> Reply:
     """Show an entity's custom properties and its aspects."""
-    page = EntityPage(call, query)
+    page = EntityPage(call, query, of_member=True)
     custom: Json = {}
     for body in page.aspects.values():
         if isinstance(body, dict) and isinstance(body.get("customProperties"), dict):
@@ -202,7 +209,7 @@ def properties(call: Call, query: About) -> Reply:
 def _hidden(page: EntityPage, columns: list[SchemaColumn]) -> list[Blamed]:
     """List what people have hidden, but not a column's label that is shown for another reason."""
     shown = {(column.path, urn) for column in columns for urn in (*column.tags, *column.terms)}
-    found = page.catalog.hidden_items(page.urn)
+    found = [each for row in page.members for each in page.catalog.hidden_items(row.urn)]
     return [each for each in found if (each.column, each.item) not in shown]
 
 
@@ -214,20 +221,36 @@ def _column_named(page: EntityPage, columns: list[SchemaColumn], name: str) -> S
     return alike[0]
 
 
-def _borrowed_description(page: EntityPage, siblings: Json) -> tuple[Card, str] | None:
+def _holder_of_column(page: EntityPage, name: str) -> str:
+    """Return the first member of the asset that has a column, or else that has any."""
+    schemas = page.catalog.aspects_of(page.members, [_SCHEMA])
+    names = {urn: {c.path.lower() for c in columns_of(each)} for urn, each in schemas.items()}
+    having = [urn for urn in names if name.lower() in names[urn]] or [*filter(names.get, names)]
+    return having[0] if having else page.urn
+
+
+def _gathered(members: Sequence[Json], path: str) -> list[Any]:
+    """Return the values at a path in the aspects of each member of an asset."""
+    return [value for aspects in members for value in values_at(aspects, path)]
+
+
+def _borrowed_descriptions(page: EntityPage, siblings: Json) -> list[tuple[Card, str]]:
+    """List what the other members say of the asset, unless it has been said already."""
+    seen, borrowed = {(description_of(page.aspects, page.types) or "").strip(), ""}, []
     for row in page.siblings:
-        if text := description_of(siblings[row.urn], page.types):
-            return card_of(row, page.types), text
-    return None
+        if (text := description_of(siblings[row.urn], page.types) or "").strip() not in seen:
+            seen.add(text.strip())
+            borrowed.append((card_of(row, page.types), text))
+    return borrowed
 
 
-def _owners(aspects: Json) -> dict[str, list[str]]:
+def _owners(members: Sequence[Json]) -> dict[str, list[str]]:
     """Return the owners, each with their roles."""
     roles: dict[str, list[str]] = {}
-    for owner in values_at(aspects, "ownership.owners"):
+    for owner in _gathered(members, "ownership.owners"):
         role = (owner.get("typeUrn") or owner["type"]).rpartition(":")[2]
         roles.setdefault(owner["owner"], []).append(role.removeprefix("__system__"))
-    return roles
+    return {owner: [*dict.fromkeys(each)] for owner, each in roles.items()}
 
 
 def _below_head(aspect: AspectType, body: Any) -> Any:
@@ -235,15 +258,16 @@ def _below_head(aspect: AspectType, body: Any) -> Any:
     return {key: v for key, v in body.items() if key not in (aspect.title, aspect.description)}
 
 
-def _facts(aspects: Json) -> Json:
+def _facts(members: Sequence[Json]) -> Json:
     found = {
         key: body[key]
+        for aspects in reversed(members)
         for body in aspects.values()
         for key in ("externalUrl", "email")
         if isinstance(body, dict) and isinstance(body.get(key), str)
     }
-    statements = values_at(aspects, "viewProperties.viewLogic")
-    statements += values_at(aspects, "queryProperties.statement.value")
+    statements = _gathered(members, "viewProperties.viewLogic")
+    statements += _gathered(members, "queryProperties.statement.value")
     return found | {"sql": next(iter(statements), None)}
 
 
@@ -259,7 +283,8 @@ def _relations(page: EntityPage) -> list[tuple[bool, Any]]:
     return [
         (incoming, relation)
         for incoming, wanted in ((False, names | own), (True, names))
-        for relation in page.catalog.related(page.urn, incoming, wanted, 0, _RELATED).entities
+        for row in page.members
+        for relation in page.catalog.related(row.urn, incoming, wanted, 0, _RELATED).entities
     ]
 
 

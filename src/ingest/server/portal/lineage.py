@@ -32,7 +32,8 @@ def lineage_page(call: Call, query: Trace) -> Reply:
     page = EntityPage(call, query)
     impact = call.catalog.impact(page.urn, query.column, DEFAULT_LIMIT)
     column, hits = impact.column or "", by_importance(impact.hits)[:_LISTED]
-    names = [each.path for each in columns_of(page.aspects)]
+    schemas = call.catalog.aspects_of(page.members, ["schemaMetadata"]).values()
+    names = [each.path for each in next(filter(None, map(columns_of, schemas)), [])]
     names = names or call.catalog.traced_columns(page.urn)
     names = [*dict.fromkeys([*names, *filter(None, [column])])]
     return page.render("lineage", "Lineage", column=column, names=names, hits=hits, impact=impact)
