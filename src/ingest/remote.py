@@ -161,15 +161,27 @@ class RemoteCatalog:
         return self._all(list[Pipeline], "pipelines", {})
 
     def rename_pipeline(self, person: str, old: str, new: str, *, dry_run: bool) -> RunResult:
-        return self._change_pipeline("rename", old=old, new=new, dry_run=dry_run)
+        return self._change("pipelines/rename", old=old, new=new, dry_run=dry_run)
 
     def retire_pipeline(
         self, person: str, name: str, system: str | None, *, dry_run: bool
     ) -> RunResult:
-        return self._change_pipeline("retire", pipeline=name, system=system, dry_run=dry_run)
+        return self._change("pipelines/retire", pipeline=name, system=system, dry_run=dry_run)
 
-    def _change_pipeline(self, verb: str, **body: Any) -> RunResult:
-        done = self._post(f"pipelines/{verb}", body)
+    def move(
+        self,
+        person: str,
+        old: str,
+        new: str | None,
+        columns: Sequence[tuple[str, str]],
+        *,
+        dry_run: bool,
+    ) -> RunResult:
+        pairs = [{"old": before, "new": after} for before, after in columns]
+        return self._change("moves", old=old, new=new, columns=pairs, dry_run=dry_run)
+
+    def _change(self, route: str, **body: Any) -> RunResult:
+        done = self._post(route, body)
         return RunResult(done["run_id"], done["summary"], _changes(done["entities"]))
 
     def _switch(self, body: Json, live: bool, and_later: bool) -> tuple[Switch, list[Breakage]]:

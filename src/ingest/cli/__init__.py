@@ -33,6 +33,7 @@ COMMANDS = {
     "timeline": ("history", "Show how an entity has changed."),
     "blame": ("history", "Show who gave each owner, tag, description and edge."),
     "edit": ("curate", "Change an entity's owners, tags, terms, links, domain or description."),
+    "move": ("move", "Confirm a rename, so that curation follows it."),
     "delete": ("curate", "Delete entities or time series, undoably."),
     "prune": ("upkeep", "Erase old history and what was hard-deleted, for good."),
     "doctor": ("upkeep", "Find broken lineage, stopped pipelines and gaps."),

@@ -17,3 +17,16 @@ def overlap(one: str, other: str) -> bool:
     """Return whether two columns are the same, in any case, or one is a field of the other."""
     one, other = f"{one.lower()}.", f"{other.lower()}."
     return one.startswith(other) or other.startswith(one)
+
+
+def renamed_path(field_path: str, name: str) -> str:
+    """Return the field path whose simple path is `name`, with the type marks of this one."""
+    old = simple_path(field_path)
+    if old == field_path or old.count(".") != name.count("."):
+        return name
+    steps = iter(name.split("."))
+    pieces = re.split(f"({_ANNOTATION.pattern})", f".{field_path}")
+    pieces[::2] = [
+        "".join(f".{next(steps)}" for _ in piece.split(".")[1:]) for piece in pieces[::2]
+    ]
+    return "".join(pieces)[1:]

@@ -99,6 +99,8 @@ def received(data: bytes, ctx: Context) -> WorkUnit | None:
     try:
         given = _decode(data)
         ctx.types.check_urn(given.urn)
+        if given.renamed_from:
+            ctx.types.check_urn(given.renamed_from)
         for seen in given._observed:
             _check_observation(seen, ctx.types)
         for tally in given._tallies:

@@ -1,7 +1,7 @@
 """What every run that a person makes has in common."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.replay.diff import EntityChange, count_changes
+from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.statement import Edit, LiveRuns, Statement
 from ingest.catalog.store import runs
 from ingest.catalog.store.bodies import canonical
@@ -66,11 +67,12 @@ class ManualRun:
         *,
         alters: int | None = None,
         live_runs: LiveRuns | None = None,
+        moves: Sequence[Move] = (),
     ) -> None:
         """Apply the run, once its rows are stored. The arguments are those of an `Update`."""
         with Batch(self._connection) as batch:
             live_runs = live_runs or batch.timeline[self.writer].followed_by(self.seq)
-            update = Update(self.seq, self.writer, live_runs, urns, used, alters=alters)
+            update = Update(self.seq, self.writer, live_runs, urns, used, None, alters, moves)
             self.changes = apply(batch, update, detailed=self._detailed).changes
 
     def record(self, summary: str, report: Json | None = None, **columns: Any) -> RunResult:

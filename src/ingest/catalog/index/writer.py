@@ -80,8 +80,8 @@ class Indexer:
         ids = self._ids_of(link[0] for _, link in (*made, *broken))
         keys = [(id, ids[to], *rest[:2]) for id, (to, *rest) in broken]
         delete_rows(self._connection, edge, keys)
-        for _, target, aspect, _ in keys:
-            self._changed.unlinked[str(aspect)].add(int(target))
+        for _, (target, aspect, _, _) in broken:
+            self._changed.unlinked[aspect].add(ids[target])
         insert_rows(self._connection, edge, [(id, ids[to], *rest) for id, (to, *rest) in made])
 
     def save_uses(self, uses: Mapping[str, int]) -> None:

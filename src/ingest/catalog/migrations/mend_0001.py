@@ -89,6 +89,6 @@ def _turn_sheets_into_notes(connection: Connection) -> set[str]:
     )
     update_rows(connection, statement, "json", notes)
     # A rollback finds in `listing` what a run may have withdrawn, so each needs a row there.
-    unlisted = ((row.writer, row.urn, None, False, False, None, None, None) for row in rows)
+    unlisted = ((row.writer, row.urn, None, False, False, *[None] * 5) for row in rows)
     insert_rows(connection, listing, unlisted, "keep")
     return sheets

@@ -12,16 +12,13 @@ from ingest.catalog.read.names import find
 from ingest.catalog.replay.claim import Claim
 from ingest.catalog.replay.edits import edited
 from ingest.catalog.replay.facts import CATEGORY_OF, Fact, Facts, facts_in
-from ingest.catalog.replay.fold import Folded, fold
 from ingest.catalog.replay.observed import Sighting
 from ingest.catalog.replay.statement import Edit
-from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks
-from ingest.catalog.store.live import Timeline
-from ingest.catalog.store.past import load_pasts
+from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import PERSON, iso_time
 from ingest.catalog.store.tables import run, statement
-from ingest.catalog.write.refold import load_purges
+from ingest.catalog.write.refold import fold_stored
 
 _BLAMED = (
     "description",
@@ -64,7 +61,8 @@ def blame(connection: Connection, name: str, *, referred: bool = False) -> list[
 
 def hidden_items(connection: Connection, urn: str) -> list[Blamed]:
     """List what a source says of the entity and a person's edit hides."""
-    edited_by = select(statement.c.writer).filter_by(urn=urn)
+    names = load_moves(connection).earlier_names([urn])
+    edited_by = select(statement.c.writer).where(statement.c.urn.in_(names))
     if not connection.scalar(edited_by.where(statement.c.writer.startswith(PERSON)).limit(1)):
         return []
     return [blamed for blamed in _Blamer(connection, urn).report() if blamed.hidden]
@@ -73,9 +71,7 @@ def hidden_items(connection: Connection, urn: str) -> list[Blamed]:
 class _Blamer:
     def __init__(self, connection: Connection, urn: str) -> None:
         self._connection, self._urn = connection, urn
-        self._bodies, self._timeline = Bodies(connection), Timeline(connection)
-        past = load_pasts(connection, [urn])[urn]
-        self._state: Folded = fold(urn, past, self._timeline, self._bodies, load_purges(connection))
+        self._state, self._bodies = fold_stored(connection, urn, whole=True)
         self._facts = cache(lambda name, digest: self._facts_of(name, self._bodies.get(digest)))
         self._owners: dict[int, str] = {}
         """The writer that now owns what a run said, which after a rename is not the run's own."""

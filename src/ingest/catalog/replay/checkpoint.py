@@ -43,16 +43,16 @@ def checkpoint_of(
         for _, last, statement in live_spans(state.spans[writer], runs.all) if hard_deleted else ():
             for target in mentions(statement, bodies) & hard_deleted:
                 mentioned[target] = max(last, mentioned.get(target, 0))
-    return Checkpoint(
-        seq, number, writers, state.edits, state.deleted_at, state.purged_at, mentioned
-    )
+    deletes = state.deleted_at, state.purged_at
+    return Checkpoint(seq, number, writers, state.edits, *deletes, mentioned, state.is_routed)
 
 
-def digests_in(checkpoint: Checkpoint) -> Iterator[str]:
-    """Yield the bodies of its claims. A patch makes bodies that nothing else stores."""
+def digests_by_aspect(checkpoint: Checkpoint) -> Iterator[tuple[str, str]]:
+    """Yield its bodies, each with its aspect. Patches and moves make some that nothing else has."""
     for writer in checkpoint.writers.values():
         for claim in filter(None, (writer.own, writer.notes)):
-            yield from (digest for _, aspects in claim.past for digest in aspects.values())
+            yield from (item for _, aspects in claim.past for item in aspects.items())
+        yield from (sighting.seen[:2] for sighting in writer.sightings)
 
 
 def last_stated(state: Folded, writer: str, runs: LiveRuns) -> dict[str, int]:

@@ -42,6 +42,7 @@ class SavedClaim(NamedTuple):
     scope: str | None
     is_whole: bool
     withdrawn_at: int
+    ids: tuple[str | None, str | None]
 
 
 class Claim:
@@ -59,19 +60,22 @@ class Claim:
         self.is_whole = False
         """A run has replaced it, so it owes nothing to what was said before that run."""
         self.withdrawn_at = 0
+        self.ids: tuple[str | None, str | None] = None, None
+        """The last `system_id` and `column_ids` that a run listed it with."""
         self.remarks: list[Remark] = []
 
     def saved(self, past: list[tuple[int, Digests]]) -> SavedClaim:
         """Return the claim for a checkpoint, with this much of its past."""
         listing = self.lists, self.listed_since, self.scope
-        return SavedClaim(past, sorted(self.patched), *listing, self.is_whole, self.withdrawn_at)
+        patched = sorted(self.patched)
+        return SavedClaim(past, patched, *listing, self.is_whole, self.withdrawn_at, self.ids)
 
     def resume(self, saved: SavedClaim) -> None:
         """Take the state that `saved` returned."""
         self.past, self.patched = [*saved.past], {*saved.patched}
         self.aspects = saved.past[-1][1] if saved.past else {}
         self.lists, self.listed_since, self.scope = saved.lists, saved.listed_since, saved.scope
-        self.is_whole, self.withdrawn_at = saved.is_whole, saved.withdrawn_at
+        self.is_whole, self.withdrawn_at, self.ids = saved.is_whole, saved.withdrawn_at, saved.ids
 
     def replay(
         self, spans: Sequence[Span], runs: LiveRuns, start: int = 0, end: int | None = None
@@ -95,7 +99,7 @@ class Claim:
             return
         if not self.lists:
             self.lists, self.listed_since = former.lists, former.listed_since
-            self.scope = scope or former.scope
+            self.scope, self.ids = scope or former.scope, former.ids
         own, self.aspects = self.past, former.aspects | self.aspects
         self.past = [*former.past, *((at, former.aspects | aspects) for at, aspects in own)]
         self.patched |= former.patched
@@ -139,6 +143,8 @@ class Claim:
         if statement.lists:
             self.listed_since = self.listed_since if self.lists else seq
             self.lists, self.scope = True, statement.scope
+        if statement.system_id and (statement.column_ids or statement.system_id != self.ids[0]):
+            self.ids = statement.system_id, statement.column_ids
         self.is_whole |= statement.replaces
         aspects = ({} if statement.replaces else self.aspects) | statement.aspects
         for name, part in statement.keeps:

@@ -108,6 +108,7 @@ class Listing(NamedTuple):
     oldest: int | None = None
     expired: int | None = None
     scope: str | None = None
+    ids: tuple[str | None, str | None] = (None, None)
 
 
 @dataclass
@@ -133,6 +134,13 @@ class Folded:
     """The soft delete and the hard delete that no later run has ended."""
     hides_references: bool = False
     """It lacks references to hard-deleted entities that it would have otherwise."""
+    is_routed: bool = False
+    """A move has changed some of its statements."""
+
+    @property
+    def depends_on_others(self) -> bool:
+        """Whether the end of a hard delete or of a move may change it."""
+        return self.hides_references or self.is_routed
 
 
 def fold(
@@ -144,6 +152,7 @@ def fold(
 ) -> Folded:
     """Return the entity's state after the live runs. `past` must be sufficient for them."""
     state = Folded(past.checkpoint, spans=past.recent_spans())
+    state.is_routed = past.is_routed or past.checkpoint.is_routed
     if past.deletions:
         _apply_deletions(state, past, live_runs, bodies)
     state.writers = replay_writers(state.spans, live_runs, bodies, state.checkpoint)
@@ -212,7 +221,8 @@ def _conclude(
     scope = claim.scope if claim.lists else notes.scope
     saved = state.checkpoint.writers.get(writer)
     ages = observed.oldest, max(observed.expired, saved.expired if saved else 0) or None
-    state.listings[writer] = Listing(claim.lists, notes.lists, claim.parent(), *ages, scope)
+    held = claim.lists, notes.lists
+    state.listings[writer] = Listing(*held, claim.parent(), *ages, scope, claim.ids)
     state.remarks += claim.remarks + notes.remarks
     state.edits += (
         (s.since, edit) for s in spans for edit in s.statement.edits if s.since in runs.all

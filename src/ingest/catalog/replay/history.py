@@ -42,6 +42,8 @@ class Checkpoint(msgspec.Struct, omit_defaults=True, gc=False):
     purged_at: int = 0
     mentions: dict[str, int] = {}
     """The last live run that referred to each entity which has ever been hard-deleted."""
+    is_routed: bool = False
+    """A move has changed some of the statements that it sums up."""
 
 
 START = Checkpoint()
@@ -54,6 +56,8 @@ class Past(NamedTuple):
     """By writer, oldest first."""
     deletions: list[Deletion]
     checkpoint: Checkpoint = START
+    is_routed: bool = False
+    """A move has changed some of the spans."""
 
     def recent_spans(self) -> dict[str, list[Span]]:
         """Return each writer's spans from the checkpoint on."""

@@ -53,6 +53,9 @@ class Statement(msgspec.Struct, omit_defaults=True):
     """The writer takes over what this other writer has said of the entity so far."""
     retires: bool = False
     """The writer takes back what it has said of the entity so far."""
+    system_id: str | None = None
+    column_ids: str | None = None
+    """Of one that lists: the system's own id of the entity, and a body with its columns' ids."""
 
     @property
     def is_empty(self) -> bool:
@@ -64,6 +67,7 @@ class Statement(msgspec.Struct, omit_defaults=True):
         yield from self.notes.values()
         yield from (digest for _, _, digest in self.changes if digest)
         yield from (seen.body for seen in self.observed)
+        yield from filter(None, [self.column_ids])
 
 
 decode_statement = msgspec.json.Decoder(Statement).decode

@@ -1,6 +1,6 @@
 """The service on a catalog's own file or database. Requests become transactions here."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
@@ -14,6 +14,7 @@ from ingest.catalog.curate.copy import copy_catalog
 from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
 from ingest.catalog.curate.edit import edit
 from ingest.catalog.curate.manual_run import RunResult
+from ingest.catalog.curate.move import move
 from ingest.catalog.curate.prune import Pruned, prune
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
@@ -282,6 +283,20 @@ class LocalCatalog:
         """Delete what the preview showed."""
         with self.database.writing() as connection:
             return deleting.delete(connection, person, request, shown.urns)
+
+    def move(
+        self,
+        person: str,
+        old: str,
+        new: str | None,
+        columns: Sequence[tuple[str, str]] = (),
+        *,
+        dry_run: bool = False,
+    ) -> RunResult:
+        """Confirm the rename of an entity, or of its columns, so that their curation follows."""
+        with _rolled_back_if(dry_run, self.database.writing()) as connection:
+            done = move(connection, person, old, new, columns)
+        return replace(done, run_id=None) if dry_run else done
 
     def unlink(self, person: str, urn: str, *, dry_run: bool) -> list[Reference]:
         """Remove the references that other entities make to this one, and return them."""

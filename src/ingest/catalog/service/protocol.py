@@ -106,6 +106,17 @@ class Catalog(Protocol):
     ) -> RunResult:
         """Change an entity or a column, in a way that outlasts re-ingestion."""
 
+    def move(
+        self,
+        person: str,
+        old: str,
+        new: str | None,
+        columns: Sequence[tuple[str, str]],
+        *,
+        dry_run: bool,
+    ) -> RunResult:
+        """Confirm the rename of an entity, or of its columns, so that their curation follows."""
+
     def preview_delete(self, request: DeleteRequest) -> DeletePreview:
         """Return what a delete would take."""
 

@@ -20,9 +20,8 @@ def save_listing(connection: Connection, writer: str, given: Mapping[str, Listin
     rows, unlisted = [], dict[str, Listing]()
     for urn, each in given.items():
         if each and (each.listed or each.noted):
-            rows.append(
-                (writer, urn, each.parent, *each[:2], each.oldest, each.scope, each.expired)
-            )
+            later = each.oldest, each.scope, each.expired, *each.ids
+            rows.append((writer, urn, each.parent, each.listed, each.noted, *later))
         else:
             unlisted[urn] = each or Listing()
     # A row keeps its container and scope, so that a guard can keep what a restore may bring back.
@@ -30,7 +29,9 @@ def save_listing(connection: Connection, writer: str, given: Mapping[str, Listin
     places |= {row[0]: row[1:] for row in fetch_among(connection, _PLACES, unlisted, writer)}
     for urn, (parent, scope) in places.items():
         each = unlisted[urn]
-        rows.append((writer, urn, parent, False, False, each.oldest, scope, each.expired))
+        rows.append(
+            (writer, urn, parent, False, False, each.oldest, scope, each.expired, None, None)
+        )
     insert_rows(connection, listing, rows, "replace")
 
 

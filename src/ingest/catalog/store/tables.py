@@ -167,6 +167,22 @@ deletion = Table(
     Index("deletion_by_seq", "seq"),
 )
 
+# The run at `seq` renamed an entity, or a column of it. `until` and `changed` are derived.
+move = Table(
+    "move",
+    metadata,
+    Column("seq", Integer, primary_key=True, autoincrement=False),
+    Column("old", _TEXT, primary_key=True),
+    Column("old_column", _TEXT, primary_key=True),
+    Column("new", _TEXT, nullable=False),
+    Column("new_column", _TEXT, nullable=False),
+    Column("writer", _TEXT, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("pending", Boolean, nullable=False),
+    Column("until", Integer),
+    Column("changed", Integer, nullable=False),
+)
+
 # Append-only: from `seq` on, the entity's merged aspects were these ({name: digest}).
 version = Table(
     "version",
@@ -231,7 +247,7 @@ derived = Table(
     Column("json", _TEXT, nullable=False),
 )
 
-# Derived: what is hard-deleted since `seq`, and the entities whose references to it are hidden.
+# Derived: what is hard-deleted since `seq`, and the entities whose state that or a move changes.
 purge = Table(
     "purge",
     metadata,
@@ -257,6 +273,9 @@ listing = Table(
     Column("scope", _TEXT),
     # The time of the writer's newest observation that is old enough to have expired.
     Column("expired", BigInteger),
+    # The ids in the last statement that listed it, as long as it is listed.
+    Column("system_id", _TEXT),
+    Column("column_ids", _TEXT),
     _sparse_index("listing_by_oldest", "writer", "oldest", having="oldest"),
     _sparse_index("listing_by_expired", "writer", "expired", having="expired"),
 )

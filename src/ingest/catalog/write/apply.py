@@ -11,19 +11,22 @@ from sqlalchemy import Connection, select
 from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.graph import references_to
 from ingest.catalog.index.writer import Indexer
-from ingest.catalog.replay.checkpoint import checkpoint_of, digests_in
+from ingest.catalog.replay.checkpoint import checkpoint_of, digests_by_aspect
 from ingest.catalog.replay.deleted import without_targets
 from ingest.catalog.replay.diff import EntityChange, Snapshot, compare
 from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.statement import LiveRuns
 from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import chunks, delete_rows, fetch_among, insert_rows
 from ingest.catalog.store.listed import crossing_horizon, save_listing
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.moves import load_moves, save_moves
 from ingest.catalog.store.past import drop_checkpoints, save_checkpoints
 from ingest.catalog.store.series import recent_uses
 from ingest.catalog.store.tables import deletion, hides_references, purge, version
+from ingest.catalog.write.forwarding import ended_by_run, with_other_ends
 from ingest.catalog.write.refold import Replayer, Statements, load_purges, with_hidden_references
 
 REFOLD_CHUNK = 200
@@ -51,6 +54,8 @@ class Update:
     """Those of a source's run or a push. In a dry run they are not stored."""
     alters: int | None = None
     """The earliest run whose effect on `urns` this one alters, as a rollback does. 0 is all."""
+    moves: Sequence[Move] = ()
+    """The renames that are part of the run. `apply` stores them."""
 
 
 class Refolded(NamedTuple):
@@ -88,6 +93,7 @@ class Batch:
         self.timeline = Timeline(connection)
         self.bodies = Bodies(connection, staged)
         self.purges = load_purges(connection)
+        self.moves = load_moves(connection, self.timeline)
         self.indexer = Indexer(connection, self.bodies)
 
     def __enter__(self) -> Self:
@@ -114,16 +120,21 @@ def apply(
     horizon = batch.timeline[update.writer].horizon
     batch.timeline[update.writer] = update.live_runs
     applier, result = _Applier(batch, update, detailed), Applied()
+    moved = applier.update_moves()
     referrers, stripped = applier.update_purges()
     aged = crossing_horizon(batch.connection, update.writer, horizon, update.live_runs.horizon)
-    others = dict.fromkeys([*referrers, *aged])
+    others = dict.fromkeys([*referrers, *aged, *moved])
 
     def affected() -> Iterator[str]:
+        renamed = set[str]()
         for urn in update.urns:
             others.pop(urn, None)
             stripped.pop(urn, None)
+            if urn in batch.moves.entities:
+                renamed.add(urn)
             yield urn
-        yield from others
+        # What is said of an old name may belong to a later one.
+        yield from others | dict.fromkeys(sorted(batch.moves.later_names(renamed) - renamed))
 
     def collect(changes: list[EntityChange]) -> None:
         result.counts.update(change.verb for change in changes)
@@ -145,15 +156,41 @@ class _Applier:
     def __init__(self, batch: Batch, update: Update, detailed: int) -> None:
         self._batch, self._update, self._detailed = batch, update, detailed
         self._connection, self._bodies = batch.connection, batch.bodies
-        self._had_purges = bool(batch.purges)
+        self._may_have_dependents = bool(batch.purges or batch.moves)
         self._replayer = Replayer(
             batch.connection,
             batch.timeline,
             batch.bodies,
             batch.purges,
+            batch.moves,
             before=update.seq if update.alters is None else update.alters,
             newest=(update.seq, update.writer, update.statements) if update.statements else None,
         )
+
+    def update_moves(self) -> list[str]:
+        """Find the moves that begin, end or are switched, and return the entities they affect."""
+        batch, update, moves = self._batch, self._update, self._batch.moves
+        changed = [*update.moves]
+        if update.statements:
+            changed += ended_by_run(moves.rows, update.seq, update.statements, self._bodies)
+        elif update.alters is not None and moves.rows:
+            runs, urns, was_live = update.live_runs.all, {*update.urns}, {*moves.live}
+            own = (move for move in moves.rows if move.writer == update.writer)
+            changed += (move for move in own if (move.seq in runs) != (move in was_live))
+            named = (move for move in moves.rows if move.old in urns)
+            load = partial(self._replayer.load, whole=True)
+            changed += with_other_ends(named, load, batch.timeline, self._bodies)
+        if not changed:
+            return []
+        stamped = {move[:3]: move._replace(changed=update.seq) for move in changed}
+        if not batch.dry_run:
+            save_moves(self._connection, stamped.values())
+        names = {urn for move in changed if not move.pending for urn in (move.old, move.new)}
+        before = moves.later_names(names) | moves.earlier_names(names)
+        moves.reset(({move[:3]: move for move in moves.rows} | stamped).values(), batch.timeline)
+        names = moves.later_names(before | moves.earlier_names(names))
+        names.update(each.source for each in references_to(self._connection, [*names]))
+        return sorted(names.union(with_hidden_references(self._connection) if names else ()))
 
     def update_purges(self) -> tuple[list[str], dict[str, list[str]]]:
         """Find the hard deletes that begin or end, and return the entities that refer to those.
@@ -197,10 +234,10 @@ class _Applier:
         if not self._batch.dry_run:
             self._save_listing(pasts, states)
             self._save_checkpoints(pasts, states)
-            if self._had_purges:
-                cleared = [(urn,) for urn, state in states.items() if not state.hides_references]
+            if self._may_have_dependents:
+                cleared = [(urn,) for urn, state in states.items() if not state.depends_on_others]
                 delete_rows(self._connection, hides_references, cleared)
-        hiding = [urn for urn, state in states.items() if state.hides_references]
+        hiding = [urn for urn, state in states.items() if state.depends_on_others]
         self._save({urn: snapshots[urn] for urn in changes}, current, hiding)
         return [*changes.values()]
 
@@ -233,8 +270,12 @@ class _Applier:
 
     def _purge_candidates(self) -> list[str]:
         if statements := self._update.statements:
-            return [urn for urns in chunks(self._batch.purges) for urn in statements(urns)]
-        return [urn for (urn,) in fetch_among(self._connection, _HARD_DELETED, self._update.urns)]
+            named = {urn for urns in chunks(self._batch.purges) for urn in statements(urns)}
+        else:
+            rows = fetch_among(self._connection, _HARD_DELETED, self._update.urns)
+            named = {urn for (urn,) in rows}
+        renamed = self._batch.moves.entities
+        return sorted(named | (renamed & self._ever_deleted) if renamed else named)
 
     def _compare(
         self, snapshots: Mapping[str, Snapshot], current: Mapping[str, Current]
@@ -266,11 +307,12 @@ class _Applier:
 
     def _save_listing(self, pasts: Mapping[str, Past], states: Mapping[str, Folded]) -> None:
         writers = {self._update.writer}
-        # Only through a delete or a rename does one writer's run affect what another lists.
+        # Only through a delete, a rename or a move does one writer's run affect what another lists.
         if (
             self._update.alters == 0
             or any(past.deletions for past in pasts.values())
             or any(map(_was_renamed, states.values()))
+            or not self._batch.moves.entities.isdisjoint(states)
         ):
             writers.update(writer for state in states.values() for writer in state.listings)
         for writer in writers:
@@ -291,9 +333,10 @@ class _Applier:
             )
             for urn, state in states.items()
             if sum(len(spans[1:]) for spans in state.spans.values()) >= CHECKPOINT_AFTER
+            and urn not in self._batch.moves.entities
         }
         save_checkpoints(self._connection, made)
-        self._bodies.keep(digest for each in made.values() for digest in digests_in(each))
+        self._bodies.keep(digest for each in made.values() for _, digest in digests_by_aspect(each))
 
 
 def _was_renamed(state: Folded) -> bool:

@@ -1,6 +1,7 @@
 """Turning a staged run into catalog state, inside one transaction."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -16,12 +17,14 @@ from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store import tables
 from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import chunks, insert_rows, update_rows
+from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import confirm_lock, end_run, next_seq
 from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.overlaps import Collisions, suggest_renames
 from ingest.catalog.write.publish_warnings import warn_of_effects
 from ingest.catalog.write.refold import EVERY_CHANGE, with_hidden_references
+from ingest.catalog.write.renames import RenameFinder
 from ingest.catalog.write.scopes import Scopes
 from ingest.catalog.write.stage import Stage
 from ingest.catalog.write.stale import FILTERED_BUT_KEPT, find_absent, refuse_suspicious_drop
@@ -104,6 +107,7 @@ class _Publication:
     def __init__(self, connection: Connection, stage: Stage, run: Run, seq: int) -> None:
         self._connection, self._stage, self._run, self._seq = connection, stage, run, seq
         self._outcome = Outcome()
+        self._renames = RenameFinder(connection, load_moves(connection), run.writer, seq)
 
     def carry_out(self) -> tuple[Outcome, list[EntityChange]]:
         """Return the counts, and for a plan also the changes with their events."""
@@ -115,6 +119,7 @@ class _Publication:
             Collisions(connection, stage, run).leave_out()
         outcome.unchanged = stage.units
         withdrawn = self._withdraw_absent() if run.lists or run.stateful.enabled else []
+        self._renames.add_logged_in(stage)
         (outcome.series_values,) = self._staged(f"SELECT count(*) FROM ({_NEW_POINTS})").fetchone()
         if not run.dry_run:
             self._save_claims()
@@ -124,7 +129,9 @@ class _Publication:
             last_run = before.all.max() if before.all else 0
             deleted = self._deleted_since(last_run)
             stage.db.executemany(_REFOLD, ((urn,) for urn in withdrawn))
-            repeated = chain(deleted, with_hidden_references(connection))
+            # Said again of a name that something else has taken since, it means something else.
+            reused = (urn for urn in batch.moves.old_names if batch.moves.is_reused(urn, last_run))
+            repeated = chain(deleted, reused, with_hidden_references(connection))
             stage.db.executemany(_REFOLD_IF_NAMED, ((urn,) for urn in repeated))
             update = Update(
                 self._seq,
@@ -133,6 +140,7 @@ class _Publication:
                 (urn for (urn,) in self._staged(_TO_REFOLD, last_run)),
                 self._newly_used(last_run, deleted),
                 stage.statements,
+                moves=self._renames.moves(),
             )
             applied = apply(
                 batch,
@@ -179,16 +187,20 @@ class _Publication:
     def _withdraw_absent(self) -> list[str]:
         """Decide, once and for all, what this run withdraws, and return those entities."""
         run, outcome, sweeps = self._run, self._outcome, self._run.stateful.removes
-        self._fetch("listing", tables.listing, "urn, parent, listed, noted, scope")
+        self._fetch(
+            "listing", tables.listing, "urn, parent, listed, noted, scope, system_id, column_ids"
+        )
         scopes = Scopes(self._connection, self._stage, run)
         scopes.mark_others()
         released = scopes.release_to_other_writers() if sweeps else []
         absent = find_absent(self._stage)
         outcome.kept = absent.unreadable + absent.filtered
+        self._renames.add_listed(self._stage, absent.gone if sweeps else [])
         if not sweeps:
             outcome.gone = absent.gone
             return []
-        refuse_suspicious_drop(self._stage, run, absent)
+        missing = [urn for urn in absent.gone if urn not in self._renames.renamed]
+        refuse_suspicious_drop(self._stage, run, replace(absent, gone=missing))
         scopes.warn_of_others()
         for urn in absent.filtered:
             self._stage.findings.warnings.add(FILTERED_BUT_KEPT, urn)

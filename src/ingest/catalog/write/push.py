@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, select
 from ingest.api.findings import Findings
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.replay.moves import Move
 from ingest.catalog.store import runs, tables
 from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import fetch_for
@@ -21,6 +22,7 @@ from ingest.catalog.store.past import save_single_run
 from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.publish_warnings import warn_of_effects
+from ingest.catalog.write.renames import RenameFinder
 from ingest.catalog.write.stage import Point, StatementEncoder
 from ingest.model import Json, ModelError
 from ingest.model.patch import check_patched
@@ -55,6 +57,8 @@ class Push(msgspec.Struct):
     points: list[Point]
     bodies: dict[str, str]
     model: str
+    renames: list[tuple[str, str]] = []
+    """The old URN and the new one of each entity that it saw renamed."""
 
 
 class Pushed(msgspec.Struct):
@@ -75,13 +79,15 @@ def prepare_push(origin: Origin, units: Iterable[WorkUnit], types: Registry) -> 
     runs.check_name(origin.writer, "A pipeline's name")
     runs.check_name(origin.run_id or origin.writer, "A run id")
     findings = Findings()
-    encoder, statements, points = StatementEncoder(types, findings), {}, []
+    encoder, statements, points, renames = StatementEncoder(types, findings), {}, [], []
     for unit in units:
         if not (statement := encoder.statement(unit)).is_empty:
             statements[unit.urn] = canonical(statement).decode()
         points += encoder.points(unit)
+        if unit.renamed_from:
+            renames.append((unit.renamed_from, unit.urn))
     _refuse_failures(findings)
-    return Push(origin, statements, points, encoder.bodies, types.stamp)
+    return Push(origin, statements, points, encoder.bodies, types.stamp, renames)
 
 
 def _refuse_failures(findings: Findings) -> None:
@@ -127,6 +133,7 @@ class _Pusher:
         push, origin, first, usage = self._push, self._push.origin, self._first, usage_aspects()
         if push.model != self._batch.bodies.types.stamp:
             raise CatalogBusyError("The catalog's model has just been changed.")
+        moves = self._moves() if push.renames else []
         save_bodies(self._connection, push.bodies.items())
         save_single_run(
             self._connection, origin.writer, self._seq, push.statements.items(), push.points
@@ -138,6 +145,7 @@ class _Pusher:
             push.statements,
             sorted({point[0] for point in push.points if point[1] in usage}),
             lambda urns: {urn: push.statements[urn] for urn in urns if urn in push.statements},
+            moves=moves,
         )
         changes = apply(self._batch, update, inspect=self._inspect).changes
         counts = _counts(push, changes)
@@ -148,6 +156,13 @@ class _Pusher:
         groups = self._findings.warnings.groups()
         warnings = [f"{g['message']}: {e}" for g in groups for e in g["examples"]]
         return Pushed(run_id, origin.writer, warnings=warnings, **counts)
+
+    def _moves(self) -> list[Move]:
+        renames = RenameFinder(
+            self._connection, self._batch.moves, self._push.origin.writer, self._seq
+        )
+        renames.add_logged(self._push.renames)
+        return renames.moves()
 
     def _inspect(self, entity: Refolded) -> None:
         """Refuse a change that cannot be applied, and note the warnings and the repeats."""

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection, select
 
-from ingest.catalog.replay.fold import Folded, fold
+from ingest.catalog.replay.fold import Folded, Listing, fold
 from ingest.catalog.replay.history import Past
+from ingest.catalog.replay.moves import Moves
+from ingest.catalog.replay.routing import Router
 from ingest.catalog.replay.statement import Span, decode_statement
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.tables import hides_references
 
@@ -28,22 +31,27 @@ def load_purges(connection: Connection) -> dict[str, int]:
 
 
 def with_hidden_references(connection: Connection) -> Sequence[str]:
-    """Return the entities whose references to hard-deleted ones are hidden."""
+    """Return the entities whose state a hard delete or a move of another has changed."""
     return connection.scalars(select(hides_references.c.urn)).all()
 
 
-def fold_stored(connection: Connection, urn: str) -> tuple[Folded, Bodies]:
-    """Replay one entity as it is stored. The bodies include those that the replay has made."""
-    bodies = Bodies(connection)
-    replayer = Replayer(connection, Timeline(connection), bodies, load_purges(connection))
-    return replayer.fold(urn, replayer.load([urn])[urn]), bodies
+def fold_stored(connection: Connection, urn: str, *, whole: bool = False) -> tuple[Folded, Bodies]:
+    """Replay one entity as it is stored, and with `whole` from the start of its history.
+
+    The bodies include those that the replay has made.
+    """
+    bodies, timeline = Bodies(connection), Timeline(connection)
+    moves = load_moves(connection, timeline)
+    replayer = Replayer(connection, timeline, bodies, load_purges(connection), moves)
+    return replayer.fold(urn, replayer.load([urn], whole=whole)[urn]), bodies
 
 
 class Replayer:
     """Loads entities' histories and folds them, starting at a checkpoint wherever one will do.
 
     It uses only checkpoints that precede the run at `before`. `newest` is the place, the writer and
-    the statements of the newest run, which need not be stored.
+    the statements of the newest run, which need not be stored. Without `moves`, an entity has what
+    was said under its own name.
     """
 
     def __init__(
@@ -52,12 +60,14 @@ class Replayer:
         timeline: Timeline,
         bodies: Bodies,
         purges: Mapping[str, int] | None = None,
+        moves: Moves | None = None,
         *,
         before: int = LATEST,
         newest: tuple[int, str, Statements] | None = None,
     ) -> None:
         self._connection, self._timeline, self._bodies = connection, timeline, bodies
         self._purges, self._before, self._newest = purges, before, newest
+        self._router = Router(Moves() if moves is None else moves, timeline, bodies)
 
     def load(self, urns: Sequence[str], *, whole: bool = False) -> dict[str, Past]:
         """Return these entities' histories. The newest run has a span of its own in each."""
@@ -87,6 +97,19 @@ class Replayer:
     def fold(self, urn: str, past: Past, timeline: Timeline | None = None) -> Folded:
         """Return the entity's state, by default with the runs that are live."""
         live_runs = self._timeline if timeline is None else timeline
-        if not past.is_sufficient(live_runs):
+        router, moves = self._router, self._router.moves
+        if not (past.is_sufficient(live_runs) and router.can_resume(urn, past.checkpoint)):
             past = self.load([urn], whole=True)[urn]
-        return fold(urn, past, live_runs, self._bodies, self._purges)
+        if not moves:
+            return fold(urn, past, live_runs, self._bodies, self._purges)
+        earlier = sorted(moves.earlier_names([urn]) - {urn})
+        pasts = {urn: past} | (self.load(earlier, whole=True) if earlier else {})
+        state = fold(urn, router.route(urn, pasts), live_runs, self._bodies, self._purges)
+        if urn in moves.entities:
+            # A writer's next run is compared with the names that it gave, wherever they lead.
+            stated, routed = fold(urn, past, live_runs, self._bodies).listings, state.listings
+            for writer in stated.keys() | routed.keys():
+                ages = routed.get(writer, Listing())
+                own = stated.get(writer, Listing())
+                routed[writer] = own._replace(oldest=ages.oldest, expired=ages.expired)
+        return state

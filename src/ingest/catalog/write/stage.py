@@ -19,6 +19,7 @@ Point = tuple[str, str, int, str, str, bool]
 """A point's key, its digest, and whether it is a tally."""
 _SCHEMA = """
 CREATE TABLE staged (urn TEXT PRIMARY KEY, json TEXT, lists INT, idempotent INT);
+CREATE TABLE identified (urn TEXT PRIMARY KEY, system_id TEXT, column_ids TEXT, renamed_from TEXT);
 CREATE TABLE body (digest TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE point (
     urn TEXT, aspect TEXT, time INT, key TEXT, digest TEXT, tally INT,
@@ -29,7 +30,8 @@ CREATE TABLE previous_point (
     urn TEXT, aspect TEXT, time INT, key TEXT, digest TEXT, tally INT, since INT
 );
 CREATE TABLE listing (
-    urn TEXT PRIMARY KEY, parent TEXT, listed INT, noted INT, scope TEXT, elsewhere INT DEFAULT 0
+    urn TEXT PRIMARY KEY, parent TEXT, listed INT, noted INT, scope TEXT, elsewhere INT DEFAULT 0,
+    system_id TEXT, column_ids TEXT
 );
 """
 
@@ -86,6 +88,9 @@ class StatementEncoder:
         lists = self._can_list and not unit.annotates
         statement.lists = bool(lists and (statement.aspects or statement.changes))
         statement.scope = self._scope if statement.lists else None
+        if statement.lists and unit.system_id:
+            statement.system_id = unit.system_id
+            statement.column_ids = self._digest(unit.column_ids) if unit.column_ids else None
         return statement
 
     def _digest(self, body: Any) -> str:
@@ -129,8 +134,9 @@ class StatementEncoder:
 class Stage:
     """Holds a run in a scratch database, so that no set of URNs is in memory.
 
-    `staged`, `body` and `point` have its statements, bodies and time series. Publishing copies the
-    writer's stored rows into `previous`, `previous_point` and `listing`, to compare them.
+    `staged`, `body` and `point` have its statements, bodies and time series, and `identified` has
+    what may show a rename. Publishing copies the writer's stored rows into
+    `previous`, `previous_point` and `listing`, to compare them.
     """
 
     def __init__(self, run: Run, findings: Findings, types: Registry) -> None:
@@ -142,16 +148,19 @@ class Stage:
 
     def add(self, batch: Sequence[WorkUnit]) -> None:
         """Encode work units, and keep them."""
-        encoder, rows, points = self._encoder, [], []
+        encoder, rows, points, ids = self._encoder, [], [], []
         for unit in batch:
             statement = encoder.statement(unit)
             if not statement.is_empty:
                 text = canonical(statement).decode()
                 rows.append((unit.urn, text, statement.lists, not statement.changes))
             points += encoder.points(unit)
+            if statement.system_id or unit.renamed_from:
+                ids.append((unit.urn, statement.system_id, statement.column_ids, unit.renamed_from))
             if statement.lists:
                 self.found_assets |= not self._types.entity(unit.entity_type).scaffolding
         self.db.executemany("INSERT INTO staged VALUES (?, ?, ?, ?)", rows)
+        self.db.executemany("INSERT INTO identified VALUES (?, ?, ?, ?)", ids)
         self.db.executemany("INSERT INTO point VALUES (?, ?, ?, ?, ?, ?)", points)
         self.db.executemany("INSERT OR IGNORE INTO body VALUES (?, ?)", encoder.bodies.items())
         encoder.bodies.clear()
@@ -164,7 +173,7 @@ class Stage:
 
     def leave_out(self, urn: str, instead: str | None) -> None:
         """Forget all that the run says of an entity. It may make another statement `instead`."""
-        for table in ("staged", "point"):
+        for table in ("staged", "point", "identified"):
             self.db.execute(f"DELETE FROM {table} WHERE urn = ?", (urn,))
         if instead:
             self.db.execute("INSERT INTO staged VALUES (?, ?, 0, 0)", (urn, instead))

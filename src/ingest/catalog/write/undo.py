@@ -149,7 +149,9 @@ class _Switcher:
         touched = deleted | self._touched(sweeps=any(record.sweeps for record in records))
 
         with Batch(connection, dry_run=not save) as batch:
-            replayer = Replayer(connection, after, batch.bodies, batch.purges, before=first)
+            replayer = Replayer(
+                connection, after, batch.bodies, batch.purges, batch.moves, before=first
+            )
 
             def count_repeats(entity: Refolded) -> None:
                 if without_later:

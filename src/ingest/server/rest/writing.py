@@ -120,6 +120,34 @@ def edit(call: Call, body: EditRequest) -> Edited:
     return Edited(str(done.run_id), listed(done.changes), done.notes)
 
 
+class ColumnMove(Strict):
+    old: Text
+    new: Text
+
+
+class Move(Strict):
+    """Give `new`, `columns` or both."""
+
+    old: Name
+    new: Name | None = None
+    columns: Annotated[list[ColumnMove], Meta(max_length=1000)] = []
+    dry_run: bool = False
+
+
+class Moved(msgspec.Struct):
+    run_id: str | None
+    summary: str
+    entities: list[Change]
+
+
+@routes.add("POST /moves", "editor", "long")
+def move(call: Call, body: Move) -> Moved:
+    """Confirm the rename of an entity, or of its columns, so that their curation follows."""
+    columns = [(each.old, each.new) for each in body.columns]
+    done = call.catalog.move(call.person, body.old, body.new, columns, dry_run=body.dry_run)
+    return Moved(done.run_id, done.summary, listed(done.changes))
+
+
 class Deletion(Strict):
     """Give `urns` or `filters`."""
 

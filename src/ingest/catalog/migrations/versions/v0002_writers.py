@@ -1,4 +1,4 @@
-"""Record the recipe and the system behind each run, renames, known warnings and checkpoints."""
+"""Record each run's recipe and system, renames, known warnings, checkpoints and derived state."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,6 +15,8 @@ def upgrade() -> None:
     op.add_column("run", sa.Column("scope", _TEXT))
     op.add_column("listing", sa.Column("scope", _TEXT))
     op.add_column("listing", sa.Column("expired", sa.BigInteger))
+    op.add_column("listing", sa.Column("system_id", _TEXT))
+    op.add_column("listing", sa.Column("column_ids", _TEXT))
     op.create_index("run_by_kind", "run", ["writer", "kind", "number"])
     for name, table, columns, having in (
         ("run_by_former_writer", "run", ["former_writer", "seq"], "former_writer"),
@@ -34,6 +36,19 @@ def upgrade() -> None:
         sa.Column("json", _TEXT, nullable=False),
     )
     op.create_index("checkpoint_by_seq", "checkpoint", ["urn", "seq", "level"])
+    op.create_table(
+        "move",
+        sa.Column("seq", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("old", _TEXT, primary_key=True),
+        sa.Column("old_column", _TEXT, primary_key=True),
+        sa.Column("new", _TEXT, nullable=False),
+        sa.Column("new_column", _TEXT, nullable=False),
+        sa.Column("writer", _TEXT, nullable=False),
+        sa.Column("time", sa.BigInteger, nullable=False),
+        sa.Column("pending", sa.Boolean, nullable=False),
+        sa.Column("until", sa.Integer),
+        sa.Column("changed", sa.Integer, nullable=False),
+    )
     op.create_table(
         "derived",
         sa.Column("kind", _TEXT, primary_key=True),
