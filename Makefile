@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DEMO := $(BIN)/ingest --catalog .demo/catalog.db
 
-.PHONY: demo test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-lake bench-lookml bench-portal bench-server bench-trino
+.PHONY: demo test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-portal bench-server bench-trino
 
 demo: .venv/base
 	@$(BIN)/python recipes/shop/build.py .demo/shop.db
@@ -14,11 +14,14 @@ demo: .venv/base
 	@$(DEMO) run -c recipes/sql-queries.yml
 	@$(DEMO) run -c recipes/datahub-business-glossary.yml
 	@$(DEMO) run -c recipes/csv-enricher.yml
+	@printf '%s\n' '' 'The tag `contact` was put on one column, and has reached Looker:'
+	@$(DEMO) columns --tag contact
 	@printf '%s\n' '' 'Try next:' \
 	  '  . .venv/bin/activate; export INGEST_CATALOG="$$PWD/.demo/catalog.db"' \
 	  '  ingest search customer' \
 	  '  ingest lineage payments --column amount' \
 	  '  ingest blame customers' \
+	  '  ingest columns --term "Email Address"' \
 	  '  ingest get customers --aspect globalTags' \
 	  '  ingest plan -c recipes/sqlite.yml' \
 	  '  ingest list-runs' \
@@ -61,6 +64,9 @@ bench-executors: .venv/dev
 
 bench-history: .venv/dev
 	$(BIN)/python -m benchmarks.history $(ARGS)
+
+bench-inheritance: .venv/dev
+	$(BIN)/python -m benchmarks.inheritance $(ARGS)
 
 bench-lake: .venv/dev
 	$(BIN)/python -m benchmarks.lake $(ARGS)

@@ -264,3 +264,20 @@ def test_columns_filters_pages_and_writes_safe_csv(anywhere, monkeypatch):
     assert origin["column"] == "'=cmd"
     assert copy["description"] == '\'+1,"two"\nlines'
     assert "Email: a.=cmd (sqlite) -> b.x (hive)" in copy["paths"]
+
+
+def test_a_node_built_in_two_warehouses_leaves_their_tables_apart(work):
+    node = table("dbt:t", "x", siblings=["hive:t", "t"])
+    work.replay([*node, *table("hive:t", "x"), *table("t", field("x", "pii"))])
+    assert [row["dataset"] for row in work.json("columns", "--tag", "pii")] == [entity("t")]
+
+
+def test_a_stop_follows_a_renamed_column(work):
+    work.replay(CHAIN)
+    tag(work, "b.x", "remove")
+    work.replay(table("b", "y", edges=[edge("a.x", "b.y")]))
+    assert tagged(work) == ["a.x", "b.y"]
+    work.cli("move", "b", "--column", "x:y", "--yes")
+    assert tagged(work) == ["a.x"]
+    tag(work, "b.y")
+    assert tagged(work) == ["a.x", "b.y", "c.x"]

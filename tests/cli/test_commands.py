@@ -129,6 +129,12 @@ def test_the_demo_works_and_gives_a_catalog_that_datahub_accepts(work):
     for words in re.findall(r"ingest (get .*?)'", makefile):
         assert json.loads(work.cli(*words.split()).stdout)
     assert work.tags("customers") == ["gdpr", "pii"]
+    explore, _ = work.json("columns", "--tag", "contact", "--platform", "looker")
+    origins = {mark["name"]: mark["origin"] for mark in explore["marks"]}
+    assert origins["contact"] == {"dataset": urn("main.customers"), "column": "email"}
+    assert not [
+        mark for mark in explore["marks"] if mark["name"] == "Dimension" and mark["inherited"]
+    ]
     work.cli("export", "-o", "export.json")
     assert (work.folder / "export.json").read_bytes() == work.export()
     assert_datahub_accepts(work.folder / "export.json")

@@ -1,5 +1,6 @@
 """How far a tag or a term travels along column lineage."""
 
+import re
 from typing import Literal, get_args
 
 from ingest.model import Json
@@ -17,6 +18,8 @@ PERSONAL_PREFIX, SECRET_PREFIX = "pii:", "secret:"
 """The starts of the names of the tags that `classify` gives. By default they are sensitive."""
 
 _SENSITIVE_TAGS = (f"urn:li:tag:{PERSONAL_PREFIX}", f"urn:li:tag:{SECRET_PREFIX}")
+# Looker's and BigQuery's sources give these for a column's part in its own table, not its meaning.
+_STRUCTURAL_TAG = re.compile(r"urn:li:tag:(Dimension|Measure|Temporal|CLUSTERING_COLUMN_\d+)")
 
 
 def label_kind(urn: str) -> Literal["tag", "term"]:
@@ -27,4 +30,6 @@ def label_kind(urn: str) -> Literal["tag", "term"]:
 def mode_of(urn: str, setting: Json | None) -> Mode:
     """Return the mode of a tag or a term, given its `PROPAGATION` aspect if it has one."""
     default: Mode = "sensitive" if urn.startswith(_SENSITIVE_TAGS) else "copies"
+    if _STRUCTURAL_TAG.fullmatch(urn):
+        default = "none"
     return (setting or {}).get("mode") or default

@@ -25,7 +25,7 @@ from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import delete_rows, insert_rows, update_rows
 from ingest.catalog.store.tables import edge, entity
-from ingest.model.registry import Registry
+from ingest.model.registry import Registry, values_at
 
 _NOTHING = Entries()
 _NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
@@ -126,7 +126,7 @@ class Indexer:
 
     def _noted_texts(self, aspects: Mapping[str, str]) -> list[tuple[str, str]]:
         notes = self._bodies.get(aspects[_NOTES]) if _NOTES in aspects else {}
-        described = (each for each in values_at(notes, _NOTED_COLUMNS) if "description" in each)
+        described = (n for n in values_at(notes, "editableSchemaFieldInfo") if "description" in n)
         return [(each["fieldPath"], each["description"]) for each in described]
 
     def _title(self, aspects: Mapping[str, str]) -> str | None:

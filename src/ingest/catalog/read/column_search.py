@@ -137,9 +137,18 @@ class _Search:
                 [name, text or "", *(m.name for m in own)], card.name
             ):
                 continue
-            labels = tags, terms, any(mark.sensitive for mark in own), own
-            about = card.name, card.platform, text
-            yield FoundColumn(asset.urn, name, *about, *labels, readers if tags or terms else [])
+            yield FoundColumn(
+                asset.urn,
+                name,
+                card.name,
+                card.platform,
+                description=text,
+                tags=tags,
+                terms=terms,
+                sensitive=any(mark.sensitive for mark in own),
+                marks=own,
+                untraced_readers=readers if tags or terms else [],
+            )
 
     def _has_wanted(self, own: Collection[str]) -> bool:
         return not any(labels.isdisjoint(own) for labels in self._wanted)

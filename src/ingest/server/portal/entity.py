@@ -17,6 +17,7 @@ from ingest.catalog import (
     RunRecord,
     SchemaColumn,
     card_of,
+    columns_of,
     description_of,
     facet_value,
     no_column,

@@ -24,7 +24,7 @@ from ingest.catalog import (
     usage_text,
 )
 from ingest.model import ModelError
-from ingest.model.urn import platform_of, split_urn
+from ingest.model.urn import field_urn, platform_of, split_urn
 from ingest.server.decoding import pairs_in
 from ingest.server.errors import Failure
 from ingest.server.portal import assets, text
@@ -95,7 +95,7 @@ def render(
         """This page's query, on its first page unless that is a change too."""
         return address("", **query | {"page": None} | changes) or "?"
 
-    values |= {"section": section, "changed": changed}
+    values |= {"section": section, "changed": changed, "column_urn": field_urn}
     for in_words in (named, breakage_text, hit_text, usage_text):
         values[in_words.__name__] = partial(in_words, types=call.types)
     reply = _page(call.settings, request.caller, request.headers, template, values)

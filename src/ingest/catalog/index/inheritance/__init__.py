@@ -10,6 +10,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from pyroaring import BitMap
 
+from ingest.catalog.index.assets.members import SIBLINGS, load_siblings
 from ingest.catalog.index.derived import (
     COLUMN_DESCRIPTIONS,
     Derivation,
@@ -18,7 +19,7 @@ from ingest.catalog.index.derived import (
 )
 from ingest.catalog.index.entries import KEY, Term, inherited_terms
 from ingest.catalog.index.inheritance.bodies import LINEAGE, NOTES, SCHEMA
-from ingest.catalog.index.inheritance.loading import LABELS, SIBLINGS, Loader
+from ingest.catalog.index.inheritance.loading import LABELS, Loader
 from ingest.catalog.index.inheritance.marks import DESCRIPTION, KIND, NO_MARKS, Marks
 from ingest.catalog.index.inheritance.rules import marks_for, prepare
 from ingest.catalog.index.postings import ids_of, union
@@ -62,7 +63,7 @@ class _Update:
         return affected
 
     def _with_siblings(self, ids: BitMap) -> BitMap:
-        return ids | BitMap(id for pair in self._loader.sibling_pairs(ids) for id in pair)
+        return ids | BitMap(load_siblings(self._connection, ids).keys())
 
     def _remoded(self) -> BitMap:
         """Return the entities that have a label whose mode has changed."""

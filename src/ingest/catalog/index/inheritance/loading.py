@@ -1,12 +1,13 @@
 """Loads assets' columns, the edges into them and their marks, for many entities at a time."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from operator import attrgetter
 
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
+from ingest.catalog.index.assets.members import grouped, load_siblings
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
 from ingest.catalog.index.graph import End
@@ -29,9 +30,7 @@ from ingest.model.links import READS_COLUMNS, WRITES_COLUMNS, column_of
 from ingest.model.propagation import PROPAGATION, STOPS, Mode, mode_of
 
 LABELS = ("globalTags", "glossaryTerms")
-SIBLINGS = "siblings"
 CONSUMES_FIELD = "ConsumesField"
-_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 _MAX_REMEMBERED = 2000
 
 
@@ -160,7 +159,7 @@ class Loader:
             self._modes[label] = mode_of(label, self._bodies.get(digest) if digest else None)
         return self._modes[label]
 
-    def load_assets(self, ids: Collection[int]) -> list[Asset]:
+    def load_assets(self, ids: Collection[int] | BitMap) -> list[Asset]:
         """Return the assets that these entities belong to, each once."""
         new = self._group({id for id in ids if id not in self.assets})
         live = [asset for asset in new if not asset.is_deleted]
@@ -215,22 +214,11 @@ class Loader:
         """Return the entities at which the column edges that these state end."""
         return BitMap(to for _, to in self.edges("source", ids, DOWNSTREAM, WRITES_COLUMNS.name))
 
-    def fed_by(self, ids: Collection[int]) -> BitMap:
+    def fed_by(self, ids: BitMap) -> BitMap:
         """Return the entities into which columns of these may flow."""
         stating = BitMap(id for id, _ in self.edges("target", ids, UPSTREAM, READS_COLUMNS.name))
         charts = BitMap(id for id, _ in self.edges("target", ids, UPSTREAM, CONSUMES_FIELD))
         return charts | self.written_by(stating)
-
-    def sibling_pairs(self, ids: Iterable[int]) -> set[tuple[int, int]]:
-        """Return all pairs of siblings that can be reached from these, deleted ones included."""
-        pairs, seen, frontier = set[tuple[int, int]](), BitMap(), BitMap(ids)
-        ends: tuple[End, End] = ("source", "target")
-        while frontier:
-            found = [pair for end in ends for pair in self.edges(end, frontier, 0, "SiblingOf")]
-            pairs.update(found)
-            seen |= frontier
-            frontier = BitMap(id for pair in found for id in pair) - seen
-        return pairs
 
     def holders_of(self, ids: BitMap) -> BitMap:
         """Return the datasets of those of these entities that are columns."""
@@ -243,22 +231,20 @@ class Loader:
         return ids_of(self.connection, "type", "schemaField")
 
     def _group(self, ids: Collection[int]) -> list[Asset]:
-        """Make an empty asset of each of these entities and its live siblings."""
-        pairs, siblings, made = self.sibling_pairs(ids), defaultdict(list), []
-        self.learn([*ids, *(id for pair in pairs for id in pair)])
-        for one, other in pairs:
-            if not (self.rows[one].removed or self.rows[other].removed):
-                siblings[one].append(other)
-                siblings[other].append(one)
-        for id in ids:
-            if id in self.rows and id not in self.assets:
-                group = [id]
-                for member in group:
-                    group += {*siblings.get(member, ())}.difference(group)
-                made.append(Asset(sorted((self.rows[each] for each in group), key=_precedence)))
-                self.assets |= dict.fromkeys(group, made[-1])
+        """Make the empty assets of these entities, and of all that their siblings lead to."""
+        siblings = load_siblings(self.connection, ids)
+        self.learn([*ids, *siblings])
+        linked = [self.rows[id] for id in siblings if id not in self.assets]
+        live = (row for row in linked if row.exists and not row.removed)
+        groups = [*grouped(live, siblings)]
+        group_of = {row.id: group for group in groups for row in group}
+        # Readers may name a table that only its dbt node describes.
+        for row in sorted((row for row in linked if not row.exists), key=attrgetter("urn")):
+            if near := [group_of[id] for id in siblings[row.id] if id in group_of]:
+                min(near, key=lambda group: group[0].urn).append(row)
+        placed = {row.id for group in groups for row in group}
+        alone = {*ids, *(row.id for row in linked)} - placed
+        groups += ([self.rows[id]] for id in alone if id in self.rows)
+        made = [Asset(group) for group in groups]
+        self.assets |= {row.id: asset for asset in made for row in asset.members}
         return made
-
-
-def _precedence(row: Current) -> tuple[bool, bool, str]:
-    return not row.exists, row.urn.startswith(_DBT), row.urn
