@@ -25,10 +25,11 @@ from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import delete_rows, insert_rows, update_rows
 from ingest.catalog.store.tables import edge, entity
-from ingest.model.registry import Registry
+from ingest.model.registry import Registry, values_at
 
 _NOTHING = Entries()
 _NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
+_NOTED_COLUMNS = "editableSchemaFieldInfo"
 _SORT_KEY_LENGTH = 100
 _MAX_REMEMBERED_IDS = 20_000
 
