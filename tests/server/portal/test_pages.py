@@ -174,7 +174,7 @@ def test_a_table_counts_its_dbt_models_columns_and_description(work, visitor):
     ]
     work.replay([*twins, shop.described(model, "Known"), shop.schema(model, "email")])
     assert "Column email" in visitor.read(at("/entity/column", table, column="email"))
-    assert "66% have a description" in visitor.read("/analytics")
+    assert "50% have a description" in visitor.read("/analytics")
 
 
 @pytest.mark.parametrize(

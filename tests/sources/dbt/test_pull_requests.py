@@ -282,7 +282,9 @@ def test_filters_and_joins_are_recorded_also_in_an_ephemeral_model(work):
     assert uses(work, "t") == {dbt_urn("paid"): {"reads:note": "order"}}
     assert upstreams(catalog_edges(work, "db.s."), "dbt:raw.total") == {"raw.total"}
     hits = work.json("lineage", urn("db.s.raw", "snowflake"), "--column", "total")["nodes"]
-    assert {dbt_urn("t"), urn("db.s.t", "snowflake")} <= {hit["urn"] for hit in hits}
+    assert {hit["urn"]: hit["siblings"] for hit in hits}[urn("db.s.t", "snowflake")] == [
+        dbt_urn("t")
+    ]
 
 
 @pytest.mark.parametrize("native", ["", "null", "NullType"])

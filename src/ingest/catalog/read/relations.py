@@ -6,11 +6,10 @@ import msgspec
 from pyroaring import BitMap
 from sqlalchemy import Connection, func, select
 
-from ingest.catalog.index.current import Current, by_id
+from ingest.catalog.index.current import by_id
 from ingest.catalog.index.entries import DOWNSTREAM, PARENT, UPSTREAM
 from ingest.catalog.index.graph import End, edges_at
 from ingest.catalog.index.postings import ids_of
-from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import Card, cards_by_id
 from ingest.catalog.read.filters import present
 from ingest.catalog.read.names import find
@@ -79,11 +78,6 @@ def related_to(
     """Return a page of what one entity refers to, or of what refers to it."""
     id = find(connection, name, referred=True).id
     return related(connection, [id], incoming, names, offset, limit)[id]
-
-
-def siblings_of(connection: Connection, row: Current) -> list[Current]:
-    """Return the other members of the entity's asset, such as a table's dbt model."""
-    return [member for member in members_of(connection, [row])[row.urn] if member.id != row.id]
 
 
 def ancestors_of(connection: Connection, id: int) -> list[Card]:

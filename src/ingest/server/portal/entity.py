@@ -35,7 +35,7 @@ _MAX_BANNERS = 3
 routes = Routes(pages=True)
 
 _COLUMNS, _ENTRIES, _RELATED = 200, 50, 12
-_SCHEMA, _LINKS = "schemaMetadata", "institutionalMemory.elements"
+_LINKS = "institutionalMemory.elements"
 _LABELS = {
     "tag": ("globalTags", "globalTags.tags.tag"),
     "term": ("glossaryTerms", "glossaryTerms.terms.urn"),
@@ -138,8 +138,6 @@ def overview(call: Call, query: Overview) -> Reply:
     if column := column_of(call.catalog.resolve(query.urn)).name:
         return redirect(address("/entity/column", urn=page.urn, column=column))
     aspects, siblings = page.aspects, call.catalog.aspects_of(page.siblings)
-    # Of a table that only dbt describes, the columns are its model's.
-    holder = next((u for u, a in ({page.urn: aspects} | siblings).items() if _SCHEMA in a), None)
     columns = page.columns()
     every = [aspects, *(siblings[row.urn] for row in page.siblings)]
     matching = [column for column in columns if column.matches(query.q.strip())]
@@ -161,7 +159,6 @@ def overview(call: Call, query: Overview) -> Reply:
         description=description_of(aspects, call.types),
         borrowed=_borrowed_descriptions(page, siblings),
         q=query.q,
-        column_holder=holder,
         column_count=len(columns),
         columns=matching[pager.part],
         column_pager=pager,
@@ -182,10 +179,7 @@ def overview(call: Call, query: Overview) -> Reply:
 @routes.add("GET /entity/column", "reader")
 def column_page(call: Call, query: OneColumn) -> Reply:
     """Show one column, or lead to the page that knows of it."""
-    page = EntityPage(call, query, of_member=True)
-    if (holder := _holder_of_column(page, query.column)) != page.urn:
-        there = address("/entity/column", urn=holder, column=query.column, done=query.done or None)
-        return redirect(there)
+    page = EntityPage(call, query)
     if not (columns := page.columns()):
         # Only lineage knows of the column.
         return redirect(address("/entity/lineage", urn=page.urn, column=query.column))
@@ -222,14 +216,6 @@ def _column_named(page: EntityPage, columns: list[SchemaColumn], name: str) -> S
     if len(alike) != 1:
         raise no_column(page.row, name, [column.path for column in columns])
     return alike[0]
-
-
-def _holder_of_column(page: EntityPage, name: str) -> str:
-    """Return the first member of the asset that has a column, or else that has any."""
-    schemas = page.catalog.aspects_of(page.members, [_SCHEMA])
-    names = {urn: {c.path.lower() for c in columns_of(each)} for urn, each in schemas.items()}
-    having = [urn for urn in names if name.lower() in names[urn]] or [*filter(names.get, names)]
-    return having[0] if having else page.urn
 
 
 def _gathered(members: Sequence[Json], path: str) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from ingest.catalog import DEFAULT_LIMIT, Node, by_importance, columns_of, short_name
+from ingest.catalog import DEFAULT_LIMIT, Node, by_importance, short_name
 from ingest.model import Json
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
@@ -32,8 +32,7 @@ def lineage_page(call: Call, query: Trace) -> Reply:
     page = EntityPage(call, query)
     impact = call.catalog.impact(page.urn, query.column, DEFAULT_LIMIT)
     column, hits = impact.column or "", by_importance(impact.hits)[:_LISTED]
-    schemas = call.catalog.aspects_of(page.members, ["schemaMetadata"]).values()
-    names = [each.path for each in next(filter(None, map(columns_of, schemas)), [])]
+    names = [each.path for each in page.columns()]
     names = names or call.catalog.traced_columns(page.urn)
     names = [*dict.fromkeys([*names, *filter(None, [column])])]
     return page.render("lineage", "Lineage", column=column, names=names, hits=hits, impact=impact)
