@@ -15,6 +15,7 @@ from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.tables import derived, entity, posting
 from ingest.model.registry import values_at
+from ingest.sources.file import FileSource
 from tests.support import shop
 from tests.support.workspace import entry, step, urn
 
@@ -46,7 +47,7 @@ def act(work, chance, runs):
     if kind == "run" or not runs:
         names = chance.sample(ALL, chance.randint(2, 6))
         path = work.write("in.json", [each for n in names for each in said_of(chance, n)])
-        source = step("file", path=str(path), stateful_ingestion={"enabled": True})
+        source = step("file", path=str(path))
         recipe = work.recipe(source, name=chance.choice(["one", "two"]))
         words = ["run", "-c", recipe, "--allow-removals"]
     elif kind == "edit":
@@ -116,7 +117,9 @@ def check_by_definition(connection):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_assets_are_as_if_computed_afresh(work, seed):
+def test_assets_are_as_if_computed_afresh(work, seed, monkeypatch):
+    # So that a run drops what it leaves out.
+    monkeypatch.setattr(FileSource, "lists", True)
     chance, runs, assets = random.Random(seed), [], 0
     for _ in range(STEPS):
         act(work, chance, runs)

@@ -121,7 +121,7 @@ def _derived_terms(
 
 
 def _place(row: Current) -> str:
-    steps = [platform_of(row.urn) or "", *short_name(row.urn).split(".")[:-1]]
+    steps = [platform_of(row.urn) or "", *(row.label or "").split(".")[:-1]]
     return storable("".join(f"{step.replace('/', '%2F')}/" for step in steps if step))
 
 
