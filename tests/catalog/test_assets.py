@@ -21,7 +21,8 @@ ORDERS = model(
     columns=described("total", description="Gross takings"),
 )
 DAILY = model("daily", "select sum(total) as revenue from db.s.orders", ORDERS)
-OLGA = "urn:li:corpuser:olga"
+OLGA, PLATFORM = "urn:li:corpuser:olga", "urn:li:dataPlatform:postgres"
+TRACED = {"orders": ["id", "total"], "vague": []}
 
 
 def table(name):
@@ -43,9 +44,6 @@ def warehouse(work, *columns):
         entry("urn:li:container:db", "dataPlatformInstance", {"platform": PLATFORM}),
     ]
     return work.replay(entries, name="warehouse")
-
-
-PLATFORM = "urn:li:dataPlatform:postgres"
 
 
 def found(work, *words):
@@ -161,6 +159,15 @@ def test_an_asset_is_one_node_in_lineage(work, start):
     assert len(work.json("lineage", start, "--column", "total")["edges"]) == 2
 
 
+def test_a_deleted_table_still_has_the_readers_of_its_node(work):
+    dbt(work, node("exposure.shop.weekly", ORDERS["unique_id"], type="dashboard"))
+    warehouse(work)
+    work.cli("delete", table("orders"), "--yes")
+    nodes = work.json("lineage", "orders", "--downstream")["nodes"]
+    assert {each["name"] for each in nodes[1:]} == {"weekly", "db.s.daily"}
+    assert (nodes[0]["deleted"], nodes[0]["owners"]) == (True, [OLGA])
+
+
 def test_a_plan_hits_a_table_whose_node_goes(work):
     dbt(work)
     warehouse(work)
@@ -187,9 +194,6 @@ def test_a_logs_star_finds_the_columns_of_a_node_that_has_them_all(work):
         assert sorted(edge["downstreams"][0].rpartition(",")[2][:-1] for edge in edges) == columns
 
 
-TRACED = {"orders": ["id", "total"], "vague": []}
-
-
 def test_either_urn_leads_to_one_page(work):
     check = node("test.shop.is_positive", ORDERS["unique_id"], column_name="total")
     dbt(work, check)
@@ -209,4 +213,6 @@ def test_either_urn_leads_to_one_page(work):
         assert "dbt_unique_id" in page("/entity/properties", dbt_urn("orders"))
         assert "Gross takings" in page("/entity/column", dbt_urn("orders"), column="total")
         assert "revenue" in page("/entity/column", table("daily"), column="revenue")
-        assert "also in dbt" in api.session.get(f"{api.url}/search?q=orders").text
+        results = api.session.get(f"{api.url}/search?q=orders").text
+        assert "also in dbt" in results
+        assert "Owners: olga" in results

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from ingest.catalog.index.assets import HAS_SIBLING
+from ingest.catalog.index.assets.members import is_dbt_node, load_siblings
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DOWNSTREAM, STATE, UPSTREAM
 from ingest.catalog.index.graph import edges_at
@@ -77,6 +78,8 @@ class Walker:
         self._adjacent: dict[Direction, dict[int, set[tuple[int, int]]]] = defaultdict(dict)
         self._with_columns = [n for n, each in self._types.aspects.items() if names_columns(each)]
         self._remember([start] if start else [])
+        if start and start.removed:
+            self._rejoin(start)
 
     def walk(self, origin: Column, direction: Direction, depth: int | None, limit: int) -> Walk:
         """Go from an entity or a column, nearest first, until `limit` others are reached."""
@@ -180,6 +183,15 @@ class Walker:
             for row in members:
                 self.rows[row.urn] = self._by_id[row.id] = row
                 self._members[row.urn] = [member.urn for member in members]
+
+    def _rejoin(self, deleted: Current) -> None:
+        """Give a deleted table back the nodes that it left alone, as their readers read it."""
+        ids = load_siblings(self._connection, [deleted.id]).get(deleted.id, ())
+        rows = by_id(self._connection, ids).values()
+        self._remember(rows)
+        nodes = (row.urn for row in rows if is_dbt_node(row.urn) and row.exists and not row.removed)
+        members = [deleted.urn, *sorted(urn for urn in nodes if len(self.members(urn)) == 1)]
+        self._members |= dict.fromkeys(members, members)
 
     def _neighbours(
         self, ids: Collection[int], direction: Direction

@@ -26,7 +26,6 @@ from ingest.catalog.index.entries import (
     aspect_entries,
     key_entries,
     notes_on_present_columns,
-    short_name,
     storable,
 )
 from ingest.catalog.index.postings import ids_of
