@@ -29,6 +29,7 @@ from ingest.model.registry import Registry, values_at
 
 _NOTHING = Entries()
 _NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
+_NOTED_COLUMNS = "editableSchemaFieldInfo"
 _SORT_KEY_LENGTH = 100
 _MAX_REMEMBERED_IDS = 20_000
 

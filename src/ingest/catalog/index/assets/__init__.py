@@ -26,7 +26,6 @@ from ingest.catalog.index.entries import (
     aspect_entries,
     key_entries,
     notes_on_present_columns,
-    short_name,
     storable,
 )
 from ingest.catalog.index.postings import ids_of
@@ -121,7 +120,7 @@ def _derived_terms(
 
 
 def _place(row: Current) -> str:
-    steps = [platform_of(row.urn) or "", *short_name(row.urn).split(".")[:-1]]
+    steps = [platform_of(row.urn) or "", *(row.label or "").split(".")[:-1]]
     return storable("".join(f"{step.replace('/', '%2F')}/" for step in steps if step))
 
 
