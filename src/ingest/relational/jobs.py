@@ -76,7 +76,10 @@ class Jobs:
         if jobs:
             database = self._reader.container_unit(path[:1]).urn
             info = {"dataFlowInfo": {"name": name, "customProperties": {}}}
-            yield WorkUnit(flow, info | self._placement("Procedures Container", database))
+            aspects = info | self._placement("Procedures Container", database)
+            # The flow is named after its schema, and so is renamed with it.
+            home = self._reader.container_id(path)
+            yield WorkUnit(flow, aspects, system_id=home and f"{home}/routines")
         yield from (self._unit(job, parent) for job in jobs)
         self._jobs += jobs
 
@@ -139,6 +142,7 @@ class Jobs:
         if routine.description:
             info["description"] = routine.description
         unit = WorkUnit(job.urn, {"dataJobInfo": info} | self._placement(subtype, parent))
+        unit.system_id = routine.system_id
         if routine.definition:
             statement = {"value": routine.definition.strip(), "language": "SQL"}
             unit.aspects["dataTransformLogic"] = {"transforms": [{"queryStatement": statement}]}

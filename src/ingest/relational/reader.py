@@ -91,6 +91,10 @@ class Reader(ABC):
         """Return the description of a database or schema that has just been listed."""
         return None
 
+    def container_id(self, path: Path) -> str | None:
+        """Return the id of a database or schema that has just been listed, as `Table.system_id`."""
+        return None
+
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         """Return the rows of a profile's query, within `profiling.query_timeout_seconds`."""
         raise ReadError("this source cannot run queries", final=True)

@@ -47,6 +47,8 @@ class Column(Struct):
     """The values of an enum in their order, if `native_type` does not list them."""
     may_be_profiled: bool = True
     """False if no query can select it."""
+    system_id: str | None = None
+    """An id that outlasts a rename, and that its table never gives to another column."""
 
 
 class ForeignKey(Struct):
@@ -113,6 +115,8 @@ class Table(Struct):
     """False if a query of it does harm, as when that consumes a queue."""
     untraced_reason: str | None = None
     """Why `traced_sql` is empty, for the warning. Default: the SQL is in a legacy dialect."""
+    system_id: str | None = None
+    """An id that outlasts a rename, and that no other table will ever get, on any server."""
 
     def __post_init__(self) -> None:
         if self.kind not in _KINDS:
@@ -141,3 +145,5 @@ class Routine(Struct):
     """For a trigger's function, each CREATE TRIGGER that runs it. These are traced in its place."""
     reads: dict[Path, list[str]] = {}
     """The columns that it is known to need, by their table's path. Tracing adds to these."""
+    system_id: str | None = None
+    """As for a table."""

@@ -38,11 +38,15 @@ def table_unit(
     """Build a table's unit. `parts` are those of its full name."""
     name, fields = full_name(namer, parts, table), list[Json]()
     dialect = dialect or namer.rule.dialect
-    keys = _key_columns(table)
+    keys, column_ids = _key_columns(table), dict[str, str]()
     for each in table.columns:
         for dotted, field in _fields(each, namer, dialect, name, ctx):
             field["isPartOfKey"] = dotted in keys
             fields.append(field)
+            if table.system_id and each.system_id:
+                # The fields inside a column go where it goes.
+                inside = dotted[len(each.name) :]
+                column_ids[simple_path(field["fieldPath"])] = each.system_id + inside
     unit = dataset(
         namer.platform,
         name,
@@ -57,6 +61,7 @@ def table_unit(
         definition=table.definition.strip() if table.definition else None,
         materialized=table.kind == "materialized view",
     )
+    unit.system_id, unit.column_ids = table.system_id, column_ids
     schema = unit.aspects["schemaMetadata"]
     if table.primary_key:
         schema["primaryKeys"] = table.primary_key

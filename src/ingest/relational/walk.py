@@ -165,7 +165,9 @@ class _Walk:
             self._ctx.warn(f"A {noun}'s comment cannot be read", f"{'.'.join(path)}: {error}")
             self._ctx.keep(urn, aspect="containerProperties", field="description")
         if reader.emits_container(path):
-            yield reader.container_unit(path, comment)
+            unit = reader.container_unit(path, comment)
+            unit.system_id = reader.container_id(path) or unit.system_id
+            yield unit
         for schema in schemas or ():
             yield from self._container((*path, schema))
         # The reader may fill these in where they are, so none is held once it has had its turn.

@@ -17,6 +17,8 @@ from ingest.api.plugins import Destination, Plugin, Sink, Source, Transformer, c
 from ingest.api.run import Run
 from ingest.api.work_unit import WorkUnit
 from ingest.config.redaction import is_secret_key
+from ingest.model.field_paths import simple_path
+from ingest.model.registry import values_at
 from ingest.pipeline.recipe import Step
 from ingest.pipeline.stream import MISSPELT_ASPECT, work_units
 from ingest.testing.golden import differences
@@ -30,7 +32,7 @@ def check_source(source: type[Source], config: Options = None) -> list[WorkUnit]
     """Read the source twice, and return its work units as a sink would get them.
 
     It must give something, with valid URNs and aspects, no failures, state that is JSON, no secret
-    in its output, and the same aspects both times.
+    in its output, no id on two entities or columns, and the same aspects and ids both times.
     """
     plugin = _make(source, config)
     plugin.check(Context(Run("check", "contract")))
@@ -39,6 +41,7 @@ def check_source(source: type[Source], config: Options = None) -> list[WorkUnit]
         bool(units), "The source gave no work units. Check it on a system with something in it."
     )
     _require_same(units, again, "Two reads differ. Keep clock times, counts and run ids in series")
+    _require_sound_ids(units, again)
     output = msgspec.json.encode(units).decode()
     for path, value in walk_options(plugin.config):
         if isinstance(value, SecretStr) and len(secret := value.get_secret_value()) > 8:
@@ -134,6 +137,24 @@ def _require(condition: bool, message: str) -> None:
 def _require_no_failures(findings: Findings) -> None:
     lines = (f"{g['message']}: {'; '.join(g['examples'])}" for g in findings.failures.groups())
     _require(not findings.failures.count, "\n".join(lines))
+
+
+def _require_sound_ids(units: Sequence[WorkUnit], again: Sequence[WorkUnit]) -> None:
+    holders: dict[tuple[str, str], str] = {}
+    later = {unit.urn: (unit.system_id, unit.column_ids) for unit in again}
+    for unit in units:
+        urn, ids = unit.urn, unit.column_ids
+        _require(later.get(urn) == (unit.system_id, ids), f"Two reads give {urn} different ids.")
+        _require(unit.renamed_from != urn, f"{urn} has its own URN as `renamed_from`.")
+        if not unit.system_id:
+            _require(not ids, f"{urn} has `column_ids`, which count only with a `system_id`.")
+            continue
+        first = holders.setdefault((unit.entity_type, unit.system_id), urn)
+        _require(first == urn, f"{first} and {urn} have one `system_id`, {unit.system_id}.")
+        _require(len({*ids.values()}) == len(ids), f"Two columns of {urn} have one id.")
+        paths = values_at(unit.aspects, "schemaMetadata.fields.fieldPath")
+        unknown = ", ".join(sorted(ids.keys() - map(simple_path, paths)))
+        _require(not unknown, f"{urn} has `column_ids` for what is not in its schema: {unknown}.")
 
 
 def _require_same(first: Sequence[WorkUnit], second: Sequence[WorkUnit], message: str) -> None:

@@ -14,6 +14,7 @@ from ingest.sources.clickhouse.tables import (
     ClickHouseTable,
     TableRow,
     column_of,
+    id_of,
     match_by_name,
     sort_key,
     table_of,
@@ -23,7 +24,7 @@ from ingest.sources.clickhouse.tables import (
 if TYPE_CHECKING:
     from ingest.sources.clickhouse.server import Server
 
-_DATABASES = "SELECT name, comment, engine FROM system.databases ORDER BY name"
+_DATABASES = "SELECT name, comment, engine, uuid FROM system.databases ORDER BY name"
 _TABLES = f"""
     SELECT {", ".join(TableRow._fields)} FROM system.tables
     WHERE database = {{database:String}} AND NOT is_temporary AND NOT startsWith(name, '.inner')
@@ -75,8 +76,9 @@ class ClickHouseReader(Reader):
 
     def databases(self) -> list[str]:
         rows = self._server.rows(_DATABASES)
-        self._comments: dict[str, str] = {name: comment for name, comment, _ in rows}
-        self._local = [name for name, _, engine in rows if engine in _LOCAL_ENGINES]
+        self._comments: dict[str, str] = {name: comment for name, comment, *_ in rows}
+        self._ids = {name: id_of(uuid) for name, *_, uuid in rows}
+        self._local = [name for name, _, engine, _ in rows if engine in _LOCAL_ENGINES]
         if self.only_database and self.only_database not in self._comments:
             raise IngestError(
                 f"The login sees no database `{self.only_database}`. Check `database`, "
@@ -90,6 +92,9 @@ class ClickHouseReader(Reader):
 
     def comment(self, path: tuple[str, ...]) -> str | None:
         return self._comments[path[0]] or None
+
+    def container_id(self, path: tuple[str, ...]) -> str | None:
+        return self._ids[path[0]]
 
     def tables(self, path: tuple[str, ...]) -> list[Table]:
         statistics = self.config.include_table_statistics

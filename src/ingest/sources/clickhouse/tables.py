@@ -54,6 +54,7 @@ class TableRow(NamedTuple):
     primary_key: str
     sampling_key: str
     storage_policy: str
+    uuid: str = ""
 
 
 class ClickHouseTable(Table):
@@ -70,6 +71,7 @@ def table_of(row: TableRow, *, statistics: bool) -> ClickHouseTable:
     facts = {name: getattr(row, name) for name in (*shown, "storage_policy")}
     table = ClickHouseTable(row.name, kind, description=row.comment or None)
     table.properties = {name: value for name, value in facts.items() if value}
+    table.system_id = id_of(row.uuid)
     table.may_be_profiled = not _NOT_TO_QUERY.fullmatch(row.engine)
     if table.is_view:
         table.definition, table.traced_sql = row.create_table_query, row.as_select or None
@@ -79,6 +81,11 @@ def table_of(row: TableRow, *, statistics: bool) -> ClickHouseTable:
     if statistics:
         table.stored_rows, table.stored_bytes = row.total_rows, row.total_bytes
     return table
+
+
+def id_of(uuid: str) -> str | None:
+    """Return a UUID, unless it is the zeros that stand for none, as in an `Ordinary` database."""
+    return uuid if uuid.strip("0-") else None
 
 
 def match_by_name(view: Table) -> None:

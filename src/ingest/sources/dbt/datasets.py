@@ -53,6 +53,8 @@ class Describer:
             materialized=node.config.materialized not in ("view", "ephemeral"),
             urn=item.urn,
         )
+        # The same project in another environment or instance has the same ids for other nodes.
+        unit.system_id = f"{config.env}/{config.platform_instance or ''}/{node.unique_id}"
         for described in item.nodes:
             self._annotator.annotate_node(unit, described)
         yield unit

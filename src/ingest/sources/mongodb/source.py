@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
+from uuid import UUID
 
 from ingest import (
     AllowDeny,
@@ -141,6 +142,7 @@ class MongoReader(Reader):
             language="MongoDB",
             urn=urn,
         )
+        unit.system_id = _uuid_of(collection)
         if fields is not None:
             unit.aspects["schemaMetadata"]["platformSchema"] = {_SCHEMALESS: {}}
         if "viewOn" in options:
@@ -192,6 +194,13 @@ class MongoReader(Reader):
         else:
             profile["rowCount"] = seen
         return profile
+
+
+def _uuid_of(collection: Json) -> str | None:
+    """Return a collection's UUID. A view has none, and its type follows `uuidRepresentation`."""
+    given = collection.get("info", {}).get("uuid")
+    raw = given.bytes if isinstance(given, UUID) else given
+    return raw.hex() if isinstance(raw, bytes) and any(raw) else None
 
 
 def _joined_collections(steps: list[Json]) -> Iterator[str]:

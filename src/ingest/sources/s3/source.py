@@ -1,5 +1,6 @@
 """The `s3` source: from path specs to datasets and their folders."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -55,6 +56,7 @@ class S3Source(Source):
                 for unit in _SpecReader(self.config, spec, ctx, tally).units(pool):
                     has_units = True
                     yield unit
+        yield from tally.id_units()
         if tally.errors and not has_units:
             raise tally.errors[0]
         for error in tally.errors:
@@ -73,6 +75,15 @@ class _Tally:
         self.taken: set[str] = set()
         self.left_out: dict[str, bool] = {}
         """Whether the recipe names each as unwanted."""
+        self.tables: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+        """By the id in their metadata, the URNs of tables, each with its columns' ids."""
+
+    def id_units(self) -> Iterator[WorkUnit]:
+        """Yield the tables' ids. Copies share one, so theirs hold only for where they are."""
+        for shared, copies in self.tables.items():
+            for urn, column_ids in copies.items():
+                own = shared if len(copies) == 1 else f"{shared} at {urn}"
+                yield WorkUnit(urn, system_id=own, column_ids=column_ids)
 
 
 class _Outcome(NamedTuple):
@@ -218,6 +229,8 @@ class _SpecReader:
             parent=self._parents.get(folder),
         )
         unit.add_domains(*(id for id, names in config.domain.items() if names.allows(name)))
+        if found.table_id:
+            self._tally.tables[str(found.table_id)][urn] = found.column_ids
         changed = int(found.modified.timestamp() * 1000)
         times = dict.fromkeys(("timestampMillis", "lastUpdatedTimestamp"), changed)
         unit.series.append(Record("operation", {"operationType": "UPDATE", **times}))

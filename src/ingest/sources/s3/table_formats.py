@@ -46,6 +46,9 @@ class Described(NamedTuple):
     """The figures that came with the schema."""
     measure: Callable[[], Totals] | None = None
     """Reads the figures for a profile."""
+    table_id: str | None = None
+    """A copy of the table's folder has the same."""
+    column_ids: dict[str, str] = {}
 
 
 def delta(bucket: Bucket, log: Iterable[StoredObject]) -> Described:
@@ -57,7 +60,11 @@ def delta(bucket: Bucket, log: Iterable[StoredObject]) -> Described:
             keys, schema = found.get("partitionColumns") or [], json.loads(found["schemaString"])
             fields = [*_fields(schema, "", keys, [])]
             known = Described("delta", newest[0].modified, fields, keys, found.get("description"))
-            return known._replace(measure=partial(delta_totals, bucket, newest, schema))
+            return known._replace(
+                measure=partial(delta_totals, bucket, newest, schema),
+                table_id=found.get("id"),
+                column_ids=dict(_ids(schema, _physical_name)),
+            )
     raise ValueError("its Delta log holds no schema")
 
 
@@ -83,7 +90,9 @@ def iceberg(bucket: Bucket, log: Iterable[StoredObject]) -> Described:
     snapshot = _current(table, "snapshots", "snapshot-id", "current-snapshot-id")
     measure = partial(iceberg_totals, bucket, newest.key.rpartition("/")[0], snapshot, schema)
     stated = snapshot_totals(snapshot)
-    return Described("iceberg", newest.modified, fields, keys, comment, stated, measure)
+    known = Described("iceberg", newest.modified, fields, keys, comment, stated, measure)
+    column_ids = dict(_ids(schema, lambda member: str(member["id"])))
+    return known._replace(table_id=table.get("table-uuid"), column_ids=column_ids)
 
 
 def _current(table: Json, listed: str, id: str, chosen: str) -> Json | None:
@@ -93,8 +102,7 @@ def _current(table: Json, listed: str, id: str, chosen: str) -> Json | None:
 def _fields(struct: Json, prefix: str, partitions: list[str], key_ids: list[int]) -> Iterator[Json]:
     """Yield the fields of a struct, which both formats write in nearly the same way."""
     for member in struct["fields"]:
-        path, inner = prefix + member["name"], member["type"]
-        native = _type_text(inner)
+        path, native = prefix + member["name"], _type_text(member["type"])
         field = column(
             path,
             _KINDS.get(re.split(r"[^a-z]", native)[0], "null"),
@@ -104,10 +112,34 @@ def _fields(struct: Json, prefix: str, partitions: list[str], key_ids: list[int]
             primary_key=member.get("id") in key_ids,
         )
         yield field | {"isPartitioningKey": True} if path in partitions else field
-        while isinstance(inner, dict) and inner["type"] != "struct":
-            inner = _content(inner)
-        if isinstance(inner, dict):
+        if inner := _struct_in(member["type"]):
             yield from _fields(inner, f"{path}.", partitions, key_ids)
+
+
+def _ids(struct: Json, id_of: Callable[[Json], str]) -> Iterator[tuple[str, str]]:
+    """Yield each field's dotted name with its id, which starts with those of the fields above."""
+    for member in struct["fields"]:
+        name, own = member["name"], id_of(member)
+        yield name, own
+        if inner := _struct_in(member["type"]):
+            yield from ((f"{name}.{path}", f"{own}/{id}") for path, id in _ids(inner, id_of))
+
+
+def _physical_name(member: Json) -> str:
+    """Return the name that a Delta column has in the files.
+
+    Unlike its number, it is there before column mapping is turned on, and a table that is replaced
+    does not hand it out again.
+    """
+    mapped = (member.get("metadata") or {}).get("delta.columnMapping.physicalName")
+    return str(mapped or member["name"])
+
+
+def _struct_in(type: Any) -> Json | None:
+    """Return the struct that a type is, or that its lists and maps hold."""
+    while isinstance(type, dict) and type["type"] != "struct":
+        type = _content(type)
+    return type if isinstance(type, dict) else None
 
 
 def _content(type: Json) -> Any:

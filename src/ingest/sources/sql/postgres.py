@@ -64,7 +64,8 @@ class PostgresReader(HistoryReader):
             yield table
 
     def routines(self, path: tuple[str, ...]) -> list[Routine]:
-        return self.request(partial(PostgresCatalog(self.connection).routines, path[-1]))
+        assert isinstance(self.catalog, PostgresCatalog)
+        return self.request(partial(self.catalog.routines, path[-1]))
 
     @contextmanager
     def using(self, database: str) -> Iterator[None]:

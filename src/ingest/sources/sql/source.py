@@ -61,6 +61,9 @@ class SqlReader(Reader):
     def comment(self, path: tuple[str, ...]) -> str | None:
         return self._comments[path[1]] if len(path) > 1 else None
 
+    def container_id(self, path: tuple[str, ...]) -> str | None:
+        return self.catalog.container_id(path[1] if len(path) > 1 else None)
+
     def tables(self, path: tuple[str, ...]) -> list[Table]:
         kinds = self.request(partial(self.catalog.relations, path[-1]))
         return [Table(name, kind) for name, kind in kinds.items()]

@@ -43,6 +43,10 @@ class InspectorCatalog:
         names = self._inspector.get_schema_names()
         return {name: None for name in names if name.lower() != "information_schema"}
 
+    def container_id(self, schema: str | None) -> str | None:
+        """Return the lasting id of a schema that has been listed, or for None the database's."""
+        return None
+
     def relations(self, schema: str) -> dict[str, Kind]:
         """Return the kind of each table and view in a schema."""
         inspector = self._inspector

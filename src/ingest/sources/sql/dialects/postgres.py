@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 from sqlalchemy import Row, text
+from sqlalchemy.exc import DBAPIError
 
 from ingest import ColumnType
 from ingest.relational import Column, ForeignKey, Kind, Routine, Table
@@ -50,16 +51,23 @@ _SPELLINGS = {
 
 _LOCK_TIMEOUT = "SELECT pg_catalog.set_config('lock_timeout', '10s', :local)"
 _SETTINGS = f"{_LOCK_TIMEOUT}, pg_catalog.set_config('search_path', 'pg_catalog', :local)"
+# An oid means something only in one database of one cluster. A recovery to an earlier time hands
+# out the later oids again, and starts a new timeline.
+_INCARNATION = """
+    SELECT s.system_identifier, c.timeline_id, d.oid
+    FROM pg_catalog.pg_control_system() s, pg_catalog.pg_control_checkpoint() c, pg_database d
+    WHERE d.datname = current_database()
+"""
 _RELATION = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
 _CHOSEN = "n.nspname = :schema AND c.relname = ANY(:names)"
 _DESCRIPTION = "pg_description d ON d.classoid = 'pg_class'::regclass AND d.objoid = c.oid"
 _TABLES = f"""
-    SELECT c.relname, d.description,
+    SELECT c.relname, c.oid, d.description,
            CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid, true) END
     FROM {_RELATION} LEFT JOIN {_DESCRIPTION} AND d.objsubid = 0 WHERE {_CHOSEN}
 """
 _COLUMNS = f"""
-    SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod) AS native,
+    SELECT c.relname, a.attname, a.attnum, format_type(a.atttypid, a.atttypmod) AS native,
            t.typnamespace = 'pg_catalog'::regnamespace AS built_in, t.typcategory,
            coalesce(base.typname, t.typname) AS base_type,
            NOT (a.attnotnull OR t.typnotnull) AS nullable, d.description,
@@ -147,7 +155,7 @@ _TRIGGER_COLUMNS = r"""
 # Without those that belong to an extension or to a type, such as a range's constructors, and
 # without the copies of a trigger on partitions.
 _ROUTINES = f"""
-    SELECT p.proname, p.prokind, pg_get_functiondef(p.oid) AS definition, p.proconfig,
+    SELECT p.oid, p.proname, p.prokind, pg_get_functiondef(p.oid) AS definition, p.proconfig,
            pg_get_function_arguments(p.oid) AS signature, current_schemas(false)::text[] AS schemas,
            obj_description(p.oid, 'pg_proc') AS description,
            ARRAY(
@@ -170,6 +178,9 @@ _ROUTINES = f"""
 class PostgresCatalog(InspectorCatalog):
     """Asks pg_catalog four times for each batch of tables."""
 
+    _database_id: str | None = None
+    """The start of every other id. `schemas` reads it."""
+
     def databases(self) -> dict[str, bool]:
         """Return each database with whether it can be read: it is open, and no template."""
         query = """
@@ -180,10 +191,16 @@ class PostgresCatalog(InspectorCatalog):
 
     def schemas(self) -> dict[str, str | None]:
         query = """
-            SELECT nspname, obj_description(oid, 'pg_namespace') FROM pg_namespace
+            SELECT nspname, oid, obj_description(oid, 'pg_namespace') FROM pg_namespace
             WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'
         """
-        return {row[0]: row[1] for row in self.connection.execute(text(query))}
+        self._database_id = self._incarnation()
+        rows = self.connection.execute(text(query)).all()
+        self._schema_oids = {name: oid for name, oid, _ in rows}
+        return {name: comment for name, _, comment in rows}
+
+    def container_id(self, schema: str | None) -> str | None:
+        return self._database_id if schema is None else self._id(self._schema_oids[schema])
 
     def relations(self, schema: str) -> dict[str, Kind]:
         query = f"SELECT c.relname, c.relkind FROM {_RELATION} WHERE n.nspname = :schema"
@@ -202,8 +219,10 @@ class PostgresCatalog(InspectorCatalog):
         # that SQL waits for locks, which a migration may hold for long.
         self._set(_SETTINGS)
         tables = {
-            name: Table(name, relations[name], description=comment, definition=sql)
-            for name, comment, sql in ask(_TABLES)
+            name: Table(
+                name, relations[name], description=comment, definition=sql, system_id=self._id(oid)
+            )
+            for name, oid, comment, sql in ask(_TABLES)
         }
         for row in ask(_COLUMNS):
             tables[row.relname].columns.append(_column(row))
@@ -240,9 +259,23 @@ class PostgresCatalog(InspectorCatalog):
                 _search_path(row.proconfig or ()) or (*dict.fromkeys([*row.schemas, schema]),),
                 row.triggers,
                 _by_table(row.trigger_columns),
+                self._id(row.oid),
             )
             for row in rows
         ]
+
+    def _incarnation(self) -> str | None:
+        """Return None where the functions are revoked, or missing from a server of another make."""
+        try:
+            return "/".join(map(str, self.connection.execute(text(_INCARNATION)).one()))
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            self.connection.rollback()
+            return None
+
+    def _id(self, oid: int) -> str | None:
+        return self._database_id and f"{self._database_id}/{oid}"
 
     def _set(self, settings: str) -> None:
         """Behind a pooler, a setting that outlived the transaction would pass to other clients."""
@@ -278,4 +311,5 @@ def _column(row: Row[Any]) -> Column:
         row.description,
         partition_key=row.partition_key,
         enum_values=tuple(row.enum_values or ()),
+        system_id=str(row.attnum),
     )
