@@ -159,6 +159,7 @@ class QueryLog:
             self._seen_then.add(hash(entry))
         is_relevant = False
         for number, (sql, shape) in enumerate(statements):
+            recorder.rollbacks.note_statement(shape, execution)
             for inner, variant in enumerate(self._variants(sql, shape, execution, connection)):
                 if variant:
                     identity = f"{number}.{inner}{entry}" if inner else f"{number}{entry}"

@@ -18,14 +18,16 @@ from ingest.lineage.engine import Engine
 from ingest.lineage.log.config import LogConfig
 from ingest.lineage.log.executions import Connections, Execution
 from ingest.lineage.log.ledger import Ledger
+from ingest.lineage.log.rollbacks import Rollbacks
 from ingest.lineage.log.units import LogUnits
 from ingest.lineage.results import Lineage
 from ingest.lineage.secrets.masking import mask_secrets
 from ingest.lineage.tables import defaults_of
 from ingest.lineage.text import Statements, tidy
 from ingest.lineage.tracer import TraceRequest
-from ingest.lineage.transient.folding import Candidates, Folded, fold
-from ingest.lineage.transient.lifetimes import tables_in
+from ingest.lineage.transient.folding import Candidates, Folded, fold, judged
+from ingest.lineage.transient.lifetimes import Lifetimes, Step, tables_in
+from ingest.lineage.transient.renames import real_renames
 from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.model.urn import dataset_name, make_urn
@@ -59,7 +61,7 @@ class Recorder:
         self._counts_user = lru_cache(10_000)(config.usage.user_email_pattern.allows)
         self._variants: WeakKeyDictionary[Lineage, dict[object, int | None]] = WeakKeyDictionary()
         self._reported: set[bytes] = set()
-        self._candidates = Candidates()
+        self._candidates, self.rollbacks = Candidates(), Rollbacks()
 
     def close(self) -> None:
         self._ledger.close()
@@ -91,6 +93,8 @@ class Recorder:
         `instead` gives the lineage to store, and is called once for each `key`. With no SQL, it is
         a write that is no query.
         """
+        if lineage.renames:
+            self.rollbacks.note_renames(lineage.renames, execution)
         if (variants := self._variants.get(lineage)) is None:
             variants = self._variants[lineage] = {}
         if key not in variants:
@@ -113,7 +117,11 @@ class Recorder:
         config, newest = self._config, max(newest, self._newest)
         lifetime = config.lineage_lifetime_days * DAY
         self._ctx._note_log(newest, lifetime)
-        self._fold_transient_tables()
+        if urns := self._candidates.urns:
+            steps = self._ledger.steps_on(urns)
+            lifetimes = judged(steps(), urns, self.engine.tables.is_listed)
+            self._fold_transient_tables(steps(), lifetimes)
+            yield from self._renames(lifetimes)
         self._ledger.seal()
         yield from LogUnits(self._ledger, self._namer, config.usage, self._omit, newest - lifetime)
 
@@ -150,14 +158,21 @@ class Recorder:
         writes = [write for write in lineage.writes if self._wants(write.table)]
         return replace(lineage, reads=reads, writes=writes)
 
-    def _fold_transient_tables(self) -> None:
-        """Give each execution that names a transient table to a variant that does not."""
-        ledger, urns = self._ledger, self._candidates.urns
-        if not urns:
+    def _renames(self, lifetimes: Lifetimes) -> Iterator[WorkUnit]:
+        """Yield a unit for each renamed table. Any sink but the catalog would find it empty."""
+        if self._ctx.run.target != "catalog":
             return
+        for old, new in real_renames(lifetimes):
+            is_wanted = all(self._wants(urn) and not self._denies(urn) for urn in (old, new))
+            if is_wanted and self.rollbacks.urns.isdisjoint((old, new)):
+                yield WorkUnit(new, annotates=True, renamed_from=old)
+
+    def _fold_transient_tables(self, steps: Iterable[Step], lifetimes: Lifetimes) -> None:
+        """Give each execution that names a transient table to a variant that does not."""
+        ledger = self._ledger
         variants: dict[bytes, int] = {}
         moves = []
-        for step, folded in fold(ledger.steps_on(urns), urns, self.engine.tables.is_listed):
+        for step, folded in fold(steps, lifetimes):
             query, text, place = ledger.source_of(step.number)
             key = hashlib.sha256(msgspec.json.encode((query, folded))).digest()
             if key not in variants:

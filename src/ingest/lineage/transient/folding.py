@@ -54,20 +54,23 @@ class Candidates:
         return self._others | (self._created & self._dropped)
 
 
-def fold(
-    steps: Callable[[], Iterable[Step]], urns: set[str], is_known: Callable[[str], bool]
-) -> Iterator[tuple[Step, Folded]]:
-    """Yield each step that a transient table or a rename bears on, with its new lineage.
+def judged(steps: Iterable[Step], urns: set[str], is_known: Callable[[str], bool]) -> Lifetimes:
+    """Follow the `Candidates.urns` through the steps, and judge which tables are transient.
 
-    `steps` is called twice, and gives at least those that name one of the `Candidates.urns`.
-    `is_known` tells by URN whether a source has listed a table.
+    `steps` holds at least those that name one of them. `is_known` tells by URN whether a source has
+    listed a table.
     """
     lifetimes = Lifetimes(urns)
-    for step in steps():
+    for step in steps:
         lifetimes.add(step)
     lifetimes.judge(is_known)
+    return lifetimes
+
+
+def fold(steps: Iterable[Step], lifetimes: Lifetimes) -> Iterator[tuple[Step, Folded]]:
+    """Yield each step that a transient table or a rename bears on, with its new lineage."""
     folder = _Folder(lifetimes)
-    for step in steps():
+    for step in steps:
         if folded := folder.fold(step):
             yield step, folded
 
@@ -77,7 +80,7 @@ def without_transient_tables(lineages: list[Lineage]) -> list[Lineage]:
     candidates, steps = Candidates(), [*map(Step, range(len(lineages)), lineages)]
     for lineage in lineages:
         candidates.add(lineage)
-    found = fold(lambda: steps, candidates.urns, lambda _: False)
+    found = fold(steps, judged(steps, candidates.urns, lambda _: False))
     changed = {step.number: folded.lineage for step, folded in found}
     return [changed.get(step.number, step.lineage) for step in steps]
 

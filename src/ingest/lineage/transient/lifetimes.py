@@ -110,6 +110,10 @@ class Lifetimes:
         """Return the table that last had this name when the statement ended."""
         return self._at(urn, (step.number + 1, -1))
 
+    def first_of_each_name(self) -> list[Lifetime]:
+        """Return, for each name, the first table that had it."""
+        return [lives[0] for lives in self._by_name.values() if lives]
+
     def _at(self, urn: str, position: tuple[int, int]) -> Lifetime | None:
         lives = self._by_name.get(urn, [])
         count = bisect_right(lives, position, key=attrgetter("position"))
