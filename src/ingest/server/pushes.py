@@ -54,6 +54,11 @@ class PushBuilder:
             units = self._runs.setdefault(origin, {})
             (units.get(urn) or units.setdefault(urn, WorkUnit(urn)))._add(record, self._types)
 
+    def add_rename(self, origin: Origin, urn: str, former: str) -> None:
+        """Say that the entity had the URN `former` until now."""
+        units = self._runs.setdefault(origin, {})
+        units.setdefault(urn, WorkUnit(urn, annotates=True)).renamed_from = former
+
     def pushes(self) -> list[Push]:
         """Return the pushes, with secrets and sensitive values masked."""
         gathered = [*self._earlier, *self._runs.items()]

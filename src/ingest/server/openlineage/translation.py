@@ -24,6 +24,7 @@ from ingest.server.openlineage.events import (
     task_order,
 )
 from ingest.server.openlineage.flows import ENDS, INPUTS, LIFETIME, OUTPUTS, Edge, Flows
+from ingest.server.openlineage.renames import real_renames
 from ingest.server.pushes import PushBuilder
 from ingest.server.settings import OpenLineage
 
@@ -62,19 +63,26 @@ class Translation:
             self._job(self._event.job)
         if self._has_ended and self._run[_RENAMES]:
             self._follow_renames()
+            self._state_renames()
         return self._builder
 
     @cached_property
-    def _summary(self) -> Json:
-        """What this event says of datasets, in the form that its run's status keeps."""
-        given, urn = self._given, self._names.urn
-        changes, renames = dict[str, str](), dict[str, str]()
-        for dataset in given.all:
+    def _lifecycle(self) -> tuple[dict[str, str], dict[str, str]]:
+        """Each dataset's change as this event states it, and each renamed one's former URN."""
+        urn, changes, renames = self._names.urn, dict[str, str](), dict[str, str]()
+        for dataset in self._given.all:
             if facet := dataset.facets and dataset.facets.lifecycleStateChange:
                 change = changes[urn(dataset)] = facet.lifecycleStateChange.upper()
                 former = facet.previousIdentifier and urn(facet.previousIdentifier)
                 if change == "RENAME" and former and former != urn(dataset):
                     renames[urn(dataset)] = former
+        return changes, renames
+
+    @cached_property
+    def _summary(self) -> Json:
+        """What this event says of datasets, in the form that its run's status keeps."""
+        given, urn = self._given, self._names.urn
+        changes, renames = self._lifecycle
         # A name that one table gives up and another takes is still there.
         changes = dict.fromkeys(renames.values(), "DROP") | {
             name: change
@@ -90,11 +98,15 @@ class Translation:
         return {key: value for key, value in summary.items() if value}
 
     @cached_property
+    def _earlier(self) -> list[Json]:
+        """The summaries of the run's earlier events, oldest first, if this event completes it."""
+        return self._earlier_events(self._task)[::-1] if self._task and self._has_ended else []
+
+    @cached_property
     def _run(self) -> Json:
         """The same for the whole run if this event completes it, and else for the event alone."""
-        earlier = self._earlier_events(self._task) if self._task and self._has_ended else []
         run: Json = {INPUTS: set(), OUTPUTS: set(), _CHANGES: {}, _RENAMES: {}}
-        for event in (*reversed(earlier), self._summary):
+        for event in (*self._earlier, self._summary):
             for key, value in run.items():
                 value.update(event.get(key, ()))
         return run
@@ -171,6 +183,14 @@ class Translation:
                 flows = Flows(before)
                 flows.follow_renames(renames, self._time)
                 self._add(task, {_FLOWS: flows.as_aspect()})
+
+    def _state_renames(self) -> None:
+        """Tell the catalog of the real renames, so that curation follows them."""
+        earlier = [(event.get(_CHANGES, {}), event.get(_RENAMES, {})) for event in self._earlier]
+        for urn, former in real_renames([*earlier, self._lifecycle]).items():
+            # A late event may be about names that have changed hands again.
+            if not (self._happened_since(former, "CREATE") or self._happened_since(urn, "DROP")):
+                self._builder.add_rename(self._origin, urn, former)
 
     def _job(self, job: Job) -> None:
         event, place = self._event, place_of(self._event, job)

@@ -1,0 +1,36 @@
+"""OpenLineage's renames, and the curation that follows them."""
+
+import pytest
+
+from ingest.server.openlineage.renames import real_renames
+
+
+def events(script):
+    """Events are parted by `;`. In each, `a>b` is a rename and `a:DROP` another change."""
+    for event in script.split(";"):
+        renames = dict(word.split(">")[::-1] for word in event.split() if ">" in word)
+        changes = dict(word.split(":") for word in event.split() if ":" in word)
+        yield changes | dict.fromkeys(renames, "RENAME"), renames
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("a>b", {"b": "a"}),
+        ("a>b a:DROP; a>b; ", {"b": "a"}),
+        ("a>b; b>c; b>c", {"c": "a"}),
+        ("a>b; b:OVERWRITE", {"b": "a"}),
+        ("a>b b>a", {}),
+        ("a>x; b>a; x>b", {}),
+        ("a>b b>c", {}),
+        ("b>c; a>b", {}),
+        ("a>b; b>a", {}),
+        ("a>old a:CREATE", {}),
+        ("a>old; a:OVERWRITE", {}),
+        ("n:CREATE; n>a", {}),
+        ("b:DROP; a>b", {}),
+        ("a>b; b:DROP", {}),
+    ],
+)
+def test_only_a_real_rename_is_given(script, expected):
+    assert real_renames(events(script)) == expected
