@@ -2,6 +2,7 @@
 
 import re
 from typing import NamedTuple
+from uuid import UUID
 
 from ingest import ColumnType
 from ingest.relational import Column, Kind, Table, column_type
@@ -54,7 +55,7 @@ class TableRow(NamedTuple):
     primary_key: str
     sampling_key: str
     storage_policy: str
-    uuid: str = ""
+    uuid: UUID | None = None
 
 
 class ClickHouseTable(Table):
@@ -83,9 +84,9 @@ def table_of(row: TableRow, *, statistics: bool) -> ClickHouseTable:
     return table
 
 
-def id_of(uuid: str) -> str | None:
+def id_of(uuid: UUID | None) -> str | None:
     """Return a UUID, unless it is the zeros that stand for none, as in an `Ordinary` database."""
-    return uuid if uuid.strip("0-") else None
+    return str(uuid) if uuid and uuid.int else None
 
 
 def match_by_name(view: Table) -> None:
