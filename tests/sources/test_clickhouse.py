@@ -10,6 +10,7 @@ from benchmarks.servers import free_port, running
 from ingest.sources.clickhouse.source import ClickHouseSource
 from ingest.sources.clickhouse.tables import TableRow, table_of
 from ingest.testing import check_reader
+from tests.support.curation import tag, tagged
 from tests.support.lineage import catalog_edges, upstreams
 from tests.support.servers import PASSWORD, installing
 from tests.support.warehouses import changes, columns, kind_of, series
@@ -215,3 +216,19 @@ def test_engines_that_need_other_servers(engine, shard, may_be_profiled):
     row = TableRow("t", engine.partition("(")[0], engine, "", "", "", None, None, *[""] * 5)
     table = table_of(row, statistics=True)
     assert (table.shard, table.may_be_profiled) == (shard, may_be_profiled)
+
+
+def test_curation_follows_renames_and_not_exchanges(work, port):
+    tables = (f"CREATE TABLE moving.{name} (n Int8) ENGINE = Memory" for name in "abc")
+    sql(port, ";".join(["CREATE DATABASE moving", *tables]))
+    recipe = source(port, database_pattern={"allow": ["mov.*"]}, include_query_history=False)
+    work.run(recipe)
+    for name in "ab":
+        tag(work, urn(f"moving.{name}", "clickhouse"), f"was_{name}")
+    tag(work, "moving", "database")
+    sql(port, "RENAME TABLE moving.a TO moving.z; EXCHANGE TABLES moving.b AND moving.c")
+    work.run(recipe)
+    sql(port, "RENAME DATABASE moving TO moved")
+    work.run(recipe)
+    sql(port, "DROP DATABASE moved")
+    assert tagged(work) == {"was_a": "z", "was_b": "b", "database": "moved"}

@@ -15,6 +15,7 @@ from ingest.sources.mongodb.config import MongoConfig
 from ingest.sources.mongodb.server import Server
 from ingest.sources.mongodb.source import MongoSource
 from ingest.testing import check_reader
+from tests.support.curation import tag, tagged
 from tests.support.datahub import assert_datahub_accepts, datahub_ingest
 from tests.support.servers import PASSWORD, installing
 from tests.support.workspace import counts, messages, step, urn
@@ -297,3 +298,19 @@ def test_a_collection_that_the_login_no_longer_sees_is_kept_and_a_dropped_one_go
     assert "may no longer see" in messages(report, "failures")
     assert work.withdrawn() == {urn("shop.dropped", "mongodb")}
     assert work.get("shop.seen")["datasetProperties"]["description"] == "Seen."
+
+
+@pytest.mark.parametrize("representation", ["unspecified", "standard"])
+def test_curation_follows_a_renamed_collection_and_not_a_copy(work, db, representation):
+    recipe = source(db, options={"uuidRepresentation": representation})
+    for name in "cdefg":
+        db[name].insert_one({"email": "x"})
+    work.run(recipe)
+    tag(work, named(db), "gold")
+    tag(work, named(db), "pii", "email")
+    tag(work, named(db, "d"), "left")
+    db.c.rename("clients")
+    db.d.aggregate([{"$out": "copy"}])
+    db.d.drop()
+    work.run(recipe)
+    assert tagged(work) == {"gold": "clients", "pii": "clients:email", "left": "d"}

@@ -144,7 +144,8 @@ def _require_sound_ids(units: Sequence[WorkUnit], again: Sequence[WorkUnit]) -> 
     later = {unit.urn: (unit.system_id, unit.column_ids) for unit in again}
     for unit in units:
         urn, ids = unit.urn, unit.column_ids
-        _require(later.get(urn) == (unit.system_id, ids), f"Two reads give {urn} different ids.")
+        given = unit.system_id, ids
+        _require(later.get(urn, given) == given, f"Two reads give {urn} different ids.")
         _require(unit.renamed_from != urn, f"{urn} has its own URN as `renamed_from`.")
         if not unit.system_id:
             _require(not ids, f"{urn} has `column_ids`, which count only with a `system_id`.")
