@@ -22,6 +22,8 @@ class KnownDataset:
     """Field paths in the schema's order, or None if it has no schema."""
     plain: bool = False
     """A listing of its database shows it to be one table, and not a family of shards."""
+    siblings: tuple[str, ...] = ()
+    """The URNs of its dbt node, or of a node's table. Only `CatalogView.datasets` gives them."""
 
 
 class Wanted(NamedTuple):
@@ -50,6 +52,13 @@ class CatalogView:
     def find_dataset(self, urn: str) -> KnownDataset | None:
         """Return the dataset with this URN, or else the only one that differs just by case."""
         return None
+
+    def datasets(self, keyword: str = "", after: str = "") -> list[KnownDataset]:
+        """Return a page of the live datasets that sources describe, in the order of their URNs.
+
+        Each URN holds `keyword`, in any case of its ASCII letters, and comes after `after`.
+        """
+        return []
 
     def aspect(self, urn: str, name: str) -> Json | None:
         """Return the present body of one aspect of an entity."""

@@ -1,0 +1,181 @@
+"""Gathers people's edits that are in force, in the form that the `yaml-enricher` source reads."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+
+from sqlalchemy import Connection, select
+
+from ingest.api.errors import IngestError
+from ingest.api.views import Wanted
+from ingest.catalog.index.entries import short_name
+from ingest.catalog.read.names import find_label, find_named
+from ingest.catalog.replay.edits import edited
+from ingest.catalog.replay.facts import Fact, Facts, facts_in
+from ingest.catalog.replay.fold import Folded
+from ingest.catalog.replay.statement import Edit
+from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.runs import PERSON
+from ingest.catalog.store.tables import statement
+from ingest.catalog.write.refold import Replayer, load_purges
+from ingest.config.references import reference
+from ingest.model import Json
+from ingest.model.field_paths import simple_path
+from ingest.model.urn import entity_type_of, types_like
+
+_SECTIONS = {"dataset": "tables", "tag": "tags", "glossaryTerm": "terms"}
+_LABEL_TYPES = {"owner": "corpuser", "tag": "tag", "term": "glossaryTerm", "domain": "domain"}
+_KINDS = ("description", "owner", "tag", "term", "domain", "link")
+_TITLED = ("tag", "glossaryTerm", "glossaryNode", "domain")
+_USUAL_ROLE = "technical_owner"
+
+
+@dataclass
+class Curated:
+    """Holds people's edits as the content of a file, and what such a file cannot say."""
+
+    content: Json = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+
+def curated(connection: Connection) -> Curated:
+    """Return the edits in force. The same edits give the same result, in whatever order made."""
+    return _Exporter(connection).export()
+
+
+def edited_urns(connection: Connection) -> list[str]:
+    """List the entities that people may have edited."""
+    c = statement.c
+    return sorted(connection.scalars(select(c.urn).where(c.writer.startswith(PERSON)).distinct()))
+
+
+class _Exporter:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._bodies = connection, Bodies(connection)
+        self._left_out: set[str] = set()
+        self._label = cache(self._label_name)
+
+    def export(self) -> Curated:
+        sections: dict[str, Json] = defaultdict(dict)
+        for urn, state in self._states():
+            if entry := self._entry(urn, state):
+                section = _SECTIONS.get(entity_type_of(urn), "entities")
+                sections[section][self._key(urn, state)] = entry
+        order = [name for name in (*_SECTIONS.values(), "entities") if name in sections]
+        content = {name: dict(sorted(sections[name].items())) for name in order}
+        return Curated(content, sorted(self._left_out))
+
+    def _states(self) -> Iterator[tuple[str, Folded]]:
+        connection = self._connection
+        replayer = Replayer(connection, Timeline(connection), self._bodies, load_purges(connection))
+        for urns in chunks(edited_urns(connection)):
+            pasts = replayer.load(urns)
+            replayer.prefetch(pasts.values())
+            yield from ((urn, replayer.fold(urn, pasts[urn])) for urn in urns)
+
+    def _entry(self, urn: str, state: Folded) -> Json:
+        """Return what people have added to an entity and its columns."""
+        by_column: dict[str, Facts] = defaultdict(dict)
+        for fact, value in self._facts(urn, state).items():
+            if self._can_hold(urn, fact):
+                by_column[fact.column][fact] = value
+            else:
+                self._left_out.add(f"{urn}: its {fact.kind}")
+        entry = self._notes(by_column.pop("", {}))
+        if by_column:
+            columns = sorted(by_column.items())
+            entry["columns"] = {_escaped(name): self._notes(facts) for name, facts in columns}
+        return entry
+
+    def _facts(self, urn: str, state: Folded) -> Facts:
+        """Return the facts that people have given and that still show. Note their removals."""
+        facts: Facts = {}
+        edits = [edit for _, edit in state.edits]
+        for name in {edit.aspect for edit in edits}:
+            aspect, body = self._bodies.types.aspect(name), None
+            for edit in (edit for edit in edits if edit.aspect == name):
+                body = edited(aspect, body, edit, "")
+            if body and name in state.aspects:
+                shown = facts_in(aspect, self._bodies.get(state.aspects[name]), urn)
+                given = facts_in(aspect, body, urn, structure=False)
+                # A reference to what is hard-deleted is in force, but hidden.
+                facts |= {f: value for f, value in given.items() if f in shown and f.kind in _KINDS}
+        for edit in edits:
+            if edit.verb != "add" and (edit.verb != "set" or not edit.value):
+                self._left_out.add(f"{urn}: {_removal(edit)}")
+            elif edit.verb == "set" and edit.path != self._text_field(edit.aspect):
+                self._left_out.add(f"{urn}: its {edit.aspect}.{edit.path}")
+        return facts
+
+    def _text_field(self, aspect: str) -> str:
+        return self._bodies.types.aspect(aspect).description or "description"
+
+    def _can_hold(self, urn: str, fact: Fact) -> bool:
+        entity = self._bodies.types.entity(entity_type_of(urn))
+        if fact.column or entity.name == "schemaField":
+            return entity.name == "dataset"
+        is_editable = "editable" in (entity.described_in or "").lower()
+        return fact.kind != "description" or is_editable or entity.name in _TITLED
+
+    def _notes(self, facts: Facts) -> Json:
+        notes: Json = {}
+        for kind in _KINDS:
+            items = {fact.item: value for fact, value in sorted(facts.items()) if fact.kind == kind}
+            if not items:
+                continue
+            if kind == "description":
+                notes[kind] = items[""]
+            elif kind == "owner":
+                notes["owners"] = self._owners(items)
+            elif kind == "link":
+                notes["links"] = [
+                    url if label == url else {"url": url, "label": label}
+                    for url, label in items.items()
+                ]
+            else:
+                notes[f"{kind}s"] = sorted(self._label(urn, _LABEL_TYPES[kind]) for urn in items)
+        return notes
+
+    def _owners(self, roles: dict[str, str]) -> Json | list[str]:
+        by_role = defaultdict(list)
+        for urn, text in roles.items():
+            for role in text.split(", "):
+                key = role if role.startswith("urn:") else role.lower()
+                by_role[key].append(self._label(urn, "corpuser"))
+        owners = {role: sorted(by_role[role]) for role in sorted(by_role)}
+        return owners[_USUAL_ROLE] if [*owners] == [_USUAL_ROLE] else owners
+
+    def _key(self, urn: str, state: Folded) -> str:
+        """Return the entity's plain name if that means just this one, and else its URN."""
+        entity_type, name = entity_type_of(urn), short_name(urn)
+        if entity_type in ("tag", "glossaryTerm"):
+            return self._label(urn, entity_type)
+        if entity_type == "dataset" and not state.removed and "*" not in name:
+            with suppress(IngestError):
+                if find_named(self._connection, Wanted(name, entity_type)) == urn:
+                    return name
+        return urn
+
+    def _label_name(self, urn: str, entity_type: str) -> str:
+        """Return a label's id if that gives its URN also where it is new, and else the URN."""
+        name = short_name(urn)
+        with suppress(IngestError, ValueError):
+            # One that differs only by case would take its place in a catalog that lacks it.
+            found = {find_label(self._connection, n, entity_type) for n in (name, name.swapcase())}
+            if found == {urn} and reference(name, *types_like(entity_type)) == urn:
+                return name
+        return urn
+
+
+def _escaped(column: str) -> str:
+    return column.replace("*", "\\*")
+
+
+def _removal(edit: Edit) -> str:
+    what = edit.target or (edit.value["url"] if edit.value else "the description")
+    column = f" from the column {simple_path(edit.column)}" if edit.column else ""
+    return f"the removal of {what}{column}"
