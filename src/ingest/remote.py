@@ -12,6 +12,7 @@ from ingest.catalog import (
     Blamed,
     Breakage,
     Card,
+    Curated,
     DeletePreview,
     DeleteRequest,
     EditRequest,
@@ -156,6 +157,9 @@ class RemoteCatalog:
     def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         done = self._post("delete", _deletion(request) | {"expect": len(shown.urns)})
         return RunResult(done["run_id"], "")
+
+    def curated(self) -> Curated:
+        return self._get(Curated, "curated")
 
     def pipelines(self) -> list[Pipeline]:
         return self._all(list[Pipeline], "pipelines", {})

@@ -36,6 +36,7 @@ from .read.blame import Blamed as Blamed
 from .read.browse import Listing as Listing
 from .read.cards import Card as Card, card_of as card_of, description_of as description_of
 from .read.columns import SchemaColumn as SchemaColumn, columns_of as columns_of
+from .read.curated import Curated as Curated
 from .read.filters import (
     FACET_OF_FIELD as FACET_OF_FIELD,
     REFERENCE_FACETS as REFERENCE_FACETS,

@@ -24,6 +24,9 @@ class LocalView(CatalogView):
     def find_dataset(self, urn: str) -> KnownDataset | None:
         return self._view.find_dataset(urn)
 
+    def datasets(self, keyword: str = "", after: str = "") -> list[KnownDataset]:
+        return self._view.datasets(keyword, after)
+
     def aspect(self, urn: str, name: str) -> Json | None:
         return self._view.aspect(urn, name)
 
@@ -50,6 +53,9 @@ class DataHubView(CatalogView):
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
         return self._find_dataset(urn)
+
+    def datasets(self, keyword: str = "", after: str = "") -> list[KnownDataset]:
+        raise ConfigError("A DataHub server's tables cannot be matched by pattern. Name them.")
 
     def aspect(self, urn: str, name: str) -> Json | None:
         return self._client.aspect(urn, name)

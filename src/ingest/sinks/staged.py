@@ -180,6 +180,10 @@ class _ServerView(CatalogView):
     def find_dataset(self, urn: str) -> KnownDataset | None:
         return self._find_dataset(urn=urn)
 
+    def datasets(self, keyword: str = "", after: str = "") -> list[KnownDataset]:
+        query = {"keyword": keyword, "after": after}
+        return self._client.fetch(list[KnownDataset], f"{PATH}/known-datasets", **query)
+
     def aspect(self, urn: str, name: str) -> Json | None:
         return self._client.aspect(urn, name)
 

@@ -33,7 +33,9 @@ from ingest.catalog.read import (
     search,
     timeline,
 )
+from ingest.catalog.read.curated import curated
 from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.view import datasets_after
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store import known_warnings, listed, runs as history
 from ingest.catalog.store.database import AroundCommit, Database
@@ -169,6 +171,8 @@ class LocalCatalog:
     aspects_of = _reads(cards.bodies_of)
     cards = _reads(cards.cards_of)
     export = _yields(entities.export_records)
+    curated = _reads(curated)
+    datasets_after = _reads(datasets_after)
 
     # Time series
     series_names = _reads(series_names)

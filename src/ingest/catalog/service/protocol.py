@@ -10,6 +10,7 @@ from ingest.catalog.curate.pipelines import Pipeline
 from ingest.catalog.read.blame import Blamed
 from ingest.catalog.read.browse import Listing
 from ingest.catalog.read.cards import Card
+from ingest.catalog.read.curated import Curated
 from ingest.catalog.read.filters import Filters
 from ingest.catalog.read.impact import Breakage
 from ingest.catalog.read.lineage import Graph
@@ -111,6 +112,9 @@ class Catalog(Protocol):
 
     def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         """Delete what the preview showed."""
+
+    def curated(self) -> Curated:
+        """Return people's edits that are in force, as the content of a `yaml-enricher` file."""
 
     def pipelines(self) -> list[Pipeline]:
         """List the pipelines by name."""

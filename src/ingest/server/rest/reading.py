@@ -6,7 +6,17 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import NotFoundError, did_you_mean
-from ingest.catalog import BOTH_WAYS, Blamed, Card, Graph, Listing, Relations, Results, Version
+from ingest.catalog import (
+    BOTH_WAYS,
+    Blamed,
+    Card,
+    Curated,
+    Graph,
+    Listing,
+    Relations,
+    Results,
+    Version,
+)
 from ingest.model import Json
 from ingest.model.declared import Model
 from ingest.model.urn import entity_type_of
@@ -177,3 +187,9 @@ def blame(call: Call, query: BlameQuery) -> Page[Blamed]:
 def model(call: Call) -> Model:
     """The entity types and aspects that have been declared."""
     return call.catalog.model()
+
+
+@routes.add("GET /curated", "reader", "long")
+def curated(call: Call) -> Curated:
+    """People's edits that are in force, as the content of a `yaml-enricher` file."""
+    return call.catalog.curated()

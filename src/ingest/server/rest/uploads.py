@@ -51,6 +51,11 @@ class DatasetQuery(Strict):
     urn: Text
 
 
+class DatasetsQuery(Strict):
+    keyword: Text = ""
+    after: Text = ""
+
+
 class WritersQuery(Strict):
     prefix: Text
 
@@ -83,6 +88,12 @@ def listed(call: Call, query: ListedQuery) -> list[Listed]:
 def known_dataset(call: Call, query: DatasetQuery) -> KnownDataset | None:
     """The dataset with this URN, or else the only one that differs just by case."""
     return call.catalog.find_dataset(query.urn)
+
+
+@routes.add("GET /known-datasets", "reader")
+def known_datasets(call: Call, query: DatasetsQuery) -> list[KnownDataset]:
+    """A page of the live datasets whose URNs hold the keyword, in order."""
+    return call.catalog.datasets_after(query.keyword, query.after)
 
 
 @routes.add("GET /known-name", "reader")
