@@ -186,6 +186,10 @@ class Context:
                 gaps.filtered_parts.add((urn, aspect))
             self.keep(urn, aspect=aspect, field=field)
 
+    def confirm_removals(self) -> None:
+        """Report that what is missing was deleted on purpose, so that no drop is too large."""
+        self._findings.gaps.confirmed = True
+
     @property
     def is_incomplete(self) -> bool:
         """Whether `fail` has reported a loss that keeps the run from removing anything."""

@@ -83,6 +83,8 @@ class Gaps:
     """Those of `parts` that the recipe left out, as (entity, aspect)."""
     unattributed: bool = False
     """Something failed and nobody can say which entity it was, so none may be removed."""
+    confirmed: bool = False
+    """What the source no longer gives was deleted on purpose, however much that is."""
 
 
 @dataclass

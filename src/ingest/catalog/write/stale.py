@@ -96,7 +96,7 @@ def refuse_suspicious_drop(stage: Staged, run: Run, absent: Absent) -> None:
     """
     listed, noted = map(int, stage.db.execute(_HELD).fetchone())
     gone, held = (absent.gone, listed) if listed else (absent.unnoted, noted)
-    if not gone or not held or run.allow_removals:
+    if not gone or not held or run.allow_removals or stage.findings.gaps.confirmed:
         return
     remove, verb = ("remove", "lists") if listed else ("take back what it added to", "annotates")
     loses_assets = any(
