@@ -35,6 +35,7 @@ _BLAMED = (
     "column edge",
     "dependency",
     "reference",
+    "deprecation",
 )
 
 

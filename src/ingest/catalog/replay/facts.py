@@ -1,6 +1,8 @@
 """An aspect's body as the separate things that it says. Diffs and blame compare these. Pure."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -20,7 +22,7 @@ CATEGORIES = {
     "domain": ("domain",),
     "lineage": ("upstream", "downstream", "column edge", "dependency"),
     "properties": ("property", "reference"),
-    "status": ("deleted",),
+    "status": ("deleted", "deprecation"),
 }
 CATEGORY_OF = {kind: category for category, kinds in CATEGORIES.items() for kind in kinds}
 
@@ -35,6 +37,7 @@ _SAID_OF_A_COLUMN = frozenset(
         "description",
         "globalTags",
         "glossaryTerms",
+        "deprecation",
     ]
 )
 _NO_TYPE = ("", "null", "nulltype", "null()", "unknown")
@@ -63,6 +66,8 @@ def facts_in(aspect: AspectType, body: Any, urn: str, *, structure: bool = True)
         return {Fact("property", item=aspect.name): body}
     if aspect.name == "status":
         return {Fact("deleted"): True} if body.get("removed") else {}
+    if aspect.name == "deprecation" and "deprecated" in body:
+        return dict(_deprecation("", body))
     facts: Facts = {}
     told = {COLUMN_EDGES, aspect.columns, aspect.description}
     told.update(() if aspect.entities else _BOOKKEEPING)
@@ -124,6 +129,20 @@ def _notes(name: str, column: Json) -> Iterator[tuple[Fact, Any]]:
     for kind, field, path in _LABELS:
         if field in column:
             yield from ((Fact(kind, name, urn), True) for urn in values_at(column[field], path))
+    if "deprecation" in column:
+        yield from _deprecation(name, column["deprecation"])
+
+
+def _deprecation(column: str, body: Any) -> Iterator[tuple[Fact, Any]]:
+    """Yield that something is deprecated, with its note, its last day and its replacement."""
+    if not isinstance(body, dict) or not body.get("deprecated"):
+        return
+    end, replacement = body.get("decommissionTime"), body.get("replacement")
+    details = [str(body.get("note") or "")]
+    with suppress(TypeError, ValueError, OverflowError, OSError):
+        details += [f"until {datetime.fromtimestamp(end / 1000, UTC):%Y-%m-%d}"] if end else []
+    details += [f"replaced by {replacement}"] if replacement else []
+    yield Fact("deprecation", column), "; ".join(filter(None, details)) or True
 
 
 def _of_references(aspect: AspectType, body: Json, path: str, relationship: Relationship) -> Facts:
