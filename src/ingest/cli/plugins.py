@@ -1,5 +1,6 @@
 """`ingest plugins`, `init` and `schema`: what plugins there are, and how to write their recipes."""
 
+import inspect
 import json
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -146,6 +147,7 @@ def init_command(source_type: str, output: Path | None, plugin_folders: tuple[Pa
     plugin = lookup.find_plugin("source", source_type, [*plugin_folders, Path("plugins")])
     lines = [
         *textwrap.wrap(summary(plugin), 98, initial_indent="# ", subsequent_indent="# "),
+        *_example_lines(plugin),
         "# Give each recipe a name of its own: it owns what the recipe says.",
         f"pipeline_name: {json.dumps(output.stem if output else source_type)}\n",
         f"source:\n  type: {source_type}\n  config:",
@@ -164,6 +166,13 @@ def init_command(source_type: str, output: Path | None, plugin_folders: tuple[Pa
     except OSError as error:
         raise write_error(output, error) from error
     say(f"Wrote {output}. Edit it, then: ingest check -c {output} --connect", err=True)
+
+
+def _example_lines(plugin: type[Plugin]) -> list[str]:
+    """Return the rest of a source's docstring as comments, if it shows an indented example."""
+    details = inspect.cleandoc(plugin.__doc__ or "").partition("\n\n")[2]
+    lines = [*details.splitlines(), ""] if "\n    " in details else []
+    return [f"# {line}".rstrip() for line in lines]
 
 
 def _option_lines(option: Option) -> Iterator[str]:

@@ -1,5 +1,6 @@
-"""From the names that people type in a sheet to URNs and field paths."""
+"""From the names that people type in their files to URNs and field paths."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from ingest import (
@@ -24,15 +25,20 @@ class Names:
     """Resolves typed names, and raises `ValueError` or `IngestError` for an unsure one."""
 
     def __init__(
-        self, ctx: Context, platform: str | None, env: str | None, instance: str | None
+        self,
+        ctx: Context,
+        platform: str | None = None,
+        env: str | None = None,
+        instance: str | None = None,
     ) -> None:
         self._ctx, self._is_in_catalog = ctx, ctx.run.target == "catalog"
         self._namer = Namer(platform, env or "PROD", instance) if platform else None
         self._among = self._namer.ends() if self._namer else ("", f",{env})" if env else "")
         self._dataset = cache(ctx.find_dataset)
-        self.term = cache(self._term)
+        self._terms: dict[str, str] = {}
 
     def resource(self, text: str) -> str:
+        """Return the URN of a sheet's resource, which need not be known."""
         if text.lower().startswith("urn:"):
             return self._known(text) if BUILT_IN_TYPES.check_urn(text) == "dataset" else text
         misses = []
@@ -50,19 +56,15 @@ class Names:
         return self._known(self._namer.urn_of(text))
 
     def column(self, urn: str, text: str) -> str:
+        """Return the field path of a sheet's column, which need not be known."""
         if entity_type_of(urn) != "dataset":
             raise ValueError("only a dataset has columns; leave `subresource` blank")
         known = self._dataset(urn)
-        if not known or not known.columns or text in known.columns:
+        if not known or not known.columns:
             return text
-        name = simple_path(text)
-        folded = as_seen(name).lower()
-        alike = [path for path in known.columns if as_seen(simple_path(path)).lower() == folded]
-        alike = [path for path in alike if simple_path(path) == name] or alike
-        # The members of a union share one name, and the union itself comes first.
-        if len({*map(simple_path, alike)}) == 1:
-            return alike[0]
-        hint = did_you_mean(name, map(simple_path, known.columns))
+        if path := find_column(text, known.columns):
+            return path
+        hint = did_you_mean(simple_path(text), map(simple_path, known.columns))
         self._ctx.warn("A table has no such column", f"{urn}: {text}.{hint}")
         return text
 
@@ -70,13 +72,19 @@ class Names:
         """Return the URN of a tag, an owner or a domain."""
         return self._ctx.label_urn(checked_name(text, entity_type), entity_type)
 
-    def _term(self, text: str) -> str:
+    def term(self, text: str, place: str | None = None) -> str:
+        """Return the URN of a term, and warn once of one that is not known."""
+        if text not in self._terms:
+            self._terms[text] = self._term(text, place)
+        return self._terms[text]
+
+    def _term(self, text: str, place: str | None) -> str:
         if is_urn(text):
             return text
         if found := self._ctx.find_label(text, "glossaryTerm") or self._term_on_datahub(text):
             return found
         if self._is_in_catalog or self._ctx.datahub:
-            self._ctx.warn("No glossary has this term", text)
+            self._ctx.warn("No glossary has this term", f"{place}: {text}" if place else text)
         # Outside the catalog the glossary may be out of sight, so guess the id that it would give.
         guesses = " " in text and not self._is_in_catalog
         return to_urn(glossary_id(text) if guesses else text, "glossaryTerm")
@@ -98,6 +106,18 @@ class Names:
         if not known and (self._is_in_catalog or self._ctx.datahub):
             self._ctx.warn("No source has described this table", urn)
         return known.urn if known else urn
+
+
+def find_column(text: str, paths: Sequence[str]) -> str | None:
+    """Return the one field path that a typed name means, in its own letter case or else in any."""
+    if text in paths:
+        return text
+    name = simple_path(text)
+    folded = as_seen(name).lower()
+    alike = [path for path in paths if as_seen(simple_path(path)).lower() == folded]
+    alike = [path for path in alike if simple_path(path) == name] or alike
+    # The members of a union share one name, and the union itself comes first.
+    return alike[0] if len({*map(simple_path, alike)}) == 1 else None
 
 
 def _term_names(text: str) -> list[str]:

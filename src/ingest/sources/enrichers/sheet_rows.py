@@ -1,9 +1,9 @@
-"""From a CSV file, as spreadsheets save it, to rows of named cells."""
+"""From a sheet, as people save it, to rows of named cells."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ COLUMNS = (
     *("owners", "ownership_type", "ownership_type_urn"),
 )
 MAX_TITLE_ROWS = 20
+NO_RESULT = "#NO-RESULT!"
+"""Stands in a workbook's cell for a formula that was never calculated."""
 
 _SYNONYMS = {
     **{name.replace("_", ""): name for name in COLUMNS},
@@ -36,28 +38,63 @@ class Row(NamedTuple):
     problem: str | None = None
 
 
-def rows(text: str, name: str, delimiter: str | None, ctx: Context) -> Iterator[Row]:
+class Line(NamedTuple):
+    """Holds a row of a file, before its cells are matched with a header."""
+
+    place: str
+    values: list[str]
+    raw: str = ""
+    """As it is written in a CSV file."""
+
+
+def csv_rows(text: str, name: str, delimiter: str | None, ctx: Context) -> Iterator[Row]:
+    """Yield the rows under the header of a CSV file."""
     delimiter, skipped = _find_header(text, name, delimiter)
+    records = islice(_records(text, delimiter, name), skipped, None)
+    lines = (Line(f"{name}:{line}", values, raw) for line, values, raw in records)
+    return named_rows(lines, ctx, delimiter)
+
+
+def named_rows(lines: Iterable[Line], ctx: Context, delimiter: str | None = None) -> Iterator[Row]:
+    """Yield the lines after the first, which is a header, with their cells named.
+
+    With a `delimiter`, a cell out of place shows that one was not quoted.
+    """
     header: list[str | None] = []
-    for line, values, raw in islice(_records(text, delimiter, name), skipped, None):
-        place, values = f"{name}:{line}", [value.strip() for value in values]
+    for place, values, raw in lines:
+        values = [value.strip() for value in values]
         # Sheets that are pasted together each bring a header.
-        if _is_header(values):
+        if is_header(values):
             header = _header(values, place, ctx)
         elif any(values):
             pairs = [*zip_longest(header, values)]
             cells = {key: value for key, value in pairs if key and value}
-            problem = None
-            if any(v and key is None for key, v in pairs) or _is_pushed(
-                header, values, raw, delimiter
-            ):
+            is_outside, problem = any(value and key is None for key, value in pairs), None
+            if delimiter and (is_outside or _is_pushed(header, values, raw, delimiter)):
                 problem = f"its cells do not fit the header; quote text that holds `{delimiter}`"
-            yield Row(place, cells, header, problem)
+            elif is_outside:
+                ctx.warn("A cell under no title is ignored", place)
+            if cells or delimiter:
+                yield Row(place, cells, header, problem)
 
 
-def _is_header(titles: list[str]) -> bool:
-    known = {*filter(None, map(_column, titles))}
+def known_columns(titles: list[str]) -> set[str]:
+    """Return those of our columns that these titles name."""
+    return {*filter(None, map(_column, titles))}
+
+
+def is_header(titles: list[str]) -> bool:
+    """Return whether a row names `resource` and another of our columns."""
+    known = known_columns(titles)
     return "resource" in known and len(known) > 1
+
+
+def no_header(name: str) -> IngestError:
+    """Return the error for a file that has no header."""
+    return IngestError(
+        f"{name} has no header in its first {MAX_TITLE_ROWS} rows. One names `resource` and "
+        f"some of {', '.join(COLUMNS[1:])}."
+    )
 
 
 def _is_pushed(header: list[str | None], values: list[str], raw: str, delimiter: str) -> bool:
@@ -99,16 +136,13 @@ def _find_header(text: str, name: str, given: str | None) -> tuple[str, int]:
         try:
             top = islice(_records(text[:_TOP_CHARACTERS], delimiter, name), MAX_TITLE_ROWS + 1)
             for number, (_, titles, _) in enumerate(top):
-                if _is_header(titles):
+                if is_header(titles):
                     found.append((-sum(map(bool, map(_column, titles))), number, delimiter))
                     break
         except IngestError:
             continue
     if not found:
-        raise IngestError(
-            f"{name} has no header in its first {MAX_TITLE_ROWS} rows. One names `resource` and "
-            f"some of {', '.join(COLUMNS[1:])}."
-        )
+        raise no_header(name)
     _, number, delimiter = min(found, key=lambda each: each[:2])
     return delimiter, number
 

@@ -1,5 +1,6 @@
 """The `csv-enricher` source, which reads owners, tags and descriptions from a sheet."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
@@ -16,16 +17,21 @@ from ingest import (
     WorkUnit,
 )
 from ingest.io import read_text, shown
-from ingest.sources.sheet.annotations import ASPECTS, Annotations
-from ingest.sources.sheet.names import Names
-from ingest.sources.sheet.table import rows
+from ingest.sources.enrichers.annotations import ADDITIVE_ASPECTS, Annotations
+from ingest.sources.enrichers.names import Names
+from ingest.sources.enrichers.sheet_cells import RowReader
+from ingest.sources.enrichers.sheet_rows import Row, csv_rows
+
+_WORKBOOK = re.compile(r"(?i)[.=](xls[xmb]?|ods)($|[?&#])")
+"""The end of a file's name, or the `format=xlsx` of a download."""
+_BAD_ROW = "A row cannot be used"
 
 
 class SheetConfig(Config):
     filename: str = Field(
         validation_alias=AliasChoices("filename", "file", "path"),
         min_length=1,
-        description="A CSV file, or an http(s), s3 or gs URL.",
+        description="A CSV or .xlsx file, or an http(s), s3 or gs URL.",
         examples=["annotations.csv"],
     )
     write_semantics: Annotated[Literal["PATCH", "OVERRIDE"], AnyCase] = Field(
@@ -49,11 +55,11 @@ class SheetConfig(Config):
     ignored_keys = {"structured_properties": "columns are not read as structured properties"}
 
     def additive_aspects(self) -> Mapping[str, str]:
-        return dict.fromkeys(ASPECTS, "") if self.write_semantics == "PATCH" else {}
+        return dict.fromkeys(ADDITIVE_ASPECTS, "") if self.write_semantics == "PATCH" else {}
 
 
 class SheetSource(Source):
-    """Owners, tags, terms, domains and descriptions for tables and columns, from a CSV file."""
+    """Owners, tags, terms, domains and descriptions for tables and columns, from CSV or Excel."""
 
     config: SheetConfig
 
@@ -65,20 +71,32 @@ class SheetSource(Source):
         is_in_catalog = ctx.run.target == "catalog"
         if ctx.run.stateful.enabled and not is_in_catalog:
             ctx.warn("Only in the catalog does `stateful_ingestion` remove what a sheet has given")
-        text = read_text(config.filename, "filename", 'Save it as "CSV UTF-8".')
         names = Names(ctx, config.platform, config.env, config.platform_instance)
-        sheet = Annotations(names, config.array_delimiter)
+        annotations = Annotations(ctx)
+        reader = RowReader(annotations, names, config.array_delimiter)
         titles, filled = set[str | None](), set[str]()
-        for row in rows(text, shown(config.filename), config.delimiter, ctx):
+        for row in self._rows(ctx):
             titles.update(row.header)
             filled.update(row.cells)
             try:
-                sheet.add(row)
+                reader.add(row)
             except ValueError as error:
-                ctx.fail("A row cannot be used", f"{row.place}: {' '.join(str(error).split())}")
+                ctx.fail(_BAD_ROW, f"{row.place}: {' '.join(str(error).split())}")
+        for conflict in annotations.conflicts():
+            ctx.fail(_BAD_ROW, f"{conflict.place}: {conflict.message}")
         if is_in_catalog:
             _refuse_a_lost_column(titles, filled, ctx)
-        yield from sheet.units()
+        yield from annotations.units()
+
+    def _rows(self, ctx: Context) -> Iterator[Row]:
+        location = self.config.filename
+        if _WORKBOOK.search(location):
+            # Its library takes a while to import.
+            from ingest.sources.enrichers.workbook import workbook_rows
+
+            return workbook_rows(location, ctx)
+        text = read_text(location, "filename", 'Save it as "CSV UTF-8", or as an .xlsx file.')
+        return csv_rows(text, shown(location), self.config.delimiter, ctx)
 
 
 def _refuse_a_lost_column(titles: set[str | None], filled: set[str], ctx: Context) -> None:

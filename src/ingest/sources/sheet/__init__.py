@@ -1,1 +1,0 @@
-"""The `csv-enricher` source."""
