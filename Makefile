@@ -14,6 +14,7 @@ demo: .venv/base
 	@$(DEMO) run -c recipes/sql-queries.yml
 	@$(DEMO) run -c recipes/datahub-business-glossary.yml
 	@$(DEMO) run -c recipes/csv-enricher.yml
+	@$(DEMO) run -c recipes/yaml-enricher.yml
 	@printf '%s\n' '' 'Try next:' \
 	  '  . .venv/bin/activate; export INGEST_CATALOG="$$PWD/.demo/catalog.db"' \
 	  '  ingest search customer' \

@@ -18,6 +18,7 @@ OFFLINE = {
     "source": [
         *("file", "sqlite", "sqlalchemy", "sql-queries", "dbt", "bigquery-audit", "lookml"),
         *("csv-enricher", "datahub-business-glossary", "datahub-lineage-file", "sql-files"),
+        "yaml-enricher",
     ],
     "transformer": BUILT_IN["transformer"],
     "sink": ["blackhole", "catalog", "console", "file"],
@@ -38,6 +39,7 @@ def test_built_ins_pass_with_the_options_that_their_docs_show(work, kind, name):
     shutil.copytree(PROJECT / "recipes/shop/artifacts", "target")
     shutil.copytree(PROJECT / "recipes/shop", ".", dirs_exist_ok=True)
     work.write("annotations.csv", f'resource,tags\n"{urn("a")}",pii')
+    work.write("metadata/shop.yml", f'tables: {{"{urn("a")}": {{tags: pii}}}}')
     work.write("sql/orders.sql", "create table orders (id int)")
     work.write("mine.py", "def keep(unit): pass")
     plugin = find_plugin(kind, name)

@@ -38,7 +38,7 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "bigquery": "bigquery.source:BigQuerySource",
         "bigquery-audit": "bigquery.audit.source:BigQueryAuditSource",
         "clickhouse": "clickhouse.source:ClickHouseSource",
-        "csv-enricher": "sheet.source:SheetSource",
+        "csv-enricher": "enrichers.sheet_source:SheetSource",
         "datahub-business-glossary": "glossary.source:GlossarySource",
         "datahub-lineage-file": "lineage_file:LineageFileSource",
         "dbt": "dbt.source:DbtSource",
@@ -59,6 +59,7 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "sqlalchemy": "sql.generic:SQLAlchemySource",
         "sqlite": "sql.sqlite:SQLiteSource",
         "trino": "trino.source:TrinoSource",
+        "yaml-enricher": "enrichers.yaml_source:YamlSource",
     },
     "transformer": {
         "add_owners": "annotate:AddOwners",
