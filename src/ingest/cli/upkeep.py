@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import click
 from ingest.catalog import Diagnosis, LocalCatalog, Pruned, catalog_location
 from ingest.cli import options
 from ingest.cli.changes import name_of, use_types
-from ingest.cli.opening import confirm, moment, open_local_catalog
+from ingest.cli.curated_yaml import as_yaml
+from ingest.cli.opening import confirm, moment, open_catalog, open_local_catalog
 from ingest.cli.output import counted, print_json, say, say_parts
 from ingest.cli.process import current_process
 from ingest.datahub.own_aspects import loadable
@@ -117,19 +119,37 @@ def _print_pruned(result: Pruned, verb: str) -> None:
     is_flag=True,
     help="Leave out the types and aspects from `ingest model add`, which DataHub lacks.",
 )
+@click.option(
+    "--curated",
+    is_flag=True,
+    help="Write only people's edits, as a YAML file for the yaml-enricher source.",
+)
 @options.on_catalog
-def export_command(output: Path | None, no_declared: bool) -> None:
+def export_command(output: Path | None, no_declared: bool, curated: bool) -> None:
     """Write the whole catalog as a DataHub metadata file. The same state gives the same bytes."""
+    if curated and no_declared:
+        raise click.UsageError("--curated does not take --no-declared.")
+    export = _export_curated if curated else partial(_export, no_declared=no_declared)
     if output is None or str(output) == "-":
-        _export(sys.stdout.buffer.write, no_declared)
+        export(sys.stdout.buffer.write)
         sys.stdout.buffer.flush()
         return
     file = AtomicFile(output)
     try:
-        _export(file.write, no_declared)
+        export(file.write)
         file.commit()
     finally:
         file.discard()
+
+
+def _export_curated(write: Callable[[bytes], object]) -> None:
+    with open_catalog() as catalog:
+        edits = catalog.curated()
+    write(as_yaml(edits.content))
+    if edits.left_out:
+        say(f"The file cannot hold {counted(len(edits.left_out), 'edit')}:", err=True)
+    for line in edits.left_out:
+        say(f"  {line}", err=True)
 
 
 def _export(write: Callable[[bytes], object], no_declared: bool) -> None:
