@@ -28,7 +28,7 @@ from ingest.sources.enrichers.sheet_rows import (
     no_header,
 )
 
-MAX_BYTES = 100 * 2**20
+MAX_BYTES = 50 * 2**20
 """Of the file, of its parts when they are unpacked, and of the text of its cells."""
 MAX_EXPANSION = 100
 
@@ -127,8 +127,10 @@ def _unpacked(data: bytes, name: str) -> io.BytesIO:
     plain = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(plain, "w") as copy:
         parts = archive.infolist()
-        room = min(MAX_BYTES, max(_ANY_EXPANSION_UP_TO, MAX_EXPANSION * len(data)))
-        if len(parts) > _MAX_PARTS or sum(part.file_size for part in parts) > room:
+        size = sum(part.file_size for part in parts)
+        # Part by part, or a picture beside a bomb would hide it.
+        excess = sum(max(0, p.file_size - MAX_EXPANSION * p.compress_size) for p in parts)
+        if len(parts) > _MAX_PARTS or size > MAX_BYTES or excess > _ANY_EXPANSION_UP_TO:
             raise _too_large(name)
         for part in parts:
             if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -195,9 +197,10 @@ def _merged_down(
     for number, texts in rows:
         above = {column: each for column, each in above.items() if each[1] >= number}
         ends = {at: merged[number, at] for at in texts if (number, at) in merged}
-        if len(texts) == 1 and not above and any(end[1] > at for at, end in ends.items()):
-            continue
+        is_heading = len(texts) == 1 and not above and any(e[1] > at for at, e in ends.items())
         above |= {column: (texts[column], end[0]) for column, end in ends.items()}
+        if is_heading:
+            continue
         texts |= {column: text for column, (text, _) in above.items()}
         yield number, [texts.get(column, "") for column in range(1, max(texts) + 1)]
 
