@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ingest.catalog.replay.merge import merge
 from ingest.catalog.replay.statement import Edit
 from ingest.model import Json
 from ingest.model.field_paths import renamed_path, simple_path
@@ -43,6 +44,10 @@ class Renamer:
             return body
         if aspect.name == "upstreamLineage":
             new = self._without_own_old_name(body, new)
+        if columns and aspect.columns and new.get(aspect.columns) and not aspect.rosters:
+            # Notes on a column's old name and on its new one add up.
+            alone = [[(0, {aspect.columns: [entry]})] for entry in new[aspect.columns]]
+            new |= merge(aspect, alone)
         # It may have had both the old name and the new one.
         for name in aspect.lists.keys() & new.keys():
             new[name] = [*{item_key(i, aspect.lists[name]): i for i in new[name]}.values()]
