@@ -106,3 +106,13 @@ def test_it_is_sorted_and_holds_only_edits_in_force(work, api):
 def test_without_edits_it_is_a_valid_file(work):
     work.cli("export", "--curated", "-o", "edits.yml")
     assert work.run(step("yaml-enricher", path="edits.yml"))["entities"] == 0
+
+
+def test_edits_are_written_under_the_names_of_today(work):
+    work.cli("edit", "users", "--column", "Name", "--description", "Given")
+    work.sql("ALTER TABLE users RENAME COLUMN Name TO called; ALTER TABLE users RENAME TO people")
+    work.run(DATABASE, name="db")
+    work.cli("move", urn("main.users"), "people", "--column", "Name:called")
+    assert parse(work.cli("export", "--curated").stdout, "a.yml").data == {
+        "tables": {"main.people": {"columns": {"called": {"description": "Given"}}}}
+    }

@@ -134,3 +134,14 @@ def archive(name, content):
 def test_a_bad_workbook_is_refused(work, content, problem):
     work.write("notes.xlsx", content)
     assert problem in work.run(BOOK, code=1)["error"]
+
+
+def test_a_column_typed_in_another_case_is_followed_through_a_rename(work):
+    save(Notes=[["resource", "column", "description"], ["users", "EMAIL", "Mail"]])
+    work.run(BOOK)
+    work.sql("ALTER TABLE users RENAME COLUMN email TO mail")
+    work.run(step("sqlite", database="shop.db"), name="db")
+    work.cli("move", "users", "--column", "email:mail")
+    for _ in range(2):
+        work.run(BOOK)
+        assert descriptions(work, "users") == {"mail": "Mail"}

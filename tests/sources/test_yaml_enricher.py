@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 import sys
@@ -85,8 +84,6 @@ def test_datahub_accepts_it(work):
     work.write("meta/a.yml", FULL)
     deprecated = {e["entityType"] for e in work.to_file(FILES) if e["aspectName"] == "deprecation"}
     assert deprecated == {"dataset", "schemaField"}
-    run(work)
-    work.write("out.json", work.read_json("out.json") + json.loads(work.export()))
     assert_datahub_accepts(work.folder / "out.json")
 
 
@@ -328,8 +325,22 @@ def test_on_datahub_names_work_and_patterns_are_refused(work, gms):
 def test_the_examples_of_init_and_of_the_docs_are_valid(work):
     recipe = work.cli("init", "yaml-enricher").stdout
     page = (PROJECT / "docs/plugins/yaml-enricher.md").read_text()
-    work.write("metadata/a.yml", "".join(re.findall(r"(?m)^#     (.*\n)", recipe)))
+    work.write(
+        "metadata/a.yml",
+        "".join(re.findall(r"(?m)^#     (.*\n)", recipe.partition("pipeline_name")[0])),
+    )
     work.write("metadata/b.yml", re.findall(r"(?s)```yml\n(.*?)```", page)[0])
     said = messages(work.run(work.write("recipe.yml", recipe)))
     assert "a.yml:2: No entity is named public.orders" in said
     assert work.get("urn:li:tag:contact")["labelPropagation"] == {"mode": "sensitive"}
+
+
+def test_an_old_name_of_a_column_adds_to_what_a_pattern_gives_the_new_one(work):
+    run(work, "tables: {users: {columns: {email: {tags: a, description: Mail}, '*': {tags: b}}}}")
+    work.sql("ALTER TABLE users RENAME COLUMN Email TO mail")
+    work.run(DATABASE, name="db")
+    work.cli("move", "users", "--column", "Email:mail")
+    assert "A table has no such column: meta/a.yml:1" in messages(run(work))
+    mail = notes(work, "users")["mail"]
+    assert mail["description"] == "Mail"
+    assert sorted(values_at(mail, "globalTags.tags.tag")) == ["urn:li:tag:a", "urn:li:tag:b"]

@@ -19,17 +19,20 @@ from ingest.catalog.replay.statement import Edit
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import PERSON
 from ingest.catalog.store.tables import statement
 from ingest.catalog.write.refold import Replayer, load_purges
 from ingest.config.references import reference
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
+from ingest.model.propagation import PROPAGATION
 from ingest.model.urn import entity_type_of, types_like
 
 _SECTIONS = {"dataset": "tables", "tag": "tags", "glossaryTerm": "terms"}
 _LABEL_TYPES = {"owner": "corpuser", "tag": "tag", "term": "glossaryTerm", "domain": "domain"}
 _KINDS = ("description", "owner", "tag", "term", "domain", "link")
+_LISTS = ("owners", "tags", "terms", "domains", "elements")
 _TITLED = ("tag", "glossaryTerm", "glossaryNode", "domain")
 _USUAL_ROLE = "technical_owner"
 
@@ -45,12 +48,6 @@ class Curated:
 def curated(connection: Connection) -> Curated:
     """Return the edits in force. The same edits give the same result, in whatever order made."""
     return _Exporter(connection).export()
-
-
-def edited_urns(connection: Connection) -> list[str]:
-    """List the entities that people may have edited."""
-    c = statement.c
-    return sorted(connection.scalars(select(c.urn).where(c.writer.startswith(PERSON)).distinct()))
 
 
 class _Exporter:
@@ -70,9 +67,12 @@ class _Exporter:
         return Curated(content, sorted(self._left_out))
 
     def _states(self) -> Iterator[tuple[str, Folded]]:
-        connection = self._connection
-        replayer = Replayer(connection, Timeline(connection), self._bodies, load_purges(connection))
-        for urns in chunks(edited_urns(connection)):
+        """Yield the state of each entity that people have edited, under its present name."""
+        connection, timeline = self._connection, Timeline(self._connection)
+        moves = load_moves(connection, timeline)
+        replayer = Replayer(connection, timeline, self._bodies, load_purges(connection), moves)
+        by_people = select(statement.c.urn).where(statement.c.writer.startswith(PERSON)).distinct()
+        for urns in chunks(sorted(moves.later_names(connection.scalars(by_people)))):
             pasts = replayer.load(urns)
             replayer.prefetch(pasts.values())
             yield from ((urn, replayer.fold(urn, pasts[urn])) for urn in urns)
@@ -86,13 +86,18 @@ class _Exporter:
             else:
                 self._left_out.add(f"{urn}: its {fact.kind}")
         entry = self._notes(by_column.pop("", {}))
+        for _, edit in state.edits:
+            if edit.verb == "set" and edit.aspect == PROPAGATION:
+                entry["propagation"] = edit.value
+            elif _is_removal(edit):
+                self._left_out.add(f"{urn}: {_removal(edit)}")
         if by_column:
             columns = sorted(by_column.items())
             entry["columns"] = {_escaped(name): self._notes(facts) for name, facts in columns}
         return entry
 
     def _facts(self, urn: str, state: Folded) -> Facts:
-        """Return the facts that people have given and that still show. Note their removals."""
+        """Return the facts that people have given and that still show."""
         facts: Facts = {}
         edits = [edit for _, edit in state.edits]
         for name in {edit.aspect for edit in edits}:
@@ -104,15 +109,7 @@ class _Exporter:
                 given = facts_in(aspect, body, urn, structure=False)
                 # A reference to what is hard-deleted is in force, but hidden.
                 facts |= {f: value for f, value in given.items() if f in shown and f.kind in _KINDS}
-        for edit in edits:
-            if edit.verb != "add" and (edit.verb != "set" or not edit.value):
-                self._left_out.add(f"{urn}: {_removal(edit)}")
-            elif edit.verb == "set" and edit.path != self._text_field(edit.aspect):
-                self._left_out.add(f"{urn}: its {edit.aspect}.{edit.path}")
         return facts
-
-    def _text_field(self, aspect: str) -> str:
-        return self._bodies.types.aspect(aspect).description or "description"
 
     def _can_hold(self, urn: str, fact: Fact) -> bool:
         entity = self._bodies.types.entity(entity_type_of(urn))
@@ -175,7 +172,14 @@ def _escaped(column: str) -> str:
     return column.replace("*", "\\*")
 
 
+def _is_removal(edit: Edit) -> bool:
+    if edit.verb == "add":
+        # Any other list holds what is kept away, as from a column that would inherit it.
+        return edit.path.rpartition(".")[2] not in _LISTS
+    return edit.verb != "set" or not edit.value
+
+
 def _removal(edit: Edit) -> str:
-    what = edit.target or (edit.value["url"] if edit.value else "the description")
+    item = edit.value.get("url") if isinstance(edit.value, dict) else edit.value
     column = f" from the column {simple_path(edit.column)}" if edit.column else ""
-    return f"the removal of {what}{column}"
+    return f"the removal of {edit.target or item or 'the description'}{column}"

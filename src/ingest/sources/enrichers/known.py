@@ -104,6 +104,11 @@ class Known:
     def _table_at(self, urn: str) -> KnownDataset:
         if table := next(filter(None, map(self._catalog.find_dataset, spellings(urn))), None):
             return table
+        if self._ctx.run.target == "catalog":
+            # The URN of a table that was renamed leads to its new one.
+            with suppress(NotFoundError):
+                if table := self._catalog.find_dataset(self._catalog.find(urn, "dataset")):
+                    return table
         if self.is_complete and not self._is_described(urn):
             raise NotFoundError(f"No source has described {urn}.")
         return KnownDataset(urn, None)

@@ -1,5 +1,6 @@
 """From the names that people type in their files to URNs and field paths."""
 
+import json
 from collections.abc import Sequence
 from functools import cache
 
@@ -36,6 +37,9 @@ class Names:
         self._among = self._namer.ends() if self._namer else ("", f",{env})" if env else "")
         self._dataset = cache(ctx.find_dataset)
         self._terms: dict[str, str] = {}
+        by_scope = ctx.state.setdefault("spellings", {}) if self._is_in_catalog else {}
+        self._earlier_paths: dict[str, str] = by_scope.get(ctx.run.provenance.scope, {})
+        self._paths = by_scope[ctx.run.provenance.scope] = dict[str, str]()
 
     def resource(self, text: str) -> str:
         """Return the URN of a sheet's resource, which need not be known."""
@@ -55,18 +59,29 @@ class Names:
             raise IngestError(f"{misses[0]} Or set `platform`, and give its full name.")
         return self._known(self._namer.urn_of(text))
 
-    def column(self, urn: str, text: str) -> str:
+    def column(self, urn: str, table: str, text: str) -> str:
         """Return the field path of a sheet's column, which need not be known."""
         if entity_type_of(urn) != "dataset":
             raise ValueError("only a dataset has columns; leave `subresource` blank")
         known = self._dataset(urn)
         if not known or not known.columns:
-            return text
+            return self.column_path(table, text, None)
         if path := find_column(text, known.columns):
-            return path
+            return self.column_path(table, text, path)
         hint = did_you_mean(simple_path(text), map(simple_path, known.columns))
         self._ctx.warn("A table has no such column", f"{urn}: {text}.{hint}")
-        return text
+        return self.column_path(table, text, None)
+
+    def column_path(self, table: str, text: str, found: str | None) -> str:
+        """Return the path found for a typed column of a typed table, or else the last that was.
+
+        The catalog follows a renamed column from its exact name, which people may not have typed.
+        """
+        key = json.dumps([table, text])
+        path = found or self._earlier_paths.get(key, text)
+        if path != text:
+            self._paths[key] = path
+        return path
 
     def label(self, entity_type: str, text: str) -> str:
         """Return the URN of a tag, an owner or a domain."""

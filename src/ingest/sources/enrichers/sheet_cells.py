@@ -46,10 +46,11 @@ class RowReader:
         role = ownership_type(
             cells.get("ownership_type_urn") or cells.get("ownership_type", "NONE")
         )
+        column = cells.get("subresource")
         return Declaration(
             urn,
             row.place,
-            names.column(urn, cells["subresource"]) if "subresource" in cells else None,
+            column and names.column(urn, cells["resource"], column),
             cells.get("description"),
             tags=[names.label("tag", text) for text in self._items(cells, "tags")],
             terms=[*map(names.term, self._items(cells, "glossary_terms"))],

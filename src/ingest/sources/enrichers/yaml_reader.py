@@ -112,7 +112,7 @@ class FileReader:
             with self._entry((*at, "columns", column)) as concerned:
                 concerned += targets
                 declared = self._declaration("", notes, (*at, "columns", column), columns)
-                self._add_columns(column, replace(declared, patterns=is_pattern), columns)
+                self._add_columns(name, column, replace(declared, patterns=is_pattern), columns)
 
     def _one_table(
         self, name: str, pattern: NamePattern | None, targets: list[str]
@@ -125,7 +125,7 @@ class FileReader:
                 targets += (each.urn for each in self._known.matching(pattern, self._scope))
             raise
 
-    def _add_columns(self, name: str, declared: Declaration, columns: _Columns) -> None:
+    def _add_columns(self, table: str, name: str, declared: Declaration, columns: _Columns) -> None:
         pattern, found = NamePattern(name), list[tuple[str, str]]()
         fits = cache(lambda path: pattern.matches(simple_path(path)))
         for urn, paths in columns.items():
@@ -138,15 +138,15 @@ class FileReader:
             elif sum(simple_path(path).lower() == pattern.name.lower() for path in alike) > 1:
                 raise ValueError(f"{urn} has columns that differ from `{name}` only by case")
         patterns = declared.patterns + (not pattern.is_plain)
+        if not patterns:
+            ((urn, paths),) = columns.items()
+            path = self._names.column_path(table, pattern.name, found[0][1] if found else None)
+            if not found:
+                self._add_unknown_column(replace(declared, urn=urn, column=path), paths)
+        elif not found:
+            self._ctx.warn(_NO_MATCH, f"{declared.place}: no column is named like `{name}`.")
         for urn, path in found:
             self._annotations.add(replace(declared, urn=urn, column=path, patterns=patterns))
-        if found:
-            return
-        if patterns:
-            self._ctx.warn(_NO_MATCH, f"{declared.place}: no column is named like `{name}`.")
-        else:
-            ((urn, paths),) = columns.items()
-            self._add_unknown_column(replace(declared, urn=urn, column=pattern.name), paths)
 
     def _add_unknown_column(self, declared: Declaration, paths: list[str]) -> None:
         """Keep the notes on a column that is not there, since it may have been renamed."""
