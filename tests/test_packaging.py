@@ -24,6 +24,7 @@ slow = pytest.mark.skipif(not os.environ.get("TEST_PACKAGING"), reason="run `mak
 EXTRAS = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 NEEDED_BY = {
     "bigquery": "ingest.sources.bigquery.api, ingest.sources.bigquery.credentials",
+    "classify": "phonenumbers, stdnum",
     "clickhouse": "ingest.sources.clickhouse.server",
     "dask": "distributed, ingest.pipeline.pools",
     "duckdb": "pytz, ingest.sources.duckdb.reader",
