@@ -62,6 +62,8 @@ class WorkUnit(_Positional, kw_only=True):
     """The labels that were added by name and have not been looked up yet, by their URN here."""
     _assumed: dict[str, Json] = {}
     """By aspect, the fields that a builder filled in without being given them."""
+    _sampled: dict[str, list[str] | None] = {}
+    """By column, the names of the checks that its sampled values passed. None: they cannot tell."""
 
     @property
     def entity_type(self) -> str:

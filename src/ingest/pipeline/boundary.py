@@ -63,6 +63,7 @@ def decode_unit(
         unit._observed += part._observed
         unit._tallies += part._tallies
         unit._named |= part._named
+        unit._sampled |= part._sampled
         respell, deep = may_need_respelling(data), is_too_deep(data)
         for record in part.records():
             try:
