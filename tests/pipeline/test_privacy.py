@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from ingest.classification.caution import is_sensitive_label, may_be_sensitive
+from ingest.classification.names import classify_table
 from ingest.pipeline.report import Report
-from ingest.relational.profiling.sensitive import is_sensitive_column, is_sensitive_label
 from tests.support.dbt import dbt_urn, model, node, project, source
 from tests.support.workspace import Workspace, entry, messages, step, urn
 
@@ -165,7 +166,10 @@ def test_a_report_that_quotes_sql_is_masked():
     ],
 )
 def test_names_of_columns(names, expected):
-    assert [name for name in names.split() if is_sensitive_column(name) != expected] == []
+    def is_hidden(name):
+        return may_be_sensitive(name) or bool(classify_table("t", {name: ""}))
+
+    assert [name for name in names.split() if is_hidden(name) != expected] == []
 
 
 @pytest.mark.parametrize(

@@ -182,9 +182,9 @@ def test_a_password_that_breaks_the_recipe_is_not_printed(work, typed):
 
 def test_a_key_that_only_asks_for_more_warns_unless_it_is_off(work):
     work.sql("CREATE TABLE a (id INT)")
-    source = step("sqlite", path="shop.db", classification={"enabled": True}, usage=False)
+    source = step("sqlite", path="shop.db", use_file_backed_cache=True, usage=False)
     report = work.run(source, flags=["--strict-warnings"], code=3)
-    assert report["warnings"][0]["count"] == 1 and "`classification`" in messages(report)
+    assert report["warnings"][0]["count"] == 1 and "`use_file_backed_cache`" in messages(report)
 
 
 def test_a_recipe_on_standard_input_knows_its_folder(work):

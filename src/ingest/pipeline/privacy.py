@@ -22,6 +22,7 @@ class Privacy:
     def protect(self, unit: WorkUnit) -> None:
         """Clean a unit after the transformers, which may tag a column or drop a view's SQL."""
         mask_unit(unit)
+        unit._sampled = {}
         # An expression that a file states is its author's to choose.
         if "upstreamLineage" in unit.aspects and self._ctx.run.lists and not unit.annotates:
             mask_unstored_literals(unit)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from ingest.api.config import AllowDeny, Config, Environment
+from ingest.classification.info_types import Classification
 from ingest.config.references import Domain
 from ingest.lineage.log.config import LogConfig
 from ingest.lineage.remote_config import RemoteSystems
@@ -53,6 +54,9 @@ class Profiling(Config):
         default=False, description="Store values of personal and secret columns too."
     )
     field_sample_values_limit: int = Field(default=20, ge=1, le=1000, description="How many.")
+    classify_sample_size: int = Field(
+        default=1000, ge=0, description="Check so many rows for personal values. 0 checks none."
+    )
 
     ignored_keys = {
         **{f"include_field_{name}": "it is not measured" for name in _MEASURES.split()},
@@ -101,6 +105,10 @@ class RelationalConfig(NamingConfig):
     profile_pattern: AllowDeny = Field(
         default_factory=AllowDeny,
         description="Which tables to profile, by full name. `deny` also sees `NAME.column`.",
+    )
+    classification: Classification = Field(
+        default_factory=Classification,
+        description="DataHub's key for glossary terms on personal columns.",
     )
 
     def additive_aspects(self) -> Mapping[str, str]:

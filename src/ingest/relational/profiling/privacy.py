@@ -5,14 +5,13 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from ingest.api.work_unit import WorkUnit
+from ingest.classification.caution import denies_sensitivity, is_sensitive_label, may_be_sensitive
+from ingest.classification.marks import column_types, marks_on, table_name
+from ingest.classification.names import classify_table
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
+from ingest.model.propagation import PROPAGATION, mode_of
 from ingest.model.registry import values_at
-from ingest.relational.profiling.sensitive import (
-    denies_sensitivity,
-    is_sensitive_column,
-    is_sensitive_label,
-)
 
 FindAspect = Callable[[str, str], Json | None]
 """From a URN and an aspect's name to what the catalog has."""
@@ -50,7 +49,7 @@ def drop_values(field: Json) -> None:
 
 
 class ProfileGuard:
-    """Judges a column by its name, and by its tags and terms in the unit and in the catalog."""
+    """Judges a column by the classifier, and by its tags and terms in the unit and the catalog."""
 
     def __init__(self, find_aspect: FindAspect = lambda _urn, _name: None) -> None:
         self._find_aspect = find_aspect
@@ -59,14 +58,17 @@ class ProfileGuard:
     def drop_sensitive_values(self, unit: WorkUnit) -> list[str]:
         """Change the unit's profiles in place, and give the columns that lost their values."""
         fields = fields_with_values(unit)
-        labelled = {*self._labelled_columns(unit)} if fields else set()
+        if not fields:
+            return []
+        paths = [simple_path(str(field.get("fieldPath", ""))) for field in fields]
+        found = classify_table(table_name(unit), dict.fromkeys(paths, "") | column_types(unit))
+        labelled = {*self._labelled_columns(unit)}
         dropped = []
-        for field in fields:
-            path = simple_path(str(field.get("fieldPath", "")))
+        for field, path in zip(fields, paths, strict=True):
             steps = path.lower().split(".")
             # A struct's tag covers its fields.
             enclosing = (".".join(steps[: depth + 1]) for depth in range(len(steps)))
-            if is_sensitive_column(path) or not labelled.isdisjoint(enclosing):
+            if path in found or may_be_sensitive(path) or not labelled.isdisjoint(enclosing):
                 drop_values(field)
                 dropped.append(path)
         return dropped
@@ -80,11 +82,13 @@ class ProfileGuard:
                 for column in values_at(body, field):
                     tags = values_at(column, "globalTags.tags.tag")
                     terms = values_at(column, "glossaryTerms.terms.urn")
-                    if any(map(self._is_sensitive, (*tags, *terms))):
+                    if any(marks_on(column)) or any(map(self._is_sensitive, (*tags, *terms))):
                         yield simple_path(column["fieldPath"]).lower()
 
     def _judge_label(self, urn: str) -> bool:
         """A term's URN may be a hash, so its name and the groups that it is in count too."""
+        if mode_of(urn, self._find_aspect(urn, PROPAGATION)) == "sensitive":
+            return True
         for _ in range(_MAX_GLOSSARY_DEPTH):
             kind, _, key = urn.removeprefix("urn:li:").partition(":")
             definition = kind in _DEFINITIONS and self._find_aspect(urn, _DEFINITIONS[kind])

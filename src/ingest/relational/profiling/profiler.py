@@ -36,6 +36,8 @@ class Measured(NamedTuple):
     """Its `fieldPath` in the schema."""
     native_type: str = ""
     is_selectable: bool = True
+    is_sensitive: bool = False
+    """Its system protects it, so it is not sampled."""
 
 
 Ask = Callable[[str], Sequence[Sequence[Any]]]
@@ -62,7 +64,7 @@ class Profiler:
         if not self._pattern.allows(name):
             return None
         table = quoted_table(path)
-        chosen = [] if options.profile_table_level_only else self._chosen(name, columns)
+        chosen = self.chosen(name, columns)
         body: Json = {"timestampMillis": int(time.time() * 1000), "columnCount": len(columns)}
         fields: list[Json] = []
         seen = None
@@ -79,12 +81,14 @@ class Profiler:
                 rows = self._row(exp.select("COUNT(*)").from_(table))[0]
             body["rowCount"] = int(rows)
         except Exception as error:
-            self._ctx.warn("A table cannot be profiled", f"{name}: {_cause(error, path, columns)}")
+            self._ctx.warn(
+                "A table cannot be profiled", f"{name}: {safe_cause(error, path, columns)}"
+            )
             if not fields:
                 return None
         return Record("datasetProfile", body | ({"fieldProfiles": fields} if fields else {}))
 
-    def _ask(self, query: exp.Select) -> Sequence[Sequence[Any]]:
+    def ask(self, query: exp.Select) -> Sequence[Sequence[Any]]:
         """Return a query's rows, or raise `ReadError`."""
         if self._stopped_by is not None:
             raise ReadError(self._stopped_by, final=True)
@@ -97,7 +101,10 @@ class Profiler:
             # A driver raises what it likes for a value that it cannot convert.
             raise as_read_error(error) from None
 
-    def _chosen(self, name: str, columns: Sequence[Measured]) -> list[Measured]:
+    def chosen(self, name: str, columns: Sequence[Measured]) -> list[Measured]:
+        """Return the columns that a table's profile measures."""
+        if self._options.profile_table_level_only or not columns or not self._pattern.allows(name):
+            return []
         selectable = (each for each in columns if each.is_selectable)
         kept = [each for each in selectable if not self._pattern.denies(f"{name}.{each.name}")]
         return kept[: self._options.max_number_of_fields_to_profile]
@@ -137,7 +144,7 @@ class Profiler:
         if options.include_field_sample_values and shown:
             sampled = (self._fetched(column, self._cast(column)) for column, _ in shown)
             query = exp.select(*sampled).from_(table).limit(options.field_sample_values_limit)
-            samples = self._ask(query)
+            samples = self.ask(query)
             for place, (column, field) in enumerate(shown):
                 found = (row[place] for row in samples if row[place] is not None)
                 field["sampleValues"] = [_text(column, value) for value in found]
@@ -193,7 +200,7 @@ class Profiler:
         return field if mean is None else field | {"mean": mean_text(mean)}
 
     def _row(self, query: exp.Select) -> Sequence[Any]:
-        return next(iter(self._ask(query)), ())
+        return next(iter(self.ask(query)), ())
 
 
 def quoted_table(path: Sequence[str]) -> exp.Table:
@@ -209,8 +216,8 @@ def as_read_error(error: Exception) -> ReadError:
     return ReadError(str(error) if isinstance(error, IngestError) else type(error).__name__)
 
 
-def _cause(error: Exception, path: Sequence[str], columns: Sequence[Measured]) -> str:
-    """A database may quote the row that it stumbled on, so only quoted names are kept."""
+def safe_cause(error: Exception, path: Sequence[str], columns: Sequence[Measured]) -> str:
+    """Return an error's text with only names left in quotes, as a database may quote a row."""
     names = {*path, *(column.name for column in columns)}
 
     def shown(quoted: re.Match[str]) -> str:

@@ -101,7 +101,6 @@ class BigQueryConfig(SharedConfig, RelationalConfig):
         "include_column_lineage_with_gcs": "the columns of files are not known",
         "include_table_location_lineage": "an external table always has its files as upstreams",
         "capture_job_labels_as_query_properties": "jobs' labels are not read",
-        "classification": "no data is classified",
     }
 
     @property

@@ -86,7 +86,6 @@ class ClickHouseConfig(WarehouseConfig):
         "include_config_file_dictionaries": "only dictionaries that SQL has made are read",
         "temporary_tables_pattern": "only tables that are made as temporary count as such",
         "platform_instance_map": "`connection_to_platform_map` names other systems",
-        "classification": "no data is classified",
         "include_table_location_lineage": "storage locations are not read",
         "use_file_backed_cache": "it tunes DataHub's own cache",
     }

@@ -74,7 +74,6 @@ class HiveConfig(RelationalConfig):
             _STORAGE.split(),
             "`emit_storage_lineage` gives one edge from the files",
         ),
-        "classification": "no data is classified",
         "use_file_backed_cache": "it tunes DataHub's own cache",
     }
     refused_keys = {

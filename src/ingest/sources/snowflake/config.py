@@ -52,7 +52,6 @@ _IGNORED = {
     "reads are counted in the usage figures": "include_read_operational_stats",
     "queries keep their own layout": "format_sql_queries",
     "a user with an email address is always named by it": "email_as_user_identifier",
-    "no data is classified": "classification",
 }
 
 

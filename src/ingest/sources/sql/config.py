@@ -14,7 +14,6 @@ _USAGE_KEYS = """
     max_queries_to_extract min_query_calls query_exclude_patterns
 """
 OTHER_IGNORED_KEYS = {
-    "classification": "no data is classified",
     "include_table_location_lineage": "storage locations are not read",
     "use_file_backed_cache": "it tunes DataHub's own cache",
 }

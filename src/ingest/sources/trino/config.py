@@ -73,7 +73,6 @@ class TrinoConfig(WarehouseConfig):
 
     ignored_keys = {
         "trino_as_primary": "a table and the one that its connector reads are not made siblings",
-        "classification": "no data is classified",
         "include_table_location_lineage": "storage locations are not read",
         "use_file_backed_cache": "it tunes DataHub's own cache",
     }

@@ -1,4 +1,8 @@
-"""Whether the name of a column, a tag or a term shows values to be personal or secret."""
+"""Names that are too vague for a tag, and yet reason enough to keep values out of a profile.
+
+A wrong tag misleads, while a missing minimum costs little. So these words count anywhere in a
+column's name, in any type and in any table, as `latitude` does in `stores`.
+"""
 
 import re
 from functools import lru_cache
@@ -61,8 +65,8 @@ def _words(name: str) -> str:
 
 
 @lru_cache(4096)
-def is_sensitive_column(name: str) -> bool:
-    """Return whether a column's name shows its values to be personal or secret."""
+def may_be_sensitive(name: str) -> bool:
+    """Return whether a column's name hints that its values are personal or secret."""
     words = _IMPERSONAL.sub("other", _words(re.sub("(?i)(last)_?4", r"\1_four_", name)))
     return bool(re.search(_COLUMN, words)) and not _ABOUT_ANOTHER.search(words)
 
