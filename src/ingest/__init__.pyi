@@ -29,6 +29,7 @@ from .api.plugins import Sink as Sink, Source as Source, Transformer as Transfor
 from .api.run import Run as Run
 from .api.views import CatalogView as CatalogView, KnownDataset as KnownDataset
 from .api.work_unit import WorkUnit as WorkUnit
+from .classification.marks import Classifier as Classifier, ClassifierConfig as ClassifierConfig
 from .config.references import (
     Domain as Domain,
     Groups as Groups,

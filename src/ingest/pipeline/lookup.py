@@ -73,6 +73,7 @@ BUILT_IN: dict[Kind, dict[str, str]] = {
         "rewrite_url": "edit:RewriteUrl",
         "filter": "edit:FilterEntities",
         "owners_from_tags": "from_tags:OwnersFromTags",
+        "classify": "classify:Classify",
         "call": "call:Call",
         **{name: f"datahub.names:{name}" for name in TRANSLATED},
     },

@@ -27,6 +27,7 @@ from ingest.relational.jobs import Jobs
 from ingest.relational.missing import is_denied, is_wanted, settle_missing
 from ingest.relational.profiling.privacy import drop_values
 from ingest.relational.profiling.profiler import Measured, Profiler, as_read_error, quoted_table
+from ingest.relational.profiling.sampling import Sampler
 from ingest.relational.reader import Reader
 from ingest.relational.statistics import Statistics
 from ingest.relational.tables import Kind, Path, ReadError, Table
@@ -97,6 +98,7 @@ class _Walk:
             self._tell_apart((), databases)
         for database in databases:
             self._profiler = Profiler(self._config, self._dialect, reader.query, self._ctx)
+            self._sampler = Sampler(self._config, self._profiler, self._ctx)
             yield from self._container((database,))
         settle_missing(reader, views.was_seen, self._namer.partition_urns())
         self._jobs.settle_missing()
@@ -257,7 +259,7 @@ class _Walk:
             schema, fields = None, earlier
         self._views.add_table(unit.urn, fields, plain=not table.shards)
         self._queue_lineage(unit.urn, own, name, table)
-        measured = self._measure(own, name, table, fields) if schema else None
+        measured = self._measure(unit, own, name, table, fields) if schema else None
         unit.series += self._statistics.series(unit.urn, table, measured)
         try:
             unit.series += reader.profiles(table, measured)
@@ -305,12 +307,15 @@ class _Walk:
             self._ctx.warn("The database cannot say what a view reads", f"{name}: {error}")
             return None
 
-    def _measure(self, path: Path, name: str, table: Table, fields: list[str]) -> Record | None:
+    def _measure(
+        self, unit: WorkUnit, path: Path, name: str, table: Table, fields: list[str]
+    ) -> Record | None:
+        """Return a table's profile, and classify its columns."""
         options = self._config.profiling
-        if not (options.enabled and table.may_be_profiled) or table.kind == "view":
+        if not (options.enabled or self._config.classification.enabled):
             return None
-        if table.kind == "external" and not options.profile_external_tables:
-            return None
+        may_query = table.may_be_profiled and table.kind != "view"
+        may_query &= table.kind != "external" or options.profile_external_tables
         paths = {simple_path(field): field for field in reversed(fields)}
         columns = [
             Measured(
@@ -319,12 +324,15 @@ class _Walk:
                 paths.get(c.name, c.name),
                 c.native_type,
                 c.may_be_profiled,
+                c.sensitive,
             )
             for c in table.columns
         ]
-        return self._profiler.profile(
-            name, table.sql_path or self._parts(path), columns, table.row_count
-        )
+        in_sql, profile = table.sql_path or self._parts(path), None
+        if options.enabled and may_query:
+            profile = self._profiler.profile(name, in_sql, columns, table.row_count)
+        self._sampler.inspect(unit, name, in_sql, columns if may_query else [], profile)
+        return profile
 
     def _history(self) -> Iterator[WorkUnit]:
         config, reader, views = self._config, self._reader, self._views
