@@ -36,6 +36,7 @@ def kind(name, table="db.t", type="string"):
         ("driver_license", "drivers_license_number Führerschein fuehrerscheinnummer"),
         ("card", "card_number creditCard cc_num Kreditkartennummer numero_de_tarjeta card_last4"),
         ("iban", "iban IBAN_Kunde payout_iban"),
+        ("bank_account", "bank_account_no Kontonr rekeningnr"),
         ("ip_address", "ip source_ip client_ip last_login_ip ipAddress ipv6"),
         ("salary", "salary basesalary Gehalt salaire 工资"),
         ("password", "password password_hash userpassword Passwort mot_de_passe contraseña 密码"),
@@ -82,7 +83,8 @@ def test_harmless_names(names):
         ("net_income", "customers", "companies t"),
         ("age", "patients", "tickets pets"),
         ("city", "customers addresses", "airports weather"),
-        ("address", "customers orders", "stores warehouses"),
+        ("address", "customers orders loan_applications", "stores warehouses"),
+        ("ip_address", "events devices", "servers"),
     ],
 )
 def test_the_table_decides(column, people, others):

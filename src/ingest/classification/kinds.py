@@ -39,7 +39,7 @@ KINDS = {
             indirizzo_email indirizzo_mail email_adres mail_adres электронная_почта эл_почта
             электронной_почты емейл имейл 邮箱 郵箱 电子邮件 電子郵件 邮件地址 电邮
             メールアドレス メアド""",
-        last="email mail correo email_id mail_id почта メール eメール",
+        last="email mail correo email_id mail_id почта pochta электронный_адрес メール eメール",
         of_people="邮件 pec",
     ),
     "phone": Kind(
@@ -51,7 +51,8 @@ KINDS = {
             携帯番号""",
         last="""phone telephone tel cellphone mobilephone landline fax telefax telefon telefoon
             contact_no celular telemóvel fone tlf tfno 电话 電話 手机 手機 传真""",
-        of_people="mobile cell handy mobil portable móvil mobiel gsm whatsapp мобильный тел 携帯",
+        of_people="""mobile cell handy mobil portable móvil mobiel gsm whatsapp мобильный тел 携帯
+            联系方式""",
     ),
     "name": Kind(
         _TEXT,
@@ -59,21 +60,22 @@ KINDS = {
             forename birth_name vorname nachname familienname geburtsname mädchenname zuname prénom
             nom_famille nom_naissance nom_jeune_fille apellido sobrenome primeiro_nome cognome
             nome_mãe nome_pai voornaam achternaam roepnaam meisjesnaam фамилия отчество фио familiya
-            姓名 氏名 姓氏 苗字 名字""",
+            otchestvo             姓名 氏名 姓氏 苗字 名字""",
         last="""fname lname name_first name_last name_given name_family name_middle name_on_card
             cardholder card_holder account_holder kontoinhaber ansprechpartner contact_person
             real_name emergency_contact next_of_kin tussenvoegsel voorletters 姓 联系人 收件人
             收货人 担当者""",
-        of_people="""name nm nickname mname initials middle_initial nom nombre nome nominativo naam
-            имя fio 名 名前 昵称 フリガナ""",
+        of_people="""name nm ename nickname mname initials middle_initial nom nombre nome nominativo
+            naam
+            имя imya fio 名 名前 昵称 フリガナ""",
         of_things_too=False,
     ),
     "username": Kind(
         _TEXT,
-        last="""username login_name screen_name benutzername nutzername nom_utilisateur
+        last="""username login_name benutzername nutzername nom_utilisateur
             nombre_usuario nome_usuário nome_utente gebruikersnaam логин имя_пользователя 用户名
             ユーザー名 ユーザ名""",
-        of_people="login",
+        of_people="login login_id screen_name",
     ),
     "address": Kind(
         _TEXT,
@@ -114,7 +116,8 @@ KINDS = {
     "birth_date": Kind(
         _DATE,
         anywhere="""birth_date date_birth birthday birth_year year_birth birth_dt dob geburtsdatum
-            geburtstag geburtsjahr geb_datum date_naissance année_naissance fecha_nacimiento
+            geburtstag geburtsjahr geb_datum geb_dat date_naiss дата_рожд
+            date_naissance année_naissance fecha_nacimiento
             fecha_nac data_nascimento dt_nascimento data_nasc dt_nasc data_nascita geboortedatum
             geboortejaar дата_рождения день_рождения год_рождения data_rozhdeniya 出生日期 出生年月
             生日 生年月日 誕生日""",
@@ -161,14 +164,16 @@ KINDS = {
             cod_fiscale carta_identità bsn burgerservicenummer rijksregisternummer снилс snils
             身份证 身分證 社保号 マイナンバー 個人番号""",
         last="""social_security national_insurance nino itin dni nif nir nss cédula sécurité_sociale
-            sv_nummer voter_id citizen_id government_id инн 证件号""",
-        of_people="tax_id tax_number sin tin nie rg rut rfc cf inn nid ni_number id_number",
+            sv_nummer medicare_number
+            voter_id citizen_id government_id инн 证件号""",
+        of_people="""tax_id tax_number sin tin nie rg rut rfc cf inn nid ni_number id_number nin
+            número_documento""",
         of_things_too=False,
     ),
     "passport": Kind(
         _DIGITS,
         last="""passport passport_id reisepass passnummer passeport pasaporte passaporte passaporto
-            paspoort паспорт 护照 護照 パスポート 旅券""",
+            paspoort паспорт pasport 护照 護照 パスポート 旅券""",
     ),
     "driver_license": Kind(
         _DIGITS,
@@ -183,10 +188,11 @@ KINDS = {
         anywhere="""credit_card_number debit_card_number kreditkartennummer 信用卡号 银行卡号""",
         last="""credit_card debit_card card_number card_num card_no card_nbr card_pan cc_number
             cc_num cc_no ccn primary_account_number card_last kreditkarte kartennummer
+            carte_bleue
             carte_bancaire carte_crédit numéro_carte tarjeta_crédito número_tarjeta cartão_crédito
             número_cartão carta_credito numero_carta kaartnummer номер_карты 卡号 カード番号
             クレジットカード""",
-        of_people="pan",
+        of_people="pan tarjeta cartão",
     ),
     "iban": Kind(_TEXT, anywhere="iban"),
     "bank_account": Kind(
@@ -217,7 +223,8 @@ KINDS = {
             annual_income household_income yearly_income monthly_income gehalt lohn salaire salario
             sueldo stipendio retribuzione salaris зарплата заработная_плата оклад 工资 薪资 薪水
             年薪 月薪 給与 給料 年収""",
-        of_people="""income compensation bonus hourly_rate earnings credit_score einkommen revenu
+        of_people="""income sal compensation
+            bonus hourly_rate earnings credit_score einkommen revenu
             rémunération ingresos renda reddito loon inkomen доход 收入""",
         of_things_too=False,
     ),
@@ -228,7 +235,8 @@ KINDS = {
             krankenversichertennummer
             groupe_sanguin grupo_sanguíneo tipo_sanguíneo gruppo_sanguigno bloedgroep диагноз
             группа_крови 血型 病史 血液型 病名""",
-        of_people="""allergy allergie disability medication blood_pressure bmi diagnose diagnostic
+        of_people="""allergy allergie disability medication insurance_number
+            blood_pressure bmi diagnose diagnostic
             diagnóstico diagnosi alergia 诊断 診断""",
         of_things_too=False,
     ),
@@ -250,7 +258,8 @@ KINDS = {
     "key": Kind(
         _TEXT,
         last="""secret api_key access_key private_key secret_key encryption_key signing_key auth_key
-            license_key api_schlüssel clé_api clé_privée clé_secrète clave_api clave_privada
+            license_key ssh_key aws_key totp_seed
+            api_schlüssel clé_api clé_privée clé_secrète clave_api clave_privada
             clave_secreta chave_api chave_privada chiave_api chiave_privata api_sleutel
             секретный_ключ 密钥 私钥 秘密鍵 apiキー""",
         prefix=SECRET_PREFIX,

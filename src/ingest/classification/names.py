@@ -15,6 +15,7 @@ _SHORTEST_ENDING = 7
 _SHORT_ENDINGS = ("email", "salary", "gehalt", "passwd", "token", "adres")
 # Only people have these, so a table with one is about people, whatever its name.
 _SIGNS_OF_PEOPLE = ("birth_date", "gender", "national_id", "email", "passport", "demographic")
+_ONLY_OF_PEOPLE = ("name", "national_id", "birth_date")
 _IN_AN_ADDRESS = ("name", "phone", "address", "postal_code", "city", "location")
 _FULL = (["full"], ["completo"], ["complet"], ["volledige"], ["полное"])
 
@@ -42,6 +43,14 @@ def _terms() -> Iterator[_Term]:
             yield from (_Term(name, strength, word) for word in getattr(kind, strength).split())
 
 
+def _forms(word: str) -> Iterator[str]:
+    """Yield a term in each of its spellings, and with its parts abbreviated."""
+    for spelt in spellings(word):
+        yield spelt
+        for part, short in vocabulary.ABBREVIATIONS.items():
+            yield from (spelt.replace(part, each) for each in short.split() if part in spelt)
+
+
 def _folded(text: str) -> frozenset[str]:
     return frozenset(each for word in text.split() for each in spellings(word))
 
@@ -52,6 +61,7 @@ class _Lexicon:
     def __init__(self) -> None:
         self.people, self.personal = _folded(vocabulary.PEOPLE), _folded(vocabulary.PERSONAL)
         self.things, self.about = _folded(vocabulary.THINGS), _folded(vocabulary.ABOUT)
+        self.records = _folded(vocabulary.RECORDS)
         self.about_if_after = _folded(vocabulary.ABOUT_IF_AFTER)
         self._links = _folded(vocabulary.LINKS)
         self.neutral = _folded(vocabulary.QUALIFIERS) | self.people | self.personal
@@ -59,15 +69,15 @@ class _Lexicon:
         self.terms: dict[str, _Term] = {}
         known = {*self.neutral, *self.things, *self.about, *self.about_if_after, *self._links}
         for term in _terms():
-            for parts in ([*tokens(each)] for each in spellings(term.word)):
-                self.terms["".join(parts)] = term
+            for parts in ([*tokens(each)] for each in _forms(term.word)):
+                self.terms.setdefault("".join(parts), term)
                 known.update(parts)
         endings = (
             text
             for text, term in self.terms.items()
             if term.strength != "of_people" and len(text) >= _SHORTEST_ENDING
         )
-        known.update(self.terms, self.table_suffixes)
+        known.update(self.terms, self.records, self.table_suffixes)
         self._splitter = Splitter(known, (*endings, *_SHORT_ENDINGS))
 
     def words(self, name: str) -> list[str]:
@@ -93,8 +103,8 @@ class _Lexicon:
         return word in self.neutral or is_initial or bool(synonym and synonym.kind == term.kind)
 
     def subject(self, words: list[str]) -> str | None:
-        """Return what the last word stands for: `people`, `personal` or `things`."""
-        for subject in ("people", "personal", "things") if words else ():
+        """Return what the last word stands for: `people`, `personal`, `things` or `records`."""
+        for subject in ("people", "personal", "things", "records") if words else ():
             if words[-1] in getattr(self, subject):
                 return subject
         return None
@@ -170,8 +180,9 @@ def _judge(name: str, type: str, subject: str | None, holder: str) -> Finding | 
             continue
         owner, others = _owner(before, after), [*before, *after]
         # A first name is a person's in a table of stores too, but the street there is no one's.
-        is_telling = term.strength == "anywhere" and term.kind in ("name", "national_id")
-        if (owner or subject) == "things" and not (KINDS[term.kind].of_things_too or is_telling):
+        is_telling = term.strength == "anywhere" and term.kind in _ONLY_OF_PEOPLE
+        is_a_things = (owner or subject) == "things" or (owner, term.kind) == ("records", "address")
+        if is_a_things and not (KINDS[term.kind].of_things_too or is_telling):
             continue
         reason = f"its name has `{term.word}`"
         if term.strength != "of_people" or (term.kind == "name" and others in _FULL):

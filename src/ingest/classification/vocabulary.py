@@ -11,7 +11,8 @@ PEOPLE = """
     donor volunteer voter citizen resident tenant landlord borrower beneficiary dependent spouse
     mother father guardian husband wife friend attendee participant respondent consumer cardholder
     leader donator delegate governor tourist professional
-    policyholder insured claimant victim suspect inmate assignee requester approver creator admin
+    personal policyholder insured claimant victim suspect inmate assignee requester approver creator
+    admin
     administrator courier contractor clerk cashier officer advisor alumni children profile
     kunde kundin benutzer nutzer mitarbeiter angestellte mitglied kontakt schüler lehrer bewerber
     gast gäste fahrer empfänger absender inhaber käufer arzt ärzte autor teilnehmer mieter
@@ -26,14 +27,15 @@ PEOPLE = """
     persoon personen klant gebruiker medewerker werknemer lid leden patiënt leerling docent
     contactpersoon ontvanger eigenaar huurder
     клиент пользователь сотрудник работник покупатель пациент студент ученик контакт человек люди
-    получатель отправитель водитель владелец абонент автор врач klient sotrudnik
+    получатель отправитель водитель владелец абонент автор врач klient klienty
+    sotrudnik
     客户 客戶 顾客 用户 用戶 员工 員工 会员 會員 患者 病人 学生 教师 人员 司机 乘客
     顧客 ユーザー ユーザ 従業員 社員 会員 生徒 利用者 お客様
 """
 """Those whom data is about."""
 
 PERSONAL = """
-    home billing bill shipping ship delivery mailing residential residence personal private privat
+    home billing bill shipping ship delivery mailing residential residence private privat
     address adresse dirección endereço indirizzo adres anschrift адрес 地址 住所
 """
 """Words that tie a place to a person, as `billing_city` and `city` in `addresses` do."""
@@ -42,11 +44,8 @@ THINGS = """
     company business organization organisation org firm vendor supplier manufacturer publisher brand
     store shop branch office warehouse factory plant facility site building venue stadium airport
     station hotel restaurant school college university campus hospital bank museum theater cinema
-    park department dept team club product item article category file folder table column database
-    schema server host node pod cluster gateway proxy network subnet router service app application
-    contract wallet memory web url repo repository package project job task class method module
-    model device campaign event course movie film book song album game animal pet dog cat horse
-    breed car aircraft role group plan tag county region dogs cats pets cars apps jobs tags
+    park department dept club county region product item article server host node pod cluster
+    gateway proxy network subnet router wallet animal pet dog cat horse breed dogs cats pets
     firma unternehmen lieferant filiale lager produkt artikel abteilung standort
     entreprise société fournisseur magasin entrepôt produit agence
     empresa proveedor tienda almacén sucursal producto fornecedor loja produto
@@ -55,6 +54,14 @@ THINGS = """
     公司 企业 供应商 门店 仓库 商品 产品 会社 店舗 倉庫 製品
 """
 """What is no person, though it may have a name, an address or an age."""
+
+RECORDS = """
+    event campaign application app contract service project job task plan course class team group
+    role category tag file folder table column database schema memory web url repo repository
+    package method module model device movie film book song album game car aircraft
+    cars apps jobs tags
+"""
+"""What is no person either, but whose table may well have a person's address beside its name."""
 
 ABOUT = """
     is has can should use uses allow allows accepts require requires needs show hide enable
@@ -90,7 +97,7 @@ QUALIFIERS = """
     original default preferred legal display first last middle one two four digits work office
     business day evening night mobile cell emergency from to cc bcc reply list details detail info
     confirm confirmation amount amt usd eur gbp gross net annual monthly yearly hourly base years
-    c e v x en
+    en
     nummer geschäftlich dienstlich brutto netto liefer rechnung voll vollständiger
     numéro complet fixe principal professionnel pro perso domicile bureau livraison facturation brut
     annuel mensuel
@@ -99,7 +106,7 @@ QUALIFIERS = """
     fisso lavoro ufficio principale spedizione fatturazione residenza lordo
     volledige werk thuis privé zakelijk factuur
     номер полное рабочий домашний доставки проживания регистрации серия
-    号码 号 號碼 番号 详细 家庭 自宅 カナ 漢字
+    号码 号 號碼 番号 称 お ご 详细 家庭 自宅 カナ 漢字
 """
 """Words that leave a column's kind as it is, as in `phone_work` and `password_hash`."""
 
@@ -109,6 +116,15 @@ TABLE_SUFFIXES = """
     enriched final clean latest daten stamm stammdaten gegevens 表 信息 情報 マスタ テーブル 一覧
 """
 """Words that do not change what a table's rows are, as in `customer_master`."""
+
+ABBREVIATIONS = {
+    "number": "no num nbr nr",
+    "nummer": "nr",
+    "numero": "num no nr nro n",
+    "codigo": "cod",
+    "codice": "cod",
+}
+"""By a part of a kind's words, how it is also abbreviated."""
 
 LINKS = "of the de del della di du des da do dos la le l d van der von"
 """Words that are skipped, so that `date_of_birth` is `date_birth`."""

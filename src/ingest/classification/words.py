@@ -28,9 +28,9 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", decomposed))
 
 
-def spellings(word: str) -> set[str]:
+def spellings(word: str) -> list[str]:
     """Return a word as it is folded, and as it is typed without umlauts."""
-    return {fold(word), fold(word.translate(_UMLAUTS))}
+    return [fold(word), fold(word.translate(_UMLAUTS))]
 
 
 def tokens(name: str) -> Iterator[str]:
