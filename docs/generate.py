@@ -11,6 +11,8 @@ from docs.public_api import reference
 from ingest.api.config import StatefulIngestion
 from ingest.api.plugins import config_class
 from ingest.catalog.curate.model_file import FieldEntry
+from ingest.classification.info_types import Classification
+from ingest.classification.kinds import KINDS, tag_of
 from ingest.cli import COMMANDS, main
 from ingest.config.options import nested_model
 from ingest.pipeline.executor import ExecutorConfig
@@ -50,7 +52,8 @@ def _options(kind: Kind, name: str) -> Iterator[str]:
     yield from _rows(
         o
         for o in options_of(plugin)
-        if (o.key, o.description) not in shared and not o.key.startswith(STATEFUL_KEY)
+        if (o.key, o.description) not in shared
+        and not o.key.startswith((STATEFUL_KEY, "classification."))
     )
     yield from _by_reason("Ignored, with a warning", config_class(plugin).ignored_keys)
     yield from _by_reason("Refused", config_class(plugin).refused_keys)
@@ -145,6 +148,18 @@ def _commands() -> Iterator[str]:
             yield f"## {title}\n\n```text\n{ctx.get_help()}\n```\n"
 
 
+def _kinds() -> Iterator[str]:
+    rows = (
+        (
+            _code(tag_of(name)),
+            _listed([*kind.anywhere.split()[:2], *kind.last.split()[:2]]),
+            _listed(kind.of_people.split()[:2]),
+        )
+        for name, kind in KINDS.items()
+    )
+    yield from _table(("Tag", "Names such as", "And, of a person"), *rows)
+
+
 def _routes() -> Iterator[str]:
     listed = (r for r in ROUTES if r.tag and "uploads" not in r.path)
     rows = ((f"`{r.name}`", r.role, r.handler.__doc__.partition("\n")[0]) for r in listed)
@@ -165,6 +180,10 @@ def _fill(block: re.Match[str]) -> str:
             lines = _rows(options_in(Settings, "", set()))
         case ["executor"]:
             lines = _rows(options_in(ExecutorConfig, "executor.", set()))
+        case ["classification"]:
+            lines = _rows(options_in(Classification, "", set()))
+        case ["kinds"]:
+            lines = _kinds()
         case ["routes"]:
             lines = _routes()
         case ["match"]:
