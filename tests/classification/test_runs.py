@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pytest
 
 from ingest.classification import marks, values
@@ -272,3 +273,12 @@ def test_on_bigquery(work, cloud):
     off = {"include_table_lineage": False, "include_usage_statistics": False}
     work.run(cloud.source(classification={"enabled": True}, use_tables_api=True, **off))
     assert labels(work, "t") == {"c1": ["Email_Address"]}
+
+
+def test_on_duckdb_with_types_that_are_not_quite_text(work):
+    with duckdb.connect(work.folder / "shop.duckdb") as database:
+        database.execute(SHOP)
+        database.execute("ALTER TABLE customers ADD u UUID DEFAULT uuid()")
+    report = work.run(step("duckdb", path="shop.duckdb", profiling=PROFILING), CLASSIFY)
+    assert messages(report) == ""
+    assert labels(work) == BY_VALUES

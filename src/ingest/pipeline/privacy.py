@@ -6,6 +6,8 @@ from ingest.api.plugins import Source
 from ingest.api.work_unit import WorkUnit
 from ingest.lineage.edge_literals import mask_unstored_literals
 from ingest.lineage.secrets.aspects import mask_unit
+from ingest.model import Json
+from ingest.model.propagation import PROPAGATION
 from ingest.relational.profiling.privacy import ProfileGuard, drop_values, fields_with_values
 
 
@@ -14,7 +16,7 @@ class Privacy:
 
     def __init__(self, source: Source, ctx: Context) -> None:
         self._ctx = ctx
-        self._guard = ProfileGuard(ctx.catalog.aspect)
+        self._guard = ProfileGuard(self._find_aspect)
         profiling = getattr(source.config, "profiling", None)
         self._measures = profiling is not None
         self._keeps_values = getattr(profiling, "include_sensitive_field_values", False)
@@ -28,6 +30,15 @@ class Privacy:
             mask_unstored_literals(unit)
         if (unit.series or unit.changes) and not self._keeps_values:
             self._protect_profiles(unit)
+
+    def _find_aspect(self, urn: str, name: str) -> Json | None:
+        try:
+            return self._ctx.catalog.aspect(urn, name)
+        except IngestError:
+            # DataHub has no such aspect, and may answer with an error.
+            if name == PROPAGATION and self._ctx.datahub and self._ctx.run.target != "catalog":
+                return None
+            raise
 
     def _protect_profiles(self, unit: WorkUnit) -> None:
         try:
