@@ -143,7 +143,7 @@ def test_a_removal_outlasts_reruns_even_with_another_reason(shop):
     assert shop.json("search", "--tag", "pii:name")["total"] == 1
 
 
-@pytest.mark.parametrize("marker", ["SUBSTR", 'CAST("c1"'])
+@pytest.mark.parametrize("marker", ["SUBSTR", 'SUBSTRING("c1"'])
 def test_a_failed_sample_keeps_its_marks_and_says_so(shop, failing_samples, marker):
     shop.run(PROFILED, CLASSIFY)
     before = shop.fields("customers")

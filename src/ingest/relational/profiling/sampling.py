@@ -26,6 +26,7 @@ from ingest.relational.tables import ReadError
 
 _LONGEST_TEXT = 320
 _FRACTIONAL = re.compile(r"(?i)float|double|real|money|, ?[1-9]")
+_TEXT = re.compile(r"(?i)char|text|string|clob")
 _UNSAMPLED = "A sample cannot be read, so values are not checked and earlier marks stay"
 
 Samples = dict[str, list[str] | None]
@@ -125,11 +126,14 @@ def _may_tell(column: Measured, kind: str | None) -> bool:
 
 
 def _cut(column: Measured) -> exp.Expr:
+    """Return a column for a query, with long text cut short."""
     named = exp.column(column.name, quoted=True)
     if column.type != "string":
         return named
     start, length = exp.Literal.number(1), exp.Literal.number(_LONGEST_TEXT)
-    return exp.Substring(this=exp.cast(named, "TEXT"), start=start, length=length)
+    # A UUID or an address needs the cast, which not every database has for its own text types.
+    text = named if _TEXT.search(column.native_type) else exp.cast(named, "TEXT")
+    return exp.Substring(this=text, start=start, length=length)
 
 
 def _hide(
