@@ -41,6 +41,7 @@ _BLAMED = (
     "stopped tag",
     "stopped term",
     "property",
+    "deprecation",
 )
 
 

@@ -17,7 +17,6 @@ from ingest.catalog import (
     RunRecord,
     SchemaColumn,
     card_of,
-    columns_of,
     description_of,
     facet_value,
     no_column,

@@ -10,6 +10,7 @@ from ingest.catalog import (
     BOTH_WAYS,
     Blamed,
     Card,
+    Curated,
     FoundColumns,
     Graph,
     Listing,
@@ -205,3 +206,9 @@ def blame(call: Call, query: BlameQuery) -> Page[Blamed]:
 def model(call: Call) -> Model:
     """The entity types and aspects that have been declared."""
     return call.catalog.model()
+
+
+@routes.add("GET /curated", "reader", "long")
+def curated(call: Call) -> Curated:
+    """People's edits that are in force, as the content of a `yaml-enricher` file."""
+    return call.catalog.curated()
