@@ -157,9 +157,9 @@ def label_suggestions(connection: Connection, kind: str, text: str, limit: int) 
     return cards + [card_of(row, types_of(connection)) for row in rows]
 
 
-def matching_text(connection: Connection, text: str, among: BitMap) -> BitMap:
-    """Return those of `among` that match the text by what was said of each, in no order."""
-    return union(_tiers(connection, text, among, _Scope(said=True)))
+def matching_text(connection: Connection, text: str, among: BitMap, *, said: bool = True) -> BitMap:
+    """Return those of `among` that match the text, in no order. `said` is as for `search`."""
+    return union(_tiers(connection, text, among, _Scope(said=said)))
 
 
 def _tiers(connection: Connection, text: str, among: BitMap, scope: _Scope) -> list[BitMap]:
