@@ -63,6 +63,7 @@ def tag(work, column, verb="add", name="pii"):
         ("SQL: CASE WHEN other > 1 THEN to_json(t.*) END", "email other", "shows"),
         ("SQL: count(email) + (...", "email", "shows"),
         ("SQL: COUNT(DISTINCT `t`.`email`)", "email", "hides"),
+        ("SQL: count(other)", "email other", "shows"),
         ("SQL: count(alias)", "email", "hides"),
         ('SQL: COUNT("t"."email") AS "n"', "email", "hides"),
         ("SQL: count_distinct(${email})", "email", "hides"),
@@ -277,7 +278,7 @@ def test_a_stop_follows_a_renamed_column(work):
     tag(work, "b.x", "remove")
     work.replay(table("b", "y", edges=[edge("a.x", "b.y")]))
     assert tagged(work) == ["a.x", "b.y"]
-    work.cli("move", "b", "--column", "x:y", "--yes")
+    work.cli("move", "b", "--column", "x:y")
     assert tagged(work) == ["a.x"]
     tag(work, "b.y")
     assert tagged(work) == ["a.x", "b.y", "c.x"]

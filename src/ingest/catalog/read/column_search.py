@@ -94,7 +94,7 @@ class _Search:
         if not self._wanted:
             sets.append(ids_of(connection, STATE, LIVE) & ids_of(connection, "type", "dataset"))
         among = BitMap.intersection(*sets) - ids_of(connection, STATE, DELETED)
-        self._among = matching_text(connection, text, among) if text.strip() else among
+        self._among = matching_text(connection, text, among, said=False)
 
     def columns(
         self, start: str, skipped: int, limit: int | None

@@ -48,13 +48,14 @@ def is_copy(operation: str, column: str, upstreams: int) -> bool:
 def shows_values(operation: str, column: str, upstreams: Sequence[str]) -> bool:
     """Return False if an edge's expression is certain only to count or test this column."""
     shown, tested = _names_in(_sql_in(operation))
-    if not tested:
-        return True
-    if not shown:
-        return False
-    # Any other name is an alias from an inner query, which may stand for this column.
+    # A name that is no upstream column's is an alias from an inner query, and may mean this one.
     others = {name.lower().rpartition(".")[2] for name in upstreams} - {*column.lower().split(".")}
-    return not shown <= others or column.lower().rpartition(".")[2] not in tested
+    if not shown <= others:
+        return True
+    if column.lower().rpartition(".")[2] in tested:
+        return False
+    # If the expression cannot mean the column, that comes from another branch of a union.
+    return bool(shown) or tested <= {"*", *others}
 
 
 def _sql_in(operation: str) -> str:
