@@ -22,10 +22,10 @@ class KnownDataset:
     """Field paths in the schema's order, or None if it has no schema."""
     plain: bool = False
     """A listing of its database shows it to be one table, and not a family of shards."""
-    borrowed: bool = False
-    """No source describes the table, and these are the columns of its dbt node."""
     siblings: tuple[str, ...] = ()
     """The URNs of its dbt node, or of a node's table. Only `CatalogView.datasets` gives them."""
+    borrowed: bool = False
+    """No source describes the table, and these are the columns of its dbt node."""
 
 
 class Wanted(NamedTuple):
