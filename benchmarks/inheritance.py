@@ -21,18 +21,24 @@ READERS_OF_A_COPY = 10
 
 
 class CopyingEstate(estate.Estate):
-    """In its first tenth, each table has an undescribed copy of an earlier table's `email`."""
+    """In its first tenth, each table has undescribed copies of an earlier table's columns."""
+
+    def __init__(self, config: estate.EstateConfig, copied: int) -> None:
+        super().__init__(config)
+        self._names = ["email", *(f"copied_{n}" for n in range(1, copied))]
 
     def read(self, ctx: Context) -> Iterator[WorkUnit]:
         copying = {estate.table_urn(n): n for n in range(self.config.count // 10 + 1)}
         for unit in super().read(ctx):
             if (number := copying.get(unit.urn)) is not None:
-                field = values_at(unit.aspects, "schemaMetadata.fields")[-1]
-                field["fieldPath"] = "email"
+                fields = values_at(unit.aspects, "schemaMetadata.fields")
+                for field, name in zip(reversed(fields), self._names, strict=False):
+                    field["fieldPath"] = name
+                    if number:
+                        del field["description"]
                 if number:
-                    del field["description"]
                     source = estate.table_urn((number - 1) // READERS_OF_A_COPY)
-                    edges = (ColumnEdge("email", ((source, "email"),)),)
+                    edges = tuple(ColumnEdge(name, ((source, name),)) for name in self._names)
                     write = Write(unit.urn, "INSERT", upstreams=(source,), columns=edges)
                     unit.aspects["upstreamLineage"] = upstream_lineage(write)
             yield unit
@@ -44,13 +50,13 @@ def cpu_time(action: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def measure(location: str, size: int) -> Iterator[tuple[str, str]]:
+def measure(location: str, size: int, copied: int) -> Iterator[tuple[str, str]]:
     inheriting: list[float] = []
 
     def timed_update(derivation: Derivation) -> None:
         inheriting.append(cpu_time(lambda: update_inheritance(derivation)))
 
-    source = CopyingEstate(estate.EstateConfig(count=size))
+    source = CopyingEstate(estate.EstateConfig(count=size), copied)
     with patch.object(writer, "update_inheritance", timed_update):
         whole = cpu_time(lambda: run_source(location, "all", source))
     share = sum(inheriting) / (whole - sum(inheriting))
@@ -76,12 +82,13 @@ def measure(location: str, size: int) -> Iterator[tuple[str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=100_000)
+    parser.add_argument("--copied", type=int, default=1, help="columns that a table copies")
     parser.add_argument("--database", choices=["SQLite", "PostgreSQL"], default="SQLite")
     arguments = parser.parse_args()
     gc.set_threshold(100_000)  # As the command does.
     print("| Measure | CPU time |\n|---|---|")
     with locations(arguments.database) as new_location:
-        for name, figure in measure(new_location("large"), arguments.size):
+        for name, figure in measure(new_location("large"), arguments.size, arguments.copied):
             print(f"| {name} | {figure} |", flush=True)
 
 
