@@ -48,6 +48,10 @@ class Outcome:
     """No longer listed, but left in place because stale removal is off."""
     kept: list[str] = field(default_factory=list)
     """Not listed this time, but left in place because they were unreadable or filtered."""
+    renamed: int = 0
+    """So many of the removed entities are among the added ones, under a new name."""
+    renames: list[Json] = field(default_factory=list)
+    """The entities and columns whose curation has followed them to a new name."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ from typing import Any
 import click
 
 from ingest.catalog import (
+    COLUMN_RENAME,
+    FOLLOWED_RENAME,
+    RENAME,
     Breakage,
     EntityChange,
     Event,
@@ -25,8 +28,8 @@ from ingest.cli.output import counted, one_line, say, say_parts
 from ingest.model import Json
 from ingest.model.registry import Registry
 
-MARKS = {"added": "+", "changed": "~", "removed": "-"}
-COLOURS = {"added": "green", "changed": "yellow", "removed": "red"}
+MARKS = {"added": "+", "changed": "~", "removed": "-", "renamed": "~"}
+COLOURS = {"added": "green", "changed": "yellow", "removed": "red", "renamed": "yellow"}
 
 _HITS_SHOWN, _QUERIES_SHOWN, _VALUE_WIDTH = 15, 3, 60
 _COUNTED_WHEN_NEW = ("column", "owner", "tag", "term", "upstream", "downstream", "column edge")
@@ -52,6 +55,12 @@ def event_text(event: Event) -> str:
     """Return one change in words."""
     if event.kind == "deleted":
         return "soft-deleted" if event.change == "added" else "no longer deleted"
+    if event.kind == RENAME:
+        return f"renamed from {event.before}"
+    if event.kind == COLUMN_RENAME:
+        return f"column {event.before} renamed to {event.after}"
+    if event.kind == FOLLOWED_RENAME:
+        return f"follows the rename of {name_of(event.before)} to {name_of(event.after)}"
     values = [value for value in (event.before, event.after) if value is not None]
     values = [one_line(value, _VALUE_WIDTH) for value in _from_their_difference(values)]
     text = subject(event.kind, event.column, event.item, current_types())
@@ -77,7 +86,7 @@ def event_lines(events: Sequence[Event]) -> Iterator[tuple[Verb, str]]:
 def lines_of(change: EntityChange, *, full: bool = False) -> list[tuple[Verb, str]]:
     """Return the lines under an entity's own. One that comes or goes whole is summed up."""
     events = [event for event in change.events or () if event.kind != "deleted"]
-    if change.verb != "changed" and not full:
+    if change.verb in ("added", "removed") and not full:
         kinds = Counter(event.kind for event in events if event.change == change.verb)
         parts = [counted(kinds[kind], kind) for kind in _COUNTED_WHEN_NEW if kinds[kind]]
         return [(change.verb, ", ".join(parts))] if parts else []

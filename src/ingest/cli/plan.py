@@ -9,8 +9,10 @@ import msgspec
 
 from ingest.api.errors import IngestError
 from ingest.catalog import (
+    COLUMN_RENAME,
     Breakage,
     EntityChange,
+    Event,
     breakage_text,
     by_importance,
     hit_text,
@@ -125,10 +127,15 @@ def _found(
     return {
         "change": bool(changes or gone),
         "removal": bool(gone)
-        or any(change.verb == "removed" for change in changes)
-        or any(event.change == "removed" and event.kind != "deleted" for event in events),
+        or any(change.verb in ("removed", "renamed") for change in changes)
+        or any(map(_takes_away, events)),
         "breaking": bool(breakages),
     }
+
+
+def _takes_away(event: Event) -> bool:
+    """Return whether something goes. So does the old name of a column."""
+    return event.kind == COLUMN_RENAME or (event.change == "removed" and event.kind != "deleted")
 
 
 def _print(

@@ -7,6 +7,7 @@ from ingest.model import Json
 
 _VERDICTS = {"succeeded": "succeeded", "partial": "finished with failures", "failed": "failed"}
 _BRIEF_GROUPS = 3
+_BRIEF_RENAMES = 5
 _NEW_EXAMPLES = 50
 
 
@@ -17,8 +18,10 @@ def headline(report: Json) -> str:
 
 
 def change_counts(changes: Json) -> str:
-    """Return the numbers of added, changed, unchanged and removed entities."""
-    verbs = ("added", "changed", "unchanged", "removed")
+    """Return the numbers of added, changed, unchanged, removed and renamed entities."""
+    verbs = ("added", "changed", "unchanged", "removed", "renamed")
+    if renamed := changes.get("renamed"):
+        changes = changes | {verb: changes[verb] - renamed for verb in ("added", "removed")}
     return ", ".join(f"{changes[verb]:,} {verb}" for verb in verbs if verb in changes)
 
 
@@ -27,6 +30,7 @@ def details(report: Json, *, full: bool = False) -> Iterator[str]:
     yield row("Pipeline", report["pipeline"])
     if changes := report["changes"]:
         yield row("Entities", change_counts(changes))
+        yield from rename_rows(report.get("renames", []), full=full)
         if changes["series_values"]:
             yield row("Series", counted(changes["series_values"], "new value"))
         for key, reason in (
@@ -49,6 +53,15 @@ def details(report: Json, *, full: bool = False) -> Iterator[str]:
     if report["filtered"]:
         yield row("Filtered", f"{report['filtered']:,} left out by the recipe")
     yield from problems(report, full=full)
+
+
+def rename_rows(renames: Sequence[Json], *, full: bool) -> Iterator[str]:
+    """Yield the lines that say what was renamed."""
+    shown = renames[: None if full else _BRIEF_RENAMES]
+    for number, rename in enumerate(shown):
+        yield row("" if number else "Renamed", f"{rename['old_name']} -> {rename['new_name']}")
+    if len(shown) < len(renames):
+        yield row("", "There are more; `ingest show` lists them.")
 
 
 def problems(report: Json, *, full: bool) -> Iterator[str]:

@@ -11,7 +11,7 @@ from ingest.cli.changes import print_aspect_names, print_breakages, print_change
 from ingest.cli.opening import confirm, datahub_server, open_catalog, say_undo
 from ingest.cli.output import command_line, counted, print_json, say
 from ingest.cli.process import current_process
-from ingest.cli.summary import change_counts
+from ingest.cli.summary import change_counts, rename_rows
 from ingest.model import Json
 
 if TYPE_CHECKING:
@@ -79,6 +79,7 @@ def _as_json(result: Switch, dry_run: bool) -> dict[str, object]:
         "dry_run": dry_run,
         "changes": result.counts | {"series_values": result.series_values},
         "repeated": result.repeated,
+        "renames": result.renames,
         "later_runs": result.later_runs,
         "entities": [change.as_json() for change in result.changes],
     }
@@ -95,6 +96,14 @@ def _describe(
     more = f" and {counted(len(later), 'later run')}" if later else ""
     series = f", {counted(n, 'time-series value')}" if (n := result.series_values) else ""
     say(f"{verb} {first.id}{more}: {change_counts(result.counts)}{series}", bold=True)
+    for line in rename_rows(result.renames, full=limit is None):
+        say(line)
+    if result.renames and result.later_runs:
+        say(
+            f"Later runs of {first.writer} still give the new names, so curation is left on names "
+            "that are gone. `ingest doctor` lists it.",
+            fg="yellow",
+        )
     if result.repeated or (result.later_runs and not result.changes):
         values = f"{result.repeated:,} of its values stay" if result.repeated else "Nothing changes"
         say(

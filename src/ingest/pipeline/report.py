@@ -98,6 +98,7 @@ class Report:
         counted = ("added", "changed", "unchanged", "removed", "series_values")
         changes = {name: getattr(outcome, name) for name in counted}
         changes |= {"gone": len(outcome.gone), "kept": len(outcome.kept)}
+        changes |= {"renamed": outcome.renamed} if outcome.renamed else {}
         return {
             "run_id": receipt.run_id or self.run_id,
             "pipeline": self.pipeline,
@@ -121,6 +122,7 @@ class Report:
             "changes": changes if receipt.outcome else None,
             "gone": outcome.gone[:_MAX_NAMED],
             "kept": (outcome.kept or receipt.kept)[:_MAX_NAMED],
+            "renames": outcome.renames[:_MAX_NAMED],
             "failures": self.failures.groups(),
             "warnings": self.warnings.groups(),
         }

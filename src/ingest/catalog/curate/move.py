@@ -42,7 +42,7 @@ def move(
     act, known = ManualRun(connection, person, "move", detailed=_DETAILED), load_moves(connection)
     renames, target = (
         RenameFinder(connection, known, act.writer, act.seq),
-        find(connection, new or old),
+        find(connection, old) if new is None else _new_entity(connection, new),
     )
     said, sources = [], {target.urn}
     if new is not None:
@@ -61,6 +61,14 @@ def move(
 
 def _name(row: Current) -> str:
     return row.label or short_name(row.urn)
+
+
+def _new_entity(connection: Connection, name: str) -> Current:
+    """Return the entity to move to. An old name is taken as it is, and does not lead on."""
+    urn = resolve(connection, name, follow=False)
+    if (row := by_urn(connection, [urn]).get(urn)) is None or not row.exists:
+        raise NotFoundError(f"{urn} is not in the catalog.")
+    return row
 
 
 def _old_entity(connection: Connection, name: str, target: Current, known: Moves) -> Current:

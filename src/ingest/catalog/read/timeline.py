@@ -1,19 +1,23 @@
 """Gives an entity's history as numbered versions, with what changed in each."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.catalog.index.current import decode_digests
 from ingest.catalog.read.names import resolve
-from ingest.catalog.replay.diff import Event, Severity, Snapshot, Verb, compare
+from ingest.catalog.read.old_names import column_moves
+from ingest.catalog.read.story import Step, story_of
+from ingest.catalog.replay.diff import EntityChange, EntityVerb, Event, Severity, Snapshot, compare
 from ingest.catalog.replay.facts import CATEGORIES, Facts
+from ingest.catalog.replay.moves import Moves
+from ingest.catalog.replay.rename_diff import Renames, compare_renamed
 from ingest.catalog.store.bodies import Bodies
-from ingest.catalog.store.runs import iso_time, refuse_pruned
-from ingest.catalog.store.tables import run, version
+from ingest.catalog.store.live import SWITCH_KINDS
+from ingest.catalog.store.moves import load_moves
+from ingest.catalog.store.renamed import moves_at
+from ingest.catalog.store.runs import PERSON, iso_time, refuse_pruned
 
 _SEVERITIES: tuple[Severity, ...] = ("major", "minor", "patch")
 # DataHub's names, and singulars.
@@ -25,19 +29,13 @@ _ALIASES = {
     "owner": "ownership",
     "owners": "ownership",
 }
-_VERSIONS = (
-    select(version, run.c.id, run.c.writer, run.c.kind, run.c.ended_at)
-    .join(run, run.c.seq == version.c.seq)
-    .where(version.c.urn == bindparam("urn"))
-    .order_by(version.c.seq)
-)
 
 
 class Version(msgspec.Struct):
     version: str
     severity: Severity
-    change: Verb
-    """Of the entity as a whole: added, changed or removed."""
+    change: EntityVerb
+    """Of the entity as a whole: added, changed, removed or renamed."""
     time: str
     timestamp: int
     run_id: str
@@ -54,18 +52,24 @@ def timeline(
     categories: Collection[str] = (),
     start: int | None = None,
     end: int | None = None,
+    *,
+    follow: bool = True,
 ) -> list[Version]:
-    """List an entity's versions, oldest first. The numbers come from the whole history."""
-    urn, wanted = resolve(connection, name), {*map(_category, categories)}
+    """List an entity's versions, oldest first. The numbers come from the whole history.
+
+    Without `follow`, they are those of this very name, and a rename is a removal or an addition.
+    """
+    urn, wanted = resolve(connection, name, follow=follow), {*map(_category, categories)}
     if start is not None:
         refuse_pruned(connection, start)
     if start is not None and end is not None and end < start:
         raise ConfigError("The end is before the start.")
-    rows = versions_of(connection, urn)
-    if not rows:
+    moves = load_moves(connection) if follow else Moves()
+    versions = [*_versions(connection, urn, moves, Bodies(connection))]
+    if not versions:
         raise NotFoundError(f"{urn} has never been in the catalog.")
     found = []
-    for _, entry in numbered(urn, rows, Bodies(connection)):
+    for entry in versions:
         in_window = (start or 0) <= entry.timestamp and (end is None or entry.timestamp < end)
         entry.events = [event for event in entry.events if not wanted or event.category in wanted]
         if in_window and (entry.events or (not wanted and entry.change != "changed")):
@@ -73,31 +77,66 @@ def timeline(
     return found
 
 
-def versions_of(connection: Connection, urn: str) -> Sequence[Row[Any]]:
-    """Return the stored versions of an entity, each with its run."""
-    return connection.execute(_VERSIONS, {"urn": urn}).all()
+def number_at(connection: Connection, urn: str, seq: int, bodies: Bodies) -> str:
+    """Return the number of the version that the run at `seq` gave an entity."""
+    *_, last = _versions(connection, urn, load_moves(connection), bodies, seq + 1)
+    return last.version
 
 
-def numbered(urn: str, rows: Sequence[Row[Any]], bodies: Bodies) -> Iterator[tuple[int, Version]]:
-    """Yield each version with its `seq`, its number and its events."""
-    states = [Snapshot(decode_digests(row.aspects), row.removed) for row in rows]
-    bodies.fetch(digest for state in states for digest in state.aspects.values())
-    before, number, carried = Snapshot(), (0, 0, 0), dict[str, Facts]()
-    for row, state in zip(rows, states, strict=True):
-        change = compare(urn, before, state, bodies, carried)
+def _versions(
+    connection: Connection, urn: str, moves: Moves, bodies: Bodies, end: int = 2**31 - 1
+) -> Iterator[Version]:
+    """Yield each version with its number and its events."""
+    steps = story_of(connection, urn, moves, end)
+    bodies.fetch(digest for step in steps for digest in step.state.aspects.values())
+    number = (0, 0, 0)
+    for step, change in zip(steps, _changes(connection, steps, moves, bodies), strict=True):
         events, verb = (change.events or [], change.verb) if change else ([], "changed")
-        is_first = number == (0, 0, 0)
+        is_first, row = number == (0, 0, 0), step.row
         severity = "major" if is_first or verb == "removed" else _worst(events, verb)
-        if row.number:
-            major, minor, patch = map(int, row.number.split("."))
+        if step.number:
+            major, minor, patch = map(int, step.number.split("."))
             number = major, minor, patch
         elif events or verb != "changed":
             number = _bumped(number, severity)
         moment = iso_time(row.ended_at), row.ended_at
         name = ".".join(map(str, number))
         by, is_baseline = (row.id, row.writer, row.kind), is_first and name != "1.0.0"
-        yield row.seq, Version(name, severity, verb, *moment, *by, events, is_baseline)
-        before = state
+        yield Version(name, severity, verb, *moment, *by, events, is_baseline)
+
+
+def _changes(
+    connection: Connection, steps: Sequence[Step], moves: Moves, bodies: Bodies
+) -> Iterator[EntityChange | None]:
+    """Yield what changed in each step."""
+    if not steps:
+        return
+    renaming, columns = {move.seq for move in moves.rows}, column_moves(moves, steps[-1].urn)
+    before, old, carried = Snapshot(), steps[0].urn, dict[str, Facts]()
+    for step in steps:
+        urn, seq = step.urn, step.row.seq
+        may_rename = seq in renaming or (moves and step.row.kind in SWITCH_KINDS)
+        made = moves_at(connection, [seq]) if may_rename else []
+        # A person confirms a rename later than the run in which the name changed.
+        made += [step.move] if step.move and step.move.seq != seq else []
+        made += (
+            move._replace(old=urn, new=urn)
+            for move in columns
+            if move.seq > seq and move.writer.startswith(PERSON)
+        )
+        if made:
+            change, carried = (
+                compare_renamed(old, urn, before, step.state, Renames(made), bodies),
+                {},
+            )
+        else:
+            change = compare(urn, before, step.state, bodies, carried)
+        if change and step.carried_later:
+            lost = {("removed", aspect) for aspect in step.carried_later}
+            events = [e for e in change.events or () if (e.change, e.aspect) not in lost]
+            change = change._replace(events=events)
+        yield change
+        before, old = step.state, urn
 
 
 def _worst(events: Iterable[Event], verb: str) -> Severity:

@@ -7,15 +7,16 @@ from typing import Any, Literal, NamedTuple, get_args
 import msgspec
 
 from ingest.catalog.replay.claim import BodyStore
-from ingest.catalog.replay.facts import CATEGORY_OF, Fact, Facts, facts_in
+from ingest.catalog.replay.facts import CATEGORY_OF, RENAME, Fact, Facts, facts_in
 from ingest.model import Json
 from ingest.model.naming import platform_named
 from ingest.model.urn import platform_of
 
 Verb = Literal["added", "changed", "removed"]
+EntityVerb = Literal["added", "changed", "removed", "renamed"]
 Severity = Literal["major", "minor", "patch"]
 
-_CATEGORY_ORDER = {kind: place for place, kind in enumerate(CATEGORY_OF)}
+_CATEGORY_ORDER = {kind: place for place, kind in enumerate(CATEGORY_OF)} | {RENAME: -1}
 _WORDING = ("description", "property", "column property")
 
 
@@ -31,7 +32,7 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     before: Any = None
     after: Any = None
     breaking: bool = False
-    """A column is gone, or has another type."""
+    """A column is gone or has another type, or it or the entity has another name."""
 
     @property
     def severity(self) -> Severity:
@@ -55,14 +56,20 @@ class EntityChange(NamedTuple):
     """Says how one entity has changed, and in which aspects."""
 
     urn: str
-    verb: Verb
+    verb: EntityVerb
     aspects: dict[str, Verb]
     events: list[Event] | None = None
     """None unless they were asked for."""
 
+    @property
+    def renamed_from(self) -> str | None:
+        """The URN that a renamed entity had."""
+        return next((event.before for event in self.events or () if event.kind == RENAME), None)
+
     def as_json(self) -> Json:
         events = msgspec.to_builtins(self.events or [])
-        return {"urn": self.urn, "change": self.verb, "aspects": self.aspects, "events": events}
+        found = {"urn": self.urn, "change": self.verb, "aspects": self.aspects, "events": events}
+        return found | ({"renamed_from": self.renamed_from} if self.renamed_from else {})
 
 
 def _verb(was_there: bool, is_there: bool) -> Verb:
@@ -102,12 +109,17 @@ def compare(
     for name in aspects:
         old = carried[name] if name in carried else facts(before, name)
         carried[name] = facts(after, name)
-        events += _events(urn, name, old, carried[name])
-    events.sort(key=lambda event: _CATEGORY_ORDER[event.kind])
-    return EntityChange(urn, verb, aspects, events)
+        events += events_between(urn, name, old, carried[name])
+    return EntityChange(urn, verb, aspects, in_order(events))
 
 
-def _events(urn: str, aspect: str, old: Facts, new: Facts) -> Iterable[Event]:
+def in_order(events: Iterable[Event]) -> list[Event]:
+    """Sort events by their kinds."""
+    return sorted(events, key=lambda event: _CATEGORY_ORDER[event.kind])
+
+
+def events_between(urn: str, aspect: str, old: Facts, new: Facts) -> Iterable[Event]:
+    """Yield the differences between the facts of two bodies of an aspect."""
     for fact in old | new:
         before, after = old.get(fact), new.get(fact)
         if before == after:

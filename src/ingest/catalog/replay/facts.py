@@ -11,16 +11,18 @@ from ingest.model.registry import AspectType, Relationship, values_at
 from ingest.model.urn import field_urn
 from ingest.model.uses import ANY_COLUMN
 
+RENAME, COLUMN_RENAME, FOLLOWED_RENAME = "rename", "column rename", "followed rename"
+"""Kinds of events that are no facts: a new name of the entity, a column, or what it refers to."""
 CATEGORIES = {
-    "schema": ("column", "nullability", "column property", "primary key"),
+    "schema": (COLUMN_RENAME, "column", "nullability", "column property", "primary key"),
     "documentation": ("description", "link"),
     "ownership": ("owner",),
     "tags": ("tag",),
     "terms": ("term",),
     "domain": ("domain",),
-    "lineage": ("upstream", "downstream", "column edge", "dependency"),
+    "lineage": ("upstream", "downstream", "column edge", "dependency", FOLLOWED_RENAME),
     "properties": ("property", "reference"),
-    "status": ("deleted",),
+    "status": ("deleted", RENAME),
 }
 CATEGORY_OF = {kind: category for category, kinds in CATEGORIES.items() for kind in kinds}
 

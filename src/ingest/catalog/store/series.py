@@ -1,20 +1,24 @@
 """Time series. What is visible is worked out on reading, so a rollback rewrites no value."""
 
+from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from ingest.catalog.replay.merge import latest
-from ingest.catalog.replay.statement import LiveRuns, within
+from ingest.catalog.replay.moves import Moves
+from ingest.catalog.replay.statement import Deletion, LiveRuns, within
 from ingest.catalog.store.bodies import canonical, digest_of, load_texts
 from ingest.catalog.store.bulk import chunks, fetch_for
 from ingest.catalog.store.past import load_deletions
+from ingest.catalog.store.renamed import moves_about
 from ingest.catalog.store.tables import point
 from ingest.model import Json
 from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.links import Column
 from ingest.model.registry import SERIES_KEY, Registry
 from ingest.model.usage import Tally, usage_of
 
@@ -73,34 +77,57 @@ def visible_points(
     live_runs: Mapping[str, LiveRuns],
     aspects: Collection[str] | None = None,
     start: int | None = None,
+    *,
+    follow: bool = True,
 ) -> dict[PointKey, Stored]:
     """Return these entities' values in key order, optionally of some aspects and from a time on.
 
-    As for a single field, the latest change wins. Tallies all count, whoever wrote them.
+    As for a single field, the latest change wins. Tallies all count, whoever wrote them. Values
+    follow a rename, or without `follow` stay under the name that they were given for.
     """
-    query = select(point).where(point.c.urn.in_(urns)).order_by(*point.primary_key)
+    moves = moves_about(connection, urns, live_runs) if follow else Moves()
+    query = select(point).where(point.c.urn.in_(moves.earlier_names(urns)))
     if aspects is not None:
         query = query.where(point.c.aspect.in_(aspects))
     if start is not None:
         query = query.where(point.c.time >= start)
-    return _visible(connection, connection.execute(query).all(), live_runs)
+    rows = connection.execute(query.order_by(*point.primary_key)).all()
+    found = _visible(connection, rows, live_runs, moves)
+    if not moves:
+        return found
+    wanted = {*urns}
+    return {key: found[key] for key in sorted(found) if key.urn in wanted}
+
+
+def follow_point(
+    moves: Moves, deletions: Mapping[str, Sequence[Deletion]], urn: str, seq: int
+) -> tuple[str, Sequence[Deletion]]:
+    """Return whose a value is that a run gave for `urn`, and the deletes that can reach it."""
+    if not moves.out_of(urn):
+        return urn, deletions.get(urn, ())
+    cuts, arrived = list[Deletion](), 0
+    for move in moves.path(Column(urn, ""), seq):
+        cuts += (cut for cut in deletions.get(urn, ()) if arrived < cut.seq < move.seq)
+        urn, arrived = move.new, move.seq
+    return urn, [*cuts, *(cut for cut in deletions.get(urn, ()) if cut.seq > arrived)]
 
 
 def _visible(
-    connection: Connection, rows: Sequence[Any], live_runs: Mapping[str, LiveRuns]
+    connection: Connection, rows: Sequence[Any], live_runs: Mapping[str, LiveRuns], moves: Moves
 ) -> dict[PointKey, Stored]:
-    deletions = load_deletions(connection, {row[0] for row in rows})
+    deletions = load_deletions(connection, moves.later_names(row[0] for row in rows))
     by_writer: dict[PointKey, dict[str, list[tuple[int, str]]]] = defaultdict(
         lambda: defaultdict(list)
     )
     tallies: dict[PointKey, set[str]] = defaultdict(set)
-    for *fields, writer, since, until, digest, tally in rows:
-        key, runs = PointKey(*fields), live_runs[writer].all
-        for cut in deletions.get(key.urn, ()):
+    for name, *fields, writer, since, until, digest, tally in rows:
+        urn, cuts = follow_point(moves, deletions, name, since)
+        key, runs = PointKey(urn, *fields), live_runs[writer].all
+        for cut in cuts:
             if cut.covers(key.aspect, key.time) and cut.seq in live_runs[cut.writer].all:
                 since = max(since, cut.seq)
         if live := within(runs, since, until):
-            by_writer[key][writer].append((runs[live[0]], digest))
+            insort(by_writer[key][writer], (runs[live[0]], digest))
             if tally:
                 tallies[key].add(digest)
     return {
@@ -113,19 +140,26 @@ def _visible(
 
 def _newest_points(
     connection: Connection,
-    urns: Iterable[str],
+    urns: Sequence[str],
     live_runs: Mapping[str, LiveRuns],
-    aspects: Iterable[str],
+    aspects: Collection[str],
     count: int,
 ) -> dict[str, list[tuple[str, Stored]]]:
-    """Return each entity's last values in key order, with their aspects. It reads no older ones."""
-    wanted, depth = [(urn, aspect) for urn in {*urns} for aspect in aspects], count + 1
+    """Return each entity's last values in key order, with their aspects.
+
+    It reads no older ones, except those of an entity that has been renamed.
+    """
+    renamed = moves_about(connection, urns, live_runs).entities.intersection(urns)
+    wanted, depth = [(urn, aspect) for urn in {*urns} - renamed for aspect in aspects], count + 1
     found: dict[tuple[str, str], list[Stored]] = {}
+    if renamed:
+        for key, stored in visible_points(connection, [*renamed], live_runs, aspects).items():
+            found.setdefault((key.urn, key.aspect), []).append(stored)
     while wanted:
         rows = sorted(fetch_for(connection, _NEWEST, wanted, depth - 1), key=lambda row: row[:6])
         read = Counter(row[:2] for row in rows)
         found |= {series: [] for series in read}
-        for key, stored in _visible(connection, rows, live_runs).items():
+        for key, stored in _visible(connection, rows, live_runs, Moves()).items():
             found[key.urn, key.aspect].append(stored)
         # Some of the rows were rolled back, deleted or repeated, and there may be more.
         wanted = [series for series in read if len(found[series]) < count and read[series] >= depth]
@@ -138,7 +172,25 @@ def _newest_points(
 
 def series_names(connection: Connection, urn: str) -> list[str]:
     """Return the time series that the entity has ever had a value of."""
-    return sorted(connection.scalars(select(point.c.aspect).filter_by(urn=urn).distinct()))
+    names = moves_about(connection, [urn]).earlier_names([urn])
+    return sorted(
+        connection.scalars(select(point.c.aspect).where(point.c.urn.in_(names)).distinct())
+    )
+
+
+def newest_time(connection: Connection, urn: str, aspect: str) -> int:
+    """Return the time of the last value that the entity has ever had in a series, or 0."""
+    moves, newest = moves_about(connection, [urn]), select(func.max(point.c.time))
+    queries = [newest.filter_by(urn=urn, aspect=aspect)]
+    for name in moves.earlier_names([urn]) - {urn}:
+        left = max(move.until or 2**31 - 1 for move in moves.out_of(name) if not move.old_column)
+        queries.append(newest.filter_by(urn=name, aspect=aspect).where(point.c.since < left))
+    return max(connection.scalar(query) or 0 for query in queries)
+
+
+def with_renamed(moves: Moves, used: Iterable[str], moved: Iterable[str]) -> Iterable[str]:
+    """Return the entities whose count of uses may change with these values and these moves."""
+    return sorted(moves.later_names(used) | moves.entities.intersection(moved)) if moves else used
 
 
 def usage_aspects() -> dict[str, str]:

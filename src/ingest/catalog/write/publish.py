@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,7 +12,7 @@ from sqlalchemy import Connection, Table, select
 from ingest.api.plugins import Describe
 from ingest.api.run import Outcome, Receipt, Run
 from ingest.catalog.index.graph import references_to
-from ingest.catalog.read.impact import breakages
+from ingest.catalog.read.renamed_changes import breakages_with_renames
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store import tables
@@ -25,6 +26,7 @@ from ingest.catalog.write.overlaps import Collisions, suggest_renames
 from ingest.catalog.write.publish_warnings import warn_of_effects
 from ingest.catalog.write.refold import EVERY_CHANGE, with_hidden_references
 from ingest.catalog.write.renames import RenameFinder
+from ingest.catalog.write.renames_report import RenamesReport
 from ingest.catalog.write.scopes import Scopes
 from ingest.catalog.write.stage import Stage
 from ingest.catalog.write.stale import FILTERED_BUT_KEPT, find_absent, refuse_suspicious_drop
@@ -79,7 +81,7 @@ def publish(
         confirm_lock(connection, run.id, run.writer)
     seq = next_seq(connection)
     outcome, changes = _Publication(connection, stage, run, seq).carry_out()
-    broken = breakages(connection, changes, outcome.gone) if run.is_plan else []
+    broken = breakages_with_renames(connection, changes, outcome.gone) if run.is_plan else []
     receipt = Receipt(run.id, outcome, changes, msgspec.to_builtins(broken))
     state = stage.findings.state_to_save(run.stateful.ignore_new_state)
     disable_cancellation()
@@ -142,18 +144,22 @@ class _Publication:
                 stage.statements,
                 moves=self._renames.moves(),
             )
+            report = RenamesReport(connection, stage, update.moves, batch.bodies)
             applied = apply(
                 batch,
                 update,
                 detailed=EVERY_CHANGE if run.is_plan else 0,
                 only_counts=not run.is_plan,
-                inspect=self._inspect,
+                inspect=partial(self._inspect, report),
             )
-        for verb, count in applied.counts.items():
+        report.warn()
+        outcome.renames = report.changes.listed()
+        for verb, count in (dict(applied.counts) | report.changes.counts()).items():
             setattr(outcome, verb, count)
-        return outcome, applied.changes
+        return outcome, [*report.changes.retell(applied.changes)]
 
-    def _inspect(self, entity: Refolded) -> None:
+    def _inspect(self, report: RenamesReport, entity: Refolded) -> None:
+        report.see(entity.urn, entity.change, entity.state)
         writer = self._run.writer
         if (spans := entity.past.spans[writer]) and spans[-1].since == self._seq:
             warn_of_effects(self._stage.findings, writer, entity.urn, spans[-1], entity.state)

@@ -1,0 +1,106 @@
+"""What a run says of renames: those that it made, those that it suspects, and what it strands."""
+
+import shlex
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from ingest.catalog.index.current import by_urn
+from ingest.catalog.read.impact import named
+from ingest.catalog.read.left_behind import (
+    LABELS,
+    LeftBehind,
+    curation_of,
+    entity_moves,
+    move_arguments,
+    on_columns,
+    on_entity,
+    users_of,
+    uses_in_words,
+)
+from ingest.catalog.read.renamed_changes import RenamedChanges
+from ingest.catalog.replay.diff import EntityChange, Snapshot
+from ingest.catalog.replay.fold import Folded
+from ingest.catalog.replay.likeness import Looks, alike_columns, looks_of
+from ingest.catalog.replay.moves import Move
+from ingest.catalog.replay.rename_diff import SCHEMA, column_types
+from ingest.catalog.replay.statement import decode_statement
+from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.renamed import in_effect_order
+from ingest.catalog.write.stage import Stage
+from ingest.model.urn import entity_type_of
+
+_LEFT_BEHIND = "Curation is left on something that is gone; `ingest doctor` says what to do"
+_SUSPECTED = "This looks like a rename. If it is one, this carries the curation over after the run"
+_NEWLY_LISTED = """
+    SELECT urn, json FROM staged WHERE lists AND urn NOT IN (SELECT urn FROM listing WHERE listed)
+"""
+
+
+class RenamesReport:
+    """Watches a run being applied. Make it before that, and let it `see` each entity."""
+
+    def __init__(
+        self, connection: Connection, stage: Stage, moves: Sequence[Move], bodies: Bodies
+    ) -> None:
+        self._connection, self._stage, self._bodies = connection, stage, bodies
+        moves = in_effect_order(moves)
+        self.changes = RenamedChanges(connection, moves, bodies)
+        self._renamed = {urn for m in moves if not m.old_column for urn in (m.old, m.new)}
+        self._went: dict[str, list[str]] = {}
+        self._columns: list[LeftBehind] = []
+
+    def see(self, urn: str, change: EntityChange | None, state: Folded) -> None:
+        """Take note of one replayed entity."""
+        self.changes.see(urn, change, state)
+        if change is None:
+            return
+        is_shared = bool(state.edits) or len(state.writers) > 1
+        if change.verb == "removed" and urn not in self._renamed:
+            self._went[urn] = on_entity(curation_of(state, self._bodies)) if is_shared else []
+        elif is_shared and SCHEMA in change.aspects and not state.removed:
+            self._see_columns(change, state)
+
+    def warn(self) -> None:
+        """Report the curation that the run leaves behind, and the moves that might mend that."""
+        warnings, found = self._stage.findings.warnings, [*self._entities(), *self._columns]
+        for each in sorted(found, key=lambda each: (not each.move, each.urn, each.column or "")):
+            column = f", column {each.column}" if each.column else ""
+            place = named(each.urn, self._bodies.types) + column
+            warnings.add(_LEFT_BEHIND, f"{place}: {', '.join(each.curation)}")
+            if each.move:
+                warnings.add(_SUSPECTED, shlex.join(["ingest", "move", *each.move]))
+
+    def _see_columns(self, change: EntityChange, state: Folded) -> None:
+        curation = curation_of(state, self._bodies)
+        if not curation.keys() - {""}:
+            return
+        after = column_types(Snapshot(state.aspects), self._bodies)
+        before = column_types(self.changes.before(change.urn), self._bodies)
+        alike, spelt = alike_columns(before, after), {name.lower(): name for name in before}
+        for name in (name for name in on_columns(curation, after) if name.lower() in spelt):
+            old = spelt[name.lower()]
+            move = move_arguments(change.urn, None, {old: alike[old]}) if old in alike else None
+            self._columns.append(LeftBehind(change.urn, name, curation[name], move))
+
+    def _entities(self) -> list[LeftBehind]:
+        labels = (urn for urn in self._went if entity_type_of(urn) in LABELS)
+        for urn, users in users_of(self._connection, labels).items():
+            # The run may be taking back its own uses too.
+            own = {user for some in chunks(users) for user in self._stage.statements(some)}
+            self._went[urn] += uses_in_words(users - own - self._went.keys())
+        if not any(self._went.values()):
+            return []
+        rows = by_urn(self._connection, self._went).values()
+        went = {row.urn: looks_of(Snapshot(row.digests), self._bodies) for row in rows}
+        moves = entity_moves(went, self._came())
+        return [LeftBehind(u, None, left, moves.get(u)) for u, left in self._went.items() if left]
+
+    def _came(self) -> dict[str, Looks]:
+        """Return the entities that the run lists and that its writer did not."""
+        return {
+            urn: looks_of(Snapshot(decode_statement(text).aspects), self._bodies)
+            for urn, text in self._stage.db.execute(_NEWLY_LISTED).fetchall()
+            if urn not in self._renamed
+        }
