@@ -15,6 +15,7 @@ from ingest.catalog.index.current import by_id, decode_digests
 from ingest.catalog.index.entries import PARTITION, storable
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.names import resolve
+from ingest.catalog.read.old_names import urn_at
 from ingest.catalog.replay.diff import EntityChange, Snapshot, changed_keys, compare
 from ingest.catalog.store.bodies import Bodies, load_texts
 from ingest.catalog.store.bulk import chunks
@@ -51,8 +52,9 @@ def entity_at(
     connection: Connection, name: str, as_of: int | None = None
 ) -> tuple[str, Json, Json]:
     """Return the entity's URN, its aspects and the newest value of each series, now or then."""
-    urn = resolve(connection, name)
+    urn = resolve(connection, name, follow=as_of is None)
     seq = None if as_of is None else seq_at(connection, as_of)
+    urn = urn if seq is None else urn_at(connection, urn, seq)
     aspects, series = get_entity(connection, urn, seq)
     if not aspects and not series:
         then = "" if as_of is None else f"was not in the catalog at {iso_time(as_of)}"

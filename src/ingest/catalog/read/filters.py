@@ -124,7 +124,9 @@ def _matching(connection: Connection, name: str, value: str) -> BitMap:
 
 def container_named(connection: Connection, text: str) -> str:
     """Return the URN of the container that a name means."""
-    urn = resolve(connection, text, f"urn:li:({'|'.join(_holding_types(connection))}):")
+    urn = resolve(
+        connection, text, f"urn:li:({'|'.join(_holding_types(connection))}):", follow=False
+    )
     if entity_type_of(urn) not in _holding_types(connection):
         raise ConfigError(f"{urn} is not a container.")
     return urn

@@ -22,6 +22,7 @@ from ingest.catalog.read.browse import browse
 from ingest.catalog.read.cards import card_of
 from ingest.catalog.read.filters import present
 from ingest.catalog.read.incidents import ACTIVE, in_state, load_incidents
+from ingest.catalog.read.left_behind import LeftBehind, left_behind
 from ingest.catalog.read.lost_columns import LostColumn, lost_columns
 from ingest.catalog.read.names import nearest
 from ingest.catalog.read.search import search
@@ -71,6 +72,9 @@ class Diagnosis(msgspec.Struct):
     lost_column_count: int
     lost_columns: list[LostColumn]
     """Lineage that points at a column which has gone."""
+    left_behind_count: int
+    left_behind: list[LeftBehind]
+    """Curation on an entity or a column which has gone."""
 
 
 def diagnose(connection: Connection) -> Diagnosis:
@@ -91,8 +95,9 @@ def diagnose(connection: Connection) -> Diagnosis:
         dead_ends.append(DeadEnd(row.urn, row.removed, named_by, near))
     coverage, stopped = Coverage(*map(len, covered(connection, live))), [*_stopped(connection)]
     twins, lost = _case_twins(connection), lost_columns(connection, live)
+    left = left_behind(connection, live, MAX_LISTED)
     return Diagnosis(
-        len(pointing), dead_ends, twins, stopped, coverage, len(lost), lost[:MAX_LISTED]
+        len(pointing), dead_ends, twins, stopped, coverage, len(lost), lost[:MAX_LISTED], *left
     )
 
 

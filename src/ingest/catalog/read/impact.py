@@ -46,6 +46,8 @@ class Breakage(Impact, kw_only=True):
     """`removed`, `gone`, `emptied` of all columns, `column removed` or `column retyped`."""
     before: str | None = None
     after: str | None = None
+    renamed_to: str | None = None
+    """The new URN, or the column's new name, of what is removed by a rename."""
 
 
 def breakages(
@@ -156,6 +158,9 @@ def breakage_text(breakage: Breakage, types: Registry) -> str:
         "column removed": f"loses the column {breakage.column}",
         "column retyped": f"has {breakage.column} go from {breakage.before} to {breakage.after}",
     }
+    if new := breakage.renamed_to:
+        what["removed"] = f"is renamed to {named(new, types)}"
+        what["column removed"] = f"has the column {breakage.column} renamed to {new}"
     return f"{named(breakage.urn, types)} {what[breakage.change]}"
 
 

@@ -15,6 +15,7 @@ from ingest.catalog.index.entries import EXACT, short_name, storable
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_of, sets_starting
 from ingest.catalog.index.words import joined
+from ingest.catalog.read.old_names import present_rows, present_urn
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.runs import PERSON
@@ -54,15 +55,19 @@ def checked(urn: str, types: Registry) -> str:
     return urn
 
 
-def resolve(connection: Connection, text: str, among: str = "", *, strict: bool = False) -> str:
+def resolve(
+    connection: Connection, text: str, among: str = "", *, strict: bool = False, follow: bool = True
+) -> str:
     """Return a URN as it is, or the one entity with this name, or with this end of a dotted name.
 
     `among` is a regex for the start of its URN. With `strict`, no likelier one is chosen among
     several, and what is hard-deleted counts: a repeated delete must not move on to a namesake.
+    An old name leads to the new one, unless it is `strict` or told not to `follow`.
     """
     text = text.strip()
     if text.lower().startswith("urn:"):
-        return checked(text, types_of(connection))
+        urn = checked(text, types_of(connection))
+        return present_urn(connection, urn) if follow and not strict else urn
     erased = connection.scalars(select(purge.c.urn)).all() if strict else ()
     rows = _named(connection, text, among, erased) or _only_referred_to(connection, text, among)
     if not rows:
@@ -75,6 +80,8 @@ def resolve(connection: Connection, text: str, among: str = "", *, strict: bool 
         rows = _without_sibling(connection, rows) if len(rows) == 2 else rows
         rows = [row for row in rows if not row.removed] or rows
         rows = _without_sibling(connection, rows) if len(rows) == 2 else rows
+    if not strict and len(present := present_rows(connection, rows)) == 1:
+        rows = present if follow else rows[:1]
     if len(rows) > 1:
         shown = "".join(f"\n  {row.urn}" for row in rows[:_MAX_CANDIDATES])
         raise ConfigError(f"{len(rows)} entities are named {text}. Give the URN of one:{shown}")
@@ -105,12 +112,12 @@ def find_named(connection: Connection, wanted: Wanted) -> str:
     """Return the URN of the one entity that a run means by a name."""
     if wanted.entity_type in LABEL_TYPES:
         if urn := find_label(connection, wanted.name, wanted.entity_type):
-            return urn
+            return present_urn(connection, urn)
         raise NotFoundError(f"No {wanted.entity_type} is named {wanted.name}.")
     prefix = f"urn:li:{wanted.entity_type}:"
     exact = by_urn(connection, [prefix + wanted.name]).get(prefix + wanted.name)
     if exact and exact.exists:
-        return exact.urn
+        return present_urn(connection, exact.urn)
     return resolve(connection, wanted.name, wanted.pattern)
 
 

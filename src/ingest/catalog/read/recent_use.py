@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from ingest.catalog.index.current import Current, by_id
 from ingest.catalog.index.graph import edges_at
@@ -14,8 +14,7 @@ from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.runs import iso_time
-from ingest.catalog.store.series import visible_points
-from ingest.catalog.store.tables import point
+from ingest.catalog.store.series import newest_time, visible_points
 from ingest.io.times import DAY
 from ingest.model import Json
 from ingest.model.field_paths import overlap, simple_path
@@ -125,8 +124,7 @@ def _usage(
     """Yield the entities' recent usage values, each with its entity and time."""
     live_runs = Timeline(connection)
     for urn in urns[:_TABLES_EXAMINED]:
-        newest = select(func.max(point.c.time)).filter_by(urn=urn, aspect=aspect)
-        start = (connection.scalar(newest) or 0) - _RECENT
+        start = newest_time(connection, urn, aspect) - _RECENT
         points = visible_points(connection, [urn], live_runs, [aspect], start)
         texts = load_texts(connection, (d for stored in points.values() for d in stored.digests))
         for key, stored in points.items():

@@ -11,6 +11,7 @@ from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import find, no_column
+from ingest.catalog.read.old_names import present_column
 from ingest.catalog.store.model_store import types_of
 from ingest.model import Json
 from ingest.model.field_paths import overlap, simple_path
@@ -49,6 +50,7 @@ class Walk(NamedTuple):
 def start_at(connection: Connection, name: str, column: str = "") -> tuple["Walker", Column]:
     """Return a walker for an entity, and the entity or its column as the place to start from."""
     row = find(connection, name, referred=True)
+    column = column and present_column(connection, row.urn, column)
     walker = Walker(connection, row)
     return walker, Column(row.urn, walker.column_named(row, column) if column else "")
 

@@ -58,7 +58,8 @@ class EntityPage:
 
     def __init__(self, call: Call, query: About) -> None:
         self._call, self._query, self.catalog = call, query, call.catalog
-        self.row = self.catalog.find(holder_of(self.catalog.resolve(query.urn)), referred=True)
+        self.found = self.catalog.look_up(query.urn, getattr(query, "column", None))
+        self.row = self.catalog.find(holder_of(self.found.urn), referred=True)
         self.urn, self.card = self.row.urn, card_of(self.row, call.types)
         self.types = call.types
         self.aspects = self.catalog.aspects_of([self.row])[self.urn]
@@ -180,7 +181,7 @@ def column_page(call: Call, query: OneColumn) -> Reply:
         if siblings and _SCHEMA not in page.aspects:
             return redirect(address("/entity/column", urn=siblings[0], column=query.column))
         return redirect(address("/entity/lineage", urn=page.urn, column=query.column))
-    column = _column_named(page, columns, query.column)
+    column = _column_named(page, columns, page.found.column or query.column)
     hidden = [each for each in _hidden(page, columns) if each.column == column.path]
     named = [*column.tags, *column.terms, column.refers_to, *(each.item for each in hidden)]
     cards = page.catalog.cards(filter(None, named))
