@@ -18,6 +18,7 @@ from ingest.catalog.read.cards import bodies_of, description_of
 from ingest.catalog.read.columns import columns_of
 from ingest.catalog.read.filters import REFERENCE_FACETS
 from ingest.catalog.read.names import LABEL_TYPES, find, no_column, referred_to
+from ingest.catalog.read.old_names import present_column
 from ingest.catalog.read.relations import siblings_of
 from ingest.catalog.replay.edits import edited, in_force
 from ingest.catalog.replay.statement import Edit
@@ -102,6 +103,7 @@ def edit(
     if not row.exists and entity_type_of(row.urn) not in LABEL_TYPES:
         raise NotFoundError(f"{row.urn} is not in the catalog.")
     aspects = bodies_of(connection, [row])[row.urn]
+    column = column and present_column(connection, row.urn, column)
     only_removes = all(request.remove or not request.value.strip() for request in requests)
     path = None if column is None else _column_path(row, aspects, column, only_removes)
     draft, notes = _Draft(connection, row, aspects, path), []

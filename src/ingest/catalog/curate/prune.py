@@ -13,7 +13,7 @@ from ingest.api.errors import ConfigError
 from ingest.catalog.access.activity import forget_views
 from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.index.current import decode_digests
-from ingest.catalog.read.timeline import numbered, versions_of
+from ingest.catalog.read.timeline import number_at
 from ingest.catalog.replay.deleted import named_since_delete, without_references
 from ingest.catalog.replay.history import Past
 from ingest.catalog.replay.pruning import after_hard_delete, compacted, from_run, is_dead, scrubbed
@@ -23,6 +23,8 @@ from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
 from ingest.catalog.store.past import load_deletions, load_pasts
+from ingest.catalog.store.renamed import moves_about
+from ingest.catalog.store.series import follow_point
 from ingest.catalog.store.succession import of_pipeline
 from ingest.catalog.store.tables import edge, entity, listing, point, run, statement, version
 from ingest.catalog.write import uploads
@@ -148,8 +150,7 @@ class _Pruner:
             kept = kept[max(len(old) - 1, 0) :]
             numbers = {row.seq: row.number for row in kept}
             if len(old) > 1:
-                history = numbered(urn, versions_of(self._connection, urn), self._bodies)
-                numbers[old[-1].seq] = next(v.version for seq, v in history if seq == old[-1].seq)
+                numbers[old[-1].seq] = number_at(self._connection, urn, old[-1].seq, self._bodies)
             gone = self._all_gone - still_named[urn] if still_named[urn] else self._all_gone
             new = [
                 (*r[:2], self._without(r.aspects, gone), r.removed, numbers[r.seq]) for r in kept
@@ -169,18 +170,20 @@ class _Pruner:
 
     def _prune_points(self, urns: Sequence[str]) -> set[str]:
         """Delete these entities' needless points. Return those that lost values through age."""
-        deletions = load_deletions(self._connection, urns)
+        moves = moves_about(self._connection, urns)
+        deletions = load_deletions(self._connection, moves.later_names(urns))
         cuts = {urn: self._final(found) for urn, found in deletions.items()}
         dropped, moved, aged = [], [], set()
         for row in self._connection.execute(select(point).where(point.c.urn.in_(urns))).all():
             since: int | None = row.since
-            if covering := [d.seq for d in cuts.get(row.urn, ()) if d.covers(row.aspect, row.time)]:
+            bearer, reaching = follow_point(moves, cuts, row.urn, row.since)
+            if covering := [d.seq for d in reaching if d.covers(row.aspect, row.time)]:
                 since = from_run(row.since, row.until, max(covering), self._all_runs[row.writer])
             if is_dead(row.since, row.until, self._then[row.writer], self._baseline.seq):
                 since = None
             if self._series is not None and row.time < self._series:
                 since = None
-                aged.add(row.urn)
+                aged.add(bearer)
             if since != row.since:
                 dropped.append(row[:6])
                 moved += [(*row[:5], since, *row[6:])] if since else []

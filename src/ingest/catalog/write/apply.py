@@ -24,7 +24,7 @@ from ingest.catalog.store.listed import crossing_horizon, save_listing
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.moves import load_moves, save_moves
 from ingest.catalog.store.past import drop_checkpoints, save_checkpoints
-from ingest.catalog.store.series import recent_uses
+from ingest.catalog.store.series import recent_uses, with_renamed
 from ingest.catalog.store.tables import deletion, hides_references, purge, version
 from ingest.catalog.write.forwarding import ended_by_run, with_other_ends
 from ingest.catalog.write.refold import Replayer, Statements, load_purges, with_hidden_references
@@ -145,7 +145,7 @@ def apply(
         collect(applier.refold(urns, inspect))
     for urns in chunks(sorted(stripped), REFOLD_CHUNK):
         collect(applier.hide_references({urn: stripped[urn] for urn in urns}))
-    for urns in () if batch.dry_run else chunks(update.used):
+    for urns in () if batch.dry_run else chunks(with_renamed(batch.moves, update.used, moved)):
         batch.indexer.save_uses(recent_uses(batch.connection, urns, batch.timeline))
     return result
 

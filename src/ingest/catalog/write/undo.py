@@ -9,16 +9,19 @@ from pyroaring import BitMap
 from sqlalchemy import Column, Connection, func, insert, select, update
 
 from ingest.api.errors import IngestError
+from ingest.catalog.read.renamed_changes import RenamedChanges
 from ingest.catalog.replay.diff import EntityChange, changed_keys, count_changes
 from ingest.catalog.store import runs, tables
 from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
 from ingest.catalog.store.past import rows_of_runs
+from ingest.catalog.store.renamed import moves_switched
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.store.series import visible_points
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.refold import Replayer
+from ingest.model import Json
 
 _RUN_IDS = "SELECT DISTINCT id FROM run WHERE seq"
 _DELETED = "SELECT urn FROM deletion WHERE seq"
@@ -45,6 +48,8 @@ class Switch:
     """Values of the rolled-back run that stay because one of `later_runs` repeated them."""
     counts: dict[str, int] = field(default_factory=dict)
     """Of `changes`, by their verbs."""
+    renames: list[Json] = field(default_factory=list)
+    """The moves of curation that it makes, as a run's report lists them."""
 
 
 def switch_run(
@@ -152,8 +157,11 @@ class _Switcher:
             replayer = Replayer(
                 connection, after, batch.bodies, batch.purges, batch.moves, before=first
             )
+            moves = moves_switched(connection, self._seqs, live=self._live)
+            renamed = RenamedChanges(connection, moves, batch.bodies)
 
-            def count_repeats(entity: Refolded) -> None:
+            def inspect(entity: Refolded) -> None:
+                renamed.see(entity.urn, entity.change, entity.state)
                 if without_later:
                     urn, past = entity.urn, entity.past
                     own, bare = (replayer.fold(urn, past, t).aspects for t in without_later)
@@ -161,9 +169,11 @@ class _Switcher:
                     result.repeated += len(changed_keys(own, bare).keys() - lost.keys())
 
             update = Update(seq, writer, after[writer], sorted(touched), used, alters=first)
-            applied = apply(batch, update, detailed=detailed, inspect=count_repeats)
-        result.changes = sorted(applied.changes, key=lambda change: change.urn)
-        result.counts = count_changes(result.changes)
+            applied = apply(batch, update, detailed=detailed, inspect=inspect)
+        changes = renamed.retell(applied.changes) if detailed else applied.changes
+        result.changes = sorted(changes, key=lambda change: change.urn)
+        result.counts = count_changes(applied.changes) | renamed.counts()
+        result.renames = renamed.listed()
         if save:
             self._record(seq, result, by)
             save_live_runs(connection, writer, after[writer])
@@ -184,8 +194,8 @@ class _Switcher:
             names = None if start is None else aspects
             timelines = [self._now, after, *without_later]
             before, left, *others = (
-                visible_points(self._connection, urns, timeline, names, start).items()
-                for timeline in timelines
+                visible_points(self._connection, urns, t, names, start, follow=not names).items()
+                for t in timelines
             )
             differing = {key for key, _ in before ^ left}
             result.series_values += len(differing)
