@@ -18,6 +18,7 @@ from ingest.catalog import (
     EntityChange,
     Event,
     Filters,
+    Found,
     Graph,
     Listing,
     Pipeline,
@@ -66,6 +67,9 @@ class RemoteCatalog:
 
     def resolve(self, name: str) -> str:
         return self._get(dict[str, str], "resolve", urn=name)["urn"]
+
+    def look_up(self, name: str, column: str | None) -> Found:
+        return self._get(Found, "resolve", urn=name, column=column)
 
     def get(self, name: str, as_of: int | None = None) -> tuple[str, Json, Json]:
         found = self._get(Json, "entity", urn=name, as_of=_time(as_of))
@@ -196,6 +200,7 @@ class RemoteCatalog:
             done["later_runs"],
             done["repeated"],
             done["changes"],
+            done.get("renames", []),
         )
         return result, msgspec.convert(done["breaking"], list[Breakage])
 

@@ -55,12 +55,14 @@ from .read.impact import (
     uses_text as uses_text,
 )
 from .read.incidents import ACTIVE as ACTIVE, INFO as INFO, RESOLVED as RESOLVED
+from .read.left_behind import LeftBehind as LeftBehind
 from .read.lineage import (
     DEFAULT_LIMIT as DEFAULT_LIMIT,
     Flow as Flow,
     Graph as Graph,
     Node as Node,
 )
+from .read.look_up import Found as Found
 from .read.names import LABEL_TYPES as LABEL_TYPES, checked as checked, no_column as no_column
 from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations
@@ -69,11 +71,17 @@ from .read.timeline import Version as Version
 from .read.walker import BOTH_WAYS as BOTH_WAYS
 from .replay.diff import (
     EntityChange as EntityChange,
+    EntityVerb as EntityVerb,
     Event as Event,
     Verb as Verb,
     count_changes as count_changes,
 )
-from .replay.facts import CATEGORIES as CATEGORIES
+from .replay.facts import (
+    CATEGORIES as CATEGORIES,
+    COLUMN_RENAME as COLUMN_RENAME,
+    FOLLOWED_RENAME as FOLLOWED_RENAME,
+    RENAME as RENAME,
+)
 from .service.local import LocalCatalog as LocalCatalog
 from .service.protocol import PAGE as PAGE, Catalog as Catalog
 from .service.publishing import Upload as Upload

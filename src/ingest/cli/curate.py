@@ -9,7 +9,7 @@ import msgspec
 from ingest.catalog import DeletePreview, DeleteRequest, EditKind, edit_requests
 from ingest.cli import options
 from ingest.cli.changes import print_changes
-from ingest.cli.opening import confirm, moment, open_catalog, say_undo
+from ingest.cli.opening import confirm, moment, open_catalog, say_if_renamed, say_undo
 from ingest.cli.output import counted, print_json, say, say_parts
 
 _KINDS: dict[EditKind, str] = {
@@ -57,6 +57,7 @@ def edit_command(
     if not requests:
         raise click.UsageError("Say what to change, such as --add-tag pii or --description TEXT.")
     with open_catalog() as catalog:
+        say_if_renamed(catalog, name, column)
         done = catalog.edit(person, name, requests, column)
     for note in done.notes:
         say(note, err=True, fg="yellow")

@@ -6,7 +6,7 @@ from ingest.api.errors import IngestError, did_you_mean
 from ingest.catalog import Card, Results
 from ingest.cli import options
 from ingest.cli.changes import current_types
-from ingest.cli.opening import datahub_server, moment, open_catalog, say_which
+from ingest.cli.opening import datahub_server, moment, open_catalog, say_if_renamed, say_which
 from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
 
 _FACET_VALUES = 5
@@ -35,6 +35,10 @@ def get_command(name: str, wanted: tuple[str, ...], as_of: str | None) -> None:
         return
     with open_catalog() as catalog:
         found, aspects, series = catalog.get(name, moment(as_of, "--as-of"))
+        if as_of is None or found == catalog.resolve(name):
+            say_if_renamed(catalog, name)
+        else:
+            say(f"Its name then was {found}", err=True, fg="yellow")
     everything, known = aspects | series, current_types().aspects
     for aspect in wanted:
         if aspect not in everything and aspect not in known:

@@ -5,7 +5,7 @@ import click
 from ingest.catalog import CATEGORIES, EntityChange, subject
 from ingest.cli import options
 from ingest.cli.changes import current_types, event_lines, lines_of, print_lines
-from ingest.cli.opening import local_time, moment, open_catalog, say_which
+from ingest.cli.opening import local_time, moment, open_catalog, say_if_renamed, say_which
 from ingest.cli.output import one_line, print_json, print_table, say, say_parts
 
 _COLOURS = {"major": "red", "minor": "yellow", "patch": "green"}
@@ -62,7 +62,9 @@ def timeline_command(
 def blame_command(name: str, column: str | None, as_json: bool) -> None:
     """Show which writer and run gave each owner, tag, term, description, link and edge."""
     with open_catalog() as catalog:
-        everything = catalog.blame(say_which(catalog, name))
+        urn = say_which(catalog, name)
+        column = column and say_if_renamed(catalog, urn, column).column
+        everything = catalog.blame(urn)
     found = [b for b in everything if column is None or b.column.lower() == column.lower()]
     if as_json:
         print_json(found)

@@ -10,7 +10,7 @@ from ingest.catalog import DEFAULT_LIMIT, Flow, Graph, uses_text
 from ingest.cli import options
 from ingest.cli.changes import name_of, print_usage_and_owners
 from ingest.cli.entities import card_parts, kind_of
-from ingest.cli.opening import open_catalog
+from ingest.cli.opening import open_catalog, say_if_renamed
 from ingest.cli.output import one_line, print_json, say, say_parts
 from ingest.model.registry import Direction
 from ingest.model.uses import UNKNOWN, in_order
@@ -41,6 +41,7 @@ def lineage_command(
     wanted: dict[Direction, bool] = {"upstream": upstream, "downstream": downstream}
     directions = [way for way in wanted if wanted[way]] or [*wanted]
     with open_catalog() as catalog:
+        say_if_renamed(catalog, name, column)
         graph = catalog.lineage(name, column, directions, depth, limit)
     if as_json:
         print_json(graph)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ingest.api.errors import ConfigError, LocalOnlyError
-from ingest.catalog import Catalog, LocalCatalog, catalog_location, server_named
+from ingest.catalog import Catalog, Found, LocalCatalog, catalog_location, server_named
 from ingest.cli.changes import use_types
 from ingest.cli.options import named_catalog
 from ingest.cli.output import command_line, say
@@ -87,10 +87,20 @@ def _connect_if(*, ours: bool) -> "Client | None":
 
 def say_which(catalog: Catalog, name: str) -> str:
     """Return the URN that a name means, and print it for a command whose output would not."""
-    urn = catalog.resolve(name)
-    if urn != name:
-        say(urn, err=True, dim=True)
-    return urn
+    found = say_if_renamed(catalog, name)
+    if found.urn != name and not found.renamed_from:
+        say(found.urn, err=True, dim=True)
+    return found.urn
+
+
+def say_if_renamed(catalog: Catalog, name: str, column: str | None = None) -> Found:
+    """Return what a name and a column's name mean, and say so if either is an old one."""
+    found = catalog.look_up(name, column)
+    if found.renamed_from:
+        say(f"{name} has been renamed to {found.urn}", err=True, fg="yellow")
+    if found.column_renamed_from:
+        say(f"The column {column} has been renamed to {found.column}", err=True, fg="yellow")
+    return found
 
 
 def moment(text: str | None, option: str) -> int | None:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import click
 
-from ingest.catalog import Diagnosis, LocalCatalog, Pruned, catalog_location
+from ingest.catalog import Diagnosis, LocalCatalog, Location, Pruned, catalog_location
 from ingest.cli import options
 from ingest.cli.changes import name_of, use_types
+from ingest.cli.left_behind import print_left_behind
 from ingest.cli.opening import confirm, moment, open_local_catalog
 from ingest.cli.output import counted, print_json, say, say_parts
 from ingest.cli.process import current_process
@@ -27,18 +28,18 @@ _RECORDS_AT_ONCE = 500
 @click.command("doctor")
 @options.reads_catalog
 def doctor_command(as_json: bool) -> None:
-    """Find lineage that points at no table or no column, names that differ only by case, pipelines
-    that have stopped, and datasets without owners or descriptions."""
+    """Find lineage that points at no table or no column, curation on what has gone, names that
+    differ only by case, stopped pipelines, and datasets without owners or descriptions."""
     with open_local_catalog() as catalog:
         use_types(catalog.types())
         found = catalog.doctor()
     if as_json:
         print_json(found)
     else:
-        _print_diagnosis(found)
+        _print_diagnosis(found, catalog.location)
 
 
-def _print_diagnosis(found: Diagnosis) -> None:
+def _print_diagnosis(found: Diagnosis, location: Location) -> None:
     _heading("Lineage that points at nothing", found.dead_end_count)
     for end in found.dead_ends[:_SHOWN]:
         say_parts(f"  {end.urn}", ("  (deleted)" * end.deleted, "red"))
@@ -49,6 +50,9 @@ def _print_diagnosis(found: Diagnosis) -> None:
     for lost in found.lost_columns[:_SHOWN]:
         say_parts(f"  {name_of(lost.urn)}: ", (lost.column, "yellow"))
         say_parts(("    named by ", "dim"), ", ".join(map(name_of, lost.referred_to_by[:_SHOWN])))
+    _heading("Curation that is left on something gone", found.left_behind_count)
+    for left in found.left_behind[:_SHOWN]:
+        print_left_behind(left, location)
     _heading("Names that differ only by case", len(found.case_twins))
     for first, *others in found.case_twins[:_SHOWN]:
         say_parts(f"  {first}")

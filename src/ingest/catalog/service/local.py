@@ -29,8 +29,11 @@ from ingest.catalog.read import (
     impact,
     incidents,
     lineage,
+    look_up,
     names,
     relations,
+    renamed_changes,
+    renamed_in_run,
     search,
     timeline,
 )
@@ -161,6 +164,7 @@ class LocalCatalog:
 
     # Entities
     resolve = _reads(names.resolve)
+    look_up = _reads(look_up.look_up)
     find = _reads(names.find)
     find_named = _reads(names.find_named)
     find_dataset = _reads(entities.find_dataset)
@@ -208,7 +212,7 @@ class LocalCatalog:
     runs = _manages(history.list_runs)
     switch = _manages(switch_run)
     count_runs = _reads(history.count_runs)
-    count_changed = _reads(entities.count_changed)
+    count_changed = _reads(renamed_in_run.count_changes_in_run)
     changes_of = _yields(entities.changes_of)
     pipelines = _reads(pipelines.list_pipelines)
     doctor = _reads(health.diagnose)
@@ -269,7 +273,7 @@ class LocalCatalog:
                 return record, []
             if record.seq <= history.baseline_of(connection).seq:
                 raise NotFoundError(f"The report and the changes of run {run_id} have been pruned.")
-            return record, [*entities.changes_of(connection, run_id, offset, limit)]
+            return record, [*renamed_in_run.changes_in_run(connection, run_id, offset, limit)]
 
     def preview_switch(
         self, run_id: str, *, detailed: int, offset: int = 0, **how: Any
@@ -277,7 +281,8 @@ class LocalCatalog:
         """Return what `switch` would do, and what its changes from `offset` to `detailed` break."""
         with self.snapshot() as state, state.database.reading() as connection:
             result = state.switch(run_id, dry_run=True, detailed=detailed, **how)
-            return result, impact.breakages(connection, result.changes[offset:detailed])
+            shown = result.changes[offset:detailed]
+            return result, renamed_changes.breakages_with_renames(connection, shown)
 
     def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         """Delete what the preview showed."""
@@ -301,7 +306,7 @@ class LocalCatalog:
     def unlink(self, person: str, urn: str, *, dry_run: bool) -> list[Reference]:
         """Remove the references that other entities make to this one, and return them."""
         with self.database.reading() if dry_run else self.database.writing() as connection:
-            urn = names.resolve(connection, urn)
+            urn = names.resolve(connection, urn, follow=False)
             return deleting.unlink(connection, person, urn, dry_run=dry_run)
 
     def prune(

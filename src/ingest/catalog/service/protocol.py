@@ -13,6 +13,7 @@ from ingest.catalog.read.cards import Card
 from ingest.catalog.read.filters import Filters
 from ingest.catalog.read.impact import Breakage
 from ingest.catalog.read.lineage import Graph
+from ingest.catalog.read.look_up import Found
 from ingest.catalog.read.relations import Relations
 from ingest.catalog.read.search import Results
 from ingest.catalog.read.timeline import Version
@@ -46,6 +47,9 @@ class Catalog(Protocol):
 
     def resolve(self, name: str, /) -> str:
         """Return the URN that a name means."""
+
+    def look_up(self, name: str, column: str | None) -> Found:
+        """Return what a name and a column's name mean, and whether they are old ones."""
 
     def get(self, name: str, as_of: int | None = None) -> tuple[str, Json, Json]:
         """Return the entity's URN, its aspects, and the newest value of each time series."""

@@ -80,7 +80,8 @@ def timeline(call: Call, query: TimelineQuery) -> list[Json]:
     categories, end = [*filter(None, query.categories.split(","))], query.endTime
     urn = checked(query.urn, call.types)
     try:
-        versions = call.catalog.timeline(urn, categories, query.startTime, end and end + 1)
+        window = query.startTime, end and end + 1
+        versions = call.catalog.timeline(urn, categories, *window, follow=False)
     except NotFoundError:
         return []
     return [

@@ -172,10 +172,7 @@ def delete(call: Call, body: Delete) -> Json:
     end = None if last is None else last + 1
     series = (body.aspectName, start, end) != (None, None, None)
     urn = checked(body.urn, call.types)
-    try:
-        rows = 0 if series else len(call.catalog.get(urn)[1])
-    except NotFoundError:
-        rows = 0
+    rows = 0 if series else sum(len(row.digests) for row in call.catalog.rows([urn]).values())
     preview = _delete(call, DeleteRequest([urn], {}, True, series, body.aspectName, start, end))
     return {"value": {"urn": urn, "rows": rows, "timeseriesRows": preview.series_values}}
 

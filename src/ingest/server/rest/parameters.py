@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import ConfigError
-from ingest.catalog import EntityChange, Event, Verb
+from ingest.catalog import EntityChange, EntityVerb, Event, Verb
 from ingest.io import times
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.routing import Strict
@@ -43,16 +43,17 @@ class Page(msgspec.Struct, Generic[_T]):
     items: list[_T]
 
 
-class Change(msgspec.Struct):
+class Change(msgspec.Struct, omit_defaults=True):
     urn: str
-    change: Verb
+    change: EntityVerb
     aspects: dict[str, Verb]
     events: list[Event]
+    renamed_from: str | None = None
 
 
 def listed(changes: Iterable[EntityChange]) -> list[Change]:
     """Return changes as replies give them."""
-    return [Change(c.urn, c.verb, c.aspects, c.events or []) for c in changes]
+    return [Change(c.urn, c.verb, c.aspects, c.events or [], c.renamed_from) for c in changes]
 
 
 def moment(text: str | None, name: str) -> int | None:

@@ -6,7 +6,17 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import NotFoundError, did_you_mean
-from ingest.catalog import BOTH_WAYS, Blamed, Card, Graph, Listing, Relations, Results, Version
+from ingest.catalog import (
+    BOTH_WAYS,
+    Blamed,
+    Card,
+    Found,
+    Graph,
+    Listing,
+    Relations,
+    Results,
+    Version,
+)
 from ingest.model import Json
 from ingest.model.declared import Model
 from ingest.model.urn import entity_type_of
@@ -52,12 +62,13 @@ def get_entity(call: Call, query: EntityQuery) -> Entity:
 
 class NamedQuery(Strict):
     urn: Name
+    column: Text | None = None
 
 
 @routes.add("GET /resolve", "reader")
-def resolve(call: Call, query: NamedQuery) -> dict[str, str]:
-    """The URN that a plain name means."""
-    return {"urn": call.catalog.resolve(query.urn)}
+def resolve(call: Call, query: NamedQuery) -> Found:
+    """The URN that a plain name or an old one means."""
+    return call.catalog.look_up(query.urn, query.column)
 
 
 class SeriesQuery(Paged):

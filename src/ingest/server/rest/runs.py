@@ -90,6 +90,7 @@ class Switched(msgspec.Struct):
     later_runs: int
     entities: Page[Change]
     breaking: Annotated[list[Breakage], Meta(description="In a dry run, of the listed entities.")]
+    renames: list[Json]
 
 
 @routes.add("POST /rollback", "admin", "long")
@@ -122,6 +123,7 @@ def _switch(call: Call, page: ListedEntities, body: Restore, **how: bool) -> Swi
         result.later_runs,
         Page(len(result.changes), listed(result.changes[page.offset : end])),
         breaking,
+        result.renames,
     )
 
 
