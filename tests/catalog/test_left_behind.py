@@ -25,7 +25,10 @@ def suggested(report):
 
 
 def left(work):
-    return [(each["urn"], each["column"], each["move"]) for each in doctor(work)]
+    return [
+        (each["urn"], each["column"], each["move"] and shlex.split(each["move"])[2:])
+        for each in doctor(work)
+    ]
 
 
 def doctor(work):
@@ -91,6 +94,16 @@ def test_a_column_that_a_renamed_table_loses_is_reported_until_its_tag_is_remove
     assert left(work) == [(SALES, "email", None)]
     work.cli("edit", "sales", "--column", "email", "--remove-tag", "private")
     assert left(work) == []
+
+
+@pytest.mark.parametrize("then", [{"orders": "1 id"}, {}], ids=["column", "table"])
+def test_an_annotation_under_a_columns_own_urn_is_reported_too(work, then):
+    field = f"urn:li:schemaField:({ORDERS},email)"
+    work.run(identified(orders="1 id email"))
+    work.replay([entry(field, "globalTags", {"tags": [{"tag": "urn:li:tag:pii"}]})], name="scan")
+    assert left(work) == []
+    assert "orders.email (sqlite): tag pii" in messages(work.run(identified(**then)))
+    assert left(work) == [(field, None, None)]
 
 
 @pytest.mark.parametrize(

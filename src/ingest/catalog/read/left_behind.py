@@ -1,5 +1,6 @@
 """Finds curation that is left on a table, a column or a term which has gone."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
@@ -29,7 +30,7 @@ from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.tables import entity
 from ingest.catalog.write.refold import Replayer, load_purges
-from ingest.model.links import Column
+from ingest.model.links import Column, column_of
 from ingest.model.urn import entity_type_of
 
 LABELS = ("glossaryTerm", "domain")
@@ -48,8 +49,8 @@ class LeftBehind(msgspec.Struct):
     column: str | None
     curation: list[str]
     """Each piece in words."""
-    move: list[str] | None = None
-    """The arguments of the `ingest move` that would carry it to something alike."""
+    move: str | None = None
+    """The `ingest move` command that would carry it to something alike."""
 
 
 def curation_of(state: Folded, bodies: BodyStore) -> dict[str, list[str]]:
@@ -89,10 +90,10 @@ def on_entity(curation: Mapping[str, list[str]]) -> list[str]:
     return [*curation.get("", ()), *columns]
 
 
-def on_columns(curation: Mapping[str, list[str]], columns: Collection[str]) -> list[str]:
-    """Return the curated columns that a schema lacks. One with no columns says nothing of them."""
+def lacking(names: Iterable[str], columns: Collection[str]) -> list[str]:
+    """Return the named columns that a schema lacks. One with no columns says nothing of them."""
     present = {name.lower() for name in columns}
-    return [name for name in curation if present and name and name.lower() not in present]
+    return [name for name in names if present and name and name.lower() not in present]
 
 
 def users_of(connection: Connection, labels: Iterable[str]) -> dict[str, set[str]]:
@@ -110,17 +111,21 @@ def uses_in_words(users: Collection[str]) -> list[str]:
     return [f"its use by {len(users):,} {noun}"] if users else []
 
 
-def move_arguments(old: str, new: str | None, columns: Mapping[str, str]) -> list[str]:
-    """Return the arguments of `ingest move` for an entity, for its columns, or for both."""
+def move_command(old: str, new: str | None, columns: Mapping[str, str]) -> str:
+    """Return the command that moves an entity, its columns, or both, quoted for a shell."""
     pairs = (":".join(name.replace(":", "\\:") for name in pair) for pair in columns.items())
-    return [old, *filter(None, [new]), *(word for pair in pairs for word in ("--column", pair))]
+    options = (word for pair in pairs for word in ("--column", pair))
+    return shlex.join(["ingest", "move", old, *filter(None, [new]), *options])
 
 
-def entity_moves(went: Mapping[str, Looks], came: Mapping[str, Looks]) -> dict[str, list[str]]:
-    """Return the arguments of `ingest move` for each entity that went and has a likeness."""
+def entity_moves(
+    went: Mapping[str, Looks], came: Mapping[str, Looks], gone_since: Collection[str] = ()
+) -> dict[str, str]:
+    """Return the `ingest move` for each entity that went and is like one that came and stayed."""
     return {
-        old: move_arguments(old, new, alike_columns(went[old].columns, came[new].columns))
+        old: move_command(old, new, alike_columns(went[old].columns, came[new].columns))
         for old, new in alike_entities(went, came).items()
+        if new not in gone_since
     }
 
 
@@ -128,7 +133,8 @@ def left_behind(connection: Connection, live: BitMap, limit: int) -> tuple[int, 
     """Return how many entities and columns have gone and have curation, and the first of them."""
     finder = _Finder(connection)
     found = sorted(
-        [*finder.entities(), *finder.columns(live)], key=lambda x: (x.urn, x.column or "")
+        [*finder.entities(), *finder.columns(live), *finder.column_entities(live)],
+        key=lambda x: (x.urn, x.column or ""),
     )
     for each in found[:limit]:
         each.move = finder.suggestion(Column(each.urn, each.column or ""))
@@ -170,13 +176,29 @@ class _Finder:
             self._bodies.fetch(
                 d for r in rows for n, d in r.digests.items() if n in (SCHEMA, _NOTES)
             )
-            lacking = {row.urn: columns for row in rows if (columns := self._if_lacking(row))}
-            for urn, state in self._folded([*lacking]):
+            schemas = {row.urn: columns for row in rows if (columns := self._if_lacking(row))}
+            for urn, state in self._folded([*schemas]):
                 curation = curation_of(state, self._bodies)
-                for name in on_columns(curation, lacking[urn]):
+                for name in lacking(curation, schemas[urn]):
                     yield LeftBehind(urn, name, curation[name])
 
-    def suggestion(self, place: Column) -> list[str] | None:
+    def column_entities(self, live: BitMap) -> Iterator[LeftBehind]:
+        for ids in chunks(live & ids_of(self._connection, "type", "schemaField")):
+            places = {row.urn: column_of(row.urn) for row in by_id(self._connection, ids).values()}
+            tables = by_urn(self._connection, {place.urn for place in places.values()})
+            columns = {
+                u: column_types(Snapshot(t.digests), self._bodies) for u, t in tables.items()
+            }
+            gone = [
+                urn
+                for urn, (table, name) in places.items()
+                if table in tables and (tables[table].removed or lacking([name], columns[table]))
+            ]
+            for urn, state in self._folded(gone):
+                if curation := on_entity(curation_of(state, self._bodies)):
+                    yield LeftBehind(urn, None, curation)
+
+    def suggestion(self, place: Column) -> str | None:
         """Return the move to what came in its place when it went, if that is still there."""
         steps = story_of(self._connection, place.urn, self._moves)
         for before, after in reversed([*pairwise(steps)]):
@@ -184,7 +206,7 @@ class _Finder:
                 was, now = (column_types(step.state, self._bodies) for step in (before, after))
                 new = alike_columns(was, now).get(place.name)
                 if new and new in column_types(steps[-1].state, self._bodies):
-                    return move_arguments(place.urn, None, {place.name: new})
+                    return move_command(place.urn, None, {place.name: new})
             elif before.state.is_visible and not after.state.is_visible:
                 return self._moves_at(after.row.seq).get(place.urn)
         return None
@@ -199,9 +221,9 @@ class _Finder:
         """Return the entity's columns, if it has notes on any others."""
         columns = column_types(Snapshot(row.digests), self._bodies)
         notes = _curated(_NOTES, self._bodies.get(row.digests[_NOTES]), self._bodies)
-        return columns if on_columns({fact.column: [] for fact in notes}, columns) else ()
+        return columns if lacking((fact.column for fact in notes), columns) else ()
 
-    def _entity_moves_at(self, seq: int) -> dict[str, list[str]]:
+    def _entity_moves_at(self, seq: int) -> dict[str, str]:
         connection = self._connection
         rows = fetch_rows(connection, "SELECT urn FROM version WHERE seq = ?", seq)
         known = (move for move in self._moves.live if move.seq >= seq and not move.old_column)
@@ -217,7 +239,5 @@ class _Finder:
             }
             for one, other in ((before, after), (after, before))
         )
-        moves = entity_moves(went, came)
-        now = by_urn(connection, [words[1] for words in moves.values()]).values()
-        there = {row.urn for row in now if row.exists and not row.removed}
-        return {old: words for old, words in moves.items() if words[1] in there}
+        now = by_urn(connection, came).values()
+        return entity_moves(went, came, {row.urn for row in now if row.removed or not row.exists})

@@ -1,19 +1,23 @@
 """What a run says of renames: those that it made, those that it suspects, and what it strands."""
 
-import shlex
 from collections.abc import Sequence
+from functools import cached_property
 
+from pyroaring import BitMap
 from sqlalchemy import Connection
 
-from ingest.catalog.index.current import by_urn
+from ingest.catalog.index.current import by_id, by_urn
+from ingest.catalog.index.entries import PARENT
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.read.filters import present
 from ingest.catalog.read.impact import named
 from ingest.catalog.read.left_behind import (
     LABELS,
     LeftBehind,
     curation_of,
     entity_moves,
-    move_arguments,
-    on_columns,
+    lacking,
+    move_command,
     on_entity,
     users_of,
     uses_in_words,
@@ -28,7 +32,9 @@ from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.renamed import in_effect_order
+from ingest.catalog.write.refold import fold_stored
 from ingest.catalog.write.stage import Stage
+from ingest.model.links import column_of
 from ingest.model.urn import entity_type_of
 
 _LEFT_BEHIND = "Curation is left on something that is gone; `ingest doctor` says what to do"
@@ -61,6 +67,8 @@ class RenamesReport:
             self._went[urn] = on_entity(curation_of(state, self._bodies)) if is_shared else []
         elif is_shared and SCHEMA in change.aspects and not state.removed:
             self._see_columns(change, state)
+        if change.verb == "removed" or (change.verb == "changed" and SCHEMA in change.aspects):
+            self._see_column_entities(urn, state)
 
     def warn(self) -> None:
         """Report the curation that the run leaves behind, and the moves that might mend that."""
@@ -70,7 +78,7 @@ class RenamesReport:
             place = named(each.urn, self._bodies.types) + column
             warnings.add(_LEFT_BEHIND, f"{place}: {', '.join(each.curation)}")
             if each.move:
-                warnings.add(_SUSPECTED, shlex.join(["ingest", "move", *each.move]))
+                warnings.add(_SUSPECTED, each.move)
 
     def _see_columns(self, change: EntityChange, state: Folded) -> None:
         curation = curation_of(state, self._bodies)
@@ -79,10 +87,29 @@ class RenamesReport:
         after = column_types(Snapshot(state.aspects), self._bodies)
         before = column_types(self.changes.before(change.urn), self._bodies)
         alike, spelt = alike_columns(before, after), {name.lower(): name for name in before}
-        for name in (name for name in on_columns(curation, after) if name.lower() in spelt):
+        for name in (name for name in lacking(curation, after) if name.lower() in spelt):
             old = spelt[name.lower()]
-            move = move_arguments(change.urn, None, {old: alike[old]}) if old in alike else None
+            move = move_command(change.urn, None, {old: alike[old]}) if old in alike else None
             self._columns.append(LeftBehind(change.urn, name, curation[name], move))
+
+    def _see_column_entities(self, table: str, state: Folded) -> None:
+        """Find the columns that go, and that another writer has annotated under their own URNs."""
+        ids = self._column_ids and self._column_ids & ids_of(self._connection, PARENT, table)
+        if not ids:
+            return
+        before = column_types(self.changes.before(table), self._bodies)
+        after = {} if state.removed else column_types(Snapshot(state.aspects), self._bodies)
+        for row in by_id(self._connection, ids).values():
+            name = column_of(row.urn).name
+            if name in before and name not in after and row.urn not in self._renamed:
+                folded, bodies = fold_stored(self._connection, row.urn)
+                is_listed = any(each.listed for each in folded.listings.values())
+                if not is_listed and (curation := on_entity(curation_of(folded, bodies))):
+                    self._columns.append(LeftBehind(row.urn, None, curation))
+
+    @cached_property
+    def _column_ids(self) -> BitMap:
+        return ids_of(self._connection, "type", "schemaField") & present(self._connection)
 
     def _entities(self) -> list[LeftBehind]:
         labels = (urn for urn in self._went if entity_type_of(urn) in LABELS)
