@@ -20,6 +20,18 @@ def as_then(now, then):
     return now
 
 
+def check_answer(now, then, question):
+    """Compare two answers. One from before assets lists a table and its dbt node apart."""
+    key = {"search": "hits", "lineage": "nodes"}.get(question[0])
+    if not key or "siblings" in then[key][0] or not any(each["siblings"] for each in now[key]):
+        assert as_then(now, then) == then, question
+        return
+    assets = {urn: each["urn"] for each in now[key] for urn in (each["urn"], *each["siblings"])}
+    found = {assets.get(each["urn"]) for each in then[key]}
+    # A page of results now has room for more.
+    assert found <= {*assets.values()} if key == "hits" else found == {*assets.values()}, question
+
+
 def test_the_current_format_has_a_fixture():
     assert FIXTURES[-1].name == f"format-{FORMAT}.db.gz"
 
@@ -33,7 +45,7 @@ def test_it_gives_the_same_answers_and_its_runs_still_roll_back(work, new_catalo
     then = json.loads(gzip.decompress(answers_of(fixture).read_bytes()))
 
     for question, answer in then["answers"]:
-        assert as_then(ask(work, question), answer) == answer, question
+        check_answer(ask(work, question), answer, question)
     with serving(work) as api:
         assert api.using(TOKEN).get("search", q="customer")["total"]
     assert len(then["undone"]) > 8
