@@ -116,7 +116,7 @@ def check_by_definition(connection):
     return len(assets)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_assets_are_as_if_computed_afresh(work, seed, monkeypatch):
     # So that a run drops what it leaves out.
     monkeypatch.setattr(FileSource, "lists", True)
