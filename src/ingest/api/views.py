@@ -24,6 +24,8 @@ class KnownDataset:
     """A listing of its database shows it to be one table, and not a family of shards."""
     siblings: tuple[str, ...] = ()
     """The URNs of its dbt node, or of a node's table. Only `CatalogView.datasets` gives them."""
+    borrowed: bool = False
+    """No source describes the table, and these are the columns of its dbt node."""
 
 
 class Wanted(NamedTuple):

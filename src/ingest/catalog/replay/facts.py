@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import COLUMN_EDGES, column_edges, column_uses
+from ingest.model.propagation import STOPPED
 from ingest.model.registry import AspectType, Relationship, values_at
 from ingest.model.urn import field_urn
 from ingest.model.uses import ANY_COLUMN
@@ -17,8 +18,8 @@ CATEGORIES = {
     "schema": ("column", "nullability", "column property", "primary key"),
     "documentation": ("description", "link"),
     "ownership": ("owner",),
-    "tags": ("tag",),
-    "terms": ("term",),
+    "tags": ("tag", "stopped tag"),
+    "terms": ("term", "stopped term"),
     "domain": ("domain",),
     "lineage": ("upstream", "downstream", "column edge", "dependency"),
     "properties": ("property", "reference"),
@@ -38,6 +39,7 @@ _SAID_OF_A_COLUMN = frozenset(
         "globalTags",
         "glossaryTerms",
         "deprecation",
+        *STOPPED.values(),
     ]
 )
 _NO_TYPE = ("", "null", "nulltype", "null()", "unknown")
@@ -129,6 +131,8 @@ def _notes(name: str, column: Json) -> Iterator[tuple[Fact, Any]]:
     for kind, field, path in _LABELS:
         if field in column:
             yield from ((Fact(kind, name, urn), True) for urn in values_at(column[field], path))
+        for urn in column.get(STOPPED[kind], ()):
+            yield Fact(f"stopped {kind}", name, urn), True
     if "deprecation" in column:
         yield from _deprecation(name, column["deprecation"])
 

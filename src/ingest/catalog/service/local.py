@@ -19,9 +19,12 @@ from ingest.catalog.curate.prune import Pruned, prune
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
 from ingest.catalog.read import (
+    assets,
     blame,
     browse,
     cards,
+    column_search,
+    columns,
     entities,
     filters,
     health,
@@ -186,6 +189,8 @@ class LocalCatalog:
     label_suggestions = _reads(search.label_suggestions)
     matching_text = _reads(search.matching_text)
     search = _reads(search.search)
+    asset_columns = _reads(columns.asset_columns)
+    columns = _reads(column_search.find_columns)
     ids_matching = _reads(filters.ids_matching)
     browse = _reads(browse.browse)
     glossary = _reads(hierarchies.glossary)
@@ -193,7 +198,7 @@ class LocalCatalog:
     # References and lineage
     related = _reads(relations.related_to)
     related_to_each = _reads(relations.related)
-    siblings = _reads(relations.siblings_of)
+    members = _reads(assets.members_of)
     ancestors = _reads(relations.ancestors_of)
     children = _reads(relations.children_of)
     tests = _reads(relations.tests_of)

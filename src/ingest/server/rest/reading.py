@@ -11,6 +11,7 @@ from ingest.catalog import (
     Blamed,
     Card,
     Curated,
+    FoundColumns,
     Graph,
     Listing,
     Relations,
@@ -112,6 +113,24 @@ class AutocompleteQuery(Strict):
 def autocomplete(call: Call, query: AutocompleteQuery) -> list[Card]:
     """Entities whose names begin with these words."""
     return call.catalog.autocomplete(query.q, filters_in(query.filter), query.limit)
+
+
+class ColumnsQuery(Strict):
+    q: Annotated[Text, Meta(description="Words of its name, description, tags or terms.")] = ""
+    filter: FilterPairs = []
+    sensitive: Annotated[bool, Meta(description="Only those with a sensitive label.")] = False
+    after: Annotated[Text, Meta(description="The `next` of the page before.")] | None = None
+    limit: Limit = 100
+
+
+@routes.add("GET /columns", "reader")
+def columns(call: Call, query: ColumnsQuery) -> FoundColumns:
+    """Find columns, with what they inherit and from where.
+
+    The filters `tag` and `term` are tests of the column, and the others of its dataset.
+    """
+    how: Json = {"sensitive": query.sensitive, "after": query.after, "limit": query.limit}
+    return call.catalog.columns(query.q, filters_in(query.filter), **how)
 
 
 class BrowseQuery(Paged):
