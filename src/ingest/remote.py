@@ -12,6 +12,7 @@ from ingest.catalog import (
     Blamed,
     Breakage,
     Card,
+    Curated,
     DeletePreview,
     DeleteRequest,
     EditRequest,
@@ -19,6 +20,7 @@ from ingest.catalog import (
     Event,
     Filters,
     Found,
+    FoundColumns,
     Graph,
     Listing,
     Pipeline,
@@ -84,6 +86,12 @@ class RemoteCatalog:
     def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
         return self._page(list[Card], "autocomplete", limit, q=text, filter=_pairs(filters))
 
+    def columns(
+        self, text: str, filters: Filters | None, *, sensitive: bool, after: str | None, limit: int
+    ) -> FoundColumns:
+        query = {"q": text, "filter": _pairs(filters), "sensitive": sensitive, "after": after}
+        return self._get(FoundColumns, "columns", limit=min(limit, PAGE), **query)
+
     def browse(self, path: str, offset: int, limit: int) -> Listing:
         return self._page(Listing, "browse", limit, path=path, offset=offset)
 
@@ -140,6 +148,8 @@ class RemoteCatalog:
         for kind, value, remove, detail, replaces in requests:
             if kind == "description":
                 body["description"] = "" if remove else value
+            elif kind == "propagation":
+                body["propagation"] = "default" if remove else value
             else:
                 body["remove" if remove else "add"].setdefault(f"{kind}s", []).append(value)
             if detail:
@@ -160,6 +170,9 @@ class RemoteCatalog:
     def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         done = self._post("delete", _deletion(request) | {"expect": len(shown.urns)})
         return RunResult(done["run_id"], "")
+
+    def curated(self) -> Curated:
+        return self._get(Curated, "curated")
 
     def pipelines(self) -> list[Pipeline]:
         return self._all(list[Pipeline], "pipelines", {})

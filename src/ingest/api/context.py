@@ -88,6 +88,11 @@ class Context:
 
     def find_dataset(self, urn: str) -> KnownDataset | None:
         """Return the dataset with this URN, or else the only one that differs just by case."""
+        known = self.find_schema(urn)
+        return None if known and known.borrowed else known
+
+    def find_schema(self, urn: str) -> KnownDataset | None:
+        """Like `find_dataset`, but also find a table that only dbt describes, to trace SQL."""
         return self._catalog.find_dataset(urn)
 
     def find_label(self, name: str, entity_type: str) -> str | None:
@@ -185,6 +190,10 @@ class Context:
             if self._run.lists:
                 gaps.filtered_parts.add((urn, aspect))
             self.keep(urn, aspect=aspect, field=field)
+
+    def confirm_removals(self) -> None:
+        """Report that what is missing was deleted on purpose, so that no drop is too large."""
+        self._findings.gaps.confirmed = True
 
     @property
     def is_incomplete(self) -> bool:

@@ -12,6 +12,7 @@ from ingest.catalog.index.words import MAX_NAME, joined, parts_of, runs_in
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.links import links_in
+from ingest.model.propagation import label_kind
 from ingest.model.registry import AspectType, Registry, values_at
 from ingest.model.urn import ENVIRONMENTS, PREFIX, platform_of, split_urn, unescape
 
@@ -37,6 +38,7 @@ UPSTREAM, DOWNSTREAM = 1, -1
 _FLOWS = {"upstream": UPSTREAM, "downstream": DOWNSTREAM, None: 0}
 _NAMED_FACETS = ("tag", "term", "owner", "domain")
 _PLATFORM_PARTS = ("dashboardTool", "orchestrator")
+_NOTED_COLUMNS = "editableSchemaFieldInfo"
 _MAX_VALUE_BYTES = 2000
 _HASH = re.compile(r"(view_)?[0-9a-f]{32,64}")
 
@@ -74,6 +76,13 @@ def aspect_entries(aspect: AspectType, body: Any) -> Entries:
     return Entries(frozenset(terms), frozenset(links))
 
 
+def notes_on_present_columns(notes: Any, schema: Any) -> Any:
+    """Return `editableSchemaMetadata` without the columns that the schema lacks."""
+    present = {*map(simple_path, values_at(schema, "fields.fieldPath"))}
+    every = values_at(notes, _NOTED_COLUMNS)
+    return {_NOTED_COLUMNS: [note for note in every if simple_path(note["fieldPath"]) in present]}
+
+
 def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> Entries:
     """Return the entries that follow from an entity's URN, title and status."""
     type_name, parts = split_urn(urn)
@@ -93,6 +102,14 @@ def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> 
         terms.update(_name_terms(title, KEY))
         terms.add((EXACT, joined(title.rpartition(".")[2]), KEY))
     return Entries(frozenset(terms), frozenset(links))
+
+
+@lru_cache(maxsize=256)
+def inherited_terms(labels: frozenset[str], descriptions: frozenset[str]) -> frozenset[Term]:
+    """Return the terms for the labels that columns have, and the descriptions that they inherit."""
+    of_labels = (_link_terms(label_kind(urn), urn, INHERITED) for urn in labels)
+    text = " ".join(descriptions)
+    return frozenset(_words(WORD, text, INHERITED) if text else ()).union(*of_labels)
 
 
 def key_facets(urn: str, types: Registry) -> dict[str, str]:

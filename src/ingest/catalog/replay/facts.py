@@ -1,12 +1,15 @@
 """An aspect's body as the separate things that it says. Diffs and blame compare these. Pure."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import chain
 from typing import Any, NamedTuple
 
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import COLUMN_EDGES, column_edges, column_uses
+from ingest.model.propagation import STOPPED
 from ingest.model.registry import AspectType, Relationship, values_at
 from ingest.model.urn import field_urn
 from ingest.model.uses import ANY_COLUMN
@@ -17,12 +20,12 @@ CATEGORIES = {
     "schema": (COLUMN_RENAME, "column", "nullability", "column property", "primary key"),
     "documentation": ("description", "link"),
     "ownership": ("owner",),
-    "tags": ("tag",),
-    "terms": ("term",),
+    "tags": ("tag", "stopped tag"),
+    "terms": ("term", "stopped term"),
     "domain": ("domain",),
     "lineage": ("upstream", "downstream", "column edge", "dependency", FOLLOWED_RENAME),
     "properties": ("property", "reference"),
-    "status": ("deleted", RENAME),
+    "status": ("deleted", "deprecation", RENAME),
 }
 CATEGORY_OF = {kind: category for category, kinds in CATEGORIES.items() for kind in kinds}
 
@@ -37,6 +40,8 @@ _SAID_OF_A_COLUMN = frozenset(
         "description",
         "globalTags",
         "glossaryTerms",
+        "deprecation",
+        *STOPPED.values(),
     ]
 )
 _NO_TYPE = ("", "null", "nulltype", "null()", "unknown")
@@ -65,6 +70,8 @@ def facts_in(aspect: AspectType, body: Any, urn: str, *, structure: bool = True)
         return {Fact("property", item=aspect.name): body}
     if aspect.name == "status":
         return {Fact("deleted"): True} if body.get("removed") else {}
+    if aspect.name == "deprecation" and "deprecated" in body:
+        return dict(_deprecation("", body))
     facts: Facts = {}
     told = {COLUMN_EDGES, aspect.columns, aspect.description}
     told.update(() if aspect.entities else _BOOKKEEPING)
@@ -126,6 +133,22 @@ def _notes(name: str, column: Json) -> Iterator[tuple[Fact, Any]]:
     for kind, field, path in _LABELS:
         if field in column:
             yield from ((Fact(kind, name, urn), True) for urn in values_at(column[field], path))
+        for urn in column.get(STOPPED[kind], ()):
+            yield Fact(f"stopped {kind}", name, urn), True
+    if "deprecation" in column:
+        yield from _deprecation(name, column["deprecation"])
+
+
+def _deprecation(column: str, body: Any) -> Iterator[tuple[Fact, Any]]:
+    """Yield that something is deprecated, with its note, its last day and its replacement."""
+    if not isinstance(body, dict) or not body.get("deprecated"):
+        return
+    end, replacement = body.get("decommissionTime"), body.get("replacement")
+    details = [str(body.get("note") or "")]
+    with suppress(TypeError, ValueError, OverflowError, OSError):
+        details += [f"until {datetime.fromtimestamp(end / 1000, UTC):%Y-%m-%d}"] if end else []
+    details += [f"replaced by {replacement}"] if replacement else []
+    yield Fact("deprecation", column), "; ".join(filter(None, details)) or True
 
 
 def _of_references(aspect: AspectType, body: Json, path: str, relationship: Relationship) -> Facts:

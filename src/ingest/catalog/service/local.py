@@ -19,9 +19,12 @@ from ingest.catalog.curate.prune import Pruned, prune
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
 from ingest.catalog.read import (
+    assets,
     blame,
     browse,
     cards,
+    column_search,
+    columns,
     entities,
     filters,
     health,
@@ -37,7 +40,9 @@ from ingest.catalog.read import (
     search,
     timeline,
 )
+from ingest.catalog.read.curated import curated
 from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.view import datasets_after
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store import known_warnings, listed, runs as history
 from ingest.catalog.store.database import AroundCommit, Database
@@ -174,6 +179,8 @@ class LocalCatalog:
     aspects_of = _reads(cards.bodies_of)
     cards = _reads(cards.cards_of)
     export = _yields(entities.export_records)
+    curated = _reads(curated)
+    datasets_after = _reads(datasets_after)
 
     # Time series
     series_names = _reads(series_names)
@@ -186,6 +193,8 @@ class LocalCatalog:
     label_suggestions = _reads(search.label_suggestions)
     matching_text = _reads(search.matching_text)
     search = _reads(search.search)
+    asset_columns = _reads(columns.asset_columns)
+    columns = _reads(column_search.find_columns)
     ids_matching = _reads(filters.ids_matching)
     browse = _reads(browse.browse)
     glossary = _reads(hierarchies.glossary)
@@ -193,7 +202,7 @@ class LocalCatalog:
     # References and lineage
     related = _reads(relations.related_to)
     related_to_each = _reads(relations.related)
-    siblings = _reads(relations.siblings_of)
+    members = _reads(assets.members_of)
     ancestors = _reads(relations.ancestors_of)
     children = _reads(relations.children_of)
     tests = _reads(relations.tests_of)

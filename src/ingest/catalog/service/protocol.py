@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 from typing import Protocol, Self
 
 from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
-from ingest.catalog.curate.edit import EditRequest
+from ingest.catalog.curate.draft import EditRequest
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.pipelines import Pipeline
 from ingest.catalog.read.blame import Blamed
 from ingest.catalog.read.browse import Listing
 from ingest.catalog.read.cards import Card
+from ingest.catalog.read.column_search import FoundColumns
+from ingest.catalog.read.curated import Curated
 from ingest.catalog.read.filters import Filters
 from ingest.catalog.read.impact import Breakage
 from ingest.catalog.read.lineage import Graph
@@ -61,6 +63,11 @@ class Catalog(Protocol):
 
     def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
         """Find the entities whose names begin with these words."""
+
+    def columns(
+        self, text: str, filters: Filters | None, *, sensitive: bool, after: str | None, limit: int
+    ) -> FoundColumns:
+        """Find columns by their words, tags and terms. `after` is an earlier page's `next`."""
 
     def browse(self, path: str, offset: int, limit: int) -> Listing:
         """List what lies directly in a platform, a container or a browse path."""
@@ -126,6 +133,9 @@ class Catalog(Protocol):
 
     def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         """Delete what the preview showed."""
+
+    def curated(self) -> Curated:
+        """Return people's edits that are in force, as the content of a `yaml-enricher` file."""
 
     def pipelines(self) -> list[Pipeline]:
         """List the pipelines by name."""

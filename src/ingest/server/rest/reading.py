@@ -10,7 +10,9 @@ from ingest.catalog import (
     BOTH_WAYS,
     Blamed,
     Card,
+    Curated,
     Found,
+    FoundColumns,
     Graph,
     Listing,
     Relations,
@@ -115,6 +117,24 @@ def autocomplete(call: Call, query: AutocompleteQuery) -> list[Card]:
     return call.catalog.autocomplete(query.q, filters_in(query.filter), query.limit)
 
 
+class ColumnsQuery(Strict):
+    q: Annotated[Text, Meta(description="Words of its name, description, tags or terms.")] = ""
+    filter: FilterPairs = []
+    sensitive: Annotated[bool, Meta(description="Only those with a sensitive label.")] = False
+    after: Annotated[Text, Meta(description="The `next` of the page before.")] | None = None
+    limit: Limit = 100
+
+
+@routes.add("GET /columns", "reader")
+def columns(call: Call, query: ColumnsQuery) -> FoundColumns:
+    """Find columns, with what they inherit and from where.
+
+    The filters `tag` and `term` are tests of the column, and the others of its dataset.
+    """
+    how: Json = {"sensitive": query.sensitive, "after": query.after, "limit": query.limit}
+    return call.catalog.columns(query.q, filters_in(query.filter), **how)
+
+
 class BrowseQuery(Paged):
     path: Annotated[
         Text, Meta(description="Blank, a platform or type, a container's URN, or `/a/chosen/path`.")
@@ -188,3 +208,9 @@ def blame(call: Call, query: BlameQuery) -> Page[Blamed]:
 def model(call: Call) -> Model:
     """The entity types and aspects that have been declared."""
     return call.catalog.model()
+
+
+@routes.add("GET /curated", "reader", "long")
+def curated(call: Call) -> Curated:
+    """People's edits that are in force, as the content of a `yaml-enricher` file."""
+    return call.catalog.curated()
