@@ -36,8 +36,7 @@ from ingest.model.urn import entity_type_of
 LABELS = ("glossaryTerm", "domain")
 """Defined in one place and used in others, so that their uses are what is left behind."""
 _LABELLING = ("TermedWith", "AssociatedWith")
-_CURATION = ("description", "owner", "tag", "term", "domain", "link")
-_WHOLE_ASPECTS = {"deprecation": "deprecation", "structuredProperties": "structured properties"}
+_CURATION = ("description", "owner", "tag", "term", "domain", "link", "deprecation")
 _NOTES = "editableSchemaMetadata"
 _WRITERS = "SELECT DISTINCT urn, writer FROM statement WHERE urn"
 
@@ -77,8 +76,8 @@ def curation_of(state: Folded, bodies: BodyStore) -> dict[str, list[str]]:
 def _curated(name: str, body: object, bodies: BodyStore) -> list[Fact]:
     if not isinstance(body, dict):
         return []
-    if name in _WHOLE_ASPECTS:
-        return [Fact(_WHOLE_ASPECTS[name])] if body.get("deprecated", True) else []
+    if name == "structuredProperties":
+        return [Fact("structured properties")] if body.get("properties") else []
     aspect = bodies.types.aspect(name)
     facts = facts_in(aspect, aspect.blank_body() | body, "", structure=False)
     return [fact for fact in facts if fact.kind in _CURATION]

@@ -38,13 +38,13 @@ class RenamedChanges:
         }
         self._verbs: dict[str, str] = {}
         self._retold: dict[tuple[str, str], EntityChange | None] = {}
-        self._labels: dict[str, str] = {}
+        self._labels = {row.urn: row.label for row in rows}
 
     def see(self, urn: str, change: EntityChange | None, state: Folded) -> None:
         """Take note of one replayed entity."""
         if not self._renames:
             return
-        if urn in self._named:
+        if urn in self._named and state.aspects:
             types, aspects = self._bodies.types, state.aspects
             title = types.title_of(aspects, lambda name: self._bodies.get(aspects[name]))
             self._labels[urn] = label_of(urn, title, types)
@@ -94,7 +94,8 @@ class RenamedChanges:
         olds = {*pairs.values()}
         for change in (change for change in changes if change.urn not in olds):
             if old := pairs.get(change.urn):
-                change = change._replace(verb="renamed", events=[rename_event(old, change.urn)])
+                event = rename_event(old, change.urn, self._bodies.types)
+                change = change._replace(verb="renamed", events=[event])
             yield self._retold.get((old or change.urn, change.urn)) or change
 
     def _pairs(self) -> dict[str, str]:

@@ -36,7 +36,7 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
 
     @property
     def severity(self) -> Severity:
-        if self.breaking or (self.kind, self.change) == ("deleted", "added"):
+        if self.breaking or self.kind == RENAME or (self.kind, self.change) == ("deleted", "added"):
             return "major"
         return "patch" if self.kind in _WORDING else "minor"
 

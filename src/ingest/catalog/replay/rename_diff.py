@@ -26,7 +26,8 @@ from ingest.catalog.replay.facts import (
 from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.renaming import Renamer
 from ingest.model.links import Column, column_of
-from ingest.model.urn import PREFIX
+from ingest.model.registry import Registry
+from ingest.model.urn import PREFIX, entity_type_of
 
 SCHEMA = "schemaMetadata"
 # They only repeat what the URN says.
@@ -72,7 +73,7 @@ def compare_renamed(
     aspects = changed_keys(before.aspects, after.aspects)
     columns = _renamed_columns(old, before, after, renames, bodies) if SCHEMA in aspects else {}
     translation = _Translation(old, new, columns, renames)
-    events = [rename_event(old, new)] if old != new else []
+    events = [rename_event(old, new, bodies.types)] if old != new else []
     events += (
         Event("changed", "schema", COLUMN_RENAME, SCHEMA, name, "", was, name, breaking=True)
         for was, name in columns.items()
@@ -87,9 +88,10 @@ def compare_renamed(
     return EntityChange(new, verb, aspects, in_order(events))
 
 
-def rename_event(old: str, new: str) -> Event:
-    """Return the event that says that an entity was renamed."""
-    return Event("changed", CATEGORY_OF[RENAME], RENAME, "", before=old, after=new, breaking=True)
+def rename_event(old: str, new: str, types: Registry) -> Event:
+    """Return the event that says that an entity was renamed. It is breaking where a drop is."""
+    is_asset = types.entity(entity_type_of(new)).asset
+    return Event("changed", CATEGORY_OF[RENAME], RENAME, "", before=old, after=new, breaking=is_asset)
 
 
 def column_types(state: Snapshot, bodies: BodyStore) -> dict[str, Any]:
