@@ -91,7 +91,9 @@ def compare_renamed(
 def rename_event(old: str, new: str, types: Registry) -> Event:
     """Return the event that says that an entity was renamed. It is breaking where a drop is."""
     is_asset = types.entity(entity_type_of(new)).asset
-    return Event("changed", CATEGORY_OF[RENAME], RENAME, "", before=old, after=new, breaking=is_asset)
+    return Event(
+        "changed", CATEGORY_OF[RENAME], RENAME, "", before=old, after=new, breaking=is_asset
+    )
 
 
 def column_types(state: Snapshot, bodies: BodyStore) -> dict[str, Any]:
