@@ -20,6 +20,7 @@ from ingest.catalog.index.postings import ids_of, sets_starting
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.filters import REFERENCE_FACETS
 from ingest.catalog.read.names import LABEL_TYPES, find, no_column, referred_to
+from ingest.catalog.read.old_names import present_column
 from ingest.catalog.replay.statement import Statement
 from ingest.catalog.write.refold import EVERY_CHANGE, load_purges
 from ingest.config.references import reference
@@ -83,6 +84,7 @@ def edit(
     row = find(connection, name, referred=True)
     if not row.exists and entity_type_of(row.urn) not in LABEL_TYPES:
         raise NotFoundError(f"{row.urn} is not in the catalog.")
+    column = column and present_column(connection, row.urn, column)
     draft, notes = _AssetDraft(connection, row, column, requests), []
     row, path = draft.main.row, draft.main.column
     for request in requests:

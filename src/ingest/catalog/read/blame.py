@@ -38,10 +38,10 @@ _BLAMED = (
     "column edge",
     "dependency",
     "reference",
+    "deprecation",
     "stopped tag",
     "stopped term",
     "property",
-    "deprecation",
 )
 
 

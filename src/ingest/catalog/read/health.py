@@ -21,6 +21,7 @@ from ingest.catalog.read.browse import browse
 from ingest.catalog.read.cards import card_of
 from ingest.catalog.read.filters import listed, present
 from ingest.catalog.read.incidents import ACTIVE, in_state, load_incidents
+from ingest.catalog.read.left_behind import LeftBehind, left_behind
 from ingest.catalog.read.lost_columns import LostColumn, lost_columns
 from ingest.catalog.read.names import nearest
 from ingest.catalog.read.search import search
@@ -70,6 +71,9 @@ class Diagnosis(msgspec.Struct):
     lost_column_count: int
     lost_columns: list[LostColumn]
     """Lineage that points at a column which has gone."""
+    left_behind_count: int
+    left_behind: list[LeftBehind]
+    """Curation on an entity or a column which has gone."""
 
 
 def diagnose(connection: Connection) -> Diagnosis:
@@ -90,8 +94,9 @@ def diagnose(connection: Connection) -> Diagnosis:
         dead_ends.append(DeadEnd(row.urn, row.removed, named_by, near))
     coverage, stopped = Coverage(*map(len, covered(connection))), [*_stopped(connection)]
     twins, lost = _case_twins(connection), lost_columns(connection, live)
+    left = left_behind(connection, live, MAX_LISTED)
     return Diagnosis(
-        len(pointing), dead_ends, twins, stopped, coverage, len(lost), lost[:MAX_LISTED]
+        len(pointing), dead_ends, twins, stopped, coverage, len(lost), lost[:MAX_LISTED], *left
     )
 
 

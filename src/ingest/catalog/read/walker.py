@@ -15,6 +15,7 @@ from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import find, no_column
+from ingest.catalog.read.old_names import present_column
 from ingest.catalog.store.model_store import types_of
 from ingest.model import Json
 from ingest.model.field_paths import overlap, simple_path
@@ -55,6 +56,7 @@ class Walk(NamedTuple):
 def start_at(connection: Connection, name: str, column: str = "") -> tuple["Walker", Column]:
     """Return a walker for an entity, and the entity or its column as the place to start from."""
     row = find(connection, name, referred=True)
+    column = column and present_column(connection, row.urn, column)
     walker = Walker(connection, row)
     return walker, walker.place(Column(row.urn, walker.column_named(row, column) if column else ""))
 

@@ -14,16 +14,18 @@ from ingest.model.registry import AspectType, Relationship, values_at
 from ingest.model.urn import field_urn
 from ingest.model.uses import ANY_COLUMN
 
+RENAME, COLUMN_RENAME, FOLLOWED_RENAME = "rename", "column rename", "followed rename"
+"""Kinds of events that are no facts: a new name of the entity, a column, or what it refers to."""
 CATEGORIES = {
-    "schema": ("column", "nullability", "column property", "primary key"),
+    "schema": (COLUMN_RENAME, "column", "nullability", "column property", "primary key"),
     "documentation": ("description", "link"),
     "ownership": ("owner",),
     "tags": ("tag", "stopped tag"),
     "terms": ("term", "stopped term"),
     "domain": ("domain",),
-    "lineage": ("upstream", "downstream", "column edge", "dependency"),
+    "lineage": ("upstream", "downstream", "column edge", "dependency", FOLLOWED_RENAME),
     "properties": ("property", "reference"),
-    "status": ("deleted", "deprecation"),
+    "status": ("deleted", "deprecation", RENAME),
 }
 CATEGORY_OF = {kind: category for category, kinds in CATEGORIES.items() for kind in kinds}
 
@@ -38,8 +40,8 @@ _SAID_OF_A_COLUMN = frozenset(
         "description",
         "globalTags",
         "glossaryTerms",
-        *STOPPED.values(),
         "deprecation",
+        *STOPPED.values(),
     ]
 )
 _NO_TYPE = ("", "null", "nulltype", "null()", "unknown")

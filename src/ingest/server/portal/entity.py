@@ -62,7 +62,8 @@ class EntityPage:
 
     def __init__(self, call: Call, query: About, *, of_member: bool = False) -> None:
         self._call, self._query, self.catalog = call, query, call.catalog
-        asked = self.catalog.find(holder_of(self.catalog.resolve(query.urn)), referred=True)
+        self.found = self.catalog.look_up(query.urn, getattr(query, "column", None))
+        asked = self.catalog.find(holder_of(self.found.urn), referred=True)
         self.members = self.catalog.members([asked])[asked.urn]
         self.row = asked if of_member else self.members[0]
         self.urn, self.card = self.row.urn, card_of(self.row, call.types)
@@ -183,7 +184,7 @@ def column_page(call: Call, query: OneColumn) -> Reply:
     if not (columns := page.columns()):
         # Only lineage knows of the column.
         return redirect(address("/entity/lineage", urn=page.urn, column=query.column))
-    column = _column_named(page, columns, query.column)
+    column = _column_named(page, columns, page.found.column or query.column)
     hidden = [each for each in _hidden(page, columns) if each.column == column.path]
     named = [*column.tags, *column.terms, column.refers_to, *(each.item for each in hidden)]
     named += (mark.value for mark in column.inherited if mark.name)

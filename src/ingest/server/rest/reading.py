@@ -11,6 +11,7 @@ from ingest.catalog import (
     Blamed,
     Card,
     Curated,
+    Found,
     FoundColumns,
     Graph,
     Listing,
@@ -63,12 +64,13 @@ def get_entity(call: Call, query: EntityQuery) -> Entity:
 
 class NamedQuery(Strict):
     urn: Name
+    column: Text | None = None
 
 
 @routes.add("GET /resolve", "reader")
-def resolve(call: Call, query: NamedQuery) -> dict[str, str]:
-    """The URN that a plain name means."""
-    return {"urn": call.catalog.resolve(query.urn)}
+def resolve(call: Call, query: NamedQuery) -> Found:
+    """The URN that a plain name or an old one means."""
+    return call.catalog.look_up(query.urn, query.column)
 
 
 class SeriesQuery(Paged):
