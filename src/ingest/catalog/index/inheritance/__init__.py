@@ -19,7 +19,7 @@ from ingest.catalog.index.derived import (
 )
 from ingest.catalog.index.entries import KEY, Term, inherited_terms
 from ingest.catalog.index.inheritance.bodies import LINEAGE, NOTES, SCHEMA
-from ingest.catalog.index.inheritance.loading import LABELS, Loader
+from ingest.catalog.index.inheritance.loading import LABELS, Asset, Loader
 from ingest.catalog.index.inheritance.marks import DESCRIPTION, KIND, NO_MARKS, Marks
 from ingest.catalog.index.inheritance.rules import marks_for, prepare
 from ingest.catalog.index.postings import ids_of, union
@@ -41,9 +41,12 @@ class _Update:
         self._changed = derivation.changed
         self._loader = Loader(derivation.connection, derivation.bodies)
         self._may_gain = BitMap()
+        self._redescribed = BitMap()
+        """Those whose descriptions may change. A label on its way leaves the others' alone."""
 
     def run(self) -> None:
-        self._spread(self._affected(), self._retract)
+        self._redescribed = self._affected()
+        self._spread(self._redescribed.copy(), self._retract)
         self._spread(self._may_gain, self._extend)
 
     def _affected(self) -> BitMap:
@@ -93,8 +96,10 @@ class _Update:
     def _revise(self, ids: BitMap, *, only_retracts: bool) -> BitMap:
         """Work out the marks of these entities' assets anew, and return the ids that change."""
         loader, texts = self._loader, dict[int, str | None]()
-        for asset, flows in prepare(loader, loader.load_assets(ids)).items():
-            due = marks_for(loader, asset, flows)
+        assets, describing = loader.load_assets(ids), BitMap()
+        redescribed = {asset for asset in assets if self._is_redescribed(asset)}
+        for asset, flows in prepare(loader, assets, redescribed).items():
+            due = marks_for(loader, asset, flows, redescribes=asset in redescribed)
             for row in asset.members:
                 old = loader.marks[row.id]
                 new = _still_held(old, due) if only_retracts else due
@@ -104,8 +109,20 @@ class _Update:
                     loader.marks[row.id] = new
                     texts[row.id] = canonical(new).decode() if new else None
                     self._postings.move(row.id, _terms(old), _terms(new))
+                    if asset in redescribed and _passes_other_descriptions(old, new):
+                        describing.add(row.id)
         save_derived(self._connection, KIND, texts)
+        self._redescribed |= loader.fed_by(describing)
         return BitMap(texts)
+
+    def _is_redescribed(self, asset: Asset) -> bool:
+        # Without a schema, a column's spelling comes from the edges that bring its marks.
+        return not asset.names or any(row.id in self._redescribed for row in asset.members)
+
+
+def _passes_other_descriptions(old: Marks, new: Marks) -> bool:
+    described = new.descriptions()
+    return described != old.descriptions() or any(old.name(k) != new.name(k) for k in described)
 
 
 def _still_held(old: Marks, due: Marks) -> Marks:
@@ -121,5 +138,5 @@ def _still_held(old: Marks, due: Marks) -> Marks:
 
 def _terms(marks: Marks) -> frozenset[Term]:
     labels = frozenset[str]().union(*marks.columns.values())
-    texts = (own[DESCRIPTION].text for own in marks.columns.values() if DESCRIPTION in own)
+    texts = [mark.text for mark in marks.descriptions().values()]
     return inherited_terms(labels - {DESCRIPTION}, frozenset(texts))

@@ -46,6 +46,10 @@ class Marks(msgspec.Struct, omit_defaults=True, gc=False):
         """Return the marks of the column with this name."""
         return self.columns.get(column_key(column, self.clashes), {})
 
+    def descriptions(self) -> dict[str, Mark]:
+        """Return the inherited descriptions, by column."""
+        return {key: own[DESCRIPTION] for key, own in self.columns.items() if DESCRIPTION in own}
+
     def name(self, key: str) -> str:
         """Return a column's name as it is spelt."""
         return self.names.get(key, key)

@@ -19,8 +19,13 @@ Offer = tuple[str, str, Mark]
 """A column's name, and a label or `DESCRIPTION` with the way by which it reaches that column."""
 
 
-def prepare(loader: Loader, assets: Collection[Asset]) -> dict[Asset, Flows]:
-    """Load all that the rules read for these assets, and return the edges into each."""
+def prepare(
+    loader: Loader, assets: Collection[Asset], redescribed: Collection[Asset] = ()
+) -> dict[Asset, Flows]:
+    """Load all that the rules read for these assets, and return the edges into each.
+
+    `redescribed` are those of them whose descriptions are to be worked out too.
+    """
     incoming = loader.flows_into(assets)
     sources = {source for flows in incoming.values() for source in flows}
     loader.learn(urns=sources)
@@ -28,22 +33,29 @@ def prepare(loader: Loader, assets: Collection[Asset]) -> dict[Asset, Flows]:
     loader.learn_marks([*members, *(loader.ids[urn] for urn in sources if urn in loader.ids)])
     describing = {
         loader.ids[source]
-        for asset, flows in incoming.items()
-        for source in flows
-        if source in loader.ids and any(_may_describe(asset, flow) for flow in flows[source])
+        for asset in redescribed
+        for source, flows in incoming[asset].items()
+        if source in loader.ids and any(_may_describe(asset, flow) for flow in flows)
     }
     loader.load_assets(describing)
     return incoming
 
 
-def marks_for(loader: Loader, asset: Asset, flows: Flows) -> Marks:
-    """Return the marks that an asset has, given the present marks of those that feed it."""
-    columns, names = dict[str, dict[str, Mark]](), dict[str, str]()
+def marks_for(loader: Loader, asset: Asset, flows: Flows, *, redescribes: bool) -> Marks:
+    """Return the marks that an asset has, given the present marks of those that feed it.
+
+    Without `redescribes`, it keeps the descriptions that it inherits now.
+    """
+    kept = NO_MARKS if redescribes else loader.marks[asset.members[0].id]
+    columns = {key: {DESCRIPTION: mark} for key, mark in kept.descriptions().items()}
+    names = {key: asset.names[key] for key in columns}
     for key, labels in asset.labels.items():
         if labels:
             names[key] = asset.names.get(key) or asset.unlisted[key]
-            columns[key] = dict.fromkeys(labels, Mark(0, asset.urn, names[key]))
-    for name, label, mark in offers_to(loader, asset, flows):
+            columns.setdefault(key, {}).update(
+                dict.fromkeys(labels, Mark(0, asset.urn, names[key]))
+            )
+    for name, label, mark in _offers(loader, asset, flows, describes=redescribes):
         key = asset.key(name)
         if label not in asset.stops.get(key, ()):
             marks = columns.setdefault(key, {})
@@ -56,7 +68,7 @@ def marks_for(loader: Loader, asset: Asset, flows: Flows) -> Marks:
     return Marks(asset.urn, columns, stops, spelt, asset.clashes)
 
 
-def offers_to(loader: Loader, asset: Asset, flows: Flows) -> Iterator[Offer]:
+def _offers(loader: Loader, asset: Asset, flows: Flows, *, describes: bool) -> Iterator[Offer]:
     """Yield every label and description that reaches the asset, whether it is stopped or not."""
     for source, edges in flows.items():
         if (id := loader.ids.get(source)) is None:
@@ -64,13 +76,14 @@ def offers_to(loader: Loader, asset: Asset, flows: Flows) -> Iterator[Offer]:
         upstream, described = loader.marks[id], loader.assets.get(id)
         if upstream:
             yield from _labels(loader, asset, upstream, edges)
-        if described and (upstream or described.descriptions):
+        if describes and described and (upstream or described.descriptions):
             yield from _descriptions(asset, described, upstream, edges)
 
 
 def labels_offered(loader: Loader, asset: Asset, column: str) -> set[str]:
     """Return the labels that reach a column from other columns, whether it stops them or not."""
-    key, offers = asset.key(column), offers_to(loader, asset, prepare(loader, [asset])[asset])
+    key, flows = asset.key(column), prepare(loader, [asset])[asset]
+    offers = _offers(loader, asset, flows, describes=False)
     return {
         label
         for name, label, mark in offers
@@ -88,10 +101,11 @@ def _better(one: Mark, other: Mark) -> Mark:
 
 
 def _labels(loader: Loader, asset: Asset, upstream: Marks, flows: list[Flow]) -> Iterator[Offer]:
-    nested = [key for key in upstream.columns if "." in key]
-    for flow in flows:
+    labelled = {key for key, own in upstream.columns.items() if len(own) > (DESCRIPTION in own)}
+    nested = [key for key in labelled if "." in key]
+    for flow in flows if labelled else ():
         key = column_key(flow.column, upstream.clashes)
-        if not (nested or key in upstream.columns or "." in key):
+        if not (nested or key in labelled or "." in key):
             continue
         copies = _copies(flow)
         for holder, label, field in _labels_within(upstream, key, nested):
@@ -137,7 +151,7 @@ def _descriptions(asset: Asset, source: Asset, marks: Marks, flows: list[Flow]) 
         if not _may_describe(asset, flow):
             continue
         target = asset.key(flow.target)
-        fields = (key[len(target) :] for key in asset.nested if key.startswith(f"{target}."))
+        fields = [key[len(target) :] for key in asset.nested if key.startswith(f"{target}.")]
         for field in ("", *fields):
             name = asset.names.get(target + field) if asset.names else flow.target
             if not name or target + field in asset.descriptions:
