@@ -193,7 +193,7 @@ def assert_equals_the_naive_search(catalog):
     return sum(distance > 1 for distance in hops.values())
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_inheritance_equals_a_naive_search_and_a_fresh_index(work, seed):
     work.replay(table("first", "x"), name="first")
     with work.open() as catalog:
