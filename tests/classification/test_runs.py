@@ -133,6 +133,17 @@ def test_a_label_that_is_set_to_be_sensitive_hides_values(shop):
     assert shown(shop) == {"tier"}
 
 
+def test_a_sensitive_tag_that_a_column_only_inherits_hides_its_values(shop):
+    shop.sql("CREATE TABLE raw (code TEXT)")
+    shop.run(PLAIN)
+    shop.write("log.json", [{"query": "INSERT INTO customers (tier) SELECT code FROM raw"}])
+    log = step("sql-queries", query_file="log.json", platform="sqlite", default_db="main")
+    shop.run(log, name="log")
+    shop.cli("edit", "raw", "--column", "code", "--add-tag", "pii:other")
+    shop.run(PROFILED)
+    assert shown(shop) == {"visits"}
+
+
 def test_a_removal_outlasts_reruns_even_with_another_reason(shop):
     shop.run(PLAIN, CLASSIFY)
     assert shop.json("search", "--tag", "pii:email")["total"] == 1

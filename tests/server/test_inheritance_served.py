@@ -2,6 +2,7 @@
 
 from tests.support.flows import edge, entity, field, marked, table
 from tests.support.portal import Visitor, at
+from tests.support.workspace import entry
 
 COPY = [
     *table("a", field("x", "pii", description="Where to write")),
@@ -59,3 +60,16 @@ def test_only_openlineages_identity_is_a_copy(work, api):
     }
     assert api.send("POST", "/api/v1/lineage", json=event).ok
     assert marked(work, "--tag", "pii") == ["shop.public.out.same", "shop.public.people.x"]
+
+
+def test_the_portal_shows_that_a_table_or_a_column_is_deprecated(work, api):
+    work.replay(COPY)
+    notes = {"fieldPath": "x", "deprecation": {"deprecated": True, "note": "Use y."}}
+    said = {"deprecated": True, "note": "Use <b>.", "actor": "urn:li:corpuser:ann"}
+    columns = {"editableSchemaFieldInfo": [notes]}
+    entries = [entry(entity("a"), "deprecation", said)]
+    work.replay([*entries, entry(entity("a"), "editableSchemaMetadata", columns)], name="notes")
+    page = Visitor(api).read(at("/entity", "a"))
+    assert "Deprecated. Use <b>." in page
+    assert "Deprecated Use y." in page
+    assert "Deprecated" not in Visitor(api).read(at("/entity", "b"))

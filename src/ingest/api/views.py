@@ -66,6 +66,10 @@ class CatalogView:
         """Return the present body of one aspect of an entity."""
         return None
 
+    def column_labels(self, urn: str) -> dict[str, list[str]]:
+        """Return the URNs of each column's tags and terms, the inherited ones included."""
+        return {}
+
     def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
         """Return the URN of the one entity with this name, whose URN starts and ends so.
 

@@ -86,6 +86,7 @@ from .replay.facts import (
     COLUMN_RENAME as COLUMN_RENAME,
     FOLLOWED_RENAME as FOLLOWED_RENAME,
     RENAME as RENAME,
+    deprecation_details as deprecation_details,
 )
 from .service.local import LocalCatalog as LocalCatalog
 from .service.protocol import PAGE as PAGE, Catalog as Catalog

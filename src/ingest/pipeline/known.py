@@ -30,6 +30,9 @@ class LocalView(CatalogView):
     def aspect(self, urn: str, name: str) -> Json | None:
         return self._view.aspect(urn, name)
 
+    def column_labels(self, urn: str) -> dict[str, list[str]]:
+        return self._view.column_labels(urn)
+
     def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
         return self._view.find(name, entity_type, start, end)
 

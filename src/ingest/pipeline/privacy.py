@@ -16,7 +16,7 @@ class Privacy:
 
     def __init__(self, source: Source, ctx: Context) -> None:
         self._ctx = ctx
-        self._guard = ProfileGuard(self._find_aspect)
+        self._guard = ProfileGuard(self._find_aspect, ctx.catalog.column_labels)
         profiling = getattr(source.config, "profiling", None)
         self._measures = profiling is not None
         self._keeps_values = getattr(profiling, "include_sensitive_field_values", False)

@@ -187,6 +187,9 @@ class _ServerView(CatalogView):
     def aspect(self, urn: str, name: str) -> Json | None:
         return self._client.aspect(urn, name)
 
+    def column_labels(self, urn: str) -> dict[str, list[str]]:
+        return self._client.fetch(dict[str, list[str]], f"{PATH}/known-labels", urn=urn)
+
     def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
         wanted = Wanted(name, entity_type, start, end)
         try:

@@ -11,6 +11,7 @@ from ingest.catalog.index.current import Current
 from ingest.catalog.index.inheritance.loading import Loader
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.inherited import ColumnMark, MarkReader
+from ingest.catalog.replay.facts import deprecation_details
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import column_of
@@ -37,6 +38,8 @@ class SchemaColumn:
     depth: int = 0
     inherited: list[ColumnMark] = field(default_factory=list)
     """None of them is among the above."""
+    deprecation: str | None = None
+    """If it is deprecated, what is said of that."""
 
     @property
     def inherited_description(self) -> ColumnMark | None:
@@ -91,6 +94,8 @@ def columns_of(aspects: Json, siblings: Iterable[Json] = ()) -> list[SchemaColum
         for other in columns_of(sibling):
             column = columns.get(other.path) or alike.get(other.path.lower(), other)
             column.description = column.description or other.description
+            if column.deprecation is None:
+                column.deprecation = other.deprecation
             column.tags = [*dict.fromkeys(column.tags + other.tags)]
             column.terms = [*dict.fromkeys(column.terms + other.terms)]
             columns[column.path] = column
@@ -111,6 +116,8 @@ def _enum_values(field: Json) -> str:
 
 def _annotate(column: SchemaColumn, notes: Json) -> None:
     column.description = notes.get("description") or column.description
+    if "deprecation" in notes:
+        column.deprecation = deprecation_details(notes["deprecation"])
     if "globalTags" in notes:
         column.tags = [*dict.fromkeys(column.tags + values_at(notes, "globalTags.tags.tag"))]
     if "glossaryTerms" in notes:

@@ -4,6 +4,7 @@ from sqlalchemy import Connection, func, or_, select
 
 from ingest.api.views import CatalogView, KnownDataset, Wanted
 from ingest.catalog.index.current import Current, by_urn
+from ingest.catalog.index.inheritance.marks import DESCRIPTION, load_marks
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.entities import find_dataset
 from ingest.catalog.read.names import find_named
@@ -38,9 +39,24 @@ class DatabaseView(CatalogView):
             found = bodies_of(connection, by_urn(connection, [urn]).values(), [name])
         return found.get(urn, {}).get(name)
 
+    def column_labels(self, urn: str) -> dict[str, list[str]]:
+        with self._database.reading() as connection:
+            return column_labels(connection, urn)
+
     def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
         with self._database.reading() as connection:
             return find_named(connection, Wanted(name, entity_type, start, end))
+
+
+def column_labels(connection: Connection, urn: str) -> dict[str, list[str]]:
+    """Return the tags and terms of a dataset's columns, as `CatalogView.column_labels` does."""
+    ids = [row.id for row in by_urn(connection, [urn]).values()]
+    return {
+        marks.name(key): labels
+        for marks in load_marks(connection, ids).values()
+        for key, own in marks.columns.items()
+        if (labels := sorted(own.keys() - {DESCRIPTION}))
+    }
 
 
 def datasets_after(connection: Connection, keyword: str, after: str) -> list[KnownDataset]:

@@ -140,15 +140,20 @@ def _notes(name: str, column: Json) -> Iterator[tuple[Fact, Any]]:
 
 
 def _deprecation(column: str, body: Any) -> Iterator[tuple[Fact, Any]]:
-    """Yield that something is deprecated, with its note, its last day and its replacement."""
+    if (details := deprecation_details(body)) is not None:
+        yield Fact("deprecation", column), details or True
+
+
+def deprecation_details(body: Any) -> str | None:
+    """Return a deprecation's note, last day and replacement as one text, or None if it is none."""
     if not isinstance(body, dict) or not body.get("deprecated"):
-        return
+        return None
     end, replacement = body.get("decommissionTime"), body.get("replacement")
     details = [str(body.get("note") or "")]
     with suppress(TypeError, ValueError, OverflowError, OSError):
         details += [f"until {datetime.fromtimestamp(end / 1000, UTC):%Y-%m-%d}"] if end else []
     details += [f"replaced by {replacement}"] if replacement else []
-    yield Fact("deprecation", column), "; ".join(filter(None, details)) or True
+    return "; ".join(filter(None, details))
 
 
 def _of_references(aspect: AspectType, body: Json, path: str, relationship: Relationship) -> Facts:

@@ -42,7 +42,7 @@ from ingest.catalog.read import (
 )
 from ingest.catalog.read.curated import curated
 from ingest.catalog.read.impact import Breakage
-from ingest.catalog.read.view import datasets_after
+from ingest.catalog.read.view import column_labels, datasets_after
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.store import known_warnings, listed, runs as history
 from ingest.catalog.store.database import AroundCommit, Database
@@ -181,6 +181,7 @@ class LocalCatalog:
     export = _yields(entities.export_records)
     curated = _reads(curated)
     datasets_after = _reads(datasets_after)
+    column_labels = _reads(column_labels)
 
     # Time series
     series_names = _reads(series_names)

@@ -51,8 +51,12 @@ def drop_values(field: Json) -> None:
 class ProfileGuard:
     """Judges a column by the classifier, and by its tags and terms in the unit and the catalog."""
 
-    def __init__(self, find_aspect: FindAspect = lambda _urn, _name: None) -> None:
-        self._find_aspect = find_aspect
+    def __init__(
+        self,
+        find_aspect: FindAspect = lambda _urn, _name: None,
+        find_labels: Callable[[str], dict[str, list[str]]] = lambda _urn: {},
+    ) -> None:
+        self._find_aspect, self._find_labels = find_aspect, find_labels
         self._is_sensitive = lru_cache(4096)(self._judge_label)
 
     def drop_sensitive_values(self, unit: WorkUnit) -> list[str]:
@@ -74,7 +78,10 @@ class ProfileGuard:
         return dropped
 
     def _labelled_columns(self, unit: WorkUnit) -> Iterator[str]:
-        """dbt's tags are on its own node, which is the table's sibling."""
+        """Yield the columns with a sensitive label: inherited, their own, or their dbt node's."""
+        for path, labels in self._find_labels(unit.urn).items():
+            if any(map(self._is_sensitive, labels)):
+                yield path.lower()
         siblings = values_at(self._find_aspect(unit.urn, "siblings"), "siblings")
         for aspect, field in _COLUMN_LISTS.items():
             stored = (self._find_aspect(urn, aspect) for urn in (unit.urn, *siblings))

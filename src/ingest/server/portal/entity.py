@@ -17,6 +17,7 @@ from ingest.catalog import (
     RunRecord,
     SchemaColumn,
     card_of,
+    deprecation_details,
     description_of,
     facet_value,
     no_column,
@@ -88,6 +89,12 @@ class EntityPage:
         """Return the asset's columns, with people's notes and what they inherit."""
         return self.catalog.asset_columns(self.row)
 
+    def _deprecation(self) -> str | None:
+        """Return what is said of it, if any member of the asset is deprecated."""
+        said = self.catalog.aspects_of(self.members, ["deprecation"]).values()
+        found = (deprecation_details(aspects.get("deprecation")) for aspects in said)
+        return next((details for details in found if details is not None), None)
+
     def render(self, template: str, tab: str, /, **values: Any) -> Reply:
         """Render a template with the head's values added. `tab` is the one to mark as open."""
         catalog = self.catalog
@@ -104,6 +111,7 @@ class EntityPage:
             card=self.card,
             siblings=[card_of(row, self.types) for row in self.siblings],
             ancestors=catalog.ancestors(self.row.id),
+            deprecation=self._deprecation(),
             subtype=next(iter(values_at(self.aspects, "subTypes.typeNames")), None),
             has_lineage=is_traceable or catalog.has_lineage(self.row.id),
             test_count=len(catalog.tests(self.ids)),

@@ -96,6 +96,12 @@ def known_datasets(call: Call, query: DatasetsQuery) -> list[KnownDataset]:
     return call.catalog.datasets_after(query.keyword, query.after)
 
 
+@routes.add("GET /known-labels", "reader")
+def known_labels(call: Call, query: DatasetQuery) -> dict[str, list[str]]:
+    """The tags and terms of each of a dataset's columns, the inherited ones included."""
+    return call.catalog.column_labels(query.urn)
+
+
 @routes.add("GET /known-name", "reader")
 def known_name(call: Call, query: NameQuery) -> str:
     """The one entity with this name, whose URN starts and ends so."""
