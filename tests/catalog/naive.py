@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 LIFETIME_DAYS = 4
+EDITS = ("add", "hide", "withdraw", "describe", "note")
 
 
 @dataclass
@@ -27,6 +28,12 @@ class Said:
     """A listing source only mentions the entity."""
     added_tag: str | None = None
     """What a transformer gives an event that carries no tags."""
+    id: str | None = None
+    columns: dict | None = None
+    """Each column's id."""
+    renamed_from: str | None = None
+    notes: "Said | None" = None
+    """The notes, if they are put together from what the run said under several names."""
 
 
 class Write(NamedTuple):
@@ -55,11 +62,17 @@ class Published:
     live: bool = True
     rolled_back_by: int | None = None
     sealed: bool = False
+    spared_notes: set = field(default_factory=set)
+    vacated: set = field(default_factory=set)
+    """The names that a rename leaves behind."""
+    moves: list = field(default_factory=list)
+    erased: set = field(default_factory=set)
+    """The parts of it that a prune has erased, for `naive_moves`."""
 
 
 @dataclass
 class Act:
-    """A person's run: add, hide, withdraw or describe; or a soft, hard or series delete.
+    """A person's run: one of `EDITS`, a move, or a soft, hard or series delete.
 
     Or one of `writer`, which takes over the pipeline `name` in a rename, or retires.
     """
@@ -74,6 +87,10 @@ class Act:
     live: bool = True
     rolled_back_by: int | None = None
     sealed: bool = False
+    column: str = ""
+    vacated: set = field(default_factory=set)
+    moves: list = field(default_factory=list)
+    erased: set = field(default_factory=set)
     state = None
     entities = {}
     observed = {}
@@ -89,6 +106,8 @@ class Claim:
     is_whole: bool = False
     history: list = field(default_factory=list)
     """The number of each run that touched it, with its `values()` after that run."""
+    listed_since: int = 0
+    ids: tuple = (None, None)
 
     def values(self):
         return copy.deepcopy((self.tags, self.properties, self.removed))
@@ -107,7 +126,9 @@ def _apply(claim, said, run, number):
     if claim.withdrawn:
         claim.withdrawn, claim.history = 0, []
     claim.is_whole |= run.listing
-    claim.lists |= run.listing or run.stateful
+    if not claim.lists and (run.listing or run.stateful):
+        claim.lists, claim.listed_since = True, number
+    claim.ids = (said.id, said.columns) if said.id else claim.ids
     removed = False if run.listing and said.removed is None and not said.annotates else said.removed
     for name, value in (("tags", said.tags), ("properties", said.properties), ("removed", removed)):
         if run.listing or value is not None:
@@ -137,14 +158,16 @@ def _renamed(old, new):
     """The new name's claim stands. Where it is silent and could still speak, the old one's does."""
     if not old or not new:
         return new or old
+    since = min((claim.listed_since for claim in (old, new) if claim.lists), default=0)
     if new.is_whole or new.withdrawn or old.withdrawn:
-        return new
+        return replace(new, listed_since=since)
 
     def over(values):
         return tuple(o if n is None else n for o, n in zip(old.values(), values, strict=True))
 
     history = old.history + [(number, over(values)) for number, values in new.history]
-    return Claim(*over(new.values()), old.lists or new.lists, 0, old.is_whole, history)
+    lists, ids = old.lists or new.lists, new.ids if new.lists else old.ids
+    return Claim(*over(new.values()), lists, 0, old.is_whole, history, since, ids)
 
 
 def _change_pipeline(act, number, by_writer):
@@ -162,9 +185,9 @@ def _change_pipeline(act, number, by_writer):
             by_writer[key] = claim
 
 
-def _noted(said, run):
-    if said.annotates:
-        return said
+def notes_of(said):
+    if said.notes or said.annotates:
+        return said.notes or said
     outdated = [("delete properties", None)] * (said.properties is not None)
     if said.added_tag is not None:
         return Said(tags=[*filter(None, [said.added_tag])], changes=outdated, annotates=True)
@@ -185,7 +208,7 @@ def replay_claims(runs):
             continue
         for name, said in run.entities.items():
             by_writer = claims.setdefault(name, {})
-            noted = _noted(said, run)
+            noted = notes_of(said)
             if run.listing or run.stateful or noted.tags is not None or noted.changes:
                 _apply(by_writer.setdefault((run.writer, True), Claim()), noted, run, number)
             if not said.annotates:
@@ -195,7 +218,8 @@ def replay_claims(runs):
             for is_notes in (False, True):
                 claim = by_writer.get((run.writer, is_notes))
                 silent = not said or (said.annotates and not is_notes)
-                if claim and claim.lists and silent and name not in run.spared:
+                is_spared = name in run.spared or (is_notes and name in run.spared_notes)
+                if claim and claim.lists and silent and not is_spared:
                     claim.lists, claim.withdrawn = False, number
     return claims
 
@@ -234,12 +258,12 @@ def tags_from_sources(runs, name):
     return _merged(by_writer).get("tags", ()) if by_writer else ()
 
 
-def _named_tags(run, name):
+def named_tags(run, name):
     if isinstance(run, Act):
         return {run.value} if (run.kind, run.name) == ("add", name) else set()
     said = run.entities.get(name, Said())
     added = (tag for verb, tag in said.changes if verb in ("add", "create"))
-    return {*(said.tags or ()), said.added_tag, *added}
+    return {*(said.tags or ()), *(notes_of(said).tags or ()), *added}
 
 
 def _what_people_did(runs):
@@ -254,13 +278,14 @@ def _what_people_did(runs):
                 lists = run.listing or run.stateful
                 if said.removed is False or (said.removed is None and lists):
                     soft.discard(name)
+        soft |= run.vacated
         if isinstance(run, Act) and run.kind == "hard":
             hard[run.name] = number
             soft.discard(run.name)
             edits.pop(run.name, None)
         elif isinstance(run, Act) and run.kind == "soft":
             soft.add(run.name)
-        elif isinstance(run, Act) and run.kind in ("add", "hide", "withdraw", "describe"):
+        elif isinstance(run, Act) and run.kind in EDITS:
             made = edits.setdefault(run.name, [])
             if run.kind in ("hide", "withdraw") or run.unhides:
                 made[:] = [
@@ -274,7 +299,7 @@ def hard_deleted(runs):
     return _what_people_did(runs)[2]
 
 
-def _profiles(runs):
+def profiles_of(runs):
     own, profiles = {}, {}
     for run in filter(lambda run: run.live, runs):
         for name, said in run.entities.items():
@@ -336,6 +361,8 @@ def replay(runs):
         state = merged.setdefault(edit.name, {})
         if edit.kind == "describe":
             state["described"] = edit.value
+        elif edit.kind == "note":
+            state.setdefault("columns", {})[edit.column] = edit.value
         elif edit.kind == "add" and edit.value not in state.setdefault("tags", []):
             state["tags"].append(edit.value)
         elif edit.kind == "hide" and edit.value in state.get("tags", ()):
@@ -344,19 +371,24 @@ def replay(runs):
         if state and name in soft:
             state["removed"] = True
         for tag in {*state.get("tags", ())} & hard.keys():
-            if not any(run.live and tag in _named_tags(run, name) for run in runs[hard[tag] :]):
+            if not any(run.live and tag in named_tags(run, name) for run in runs[hard[tag] :]):
                 state["tags"].remove(tag)
-    return {name: state for name, state in merged.items() if state}, _profiles(runs)
+    return {name: state for name, state in merged.items() if state}, profiles_of(runs)
 
 
-def prune(runs, names, baseline, series_before):
-    """It seals runs, and takes out of them the old values and the hard-deleted tags."""
-    hard = hard_deleted(runs)
+def seal(runs, baseline, series_before):
+    """What a prune does to the runs' standing and to old values."""
     for number, run in enumerate(runs):
         is_final = isinstance(run, Act) and run.live and run.kind in ("hard", "series")
         run.sealed |= number < baseline or is_final
         for said in run.entities.values():
             said.profiles = {t: rows for t, rows in said.profiles.items() if t >= series_before}
+
+
+def prune(runs, names, baseline, series_before):
+    """It seals runs, and takes out of them the old values and the hard-deleted tags."""
+    hard = hard_deleted(runs)
+    seal(runs, baseline, series_before)
     for tag, name in ((tag, name) for tag in hard for name in names):
         deletes = (
             n
@@ -364,12 +396,12 @@ def prune(runs, names, baseline, series_before):
             if r.live and vars(r).get("kind") == "hard" and r.name == name
         )
         since = max(hard[tag], *deletes, 0)
-        if not any(tag in _named_tags(run, name) for run in runs[since:]):
+        if not any(tag in named_tags(run, name) for run in runs[since:]):
             for run in runs:
-                _forget(run, name, tag)
+                forget(run, name, tag)
 
 
-def _forget(run, name, tag):
+def forget(run, name, tag):
     if isinstance(run, Act) and (run.name, run.value) == (name, tag):
         run.kind = "forgotten"
     if said := run.entities.get(name):

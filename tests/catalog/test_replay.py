@@ -12,7 +12,7 @@ import pytest
 from msgspec.json import encode
 from sqlalchemy import func, select
 
-from ingest import Config, IngestError, Record, Source, Transformer, WorkUnit
+from ingest import Config, IngestError, Record, Source, Transformer, WorkUnit, column, dataset
 from ingest.api.config import StatefulIngestion
 from ingest.api.context import Context
 from ingest.api.errors import NotFoundError
@@ -99,6 +99,12 @@ def unit_of(name, said):
         unit.aspects["datasetProperties"] = body
     if said.removed is not None:
         unit.aspects["status"] = {"removed": said.removed}
+    if said.columns:
+        columns = [column(each, "string") for each in said.columns]
+        schema = dataset("sqlite", "any", columns=columns).aspects["schemaMetadata"]
+        unit.aspects["schemaMetadata"] = schema
+        unit.system_id, unit.column_ids = said.id, said.columns
+    unit.renamed_from = said.renamed_from
     for time, rows in said.profiles.items():
         unit.add(Record(SERIES, {"timestampMillis": time, "totalSqlQueries": rows}))
     for verb, tag in said.changes:
@@ -117,6 +123,9 @@ def plain(aspects):
         state["properties"] = body.pop("customProperties") | body
     if "editableDatasetProperties" in aspects:
         state["described"] = aspects["editableDatasetProperties"]["description"]
+    if "editableSchemaMetadata" in aspects:
+        notes = aspects["editableSchemaMetadata"]["editableSchemaFieldInfo"]
+        state["columns"] = {note["fieldPath"]: note["description"] for note in notes}
     if "upstreamLineage" in aspects:
         state["upstreams"] = [edge["dataset"] for edge in aspects["upstreamLineage"]["upstreams"]]
     if "status" in aspects:
@@ -161,8 +170,24 @@ class World:
     def __init__(self, location, seed):
         self.location, self.rng, self.runs, self.past = str(location), Random(seed), [], {}
         self.catalog, self.scripts, self.ends, self.pushed = None, {}, [], {}
+        self.datasets, self.names = DATASETS, NAMES
+
+    def replayed(self):
+        """The runs, as the naive replay is to read them."""
+        return self.runs
+
+    def expected(self):
+        return naive.replay(self.replayed())[0], naive.profiles_of(self.runs)
 
     def step(self, number):
+        self.choose(number)
+        self.catalog = self.catalog or Workspace(None, self.location).open()
+        with self.catalog.database.reading() as connection:
+            ended_at = connection.scalar(select(func.max(tables.run.c.ended_at)))
+        self.ends += [ended_at] * (len(self.runs) - len(self.ends))
+        self.compare()
+
+    def choose(self, number):
         dice = self.rng.random() if self.runs else 1
         if dice < 0.25:
             self.switch(number)
@@ -178,17 +203,12 @@ class World:
             self.log(number)
         else:
             self.run(number)
-        self.catalog = self.catalog or Workspace(None, self.location).open()
-        with self.catalog.database.reading() as connection:
-            ended_at = connection.scalar(select(func.max(tables.run.c.ended_at)))
-        self.ends += [ended_at] * (len(self.runs) - len(self.ends))
-        self.compare()
 
     def log(self, number):
         rng, today = self.rng, 1 + number // 3
         observed = {
             name: [random_write(rng, today) for _ in range(rng.randint(1, 2))]
-            for name in rng.sample(DATASETS, rng.randint(1, 2))
+            for name in rng.sample(self.datasets, rng.randint(1, 2))
         }
         nothing_else = False, False, {}, set(), None
         self.carry_out(
@@ -199,21 +219,26 @@ class World:
         """One request or two, by a writer that may also have runs. Some repeat its last one."""
         writer = self.rng.choice(["pusher", "events1", "lister1"])
         for _ in range(self.rng.randint(1, 2)):
-            entities = {name: random_said(self.rng, False) for name in self.rng.sample(NAMES, 2)}
+            entities = {
+                name: random_said(self.rng, False) for name in self.rng.sample(self.names, 2)
+            }
             for said in entities.values():
                 said.added_tag = None
             if self.rng.random() < 0.4:
                 entities = copy.deepcopy(self.pushed.get(writer, entities))
             self.pushed[writer] = copy.deepcopy(entities)
-            ctx = Context(Run("", writer))
-            units = [
-                decode_unit(n, [encode(unit_of(n, said))], ctx) for n, said in entities.items()
-            ]
-            origin = Origin(writer, f"push-{number}", None, "a test")
-            self.catalog.push([prepare_push(origin, units, ctx.types)])
-            self.runs.append(
-                naive.Published(origin.run_id, writer, False, False, entities, set(), None)
+            self.send(
+                naive.Published(f"push-{number}", writer, False, False, entities, set(), None)
             )
+
+    def send(self, run):
+        ctx = Context(Run("", run.writer))
+        units = [
+            decode_unit(n, [encode(unit_of(n, said))], ctx) for n, said in run.entities.items()
+        ]
+        origin = Origin(run.writer, run.id, None, "a test")
+        self.catalog.push([prepare_push(origin, units, ctx.types)])
+        self.runs.append(run)
 
     def change_pipeline(self):
         rng = self.rng
@@ -238,7 +263,7 @@ class World:
         listing = WRITERS[writer]
         own = [run for run in self.runs if run.writer == writer and run.entities]
         entities = self.scripts.setdefault(writer, {})
-        for name in rng.sample(NAMES, rng.choice([0, 0, 1, 1, 2, 4]) if own else 3):
+        for name in rng.sample(self.names, rng.choice([0, 0, 1, 1, 2, 4]) if own else 3):
             entities[name] = random_said(rng, listing)
             if rng.random() < 0.35:
                 del entities[name]
@@ -253,14 +278,14 @@ class World:
         self.carry_out(run)
 
     def carry_out(self, run):
-        before = naive.replay(self.runs)[0]
+        before = self.expected()[0]
         preview, source = self.publish(run, dry_run=True)
         outcome, source = self.publish(run, dry_run=False)
         assert preview == outcome
         assert source.found_state in (None, naive.state_of(self.runs, run.writer))
         self.runs.append(run)
-        after = naive.replay(self.runs)[0]
-        differing = [name for name in NAMES if before.get(name) != after.get(name)]
+        after = self.expected()[0]
+        differing = [name for name in self.names if before.get(name) != after.get(name)]
         assert outcome.added + outcome.changed + outcome.removed == len(differing)
 
     def publish(self, run, dry_run):
@@ -297,15 +322,18 @@ class World:
         preview = self.catalog.switch(run.id, dry_run=True, detailed=9, **options)
         assert self.catalog.switch(run.id, detailed=9, **options) == preview
 
+    def subject_of(self, kind):
+        return self.rng.choice([*self.names, *TAGS] if kind == "hard" else self.datasets)
+
     def act(self):
         rng, person = self.rng, self.rng.choice(["ann", "bob"])
         kind = rng.choice(["add", "hide", "describe", "soft", "hard", "hard", "series"])
-        name = rng.choice([*NAMES, *TAGS] if kind == "hard" else DATASETS)
+        name = self.subject_of(kind)
         value = {"describe": rng.choice(["1", "2", ""]), "series": rng.choice([1, 2, None])}.get(
             kind
         )
         value = rng.choice(TAGS) if kind in ("add", "hide") else value
-        state = naive.replay(self.runs)[0].get(name, {})
+        state = self.expected()[0].get(name, {})
         try:
             if kind in ("add", "hide", "describe"):
                 wish = EditRequest(
@@ -320,10 +348,10 @@ class World:
             assert not state or (kind == "hide" and value not in state.get("tags", ()))
             return
         if done.run_id:
-            sourced = value in naive.tags_from_sources(self.runs, name)
+            sourced = value in naive.tags_from_sources(self.replayed(), name)
             kind = "withdraw" if value == "" or (kind == "hide" and not sourced) else kind
             unhides = sourced and value not in state.get("tags", ())
-            if kind == "add" and unhides and value not in naive.hard_deleted(self.runs):
+            if kind == "add" and unhides and value not in naive.hard_deleted(self.replayed()):
                 kind = "withdraw"
             self.runs.append(naive.Act(done.run_id, person, kind, name, value, unhides))
 
@@ -333,8 +361,11 @@ class World:
         baseline = sum(end <= cutoff for end in self.ends) if cutoff else 0
         self.compare_history()
         self.catalog.prune("admin", cutoff, series)
-        naive.prune(self.runs, NAMES, baseline, series)
+        self.prune_runs(baseline, series)
         self.past = {}
+
+    def prune_runs(self, baseline, series):
+        naive.prune(self.runs, self.names, baseline, series)
 
     def compare(self):
         aspects, profiles, database = {}, {}, self.catalog.database
@@ -344,10 +375,13 @@ class World:
                     profiles[name, record.body["timestampMillis"]] = record.body["totalSqlQueries"]
                 else:
                     aspects.setdefault(name, {})[record.aspect] = record.body
-            self.past[next_seq(connection) - 1] = [get_entity(connection, n) for n in NAMES]
+            self.past[next_seq(connection) - 1] = {n: get_entity(connection, n) for n in self.names}
         states = {name: plain(bodies) for name, bodies in aspects.items()}
-        assert (states, profiles) == naive.replay(self.runs)
+        self.compare_states(states, profiles)
         self.compare_index(states, profiles)
+
+    def compare_states(self, states, profiles):
+        assert (states, profiles) == self.expected()
 
     def compare_index(self, states, profiles):
         live = {name: state for name, state in states.items() if not state.get("removed")}
@@ -364,11 +398,11 @@ class World:
     def compare_history(self):
         with self.catalog.database.reading() as connection:
             for seq, seen in self.past.items():
-                assert [get_entity(connection, name, seq) for name in NAMES] == seen
+                assert {name: get_entity(connection, name, seq) for name in seen} == seen
 
 
-def hold_to_the_law(location, seed):
-    world = World(location, seed)
+def hold_to_the_law(location, seed, kind=World):
+    world = kind(location, seed)
     try:
         # Checkpoints at every write, at every other, and as seldom as they really come.
         with patch.object(apply, "CHECKPOINT_AFTER", (0, 1, apply.CHECKPOINT_AFTER)[seed % 3]):
@@ -377,6 +411,7 @@ def hold_to_the_law(location, seed):
         world.compare_history()
     finally:
         world.catalog.database.close()
+    return world
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REPLAY_SEEDS", 5))))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,11 +13,19 @@ from sqlalchemy import Column, Connection, delete, func, select, union, update
 from ingest.api.errors import ConfigError
 from ingest.catalog.access.activity import forget_views
 from ingest.catalog.curate.manual_run import ManualRun
+from ingest.catalog.curate.prune_moves import MovePruner
 from ingest.catalog.index.current import decode_digests
 from ingest.catalog.read.timeline import numbered, versions_of
 from ingest.catalog.replay.deleted import named_since_delete, without_references
 from ingest.catalog.replay.history import Past
-from ingest.catalog.replay.pruning import after_hard_delete, compacted, from_run, is_dead, scrubbed
+from ingest.catalog.replay.pruning import (
+    after_hard_delete,
+    compacted,
+    from_run,
+    is_dead,
+    lasting_state,
+    scrubbed,
+)
 from ingest.catalog.replay.statement import Deletion, LiveRuns, Span, decode_statement
 from ingest.catalog.store import runs, tables
 from ingest.catalog.store.bodies import Bodies, canonical
@@ -71,6 +80,9 @@ class _Pruner:
         self._still_named: set[str] = set()
         self._result = Pruned()
         self._all_gone = {*self._purges}
+        self._moved = MovePruner(
+            connection, self._bodies, self._purges, self._baseline.seq, self._then, self._all_runs
+        )
 
     def carry_out(self) -> Pruned:
         connection, result = self._connection, self._result
@@ -83,10 +95,12 @@ class _Pruner:
             }
             self._prune_versions(pasts, still_named)
             thinned += self._prune_points(urns)
-        final = self._forget_deletes()
-        self._act.apply(sorted(rewritten), thinned, alters=0)
+        erased = self._all_gone - self._still_named
+        unmoved, still_moved = self._moved.forget(erased - self._moved.in_use)
+        final = self._forget_deletes(erased, still_moved)
+        self._act.apply(sorted(rewritten | unmoved), thinned, alters=0)
         self._seal_runs(final)
-        result.erased = len(self._all_gone - self._still_named)
+        result.erased = len(erased)
         scrub_reports(connection, self._all_gone)
         summary = f"Prune of {result.runs:,} runs and {result.erased:,} hard-deleted entities"
         result.run_id = self._act.record(summary, sealed=True).run_id
@@ -108,23 +122,18 @@ class _Pruner:
 
     def _prune_statements(self, urn: str, past: Past, rewritten: set[str]) -> set[str]:
         """Erase and compact an entity's statements. Return the hard-deleted ones still named."""
-        bodies, purges = self._bodies, self._purges
-        spans, still_named = dict(past.spans), set[str]()
-        if seq := self._hard_delete(past.deletions):
-            spans = after_hard_delete(past, seq, self._all_runs)
-        if purges:
-            still_named = named_since_delete(spans, self._all_runs, purges, bodies)
-            self._still_named |= still_named
-            gone = self._all_gone - still_named if still_named else self._all_gone
-            spans = {
-                writer: [s._replace(statement=scrubbed(s.statement, gone, bodies)) for s in own]
-                for writer, own in spans.items()
-            }
+        bodies, moved = self._bodies, self._moved
+        if is_moved := moved.concern(urn, past):
+            still_named, spans = moved.still_named(urn), moved.erased(urn, past)
+        else:
+            still_named, spans = self._erased(past)
+        self._still_named |= still_named
         if spans != past.spans:
             rewritten.add(urn)
         if self._baseline.seq:
-            trimmed = past._replace(spans=spans)
-            spans = compacted(urn, trimmed, self._baseline.seq, self._then, bodies, purges)
+            own = partial(lasting_state, urn, runs=self._then, bodies=bodies, purges=self._purges)
+            lasting = moved.lasting(urn, past) if is_moved else own
+            spans = compacted(past._replace(spans=spans), self._baseline.seq, self._then, lasting)
         if spans != past.spans:
             old, new = _rows(urn, past.spans), _rows(urn, spans)
             delete_rows(self._connection, statement, [row[:3] for row in old - new])
@@ -132,6 +141,20 @@ class _Pruner:
         bodies.keep(d for own in spans.values() for span in own for d in span.statement.digests())
         bodies.release()
         return still_named
+
+    def _erased(self, past: Past) -> tuple[set[str], dict[str, list[Span]]]:
+        """Return the hard-deleted entities that one still names, and its spans without the rest."""
+        bodies, purges, spans = self._bodies, self._purges, dict(past.spans)
+        if seq := self._hard_delete(past.deletions):
+            spans = after_hard_delete(past, seq, self._all_runs)
+        if not purges:
+            return set(), spans
+        still_named = named_since_delete(spans, self._all_runs, purges, bodies)
+        gone = self._all_gone - still_named if still_named else self._all_gone
+        return still_named, {
+            writer: [s._replace(statement=scrubbed(s.statement, gone, bodies)) for s in own]
+            for writer, own in spans.items()
+        }
 
     def _prune_versions(self, pasts: dict[str, Past], still_named: dict[str, set[str]]) -> None:
         baseline = self._baseline.seq
@@ -144,6 +167,9 @@ class _Pruner:
             kept = [row for row in stored if row.seq > erased_to]
             # An annotation may have been all that the entity had, before and after.
             kept = kept or [row for row in stored[-1:] if row.aspects != "{}"]
+            # Of an old name of what is erased, only the version that is left with the name stays.
+            cut = self._moved.erased_before(urn, pasts[urn].deletions, self._act.seq)
+            kept = kept[max(sum(row.seq < cut for row in kept) - 1, 0) :]
             old = [row for row in kept if row.seq <= baseline]
             kept = kept[max(len(old) - 1, 0) :]
             numbers = {row.seq: row.number for row in kept}
@@ -189,25 +215,28 @@ class _Pruner:
         self._result.series_values += len(dropped) - len(moved)
         return aged
 
-    def _forget_deletes(self) -> set[int]:
+    def _forget_deletes(self, erased: set[str], moved: set[str]) -> set[int]:
         """Drop the records of deletes that are spent, and return the runs that are now final.
 
-        A hard delete stays on record only if its entity is back, or a later run has referred to it.
+        A hard delete stays on record only if its entity is back, a later run has referred to it, or
+        a move still needs its name. `moved` has those names.
         """
         connection, forgotten, final = self._connection, [], set[int]()
-        erased = self._all_gone - self._still_named
+        forget_views(connection, erased)
+        erased = erased - moved
         urns = connection.scalars(select(tables.deletion.c.urn).distinct()).all()
         for urn, deletions in load_deletions(connection, urns).items():
             made_final, hard = self._final(deletions), self._hard_delete(deletions)
             final.update(cut.seq for cut in made_final)
             for cut in deletions:
                 is_live = cut.seq in self._timeline[cut.writer].all
+                if cut in made_final and cut.kind == "hard" and urn in moved:
+                    continue
                 is_spent = cut in made_final and (cut.kind == "series" or urn in erased)
                 if is_spent or cut.seq < hard or (cut.seq <= self._baseline.seq and not is_live):
                     forgotten.append((urn, cut.seq))
         delete_rows(connection, tables.deletion, forgotten)
         delete_rows(connection, tables.purge, [(urn,) for urn in erased])
-        forget_views(connection, erased)
         return final
 
     def _seal_runs(self, final: set[int]) -> None:
@@ -261,7 +290,9 @@ def drop_unused(connection: Connection) -> None:
     is_named = (
         select(statement.c.urn).filter_by(urn=listing.c.urn, writer=listing.c.writer).exists()
     )
-    connection.execute(delete(listing).where(~is_named))
+    # Under a new name, it has the ages of what a log saw under an old one.
+    has_moved_in = listing.c.urn.in_(select(tables.move.c.new))
+    connection.execute(delete(listing).where(~is_named, ~has_moved_in))
     with closing(scratch_database(_SCHEMA)) as db:
         stored = ((digest,) for digest in _streamed(connection, tables.body.c.digest))
         db.executemany("INSERT INTO stored VALUES (?)", stored)

@@ -1,7 +1,6 @@
 """Renames of entities and columns, and which of today's names an earlier one stands for. Pure."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from ingest.catalog.replay.claim import BodyStore
@@ -10,6 +9,9 @@ from ingest.catalog.replay.statement import LiveRuns, Statement
 from ingest.model.field_paths import simple_path
 from ingest.model.links import Column
 from ingest.model.registry import values_at
+
+_SINGLE_READS = 8
+"""After so many reads of the moves of a few names, it is cheaper to read them all."""
 
 
 class Move(NamedTuple):
@@ -47,50 +49,97 @@ class Move(NamedTuple):
         return self.old_column in map(simple_path, paths)
 
 
+Reader = Callable[[list[str] | None], Iterable[Move]]
+"""Returns the stored moves from or to any of these entities, or with None all of them."""
+
+
 class Moves:
-    """Holds a catalog's moves, and follows the live ones.
+    """Holds a catalog's moves, and follows the live ones. It reads them as they are needed.
 
     What was said of a name belongs to the thing that had the name then. Once that is renamed, the
     old name goes on meaning it, until something else takes that name.
     """
 
-    def __init__(self) -> None:
-        self.reset((), {})
-
-    def reset(self, rows: Iterable[Move], live_runs: Mapping[str, LiveRuns]) -> None:
-        """Hold these moves in place of the present ones."""
-        self.rows = sorted(rows, key=_order)
-        self.live = [move for move in self.rows if move.seq in live_runs[move.writer].all]
-        made = [move for move in self.rows if not move.pending]
-        self.changed = max((move.changed for move in made), default=0)
-        self.old_names = {move.old for move in made}
-        """The entities that any move, live or not, renames or renames a column of."""
-        self.entities = {urn for m in made if not m.old_column for urn in (m.old, m.new)}
-        """Both names of each entity that any move renames."""
-        self._from: dict[str, list[Move]] = defaultdict(list)
-        self._into: dict[str, list[Move]] = defaultdict(list)
-        taken: dict[str, int] = {}
-        for move in reversed([move for move in self.live if not move.pending]):
-            if not move.old_column:
-                move = move._replace(until=_earliest(move.until, taken.get(move.old)))
-                taken[move.new] = move.seq
-                self._into[move.new].insert(0, move)
-            self._from[move.old].insert(0, move)
+    def __init__(
+        self, live_runs: Mapping[str, LiveRuns], read: Reader | None = None, changed: int = 0
+    ) -> None:
+        self._live_runs, self._read, self._reads = live_runs, read, 0
+        self.changed = changed
+        """The last run that changed any of them."""
+        self._by_name: dict[str, dict[tuple[object, ...], Move]] = {}
+        self._asked: set[str] = set()
+        self._out_of: dict[str, list[Move]] = {}
 
     def __bool__(self) -> bool:
-        return bool(self.old_names)
+        return bool(self._read or self._by_name)
+
+    def update(self, moves: Iterable[Move]) -> None:
+        """Take new moves and changes to stored ones. Call it too once a run of one is switched."""
+        for move in moves:
+            self.changed = max(self.changed, move.changed)
+            for urn in (move.old, move.new):
+                self._by_name.setdefault(urn, {})[move[:3]] = move
+        self._out_of.clear()
+
+    def prefetch(self, urns: Iterable[str] | None) -> None:
+        """Read at once the moves of these entities, or with None of all."""
+        if not (read := self._read):
+            return
+        wanted = None if urns is None else [urn for urn in urns if urn not in self._asked]
+        if wanted == []:
+            return
+        self._reads += 1
+        if wanted is None or self._reads > _SINGLE_READS:
+            wanted, self._read = None, None
+        self._asked.update(wanted or ())
+        for move in read(wanted):
+            for urn in (move.old, move.new):
+                self._by_name.setdefault(urn, {}).setdefault(move[:3], move)
+
+    @property
+    def rows(self) -> list[Move]:
+        """All of them, live or not, oldest first."""
+        self.prefetch(None)
+        own = (m for urn, each in self._by_name.items() for m in each.values() if m.old == urn)
+        return sorted(own, key=_order)
+
+    @property
+    def live(self) -> list[Move]:
+        """Those that are not rolled back, oldest first. Some may be pending."""
+        return [*filter(self.is_live, self.rows)]
+
+    def is_live(self, move: Move) -> bool:
+        """Return whether the move's run is not rolled back."""
+        return move.seq in self._live_runs[move.writer].all
+
+    def naming(self, urn: str) -> list[Move]:
+        """Return all moves from, to or within an entity, live or not, oldest first."""
+        if self._read and urn not in self._asked:
+            self.prefetch([urn])
+        return sorted(self._by_name[urn].values(), key=_order) if urn in self._by_name else []
+
+    def is_renamed(self, urn: str) -> bool:
+        """Return whether this is either name of an entity that any move, live or not, renames."""
+        return any(not (move.old_column or move.pending) for move in self.naming(urn))
 
     def out_of(self, urn: str) -> list[Move]:
-        """Return the live moves of an entity and of its columns, oldest first."""
-        return self._from.get(urn, [])
+        """Return the live moves of an entity and of its columns, oldest first.
+
+        Their `until` also takes into account that another move may bring the old name back in use.
+        """
+        if urn in self._out_of:
+            return self._out_of[urn]
+        if not (made := self._made(urn)):
+            return made
+        own = [_closed(move, made) for move in made if move.old == urn]
+        # The next table of this name has columns of its own.
+        ends = [move.until for move in own if move.until and not move.old_column]
+        self._out_of[urn] = [_ended(move, ends) if move.old_column else move for move in own]
+        return self._out_of[urn]
 
     def into(self, urn: str) -> list[Move]:
         """Return the live moves that gave an entity this name, oldest first."""
-        return self._into.get(urn, [])
-
-    def is_reused(self, urn: str, after: int) -> bool:
-        """Return whether something else has taken an old name of the entity after a run."""
-        return any((move.until or 0) > after for move in self.out_of(urn))
+        return [move for move in self._made(urn) if move.old != urn]
 
     def path(self, place: Column, seq: int, time: int = 0) -> Iterator[Move]:
         """Yield the moves that lead on from a name which the run at `seq` used.
@@ -107,7 +156,8 @@ class Moves:
                 return
             yield move
             taken.append(move)
-            place, seq = move.applied_to(place), max(seq, move.seq)
+            # It goes on with what had the new name just after this move, whoever has it by now.
+            place, seq = move.applied_to(place), move.seq
 
     def follow(self, place: Column, seq: int = 2**31, time: int = 0) -> Column:
         """Return today's name for one that the run at `seq` used, by default one of today."""
@@ -117,11 +167,31 @@ class Moves:
 
     def later_names(self, urns: Iterable[str]) -> set[str]:
         """Return these URNs, and all that live moves lead to from them."""
-        return _reachable(urns, self._from, "new")
+        return self._reachable(urns, lambda urn: (move.new for move in self.out_of(urn)))
 
     def earlier_names(self, urns: Iterable[str]) -> set[str]:
         """Return these URNs, and all that live moves lead from to them."""
-        return _reachable(urns, self._into, "old")
+        return self._reachable(urns, lambda urn: (move.old for move in self.into(urn)))
+
+    def connected(self, urns: Iterable[str]) -> set[str]:
+        """Return these URNs, and all that any moves, live or not, connect them with."""
+
+        def neighbours(urn: str) -> Iterator[str]:
+            return (end for m in self.naming(urn) if not m.pending for end in (m.old, m.new))
+
+        return self._reachable(urns, neighbours)
+
+    def _made(self, urn: str) -> list[Move]:
+        return [move for move in self.naming(urn) if not move.pending and self.is_live(move)]
+
+    def _reachable(self, urns: Iterable[str], step: Callable[[str], Iterable[str]]) -> set[str]:
+        found = {*urns}
+        newest = found if self else set()
+        while newest:
+            self.prefetch(newest)
+            newest = {further for urn in newest for further in step(urn)} - found
+            found |= newest
+        return found
 
 
 def _order(move: Move) -> tuple[object, ...]:
@@ -129,15 +199,12 @@ def _order(move: Move) -> tuple[object, ...]:
     return move.seq, bool(move.old_column), -len(move.old_column), move.old, move.old_column
 
 
-def _earliest(*seqs: int | None) -> int | None:
-    return min(filter(None, seqs), default=None)
+def _closed(move: Move, others: Iterable[Move]) -> Move:
+    """Return the move as ended by the first later one that gives its old name to something."""
+    name = move.old, move.old_column
+    return _ended(move, (other.seq for other in others if (other.new, other.new_column) == name))
 
 
-def _reachable(urns: Iterable[str], moves: Mapping[str, list[Move]], end: str) -> set[str]:
-    found = {*urns}
-    pending = [*found]
-    while pending:
-        further = {getattr(move, end) for move in moves.get(pending.pop(), ())} - found
-        found |= further
-        pending += further
-    return found
+def _ended(move: Move, seqs: Iterable[int]) -> Move:
+    later = [seq for seq in (*seqs, move.until or 0) if seq > move.seq]
+    return move._replace(until=min(later)) if later else move

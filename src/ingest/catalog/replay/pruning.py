@@ -4,7 +4,7 @@ A statement may go if the replay up to the baseline leaves the same state withou
 that a later merge can ask of that state. So whatever compaction tries, the result is exact.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,6 +21,7 @@ from ingest.catalog.replay.fold import fold
 from ingest.catalog.replay.history import Past
 from ingest.catalog.replay.merge import changed_at, parts
 from ingest.catalog.replay.observed import unexpired
+from ingest.catalog.replay.shares import NOTHING, leaving
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement, within
 from ingest.model import ModelError
 from ingest.model.links import holder_of, targets_in
@@ -53,6 +54,17 @@ def after_hard_delete(past: Past, seq: int, runs: Mapping[str, LiveRuns]) -> dic
         ]
         for writer, spans in past.spans.items()
     }
+
+
+def rejoined(pieces: Iterable[Span], runs: LiveRuns) -> list[Span]:
+    """Return the pieces that have a run, with equal neighbours as one span."""
+    spans: list[Span] = []
+    for piece in pieces:
+        if spans and (spans[-1].until, spans[-1].statement) == (piece.since, piece.statement):
+            spans[-1] = spans[-1]._replace(until=piece.until)
+        elif own := within(runs.all, piece.since, piece.until):
+            spans.append(piece._replace(since=runs.all[own[0]]))
+    return spans
 
 
 def scrubbed(statement: Statement, gone: set[str], bodies: BodyStore) -> Statement:
@@ -97,29 +109,29 @@ def _patch_without(aspect: AspectType, patch: Any, gone: set[str]) -> Any:
 
 
 def compacted(
-    urn: str,
     past: Past,
     baseline: int,
     then: Mapping[str, LiveRuns],
-    bodies: BodyStore,
-    purges: Purges,
+    lasting: Callable[[Past], object] | None,
 ) -> dict[str, list[Span]]:
     """Return an entity's spans without the needless ones up to the baseline.
 
-    `then` has the runs that are live at the baseline, and none after it.
+    `then` has the runs that are live at the baseline, and none after it. `lasting` returns what
+    must stay as it is. Without it, only the spans that are rolled back go.
     """
     spans = {
         writer: [s for s in own if not is_dead(s.since, s.until, then[writer], baseline)]
         for writer, own in past.spans.items()
     }
+    if lasting is None:
+        return spans
     for writer, own in spans.items():
         old = sum(span.until is not None and span.until <= baseline + 1 for span in own)
         if not old or (len(own) < 2 and not own[0].statement.edits):
             continue
 
         def state_of(trial: list[Span], writer: str = writer) -> object:
-            tried = past._replace(spans=spans | {writer: trial})
-            return _lasting_state(urn, tried, then, bodies, purges)
+            return lasting(past._replace(spans=spans | {writer: trial}))
 
         wanted, trials, size = state_of(own), 0, old
         while size and trials < _MAX_TRIALS:
@@ -171,10 +183,40 @@ def _without(spans: list[Span], start: int, end: int) -> list[Span]:
     return [*spans[:start], *spans[end:]]
 
 
+def lasting_state(
+    urn: str, past: Past, runs: Mapping[str, LiveRuns], bodies: BodyStore, purges: Purges
+) -> object:
+    """Return all of the entity's state that a later run, merge or rename can depend on."""
+    own = _lasting_state(urn, past, runs, bodies, purges)
+    return own, _after_rename(urn, past, runs, bodies)
+
+
+def _after_rename(
+    urn: str, past: Past, runs: Mapping[str, LiveRuns], bodies: BodyStore
+) -> list[object]:
+    """Return the claims that a rename would take along, which a listing may be covering now."""
+    moving = {
+        writer: [
+            span._replace(statement=share)
+            for span in spans
+            if (share := leaving(span.statement)) is not NOTHING
+        ]
+        for writer, spans in past.spans.items()
+    }
+    if all(span.statement.is_empty for spans in moving.values() for span in spans):
+        return []
+    writers = fold(urn, past._replace(spans=moving), runs, bodies).writers
+    claims = [claim for own in writers.values() for claim in own]
+    return [
+        (place, c.aspects, c.withdrawn_at, c.patched, _ages(c, claims))
+        for place, c in enumerate(claims)
+        if c.aspects
+    ]
+
+
 def _lasting_state(
     urn: str, past: Past, runs: Mapping[str, LiveRuns], bodies: BodyStore, purges: Purges
 ) -> object:
-    """Return all of the entity's state that a later run or merge can depend on."""
     state = fold(urn, past, runs, bodies, purges)
     claims = [claim for own in state.writers.values() for claim in own]
     return (

@@ -15,8 +15,10 @@ from msgspec.structs import replace
 from ingest.catalog.replay.checkpoint import digests_by_aspect
 from ingest.catalog.replay.claim import BodyStore, Digests
 from ingest.catalog.replay.history import START, Checkpoint, Past
+from ingest.catalog.replay.merge import merge
 from ingest.catalog.replay.moves import Moves
 from ingest.catalog.replay.renaming import Renamer, patch_steps
+from ingest.catalog.replay.shares import NOTHING, Erasure, leaving, observing, staying
 from ingest.catalog.replay.statement import (
     Deletion,
     LiveRuns,
@@ -29,11 +31,10 @@ from ingest.model.links import Column, holder_of, paths_of, targets_in
 from ingest.model.observation import Observation
 from ingest.model.urn import PREFIX
 
-# They say where a name is and whether it is in use, so they stay with it.
-_OF_THE_NAME = frozenset(["status", "container", "browsePaths", "browsePathsV2"])
 # With the aspects that hold a title, they describe the thing itself, and the new name's are newer.
 _STRUCTURE = frozenset(["schemaMetadata", "viewProperties", "subTypes", "dataPlatformInstance"])
-_NOTHING = Statement()
+# A dataset's URN has its name. The rest of its properties may be anyone's annotations.
+_PROPERTIES, _NAMES = "datasetProperties", ("name", "qualifiedName")
 
 
 class Router:
@@ -45,31 +46,45 @@ class Router:
 
     def can_resume(self, urn: str, checkpoint: Checkpoint) -> bool:
         """Return whether a replay may start at this checkpoint. It has the names of its time."""
-        if checkpoint is START:
+        moves = self.moves
+        if checkpoint is START or not moves:
             return True
-        if urn in self.moves.entities:
+        if moves.is_renamed(urn):
             return False
-        if self.moves.changed <= checkpoint.seq:
+        if moves.changed <= checkpoint.seq:
             return True
-        named = {urn, *(edit.target for _, edit in checkpoint.edits)}
+        named = {urn, *(edit.target for _, edit in checkpoint.edits if edit.target)}
         named.update(*(self._targets(*each) for each in digests_by_aspect(checkpoint)))
-        return not checkpoint.is_routed and named.isdisjoint(self.moves.old_names)
+        moves.prefetch(named)
+        changes = (move.changed for name in named for move in moves.naming(name))
+        return not checkpoint.is_routed and max(changes, default=0) <= checkpoint.seq
 
-    def route(self, urn: str, pasts: Mapping[str, Past]) -> Past:
-        """Return an entity's history, given its own and those of all its `Moves.earlier_names`."""
+    def route(self, urn: str, pasts: Mapping[str, Past], *, always: bool = False) -> Past:
+        """Return an entity's history, given its own and those of all its `Moves.earlier_names`.
+
+        With `always`, what hard deletes have made void is left out even if no move concerns it.
+        """
         own = pasts[urn]
         statements = (span.statement for spans in own.spans.values() for span in spans)
-        if len(pasts) == 1 and not (self.moves.out_of(urn) or any(map(self._moved, statements))):
+        if not (always or len(pasts) > 1 or self.moves.out_of(urn) or self._moved(*statements)):
             return own
         routing = _Routing(self, urn, pasts, self._live_runs, self._bodies)
         spans, deletions = routing.spans(), routing.deletions()
         is_routed = any(each != own.spans.get(writer, []) for writer, each in spans.items())
         return Past(spans, deletions, own.checkpoint, is_routed)
 
-    def turning_points(self, urn: str, statement: Statement) -> set[int]:
-        """Return the runs from which a statement about `urn` may mean something else."""
-        names = self.moves.later_names([urn, *self._moved(statement)])
-        return {move.until for name in names for move in self.moves.out_of(name) if move.until}
+    def pieces(self, urn: str, spans: Iterable[Span], erasure: Erasure) -> Iterator[Span]:
+        """Yield what hard deletes have left of spans about `urn`, cut where a name is reused.
+
+        So all the runs of one piece mean the same by it.
+        """
+        for span in spans:
+            names = self.moves.later_names([urn, *self._moved(span.statement)])
+            ends = {move.until for name in names for move in self.moves.out_of(name) if move.until}
+            for start, end in pairwise([0, *sorted(ends | erasure.seqs), None]):
+                for since, until, statement in clipped([span], start or 0, end):
+                    if (left := erasure.left_of(urn, statement, since)) is not NOTHING:
+                        yield Span(since, until, left)
 
     def renamed(self, urn: str, statement: Statement, seq: int) -> Statement:
         """Return a statement that the run at `seq` made about `urn`, with today's names in it."""
@@ -117,17 +132,23 @@ class Router:
     def _put(self, digest: str, body: Any) -> str:
         return digest if body == self._bodies.get(digest) else self._bodies.put(body)
 
-    def _moved(self, statement: Statement) -> set[str]:
-        """Return the entities that a statement refers to and that have a live move."""
-        named = {edit.target for edit in statement.edits if edit.target}
-        given = [*statement.aspects.items(), *statement.notes.items()]
-        given += (seen[:2] for seen in statement.observed)
-        for change, name, digest in statement.changes:
-            if name and digest and change == "PATCH":
-                named |= _urns_in_patch(self._bodies.get(digest))
-            elif name and digest:
-                given.append((name, digest))
-        named.update(*(self._targets(*each) for each in given))
+    def named_in(self, *statements: Statement) -> set[str]:
+        """Return the entities that these statements refer to, if only to remove a reference."""
+        named = set[str]()
+        for statement in statements:
+            named.update(edit.target for edit in statement.edits if edit.target)
+            given = [*statement.aspects.items(), *statement.notes.items()]
+            given += (seen[:2] for seen in statement.observed)
+            for change, name, digest in statement.changes:
+                if name and digest and change == "PATCH":
+                    named |= _urns_in_patch(self._bodies.get(digest))
+                elif name and digest:
+                    given.append((name, digest))
+            named.update(*(self._targets(*each) for each in given))
+        return named
+
+    def _moved(self, *statements: Statement) -> set[str]:
+        self.moves.prefetch(named := self.named_in(*statements))
         return {urn for urn in named if self.moves.out_of(urn)}
 
     def _targets_in(self, name: str, digest: str) -> set[str]:
@@ -147,57 +168,49 @@ class _Routing:
         bodies: BodyStore,
     ) -> None:
         self._router, self._moves, self._urn, self._pasts = router, router.moves, urn, pasts
-        self._types = bodies.types
+        self._bodies = bodies
         self._arrived = max((move.seq for move in self._moves.into(urn)), default=0)
-        self._erased = {
-            name: [d.seq for d in past.deletions if d.kind == "hard" and _is_live(d, live_runs)]
-            for name, past in pasts.items()
-        }
+        deletions = {name: past.deletions for name, past in pasts.items()}
+        self._erasure = Erasure(self._moves, deletions, live_runs)
         self._described = {
             name
             for writer, spans in (pasts[urn].spans.items() if self._arrived else ())
             for *_, statement in live_spans(spans, live_runs[writer].all)
             for name in statement.aspects
-            if name in _STRUCTURE or self._types.aspect(name).title
+            if name in _STRUCTURE or (name != _PROPERTIES and bodies.types.aspect(name).title)
         }
 
     def deletions(self) -> list[Deletion]:
-        """Return the entity's deletes. To lose its name counts as a soft one."""
-        # A hard delete of an earlier bearer of the name must not take what has moved in since.
-        own = self._pasts[self._urn].deletions
-        kept = [d for d in own if d.kind != "hard" or d.seq > self._arrived]
+        """Return the entity's deletes since a move last brought it something.
+
+        To lose its name counts as a soft one.
+        """
         moves = (move for move in self._moves.out_of(self._urn) if not move.old_column)
-        return [*kept, *(Deletion(move.seq, move.writer, "soft") for move in moves)]
+        lost = (Deletion(move.seq, move.writer, "soft") for move in moves)
+        return [d for d in (*self._pasts[self._urn].deletions, *lost) if d.seq > self._arrived]
 
     def spans(self) -> dict[str, list[Span]]:
         """Return the entity's spans, by writer."""
         layers: dict[str, list[list[Span]]] = defaultdict(list)
         for name in [*sorted(self._pasts.keys() - {self._urn}), self._urn]:
             for writer, spans in self._pasts[name].spans.items():
-                own = [*self._pieces(name, spans)]
-                if name == self._urn or not all(each.statement.is_empty for each in own):
+                own = [
+                    Span(since, until, share)
+                    for since, until, statement in self._router.pieces(name, spans, self._erasure)
+                    if (share := self._share(name, statement, since)) is not NOTHING
+                ]
+                # To retire the system that listed an old name must not take the new one along.
+                if name != self._urn and not any(_says_something(span.statement) for span in own):
+                    own = [span for span in own if not span.statement.retires]
+                if own or name == self._urn:
                     layers[writer].append(own)
-                elif edits := [each for each in own if each.statement.edits]:
-                    layers[writer].append(edits)
-        return {writer: _overlaid(each) for writer, each in layers.items()}
-
-    def _pieces(self, name: str, spans: Sequence[Span]) -> Iterator[Span]:
-        """Yield the parts of one writer's spans about `name` that belong to the entity."""
-        erased = {seq for each in self._erased.values() for seq in each}
-        for span in spans:
-            cuts = sorted(self._router.turning_points(name, span.statement) | erased)
-            for start, end in pairwise([0, *cuts, None]):
-                for since, until, statement in clipped([span], start or 0, end):
-                    if (share := self._share(name, statement, since)) != _NOTHING:
-                        yield Span(since, until, share)
+        return {writer: self._overlaid(each) for writer, each in layers.items()}
 
     def _share(self, name: str, statement: Statement, seq: int) -> Statement:
         """Return the part of a statement that belongs to the entity."""
         if statement.inherits or statement.retires:
             # It concerns whatever its writer has said of the name, wherever that is by now.
             return statement
-        if self._is_erased(name, seq):
-            return _NOTHING
         place = Column(name, "")
         bearer = self._moves.follow(place, seq).urn
         observed = [
@@ -207,79 +220,71 @@ class _Routing:
             if (name if seen.drops else self._moves.follow(place, seq, seen.time).urn) == self._urn
         ]
         if name == self._urn != bearer:
-            return replace(self._staying(statement), observed=observed)
-        if name != self._urn:
-            statement = self._leaving(statement) if bearer == self._urn else _NOTHING
-        return self._router.renamed(name, replace(statement, observed=observed), seq)
+            statement = staying(statement)
+        elif name != self._urn:
+            statement = self._arriving(leaving(statement)) if bearer == self._urn else NOTHING
+        if (statement := observing(statement, observed)) is NOTHING:
+            return NOTHING
+        return self._router.renamed(name, statement, seq)
 
-    def _is_erased(self, name: str, seq: int) -> bool:
-        """Return whether a hard delete took a statement, before the last move into the entity."""
-        for move in self._moves.path(Column(name, ""), seq):
-            if any(seq < at < move.seq for at in self._erased.get(name, ())):
-                return True
-            name, seq = move.new, max(seq, move.seq)
-        return name == self._urn and any(seq < at < self._arrived for at in self._erased[name])
+    def _arriving(self, statement: Statement) -> Statement:
+        """Return what was said under an old name, less what the new name's description outdates."""
 
-    def _staying(self, statement: Statement) -> Statement:
-        """Return what stays with an old name: the last that its sources listed under it."""
-        if statement.lists:
+        def unnamed(name: str | None, digest: str) -> str:
+            if name != _PROPERTIES:
+                return digest
+            body = self._bodies.get(digest)
+            return self._bodies.put({key: body[key] for key in body if key not in _NAMES})
+
+        if not (statement.aspects or statement.changes):
             return statement
-        return Statement(
-            aspects={n: digest for n, digest in statement.aspects.items() if _is_of_name(n)},
-            changes=[change for change in statement.changes if _is_of_name(change[1])],
-            protected=statement.protected,
-        )
-
-    def _leaving(self, statement: Statement) -> Statement:
-        """Return what goes to the new name. A source that listed the old one lists that anew."""
-
-        def leaves(name: str | None) -> bool:
-            return not _is_of_name(name) and name not in self._described
-
-        if statement.lists:
-            return _NOTHING
+        outdated = self._described
         return replace(
             statement,
-            aspects={name: digest for name, digest in statement.aspects.items() if leaves(name)},
-            notes={name: d for name, d in statement.notes.items() if not _is_of_name(name)},
-            changes=[change for change in statement.changes if leaves(change[1])],
+            aspects={n: unnamed(n, d) for n, d in statement.aspects.items() if n not in outdated},
+            changes=[
+                (change, name, unnamed(name, digest) if digest and change != "PATCH" else digest)
+                for change, name, digest in statement.changes
+                if change == "PATCH" or name not in outdated
+            ],
         )
 
+    def _overlaid(self, layers: Sequence[Sequence[Span]]) -> list[Span]:
+        """Return one writer's spans about several names as one history, the last layer on top."""
+        if len(layers) == 1:
+            return [*layers[0]]
+        bounds = sorted({seq for spans in layers for span in spans for seq in span[:2] if seq})
+        found: dict[int, list[Statement]] = defaultdict(list)
+        places = {seq: place for place, seq in enumerate(bounds)}
+        for since, until, statement in (span for spans in layers for span in spans):
+            for start in bounds[places[since] : places[until] if until else None]:
+                found[start].append(statement)
+        ends = dict(pairwise(bounds))
+        return [Span(at, ends.get(at), reduce(self._laid, found[at])) for at in sorted(found)]
 
-def _is_live(deletion: Deletion, live_runs: Mapping[str, LiveRuns]) -> bool:
-    return deletion.seq in live_runs[deletion.writer].all
+    def _laid(self, lower: Statement, upper: Statement) -> Statement:
+        """Return one statement for two that a run made about two names of one entity."""
+        says_more = upper.lists or upper.annotates or not lower.annotates
+        return replace(
+            upper if says_more else lower,
+            aspects=self._merged(lower.aspects, upper.aspects),
+            notes=self._merged(lower.notes, upper.notes),
+            changes=lower.changes + upper.changes,
+            observed=lower.observed + upper.observed,
+            edits=lower.edits + upper.edits,
+            protected=upper.protected,
+        )
+
+    def _merged(self, lower: Digests, upper: Digests) -> Digests:
+        bodies, both = self._bodies, lower | upper
+        for name in lower.keys() & upper.keys():
+            histories = [[(0, bodies.get(lower[name]))], [(1, bodies.get(upper[name]))]]
+            both[name] = bodies.put(merge(bodies.types.aspect(name), histories))
+        return both
 
 
-def _is_of_name(aspect: str | None) -> bool:
-    return aspect is None or aspect in _OF_THE_NAME or aspect.endswith("Key")
-
-
-def _overlaid(layers: Sequence[Sequence[Span]]) -> list[Span]:
-    """Return one writer's spans about several names as one history. The last layer is on top."""
-    if len(layers) == 1:
-        return [*layers[0]]
-    bounds = sorted({seq for spans in layers for span in spans for seq in span[:2] if seq})
-    found: dict[int, list[Statement]] = defaultdict(list)
-    places = {seq: place for place, seq in enumerate(bounds)}
-    for since, until, statement in (span for spans in layers for span in spans):
-        for start in bounds[places[since] : places[until] if until else None]:
-            found[start].append(statement)
-    ends = dict(pairwise(bounds))
-    return [Span(start, ends.get(start), reduce(_laid, found[start])) for start in sorted(found)]
-
-
-def _laid(lower: Statement, upper: Statement) -> Statement:
-    """Return one statement for two that a run made about two names of one entity."""
-    says_more = upper.lists or upper.annotates or not lower.annotates
-    return replace(
-        upper if says_more else lower,
-        aspects=lower.aspects | upper.aspects,
-        notes=lower.notes | upper.notes,
-        changes=lower.changes + upper.changes,
-        observed=lower.observed + upper.observed,
-        edits=lower.edits + upper.edits,
-        protected=upper.protected,
-    )
+def _says_something(statement: Statement) -> bool:
+    return bool(not statement.is_empty or statement.edits or statement.inherits)
 
 
 def _urns_in_patch(patch: Any) -> set[str]:

@@ -127,7 +127,7 @@ def clipped(spans: Sequence[Span], start: int, end: int | None = None) -> list[S
 
 def _notes_of(statement: Statement) -> Statement:
     outdated = [
-        *statement.aspects,
+        *(name for name in statement.aspects if name not in statement.notes),
         *(name for change, name, _ in statement.changes if change == "DELETE"),
     ]
     if None in outdated and statement.notes:

@@ -1,7 +1,7 @@
 """`apply`, which every run, push, edit, delete and rollback goes through to take effect."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple, Self
@@ -47,7 +47,8 @@ class Update:
     live_runs: LiveRuns
     """The writer's live runs from now on."""
     urns: Iterable[str]
-    """The entities that the run affects directly, each once. Without `statements`, a collection."""
+    """The entities that the run affects directly, each once. Without `statements`, a collection.
+    One that is no collection may leave out those of which the run only repeats something."""
     used: Iterable[str] = ()
     """The entities whose usage values may have changed."""
     statements: Statements | None = None
@@ -117,22 +118,25 @@ def apply(
     The first `detailed` changes come with their events. With `only_counts` the changes are not
     kept, so that memory stays flat. `inspect` is given each replayed entity, and may raise.
     """
-    horizon = batch.timeline[update.writer].horizon
+    before = batch.timeline[update.writer]
     batch.timeline[update.writer] = update.live_runs
     applier, result = _Applier(batch, update, detailed), Applied()
-    moved = applier.update_moves()
-    referrers, stripped = applier.update_purges()
-    aged = crossing_horizon(batch.connection, update.writer, horizon, update.live_runs.horizon)
+    moved = applier.update_moves(before)
+    referrers, stripped = applier.update_purges(moved)
+    horizons = before.horizon, update.live_runs.horizon
+    aged = crossing_horizon(batch.connection, update.writer, *horizons)
     others = dict.fromkeys([*referrers, *aged, *moved])
 
     def affected() -> Iterator[str]:
         renamed = set[str]()
-        for urn in update.urns:
-            others.pop(urn, None)
-            stripped.pop(urn, None)
-            if urn in batch.moves.entities:
-                renamed.add(urn)
-            yield urn
+        for urns in chunks(update.urns, REFOLD_CHUNK):
+            if batch.moves:
+                batch.moves.prefetch(urns)
+                renamed.update(filter(batch.moves.is_renamed, urns))
+            for urn in urns:
+                others.pop(urn, None)
+                stripped.pop(urn, None)
+                yield urn
         # What is said of an old name may belong to a later one.
         yield from others | dict.fromkeys(sorted(batch.moves.later_names(renamed) - renamed))
 
@@ -150,13 +154,30 @@ def apply(
     return result
 
 
+def to_replay_if_repeated(
+    batch: Batch, deleted: Collection[str], since: int
+) -> Collection[str] | None:
+    """Return the entities of which a statement may do more than in a run at `since`; None is all.
+
+    `deleted` has those that people have deleted since then.
+    """
+    moves = batch.moves
+    if moves.changed > since:
+        ends = (move.until for urn in {m.old for m in moves.live} for move in moves.out_of(urn))
+        if any(until and until > since for until in ends):
+            # Whatever gives a name that something else has taken now means something else.
+            return None
+    hiding = with_hidden_references(batch.connection) if deleted else ()
+    return moves.earlier_names([*deleted, *hiding])
+
+
 class _Applier:
     """Carries out the steps of one `apply`."""
 
     def __init__(self, batch: Batch, update: Update, detailed: int) -> None:
         self._batch, self._update, self._detailed = batch, update, detailed
         self._connection, self._bodies = batch.connection, batch.bodies
-        self._may_have_dependents = bool(batch.purges or batch.moves)
+        self._may_have_dependents = bool(batch.purges or batch.moves or update.alters == 0)
         self._replayer = Replayer(
             batch.connection,
             batch.timeline,
@@ -167,39 +188,51 @@ class _Applier:
             newest=(update.seq, update.writer, update.statements) if update.statements else None,
         )
 
-    def update_moves(self) -> list[str]:
-        """Find the moves that begin, end or are switched, and return the entities they affect."""
+    def update_moves(self, before: LiveRuns) -> list[str]:
+        """Find the moves that begin, end or are switched, and return the entities they affect.
+
+        `before` has the writer's live runs without this update.
+        """
         batch, update, moves = self._batch, self._update, self._batch.moves
-        changed = [*update.moves]
-        if update.statements:
-            changed += ended_by_run(moves.rows, update.seq, update.statements, self._bodies)
-        elif update.alters is not None and moves.rows:
-            runs, urns, was_live = update.live_runs.all, {*update.urns}, {*moves.live}
-            own = (move for move in moves.rows if move.writer == update.writer)
-            changed += (move for move in own if (move.seq in runs) != (move in was_live))
-            named = (move for move in moves.rows if move.old in urns)
-            load = partial(self._replayer.load, whole=True)
-            changed += with_other_ends(named, load, batch.timeline, self._bodies)
+        changed = [*update.moves, *(self._altered_moves(before) if moves else ())]
         if not changed:
             return []
         stamped = {move[:3]: move._replace(changed=update.seq) for move in changed}
         if not batch.dry_run:
             save_moves(self._connection, stamped.values())
-        names = {urn for move in changed if not move.pending for urn in (move.old, move.new)}
-        before = moves.later_names(names) | moves.earlier_names(names)
-        moves.reset(({move[:3]: move for move in moves.rows} | stamped).values(), batch.timeline)
-        names = moves.later_names(before | moves.earlier_names(names))
+        moves.update(stamped.values())
+        names = moves.connected(urn for m in changed if not m.pending for urn in (m.old, m.new))
+        # No edge leads to a reference that is hidden by a hard delete, or by a routed edit.
+        may_return = update.alters is not None or not names.isdisjoint(batch.purges)
         names.update(each.source for each in references_to(self._connection, [*names]))
-        return sorted(names.union(with_hidden_references(self._connection) if names else ()))
+        return sorted(names.union(with_hidden_references(self._connection) if may_return else ()))
 
-    def update_purges(self) -> tuple[list[str], dict[str, list[str]]]:
+    def _altered_moves(self, before: LiveRuns) -> list[Move]:
+        """Return the stored moves that the run switches, or gives another `until`."""
+        update, moves = self._update, self._batch.moves
+        if not (update.statements or update.alters):
+            return []
+        if isinstance(update.urns, Collection):
+            moves.prefetch(update.urns)
+            named = [move for urn in update.urns for move in moves.naming(urn) if move.old == urn]
+        else:
+            named = moves.rows
+        if update.statements:
+            return ended_by_run(named, update.seq, update.statements, self._bodies)
+        seqs, first = before.all ^ update.live_runs.all, update.alters or 0
+        recent = moves.rows if first <= moves.changed else ()
+        return [move for move in recent if move.seq in seqs] + with_other_ends(
+            self._connection, named, first, self._replayer.load, self._batch.timeline, self._bodies
+        )
+
+    def update_purges(self, moved: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
         """Find the hard deletes that begin or end, and return the entities that refer to those.
 
         First come those that need a replay. If this very run deletes, none does: they come second,
         each with its aspects that hold such a reference.
         """
         purges, begun, ended = self._batch.purges, dict[str, int](), list[str]()
-        for urns in chunks(self._purge_candidates()):
+        for urns in chunks(self._purge_candidates(moved)):
             for urn, past in self._replayer.load(urns).items():
                 seq = self._replayer.fold(urn, past).purged_at
                 if seq != purges.get(urn, 0):
@@ -268,14 +301,16 @@ class _Applier:
     def _ever_deleted(self) -> set[str]:
         return set(self._connection.scalars(select(deletion.c.urn).filter_by(kind="hard")))
 
-    def _purge_candidates(self) -> list[str]:
+    def _purge_candidates(self, moved: Sequence[str]) -> list[str]:
+        """Return the entities whose hard delete may begin or end."""
+        moves, purges = self._batch.moves, self._batch.purges
         if statements := self._update.statements:
-            named = {urn for urns in chunks(self._batch.purges) for urn in statements(urns)}
+            earlier = chunks(moves.earlier_names(purges))
+            named = moves.later_names(urn for urns in earlier for urn in statements(urns))
         else:
-            rows = fetch_among(self._connection, _HARD_DELETED, self._update.urns)
-            named = {urn for (urn,) in rows}
-        renamed = self._batch.moves.entities
-        return sorted(named | (renamed & self._ever_deleted) if renamed else named)
+            named = moves.later_names(self._update.urns)
+        rows = fetch_among(self._connection, _HARD_DELETED, named.union(moved))
+        return sorted(urn for (urn,) in rows)
 
     def _compare(
         self, snapshots: Mapping[str, Snapshot], current: Mapping[str, Current]
@@ -312,7 +347,7 @@ class _Applier:
             self._update.alters == 0
             or any(past.deletions for past in pasts.values())
             or any(map(_was_renamed, states.values()))
-            or not self._batch.moves.entities.isdisjoint(states)
+            or (self._batch.moves and any(map(self._batch.moves.is_renamed, states)))
         ):
             writers.update(writer for state in states.values() for writer in state.listings)
         for writer in writers:
@@ -333,7 +368,7 @@ class _Applier:
             )
             for urn, state in states.items()
             if sum(len(spans[1:]) for spans in state.spans.values()) >= CHECKPOINT_AFTER
-            and urn not in self._batch.moves.entities
+            and not self._batch.moves.is_renamed(urn)
         }
         save_checkpoints(self._connection, made)
         self._bodies.keep(digest for each in made.values() for _, digest in digests_by_aspect(each))

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from sqlalchemy import Connection, select
+
 from ingest.catalog.replay.claim import BodyStore
 from ingest.catalog.replay.history import Past
 from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.statement import LiveRuns, clipped, decode_statement, live_spans
 from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.tables import deletion, run
 from ingest.catalog.write.refold import Statements
 
 
@@ -24,24 +27,38 @@ def ended_by_run(
 
 
 def with_other_ends(
+    connection: Connection,
     moves: Iterable[Move],
+    switched: int,
     load: Callable[[Sequence[str]], Mapping[str, Past]],
     live_runs: Mapping[str, LiveRuns],
     bodies: BodyStore,
 ) -> list[Move]:
-    """Return those of the moves whose `until` the live runs do not bear out, each with its own."""
+    """Return the moves whose `until` changes once runs from `switched` on are switched."""
     changed = []
-    for some in chunks(move for move in moves if not move.pending):
-        pasts = load([*{move.old for move in some}])
+    unsure = (m for m in moves if not m.pending and (m.until is None or m.until >= switched))
+    for some in chunks(unsure):
+        urns = [*{move.old for move in some}]
+        pasts, erased = load(urns), _erased_up_to(connection, urns)
         for move in some:
+            # A prune has erased the statements that would tell.
+            if move.until and move.until < erased.get(move.old, 0):
+                continue
             uses = (
                 first
                 for writer, spans in pasts[move.old].spans.items()
                 for first, _, each in live_spans(
-                    clipped(spans, move.seq + 1), live_runs[writer].all
+                    clipped(spans, max(move.seq + 1, switched)), live_runs[writer].all
                 )
                 if move.is_ended_by(each, bodies)
             )
             if (until := min(uses, default=None)) != move.until:
                 changed.append(move._replace(until=until))
     return changed
+
+
+def _erased_up_to(connection: Connection, urns: Sequence[str]) -> dict[str, int]:
+    """Return each entity's last hard delete that a prune has made final."""
+    hard = select(deletion.c.urn, deletion.c.seq).filter_by(kind="hard").order_by(deletion.c.seq)
+    final = hard.join(run, run.c.seq == deletion.c.seq).where(run.c.sealed, run.c.live)
+    return {row.urn: row.seq for row in connection.execute(final.where(deletion.c.urn.in_(urns)))}

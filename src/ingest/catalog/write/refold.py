@@ -67,10 +67,11 @@ class Replayer:
     ) -> None:
         self._connection, self._timeline, self._bodies = connection, timeline, bodies
         self._purges, self._before, self._newest = purges, before, newest
-        self._router = Router(Moves() if moves is None else moves, timeline, bodies)
+        self._router = Router(Moves(timeline) if moves is None else moves, timeline, bodies)
 
     def load(self, urns: Sequence[str], *, whole: bool = False) -> dict[str, Past]:
         """Return these entities' histories. The newest run has a span of its own in each."""
+        self._router.moves.prefetch(urns)
         pasts = load_pasts(self._connection, urns, 0 if whole else self._before)
         if self._newest:
             seq, writer, statements = self._newest
@@ -105,7 +106,7 @@ class Replayer:
         earlier = sorted(moves.earlier_names([urn]) - {urn})
         pasts = {urn: past} | (self.load(earlier, whole=True) if earlier else {})
         state = fold(urn, router.route(urn, pasts), live_runs, self._bodies, self._purges)
-        if urn in moves.entities:
+        if moves.is_renamed(urn):
             # A writer's next run is compared with the names that it gave, wherever they lead.
             stated, routed = fold(urn, past, live_runs, self._bodies).listings, state.listings
             for writer in stated.keys() | routed.keys():

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
+from ingest.catalog.index.current import by_urn
 from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.moves import Move, Moves
 from ingest.catalog.replay.renaming import Renamer
@@ -68,10 +69,15 @@ class RenameFinder:
 
     def add_logged(self, pairs: Iterable[tuple[str, str]]) -> None:
         """Take the renames that a log shows, each as the old URN and the new one."""
-        seen = {(m.old, m.new) for m in self._known.live if m.writer == self._writer}
-        for old, new in sorted({*pairs} - seen):
+        logged = {*pairs}
+        olds, news = ({pair[end] for pair in (*logged, *self.renamed.items())} for end in (0, 1))
+        self._known.prefetch(old for old, _ in logged)
+        for old, new in sorted(logged):
+            # A name that is both given up and taken is swapped, and keeps its curation.
+            is_swap = old in news or new in olds
             has_moved = old in self.renamed or self._known.follow(Column(old, "")).urn != old
-            if has_moved or not _are_alike(old, new):
+            is_known = any(m.new == new and m.writer == self._writer for m in self._live_from(old))
+            if is_swap or has_moved or is_known or not _are_alike(old, new):
                 continue
             replayer = Replayer(
                 self._connection, Timeline(self._connection), Bodies(self._connection)
@@ -81,7 +87,7 @@ class RenameFinder:
             if _listed_since(before) or (withdrawn_at and not listed_since):
                 # The run that lists the new name in place of the old one will make the move.
                 self.add(Column(old, ""), Column(new, ""), pending=True)
-            elif listed_since >= withdrawn_at > 0 or not (listed_since or _is_described(after)):
+            elif listed_since >= withdrawn_at > 0 or not (listed_since or self._is_described(new)):
                 self.add(Column(old, ""), Column(new, ""))
 
     def add_logged_in(self, stage: Stage) -> None:
@@ -90,12 +96,15 @@ class RenameFinder:
 
     def moves(self) -> list[Move]:
         """Return all that were found, and those of the columns that are entities themselves."""
-        own, timeline = Moves(), Timeline(self._connection)
+        if not self._found:
+            return []
+        timeline = Timeline(self._connection)
         timeline[self._writer] = timeline[self._writer].followed_by(self._seq)
-        own.reset(self._found, timeline)
+        own = Moves(timeline)
+        own.update(self._found)
         fields = {
             urn: new
-            for table in sorted(own.old_names)
+            for table in sorted({move.old for move in self._found if not move.pending})
             for urn in _field_entities(self._connection, table)
             if (new := Renamer(urn, own.follow).reference(urn)) != urn and urn not in self.renamed
         }
@@ -105,8 +114,16 @@ class RenameFinder:
         )
         return [*self._found, *of_fields]
 
+    def _live_from(self, urn: str) -> list[Move]:
+        return [m for m in self._known.naming(urn) if m.old == urn and self._known.is_live(m)]
+
+    def _is_described(self, urn: str) -> bool:
+        row = by_urn(self._connection, [urn]).get(urn)
+        return row is not None and "schemaMetadata" in row.digests and not row.removed
+
     def _from_gone_to_new(self, stage: Stage, gone: set[str]) -> set[tuple[str, str]]:
-        logged = [(move.old, move.new) for move in self._known.live if move.pending]
+        self._known.prefetch(gone)
+        logged = [(urn, move.new) for urn in gone for move in self._live_from(urn) if move.pending]
         logged += stage.db.execute(_LOGGED)
         pairs = {(old, new) for old, new in stage.db.execute(_SAME_ID) if old in gone}
         return pairs | {
@@ -153,7 +170,3 @@ def _listed_since(state: Folded) -> int:
 
 def _withdrawn_at(state: Folded) -> int:
     return max((each.own.withdrawn_at for each in state.writers.values()), default=0)
-
-
-def _is_described(state: Folded) -> bool:
-    return "schemaMetadata" in state.aspects and not state.removed
