@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -20,10 +19,10 @@ from ingest.catalog.store.bulk import chunks, insert_rows, update_rows
 from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import confirm_lock, end_run, next_seq
 from ingest.catalog.store.series import usage_aspects
-from ingest.catalog.write.apply import Batch, Refolded, Update, apply
+from ingest.catalog.write.apply import Batch, Refolded, Update, apply, to_replay_if_repeated
 from ingest.catalog.write.overlaps import Collisions, suggest_renames
 from ingest.catalog.write.publish_warnings import warn_of_effects
-from ingest.catalog.write.refold import EVERY_CHANGE, with_hidden_references
+from ingest.catalog.write.refold import EVERY_CHANGE
 from ingest.catalog.write.renames import RenameFinder
 from ingest.catalog.write.scopes import Scopes
 from ingest.catalog.write.stage import Stage
@@ -129,10 +128,12 @@ class _Publication:
             last_run = before.all.max() if before.all else 0
             deleted = self._deleted_since(last_run)
             stage.db.executemany(_REFOLD, ((urn,) for urn in withdrawn))
-            # Said again of a name that something else has taken since, it means something else.
-            reused = (urn for urn in batch.moves.old_names if batch.moves.is_reused(urn, last_run))
-            repeated = chain(deleted, reused, with_hidden_references(connection))
-            stage.db.executemany(_REFOLD_IF_NAMED, ((urn,) for urn in repeated))
+            # Stale removal may find silent what the writer's runs without it have left behind.
+            compared = before.sweeping if run.stateful.removes else before.all
+            again = to_replay_if_repeated(batch, deleted, compared.max() if compared else 0)
+            if again is None:
+                stage.db.execute("UPDATE staged SET idempotent = 0")
+            stage.db.executemany(_REFOLD_IF_NAMED, ((urn,) for urn in again or ()))
             update = Update(
                 self._seq,
                 run.writer,
