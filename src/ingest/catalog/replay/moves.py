@@ -61,8 +61,12 @@ class Moves:
     """
 
     def __init__(
-        self, live_runs: Mapping[str, LiveRuns], read: Reader | None = None, changed: int = 0
+        self,
+        live_runs: Mapping[str, LiveRuns] | None = None,
+        read: Reader | None = None,
+        changed: int = 0,
     ) -> None:
+        """Without `live_runs`, all of them count as live."""
         self._live_runs, self._read, self._reads = live_runs, read, 0
         self.changed = changed
         """The last run that changed any of them."""
@@ -110,7 +114,7 @@ class Moves:
 
     def is_live(self, move: Move) -> bool:
         """Return whether the move's run is not rolled back."""
-        return move.seq in self._live_runs[move.writer].all
+        return self._live_runs is None or move.seq in self._live_runs[move.writer].all
 
     def naming(self, urn: str) -> list[Move]:
         """Return all moves from, to or within an entity, live or not, oldest first."""

@@ -67,7 +67,7 @@ class Replayer:
     ) -> None:
         self._connection, self._timeline, self._bodies = connection, timeline, bodies
         self._purges, self._before, self._newest = purges, before, newest
-        self._router = Router(Moves(timeline) if moves is None else moves, timeline, bodies)
+        self._router = Router(Moves() if moves is None else moves, timeline, bodies)
 
     def load(self, urns: Sequence[str], *, whole: bool = False) -> dict[str, Past]:
         """Return these entities' histories. The newest run has a span of its own in each."""

@@ -98,9 +98,7 @@ class RenameFinder:
         """Return all that were found, and those of the columns that are entities themselves."""
         if not self._found:
             return []
-        timeline = Timeline(self._connection)
-        timeline[self._writer] = timeline[self._writer].followed_by(self._seq)
-        own = Moves(timeline)
+        own = Moves()
         own.update(self._found)
         fields = {
             urn: new
