@@ -32,6 +32,7 @@ _BLAMED = (
     "column edge",
     "dependency",
     "reference",
+    "deprecation",
 )
 
 
