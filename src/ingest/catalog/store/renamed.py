@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from ingest.catalog.replay.moves import Move, Moves
 from ingest.catalog.replay.statement import LiveRuns
-from ingest.catalog.store.bulk import fetch_among, fetch_rows
+from ingest.catalog.store.bulk import fetch_among
 from ingest.catalog.store.moves import load_moves
 
 _MADE = f"SELECT {', '.join(Move._fields)} FROM move WHERE NOT pending AND seq"
@@ -17,11 +17,9 @@ def moves_about(
     connection: Connection, urns: Collection[str], live_runs: Mapping[str, LiveRuns] | None = None
 ) -> Moves:
     """Return the catalog's moves, or none, which is quicker, if none names these entities."""
-    if fetch_rows(connection, "SELECT 1 FROM move LIMIT 1"):
-        for end in ("old", "new"):
-            if fetch_among(connection, f"SELECT DISTINCT 1 FROM move WHERE {end}", urns):
-                return load_moves(connection, live_runs)
-    return Moves()
+    moves = load_moves(connection, live_runs)
+    moves.prefetch(urns)
+    return moves if moves and any(map(moves.naming, urns)) else Moves()
 
 
 def moves_at(connection: Connection, seqs: Collection[int]) -> list[Move]:

@@ -149,7 +149,7 @@ def _newest_points(
 
     It reads no older ones, except those of an entity that has been renamed.
     """
-    renamed = moves_about(connection, urns, live_runs).entities.intersection(urns)
+    renamed = moves_about(connection, urns, live_runs).renamed(urns)
     wanted, depth = [(urn, aspect) for urn in {*urns} - renamed for aspect in aspects], count + 1
     found: dict[tuple[str, str], list[Stored]] = {}
     if renamed:
@@ -190,7 +190,7 @@ def newest_time(connection: Connection, urn: str, aspect: str) -> int:
 
 def with_renamed(moves: Moves, used: Iterable[str], moved: Iterable[str]) -> Iterable[str]:
     """Return the entities whose count of uses may change with these values and these moves."""
-    return sorted(moves.later_names(used) | moves.entities.intersection(moved)) if moves else used
+    return sorted(moves.later_names(used) | moves.renamed(moved)) if moves else used
 
 
 def usage_aspects() -> dict[str, str]:

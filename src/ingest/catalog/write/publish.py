@@ -141,7 +141,7 @@ class _Publication:
                 run.writer,
                 before.followed_by(self._seq, run.stateful.removes, log.newest_event, log.lifetime),
                 (urn for (urn,) in self._staged(_TO_REFOLD, last_run)),
-                self._newly_used(last_run, deleted),
+                self._newly_used(last_run, batch.moves.earlier_names(deleted)),
                 stage.statements,
                 moves=self._renames.moves(),
             )
