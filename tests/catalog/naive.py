@@ -299,7 +299,7 @@ def hard_deleted(runs):
     return _what_people_did(runs)[2]
 
 
-def profiles_of(runs):
+def _profiles(runs):
     own, profiles = {}, {}
     for run in filter(lambda run: run.live, runs):
         for name, said in run.entities.items():
@@ -373,7 +373,7 @@ def replay(runs):
         for tag in {*state.get("tags", ())} & hard.keys():
             if not any(run.live and tag in named_tags(run, name) for run in runs[hard[tag] :]):
                 state["tags"].remove(tag)
-    return {name: state for name, state in merged.items() if state}, profiles_of(runs)
+    return {name: state for name, state in merged.items() if state}, _profiles(runs)
 
 
 def seal(runs, baseline, series_before):

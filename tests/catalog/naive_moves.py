@@ -6,6 +6,7 @@ shares no code with the catalog.
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from tests.catalog import naive
 
@@ -23,6 +24,13 @@ class Move:
     """A prune has erased what it led to."""
     ends_at: int | None = None
     """The run that reused the old name, once a prune has erased that."""
+
+
+class Value(NamedTuple):
+    """One value of a time series."""
+
+    time: int
+    rows: int
 
 
 @dataclass(eq=False)
@@ -74,10 +82,14 @@ class Names:
             for key, content, column in _parts(run):
                 if key not in run.erased:
                     self.add(number, key, content, column)
-            if run.live and vars(run).get("kind") == "hard":
-                for thing in (*self.things.values(), *self.fixed.values()):
-                    for part in thing.parts if thing.name[0] == run.name else ():
-                        part.deleted = True
+            if run.live and vars(run).get("kind") in ("hard", "series"):
+                self.delete(run)
+
+    def delete(self, act):
+        for thing in (*self.things.values(), *self.fixed.values()):
+            for part in thing.parts if thing.name[0] == act.name else ():
+                is_hit = isinstance(part.content, Value) and act.value in (None, part.content.time)
+                part.deleted |= act.kind == "hard" or is_hit
 
     def thing(self, name):
         return self.things.setdefault(name, Thing(name)).now()
@@ -116,6 +128,11 @@ class Names:
         thing.parts.append(part := Part(number, key, content, thing, tags))
         self.parts.append(part)
 
+    def profiles(self):
+        standing = (p for p in self.parts if self.runs[p.number].live and not p.deleted)
+        values = (part for part in standing if isinstance(part.content, Value))
+        return {(part.home()[0], part.content.time): part.content.rows for part in values}
+
     def todays_runs(self):
         standing = [part for part in self.parts if not part.deleted]
         return [
@@ -144,7 +161,7 @@ class Names:
                 run.observed.setdefault(name, []).append(part.content)
             elif isinstance(part.content, naive.Said):
                 said.setdefault(name, []).append(_with_tags(part.content, part.tag))
-            else:
+            elif isinstance(part.content, str):
                 getattr(run, part.content).add(name)
         run.entities.update({name: _as_one(each) for name, each in said.items()})
         return run
@@ -166,6 +183,8 @@ def _parts(run):
             yield (run.name, "edit"), run, run.column
         return
     for name, said in run.entities.items():
+        for time, rows in said.profiles.items():
+            yield (name, time), Value(time, rows), ""
         if not said.annotates and (run.listing or run.stateful):
             yield (name, "stays"), said, None
             continue
@@ -272,10 +291,10 @@ def logged_moves(names, writer, old, new, is_described):
 
 def prune(runs, tags, baseline, series_before):
     """Erase what is hard-deleted under any of its names, references to it, and the ways to it."""
+    naive.seal(runs, baseline, series_before)
     names = Names(runs, tags)
     today = names.todays_runs()
     hard = naive.hard_deleted(today)
-    naive.seal(runs, baseline, series_before)
     moves = [(number, run, move) for number, run in enumerate(runs) for move in run.moves]
     for number, _, move in moves:
         later = [*enumerate(runs)][number + 1 :]

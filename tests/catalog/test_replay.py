@@ -177,7 +177,7 @@ class World:
         return self.runs
 
     def expected(self):
-        return naive.replay(self.replayed())[0], naive.profiles_of(self.runs)
+        return naive.replay(self.runs)
 
     def step(self, number):
         self.choose(number)
@@ -375,7 +375,7 @@ class World:
                     profiles[name, record.body["timestampMillis"]] = record.body["totalSqlQueries"]
                 else:
                     aspects.setdefault(name, {})[record.aspect] = record.body
-            self.past[next_seq(connection) - 1] = {n: get_entity(connection, n) for n in self.names}
+            self.past[next_seq(connection) - 1] = {n: self.look(connection, n) for n in self.names}
         states = {name: plain(bodies) for name, bodies in aspects.items()}
         self.compare_states(states, profiles)
         self.compare_index(states, profiles)
@@ -395,10 +395,13 @@ class World:
                 tag in live.get(tag, {}).get("tags", ())
             )
 
+    def look(self, connection, name, seq=None):
+        return get_entity(connection, name, seq)
+
     def compare_history(self):
         with self.catalog.database.reading() as connection:
             for seq, seen in self.past.items():
-                assert {name: get_entity(connection, name, seq) for name in seen} == seen
+                assert {name: self.look(connection, name, seq) for name in seen} == seen
 
 
 def hold_to_the_law(location, seed, kind=World):

@@ -48,6 +48,10 @@ class MovingWorld(World):
     def replayed(self):
         return self.today().todays_runs()
 
+    def expected(self):
+        today = self.today()
+        return naive.replay(today.todays_runs())[0], today.profiles()
+
     def choose(self, number):
         steps = {self.migrate: 22, self.annotate: 8, self.move: 6, self.log_rename: 4}
         steps |= {self.note_column: 5, super().choose: 55}
@@ -128,6 +132,8 @@ class MovingWorld(World):
     def note_column(self, number):
         name = self.subject_of("note")
         for column in self.rng.sample(COLUMNS, len(COLUMNS)):
+            if self.today().leads_on((name, column)):
+                continue
             with suppress(NotFoundError):
                 text = f"note {number}"
                 done = self.catalog.edit("ann", name, [EditRequest("description", text)], column)
@@ -143,7 +149,17 @@ class MovingWorld(World):
         if self.is_exact:
             super().act()
 
+    def with_new_values(self, run):
+        """A value that is merely repeated is still the first run's, whoever has the name by now."""
+        for said in run.entities.values():
+            said.profiles = dict.fromkeys(said.profiles, len(self.runs) + 1)
+        return run
+
+    def send(self, run):
+        super().send(self.with_new_values(run))
+
     def carry_out(self, run):
+        self.with_new_values(run)
         if not run.moves:
             run.moves = naive_moves.listed_moves(self.runs, run)
             self.count("id", run.moves)
@@ -188,6 +204,10 @@ class MovingWorld(World):
     def prune_runs(self, baseline, series):
         naive_moves.prune(self.runs, TAGS, baseline, series)
         self.baseline = max(self.baseline, baseline)
+
+    def look(self, connection, name, seq=None):
+        """Past time series go by when an old name was reused as that is known today."""
+        return super().look(connection, name, seq)[0]
 
     def stored(self):
         if not self.catalog:

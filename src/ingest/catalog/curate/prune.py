@@ -32,7 +32,6 @@ from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline
 from ingest.catalog.store.past import load_deletions, load_pasts
-from ingest.catalog.store.renamed import moves_about
 from ingest.catalog.store.series import follow_point
 from ingest.catalog.store.succession import of_pipeline
 from ingest.catalog.store.tables import edge, entity, listing, point, run, statement, version
@@ -196,7 +195,7 @@ class _Pruner:
 
     def _prune_points(self, urns: Sequence[str]) -> set[str]:
         """Delete these entities' needless points. Return those that lost values through age."""
-        moves = moves_about(self._connection, urns)
+        moves = self._moved.moves
         deletions = load_deletions(self._connection, moves.later_names(urns))
         cuts = {urn: self._final(found) for urn, found in deletions.items()}
         dropped, moved, aged = [], [], set()
@@ -210,6 +209,8 @@ class _Pruner:
             if self._series is not None and row.time < self._series:
                 since = None
                 aged.add(bearer)
+            if since and bearer != row.urn:
+                self._moved.in_use.add(bearer)
             if since != row.since:
                 dropped.append(row[:6])
                 moved += [(*row[:5], since, *row[6:])] if since else []

@@ -122,9 +122,10 @@ class Moves:
             self.prefetch([urn])
         return sorted(self._by_name[urn].values(), key=_order) if urn in self._by_name else []
 
-    def is_renamed(self, urn: str) -> bool:
-        """Return whether this is either name of an entity that any move, live or not, renames."""
-        return any(not (move.old_column or move.pending) for move in self.naming(urn))
+    def renamed(self, urns: Iterable[str]) -> set[str]:
+        """Return those that are either name of an entity which any move, live or not, renames."""
+        self.prefetch(urns := [*urns] if self else [])
+        return {u for u in urns if any(not (m.old_column or m.pending) for m in self.naming(u))}
 
     def out_of(self, urn: str) -> list[Move]:
         """Return the live moves of an entity and of its columns, oldest first.

@@ -49,7 +49,7 @@ class Router:
         moves = self.moves
         if checkpoint is START or not moves:
             return True
-        if moves.is_renamed(urn):
+        if moves.renamed([urn]):
             return False
         if moves.changed <= checkpoint.seq:
             return True

@@ -130,9 +130,7 @@ def apply(
     def affected() -> Iterator[str]:
         renamed = set[str]()
         for urns in chunks(update.urns, REFOLD_CHUNK):
-            if batch.moves:
-                batch.moves.prefetch(urns)
-                renamed.update(filter(batch.moves.is_renamed, urns))
+            renamed |= batch.moves.renamed(urns)
             for urn in urns:
                 others.pop(urn, None)
                 stripped.pop(urn, None)
@@ -347,7 +345,7 @@ class _Applier:
             self._update.alters == 0
             or any(past.deletions for past in pasts.values())
             or any(map(_was_renamed, states.values()))
-            or (self._batch.moves and any(map(self._batch.moves.is_renamed, states)))
+            or self._batch.moves.renamed(states)
         ):
             writers.update(writer for state in states.values() for writer in state.listings)
         for writer in writers:
@@ -368,7 +366,7 @@ class _Applier:
             )
             for urn, state in states.items()
             if sum(len(spans[1:]) for spans in state.spans.values()) >= CHECKPOINT_AFTER
-            and not self._batch.moves.is_renamed(urn)
+            and not self._batch.moves.renamed([urn])
         }
         save_checkpoints(self._connection, made)
         self._bodies.keep(digest for each in made.values() for _, digest in digests_by_aspect(each))

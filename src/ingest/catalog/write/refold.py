@@ -106,11 +106,23 @@ class Replayer:
         earlier = sorted(moves.earlier_names([urn]) - {urn})
         pasts = {urn: past} | (self.load(earlier, whole=True) if earlier else {})
         state = fold(urn, router.route(urn, pasts), live_runs, self._bodies, self._purges)
-        if moves.is_renamed(urn):
-            # A writer's next run is compared with the names that it gave, wherever they lead.
-            stated, routed = fold(urn, past, live_runs, self._bodies).listings, state.listings
-            for writer in stated.keys() | routed.keys():
-                ages = routed.get(writer, Listing())
-                own = stated.get(writer, Listing())
-                routed[writer] = own._replace(oldest=ages.oldest, expired=ages.expired)
+        if moves.renamed([urn]):
+            self._list_as_stated(urn, past, state.listings, live_runs)
         return state
+
+    def _list_as_stated(
+        self, urn: str, past: Past, listings: dict[str, Listing], live_runs: Timeline
+    ) -> None:
+        """Make the listings say what writers gave under this name, to compare their next runs."""
+        stated = noting = fold(urn, past, live_runs, self._bodies).listings
+        if past.deletions and self._router.moves.out_of(urn):
+            # Notes that have moved on outlast a delete of the name, until their writer drops them.
+            noting = fold(urn, past._replace(deletions=[]), live_runs, self._bodies).listings
+        for writer in stated.keys() | listings.keys():
+            own, ages, notes = (each.get(writer, Listing()) for each in (stated, listings, noting))
+            listings[writer] = own._replace(
+                noted=notes.noted,
+                scope=own.scope or notes.scope,
+                oldest=ages.oldest,
+                expired=ages.expired,
+            )
