@@ -10,14 +10,10 @@ from sqlalchemy import func, select
 from ingest import IngestError, Record, WorkUnit
 from ingest.catalog import DeleteRequest, EditRequest, LocalCatalog, Origin, now, prepare_push
 from ingest.catalog.index.current import by_urn
-from ingest.catalog.replay.fold import fold
-from ingest.catalog.store.bodies import Bodies
-from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.opening import open_database
-from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.tables import checkpoint
 from ingest.catalog.write import apply
-from ingest.catalog.write.refold import load_purges
+from ingest.catalog.write.refold import fold_stored
 from ingest.model import ModelError
 from tests.support.workspace import urn
 
@@ -85,8 +81,13 @@ class History:
     def rename(self, _):
         self.catalog.rename_pipeline("ann", *self.rng.sample(WRITERS, 2))
 
+    def move(self, _):
+        self.catalog.move("ann", *self.rng.sample(TABLES, 2))
+
     def prune(self, _):
+        before = self.stored()
         self.catalog.prune("ann", self.rng.choice([None, None, now() - 1]))
+        assert self.stored() == before
 
     def declare(self, _):
         path = self.folder / "model.yml"
@@ -99,22 +100,27 @@ class History:
             source.copy_to(target := self.folder / f"copy-{number}.db")
         self.catalog = LocalCatalog(open_database(target))
 
+    def stored(self):
+        with self.catalog.database.reading() as connection:
+            rows = by_urn(connection, TABLES)
+        return {name: rows[name].digests if name in rows else {} for name in TABLES}
+
     def check(self):
         """Compare each stored entity with its whole replay. Return the number of checkpoints."""
+        stored = self.stored()
         with self.catalog.database.reading() as connection:
-            stored = {name: row.digests for name, row in by_urn(connection, TABLES).items()}
-            context = Timeline(connection), Bodies(connection), load_purges(connection)
-            for name, past in load_pasts(connection, TABLES).items():
-                assert stored.get(name, {}) == fold(name, past, *context).aspects
+            for name in TABLES:
+                assert stored[name] == fold_stored(connection, name, whole=True)[0].aspects
             return connection.scalar(select(func.count(checkpoint.c.urn)))
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REPLAY_SEEDS", 3))))
-def test_checkpoints_hold_through_model_changes_copies_and_patches(tmp_path, monkeypatch, seed):
+def test_checkpoints_hold_through_model_changes_copies_and_moves(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(apply, "CHECKPOINT_AFTER", seed % 3)
     history, checkpoints, done = History(tmp_path, seed), 0, set()
     steps = {history.push: 24, history.switch: 8, history.delete: 3, history.edit: 2}
     steps |= {history.declare: 3, history.rename: 1, history.prune: 1, history.copy: 1}
+    steps |= {history.move: 2}
     for number, step in enumerate(history.rng.choices([*steps], steps.values(), k=120)):
         # Such as the rollback of a pruned run, or the edit of a table that is gone.
         with suppress(IngestError, ModelError):

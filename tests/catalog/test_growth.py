@@ -8,7 +8,8 @@ from pyroaring import BitMap
 from sqlalchemy import Pool, event
 
 from benchmarks import history
-from ingest.catalog import LocalCatalog
+from ingest import WorkUnit
+from ingest.catalog import LocalCatalog, Origin, prepare_push
 from ingest.catalog.replay.checkpoint import checkpoint_of
 from ingest.catalog.replay.fold import fold
 from ingest.catalog.replay.history import Checkpoint, Past
@@ -63,6 +64,25 @@ def test_a_request_reads_no_more_late_in_a_long_run(tmp_path, monkeypatch, sqlit
             push(number)
             steps.append(sqlite_steps())
     assert steps[96] - steps[84] < 1.1 * (steps[24] - steps[12])
+
+
+@pytest.mark.parametrize("name", ["old", "new"])
+def test_a_push_reads_no_more_long_after_a_rename(tmp_path, sqlite_steps, name):
+    work = Workspace(tmp_path)
+    with LocalCatalog(open_database(work.catalog, create=True)) as catalog:
+
+        def push(table, number):
+            unit = WorkUnit(urn(table), {"datasetProperties": {"description": str(number)}})
+            origin = Origin("job", None, None, "a test")
+            catalog.push([prepare_push(origin, [unit], catalog.types())])
+            return sqlite_steps()
+
+        push("old", 0)
+        push("new", 0)
+        catalog.move("ann", urn("old"), urn("new"))
+        steps = [push(name, number) for number in range(97)]
+    assert steps[96] - steps[84] < 1.1 * (steps[24] - steps[12])
+    assert work.get(urn("new"))["datasetProperties"]["description"] == "96"
 
 
 def test_identical_pushes_share_their_rows_and_each_still_rolls_back(work):

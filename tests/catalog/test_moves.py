@@ -2,6 +2,8 @@
 
 import pytest
 
+from ingest import WorkUnit
+from ingest.catalog import Origin, prepare_push
 from tests.support.identified import identified
 from tests.support.workspace import entry, step, urn
 
@@ -188,3 +190,44 @@ def test_a_person_confirms_a_rename_and_can_undo_that(work):
     work.rollback(table)
     work.rollback(column)
     assert work.export() == before
+
+
+def test_the_first_name_in_a_chain_passes_by_a_middle_one_that_is_reused(work):
+    work.run(identified(orders="1 id"))
+    work.run(identified(sales="1 id"))
+    work.run(identified(deals="1 id"))
+    work.run(identified(deals="1 id", sales="2 id"))
+    sheet(work, ORDERS)
+    assert shown(work, urn("deals")) == {"sheet"}
+    assert shown(work, SALES) == set()
+
+
+def test_properties_that_others_gave_follow_without_the_old_name(work):
+    work.run(identified(orders="1 id"))
+    body = {"name": "orders", "description": "Pushed", "customProperties": {"tier": "1"}}
+    work.replay([entry(ORDERS, "datasetProperties", body)], name="other")
+    work.run(identified(sales="1 id"))
+    properties = work.get(SALES)["datasetProperties"]
+    assert properties["name"] == "sales"
+    assert properties["description"] == "Pushed"
+    assert properties["customProperties"] == {"tier": "1"}
+
+
+def test_a_logged_swap_moves_nothing(work):
+    work.replay([entry(ORDERS, "globalTags", {"tags": [{"tag": "urn:li:tag:gold"}]})])
+    units = [
+        WorkUnit(new, {"status": {"removed": False}}, renamed_from=old)
+        for old, new in ((ORDERS, urn("backup")), (urn("fresh"), ORDERS))
+    ]
+    with work.open() as catalog:
+        catalog.push([prepare_push(Origin("log", None, None, "a test"), units, catalog.types())])
+    assert shown(work, ORDERS) == {"gold"}
+    assert shown(work, urn("backup")) == set()
+
+
+def test_giving_a_sheet_the_new_names_is_no_suspicious_drop(work):
+    work.run(identified(orders="1 id"))
+    sheet(work, ORDERS)
+    work.run(identified(sales="1 id"))
+    sheet(work, SALES, "again")
+    assert shown(work, SALES) == {"again"}

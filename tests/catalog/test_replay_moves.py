@@ -10,6 +10,7 @@ import pytest
 
 from ingest.api.errors import ConfigError, NotFoundError
 from ingest.catalog.curate import prune_moves
+from ingest.catalog.curate.delete import DeleteRequest
 from ingest.catalog.curate.edit import EditRequest
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.write import apply, publish
@@ -54,7 +55,7 @@ class MovingWorld(World):
 
     def choose(self, number):
         steps = {self.migrate: 22, self.annotate: 8, self.move: 6, self.log_rename: 4}
-        steps |= {self.note_column: 5, super().choose: 55}
+        steps |= {self.note_column: 5, self.erase: 5, super().choose: 50}
         (step,) = self.rng.choices([*steps], steps.values()) if self.runs else [self.migrate]
         step(number)
 
@@ -139,6 +140,20 @@ class MovingWorld(World):
                 done = self.catalog.edit("ann", name, [EditRequest("description", text)], column)
                 self.runs.append(naive.Act(done.run_id, "ann", "note", name, text, column=column))
                 return
+
+    def erase(self, _):
+        """Hard-delete one name of a rename, and maybe prune at once."""
+        ends = [end[0] for run in self.runs for move in run.moves for end in (move.old, move.new)]
+        request = DeleteRequest([name := self.rng.choice(ends or self.datasets)], hard=True)
+        with suppress(NotFoundError):
+            done = self.catalog.delete("bob", request, self.catalog.preview_delete(request))
+            self.runs.append(naive.Act(done.run_id, "bob", "hard", name))
+        if self.rng.random() < 0.5:
+            before = self.stored()
+            self.catalog.prune("admin", None, 0)
+            self.prune_runs(0, 0)
+            self.past = {}
+            assert self.stored() == before
 
     def subject_of(self, kind):
         """To edit an old name is to edit the new one."""

@@ -44,7 +44,10 @@ def checkpoint_of(
             for target in mentions(statement, bodies) & hard_deleted:
                 mentioned[target] = max(last, mentioned.get(target, 0))
     deletes = state.deleted_at, state.purged_at
-    return Checkpoint(seq, number, writers, state.edits, *deletes, mentioned, state.is_routed)
+    made = Checkpoint(seq, number, writers, state.edits, *deletes, mentioned, state.is_routed)
+    if state.stated:
+        made.stated = checkpoint_of(state.stated, seq, number, live_runs, bodies, hard_deleted)
+    return made
 
 
 def digests_by_aspect(checkpoint: Checkpoint) -> Iterator[tuple[str, str]]:
@@ -53,6 +56,8 @@ def digests_by_aspect(checkpoint: Checkpoint) -> Iterator[tuple[str, str]]:
         for claim in filter(None, (writer.own, writer.notes)):
             yield from (item for _, aspects in claim.past for item in aspects.items())
         yield from (sighting.seen[:2] for sighting in writer.sightings)
+    if checkpoint.stated:
+        yield from digests_by_aspect(checkpoint.stated)
 
 
 def last_stated(state: Folded, writer: str, runs: LiveRuns) -> dict[str, int]:

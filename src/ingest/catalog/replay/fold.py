@@ -136,6 +136,14 @@ class Folded:
     """It lacks references to hard-deleted entities that it would have otherwise."""
     is_routed: bool = False
     """A move has changed some of its statements."""
+    stated: "Folded | None" = None
+    """Of an entity that has been renamed: the state of just what was said under its own name."""
+
+    @property
+    def replayed(self) -> int:
+        """The number of statements that were replayed after their writers' first ones."""
+        own = sum(len(spans[1:]) for spans in self.spans.values())
+        return max(own, self.stated.replayed if self.stated else 0)
 
     @property
     def depends_on_others(self) -> bool:

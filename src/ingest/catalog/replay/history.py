@@ -44,6 +44,8 @@ class Checkpoint(msgspec.Struct, omit_defaults=True, gc=False):
     """The last live run that referred to each entity which has ever been hard-deleted."""
     is_routed: bool = False
     """A move has changed some of the statements that it sums up."""
+    stated: "Checkpoint | None" = None
+    """Of an entity that has been renamed: that of just what was said under its own name."""
 
 
 START = Checkpoint()

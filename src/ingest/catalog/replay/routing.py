@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ingest.catalog.replay.checkpoint import digests_by_aspect
 from ingest.catalog.replay.claim import BodyStore, Digests
-from ingest.catalog.replay.history import START, Checkpoint, Past
+from ingest.catalog.replay.history import START, Past
 from ingest.catalog.replay.merge import merge
 from ingest.catalog.replay.moves import Moves
 from ingest.catalog.replay.renaming import Renamer, patch_steps
@@ -44,13 +44,16 @@ class Router:
         self.moves, self._live_runs, self._bodies = moves, live_runs, bodies
         self._targets = lru_cache(4096)(self._targets_in)
 
-    def can_resume(self, urn: str, checkpoint: Checkpoint) -> bool:
-        """Return whether a replay may start at this checkpoint. It has the names of its time."""
-        moves = self.moves
+    def can_resume(self, urn: str, past: Past) -> bool:
+        """Return whether a replay may start at the checkpoint, which has the names of its time."""
+        moves, checkpoint = self.moves, past.checkpoint
         if checkpoint is START or not moves:
             return True
         if moves.renamed([urn]):
-            return False
+            if moves.changed > checkpoint.seq or not checkpoint.stated:
+                return False
+            known = self.described(Past({}, [], checkpoint))
+            return self.described(past) == known and not self.is_deleted_old_name(urn, past)
         if moves.changed <= checkpoint.seq:
             return True
         named = {urn, *(edit.target for _, edit in checkpoint.edits if edit.target)}
@@ -58,6 +61,20 @@ class Router:
         moves.prefetch(named)
         changes = (move.changed for name in named for move in moves.naming(name))
         return not checkpoint.is_routed and max(changes, default=0) <= checkpoint.seq
+
+    def is_deleted_old_name(self, urn: str, past: Past) -> bool:
+        """Return whether something has moved on from a name that has been hard-deleted."""
+        return any(d.kind == "hard" for d in past.deletions) and bool(self.moves.out_of(urn))
+
+    def described(self, past: Past) -> set[str]:
+        """Return the aspects that describe a thing itself, and were given under its own name."""
+        saved = (past.checkpoint.stated or START).writers.values()
+        given = {name for writer in saved for name in writer.last_stated}
+        for writer, spans in past.spans.items():
+            for *_, statement in live_spans(spans, self._live_runs[writer].all):
+                given.update(statement.aspects)
+        titled = {name for name in given if self._bodies.types.aspect(name).title}
+        return (given & _STRUCTURE) | (titled - {_PROPERTIES})
 
     def route(self, urn: str, pasts: Mapping[str, Past], *, always: bool = False) -> Past:
         """Return an entity's history, given its own and those of all its `Moves.earlier_names`.
@@ -172,13 +189,7 @@ class _Routing:
         self._arrived = max((move.seq for move in self._moves.into(urn)), default=0)
         deletions = {name: past.deletions for name, past in pasts.items()}
         self._erasure = Erasure(self._moves, deletions, live_runs)
-        self._described = {
-            name
-            for writer, spans in (pasts[urn].spans.items() if self._arrived else ())
-            for *_, statement in live_spans(spans, live_runs[writer].all)
-            for name in statement.aspects
-            if name in _STRUCTURE or (name != _PROPERTIES and bodies.types.aspect(name).title)
-        }
+        self._described = router.described(pasts[urn]) if self._arrived else set()
 
     def deletions(self) -> list[Deletion]:
         """Return the entity's deletes since a move last brought it something.

@@ -365,8 +365,7 @@ class _Applier:
                 self._ever_deleted,
             )
             for urn, state in states.items()
-            if sum(len(spans[1:]) for spans in state.spans.values()) >= CHECKPOINT_AFTER
-            and not self._batch.moves.renamed([urn])
+            if state.replayed >= CHECKPOINT_AFTER
         }
         save_checkpoints(self._connection, made)
         self._bodies.keep(digest for each in made.values() for _, digest in digests_by_aspect(each))

@@ -13,7 +13,7 @@ from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.moves import load_moves
-from ingest.catalog.store.past import load_pasts
+from ingest.catalog.store.past import load_pasts, load_since
 from ingest.catalog.store.tables import hides_references
 
 EVERY_CHANGE = 2**63
@@ -73,9 +73,12 @@ class Replayer:
         """Return these entities' histories. The newest run has a span of its own in each."""
         self._router.moves.prefetch(urns)
         pasts = load_pasts(self._connection, urns, 0 if whole else self._before)
+        return self._with_newest(pasts)
+
+    def _with_newest(self, pasts: dict[str, Past]) -> dict[str, Past]:
         if self._newest:
             seq, writer, statements = self._newest
-            texts = statements(urns)
+            texts = statements([*pasts])
             for urn, past in pasts.items():
                 spans = past.spans[writer]
                 if spans and spans[-1].since == seq:
@@ -99,30 +102,42 @@ class Replayer:
         """Return the entity's state, by default with the runs that are live."""
         live_runs = self._timeline if timeline is None else timeline
         router, moves = self._router, self._router.moves
-        if not (past.is_sufficient(live_runs) and router.can_resume(urn, past.checkpoint)):
+        if not moves:
+            past = _as_stated(past)
+        if not (_as_stated(past).is_sufficient(live_runs) and router.can_resume(urn, past)):
             past = self.load([urn], whole=True)[urn]
         if not moves:
             return fold(urn, past, live_runs, self._bodies, self._purges)
-        earlier = sorted(moves.earlier_names([urn]) - {urn})
-        pasts = {urn: past} | (self.load(earlier, whole=True) if earlier else {})
-        state = fold(urn, router.route(urn, pasts), live_runs, self._bodies, self._purges)
+        pasts = {urn: past}
+        if earlier := sorted(moves.earlier_names([urn]) - {urn}):
+            pasts |= self._with_newest(load_since(self._connection, earlier, past.checkpoint.seq))
+        routed = router.route(urn, pasts)
+        others = (pasts[name] for name in earlier)
+        if not all(each.is_sufficient(live_runs) for each in (routed, *others)):
+            return self.fold(urn, self.load([urn], whole=True)[urn], timeline)
+        state = fold(urn, routed, live_runs, self._bodies, self._purges)
         if moves.renamed([urn]):
-            self._list_as_stated(urn, past, state.listings, live_runs)
+            self._list_as_stated(urn, _as_stated(past), state, live_runs)
         return state
 
-    def _list_as_stated(
-        self, urn: str, past: Past, listings: dict[str, Listing], live_runs: Timeline
-    ) -> None:
+    def _list_as_stated(self, urn: str, past: Past, state: Folded, live_runs: Timeline) -> None:
         """Make the listings say what writers gave under this name, to compare their next runs."""
-        stated = noting = fold(urn, past, live_runs, self._bodies).listings
-        if past.deletions and self._router.moves.out_of(urn):
+        state.stated = noting = fold(urn, past, live_runs, self._bodies)
+        if self._router.is_deleted_old_name(urn, past):
             # Notes that have moved on outlast a delete of the name, until their writer drops them.
-            noting = fold(urn, past._replace(deletions=[]), live_runs, self._bodies).listings
-        for writer in stated.keys() | listings.keys():
-            own, ages, notes = (each.get(writer, Listing()) for each in (stated, listings, noting))
-            listings[writer] = own._replace(
+            noting = fold(urn, past._replace(deletions=[]), live_runs, self._bodies)
+        for writer in state.stated.listings.keys() | state.listings.keys():
+            own, ages, notes = (
+                each.listings.get(writer, Listing()) for each in (state.stated, state, noting)
+            )
+            state.listings[writer] = own._replace(
                 noted=notes.noted,
                 scope=own.scope or notes.scope,
                 oldest=ages.oldest,
                 expired=ages.expired,
             )
+
+
+def _as_stated(past: Past) -> Past:
+    """Return the history with the checkpoint of just what was said under the entity's name."""
+    return past._replace(checkpoint=stated) if (stated := past.checkpoint.stated) else past

@@ -10,10 +10,10 @@ from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.moves import Move, Moves
 from ingest.catalog.replay.renaming import Renamer
 from ingest.catalog.store.bodies import Bodies
-from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.bulk import chunks, fetch_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.runs import now
-from ingest.catalog.store.tables import entity, listing, live_runs
+from ingest.catalog.store.tables import listing, live_runs
 from ingest.catalog.write.refold import Replayer
 from ingest.catalog.write.stage import Stage
 from ingest.model.links import Column
@@ -31,6 +31,7 @@ _OTHER_COLUMNS = """
     WHERE l.listed AND l.column_ids <> i.column_ids
 """
 _LOGGED = "SELECT renamed_from, urn FROM identified WHERE renamed_from IS NOT NULL"
+_BETWEEN = "SELECT urn FROM entity WHERE urn > ? AND urn < ? AND label IS NOT NULL"
 _NEWLY_LISTED = """
     SELECT 1 FROM staged WHERE urn = ?1 AND lists
     AND NOT EXISTS (SELECT 1 FROM listing WHERE urn = ?1 AND listed)
@@ -112,6 +113,12 @@ class RenameFinder:
         )
         return [*self._found, *of_fields]
 
+    def not_restated(self, stage: Stage, urns: Collection[str]) -> list[str]:
+        """Return these entities, less the old names of those that a staged run gives anew."""
+        self._known.prefetch(urns)
+        today = ((urn, self._known.follow(Column(urn, "")).urn) for urn in urns)
+        return [urn for urn, name in today if name == urn or not stage.statements([name])]
+
     def _live_from(self, urn: str) -> list[Move]:
         return [m for m in self._known.naming(urn) if m.old == urn and self._known.is_live(m)]
 
@@ -157,8 +164,7 @@ def _listed_by_others(connection: Connection, writer: str, urns: Iterable[str]) 
 
 def _field_entities(connection: Connection, table: str) -> Iterable[str]:
     start = f"{PREFIX}schemaField:({table},"
-    inside = entity.c.urn > start, entity.c.urn < f"{start[:-1]}-", entity.c.label.is_not(None)
-    return connection.scalars(select(entity.c.urn).where(*inside)).all()
+    return [urn for (urn,) in fetch_rows(connection, _BETWEEN, start, f"{start[:-1]}-")]
 
 
 def _listed_since(state: Folded) -> int:
