@@ -103,6 +103,17 @@ def load_pasts(connection: Connection, urns: Sequence[str], before: int = 0) -> 
     """
     found = fetch_for(connection, _CHECKPOINTS, [(urn,) for urn in urns], before) if before else ()
     starts = {urn: _decode_checkpoint(text) for urn, text in found}
+    return _load(connection, urns, starts)
+
+
+def load_since(connection: Connection, urns: Sequence[str], seq: int) -> dict[str, Past]:
+    """Return what has happened to each entity after the run at `seq`, and all of its deletions."""
+    return _load(connection, urns, dict.fromkeys(urns if seq else (), Checkpoint(seq)))
+
+
+def _load(
+    connection: Connection, urns: Sequence[str], starts: Mapping[str, Checkpoint]
+) -> dict[str, Past]:
     deletions = load_deletions(connection, urns)
     pasts = {u: Past(defaultdict(list), deletions.get(u, []), starts.get(u, START)) for u in urns}
     rows = fetch_among(connection, _SPANS, (urn for urn in pasts if urn not in starts))

@@ -207,7 +207,8 @@ class _Publication:
             outcome.gone = absent.gone
             return []
         missing = [urn for urn in absent.gone if urn not in self._renames.renamed]
-        refuse_suspicious_drop(self._stage, run, replace(absent, gone=missing))
+        unnoted = self._renames.not_restated(self._stage, absent.unnoted)
+        refuse_suspicious_drop(self._stage, run, replace(absent, gone=missing, unnoted=unnoted))
         scopes.warn_of_others()
         for urn in absent.filtered:
             self._stage.findings.warnings.add(FILTERED_BUT_KEPT, urn)
