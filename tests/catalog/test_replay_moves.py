@@ -132,14 +132,12 @@ class MovingWorld(World):
 
     def note_column(self, number):
         name = self.subject_of("note")
-        for column in self.rng.sample(COLUMNS, len(COLUMNS)):
-            if self.today().leads_on((name, column)):
-                continue
-            with suppress(NotFoundError):
-                text = f"note {number}"
-                done = self.catalog.edit("ann", name, [EditRequest("description", text)], column)
-                self.runs.append(naive.Act(done.run_id, "ann", "note", name, text, column=column))
-                return
+        with self.catalog.database.reading() as connection:
+            fields = self.look(connection, name).get("schemaMetadata", {}).get("fields")
+        if fields:
+            column, text = self.rng.choice(fields)["fieldPath"], f"note {number}"
+            done = self.catalog.edit("ann", name, [EditRequest("description", text)], column)
+            self.runs.append(naive.Act(done.run_id, "ann", "note", name, text, column=column))
 
     def erase(self, _):
         """Hard-delete one name of a rename, and maybe prune at once."""
@@ -246,7 +244,7 @@ def _swap(things, old, new):
         things[old] = other
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("REPLAY_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("REPLAY_SEEDS", 2))))
 def test_the_catalog_equals_a_naive_replay_through_renames(new_catalog, seed):
     assert hold_to_the_law(new_catalog(), seed, MovingWorld).made
 

@@ -21,7 +21,7 @@ from ingest.catalog.replay.fold import fold
 from ingest.catalog.replay.history import Past
 from ingest.catalog.replay.merge import changed_at, parts
 from ingest.catalog.replay.observed import unexpired
-from ingest.catalog.replay.shares import NOTHING, leaving
+from ingest.catalog.replay.shares import NOTHING, leaving, staying
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement, within
 from ingest.model import ModelError
 from ingest.model.links import holder_of, targets_in
@@ -188,30 +188,28 @@ def lasting_state(
 ) -> object:
     """Return all of the entity's state that a later run, merge or rename can depend on."""
     own = _lasting_state(urn, past, runs, bodies, purges)
-    return own, _after_rename(urn, past, runs, bodies)
+    # A rename parts a writer's listings from its other statements, and either may cover the other.
+    moving = _shared(past, leaving)
+    if all(span.statement.is_empty for spans in moving.spans.values() for span in spans):
+        return own, None
+    return own, [_claimed(urn, each, runs, bodies) for each in (moving, _shared(past, staying))]
 
 
-def _after_rename(
-    urn: str, past: Past, runs: Mapping[str, LiveRuns], bodies: BodyStore
-) -> list[object]:
-    """Return the claims that a rename would take along, which a listing may be covering now."""
-    moving = {
+def _shared(past: Past, share_of: Callable[[Statement], Statement]) -> Past:
+    spans = {
         writer: [
             span._replace(statement=share)
-            for span in spans
-            if (share := leaving(span.statement)) is not NOTHING
+            for span in own
+            if (share := share_of(span.statement)) is not NOTHING
         ]
-        for writer, spans in past.spans.items()
+        for writer, own in past.spans.items()
     }
-    if all(span.statement.is_empty for spans in moving.values() for span in spans):
-        return []
-    writers = fold(urn, past._replace(spans=moving), runs, bodies).writers
-    claims = [claim for own in writers.values() for claim in own]
-    return [
-        (place, c.aspects, c.withdrawn_at, c.patched, _ages(c, claims))
-        for place, c in enumerate(claims)
-        if c.aspects
-    ]
+    return past._replace(spans=spans)
+
+
+def _claimed(urn: str, past: Past, runs: Mapping[str, LiveRuns], bodies: BodyStore) -> object:
+    claims = [claim for own in fold(urn, past, runs, bodies).writers.values() for claim in own]
+    return [(c.aspects, c.withdrawn_at, c.patched, _ages(c, claims)) for c in claims]
 
 
 def _lasting_state(
