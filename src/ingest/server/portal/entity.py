@@ -1,5 +1,6 @@
 """The pages about one entity: the head that all of them share, its overview and its columns."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +17,6 @@ from ingest.catalog import (
     RunRecord,
     SchemaColumn,
     card_of,
-    columns_of,
     description_of,
     facet_value,
     no_column,
@@ -24,6 +24,7 @@ from ingest.catalog import (
 from ingest.model import Json
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.links import column_of, holder_of, targets_in
+from ingest.model.propagation import PROPAGATION, mode_of
 from ingest.model.registry import AspectType, values_at
 from ingest.model.urn import entity_type_of
 from ingest.server.limits import Text
@@ -34,7 +35,7 @@ _MAX_BANNERS = 3
 routes = Routes(pages=True)
 
 _COLUMNS, _ENTRIES, _RELATED = 200, 50, 12
-_SCHEMA = "schemaMetadata"
+_LINKS = "institutionalMemory.elements"
 _LABELS = {
     "tag": ("globalTags", "globalTags.tags.tag"),
     "term": ("glossaryTerms", "glossaryTerms.terms.urn"),
@@ -54,19 +55,24 @@ class About(msgspec.Struct):
 
 
 class EntityPage:
-    """Loads an entity for any of its pages, and renders that page under the shared head."""
+    """Loads an entity for any of its pages, and renders that page under the shared head.
 
-    def __init__(self, call: Call, query: About) -> None:
+    Any member of an asset leads to the representative, except on a page that is `of_member`.
+    """
+
+    def __init__(self, call: Call, query: About, *, of_member: bool = False) -> None:
         self._call, self._query, self.catalog = call, query, call.catalog
         self.found = self.catalog.look_up(query.urn, getattr(query, "column", None))
-        self.row = self.catalog.find(holder_of(self.found.urn), referred=True)
+        asked = self.catalog.find(holder_of(self.found.urn), referred=True)
+        self.members = self.catalog.members([asked])[asked.urn]
+        self.row = asked if of_member else self.members[0]
         self.urn, self.card = self.row.urn, card_of(self.row, call.types)
         self.types = call.types
         self.aspects = self.catalog.aspects_of([self.row])[self.urn]
         self.kind = call.types.entity(self.card.type)
         for platform in values_at(self.aspects, "dataPlatformInstance.platform"):
             self.card.platform = self.card.platform or facet_value("platform", platform)
-        self.siblings = self.catalog.siblings(self.aspects)
+        self.siblings = [row for row in self.members if row.id != self.row.id]
         self.ids = [self.row.id, *(row.id for row in self.siblings)]
         self.series = self.catalog.series_names(self.urn)
 
@@ -79,8 +85,8 @@ class EntityPage:
         return self.row.exists or self.card.type in LABEL_TYPES
 
     def columns(self) -> list[SchemaColumn]:
-        """Return the entity's columns, with people's notes and its siblings' descriptions."""
-        return columns_of(self.aspects, self.catalog.aspects_of(self.siblings).values())
+        """Return the asset's columns, with people's notes and what they inherit."""
+        return self.catalog.asset_columns(self.row)
 
     def render(self, template: str, tab: str, /, **values: Any) -> Reply:
         """Render a template with the head's values added. `tab` is the one to mark as open."""
@@ -133,17 +139,17 @@ def overview(call: Call, query: Overview) -> Reply:
     if column := column_of(call.catalog.resolve(query.urn)).name:
         return redirect(address("/entity/column", urn=page.urn, column=column))
     aspects, siblings = page.aspects, call.catalog.aspects_of(page.siblings)
-    # Of a table that only dbt describes, the columns are its model's.
-    holder = next((u for u, a in ({page.urn: aspects} | siblings).items() if _SCHEMA in a), None)
-    columns = columns_of(siblings.get(holder or "", aspects), siblings.values())
+    columns = page.columns()
+    every = [aspects, *(siblings[row.urn] for row in page.siblings)]
     matching = [column for column in columns if column.matches(query.q.strip())]
     pager = Pager(query.page, _COLUMNS, len(matching))
-    labels = {kind: values_at(aspects, path) for kind, (_, path) in _LABELS.items()}
-    owners = _owners(aspects)
+    labels = {kind: [*dict.fromkeys(_gathered(every, path))] for kind, (_, path) in _LABELS.items()}
+    owners = _owners(every)
     added = call.types.aspects.keys() - BUILT_IN_TYPES.aspects.keys()
     declared = {n: _below_head(call.types.aspect(n), aspects[n]) for n in aspects if n in added}
     named = [*owners, *(urn for urns in labels.values() for urn in urns)]
     named += (u for c in matching[pager.part] for u in (*c.tags, *c.terms, c.refers_to) if u)
+    named += (m.value for c in matching[pager.part] for m in c.inherited if m.name)
     named += (u for n in declared for u in targets_in(call.types.aspect(n), aspects[n]))
     hidden = _hidden(page, columns)
     incidents = call.catalog.load_incidents([page.row.id]) if INFO in aspects else []
@@ -152,17 +158,17 @@ def overview(call: Call, query: Overview) -> Reply:
         "overview",
         "Overview",
         description=description_of(aspects, call.types),
-        borrowed=_borrowed_description(page, siblings),
+        borrowed=_borrowed_descriptions(page, siblings),
         q=query.q,
-        column_holder=holder,
         column_count=len(columns),
         columns=matching[pager.part],
         column_pager=pager,
         owners=owners,
         hidden=hidden,
         labels={k: urns for k, urns in labels.items() if _LABELS[k][0] not in page.kind.lacks},
-        links=values_at(aspects, "institutionalMemory.elements"),
-        facts=_facts(aspects),
+        links=[*{link["url"]: link for link in _gathered(every, _LINKS)}.values()],
+        facts=_facts(every),
+        mode=mode_of(page.urn, aspects.get(PROPAGATION)),
         declared=declared,
         cards=page.catalog.cards(named),
         relations=_relations(page),
@@ -176,14 +182,12 @@ def column_page(call: Call, query: OneColumn) -> Reply:
     """Show one column, or lead to the page that knows of it."""
     page = EntityPage(call, query)
     if not (columns := page.columns()):
-        # The column is its dbt model's, or only lineage knows of it.
-        siblings = [row.urn for row in page.siblings if _SCHEMA in row.digests]
-        if siblings and _SCHEMA not in page.aspects:
-            return redirect(address("/entity/column", urn=siblings[0], column=query.column))
+        # Only lineage knows of the column.
         return redirect(address("/entity/lineage", urn=page.urn, column=query.column))
     column = _column_named(page, columns, page.found.column or query.column)
     hidden = [each for each in _hidden(page, columns) if each.column == column.path]
     named = [*column.tags, *column.terms, column.refers_to, *(each.item for each in hidden)]
+    named += (mark.value for mark in column.inherited if mark.name)
     cards = page.catalog.cards(filter(None, named))
     return page.render("column", "Column", column=column, cards=cards, hidden=hidden)
 
@@ -191,7 +195,7 @@ def column_page(call: Call, query: OneColumn) -> Reply:
 @routes.add("GET /entity/properties", "reader")
 def properties(call: Call, query: About) -> Reply:
     """Show an entity's custom properties and its aspects."""
-    page = EntityPage(call, query)
+    page = EntityPage(call, query, of_member=True)
     custom: Json = {}
     for body in page.aspects.values():
         if isinstance(body, dict) and isinstance(body.get("customProperties"), dict):
@@ -203,7 +207,7 @@ def properties(call: Call, query: About) -> Reply:
 def _hidden(page: EntityPage, columns: list[SchemaColumn]) -> list[Blamed]:
     """List what people have hidden, but not a column's label that is shown for another reason."""
     shown = {(column.path, urn) for column in columns for urn in (*column.tags, *column.terms)}
-    found = page.catalog.hidden_items(page.urn)
+    found = [each for row in page.members for each in page.catalog.hidden_items(row.urn)]
     return [each for each in found if (each.column, each.item) not in shown]
 
 
@@ -215,20 +219,28 @@ def _column_named(page: EntityPage, columns: list[SchemaColumn], name: str) -> S
     return alike[0]
 
 
-def _borrowed_description(page: EntityPage, siblings: Json) -> tuple[Card, str] | None:
+def _gathered(members: Sequence[Json], path: str) -> list[Any]:
+    """Return the values at a path in the aspects of each member of an asset."""
+    return [value for aspects in members for value in values_at(aspects, path)]
+
+
+def _borrowed_descriptions(page: EntityPage, siblings: Json) -> list[tuple[Card, str]]:
+    """List what the other members say of the asset, unless it has been said already."""
+    seen, borrowed = {(description_of(page.aspects, page.types) or "").strip(), ""}, []
     for row in page.siblings:
-        if text := description_of(siblings[row.urn], page.types):
-            return card_of(row, page.types), text
-    return None
+        if (text := description_of(siblings[row.urn], page.types) or "").strip() not in seen:
+            seen.add(text.strip())
+            borrowed.append((card_of(row, page.types), text))
+    return borrowed
 
 
-def _owners(aspects: Json) -> dict[str, list[str]]:
+def _owners(members: Sequence[Json]) -> dict[str, list[str]]:
     """Return the owners, each with their roles."""
     roles: dict[str, list[str]] = {}
-    for owner in values_at(aspects, "ownership.owners"):
+    for owner in _gathered(members, "ownership.owners"):
         role = (owner.get("typeUrn") or owner["type"]).rpartition(":")[2]
         roles.setdefault(owner["owner"], []).append(role.removeprefix("__system__"))
-    return roles
+    return {owner: [*dict.fromkeys(each)] for owner, each in roles.items()}
 
 
 def _below_head(aspect: AspectType, body: Any) -> Any:
@@ -236,15 +248,16 @@ def _below_head(aspect: AspectType, body: Any) -> Any:
     return {key: v for key, v in body.items() if key not in (aspect.title, aspect.description)}
 
 
-def _facts(aspects: Json) -> Json:
+def _facts(members: Sequence[Json]) -> Json:
     found = {
         key: body[key]
+        for aspects in reversed(members)
         for body in aspects.values()
         for key in ("externalUrl", "email")
         if isinstance(body, dict) and isinstance(body.get(key), str)
     }
-    statements = values_at(aspects, "viewProperties.viewLogic")
-    statements += values_at(aspects, "queryProperties.statement.value")
+    statements = _gathered(members, "viewProperties.viewLogic")
+    statements += _gathered(members, "queryProperties.statement.value")
     return found | {"sql": next(iter(statements), None)}
 
 
@@ -260,7 +273,8 @@ def _relations(page: EntityPage) -> list[tuple[bool, Any]]:
     return [
         (incoming, relation)
         for incoming, wanted in ((False, names | own), (True, names))
-        for relation in page.catalog.related(page.urn, incoming, wanted, 0, _RELATED).entities
+        for row in page.members
+        for relation in page.catalog.related(row.urn, incoming, wanted, 0, _RELATED).entities
     ]
 
 
