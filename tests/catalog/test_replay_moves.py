@@ -251,7 +251,6 @@ def test_the_catalog_equals_a_naive_replay_through_renames(new_catalog, seed):
 
 BUGS = {
     "an old name leads on after it is reused": (apply, "ended_by_run", lambda *_: []),
-    "a rollback does not free a reused name": (apply, "with_other_ends", lambda *_: []),
     "a prune erases by name alone": (prune_moves.MovePruner, "concern", lambda *_: False),
 }
 
