@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
+from ingest.catalog.index.current import by_urn
 from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.moves import Move, Moves
 from ingest.catalog.replay.renaming import Renamer
 from ingest.catalog.store.bodies import Bodies
-from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.bulk import chunks, fetch_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.runs import now
-from ingest.catalog.store.tables import entity, listing, live_runs
+from ingest.catalog.store.tables import listing, live_runs
 from ingest.catalog.write.refold import Replayer
 from ingest.catalog.write.stage import Stage
 from ingest.model.links import Column
@@ -30,6 +31,7 @@ _OTHER_COLUMNS = """
     WHERE l.listed AND l.column_ids <> i.column_ids
 """
 _LOGGED = "SELECT renamed_from, urn FROM identified WHERE renamed_from IS NOT NULL"
+_BETWEEN = "SELECT urn FROM entity WHERE urn > ? AND urn < ? AND label IS NOT NULL"
 _NEWLY_LISTED = """
     SELECT 1 FROM staged WHERE urn = ?1 AND lists
     AND NOT EXISTS (SELECT 1 FROM listing WHERE urn = ?1 AND listed)
@@ -68,10 +70,15 @@ class RenameFinder:
 
     def add_logged(self, pairs: Iterable[tuple[str, str]]) -> None:
         """Take the renames that a log shows, each as the old URN and the new one."""
-        seen = {(m.old, m.new) for m in self._known.live if m.writer == self._writer}
-        for old, new in sorted({*pairs} - seen):
+        logged = {*pairs}
+        olds, news = ({pair[end] for pair in (*logged, *self.renamed.items())} for end in (0, 1))
+        self._known.prefetch(old for old, _ in logged)
+        for old, new in sorted(logged):
+            # A name that is both given up and taken is swapped, and keeps its curation.
+            is_swap = old in news or new in olds
             has_moved = old in self.renamed or self._known.follow(Column(old, "")).urn != old
-            if has_moved or not _are_alike(old, new):
+            is_known = any(m.new == new and m.writer == self._writer for m in self._live_from(old))
+            if is_swap or has_moved or is_known or not _are_alike(old, new):
                 continue
             replayer = Replayer(
                 self._connection, Timeline(self._connection), Bodies(self._connection)
@@ -81,7 +88,7 @@ class RenameFinder:
             if _listed_since(before) or (withdrawn_at and not listed_since):
                 # The run that lists the new name in place of the old one will make the move.
                 self.add(Column(old, ""), Column(new, ""), pending=True)
-            elif listed_since >= withdrawn_at > 0 or not (listed_since or _is_described(after)):
+            elif listed_since >= withdrawn_at > 0 or not (listed_since or self._is_described(new)):
                 self.add(Column(old, ""), Column(new, ""))
 
     def add_logged_in(self, stage: Stage) -> None:
@@ -90,12 +97,13 @@ class RenameFinder:
 
     def moves(self) -> list[Move]:
         """Return all that were found, and those of the columns that are entities themselves."""
-        own, timeline = Moves(), Timeline(self._connection)
-        timeline[self._writer] = timeline[self._writer].followed_by(self._seq)
-        own.reset(self._found, timeline)
+        if not self._found:
+            return []
+        own = Moves()
+        own.update(self._found)
         fields = {
             urn: new
-            for table in sorted(own.old_names)
+            for table in sorted({move.old for move in self._found if not move.pending})
             for urn in _field_entities(self._connection, table)
             if (new := Renamer(urn, own.follow).reference(urn)) != urn and urn not in self.renamed
         }
@@ -105,8 +113,22 @@ class RenameFinder:
         )
         return [*self._found, *of_fields]
 
+    def not_restated(self, stage: Stage, urns: Collection[str]) -> list[str]:
+        """Return these entities, less the old names of those that a staged run gives anew."""
+        self._known.prefetch(urns)
+        today = ((urn, self._known.follow(Column(urn, "")).urn) for urn in urns)
+        return [urn for urn, name in today if name == urn or not stage.statements([name])]
+
+    def _live_from(self, urn: str) -> list[Move]:
+        return [m for m in self._known.naming(urn) if m.old == urn and self._known.is_live(m)]
+
+    def _is_described(self, urn: str) -> bool:
+        row = by_urn(self._connection, [urn]).get(urn)
+        return row is not None and "schemaMetadata" in row.digests and not row.removed
+
     def _from_gone_to_new(self, stage: Stage, gone: set[str]) -> set[tuple[str, str]]:
-        logged = [(move.old, move.new) for move in self._known.live if move.pending]
+        self._known.prefetch(gone)
+        logged = [(urn, move.new) for urn in gone for move in self._live_from(urn) if move.pending]
         logged += stage.db.execute(_LOGGED)
         pairs = {(old, new) for old, new in stage.db.execute(_SAME_ID) if old in gone}
         return pairs | {
@@ -142,8 +164,7 @@ def _listed_by_others(connection: Connection, writer: str, urns: Iterable[str]) 
 
 def _field_entities(connection: Connection, table: str) -> Iterable[str]:
     start = f"{PREFIX}schemaField:({table},"
-    inside = entity.c.urn > start, entity.c.urn < f"{start[:-1]}-", entity.c.label.is_not(None)
-    return connection.scalars(select(entity.c.urn).where(*inside)).all()
+    return [urn for (urn,) in fetch_rows(connection, _BETWEEN, start, f"{start[:-1]}-")]
 
 
 def _listed_since(state: Folded) -> int:
@@ -153,7 +174,3 @@ def _listed_since(state: Folded) -> int:
 
 def _withdrawn_at(state: Folded) -> int:
     return max((each.own.withdrawn_at for each in state.writers.values()), default=0)
-
-
-def _is_described(state: Folded) -> bool:
-    return "schemaMetadata" in state.aspects and not state.removed
