@@ -271,14 +271,20 @@ def listed_moves(runs, run):
     return moves
 
 
-def logged_moves(names, writer, old, new, is_described):
+def logged_moves(names, writer, stated, new, is_described):
     """Return what becomes of a rename that a log shows."""
-    own = (move for run in names.runs if run.live and run.writer == writer for move in run.moves)
-    move = Move((old, ""), (new, ""))
-    if names.leads_on(move.old) or any(
-        (m.old, m.new) == (move.old, move.new) and not m.forgotten for m in own
-    ):
+    live = [(run, m) for run in names.runs if run.live for m in run.moves if not m.forgotten]
+    old, thing, passed = names.thing((stated, "")).name[0], names.things[stated, ""], set()
+    while thing := thing.became:
+        passed.add(thing.name[0])
+    waiting = {m.old[0] for _, m in live if m.pending and m.new[0] == stated}
+    waiting = [name for name in waiting if not names.leads_on((name, ""))]
+    if old == stated and len(waiting) == 1 and not is_described(stated):
+        (old,) = waiting
+    own = {m.new for run, m in live if run.writer == writer and m.old in ((old, ""), (stated, ""))}
+    if new in passed or (new, "") in own or old == new:
         return []
+    move, is_described = Move((old, ""), (new, "")), is_described(new)
     claims = naive.replay_claims(names.runs)
     listed_since = min((claim.listed_since for claim in _listers(claims, new).values()), default=0)
     withdrawn = max(

@@ -104,8 +104,11 @@ class MovingWorld(World):
             return
         said = naive.Said(properties={"team": "1"}, renamed_from=old)
         run = naive.Published(f"log-{number}", writer, False, False, {new: said}, set(), None)
-        row = self.stored().get(new)
-        is_described = row and "schemaMetadata" in row[0] and not row[1]
+        stored = self.stored()
+
+        def is_described(name):
+            return name in stored and "schemaMetadata" in stored[name][0] and not stored[name][1]
+
         run.moves = naive_moves.logged_moves(self.today(), writer, old, new, is_described)
         self.rng.choice([self.send, self.carry_out])(run)
         self.count("log", run.moves)

@@ -1,11 +1,13 @@
 """Finding the renames that a run shows for certain: by the system's own ids, or by a log."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
 from ingest.catalog.index.current import by_urn
+from ingest.catalog.index.entries import short_name
 from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.moves import Move, Moves
 from ingest.catalog.replay.renaming import Renamer
@@ -14,11 +16,12 @@ from ingest.catalog.store.bulk import chunks, fetch_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.runs import now
 from ingest.catalog.store.tables import listing, live_runs
-from ingest.catalog.write.refold import Replayer
+from ingest.catalog.write.refold import LATEST, Replayer
 from ingest.catalog.write.stage import Stage
 from ingest.model.links import Column
 from ingest.model.urn import PREFIX, entity_type_of
 
+_ASIDE = re.compile(r"(?:old|bak|bkp|backup|prev|previous|orig|tmp|temp|swap|delete|drop|\d|_)+")
 _SAME_ID = """
     SELECT l.urn, i.urn FROM listing l JOIN identified i USING (system_id)
     WHERE l.listed AND l.urn <> i.urn AND NOT EXISTS (
@@ -73,19 +76,24 @@ class RenameFinder:
         logged = {*pairs}
         olds, news = ({pair[end] for pair in (*logged, *self.renamed.items())} for end in (0, 1))
         self._known.prefetch(old for old, _ in logged)
-        for old, new in sorted(logged):
+        for stated, new in sorted(logged):
             # A name that is both given up and taken is swapped, and keeps its curation.
-            is_swap = old in news or new in olds
-            has_moved = old in self.renamed or self._known.follow(Column(old, "")).urn != old
-            is_known = any(m.new == new and m.writer == self._writer for m in self._live_from(old))
-            if is_swap or has_moved or is_known or not _are_alike(old, new):
+            is_swap = stated in news or new in olds or self._is_set_aside(new)
+            old = self._name_here(stated)
+            own = (
+                m for urn in {stated, old} for m in self._live_from(urn) if m.writer == self._writer
+            )
+            made = self._known.path(Column(stated, ""), LATEST)
+            is_known = any(m.new == new for m in (*made, *own))
+            if is_swap or is_known or old in self.renamed or not _are_alike(old, new):
                 continue
             replayer = Replayer(
                 self._connection, Timeline(self._connection), Bodies(self._connection)
             )
             before, after = (replayer.fold(*each) for each in replayer.load([old, new]).items())
             listed_since, withdrawn_at = _listed_since(after), _withdrawn_at(before)
-            if _listed_since(before) or (withdrawn_at and not listed_since):
+            is_unconfirmed = not listed_since and (withdrawn_at or _sets_aside(old, new))
+            if _listed_since(before) or is_unconfirmed:
                 # The run that lists the new name in place of the old one will make the move.
                 self.add(Column(old, ""), Column(new, ""), pending=True)
             elif listed_since >= withdrawn_at > 0 or not (listed_since or self._is_described(new)):
@@ -122,6 +130,22 @@ class RenameFinder:
     def _live_from(self, urn: str) -> list[Move]:
         return [m for m in self._known.naming(urn) if m.old == urn and self._known.is_live(m)]
 
+    def _name_here(self, urn: str) -> str:
+        """Return the name that the catalog has for the table which a log calls so.
+
+        That is a later one if the log is read again, or an earlier one if a move is still pending.
+        """
+        if (later := self._known.follow(Column(urn, "")).urn) != urn:
+            return later
+        waiting = (m for m in self._known.naming(urn) if m.pending and m.new == urn)
+        olds = {m.old for m in waiting if self._known.is_live(m)}
+        olds = {old for old in olds if self._known.follow(Column(old, "")).urn == old}
+        return olds.pop() if len(olds) == 1 and not self._is_described(urn) else urn
+
+    def _is_set_aside(self, urn: str) -> bool:
+        """Return whether a log has shown that this name was freed for another table."""
+        return any(m.pending and _sets_aside(m.old, m.new) for m in self._live_from(urn))
+
     def _is_described(self, urn: str) -> bool:
         row = by_urn(self._connection, [urn]).get(urn)
         return row is not None and "schemaMetadata" in row.digests and not row.removed
@@ -149,6 +173,12 @@ def _renamed_columns(
         parent, _, field = old.rpartition(".")
         if parent not in pairs or new != f"{pairs[parent]}.{field}":
             yield old, new
+
+
+def _sets_aside(old: str, new: str) -> bool:
+    """Return whether a rename looks like the first step of a swap, whose rest a later log has."""
+    before, after = (short_name(urn).lower().rpartition(".")[2] for urn in (old, new))
+    return before in after and bool(_ASIDE.fullmatch(after.replace(before, "", 1)))
 
 
 def _are_alike(old: str, new: str) -> bool:
