@@ -181,6 +181,9 @@ move = Table(
     Column("pending", Boolean, nullable=False),
     Column("until", Integer),
     Column("changed", Integer, nullable=False),
+    Index("move_by_old", "old"),
+    Index("move_by_new", "new"),
+    Index("move_by_changed", "changed"),
 )
 
 # Append-only: from `seq` on, the entity's merged aspects were these ({name: digest}).

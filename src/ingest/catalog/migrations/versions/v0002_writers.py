@@ -49,6 +49,8 @@ def upgrade() -> None:
         sa.Column("until", sa.Integer),
         sa.Column("changed", sa.Integer, nullable=False),
     )
+    for column in ("old", "new", "changed"):
+        op.create_index(f"move_by_{column}", "move", [column])
     op.create_table(
         "derived",
         sa.Column("kind", _TEXT, primary_key=True),
