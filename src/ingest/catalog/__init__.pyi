@@ -34,6 +34,7 @@ from .index.entries import (
     storable as storable,
 )
 from .index.words import parts_of as parts_of, runs_in as runs_in, words_in as words_in
+from .read.assets import asset_description as asset_description, member_to_edit as member_to_edit
 from .read.blame import Blamed as Blamed
 from .read.browse import Listing as Listing
 from .read.cards import Card as Card, card_of as card_of, description_of as description_of
