@@ -37,6 +37,20 @@ def members_of(connection: Connection, rows: Iterable[Current]) -> dict[str, lis
     return {row.urn: [found[each] for each in ids.get(id, [id])] for id, row in known.items()}
 
 
+def is_described(row: Current) -> bool:
+    """Return whether a source describes the dataset. dbt only links to a node's table."""
+    return not row.digests.keys().isdisjoint(("datasetProperties", "schemaMetadata"))
+
+
+def member_to_edit(members: Sequence[Current]) -> Current:
+    """Return the member that takes people's edits: the first that a source or a person describes.
+
+    Curation on a table that only dbt names would not follow its node through a rename.
+    """
+    able = (r for r in members if is_described(r) or "editableDatasetProperties" in r.digests)
+    return next(able, members[0])
+
+
 def asset_description(members: Sequence[Json], types: Registry) -> str | None:
     """Return one description from the members' aspects: a person's, else the first source's."""
     edited = ({n: body for n, body in each.items() if types.aspect(n).editable} for each in members)

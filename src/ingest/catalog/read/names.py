@@ -16,6 +16,7 @@ from ingest.catalog.index.entries import EXACT, short_name, storable
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_of, sets_starting
 from ingest.catalog.index.words import joined
+from ingest.catalog.read.assets import is_described
 from ingest.catalog.read.old_names import present_rows, present_urn
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.runs import PERSON
@@ -155,14 +156,20 @@ def _likeliest(connection: Connection, rows: list[Current]) -> list[Current]:
     rows = [row for row in rows if not (is_dbt_node(row.urn) and row.id in semantic)] or rows
     # OpenLineage gives a lone job a pipeline of the same name.
     rows = [r for r in rows if not any(f"({r.urn}," in task.urn for task in rows[:2])]
-    # Of siblings it is the table, even a deleted one, unless only dbt describes that.
-    groups = grouped(rows, load_siblings(connection, (row.id for row in rows)))
-    rows = [next(filter(_is_described, group), group[-1]) for group in groups]
+    rows = _one_of_each_asset(connection, rows)
     return sorted([row for row in rows if not row.removed] or rows, key=lambda row: row.urn)
 
 
-def _is_described(row: Current) -> bool:
-    return not row.digests.keys().isdisjoint(("datasetProperties", "schemaMetadata"))
+def _one_of_each_asset(connection: Connection, rows: list[Current]) -> list[Current]:
+    """Of siblings keep the table, even a deleted one, unless only dbt describes that.
+
+    An old name has the siblings of the entity that it leads to.
+    """
+    named: dict[Current, Current] = {}
+    for row in sorted(rows, key=lambda row: row.removed):
+        named.setdefault(present_rows(connection, [row])[0], row)
+    groups = grouped(named, load_siblings(connection, (row.id for row in named)))
+    return [named[next(filter(is_described, group), group[-1])] for group in groups]
 
 
 def referred_to(connection: Connection, text: str, *types: str) -> str:
