@@ -63,7 +63,10 @@ def breakages(
     found += (Breakage(urn=urn, change="gone") for urn in gone if _is_asset(urn, types))
     removed = {*gone, *(change.urn for change in changes if change.verb == "removed")}
     for breakage in found:
-        _assess(connection, walker, breakage, MAX_HITS, removed)
+        # A table stays when dbt stops naming it, and those that read it directly are not hit.
+        is_apart = not breakage.column and walker.only_names_its_table(breakage.urn)
+        own = walker.without_member(breakage.urn) if is_apart else walker
+        _assess(connection, own, breakage, MAX_HITS, removed)
     return found
 
 

@@ -117,6 +117,21 @@ class Walker:
             self.learn([urn])
         return self._members.get(urn) or [urn]
 
+    def only_names_its_table(self, urn: str) -> bool:
+        """Return whether this is a dbt node, such as a source, that builds no part of its asset."""
+        members = self.members(urn)
+        if len(members) == 1 or not is_dbt_node(urn):
+            return False
+        readers = self._neighbours([self.rows[urn].id], "downstream")
+        return all(there.urn not in members for _, there, _ in readers)
+
+    def without_member(self, urn: str) -> "Walker":
+        """Return a new walker, to which this member of an asset stands alone."""
+        walker = Walker(self._connection)
+        others = [member for member in walker.members(urn) if member != urn]
+        walker._members |= {**dict.fromkeys(others, others), urn: [urn]}
+        return walker
+
     def place(self, column: Column) -> Column:
         """Return an entity or its column under the URN of its asset, and in that one's spelling."""
         first, *others = self.members(column.urn)
