@@ -70,6 +70,17 @@ class Group:
         """Return each entity's aspects of these names, or all of them."""
         return self._catalog.aspects_of(self.rows.values(), names)
 
+    @cached_property
+    def assets(self) -> dict[str, list[Current]]:
+        """The members of each entity's asset, the representative first."""
+        return self._catalog.members(self.rows.values())
+
+    @cached_property
+    def asset_members(self) -> "Group":
+        """The group of these entities and the other members of their assets."""
+        urns = {row.urn for rows in self.assets.values() for row in rows}
+        return self if urns == self._urns else Group(self.loader, urns)
+
     @_once
     def targets(self, aspect: str, path: str) -> "Group":
         """Return the group of what these entities name in a field."""
@@ -115,10 +126,21 @@ class Entity:
         """Return an aspect's body, if the entity has it."""
         return self.group.aspects((name,))[self.urn].get(name)
 
+    @property
+    def asset_urns(self) -> list[str]:
+        """The URNs of its asset's members, the representative first."""
+        return [row.urn for row in self.group.assets[self.urn]]
+
+    def asset_aspects(self, names: tuple[str, ...]) -> list[Json]:
+        """Return the aspects of these names for each member of its asset."""
+        aspects = self.group.asset_members.aspects(names)
+        return [aspects[urn] for urn in self.asset_urns]
+
     def named_in(self, aspect: str, path: str) -> list["Entity"]:
-        """Return the entities that a field of an aspect names."""
-        urns = dict.fromkeys(values_at(self.aspect(aspect), path))
-        return self.group.targets(aspect, path).members(urns)
+        """Return the entities that a field of an aspect names, on any member of its asset."""
+        members, at = self.asset_aspects((aspect,)), f"{aspect}.{path}"
+        urns = dict.fromkeys(urn for aspects in members for urn in values_at(aspects, at))
+        return self.group.asset_members.targets(aspect, path).members(urns)
 
 
 class Part(NamedTuple):

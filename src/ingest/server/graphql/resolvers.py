@@ -12,8 +12,8 @@ from ingest.catalog import (
     Card,
     FoundColumns,
     Version,
+    asset_description,
     checked,
-    description_of,
     edit_requests,
 )
 from ingest.model import Json
@@ -32,7 +32,7 @@ def _filters(given: list[Json] | None) -> dict[str, list[str]]:
 def _description(entity: Entity) -> str | None:
     types = entity.group.loader.types
     names = tuple(name for name, aspect in types.aspects.items() if aspect.description)
-    return description_of(entity.group.aspects(names)[entity.urn], types)
+    return asset_description(entity.asset_aspects(names), types)
 
 
 def _related(
@@ -62,6 +62,7 @@ ENTITY: Resolvers = {
     "tags": lambda entity: entity.named_in("globalTags", "tags.tag"),
     "terms": lambda entity: entity.named_in("glossaryTerms", "terms.urn"),
     "domain": lambda entity: next(iter(entity.named_in("domains", "domains")), None),
+    "assetMembers": lambda entity: entity.group.asset_members.members(entity.asset_urns),
     "aspect": Entity.aspect,
     "aspects": lambda entity: entity.group.aspects(None)[entity.urn],
     "series": lambda entity, **which: entity.group.series(**which)[entity.urn],
