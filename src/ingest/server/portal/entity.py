@@ -20,6 +20,7 @@ from ingest.catalog import (
     deprecation_details,
     description_of,
     facet_value,
+    member_to_edit,
     no_column,
 )
 from ingest.model import Json
@@ -67,6 +68,7 @@ class EntityPage:
         asked = self.catalog.find(holder_of(self.found.urn), referred=True)
         self.members = self.catalog.members([asked])[asked.urn]
         self.row = asked if of_member else self.members[0]
+        self.edited = member_to_edit(self.members)
         self.urn, self.card = self.row.urn, card_of(self.row, call.types)
         self.types = call.types
         self.aspects = self.catalog.aspects_of([self.row])[self.urn]
@@ -146,9 +148,9 @@ def overview(call: Call, query: Overview) -> Reply:
     page = EntityPage(call, query)
     if column := column_of(call.catalog.resolve(query.urn)).name:
         return redirect(address("/entity/column", urn=page.urn, column=column))
-    aspects, siblings = page.aspects, call.catalog.aspects_of(page.siblings)
-    columns = page.columns()
-    every = [aspects, *(siblings[row.urn] for row in page.siblings)]
+    aspects, columns = page.aspects, page.columns()
+    by_member = {page.urn: aspects} | call.catalog.aspects_of(page.siblings)
+    every = [by_member[row.urn] for row in page.members]
     matching = [column for column in columns if column.matches(query.q.strip())]
     pager = Pager(query.page, _COLUMNS, len(matching))
     labels = {kind: [*dict.fromkeys(_gathered(every, path))] for kind, (_, path) in _LABELS.items()}
@@ -165,8 +167,8 @@ def overview(call: Call, query: Overview) -> Reply:
     return page.render(
         "overview",
         "Overview",
-        description=description_of(aspects, call.types),
-        borrowed=_borrowed_descriptions(page, siblings),
+        description=description_of(by_member[page.edited.urn], call.types),
+        borrowed=_borrowed_descriptions(page, by_member),
         q=query.q,
         column_count=len(columns),
         columns=matching[pager.part],
@@ -232,11 +234,12 @@ def _gathered(members: Sequence[Json], path: str) -> list[Any]:
     return [value for aspects in members for value in values_at(aspects, path)]
 
 
-def _borrowed_descriptions(page: EntityPage, siblings: Json) -> list[tuple[Card, str]]:
-    """List what the other members say of the asset, unless it has been said already."""
-    seen, borrowed = {(description_of(page.aspects, page.types) or "").strip(), ""}, []
-    for row in page.siblings:
-        if (text := description_of(siblings[row.urn], page.types) or "").strip() not in seen:
+def _borrowed_descriptions(page: EntityPage, by_member: Json) -> list[tuple[Card, str]]:
+    """List the members' descriptions that differ from the one which people edit."""
+    texts = {urn: description_of(aspects, page.types) or "" for urn, aspects in by_member.items()}
+    seen, borrowed = {texts[page.edited.urn].strip(), ""}, []
+    for row in page.members:
+        if (text := texts[row.urn]).strip() not in seen:
             seen.add(text.strip())
             borrowed.append((card_of(row, page.types), text))
     return borrowed
