@@ -80,6 +80,7 @@ from .replay.diff import (
     Event as Event,
     Verb as Verb,
     count_changes as count_changes,
+    entity_counts as entity_counts,
 )
 from .replay.facts import (
     CATEGORIES as CATEGORIES,
@@ -111,6 +112,7 @@ from .write.push import (
     prepare_push as prepare_push,
 )
 from .write.refold import EVERY_CHANGE as EVERY_CHANGE
+from .write.renames_report import SUSPECTED_RENAME as SUSPECTED_RENAME
 from .write.undo import Switch as Switch
 from .write.upload_format import (
     PATH as PATH,

@@ -101,7 +101,7 @@ def run_command(
             _print(report, recipe, err=quiet or bool(report.error) or report.sink == "console")
         if recipe and runner and runner.destination and not report.error:
             new = NewWarnings(recipe, runner.destination, report, catalog)
-            _print_new_warnings(new, report, quiet)
+            _print_new_warnings(new, report, recipe, quiet)
     except OSError as error:
         if error is not process.output_failure:
             raise
@@ -120,11 +120,11 @@ def _check_output_of_sink(report: Report) -> None:
         report.failures.add("What the sink printed is lost", error.strerror)
 
 
-def _print_new_warnings(warnings: NewWarnings, report: Report, quiet: bool) -> None:
+def _print_new_warnings(warnings: NewWarnings, report: Report, recipe: Recipe, quiet: bool) -> None:
     if quiet and warnings.found:
         if not report.exit_code:
             say(f"{summary.headline(report.as_json())}: {report.pipeline}", err=True, bold=True)
-        for line in summary.new_warnings(warnings.found):
+        for line in summary.new_warnings(warnings.found, summary.catalog_of(recipe)):
             say(line, err=True)
         if current_process().has_lost_errors:
             return
@@ -147,7 +147,7 @@ def _save(report: Report, path: Path) -> bool:
 
 def _print(report: Report, recipe: Recipe | None, *, err: bool) -> None:
     if recipe and report.run_id:
-        data = report.as_json()
+        data = summary.naming_catalog(report.as_json(), summary.catalog_of(recipe))
         say(summary.headline(data), err=err, fg=_COLOURS[report.status], bold=True)
         for line in summary.details(data):
             say(line, err=err)

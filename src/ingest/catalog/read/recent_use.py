@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import msgspec
 from sqlalchemy import Connection
@@ -128,9 +127,7 @@ def _usage(
         points = visible_points(connection, [urn], live_runs, [aspect], start)
         texts = load_texts(connection, (d for stored in points.values() for d in stored.digests))
         for key, stored in points.items():
-            for digest in stored.digests:
-                kind: Any = Tally if stored.tally else dict
-                yield urn, key.time, msgspec.json.decode(texts[digest], type=kind)
+            yield from ((urn, key.time, part) for part in stored.parts(texts))
 
 
 def _count_in(usage: Json, wanted: Sequence[str], users: Counter[str]) -> int:

@@ -36,8 +36,7 @@ class DatabaseView(CatalogView):
 
     def aspect(self, urn: str, name: str) -> Json | None:
         with self._database.reading() as connection:
-            found = bodies_of(connection, by_urn(connection, [urn]).values(), [name])
-        return found.get(urn, {}).get(name)
+            return present_aspect(connection, urn, name)
 
     def column_labels(self, urn: str) -> dict[str, list[str]]:
         with self._database.reading() as connection:
@@ -46,6 +45,12 @@ class DatabaseView(CatalogView):
     def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
         with self._database.reading() as connection:
             return find_named(connection, Wanted(name, entity_type, start, end))
+
+
+def present_aspect(connection: Connection, urn: str, name: str) -> Json | None:
+    """Return the present body of one aspect of an entity."""
+    found = bodies_of(connection, by_urn(connection, [urn]).values(), [name])
+    return found.get(urn, {}).get(name)
 
 
 def column_labels(connection: Connection, urn: str) -> dict[str, list[str]]:

@@ -157,3 +157,12 @@ def count_changes(changes: Iterable[EntityChange]) -> dict[str, int]:
     """Return how many entities were added, changed and removed."""
     counts = Counter(change.verb for change in changes)
     return {verb: counts[verb] for verb in get_args(Verb)}
+
+
+def entity_counts(changes: Mapping[str, int]) -> dict[str, int]:
+    """Return a report's counts of entities, with a renamed one neither added nor removed."""
+    verbs = ("added", "changed", "unchanged", "removed", "renamed")
+    counts = {verb: changes[verb] for verb in verbs if verb in changes}
+    if renamed := counts.get("renamed"):
+        counts |= {verb: counts[verb] - renamed for verb in ("added", "removed")}
+    return counts

@@ -34,8 +34,11 @@ def moves_at(connection: Connection, seqs: Collection[int]) -> list[Move]:
 def moves_switched(connection: Connection, seqs: Iterable[int], *, live: bool) -> list[Move]:
     """Return the moves of these runs in order, or unless `live`, the moves that take them back."""
     moves = map(Move._make, fetch_among(connection, _MADE, seqs))
-    if live:
-        return in_effect_order(moves)
+    return in_effect_order(moves) if live else taken_back(moves)
+
+
+def taken_back(moves: Iterable[Move]) -> list[Move]:
+    """Return the moves that undo these, in the order in which they take effect."""
     back = (Move(m.seq, m.new, m.new_column, m.old, m.old_column, m.writer, m.time) for m in moves)
     return sorted(back, key=lambda move: (-move.seq, -len(move.old_column), move))
 

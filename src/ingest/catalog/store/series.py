@@ -3,6 +3,8 @@
 from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,6 +17,7 @@ from ingest.catalog.store.bodies import canonical, digest_of, load_texts
 from ingest.catalog.store.bulk import chunks, fetch_for
 from ingest.catalog.store.past import load_deletions
 from ingest.catalog.store.renamed import moves_about
+from ingest.catalog.store.series_columns import NewName, rename_columns
 from ingest.catalog.store.tables import point
 from ingest.model import Json
 from ingest.model.builtin import BUILT_IN_TYPES
@@ -51,24 +54,36 @@ def point_key(urn: str, aspect: str, body: Json, types: Registry) -> PointKey:
     return PointKey(urn, aspect, body["timestampMillis"], stage + digest_of(identity)[:16])
 
 
-class Stored(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Stored:
     """Names one body, or the tallies that add up to one."""
 
     digests: tuple[str, ...]
     tally: bool = False
+    new_names: Mapping[str, NewName] | None = field(default=None, compare=False)
+    """By digest, how to rename the columns in it. Use it within the transaction."""
+
+    def parts(self, texts: Mapping[str, str]) -> list[Any]:
+        """Return the body or the tallies, given the JSON of their digests."""
+        kind: Any = Tally if self.tally else Any
+        parts = [msgspec.json.decode(texts[digest], type=kind) for digest in self.digests]
+        if self.new_names:
+            for digest, part in zip(self.digests, parts, strict=True):
+                if new_name := self.new_names.get(digest):
+                    rename_columns(part, new_name)
+        return parts
 
     def body(self, texts: Mapping[str, str]) -> Any:
         """Return the value, given the JSON of its digests."""
-        if not self.tally:
-            return msgspec.json.decode(texts[self.digests[0]])
-        return usage_of([msgspec.json.decode(texts[d], type=Tally) for d in self.digests])
+        parts = self.parts(texts)
+        return usage_of(parts) if self.tally else parts[0]
 
-    def uses(self, texts: Mapping[str, str], field: str) -> object:
+    def uses(self, texts: Mapping[str, str], name: str) -> object:
         """Return the field that counts uses. A lone tally gives it without building the body."""
         if self.tally and len(self.digests) == 1:
             tally = msgspec.json.decode(texts[self.digests[0]], type=Tally)
             return sum(query.count for query in tally.queries)
-        return self.body(texts).get(field)
+        return self.body(texts).get(name)
 
 
 def visible_points(
@@ -83,7 +98,7 @@ def visible_points(
     """Return these entities' values in key order, optionally of some aspects and from a time on.
 
     As for a single field, the latest change wins. Tallies all count, whoever wrote them. Values
-    follow a rename, or without `follow` stay under the name that they were given for.
+    and their columns follow a rename, or without `follow` keep the names that they were given for.
     """
     moves = moves_about(connection, urns, live_runs) if follow else Moves()
     query = select(point).where(point.c.urn.in_(moves.earlier_names(urns)))
@@ -120,6 +135,8 @@ def _visible(
         lambda: defaultdict(list)
     )
     tallies: dict[PointKey, set[str]] = defaultdict(set)
+    new_names: dict[PointKey, dict[str, NewName]] = defaultdict(dict)
+    renamer = cache(partial(_column_renamer, moves))
     for name, *fields, writer, since, until, digest, tally in rows:
         urn, cuts = follow_point(moves, deletions, name, since)
         key, runs = PointKey(urn, *fields), live_runs[writer].all
@@ -130,12 +147,21 @@ def _visible(
             insort(by_writer[key][writer], (runs[live[0]], digest))
             if tally:
                 tallies[key].add(digest)
+            if moves and (new_name := renamer(name, runs[live[0]])):
+                new_names[key][digest] = new_name
     return {
-        key: Stored(tuple(sorted(tallies[key])), tally=True)
+        key: Stored(tuple(sorted(tallies[key])), True, new_names.get(key))
         if key in tallies
-        else Stored((latest([*histories.values()]),))
+        else Stored((latest([*histories.values()]),), False, new_names.get(key))
         for key, histories in by_writer.items()
     }
+
+
+def _column_renamer(moves: Moves, urn: str, seq: int) -> NewName | None:
+    """Return how to rename the columns in what a run gave for `urn`, if any may need it."""
+    if not any(m.old_column for name in moves.later_names([urn]) for m in moves.out_of(name)):
+        return None
+    return cache(lambda column: column and moves.follow(Column(urn, column), seq).name)
 
 
 def _newest_points(

@@ -24,6 +24,7 @@ from ingest.catalog.write.apply import Batch, Refolded, Update, apply, to_replay
 from ingest.catalog.write.overlaps import Collisions, suggest_renames
 from ingest.catalog.write.publish_warnings import warn_of_effects
 from ingest.catalog.write.refold import EVERY_CHANGE
+from ingest.catalog.write.renamed_profiles import protect_renamed_profiles
 from ingest.catalog.write.renames import RenameFinder
 from ingest.catalog.write.renames_report import RenamesReport
 from ingest.catalog.write.scopes import Scopes
@@ -121,6 +122,7 @@ class _Publication:
         outcome.unchanged = stage.units
         withdrawn = self._withdraw_absent() if run.lists or run.stateful.enabled else []
         self._renames.add_logged_in(stage)
+        protect_renamed_profiles(connection, stage, self._renames.moves())
         (outcome.series_values,) = self._staged(f"SELECT count(*) FROM ({_NEW_POINTS})").fetchone()
         if not run.dry_run:
             self._save_claims()

@@ -10,7 +10,7 @@ from ingest.catalog.replay.statement import Statement
 from ingest.catalog.store.bodies import canonical, digest_of
 from ingest.catalog.store.series import PointKey, point_key
 from ingest.io.scratch import scratch_database
-from ingest.model import ModelError
+from ingest.model import Json, ModelError
 from ingest.model.patch import check_patch
 from ingest.model.record import Record, deletes_entity
 from ingest.model.registry import Registry, values_at
@@ -179,6 +179,15 @@ class Stage:
             self.db.execute("INSERT INTO staged VALUES (?, ?, 0, 0)", (urn, instead))
         else:
             self.units -= 1
+
+    def replace_value(self, urn: str, digest: str, body: Json) -> None:
+        """Put another body in the place of one of an entity's time-series values."""
+        text = canonical(body)
+        new = digest_of(text)
+        self.db.execute("INSERT OR IGNORE INTO body VALUES (?, ?)", (new, text.decode()))
+        self.db.execute(
+            "UPDATE point SET digest = ? WHERE urn = ? AND digest = ?", (new, urn, digest)
+        )
 
     def body_text(self, digest: str) -> str | None:
         """Return the JSON of one of the run's bodies, if it has that one."""

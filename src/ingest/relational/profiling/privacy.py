@@ -38,8 +38,18 @@ def fields_with_values(unit: WorkUnit) -> list[Json]:
         for record in (*unit.series, *unit.changes)
         if record.aspect == "datasetProfile"
         for field in values_at(record.body, "fieldProfiles")
-        if isinstance(field, dict) and not _VALUES.isdisjoint(field)
+        if isinstance(field, dict) and shows_values(field)
     ]
+
+
+def shows_values(field: Json) -> bool:
+    """Return whether a column's profile has more than counts."""
+    return not _VALUES.isdisjoint(field)
+
+
+def has_sensitive_name(column: str) -> bool:
+    """Return whether a column's name alone keeps its values out of profiles."""
+    return may_be_sensitive(column) or column in classify_table("", {column: ""})
 
 
 def drop_values(field: Json) -> None:

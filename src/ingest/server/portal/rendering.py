@@ -17,6 +17,7 @@ from ingest.catalog import (
     Caller,
     breakage_text,
     by_importance,
+    entity_counts,
     fingerprint,
     hit_text,
     is_web_address,
@@ -165,6 +166,7 @@ def _environment() -> jinja2.Environment:
     filters = (
         *(text.markdown, text.highlighted, text.excerpt, text.breakable, text.in_words),
         *(text.number, text.moment, text.kind_of, fingerprint, by_importance, platform_of),
+        entity_counts,
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests |= {"urn": _is_urn, "web_address": lambda v: is_web_address(str(v))}
