@@ -27,6 +27,7 @@ from ingest.catalog import (
 from ingest.cli.output import counted, one_line, say, say_parts
 from ingest.model import Json
 from ingest.model.registry import Registry
+from ingest.model.urn import entity_type_of
 
 MARKS = {"added": "+", "changed": "~", "removed": "-", "renamed": "~"}
 COLOURS = {"added": "green", "changed": "yellow", "removed": "red", "renamed": "yellow"}
@@ -60,6 +61,9 @@ def event_text(event: Event) -> str:
     if event.kind == COLUMN_RENAME:
         return f"column {event.before} renamed to {event.after}"
     if event.kind == FOLLOWED_RENAME:
+        if entity_type_of(event.before) == "container":
+            # Its URN is a hash, and its own entry has the names.
+            return "follows the rename of its container"
         return f"follows the rename of {name_of(event.before)} to {name_of(event.after)}"
     values = [value for value in (event.before, event.after) if value is not None]
     values = [one_line(value, _VALUE_WIDTH) for value in _from_their_difference(values)]

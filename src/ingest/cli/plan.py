@@ -10,6 +10,7 @@ import msgspec
 from ingest.api.errors import IngestError
 from ingest.catalog import (
     COLUMN_RENAME,
+    SUSPECTED_RENAME,
     Breakage,
     EntityChange,
     Event,
@@ -108,13 +109,14 @@ def plan_command(
     breakages = msgspec.convert(report.receipt.breakages, list[Breakage])
     found = _found(changes, breakages, report.outcome.gone)
     matched = [condition for condition in fail_on if found[condition]]
+    in_words = summary.naming_catalog(data, summary.catalog_of(recipe))
     if as_json:
         entities = [change.as_json() for change in changes]
         print_json(data | {"entities": entities, "breaking": breakages, "matched": matched})
     elif markdown:
-        say("\n".join(_plan_markdown(data, changes, breakages, full=full)))
+        say("\n".join(_plan_markdown(in_words, changes, breakages, full=full)))
     else:
-        _print(data, changes, breakages, full)
+        _print(in_words, changes, breakages, full)
     if matched:
         say(f"The plan matches --fail-on {matched[0]}.", err=True, fg="red")
     ctx.exit(EXIT_MATCHED if matched else report.exit_code)
@@ -162,7 +164,11 @@ def _plan_markdown(
     for label, key in (("Failure", "failures"), ("Warning", "warnings")):
         for group in report[key][:5]:
             yield f"- **{label}** ({group['count']:,}): {_code(group['message'])}"
-            yield from (f"  - {_code(example)}" for example in group["examples"][:_EXAMPLES_SHOWN])
+            # A suggested command is of use only if it is whole.
+            length = 2000 if group["message"] == SUSPECTED_RENAME else 300
+            yield from (
+                f"  - {_code(text, length)}" for text in group["examples"][:_EXAMPLES_SHOWN]
+            )
     if changes:
         yield "\n<details><summary>All changes</summary>\n\n````diff"
         yield from _within_budget([_block(change, full) for change in changes], "")

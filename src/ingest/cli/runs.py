@@ -1,10 +1,11 @@
 """`ingest list-runs` and `ingest show`: list runs, and show what one of them did."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from ingest.catalog import RunRecord
+from ingest.catalog import RunRecord, entity_counts
 from ingest.cli import options, summary
 from ingest.cli.changes import print_aspect_names, print_changes
 from ingest.cli.opening import datahub_server, local_time, open_catalog
@@ -39,8 +40,11 @@ def list_runs_command(
     else:
         with open_catalog() as catalog:
             records = catalog.runs(writer=pipeline, limit=limit, switches=switches)
-        found, rows = [record.as_json() for record in records], [*map(_row, records)]
-        header = ["RUN ID", "PIPELINE", "STARTED", "STATUS", *map(str.upper, _COUNTS)]
+        counts = [entity_counts(record.report.get("changes") or {}) for record in records]
+        verbs = [*_COUNTS, "renamed"] if any("renamed" in each for each in counts) else _COUNTS
+        found = [record.as_json() for record in records]
+        rows = [_row(record, own, verbs) for record, own in zip(records, counts, strict=True)]
+        header = ["RUN ID", "PIPELINE", "STARTED", "STATUS", *map(str.upper, verbs)]
     if as_json:
         print_json(found)
         return
@@ -49,11 +53,9 @@ def list_runs_command(
         say(f"These are the newest {limit}; --limit 0 lists all.", err=True)
 
 
-def _row(record: RunRecord) -> list[str]:
-    started = local_time(record.started_at)
-    changes = record.report.get("changes")
-    counts = (f"{changes[key]:,}" if changes else "-" for key in _COUNTS)
-    return [record.id, record.writer, started, record.status, *counts]
+def _row(record: RunRecord, counts: Mapping[str, int], verbs: Sequence[str]) -> list[str]:
+    cells = (f"{counts.get(verb, 0):,}" if counts else "-" for verb in verbs)
+    return [record.id, record.writer, local_time(record.started_at), record.status, *cells]
 
 
 @click.command("show")
@@ -82,7 +84,7 @@ def show_command(run_id: str, as_json: bool, full: bool) -> None:
     if "summary" in report:
         say(f"  {report['summary']}, by {report.get('by') or record.writer}")
     elif report:
-        for line in summary.details(report, full=True):
+        for line in summary.details(summary.naming_catalog(report, catalog.location), full=True):
             say(line)
         if report.get("by"):
             say(f"  By        {report['by']}")

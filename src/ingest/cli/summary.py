@@ -1,9 +1,15 @@
 """Sums up a run's report in a few lines."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from ingest.cli.output import counted
+from ingest.api.plugins import Destination
+from ingest.catalog import SUSPECTED_RENAME, Location, catalog_location, entity_counts
+from ingest.cli.output import command_line, counted
 from ingest.model import Json
+
+if TYPE_CHECKING:
+    from ingest.pipeline.recipe import Recipe
 
 _VERDICTS = {"succeeded": "succeeded", "partial": "finished with failures", "failed": "failed"}
 _BRIEF_GROUPS = 3
@@ -19,10 +25,30 @@ def headline(report: Json) -> str:
 
 def change_counts(changes: Json) -> str:
     """Return the numbers of added, changed, unchanged, removed and renamed entities."""
-    verbs = ("added", "changed", "unchanged", "removed", "renamed")
-    if renamed := changes.get("renamed"):
-        changes = changes | {verb: changes[verb] - renamed for verb in ("added", "removed")}
-    return ", ".join(f"{changes[verb]:,} {verb}" for verb in verbs if verb in changes)
+    return ", ".join(f"{count:,} {verb}" for verb, count in entity_counts(changes).items())
+
+
+def catalog_of(recipe: "Recipe") -> Location | str | None:
+    """Return the catalog or the server's URL that a recipe writes to, if either."""
+    if isinstance(recipe.sink.plugin, Destination):
+        return catalog_location(getattr(recipe.sink.plugin.config, "url", None))
+    return recipe.server.server if recipe.server else None
+
+
+def naming_catalog(report: Json, catalog: Location | str | None) -> Json:
+    """Return the report with `--catalog` in the moves that it suggests, where they need it."""
+    groups = [
+        group | {"examples": _examples(group["message"], group["examples"], catalog)}
+        for group in report["warnings"]
+    ]
+    return report | {"warnings": groups}
+
+
+def _examples(message: str, examples: Sequence[str], catalog: Location | str | None) -> list[str]:
+    if message != SUSPECTED_RENAME or catalog is None:
+        return [*examples]
+    option = command_line(catalog).removeprefix("ingest")
+    return [example + option for example in examples]
 
 
 def details(report: Json, *, full: bool = False) -> Iterator[str]:
@@ -80,11 +106,13 @@ def problems(report: Json, *, full: bool) -> Iterator[str]:
         yield row("Problems", "none")
 
 
-def new_warnings(found: Mapping[str, Sequence[str]]) -> Iterator[str]:
+def new_warnings(
+    found: Mapping[str, Sequence[str]], catalog: Location | str | None = None
+) -> Iterator[str]:
     """Yield the lines for new warnings. `found` has the new examples of each message."""
     for message, examples in found.items():
         yield row("Warning", f"New: {message}")
-        yield from (row("", example) for example in examples[:_NEW_EXAMPLES])
+        yield from (row("", text) for text in _examples(message, examples[:_NEW_EXAMPLES], catalog))
         if len(examples) > _NEW_EXAMPLES:
             yield row("", f"... and {len(examples) - _NEW_EXAMPLES:,} more")
 

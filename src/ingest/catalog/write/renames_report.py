@@ -38,7 +38,12 @@ from ingest.model.links import column_of
 from ingest.model.urn import entity_type_of
 
 _LEFT_BEHIND = "Curation is left on something that is gone; `ingest doctor` says what to do"
-_SUSPECTED = "This looks like a rename. If it is one, this carries the curation over after the run"
+SUSPECTED_RENAME = (
+    "This looks like a rename. If it is one, this carries the curation over after the run"
+)
+_SUSPECTED_AT_LENGTH = "This looks like a rename; after the run, `ingest doctor` gives the command"
+_LONGEST_COMMAND = 600
+"""A report cuts a longer example, and part of a command would move only some of the columns."""
 _NEWLY_LISTED = """
     SELECT urn, json FROM staged WHERE lists AND urn NOT IN (SELECT urn FROM listing WHERE listed)
 """
@@ -77,8 +82,10 @@ class RenamesReport:
             column = f", column {each.column}" if each.column else ""
             place = named(each.urn, self._bodies.types) + column
             warnings.add(_LEFT_BEHIND, f"{place}: {', '.join(each.curation)}")
-            if each.move:
-                warnings.add(_SUSPECTED, each.move)
+            if each.move and len(each.move) > _LONGEST_COMMAND:
+                warnings.add(_SUSPECTED_AT_LENGTH, place)
+            elif each.move:
+                warnings.add(SUSPECTED_RENAME, each.move)
 
     def _see_columns(self, change: EntityChange, state: Folded) -> None:
         curation = curation_of(state, self._bodies)
