@@ -74,8 +74,12 @@ def resolve(
         raise NotFoundError(f"No entity is named {text}.{_hint(connection, text)}")
     if len(rows) > 1 and not strict:
         rows = _likeliest(connection, rows)
-    if not strict and len(present := present_rows(connection, rows)) == 1:
-        rows = present if follow else rows[:1]
+    if not strict:
+        present = present_rows(connection, rows)
+        # Old names have no siblings, so only the new ones show that they are one asset.
+        present = _likeliest(connection, present) if len(present) > 1 else present
+        if len(present) == 1:
+            rows = present if follow else _leading_to(connection, rows, present[0])
     if len(rows) > 1:
         shown = "".join(f"\n  {row.urn}" for row in rows[:_MAX_CANDIDATES])
         raise ConfigError(f"{len(rows)} entities are named {text}. Give the URN of one:{shown}")
@@ -159,6 +163,11 @@ def _likeliest(connection: Connection, rows: list[Current]) -> list[Current]:
     groups = grouped(rows, load_siblings(connection, (row.id for row in rows)))
     rows = [next(filter(_is_described, group), group[-1]) for group in groups]
     return sorted([row for row in rows if not row.removed] or rows, key=lambda row: row.urn)
+
+
+def _leading_to(connection: Connection, rows: list[Current], present: Current) -> list[Current]:
+    """Return the first of these rows that is the entity, or has been renamed to it."""
+    return [row for row in rows if present_rows(connection, [row])[0].urn == present.urn][:1]
 
 
 def _is_described(row: Current) -> bool:
