@@ -9,7 +9,7 @@ from ingest.catalog.store.series_columns import rename_columns
 from ingest.model.record import Record
 from ingest.model.usage import QueryTally, Runs, Tally, usage_of
 from tests.support.served import serving
-from tests.support.workspace import entry, step, urn
+from tests.support.workspace import Workspace, entry, step, urn
 
 PROFILE, USAGE = "datasetProfile", "datasetUsageStatistics"
 
@@ -112,6 +112,23 @@ def test_a_suggested_move_names_the_catalog(work):
     assert command in plan
     work.cli(*shlex.split(command)[1:])
     assert "urn:li:tag:gold" in work.cli("get", "sales", *there).stdout
+
+
+def test_a_server_hides_values_and_suggests_moves_alike(work):
+    shop = step("sqlite", path="shop.db")
+    work.sql("create table items (id int); create table other (n int)")
+    with serving(work) as served:
+        remote = Workspace(work.folder, served.url)
+        remote.run(profiled("orders", "c1", 1))
+        remote.run(shop, name="shop")
+        remote.cli("edit", "orders", "--column", "c1", "--add-tag", "pii")
+        remote.cli("edit", "items", "--add-tag", "gold")
+        work.sql("alter table items rename to goods")
+        remote.run(profiled("sales", "c2", 2))
+        report = remote.run(shop, name="shop")
+        for text in (report["output"], remote.cli("show", "--run-id", report["run_id"]).stdout):
+            assert f"main.goods,PROD)' --catalog {served.url}\n" in text
+    assert history(work, "sales") == [{"c2": "9"}, {"c2": None}]
 
 
 def test_a_command_that_a_report_would_cut_is_left_to_doctor(work):
