@@ -48,6 +48,9 @@ def present_column(connection: Connection, urn: str, typed: str) -> str:
     if wanted.lower() in map(str.lower, column_types(Snapshot(row.digests), Bodies(connection))):
         return typed
     last = renames[-1]
+    if last.until and last.old == urn:
+        # Another column has had the name since.
+        return typed
     field = wanted[len(last.old_column) :]
     return moves.follow(Column(last.new, last.new_column + field), last.seq).name
 
