@@ -26,13 +26,13 @@ from ingest.catalog.write.refold import Replayer, load_purges
 from ingest.config.references import reference
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
-from ingest.model.propagation import PROPAGATION
+from ingest.model.propagation import PROPAGATION, STOPPED, STOPS
+from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of, types_like
 
 _SECTIONS = {"dataset": "tables", "tag": "tags", "glossaryTerm": "terms"}
 _LABEL_TYPES = {"owner": "corpuser", "tag": "tag", "term": "glossaryTerm", "domain": "domain"}
 _KINDS = ("description", "owner", "tag", "term", "domain", "link")
-_LISTS = ("owners", "tags", "terms", "domains", "elements")
 _TITLED = ("tag", "glossaryTerm", "glossaryNode", "domain")
 _USUAL_ROLE = "technical_owner"
 
@@ -86,15 +86,45 @@ class _Exporter:
             else:
                 self._left_out.add(f"{urn}: its {fact.kind}")
         entry = self._notes(by_column.pop("", {}))
+        columns = {name: self._notes(facts) for name, facts in by_column.items()}
+        for name, key, label in sorted(self._stops(urn, state)):
+            columns.setdefault(name, {}).setdefault(key, []).append(label)
         for _, edit in state.edits:
             if edit.verb == "set" and edit.aspect == PROPAGATION:
                 entry["propagation"] = edit.value
-            elif _is_removal(edit):
+            elif self._is_removal(urn, edit, state):
                 self._left_out.add(f"{urn}: {_removal(edit)}")
-        if by_column:
-            columns = sorted(by_column.items())
-            entry["columns"] = {_escaped(name): self._notes(facts) for name, facts in columns}
+        if columns:
+            entry["columns"] = {_escaped(name): columns[name] for name in sorted(columns)}
         return entry
+
+    def _stops(self, urn: str, state: Folded) -> set[tuple[str, str, str]]:
+        """Return the column, the file's key and the label of each stop that people have set."""
+        if entity_type_of(urn) != "dataset" or STOPS not in state.aspects:
+            return set()
+        given = {
+            (simple_path(edit.column or ""), edit.target)
+            for _, edit in state.edits
+            if (edit.verb, edit.aspect) == ("add", STOPS)
+        }
+        return {
+            (name, f"stopped_{kind}s", self._label(label, _LABEL_TYPES[kind]))
+            for column in values_at(self._bodies.get(state.aspects[STOPS]), "columns")
+            for kind, items in STOPPED.items()
+            for label in column.get(items, ())
+            if (name := simple_path(column["fieldPath"]), label) in given
+        }
+
+    def _is_removal(self, urn: str, edit: Edit, state: Folded) -> bool:
+        """Return whether an edit takes something away in a manner that a file cannot say."""
+        if edit.verb == "add":
+            return edit.aspect == STOPS and entity_type_of(urn) != "dataset"
+        if edit.verb == "hide" and edit.column:
+            # Each stop comes with such edits, in case that a source gives the label later on.
+            digest = state.unedited.get(edit.aspect)
+            said = self._bodies.get(digest) if digest else None
+            return edited(self._bodies.types.aspect(edit.aspect), said, edit, "") != said
+        return edit.verb != "set" or not edit.value
 
     def _facts(self, urn: str, state: Folded) -> Facts:
         """Return the facts that people have given and that still show."""
@@ -170,13 +200,6 @@ class _Exporter:
 
 def _escaped(column: str) -> str:
     return column.replace("*", "\\*")
-
-
-def _is_removal(edit: Edit) -> bool:
-    if edit.verb == "add":
-        # Any other list holds what is kept away, as from a column that would inherit it.
-        return edit.path.rpartition(".")[2] not in _LISTS
-    return edit.verb != "set" or not edit.value
 
 
 def _removal(edit: Edit) -> str:

@@ -9,6 +9,7 @@ from ingest import Context, Json, WorkUnit, field_urn, no_stamp, split_urn, unes
 
 _COLUMNS, _LINKS = "editableSchemaMetadata", "institutionalMemory"
 _DEPRECATION, _PROPAGATION = "deprecation", "labelPropagation"
+_STOPS = "inheritanceStops"
 _DESCRIBED = ("Dataset", "Chart", "Dashboard", "Container", "DataFlow", "DataJob")
 _TITLED = ("tag", "glossaryTerm", "glossaryNode", "domain")
 """The types whose description shares an aspect with their title."""
@@ -37,6 +38,9 @@ class Declaration:
     """By address, the label if one is given."""
     deprecation: Json | None = None
     propagation: str | None = None
+    stopped_tags: Sequence[str] = ()
+    """Those that a column does not inherit."""
+    stopped_terms: Sequence[str] = ()
     patterns: int = 0
     """How many patterns chose the target. Of two values for one thing, that with fewer stands."""
 
@@ -93,6 +97,9 @@ class Annotations:
                 if notes := self._take_notes(unit, text):
                     body = entity.aspects.setdefault(_COLUMNS, {"editableSchemaFieldInfo": []})
                     body["editableSchemaFieldInfo"].append({"fieldPath": column, **notes})
+                if stops := _stops(targets[column]):
+                    body = entity.aspects.setdefault(_STOPS, {"columns": []})
+                    body["columns"].append({"fieldPath": column, **stops})
                 columns.append(unit)
             yield from (unit for unit in (entity, *columns) if unit.aspects)
 
@@ -126,6 +133,15 @@ class Annotations:
             names.append(_DEPRECATION)
         notes: Json = {"description": text} if text else {}
         return notes | {name: column.aspects.pop(name) for name in names if name in column.aspects}
+
+
+def _stops(declarations: list[Declaration]) -> Json:
+    """Return the lists of the tags and terms that a column does not inherit."""
+    stops = {
+        "stoppedTags": {urn for each in declarations for urn in each.stopped_tags},
+        "stoppedTerms": {urn for each in declarations for urn in each.stopped_terms},
+    }
+    return {name: sorted(urns) for name, urns in stops.items() if urns}
 
 
 def _single_values(declarations: list[Declaration]) -> dict[str, list[tuple[Any, Declaration]]]:

@@ -18,6 +18,7 @@ from ingest import (
     unescape,
     values_at,
 )
+from ingest.sources.enrichers.names import present_urn
 from ingest.sources.enrichers.patterns import NamePattern
 
 _DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
@@ -93,6 +94,7 @@ class Known:
             return self._table_at(urn).urn
         if entity_type == "schemaField":
             raise ValueError(f"put it under the `columns` of {split_urn(urn)[1][0]}")
+        urn = present_urn(self._ctx, urn)
         if self.is_complete and entity_type not in _LABELS and not self._is_described(urn):
             raise NotFoundError(f"No source has described {urn}.")
         return urn
@@ -102,13 +104,12 @@ class Known:
         return bool((self._catalog.aspect(urn, "status") or {}).get("removed"))
 
     def _table_at(self, urn: str) -> KnownDataset:
-        if table := next(filter(None, map(self._catalog.find_dataset, spellings(urn))), None):
+        table = next(filter(None, map(self._catalog.find_dataset, spellings(urn))), None)
+        urn = table.urn if table else urn
+        if (present := present_urn(self._ctx, urn)) != urn:
+            urn, table = present, self._catalog.find_dataset(present)
+        if table:
             return table
-        if self._ctx.run.target == "catalog":
-            # The URN of a table that was renamed leads to its new one.
-            with suppress(NotFoundError):
-                if table := self._catalog.find_dataset(self._catalog.find(urn, "dataset")):
-                    return table
         if self.is_complete and not self._is_described(urn):
             raise NotFoundError(f"No source has described {urn}.")
         return KnownDataset(urn, None)

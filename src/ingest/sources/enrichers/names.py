@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 from ingest import (
@@ -10,15 +11,19 @@ from ingest import (
     Context,
     IngestError,
     Namer,
+    NotFoundError,
     as_seen,
     checked_name,
     did_you_mean,
     entity_type_of,
+    field_urn,
     glossary_id,
     is_urn,
     simple_path,
     spellings,
+    split_urn,
     to_urn,
+    unescape,
 )
 
 
@@ -68,9 +73,17 @@ class Names:
             return self.column_path(table, text, None)
         if path := find_column(text, known.columns):
             return self.column_path(table, text, path)
-        hint = did_you_mean(simple_path(text), map(simple_path, known.columns))
+        path = self.renamed_column(urn, text, known.columns)
+        hint = column_hint(text, path, known.columns)
         self._ctx.warn("A table has no such column", f"{urn}: {text}.{hint}")
-        return self.column_path(table, text, None)
+        return self.column_path(table, text, path)
+
+    def renamed_column(self, urn: str, text: str, paths: Sequence[str]) -> str | None:
+        """Return the one of a table's field paths that was once called so."""
+        old = field_urn(urn, text)
+        if (new := present_urn(self._ctx, old)) == old:
+            return None
+        return find_column(unescape(split_urn(new)[1][1]), paths)
 
     def column_path(self, table: str, text: str, found: str | None) -> str:
         """Return the path found for a typed column of a typed table, or else the last that was.
@@ -120,7 +133,23 @@ class Names:
         known = next(filter(None, map(self._dataset, spellings(urn))), None)
         if not known and (self._is_in_catalog or self._ctx.datahub):
             self._ctx.warn("No source has described this table", urn)
-        return known.urn if known else urn
+        return present_urn(self._ctx, known.urn if known else urn)
+
+
+def present_urn(ctx: Context, urn: str) -> str:
+    """Return the URN that an entity or a column has in the catalog after any renames."""
+    if ctx.run.target == "catalog":
+        # What makes no valid URN has not been renamed.
+        with suppress(NotFoundError, ValueError):
+            return ctx.catalog.find(urn, ctx.types.check_urn(urn))
+    return urn
+
+
+def column_hint(text: str, renamed: str | None, paths: Sequence[str]) -> str:
+    """Return the sentence that follows the name of a column which its table lacks."""
+    if renamed:
+        return f" It has been renamed, so this goes to `{simple_path(renamed)}`."
+    return did_you_mean(simple_path(text), map(simple_path, paths))
 
 
 def find_column(text: str, paths: Sequence[str]) -> str | None:

@@ -86,9 +86,14 @@ class Notes(Config):
     )
 
 
+class Column(Notes):
+    stopped_tags: Tags = []
+    stopped_terms: Terms = []
+
+
 def _column(given: Any) -> Any:
     """Take a text alone for the description, unless it is a key that lacks its space."""
-    if isinstance(given, str) and given.partition(":")[0] not in Notes.model_fields:
+    if isinstance(given, str) and given.partition(":")[0] not in Column.model_fields:
         return {"description": given}
     return {} if given is None else given
 
@@ -97,7 +102,7 @@ _MayBeEmpty = BeforeValidator(lambda given: {} if given is None else given)
 
 
 class Table(Notes):
-    columns: dict[Name, Annotated[Notes, BeforeValidator(_column)]] = {}
+    columns: dict[Name, Annotated[Column, BeforeValidator(_column)]] = {}
 
 
 class Label(Notes):

@@ -13,7 +13,6 @@ from ingest import (
     KnownDataset,
     NotFoundError,
     checked_name,
-    did_you_mean,
     field_urn,
     is_urn,
     no_stamp,
@@ -22,9 +21,16 @@ from ingest import (
 )
 from ingest.sources.enrichers.annotations import Annotations, Declaration
 from ingest.sources.enrichers.known import Known, Scope, one_of_each_asset
-from ingest.sources.enrichers.names import Names, find_column
+from ingest.sources.enrichers.names import Names, column_hint, find_column
 from ingest.sources.enrichers.patterns import NamePattern
-from ingest.sources.enrichers.yaml_format import Deprecation, Label, MetadataFile, Notes, Table
+from ingest.sources.enrichers.yaml_format import (
+    Column,
+    Deprecation,
+    Label,
+    MetadataFile,
+    Notes,
+    Table,
+)
 
 _NO_NAME, _NO_MATCH = "A name matches nothing", "A pattern matches nothing"
 
@@ -111,7 +117,7 @@ class FileReader:
         for column, notes in table.columns.items():
             with self._entry((*at, "columns", column)) as concerned:
                 concerned += targets
-                declared = self._declaration("", notes, (*at, "columns", column), columns)
+                declared = self._column_declaration(notes, (*at, "columns", column), columns)
                 self._add_columns(name, column, replace(declared, patterns=is_pattern), columns)
 
     def _one_table(
@@ -140,23 +146,28 @@ class FileReader:
         patterns = declared.patterns + (not pattern.is_plain)
         if not patterns:
             ((urn, paths),) = columns.items()
-            path = self._names.column_path(table, pattern.name, found[0][1] if found else None)
-            if not found:
-                self._add_unknown_column(replace(declared, urn=urn, column=path), paths)
+            if found:
+                self._names.column_path(table, pattern.name, found[0][1])
+            else:
+                self._add_missing_column(table, pattern.name, replace(declared, urn=urn), paths)
         elif not found:
             self._ctx.warn(_NO_MATCH, f"{declared.place}: no column is named like `{name}`.")
         for urn, path in found:
             self._annotations.add(replace(declared, urn=urn, column=path, patterns=patterns))
 
-    def _add_unknown_column(self, declared: Declaration, paths: list[str]) -> None:
-        """Keep the notes on a column that is not there, since it may have been renamed."""
+    def _add_missing_column(
+        self, table: str, name: str, declared: Declaration, paths: list[str]
+    ) -> None:
+        """Follow a column that was renamed. Keep the notes on any other, for a move to come."""
+        renamed = self._names.renamed_column(declared.urn, name, paths)
+        declared = replace(declared, column=self._names.column_path(table, name, renamed))
         if self._known.is_complete or paths:
-            hint = did_you_mean(str(declared.column), map(simple_path, paths))
-            if declared.owners or declared.domains or declared.links:
+            hint = column_hint(name, renamed, paths)
+            if not renamed and (declared.owners or declared.domains or declared.links):
                 # They would give the column an entity of its own.
                 declared = replace(declared, owners=(), domains=(), links={})
                 hint += " Its owners, domains and links are left out."
-            detail = f"{declared.place}: `{declared.column}` of {declared.urn}.{hint}"
+            detail = f"{declared.place}: `{name}` of {declared.urn}.{hint}"
             self._ctx.warn("A table has no such column", detail)
         self._annotations.add(declared)
 
@@ -193,6 +204,15 @@ class FileReader:
             propagation=notes.propagation if isinstance(notes, Label) else None,
         )
 
+    def _column_declaration(self, notes: Column, at: _Path, columns: _Columns) -> Declaration:
+        """Look up the names in a column's entry, given the `columns` of its tables."""
+        place = self._place((*at, "stopped_terms"))
+        return replace(
+            self._declaration("", notes, at, columns),
+            stopped_tags=[self._names.label("tag", tag) for tag in notes.stopped_tags],
+            stopped_terms=[self._names.term(term, place) for term in notes.stopped_terms],
+        )
+
     def _deprecation(
         self, given: Deprecation | None, at: _Path, columns: _Columns | None
     ) -> Json | None:
@@ -221,7 +241,7 @@ class FileReader:
         if len(columns) > 1:
             raise ValueError("give a URN as the replacement of the columns of several tables")
         ((urn, paths),) = columns.items()
-        if path := find_column(name, paths):
+        if path := find_column(name, paths) or self._names.renamed_column(urn, name, paths):
             return field_urn(urn, path)
         raise NotFoundError(f"{urn} has no column `{name}`.")
 
