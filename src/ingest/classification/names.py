@@ -1,5 +1,6 @@
 """The kind of a column, from its name, its type and its table."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -12,11 +13,13 @@ _STRENGTHS = ("of_people", "last", "anywhere")
 _LONGEST_PHRASE = 5
 # A shorter word is too often the end of another, as `sex` is of `essex`.
 _SHORTEST_ENDING = 7
-_SHORT_ENDINGS = ("email", "salary", "gehalt", "passwd", "token", "adres")
+_SHORT_ENDINGS = ("email", "salary", "passwd", "token", "adres")
 # Only people have these, so a table with one is about people, whatever its name.
 _SIGNS_OF_PEOPLE = ("birth_date", "gender", "national_id", "email", "passport", "demographic")
 _ONLY_OF_PEOPLE = ("name", "national_id", "birth_date")
 _IN_AN_ADDRESS = ("name", "phone", "address", "postal_code", "city", "location")
+_ALSO_OF_THINGS = ("name", "address", "postal_code", "city", "gender")
+_DOB_IN_INITIALS = re.compile(r"(?i)(?<![^\W_])d[._ -]o[._ -]b(?![^\W_])")
 _FULL = (["full"], ["completo"], ["complet"], ["volledige"], ["полное"])
 
 
@@ -134,6 +137,15 @@ def classify_table(table: str, columns: Mapping[str, str]) -> dict[str, Finding]
     return found
 
 
+def may_be_personal(columns: Mapping[str, str]) -> set[str]:
+    """Return the columns that would be personal or secret, were their table about people.
+
+    Those that most tables of things have too, such as `name` and `city`, are left out.
+    """
+    found = _classify_all(columns, "people")
+    return {name for name, finding in found.items() if finding.kind not in _ALSO_OF_THINGS}
+
+
 def _own_name(table: str) -> str:
     """Return the last part of a table's full name, or of a file's path without its ending."""
     if "/" in table:
@@ -154,10 +166,12 @@ def _classify_all(columns: Mapping[str, str], subject: str | None) -> dict[str, 
 
 @lru_cache(65536)
 def _classify(path: str, type: str, subject: str | None) -> Finding | None:
-    *parents, leaf = path.split(".")
+    *parents, leaf = _DOB_IN_INITIALS.sub("dob", path).split(".")
     if not parents:
         return _judge(leaf, type, subject, "table")
-    lexicon = _lexicon()
+    lexicon, joined = _lexicon(), ".".join([*parents[:-1], f"{parents[-1]}_{leaf}"])
+    if subject != "things" and _is_one_term(parents, leaf):
+        return _classify(joined, type, subject)
     # The struct says more of its fields than the table does.
     inner = _subject_of(parents[-1])
     if inner is None and lexicon.table_suffixes.issuperset(lexicon.words(parents[-1])):
@@ -168,8 +182,18 @@ def _classify(path: str, type: str, subject: str | None) -> Finding | None:
         return found
     # Such a field is a part or a form of its struct, as in `phone.number`.
     if lexicon.neutral.issuperset(lexicon.words(leaf)):
-        return _classify(".".join([*parents[:-1], f"{parents[-1]}_{leaf}"]), type, subject)
+        return _classify(joined, type, subject)
     return None
+
+
+def _is_one_term(parents: list[str], leaf: str) -> bool:
+    """Whether the last dot stands inside a term, as in `birth.date` and `email.address`."""
+    lexicon = _lexicon()
+    term = lexicon.terms.get("".join(lexicon.words(f"{parents[-1]}_{leaf}")))
+    # `user.name` is a person's name, and `email.id` a message's id.
+    if not term or leaf.lower() == "id" or _subject_of(parents[-1]) == "people":
+        return False
+    return not any(_subject_of(parent) in ("things", "records") for parent in parents[:-1])
 
 
 def _judge(name: str, type: str, subject: str | None, holder: str) -> Finding | None:

@@ -150,7 +150,8 @@ def holds_personal_value(texts: list[str]) -> bool:
     plain = [CHECKS[name] for name in ("iban", "card", "phone", "ssn", "cf", "curp")]
     return any(
         ("@" in text and re.search(_EMAIL, text)) or any(_passes(check, text) for check in plain)
-        for text in {*texts}
+        # A loader may have stored card numbers as floats.
+        for text in {text.removesuffix(".0") for text in texts}
     )
 
 

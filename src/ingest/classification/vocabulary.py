@@ -12,8 +12,7 @@ PEOPLE = """
     mother father guardian husband wife friend attendee participant respondent consumer cardholder
     leader donator delegate governor tourist professional
     personal policyholder insured claimant victim suspect inmate assignee requester approver creator
-    admin
-    administrator courier contractor clerk cashier officer advisor alumni children profile
+    admin administrator courier contractor clerk cashier officer advisor alumni children profile
     kunde kundin benutzer nutzer mitarbeiter angestellte mitglied kontakt schüler lehrer bewerber
     gast gäste fahrer empfänger absender inhaber käufer arzt ärzte autor teilnehmer mieter
     personne utilisateur employé salarié membre étudiant élève enseignant candidat abonné adhérent
@@ -28,7 +27,7 @@ PEOPLE = """
     contactpersoon ontvanger eigenaar huurder
     клиент пользователь сотрудник работник покупатель пациент студент ученик контакт человек люди
     получатель отправитель водитель владелец абонент автор врач klient klienty
-    sotrudnik
+    sotrudnik klienci użytkownik kund kunder müşteri müşteriler 고객 회원 사용자 직원
     客户 客戶 顾客 用户 用戶 员工 員工 会员 會員 患者 病人 学生 教师 人员 司机 乘客
     顧客 ユーザー ユーザ 従業員 社員 会員 生徒 利用者 お客様
 """
@@ -36,7 +35,7 @@ PEOPLE = """
 
 PERSONAL = """
     home billing bill shipping ship delivery mailing residential residence private privat
-    address adresse dirección endereço indirizzo adres anschrift адрес 地址 住所
+    address addr adresse dirección endereço indirizzo adres anschrift адрес 地址 住所
 """
 """Words that tie a place to a person, as `billing_city` and `city` in `addresses` do."""
 
@@ -46,6 +45,7 @@ THINGS = """
     station hotel restaurant school college university campus hospital bank museum theater cinema
     park department dept club county region product item article server host node pod cluster
     gateway proxy network subnet router wallet animal pet dog cat horse breed dogs cats pets
+    merchant shoe clothing apparel
     firma unternehmen lieferant filiale lager produkt artikel abteilung standort
     entreprise société fournisseur magasin entrepôt produit agence
     empresa proveedor tienda almacén sucursal producto fornecedor loja produto
@@ -78,7 +78,7 @@ ABOUT_IF_AFTER = """
     id key sk fk pk uuid guid ref verified confirmed validated valid invalid enabled disabled
     required visible changed updated created modified deleted sent bounced opens opened clicks
     format pattern regex template policy provider domain source method version issuer brand label
-    description desc verification validation match check score quality
+    description desc verification validation match check score quality reason discount reward
     bestätigt vérifié verificado verificato bevestigd подтвержден 验证 確認
 """
 """The same after a kind's word, as in `address_id`, but not before it, as in `verified_email`."""
@@ -87,6 +87,10 @@ HARMLESS = """
     last_login first_login page_token next_token sync_token pagination_token continuation_token
     idempotency_token token_address voicemail phone_code dial_code line_number line_no line_num
     shipping_line billing_line ship_via ownership membership cartel mobile_app
+    send_email receive_email not_email not_phone must_change_password force_password
+    gift_card_number loyalty_card_number sachkontonummer prix_vin font_family_name
+    product_family_name base_address bind_address listen_address per_token input_token output_token
+    prompt_token completion_token eos_token bos_token stop_token base_token quote_token
 """
 """Phrases in which a kind's word means something else."""
 
@@ -97,10 +101,10 @@ QUALIFIERS = """
     original default preferred legal display first last middle one two four digits work office
     business day evening night mobile cell emergency from to cc bcc reply list details detail info
     confirm confirmation amount amt usd eur gbp gross net annual monthly yearly hourly base years
-    en
+    en cd geo pem bcrypt
     nummer geschäftlich dienstlich brutto netto liefer rechnung voll vollständiger
     numéro complet fixe principal professionnel pro perso domicile bureau livraison facturation brut
-    annuel mensuel
+    annuel mensuel ligne
     completo fijo móvil casa trabajo particular secundario envío facturación bruto neto anual
     mensual residencial comercial celular entrega cobrança fixo líquido mensal
     fisso lavoro ufficio principale spedizione fatturazione residenza lordo
@@ -113,6 +117,7 @@ QUALIFIERS = """
 TABLE_SUFFIXES = """
     dim fact stg staging raw src tmp temp bak copy history hist archive snapshot master data table
     tbl view vw info information details detail record list all active export import account
+    csv eu us uk
     enriched final clean latest daten stamm stammdaten gegevens 表 信息 情報 マスタ テーブル 一覧
 """
 """Words that do not change what a table's rows are, as in `customer_master`."""
@@ -123,6 +128,10 @@ ABBREVIATIONS = {
     "numero": "num no nr nro n",
     "codigo": "cod",
     "codice": "cod",
+    "code": "cd",
+    "name": "nm",
+    "nome": "nm",
+    "fecha": "fec fch",
 }
 """By a part of a kind's words, how it is also abbreviated."""
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _LETTERS = re.compile(rf"[{_UNSPACED}]+|[^\W\d_{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _HUMPS = re.compile(r"U+(?!l)|U?l+")

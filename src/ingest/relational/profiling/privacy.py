@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from ingest.api.work_unit import WorkUnit
 from ingest.classification.caution import denies_sensitivity, is_sensitive_label, may_be_sensitive
 from ingest.classification.marks import column_types, marks_on, table_name
-from ingest.classification.names import classify_table
+from ingest.classification.names import classify_table, may_be_personal
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.propagation import PROPAGATION, mode_of
@@ -65,7 +65,8 @@ class ProfileGuard:
         if not fields:
             return []
         paths = [simple_path(str(field.get("fieldPath", ""))) for field in fields]
-        found = classify_table(table_name(unit), dict.fromkeys(paths, "") | column_types(unit))
+        types = dict.fromkeys(paths, "") | column_types(unit)
+        found = {*classify_table(table_name(unit), types), *may_be_personal(types)}
         labelled = {*self._labelled_columns(unit)}
         dropped = []
         for field, path in zip(fields, paths, strict=True):
