@@ -133,7 +133,7 @@ class Names:
         known = next(filter(None, map(self._dataset, spellings(urn))), None)
         if not known and (self._is_in_catalog or self._ctx.datahub):
             self._ctx.warn("No source has described this table", urn)
-        return present_urn(self._ctx, known.urn if known else urn)
+        return known.urn if known else urn
 
 
 def present_urn(ctx: Context, urn: str) -> str:
