@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from ingest.catalog.index.inheritance.expressions import is_copy, shows_values
+from ingest.model.operations import is_copy, shows_values
 from tests.support.flows import column_urn, edge, entity, field, job, marked, table
 from tests.support.workspace import Workspace, entry, step
 

@@ -1,9 +1,10 @@
 """Turns what a statement does to tables into its lineage, and into the tables' new state."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ingest.lineage.branches import edges_of
 from ingest.lineage.dependencies import all_uses, of_write, summed_up
 from ingest.lineage.results import ColumnEdge, Lineage, Operation, Write
 from ingest.lineage.scope import Trace
@@ -13,6 +14,7 @@ from ingest.lineage.values import (
     DOUBT,
     Col,
     How,
+    Origin,
     Relation,
     Star,
     TableState,
@@ -23,6 +25,7 @@ from ingest.lineage.values import (
     in_unknown_order,
     united_by_name,
 )
+from ingest.model.operations import with_inner_test
 
 Describe = Callable[[How], str | None]
 
@@ -83,16 +86,24 @@ def _schema_score(table: TableState) -> int:
 def column_edges(
     table: str, written: Relation, describe: Describe, untraced: list[str]
 ) -> tuple[ColumnEdge, ...]:
+    def upstreams(origins: Iterable[Origin]) -> tuple[tuple[str, str], ...]:
+        return (*sorted({(t.urn, path) for t, path in origins if path and t.urn != table}),)
+
     values: dict[str, Value] = {}
     for name, value in written.columns:
         values[name] = either(values[name], value) if name in values else value
     edges = []
     for name, value in values.items():
-        origins = {(t.urn, path) for t, path in value.origins if path and t.urn != table}
+        origins = upstreams(value.origins)
         if value.doubtful or (origins and not name):
             untraced.append(name or "an unnamed column")
         if origins and name:
-            edges.append(ColumnEdge(name, tuple(sorted(origins)), describe(value.how)))
+            branches = [
+                ColumnEdge(name, own, with_inner_test(describe(each.how), describe(each.test)))
+                for each in value.branches
+                if (own := upstreams(each.origins & value.origins))
+            ]
+            edges += edges_of(ColumnEdge(name, origins, describe(value.how)), branches)
     if any(s.row.doubtful or any(t.urn != table for t, _ in s.row.origins) for s in written.stars):
         untraced.append("*")
     return tuple(edges)
@@ -235,7 +246,7 @@ class LineageBuilder:
         """Return it with its expression as text, so that the syntax tree can be freed."""
         if isinstance(item, Star):
             return item
-        return Col(item.name, replace(item.value, how=self._describe(item.value.how)))
+        return Col(item.name, item.value.in_words(self._describe))
 
 
 def _added(old: Relation, written: Relation, replaced: bool) -> Relation:

@@ -76,7 +76,7 @@ def value(scope: Scope, node: exp.Expr) -> Value:
     if type(node) in CHOICES:
         return _choice(scope, node)
     if type(node) is exp.Cast and (declared := _declared_fields(node.to)):
-        return _computed(_with_fields(_element(scope, node.this), declared), node)
+        return _with_fields(_element(scope, node.this), declared).through(node)
     # No recursion here, since a thousand ORs make a tree a thousand deep.
     parts, pending = [], [node]
     while pending:
@@ -128,7 +128,7 @@ def _comprehension(scope: Scope, node: exp.Expr) -> Value:
 
 def _special(scope: Scope, node: exp.Expr) -> Value:
     if type(node) is exp.Column and type(node.this) is not exp.Star:
-        return column(scope, node).value
+        return column(scope, node).value.as_argument()
     if type(node) is exp.Anonymous:
         return _call(scope, node)
     if is_star(node):
@@ -139,7 +139,7 @@ def _special(scope: Scope, node: exp.Expr) -> Value:
         first = node.this
         if isinstance(first, exp.Distinct) and len(first.expressions) == 1:
             first = first.expressions[0]
-        return _computed(value(scope, first), node) if first else CONSTANT
+        return value(scope, first).through(node) if first else CONSTANT
     match node:
         case exp.Dot() if isinstance(node.expression, exp.Identifier):
             found = value(scope, node.this).member(scope.trace.column_name(node.expression), node)
@@ -151,7 +151,7 @@ def _special(scope: Scope, node: exp.Expr) -> Value:
             )
             result = value(scope, node.expression)
             is_method = owner.origins or owner.doubtful
-            return combined([owner, result], node) if is_method else _computed(result, node)
+            return combined([owner, result], node) if is_method else result.through(node)
         case exp.Parameter() | exp.PositionalColumn():
             return at_place(scope, node, scope.visible)
         case exp.Placeholder():
@@ -171,7 +171,7 @@ def _special(scope: Scope, node: exp.Expr) -> Value:
         case exp.Struct():
             return projections(scope, node.expressions, define=False).as_value(node)
         case exp.Array():
-            return _computed(_array(scope, node), node)
+            return _array(scope, node).through(node)
         case exp.Grouping() | exp.GroupingId():
             read(scope, "group", *node.expressions)
             return CONSTANT
@@ -184,17 +184,13 @@ def _special(scope: Scope, node: exp.Expr) -> Value:
             node.this, exp.PercentileCont | exp.PercentileDisc | exp.Mode
         ):
             read(scope, "order", node.expression)
-            return _computed(value(scope, node.this), node)
+            return value(scope, node.this).through(node)
         case exp.WithinGroup():
             read(scope, "order", node.this.this)
             return combined([value(scope, key) for key in node.expression.expressions], node)
         case exp.Query():
             return _scalar(scope, node)
     return combined([value(scope, child) for child in node.iter_expressions()], node)
-
-
-def _computed(result: Value, node: exp.Expr) -> Value:
-    return replace(result, how=node)
 
 
 def _array(scope: Scope, node: exp.Expr) -> Value:
@@ -239,7 +235,7 @@ def _subscript(scope: Scope, node: exp.Bracket) -> Value:
         scope.trace.uses_literal = True
         return whole.member(keys[0].name, node)
     indexes = combined([value(scope, key) for key in keys], node)
-    return combined([whole, indexes], node) if indexes.origins else _computed(whole, node)
+    return combined([whole, indexes], node) if indexes.origins else whole.through(node)
 
 
 def _scalar(scope: Scope, node: exp.Expr) -> Value:

@@ -4,7 +4,6 @@ A connection string may hold a password, so it is only matched against the recip
 """
 
 import re
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from ingest.lineage.scope import Scope, Trace
 from ingest.lineage.spellings import parse
 from ingest.lineage.table_names import OPTION, remote_path, text_of
 from ingest.lineage.text import Lexer, tidy
-from ingest.lineage.values import Col, Relation, Star
+from ingest.lineage.values import Col, How, Relation, Star
 
 
 class _Call(NamedTuple):
@@ -121,11 +120,13 @@ def _in_words(there: Trace, rows: Relation) -> Relation:
     lexer = _lexer(str(there.dialect))
     generator = lexer.dialect.generator(comments=False, unsupported_level=ErrorLevel.IGNORE)
 
+    def describe(how: How) -> str | None:
+        if not isinstance(how, exp.Expr):
+            return how
+        return tidy(lexer.shape(generator.generate(how)))[:1000]
+
     def worded(item: Col | Star) -> Col | Star:
-        if isinstance(item, Star) or not isinstance(item.value.how, exp.Expr):
-            return item
-        text = tidy(lexer.shape(generator.generate(item.value.how)))
-        return Col(item.name, replace(item.value, how=text[:1000]))
+        return item if isinstance(item, Star) else Col(item.name, item.value.in_words(describe))
 
     return Relation([*map(worded, rows.items)])
 

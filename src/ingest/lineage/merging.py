@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ingest.lineage.results import ColumnEdge, Write
+from ingest.lineage.results import Write
 from ingest.lineage.transient.rewiring import rewired
 
 
@@ -21,18 +21,13 @@ def merged_writes(writes: Iterable[Write]) -> list[Write]:
 def as_one_write(writes: Sequence[Write]) -> Write:
     """Return a write that has the edges of all of these, which are to one table."""
     main = next((write for write in writes if write.upstreams), writes[-1])
-    edges: dict[str, ColumnEdge] = {}
-    for edge in (edge for write in writes for edge in write.columns):
-        known = edges.get(edge.column) or ColumnEdge(edge.column, ())
-        upstreams = known.upstreams + edge.upstreams
-        edges[edge.column] = ColumnEdge(edge.column, upstreams, known.expression or edge.expression)
     whole = main._replace(
         upstreams=tuple(urn for write in writes for urn in write.upstreams),
-        columns=tuple(edges.values()),
+        columns=tuple(edge for write in writes for edge in write.columns),
         supersedes=any(write.supersedes for write in writes),
         assumed=any(write.assumed for write in writes),
         dependencies=tuple(each for write in writes for each in write.dependencies),
         uncertain=tuple(urn for write in writes for urn in write.uncertain),
     )
-    # With nothing to rename, this only sorts the parts and leaves out repeats.
+    # With nothing to rename, this only joins each column's edges, sorts and leaves out repeats.
     return rewired(whole, main.table, {}, {})

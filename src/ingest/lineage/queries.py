@@ -329,7 +329,7 @@ def _array_join(scope: Scope, arrays: list[exp.Expr]) -> None:
         if array.alias:
             name, element = (
                 scope.trace.column_name(array.args["alias"]),
-                replace(element, how=array.this),
+                element.through(array.this),
             )
             scope.add(FromItem((scope.trace.key(name),), Relation([]), element=element))
 

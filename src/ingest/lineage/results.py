@@ -14,7 +14,7 @@ Operation = Literal["CREATE", "INSERT", "UPDATE", "DELETE", "ALTER", "DROP", "UN
 
 
 class ColumnEdge(NamedTuple):
-    """Says which columns flow into one column of a written table."""
+    """Says which columns flow into one column of a written table, which may have several edges."""
 
     column: str
     upstreams: tuple[tuple[str, str], ...]

@@ -1,7 +1,6 @@
 """Traces the functions in FROM: those that make rows of values, and those that hide a table."""
 
 import re
-from dataclasses import replace
 from functools import reduce
 
 from sqlglot import exp
@@ -191,7 +190,7 @@ def _made_of_arguments(scope: Scope, node: exp.Expr, call: exp.Expr) -> FromItem
         return scope.aliased(node, OPAQUE)
     result = value(scope, call)
     if isinstance(call, exp.Inline):
-        result = replace(value(scope, call.this), how=call)
+        result = value(scope, call.this).through(call)
         return scope.aliased(node, result.known_members() or _all_from(result, columns))
     if columns:
         values = _dealt_out(scope, call, len(columns)) or [result] * len(columns)
@@ -224,7 +223,7 @@ def _all_from(result: Value, names: list[str] | tuple[str, ...]) -> Relation:
 
 def elements(scope: Scope, name: str, array: Value, how: exp.Expr) -> FromItem:
     """Give an array's elements one name. If they are structs, their fields are columns too."""
-    element = replace(array, how=how)
+    element = array.through(how)
     relation = element.known_members()
     if relation is None:
         relation = Relation(
@@ -248,7 +247,7 @@ def unnested(scope: Scope, node: exp.Expr, named: exp.Expr) -> FromItem:
     """Trace an UNNEST, whose alias is on `named`."""
     alias, columns = scope.alias(named)
     given = [value(scope, array) for array in node.expressions]
-    arrays = [replace(array, how=node) for array in given]
+    arrays = [array.through(node) for array in given]
     offset = node.args.get("offset")
     if scope.trace.dialect == "bigquery":
         source = elements(scope, columns[0] if columns else alias, any_of(given), node)

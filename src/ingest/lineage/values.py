@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from ingest.model.field_paths import simple_path
+from ingest.model.operations import only_tests
 
 How = exp.Expr | str | None
 
@@ -97,6 +98,15 @@ Use = tuple[Origin, str]
 """A column, and one of `model.uses.USES`. A whole row's use is `UNKNOWN`."""
 
 
+class Branch(NamedTuple):
+    """Holds some of a value's origins, with the expression that those pass through."""
+
+    origins: frozenset[Origin]
+    how: How
+    test: How = None
+    """An inner query's count or test of them. Nothing that is computed from it shows them."""
+
+
 @dataclass(slots=True)
 class Value:
     """Says where the value of an expression comes from."""
@@ -114,6 +124,33 @@ class Value:
     """It is this field of its origins, such as `.city`, which no schema lists."""
     only_ambiguous: bool = False
     """All of the doubt is about which table has a column, among those without a schema."""
+    branches: tuple[Branch, ...] = ()
+    """Its origins by their own expressions, if `how` may not tell of all, as after a UNION."""
+
+    @property
+    def all_branches(self) -> tuple[Branch, ...]:
+        return self.branches or (Branch(self.origins, self.how),)
+
+    def as_argument(self) -> "Value":
+        """Return an inner query's column as an expression's input, with its tests marked."""
+        if self.how is None:
+            return self
+        marked = [
+            Branch(origins, how, test or (how if how and only_tests(how) else None))
+            for origins, how, test in self.all_branches
+        ]
+        return replace(self, branches=(*marked,)) if any(b.test for b in marked) else self
+
+    def through(self, how: How) -> "Value":
+        """Return it as the result of an expression that leaves its origins and fields alone."""
+        return replace(self, how=how, branches=_branches_through([self], how))
+
+    def in_words(self, describe: Callable[[How], str | None]) -> "Value":
+        """Return it with its expressions as text."""
+        branches = _distinct(
+            Branch(b.origins, describe(b.how), describe(b.test)) for b in self.branches
+        )
+        return replace(self, how=describe(self.how), branches=branches)
 
     @property
     def is_in_columns(self) -> bool:
@@ -128,13 +165,14 @@ class Value:
             return replace(self, below=f"{self.below}.{name}") if self.below else self
         paths = [(t, t.nested.get(f"{p}.{name}".lower()) if p else name) for t, p in self.origins]
         if all(path for _, path in paths):
-            return replace(self, origins=frozenset(Origin(t, p or "") for t, p in paths))
-        return replace(self, how=self.how or how or name, addressable=False, below=f".{name}")
+            origins = frozenset(Origin(t, p or "") for t, p in paths)
+            return replace(self, origins=origins, branches=())
+        return replace(self.through(self.how or how or name), addressable=False, below=f".{name}")
 
     def shaped_by(self, condition: "Value") -> "Value":
         """Return it as picked by a condition, which flows into it and into any of its fields."""
         if not (condition.origins or condition.doubtful):
-            return replace(self, how=condition.how)
+            return self.through(condition.how)
         fields = self.known_members()
         parts = [item.under(condition) for item in fields.items] if fields else None
         whole = combined([self, condition], condition.how)
@@ -310,7 +348,30 @@ def combined(values: Sequence[Value], how: How) -> Value:
         OPAQUE if any(value.fields is not None for value in values) else None,
         bool(doubts),
         only_ambiguous=all(doubts) if doubts else False,
+        branches=_branches_through(values, how),
     )
+
+
+def _branches_through(values: Sequence[Value], how: How) -> tuple[Branch, ...]:
+    """Return the branches of an expression's result. Its inputs' counts and tests stay apart."""
+    tests = [b._replace(how=how) for value in values for b in value.branches if b.test]
+    if not tests:
+        return ()
+    others = (b.origins for value in values for b in value.all_branches if not b.test)
+    return _distinct([Branch(frozenset[Origin]().union(*others), how), *tests])
+
+
+def _distinct(branches: Iterable[Branch]) -> tuple[Branch, ...]:
+    """Return the branches that have origins, with those of the same expression joined."""
+    found: dict[object, Branch] = {}
+    for each in branches:
+        # To compare syntax trees would mean to walk them.
+        key = tuple(id(e) if isinstance(e, exp.Expr) else e for e in (each.how, each.test))
+        if known := found.get(key):
+            found[key] = known._replace(origins=known.origins | each.origins)
+        elif each.origins:
+            found[key] = each
+    return (*found.values(),)
 
 
 def either(first: Value, second: Value) -> Value:
@@ -322,13 +383,15 @@ def either(first: Value, second: Value) -> Value:
     if first.fields is not None or second.fields is not None:
         parts = [value.fields or Relation([Star(value)]) for value in live]
         fields = united_by_name(*parts)
+    how = first.how or second.how
     return Value(
         first.origins | second.origins,
-        first.how or second.how,
+        how,
         all(value.addressable for value in live if value.origins),
         fields,
         bool(doubts),
         only_ambiguous=all(doubts) if doubts else False,
+        branches=_distinct(first.all_branches + second.all_branches) if how else (),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ingest.lineage.dialects import POSTGRESES
 from ingest.lineage.engine import Engine
-from ingest.lineage.results import Write
+from ingest.lineage.results import ColumnEdge, Write
 from ingest.lineage.routines.code import NOTHING, Code
 from ingest.lineage.routines.step import Step
 from ingest.lineage.scripts.column_types import parsed_type
@@ -148,14 +148,17 @@ class Builder:
     def _from_query(self, table: DefinedTable, write: Write | None) -> None:
         """Give a table the columns that the engine has found, with the types that are certain."""
         found, listed = self._tables.current(table.urn), replace(table)
-        edges = {edge.column: edge for edge in write.columns} if write else {}
+        edges: dict[str, list[ColumnEdge]] = {}
+        for edge in write.columns if write else ():
+            edges.setdefault(edge.column, []).append(edge)
         table.writes = [write] if write else []
         table.all_columns = bool(found and found.complete)
         table.columns = []
         for name in found.columns if found and found.complete else edges:
             column = column_named(listed, name) or DefinedColumn(name)
-            if not column.type and (edge := edges.get(name)):
-                column.type = self._type_of(edge.upstreams, edge.expression)
+            if not column.type and name in edges:
+                types = {self._type_of(edge.upstreams, edge.expression) for edge in edges[name]}
+                column.type = types.pop() if len(types) == 1 else ""
             table.columns.append(replace(column, name=name))
 
     def _type_of(self, origins: tuple[tuple[str, str], ...], expression: str | None) -> str:

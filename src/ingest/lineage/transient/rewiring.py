@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
+from ingest.lineage.branches import edges_of
 from ingest.lineage.results import ColumnEdge, Dependency, Write
+from ingest.model.operations import only_tests, with_inner_test
 from ingest.model.uses import ANY_COLUMN, NONE, in_order
 
 Names = Mapping[str, str]
@@ -30,12 +32,19 @@ def rewired(write: Write, table: str, names: Names, contents: Contents) -> Write
             if edge.column.lower() in wanted:
                 yield from ((origin, edge.expression) for origin in edge.upstreams)
 
-    edges = []
+    by_column: dict[str, list[ColumnEdge]] = defaultdict(list)
     for edge in write.columns:
-        found = [pair for each in edge.upstreams for pair in origins(*each) if pair[0][0] != table]
-        if found:
-            expression = edge.expression or next((how for _, how in found if how), None)
-            edges.append(ColumnEdge(edge.column, (*sorted({o for o, _ in found}),), expression))
+        by_column[edge.column].append(edge)
+    edges = []
+    for column, own in by_column.items():
+        ways = [
+            (origin, edge.expression, how)
+            for edge in own
+            for each in edge.upstreams
+            for origin, how in origins(*each)
+            if origin[0] != table
+        ]
+        edges += _edges(column, ways)
 
     uses: dict[tuple[str, str], list[str]] = defaultdict(list)
     for urn, column, how in write.dependencies:
@@ -59,6 +68,22 @@ def rewired(write: Write, table: str, names: Names, contents: Contents) -> Write
         dependencies=_dependencies(uses, edges, upstreams, uncertain),
         uncertain=(*sorted(uncertain & upstreams),),
     )
+
+
+def _edges(
+    column: str, ways: list[tuple[tuple[str, str], str | None, str | None]]
+) -> list[ColumnEdge]:
+    """Return a column's edges, given each upstream with its own and its staging expression."""
+    if not ways:
+        return []
+    upstreams = defaultdict(set)
+    for origin, outer, inner in ways:
+        test = inner if inner and only_tests(inner) else None
+        upstreams[with_inner_test(outer or inner, test)].add(origin)
+    expressions = [*(outer for _, outer, _ in ways), *(inner for _, _, inner in ways)]
+    last = next(filter(None, expressions), None)
+    whole = ColumnEdge(column, (*sorted({origin for origin, _, _ in ways}),), last)
+    return edges_of(whole, [ColumnEdge(column, (*own,), how) for how, own in upstreams.items()])
 
 
 def _dependencies(

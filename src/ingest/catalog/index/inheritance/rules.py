@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 
 from ingest.catalog.index.inheritance.bodies import Flow, Flows
-from ingest.catalog.index.inheritance.expressions import is_copy, shows_values
 from ingest.catalog.index.inheritance.loading import Asset, Loader
 from ingest.catalog.index.inheritance.marks import (
     DESCRIPTION,
@@ -14,6 +13,7 @@ from ingest.catalog.index.inheritance.marks import (
     outwards,
 )
 from ingest.model.links import column_of
+from ingest.model.operations import is_copy, shows_values
 
 Offer = tuple[str, str, Mark]
 """A column's name, and a label or `DESCRIPTION` with the way by which it reaches that column."""

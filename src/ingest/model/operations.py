@@ -14,6 +14,7 @@ _NAME = r"""(?:[^\W\d][\w$]*+|"[^"]++"|`[^`]++`|\[[^\]]++\])"""
 _ONLY_A_NAME = re.compile(rf"\(*({_NAME}(?:\.{_NAME})*+)\)*(?:\s+AS\s+{_NAME})?", re.IGNORECASE)
 _QUOTES = str.maketrans("", "", '"`[]')
 _LOOKML_REFERENCE = re.compile(r"\$\{([\w.]+)\}")
+_INNER_TEST = " /* from: "
 _MAX_PARSED = 5000
 # The default reads double quotes as a name's, BigQuery's backticks, and T-SQL's brackets.
 _DIALECTS = (None, "bigquery", "tsql")
@@ -58,8 +59,34 @@ def shows_values(operation: str, column: str, upstreams: Sequence[str]) -> bool:
     return bool(shown) or tested <= {"*", *others}
 
 
+def only_tests(expression: "exp.Expr | str") -> bool:
+    """Return whether an expression names columns, and only counts or tests them."""
+    if isinstance(expression, str):
+        shown, tested = _names_in(_sql_in(expression))
+        return bool(tested) and not shown
+    names_any = False
+    for _, is_shown in _columns(expression):
+        if is_shown:
+            return False
+        names_any = True
+    return names_any
+
+
+def with_inner_test(expression: str | None, test: str | None) -> str | None:
+    """Return an expression, with a note of the inner query's count or test that it works on."""
+    # What is cut short may end within a string, and so would take the note for a part of that.
+    if not (expression and test) or expression == test or expression.endswith("..."):
+        return test or expression
+    return f"{expression}{_INNER_TEST}{_innermost(test)} */"
+
+
+def _innermost(sql: str) -> str:
+    _, noted, test = sql.rpartition(_INNER_TEST)
+    return test.removesuffix(" */") if noted and test.endswith(" */") else sql
+
+
 def _sql_in(operation: str) -> str:
-    return _LOOKML_REFERENCE.sub(r"\1", operation.removeprefix("SQL:").strip())
+    return _LOOKML_REFERENCE.sub(r"\1", _innermost(operation.removeprefix("SQL:").strip()))
 
 
 @lru_cache(maxsize=4096)
@@ -71,7 +98,7 @@ def _names_in(sql: str) -> tuple[frozenset[str], frozenset[str]]:
 
     for dialect in _DIALECTS if 0 < len(sql) <= _MAX_PARSED else ():
         try:
-            names = [*_columns(parse_one(sql, dialect=dialect, into=exp.Expr), is_shown=True)]
+            names = [*_columns(parse_one(sql, dialect=dialect, into=exp.Expr))]
         except (SqlglotError, RecursionError):
             continue
         shown = frozenset(name for name, is_shown in names if is_shown)
@@ -79,14 +106,20 @@ def _names_in(sql: str) -> tuple[frozenset[str], frozenset[str]]:
     return frozenset(), frozenset()
 
 
-def _columns(node: "exp.Expr", *, is_shown: bool) -> Iterator[tuple[str, bool]]:
+def _columns(expression: "exp.Expr") -> Iterator[tuple[str, bool]]:
+    """Yield the name of each column in an expression, and whether its values show."""
     from sqlglot import exp
 
-    if isinstance(node, exp.Column | exp.Star):
-        yield node.name.lower(), is_shown
-        return
-    function = node.name.lower() if isinstance(node, exp.Anonymous) else node.key
-    is_test = isinstance(node, exp.Predicate | exp.Not | exp.And) or function in _COUNTS_AND_TESTS
-    for child in node.iter_expressions():
-        only_decides = is_test or child.arg_key in _CONDITIONS.get(node.key, ())
-        yield from _columns(child, is_shown=is_shown and not only_decides)
+    tests, pending = (exp.Predicate, exp.Not, exp.And), [(expression, True)]
+    while pending:
+        node, is_shown = pending.pop()
+        if isinstance(node, exp.Column | exp.Star):
+            yield node.name.lower(), is_shown
+            continue
+        function = node.name.lower() if isinstance(node, exp.Anonymous) else node.key
+        is_shown &= not (isinstance(node, tests) or function in _COUNTS_AND_TESTS)
+        conditions = _CONDITIONS.get(node.key, ())
+        pending += (
+            (child, is_shown and child.arg_key not in conditions)
+            for child in node.iter_expressions()
+        )
