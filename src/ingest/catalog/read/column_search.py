@@ -124,9 +124,10 @@ class _Search:
     def _columns_of(self, asset: Asset, marks: Marks, readers: list[str]) -> Iterator[FoundColumn]:
         names = asset.names or asset.unlisted | {key: marks.name(key) for key in marks.columns}
         card = card_of(asset.members[0], self._types)
+        if self._wanted:
+            wanted = {key for key, own in marks.columns.items() if self._has_wanted(own)}
+            names = {key: names[key] for key in filter(wanted.__contains__, names)}
         for key, name in names.items():
-            if self._wanted and not (key in marks.columns and self._has_wanted(marks.columns[key])):
-                continue
             own = self._reader.at(marks, name)
             tags = [mark.value for mark in own if mark.kind == "tag"]
             terms = [mark.value for mark in own if mark.kind == "term"]

@@ -10,6 +10,8 @@ from ingest.catalog.index.inheritance.loading import Loader
 from ingest.catalog.index.inheritance.marks import DESCRIPTION, Mark, Marks
 from ingest.model.propagation import label_kind
 
+_MAX_REMEMBERED = 2000
+
 
 class ColumnName(msgspec.Struct, frozen=True, gc=False):
     dataset: str
@@ -38,6 +40,7 @@ class MarkReader:
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
         self._names: dict[str, str] = {}
+        self._paths: dict[tuple[str, str, str], list[ColumnName]] = {}
 
     def fetch_paths(self, marks: Iterable[Marks]) -> None:
         """Load what lies upstream of these a hop at a time, and not an entity at a time."""
@@ -75,10 +78,19 @@ class MarkReader:
         return self._names[label]
 
     def _path(self, here: ColumnName, label: str, mark: Mark) -> list[ColumnName]:
-        path = [here]
+        if mark.hops < 2:
+            return [ColumnName(mark.origin, mark.origin_column), here] if mark.hops else [here]
+        key = mark.source, mark.source_column, label
+        if key not in self._paths:
+            if len(self._paths) > _MAX_REMEMBERED:
+                self._paths.clear()
+            self._paths[key] = self._path_before(label, mark)
+        return [*self._paths[key], here]
+
+    def _path_before(self, label: str, mark: Mark) -> list[ColumnName]:
+        """Return the way from an inherited mark's origin to the column that it last came from."""
+        path = []
         for _ in range(mark.hops - 1):
             path.append(ColumnName(mark.source, mark.source_column))
             mark = self._loader.marks_of(mark.source).at(mark.source_column)[label]
-        if mark.hops:
-            path.append(ColumnName(mark.origin, mark.origin_column))
-        return path[::-1]
+        return [ColumnName(mark.origin, mark.origin_column), *reversed(path)]
