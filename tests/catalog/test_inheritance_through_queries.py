@@ -8,7 +8,8 @@ from ingest.lineage import ColumnEdge, Write
 from ingest.lineage.merging import as_one_write
 from ingest.lineage.transient.rewiring import rewired
 from ingest.model.operations import shows_values, with_inner_test
-from tests.support.flows import marked
+from tests.support.flows import field, marked, table
+from tests.support.lookml import project
 from tests.support.workspace import step
 
 COUNTED = "WITH c AS (SELECT count(email) AS email, max(email) AS top FROM people)"
@@ -75,3 +76,31 @@ def test_a_count_in_a_staging_table_stays_a_count():
 
 def test_no_note_follows_an_expression_that_is_cut_short():
     assert with_inner_test("n || 'abc...", "x = 'secret'") == "x = 'secret'"
+
+
+LOOKML = """
+view: a {
+  sql_table_name: people ;;
+  dimension: email {}
+  measure: addresses { type: count_distinct sql: ${email} ;; }
+  measure: doubled { type: number sql: ${addresses} * 2 ;; }
+  measure: share { type: number sql: ${doubled} / 100 ;; }
+  measure: top { type: max sql: ${email} ;; }
+}
+view: b {
+  derived_table: { sql:
+    SELECT count(email) AS x, count(email) AS n FROM people UNION SELECT email, 1 FROM people ;; }
+  dimension: x {}
+  dimension: more { sql: ${TABLE}.n + 1 ;; }
+  measure: total { type: sum sql: ${TABLE}.n ;; }
+}
+"""
+
+
+def test_looker_fields_that_work_on_a_count_inherit_nothing(work):
+    work.run(project(work, LOOKML))
+    people = "urn:li:dataset:(urn:li:dataPlatform:postgres,db.s.people,PROD)"
+    schema = table("people", field("email", "pii:email"))
+    work.replay([each | {"entityUrn": people} for each in schema])
+    found = {name.rpartition(".")[2] for name in marked(work, "--tag", "pii:email")}
+    assert found == {"email", "top", "x"}

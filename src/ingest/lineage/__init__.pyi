@@ -1,3 +1,4 @@
+from .branches import edges_through as edges_through
 from .dialects import DialectName as DialectName, dialect_of as dialect_of
 from .log.config import LogConfig as LogConfig
 from .log.executions import Execution as Execution, JobExecution as JobExecution

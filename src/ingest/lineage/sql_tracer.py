@@ -20,6 +20,7 @@ from ingest.lineage.tables import Connection, Find, defaults_of
 from ingest.lineage.tracer import Definition, Options
 from ingest.lineage.values import OPAQUE, Col, Origin, Relation, TableSchema, TableState, Value
 from ingest.model.naming import DIALECTS, Namer
+from ingest.model.operations import with_inner_test
 
 _T = TypeVar("_T")
 
@@ -51,6 +52,20 @@ class ResultColumn:
     doubtful: bool = False
     """Something else may flow into it, which could not be traced."""
     _value: Value | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def branches(self) -> "list[ResultColumn]":
+        """The column once for each expression that some of its origins have, as after a UNION."""
+        if not (self._value and self._value.branches):
+            return [self]
+        return [
+            ResultColumn(
+                self.name,
+                [(table.given or table, path) for table, path in origins],
+                with_inner_test(str(how) if how else None, str(test) if test else None),
+            )
+            for origins, how, test in self._value.branches
+        ]
 
     def _as_column(self) -> Col:
         origins = frozenset(Origin(table._table, path) for table, path in self.origins)

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from ingest.lineage.branches import edges_of
+from ingest.lineage.branches import edges_through, joined
 from ingest.lineage.results import ColumnEdge, Dependency, Write
-from ingest.model.operations import only_tests, with_inner_test
 from ingest.model.uses import ANY_COLUMN, NONE, in_order
 
 Names = Mapping[str, str]
@@ -34,17 +33,10 @@ def rewired(write: Write, table: str, names: Names, contents: Contents) -> Write
 
     by_column: dict[str, list[ColumnEdge]] = defaultdict(list)
     for edge in write.columns:
-        by_column[edge.column].append(edge)
-    edges = []
-    for column, own in by_column.items():
-        ways = [
-            (origin, edge.expression, how)
-            for edge in own
-            for each in edge.upstreams
-            for origin, how in origins(*each)
-            if origin[0] != table
-        ]
-        edges += _edges(column, ways)
+        found = (pair for each in edge.upstreams for pair in origins(*each) if pair[0][0] != table)
+        inputs = [ColumnEdge(edge.column, (origin,), how) for origin, how in found]
+        by_column[edge.column] += edges_through(edge.column, edge.expression, inputs)
+    edges = [edge for own in by_column.values() if own for edge in joined(own)]
 
     uses: dict[tuple[str, str], list[str]] = defaultdict(list)
     for urn, column, how in write.dependencies:
@@ -68,22 +60,6 @@ def rewired(write: Write, table: str, names: Names, contents: Contents) -> Write
         dependencies=_dependencies(uses, edges, upstreams, uncertain),
         uncertain=(*sorted(uncertain & upstreams),),
     )
-
-
-def _edges(
-    column: str, ways: list[tuple[tuple[str, str], str | None, str | None]]
-) -> list[ColumnEdge]:
-    """Return a column's edges, given each upstream with its own and its staging expression."""
-    if not ways:
-        return []
-    upstreams = defaultdict(set)
-    for origin, outer, inner in ways:
-        test = inner if inner and only_tests(inner) else None
-        upstreams[with_inner_test(outer or inner, test)].add(origin)
-    expressions = [*(outer for _, outer, _ in ways), *(inner for _, _, inner in ways)]
-    last = next(filter(None, expressions), None)
-    whole = ColumnEdge(column, (*sorted({origin for origin, _, _ in ways}),), last)
-    return edges_of(whole, [ColumnEdge(column, (*own,), how) for how, own in upstreams.items()])
 
 
 def _dependencies(

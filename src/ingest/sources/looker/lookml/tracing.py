@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ingest import dataset_name
-from ingest.lineage import ColumnEdge, ResultColumn, Rows, TableSchema
+from ingest.lineage import ColumnEdge, ResultColumn, Rows, TableSchema, edges_through
 from ingest.sources.looker.datasets import Reads
 from ingest.sources.looker.lookml import parameters
 from ingest.sources.looker.lookml.constants import UNKNOWN
@@ -31,6 +31,7 @@ from ingest.sources.looker.lookml.views import View, expressions, type_of
 
 MAX_VIEW_DEPTH = 30
 MAX_EXPRESSION_LENGTH = 1000
+_MAX_FIELD_DEPTH = 20
 
 FieldKey = tuple[str, str]
 """A dataset's URN and a field's path."""
@@ -45,7 +46,8 @@ class Flow:
     columns: set[FieldKey] = field(default_factory=set)
     fields: set[Block] = field(default_factory=set)
     """Of the same view."""
-    how: str | None = None
+    inputs: list[ColumnEdge] = field(default_factory=list)
+    """The `columns`, by the SQL that each passes through."""
     doubtful: bool = False
 
 
@@ -88,11 +90,10 @@ class ViewTracer:
         flows, by_name = self._flows(), defaultdict(list)
         for each in self._view.fields:
             by_name[each.name].append(each)
-        edges = []
+        edges, known = [], dict[Block, list[ColumnEdge]]()
         for name, fields in by_name.items():
-            columns = {column for each in _closure(fields, flows) for column in flows[each].columns}
-            if columns:
-                edges.append(ColumnEdge(name, tuple(sorted(columns)), _how(fields[0], flows)))
+            own = [edge for each in fields for edge in _edges(each, flows, known)]
+            edges += edges_through(name, None, own)
         doubtful = [each.name for each, flow in flows.items() if flow.doubtful]
         if doubtful and self._sources and self._warehouse.is_mapped:
             self._queries.warn("Some fields cannot be traced for certain", ", ".join(doubtful))
@@ -274,7 +275,14 @@ class ViewTracer:
 
     def _add(self, value: ResultColumn, flow: Flow) -> None:
         flow.doubtful |= value.doubtful
-        flow.how = flow.how or self._references.as_written(value.expression or "") or None
+        for branch in value.branches:
+            own = Flow(fields=flow.fields)
+            self._add_origins(branch, own)
+            how = self._references.as_written(branch.expression or "") or None
+            flow.inputs.append(ColumnEdge(value.name, (*own.columns,), how))
+            flow.columns |= own.columns
+
+    def _add_origins(self, value: ResultColumn, flow: Flow) -> None:
         for table, path in sorted(value.origins, key=lambda each: (each[0].urn, each[1])):
             if table.urn == REFERENCES:
                 self._add_references(self._references.by_column.get(path, ()), flow)
@@ -307,16 +315,29 @@ def _closure(fields: list[Block], flows: dict[Block, Flow]) -> Iterator[Block]:
         seen |= flows[each].fields
 
 
-def _how(each: Block, flows: dict[Block, Flow]) -> str | None:
-    """Return the expression that computes a field, or None if it copies a column."""
-    for _ in flows:
-        sql, type = expressions(each), type_of(each)
-        text = " ".join(", ".join(sql).split())
-        if each.key == "measure" and type not in ("number", "string", "date", "yesno"):
-            text = f"{type}({text})"
-        if not _ONE_NAME.fullmatch(text):
-            return text[:MAX_EXPRESSION_LENGTH] + "..." * (len(text) > MAX_EXPRESSION_LENGTH)
-        if len(flows[each].fields) != 1:
-            break
-        (each,) = flows[each].fields
-    return flows[each].how
+def _edges(
+    each: Block, flows: dict[Block, Flow], known: dict[Block, list[ColumnEdge]], depth: int = 0
+) -> list[ColumnEdge]:
+    """Return a field's edges, through the fields that it names. `known` remembers them."""
+    if each not in known:
+        inputs = [*flows[each].inputs]
+        if depth < _MAX_FIELD_DEPTH:
+            for other in sorted(flows[each].fields, key=lambda block: block.name):
+                inputs += _edges(other, flows, known, depth + 1)
+        else:
+            behind = [*_closure([each], flows)]
+            columns = {column for other in behind for column in flows[other].columns}
+            how = next(filter(None, map(_expression, behind)), None)
+            inputs.append(ColumnEdge(each.name, (*columns,), how))
+        known[each] = edges_through(each.name, _expression(each), inputs)
+    return known[each]
+
+
+def _expression(each: Block) -> str | None:
+    """Return the expression that computes a field, or None if it only names a column or a field."""
+    text, type = " ".join(", ".join(expressions(each)).split()), type_of(each)
+    if each.key == "measure" and type not in ("number", "string", "date", "yesno"):
+        text = f"{type}({text})"
+    if _ONE_NAME.fullmatch(text):
+        return None
+    return text[:MAX_EXPRESSION_LENGTH] + "..." * (len(text) > MAX_EXPRESSION_LENGTH)
