@@ -79,6 +79,8 @@ def test_no_note_follows_an_expression_that_is_cut_short():
 
 
 LOOKML = """
+explore: a {}
+explore: b {}
 view: a {
   sql_table_name: people ;;
   dimension: email {}
