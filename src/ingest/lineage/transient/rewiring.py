@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
+from ingest.lineage.branches import edges_through, joined
 from ingest.lineage.results import ColumnEdge, Dependency, Write
 from ingest.model.uses import ANY_COLUMN, NONE, in_order
 
@@ -30,12 +31,12 @@ def rewired(write: Write, table: str, names: Names, contents: Contents) -> Write
             if edge.column.lower() in wanted:
                 yield from ((origin, edge.expression) for origin in edge.upstreams)
 
-    edges = []
+    by_column: dict[str, list[ColumnEdge]] = defaultdict(list)
     for edge in write.columns:
-        found = [pair for each in edge.upstreams for pair in origins(*each) if pair[0][0] != table]
-        if found:
-            expression = edge.expression or next((how for _, how in found if how), None)
-            edges.append(ColumnEdge(edge.column, (*sorted({o for o, _ in found}),), expression))
+        found = (pair for each in edge.upstreams for pair in origins(*each) if pair[0][0] != table)
+        inputs = [ColumnEdge(edge.column, (origin,), how) for origin, how in found]
+        by_column[edge.column] += edges_through(edge.column, edge.expression, inputs)
+    edges = [edge for own in by_column.values() if own for edge in joined(own)]
 
     uses: dict[tuple[str, str], list[str]] = defaultdict(list)
     for urn, column, how in write.dependencies:
