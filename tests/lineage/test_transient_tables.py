@@ -155,11 +155,11 @@ def test_a_rebuild_replaces_what_fed_the_table_unless_it_copies_the_table(work):
         assert found_edges(work) == all_edges("t.c1 < a.x")
 
 
-def test_a_lasting_table_that_is_renamed_feeds_its_new_name(work):
+def test_a_lasting_table_that_is_renamed_takes_its_lineage_along(work):
     log = nightly(f"create table t as {BUILD}")
     log.append({"query": "alter table t rename to n", "timestamp": START + 9 * DAY})
     read(work, "postgres", log)
-    assert found_edges(work) == all_edges("t.c1 < a.x; n.c1 < t.c1")
+    assert found_edges(work) == all_edges("n.c1 < a.x")
 
 
 @pytest.mark.parametrize(
