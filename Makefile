@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DEMO := $(BIN)/ingest --catalog .demo/catalog.db
 
-.PHONY: demo test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-portal bench-server bench-trino
+.PHONY: demo test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-monitors bench-portal bench-server bench-trino
 
 demo: .venv/base
 	@$(BIN)/python recipes/shop/build.py .demo/shop.db
@@ -74,6 +74,9 @@ bench-lake: .venv/dev
 
 bench-lookml: .venv/dev
 	$(BIN)/python -m benchmarks.lookml $(ARGS)
+
+bench-monitors: .venv/dev
+	$(BIN)/python -m benchmarks.monitors $(ARGS)
 
 bench-portal: .venv/dev
 	$(BIN)/python -m benchmarks.portal $(ARGS)

@@ -18,12 +18,17 @@ from ingest.catalog import (
     EditRequest,
     EntityChange,
     Event,
+    FeedPage,
     Filters,
     Found,
     FoundColumns,
     Graph,
+    Judgement,
     Listing,
+    MonitorRequest,
+    News,
     Pipeline,
+    Problem,
     Relations,
     Results,
     RunRecord,
@@ -124,8 +129,19 @@ class RemoteCatalog:
     def model(self) -> Model:
         return self._get(Model, "model")
 
-    def runs(self, *, writer: str | None, limit: int, switches: bool) -> list[RunRecord]:
-        found = self._all(list[Json], "runs", {"pipeline": writer, "all": switches}, limit)
+    def runs(
+        self,
+        *,
+        writer: str | None,
+        limit: int,
+        switches: bool,
+        statuses: Collection[str] = (),
+        start: int | None = None,
+        end: int | None = None,
+    ) -> list[RunRecord]:
+        which = {"pipeline": writer, "all": switches, "status": [*statuses]}
+        which |= {"start": _time(start), "end": _time(end)}
+        found = self._all(list[Json], "runs", which, limit)
         return [_record(run, run) for run in found]
 
     def run(self, run_id: str) -> tuple[RunRecord, list[EntityChange]]:
@@ -196,6 +212,26 @@ class RemoteCatalog:
     ) -> RunResult:
         pairs = [{"old": before, "new": after} for before, after in columns]
         return self._change("moves", old=old, new=new, columns=pairs, dry_run=dry_run)
+
+    def monitor(self, person: str, request: MonitorRequest) -> Judgement:
+        body = msgspec.structs.asdict(request) | {"at": _time(request.at)}
+        return msgspec.convert(self._post("monitor", body), Judgement)
+
+    def status(self, since: int | None) -> list[Problem]:
+        return self._get(list[Problem], "status", since=_time(since))
+
+    def changes(self, after: str | None, limit: int, *, runs: bool, bodies: bool) -> FeedPage:
+        how = {"limit": min(limit, PAGE), "runs": runs, "bodies": bodies}
+        return self._get(FeedPage, "changes", after=after, **how)
+
+    def news(self, after: str | None) -> News:
+        return self._get(News, "news", after=after)
+
+    def reader_cursor(self, name: str) -> str | None:
+        return self._get(dict[str, str | None], "changes/reader", name=name)["cursor"]
+
+    def advance_reader(self, name: str, before: str | None, cursor: str) -> None:
+        self._post("changes/reader", {"name": name, "before": before, "cursor": cursor})
 
     def _change(self, route: str, **body: Any) -> RunResult:
         done = self._post(route, body)

@@ -25,6 +25,11 @@ def make_it_0001(work, *changes):
             sql(change)
         for name in ("by_former_writer", "by_kind", "by_scope", "with_state", "by_newest_event"):
             sql(f"DROP INDEX run_{name}")
+        for name in ("position", "project_run"):
+            sql(f"DROP INDEX run_by_{name}")
+            sql(f"ALTER TABLE run DROP COLUMN {name}")
+        for name in ("feed_note", "feed_reader", "message"):
+            sql(f"DROP TABLE {name}")
         sql("DROP INDEX listing_by_oldest")
         sql("DROP INDEX listing_by_expired")
         sql("DROP TABLE checkpoint")

@@ -32,6 +32,8 @@ class Run:
     has_transformers: bool = False
     additive: dict[str, str] = field(default_factory=dict)
     """The `Config.additive_aspects` of the source and the transformers."""
+    project_run: str | None = None
+    """The id of the project's run that this one is a part of."""
 
 
 @dataclass

@@ -27,6 +27,7 @@ from .curate.incidents import INCIDENT_KINDS as INCIDENT_KINDS, MAX_TITLE as MAX
 from .curate.manual_run import RunResult as RunResult
 from .curate.pipelines import Pipeline as Pipeline
 from .curate.prune import Pruned as Pruned
+from .feed.changes import FeedPage as FeedPage
 from .index.current import Current as Current
 from .index.entries import (
     facet_value as facet_value,
@@ -34,6 +35,20 @@ from .index.entries import (
     storable as storable,
 )
 from .index.words import parts_of as parts_of, runs_in as runs_in, words_in as words_in
+from .monitor.finding import (
+    FINDING as FINDING,
+    Finding as Finding,
+    Judgement as Judgement,
+    MonitorRequest as MonitorRequest,
+)
+from .monitor.settings import MonitorSettings as MonitorSettings
+from .problems.problem import (
+    Affected as Affected,
+    News as News,
+    Problem as Problem,
+    ProblemKind as ProblemKind,
+    Told as Told,
+)
 from .read.assets import asset_description as asset_description, member_to_edit as member_to_edit
 from .read.blame import Blamed as Blamed
 from .read.browse import Listing as Listing

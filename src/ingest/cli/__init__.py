@@ -14,12 +14,16 @@ from ingest.pipeline.signals import Stopped
 
 # Each with its module, where it is `NAME_command`, and its line in `ingest --help`.
 COMMANDS = {
-    "run": ("run", "Carry out a recipe."),
+    "run": ("run", "Carry out a recipe, or a project of many."),
     "plan": ("plan", "Show what a run would change, and what that breaks."),
     "check": ("run", "Validate a recipe, and optionally try its connections."),
     "init": ("plugins", "Write a starter recipe."),
     "plugins": ("plugins", "List the plugins, or show the options of one."),
     "schema": ("plugins", "Print a JSON Schema of recipes, for an editor."),
+    "status": ("status", "Show what is broken, what it hits and who owns it."),
+    "monitor": ("monitor", "Find what is late, short or against a rule."),
+    "notify": ("notify", "Send the notifications that are due."),
+    "changes": ("feed", "Print the change feed, or send it to Kafka."),
     "list-runs": ("runs", "List runs, newest first."),
     "show": ("runs", "Show a run's report and what it changed."),
     "rollback": ("undo", "Undo a run."),

@@ -45,6 +45,7 @@ class Runner:
         catalog: str | None = None,
         allow_removals: bool = False,
         is_plan: bool = False,
+        project_run: str | None = None,
     ) -> None:
         for output in paths_in(recipe.sink.plugin.config):
             refuse_overlap(recipe, output)
@@ -62,6 +63,7 @@ class Runner:
             is_plan=is_plan,
             has_transformers=bool(recipe.transformers),
             additive=dict(ChainMap(*(dict(config.additive_aspects()) for config in configs))),
+            project_run=project_run,
         )
         self._executor = SpreadingExecutor(recipe.executor, report.warnings)
         self.destination: Destination | None = None

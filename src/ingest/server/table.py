@@ -15,9 +15,10 @@ from ingest.server.portal import (
     signing_in,
     usage,
 )
-from ingest.server.rest import reading, runs, uploads, writing
+from ingest.server.rest import feed, messages, monitors, reading, runs, status, uploads, writing
 
 _DESCRIBED = [*reading.routes, *writing.routes, *runs.routes, *runs.pipeline_routes]
+_DESCRIBED += [*status.routes, *monitors.routes, *feed.routes, *messages.routes]
 _DESCRIBED += [*openlineage.routes, *endpoint.routes, *uploads.routes]
 _FOR_PROGRAMS = (writes, reads, datahub_history, search, registry, metrics)
 _FOR_PEOPLE = (discovery, entity, usage, lineage, history, curation, signing_in, assets)

@@ -16,8 +16,13 @@ from ingest.catalog.curate.edit import edit
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.move import move
 from ingest.catalog.curate.prune import Pruned, prune
+from ingest.catalog.feed import readers
+from ingest.catalog.feed.changes import changes_after
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
+from ingest.catalog.monitor.judge import monitor
+from ingest.catalog.problems.news import news_after
+from ingest.catalog.problems.status import status
 from ingest.catalog.read import (
     assets,
     blame,
@@ -230,6 +235,14 @@ class LocalCatalog:
     highlights = _reads(health.highlights)
     analytics = _reads(health.analytics)
     count_activity = _writes(activity.add_counts)
+
+    # Monitors and the feed
+    monitor = _manages(monitor)
+    status = _manages(status)
+    changes = _reads(changes_after)
+    news = _reads(news_after)
+    reader_cursor = _reads(readers.reader_cursor)
+    advance_reader = _writes(readers.advance_reader)
 
     # People's changes
     edit = _writes(edit)

@@ -7,6 +7,9 @@ from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
 from ingest.catalog.curate.draft import EditRequest
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.pipelines import Pipeline
+from ingest.catalog.feed.changes import FeedPage
+from ingest.catalog.monitor.finding import Judgement, MonitorRequest
+from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.read.blame import Blamed
 from ingest.catalog.read.browse import Listing
 from ingest.catalog.read.cards import Card
@@ -98,7 +101,16 @@ class Catalog(Protocol):
     def model(self) -> Model:
         """Return the declared entity types and aspects."""
 
-    def runs(self, *, writer: str | None, limit: int, switches: bool) -> list[RunRecord]:
+    def runs(
+        self,
+        *,
+        writer: str | None,
+        limit: int,
+        switches: bool,
+        statuses: Collection[str] = (),
+        start: int | None = None,
+        end: int | None = None,
+    ) -> list[RunRecord]:
         """List runs, newest first: all for a `limit` of 0, and rollbacks too with `switches`."""
 
     def run(self, run_id: str) -> tuple[RunRecord, list[EntityChange]]:
@@ -147,3 +159,21 @@ class Catalog(Protocol):
         self, person: str, name: str, system: str | None, *, dry_run: bool
     ) -> RunResult:
         """Withdraw all that a pipeline has said, or what it listed from one system."""
+
+    def monitor(self, person: str, request: MonitorRequest) -> Judgement:
+        """Judge freshness, volume and rules, and open or close an incident for each finding."""
+
+    def status(self, since: int | None) -> list[Problem]:
+        """List what is wrong, with what it hits and who owns that."""
+
+    def changes(self, after: str | None, limit: int, *, runs: bool, bodies: bool) -> FeedPage:
+        """Return the feed after a cursor: with `runs` their ends, and with `bodies` the aspects."""
+
+    def news(self, after: str | None) -> News:
+        """Return the problems that began or ended after a cursor of the feed."""
+
+    def reader_cursor(self, name: str) -> str | None:
+        """Return how far a named reader of the feed has come."""
+
+    def advance_reader(self, name: str, before: str | None, cursor: str) -> None:
+        """Move a reader on. Raise `ConflictError` unless it still stood at `before`."""

@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from itertools import count
@@ -108,6 +108,9 @@ def list_runs(
     limit: int = 0,
     offset: int = 0,
     switches: bool = False,
+    statuses: Collection[str] = (),
+    start: int | None = None,
+    end: int | None = None,
 ) -> list[RunRecord]:
     """Return the runs, newest first. `switches` adds rollbacks and restores."""
     with database.reading() as connection:

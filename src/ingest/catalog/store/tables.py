@@ -58,6 +58,10 @@ run = Table(
     Column("former_writer", _TEXT),
     # The scope in its `provenance`.
     Column("scope", _TEXT),
+    # The place in the change feed, which a run gets when it ends, published or not.
+    Column("position", Integer),
+    # The id of the project's run that this one is a part of.
+    Column("project_run", _TEXT),
     Index("run_by_writer", "writer", "seq"),
     Index("run_by_id", "id", "continues"),
     Index("run_by_given_id", "given_id"),
@@ -67,6 +71,8 @@ run = Table(
     _sparse_index("run_by_scope", "writer", "scope", "seq", having="scope"),
     _sparse_index("run_with_state", "writer", "seq", having="state"),
     _sparse_index("run_by_newest_event", "writer", "newest_event", having="newest_event"),
+    _sparse_index("run_by_position", "position", having="position"),
+    _sparse_index("run_by_project_run", "project_run", having="project_run"),
 )
 
 # Derived: the `seq` of each live run of a writer, and of those that sweep, as bitmaps.
@@ -303,6 +309,42 @@ known_warning = Table(
     metadata,
     Column("pipeline", _TEXT, primary_key=True),
     Column("digest", _TEXT, primary_key=True),
+)
+
+# What the run at `seq` did to an entity that its versions do not show, for the change feed.
+feed_note = Table(
+    "feed_note",
+    metadata,
+    Column("seq", Integer, primary_key=True, autoincrement=False),
+    Column("urn", _TEXT, primary_key=True),
+    Column("json", _TEXT, nullable=False),
+)
+
+# How far a named reader has come in the change feed.
+feed_reader = Table(
+    "feed_reader",
+    metadata,
+    Column("name", _TEXT, primary_key=True),
+    Column("cursor", _TEXT, nullable=False),
+)
+
+# A notification about one problem for one recipient. It has no address that holds a secret.
+message = Table(
+    "message",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("reader", _TEXT, nullable=False),
+    Column("problem", _TEXT, nullable=False),
+    Column("recipient", _TEXT, nullable=False),
+    Column("json", _TEXT, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    # When it may be tried next, until it has been sent.
+    Column("due_at", BigInteger),
+    Column("sent_at", BigInteger),
+    Column("attempts", Integer, nullable=False),
+    Column("error", _TEXT),
+    Index("message_by_problem", "problem"),
+    _sparse_index("message_waiting", "reader", "number", having="due_at"),
 )
 
 token = Table(

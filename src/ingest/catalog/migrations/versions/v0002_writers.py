@@ -1,4 +1,4 @@
-"""Record each run's recipe and system, renames, known warnings, checkpoints and derived state."""
+"""Add runs' origins, renames, warnings, checkpoints, derived state, the feed and messages."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,16 +13,23 @@ def upgrade() -> None:
     op.add_column("run", sa.Column("provenance", _TEXT))
     op.add_column("run", sa.Column("former_writer", _TEXT))
     op.add_column("run", sa.Column("scope", _TEXT))
+    op.add_column("run", sa.Column("position", sa.Integer))
+    op.add_column("run", sa.Column("project_run", _TEXT))
+    op.execute("UPDATE run SET position = seq")
     op.add_column("listing", sa.Column("scope", _TEXT))
     op.add_column("listing", sa.Column("expired", sa.BigInteger))
     op.add_column("listing", sa.Column("system_id", _TEXT))
     op.add_column("listing", sa.Column("column_ids", _TEXT))
+    _create_feed()
     op.create_index("run_by_kind", "run", ["writer", "kind", "number"])
     for name, table, columns, having in (
         ("run_by_former_writer", "run", ["former_writer", "seq"], "former_writer"),
         ("run_by_scope", "run", ["writer", "scope", "seq"], "scope"),
         ("run_with_state", "run", ["writer", "seq"], "state"),
         ("run_by_newest_event", "run", ["writer", "newest_event"], "newest_event"),
+        ("run_by_position", "run", ["position"], "position"),
+        ("run_by_project_run", "run", ["project_run"], "project_run"),
+        ("message_waiting", "message", ["reader", "number"], "due_at"),
         ("listing_by_oldest", "listing", ["writer", "oldest"], "oldest"),
         ("listing_by_expired", "listing", ["writer", "expired"], "expired"),
     ):
@@ -64,3 +71,31 @@ def upgrade() -> None:
         sa.Column("pipeline", _TEXT, primary_key=True),
         sa.Column("digest", _TEXT, primary_key=True),
     )
+
+
+def _create_feed() -> None:
+    op.create_table(
+        "feed_note",
+        sa.Column("seq", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("urn", _TEXT, primary_key=True),
+        sa.Column("json", _TEXT, nullable=False),
+    )
+    op.create_table(
+        "feed_reader",
+        sa.Column("name", _TEXT, primary_key=True),
+        sa.Column("cursor", _TEXT, nullable=False),
+    )
+    op.create_table(
+        "message",
+        sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("reader", _TEXT, nullable=False),
+        sa.Column("problem", _TEXT, nullable=False),
+        sa.Column("recipient", _TEXT, nullable=False),
+        sa.Column("json", _TEXT, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("due_at", sa.BigInteger),
+        sa.Column("sent_at", sa.BigInteger),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("error", _TEXT),
+    )
+    op.create_index("message_by_problem", "message", ["problem"])

@@ -1,0 +1,1 @@
+"""The change feed, its named readers, and the messages that wait to be sent."""

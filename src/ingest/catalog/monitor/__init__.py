@@ -1,0 +1,1 @@
+"""Judges the catalog's time series and metadata, and keeps an incident for each finding."""

@@ -1,0 +1,61 @@
+"""What a monitor is asked, and what it finds."""
+
+from typing import Literal
+
+import msgspec
+
+from ingest.model import Json
+
+Check = Literal["freshness", "volume", "nulls", "job", "test", "ingestion", "schema", "metadata"]
+Severity = Literal["error", "warning"]
+
+FINDING = "findingInfo"
+"""Our aspect on an incident that a monitor has opened. It holds the finding."""
+
+
+class Finding(msgspec.Struct, kw_only=True):
+    """Describes one thing that is not as expected."""
+
+    urn: str
+    check: Check
+    message: str
+    """A sentence with the entity's name, what was expected and what was seen."""
+    expected: str
+    seen: str
+    since: str | None = None
+    """When it began, in ISO 8601, if that is known. It stays the same while the finding lasts."""
+    column: str | None = None
+    rule: str | None = None
+    """The declared rule that it breaks. None for what was learned."""
+    pipeline: str | None = None
+    """For `ingestion`, the pipeline that has stopped."""
+    severity: Severity = "error"
+    affected: list[str] = []
+    """The other entities that are wrong for the same cause."""
+    incident: str | None = None
+
+
+class MonitorRequest(msgspec.Struct, kw_only=True):
+    """Says what to judge by."""
+
+    project: str | None = None
+    """Whose `settings` these are. An incident from a rule is closed only under the same name."""
+    settings: Json = {}
+    """`MonitorSettings`, as JSON."""
+    at: int | None = None
+    """Judge by the events up to this time. None is now."""
+    dry_run: bool = False
+    project_run: str | None = None
+
+
+class Judgement(msgspec.Struct, kw_only=True):
+    """Holds what a monitor has found, and what it did about that."""
+
+    findings: list[Finding] = []
+    judged: int = 0
+    """The tables, jobs and tests that had enough history or a rule."""
+    opened: list[str] = []
+    closed: list[str] = []
+    warnings: list[str] = []
+    run_id: str | None = None
+    """None if no incident has changed."""

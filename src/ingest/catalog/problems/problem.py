@@ -1,0 +1,66 @@
+"""One cause of trouble, as `status` lists it and as a notification tells of it."""
+
+from typing import Literal
+
+import msgspec
+
+from ingest.catalog.monitor.finding import Severity
+
+ProblemKind = Literal[
+    "failed run",
+    "missing run",
+    "breaking change",
+    "failed test",
+    "finding",
+    "incident",
+    "sensitive column",
+]
+
+
+class Affected(msgspec.Struct):
+    """Names an entity that a problem hits."""
+
+    urn: str
+    name: str
+    """As people say it, such as `shop.orders (postgres)`."""
+    type: str
+
+
+class Told(msgspec.Struct):
+    """Says that a message about a problem was sent, or still waits."""
+
+    recipient: str
+    sent_at: str | None
+    error: str | None
+
+
+class Problem(msgspec.Struct, kw_only=True):
+    """Describes one cause, with all that it hits."""
+
+    id: str
+    """The same from its beginning to its recovery, and another one if it comes back."""
+    kind: ProblemKind
+    title: str
+    details: list[str] = []
+    severity: Severity = "error"
+    since: str
+    resolved: bool = False
+    """In the news: it is over."""
+    urn: str | None = None
+    pipeline: str | None = None
+    run_id: str | None = None
+    incident: str | None = None
+    hits: list[Affected] = []
+    """The most important ones first. There are `hit_count` in all."""
+    hit_count: int = 0
+    owners: list[str] = []
+    """Of the entity, and of all that is hit."""
+    told: list[Told] = []
+
+
+class News(msgspec.Struct):
+    """Holds the problems that began or ended in a stretch of the feed, in order."""
+
+    problems: list[Problem]
+    cursor: str
+    more: bool

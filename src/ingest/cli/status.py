@@ -1,0 +1,9 @@
+"""`ingest status`."""
+
+import click
+
+
+@click.command("status")
+def status_command() -> None:
+    """To come."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Notifications: from the catalog's news to people and webhooks."""

@@ -1,0 +1,1 @@
+"""Projects: many recipes with shared settings, their order, and their run as one."""

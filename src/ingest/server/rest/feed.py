@@ -1,0 +1,6 @@
+"""Routes for the change feed."""
+
+from ingest.server.rest.parameters import PREFIX
+from ingest.server.routing import Routes
+
+routes = Routes(PREFIX, "Changes")
