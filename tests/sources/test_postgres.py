@@ -64,10 +64,13 @@ def test_a_rollback_gives_back_the_same_bytes(work, shop):
 
 
 def test_ingest_roll_back_ingest_gives_the_first_state(work, shop):
-    first = work.run(source(shop))
+    # A row count has the time at which it was read.
+    undated = source(shop, include_table_statistics=False)
+    first = work.run(undated)
     state = work.export()
     work.rollback(first)
-    assert counts(work.run(source(shop))) == counts(first) and work.export() == state
+    assert counts(work.run(undated)) == counts(first)
+    assert work.export() == state
 
 
 def test_what_is_read(work, shop):

@@ -388,7 +388,7 @@ _HOMES = {
     "glossaryRelatedTerms": ("glossaryTerm",),
     "groupMembership": ("corpuser",),
     "inputFields": ("chart", "dashboard"),
-    "runStatus": ("dataFlow", "dataJob"),
+    "runStatus": ("dataFlow", "dataJob", "dataset"),
     PROPAGATION: ("tag", "glossaryTerm"),
 }
 _COMMON = (

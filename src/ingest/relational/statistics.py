@@ -2,6 +2,7 @@
 
 import time
 
+from ingest.api.provenance import short_digest
 from ingest.model import Json
 from ingest.model.record import Record
 from ingest.relational.reader import Reader
@@ -20,7 +21,7 @@ class Statistics:
         self._ctx, self._now = reader.ctx, int(time.time() * 1000)
         self._dates_every_change = reader.dates_every_change
         self._earlier: Json | None = None
-        """By URN, the figures of the last run, and their date."""
+        """What the last run saw of each table. The keys are short, as each run stores them all."""
 
     def series(self, urn: str, table: Table, measured: Record | None) -> list[Record]:
         """Return a table's stored profile and its operation, and put its size in `measured`."""
@@ -36,29 +37,52 @@ class Statistics:
             moment = changed or self._first_seen(urn, [*figures.values()])
             records.append(Record("datasetProfile", {"timestampMillis": moment, **figures}))
         if table.last_changed:
-            records.append(Record("operation", _operation(table.last_changed)))
+            records.append(_operation(table.last_changed, "last-change"))
+        elif table.write_count and self._has_been_written(urn, *table.write_count):
+            records.append(_operation(self._now, "noticed-change"))
         return records
 
+    def finish(self) -> None:
+        """Have the figures remembered though other tables have failed, unless more is at stake."""
+        if self._earlier is not None and self._ctx.state.keys() == {_STATE_KEY}:
+            self._ctx.checkpoint(final=True)
+
     def _first_seen(self, urn: str, figures: list[int]) -> int:
-        # A file or a topic holds nothing to compare with.
-        if self._ctx.run.target == "other":
-            return self._now
-        state = self._ctx.state
-        if self._earlier is None:
-            # Starting anew forgets the tables that have gone.
-            self._earlier, state[_STATE_KEY] = state.get(_STATE_KEY, {}), {}
-        *earlier, since = self._earlier.get(urn, [self._now])
+        seen, key = self._seen(), short_digest(urn)
+        *earlier, since = (self._earlier or {}).get(key, [self._now])
         moment: int = since if earlier == figures else self._now
-        state[_STATE_KEY][urn] = [*figures, moment]
+        seen[key] = [*figures, moment]
         return moment
 
+    def _has_been_written(self, urn: str, storage: int, writes: int) -> bool:
+        seen, key = self._seen(), short_digest(f"writes {urn}")
+        old_storage, old_writes = (self._earlier or {}).get(key, (storage, writes))
+        seen[key] = [storage, writes]
+        # A lower count has been reset, and so holds only writes since then.
+        return bool(storage != old_storage or (writes and writes != old_writes))
 
-def _operation(moment: int) -> Json:
-    return {
+    def _seen(self) -> Json:
+        """Return the dict in which this run notes what it sees."""
+        # A file or a topic holds nothing to compare with.
+        if self._ctx.run.target == "other":
+            return {}
+        state = self._ctx.state
+        if self._earlier is None:
+            self._earlier = earlier = state.get(_STATE_KEY, {})
+            # A recipe that reads several systems in turn needs the others' figures again.
+            # Otherwise, starting anew forgets the tables that have gone.
+            state[_STATE_KEY] = {**earlier} if self._ctx.run.provenance.varies else {}
+        seen: Json = state[_STATE_KEY]
+        return seen
+
+
+def _operation(moment: int, origin: str) -> Record:
+    body = {
         "timestampMillis": moment,
         "lastUpdatedTimestamp": moment,
         "operationType": "UNKNOWN",
         "sourceType": "DATA_PLATFORM",
         # The query history may have an operation for the same moment, and says more.
-        "messageId": "last-change",
+        "messageId": origin,
     }
+    return Record("operation", body)

@@ -113,6 +113,11 @@ class Table(Struct):
     """For a table, the URNs of datasets that fill it, each with the columns that pass by name."""
     may_be_profiled: bool = True
     """False if a query of it does harm, as when that consumes a queue."""
+    write_count: tuple[int, int] | None = None
+    """In place of `last_changed`: a number for its storage, and how many rows were written to it.
+
+    A run that finds either changed makes an `operation` with its own time.
+    """
     untraced_reason: str | None = None
     """Why `traced_sql` is empty, for the warning. Default: the SQL is in a legacy dialect."""
     system_id: str | None = None

@@ -109,6 +109,7 @@ class _Walk:
         yield from self._jobs.lineage(options, views)
         yield from self._history()
         yield from reader.log_units(views.known, views.was_taken)
+        self._statistics.finish()
 
     @property
     def _dialect(self) -> str | None:

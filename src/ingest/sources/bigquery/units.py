@@ -45,6 +45,8 @@ def prepare(table: BigQueryTable, config: BigQueryConfig, tag_name: Callable[[st
     table.subtypes = ["Bigquery Table Snapshot"] if table.kind == "snapshot" else []
     table.properties = _properties(table)
     table.row_count = table.size.rows if table.size and table.kind != "external" else None
+    if table.size and config.include_table_statistics and table.kind not in ("view", "external"):
+        table.last_changed = table.size.modified
     table.column_count, table.columns = len(table.columns), table.columns[: config.column_limit]
     clustering = [name.lower() for name in table.clustering]
     for column in table.columns:

@@ -198,10 +198,11 @@ class BuiltTable(Struct):
 class Timing(Struct):
     name: str = ""
     started_at: str = ""
+    completed_at: str = ""
 
 
 class Result(Struct):
-    """Holds the result of a test or of a freshness check."""
+    """Holds the result of a build, a test or a freshness check."""
 
     unique_id: str
     status: str

@@ -11,6 +11,7 @@ from ingest import Context, Json, Record, WorkUnit, field_urn, guid, make_urn, p
 from ingest.io import is_in_bucket, is_url, milliseconds, objects_matching
 from ingest.sources.dbt.annotations import as_text
 from ingest.sources.dbt.artifacts import Invocation, Manifest, Node, Result, read_results
+from ingest.sources.dbt.builds import Builds
 from ingest.sources.dbt.columns import speller
 from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.project import Dataset, Project
@@ -178,6 +179,7 @@ class Results:
         self._manifest = manifest
         self._ctx = ctx
         self._outcomes: dict[str, list[_Outcome]] = defaultdict(list)
+        self.builds = Builds(ctx)
         self.criteria: dict[str, Json] = {}
         """What each measured source was held to."""
         if config.sources_path:
@@ -219,9 +221,12 @@ class Results:
             )
             return
         for result in invocation.results:
+            node = self._manifest.nodes.get(result.unique_id)
+            if node and node.resource_type in ("model", "seed", "snapshot", "source"):
+                self.builds.add(node, result, invocation)
             if not result.unique_id.startswith(f"{kind}."):
                 continue
-            if result.unique_id not in self._manifest.nodes:
+            if not node:
                 self._ctx.warn("A result is for a node that the manifest lacks", result.unique_id)
                 continue
             if kind == "source":

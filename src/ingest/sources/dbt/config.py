@@ -122,9 +122,12 @@ class Entities(Config):
     exposures: _Switch = Field(default="YES", description="Exposures.")
     test_definitions: _Switch = Field(default="YES", description="Tests and freshness checks.")
     test_results: _Switch = Field(default="YES", description="Their results.")
+    model_performance: _Switch = Field(
+        default="YES",
+        description="The builds of models, and the loads of sources. Only the catalog gets them.",
+    )
 
     ignored_keys = {
-        "model_performance": "the timings of models are not read",
         "queries": "queries under `meta` are not read",
         "catalog_stats": "the statistics in dbt's catalog are not read",
     }

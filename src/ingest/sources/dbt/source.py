@@ -33,6 +33,7 @@ class DbtSource(Source):
         ProjectTracer(project, self.config, ctx).trace()
         annotator = Annotator(self.config, ctx)
         yield from self._datasets(project, annotator, ctx)
+        yield from self._builds(project, results, ctx)
         yield from self._assertions(Checks(project, self.config), results, ctx)
         yield from self._exposures(project, annotator, ctx)
 
@@ -68,6 +69,15 @@ class DbtSource(Source):
                 check_for_plan(dataset, project, ctx)
             yield from describer.units(dataset)
             yield from linker.units(dataset)
+
+    def _builds(self, project: Project, results: Results, ctx: Context) -> Iterator[WorkUnit]:
+        config = self.config
+        # DataHub has no aspect for the runs of a model.
+        if ctx.run.target == "catalog" and config.entities_enabled.wants("model_performance"):
+            for dataset in project.datasets:
+                series = results.builds.of(dataset.nodes)
+                if series and not dataset.is_foreign and takes_dataset(config, dataset):
+                    yield WorkUnit(dataset.urn, series=series)
 
     def _assertions(self, checks: Checks, results: Results, ctx: Context) -> Iterator[WorkUnit]:
         wants = self.config.entities_enabled.wants

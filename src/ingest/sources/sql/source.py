@@ -71,6 +71,7 @@ class SqlReader(Reader):
     def describe(self, path: tuple[str, ...], tables: Sequence[Table]) -> Iterator[Table]:
         kinds = {table.name: table.kind or "table" for table in tables}
         found = self.request(partial(self.catalog.describe, path[-1], kinds))
+        self.add_statistics(path, {name: t for name, t in found.items() if t.kind != "view"})
         for table in (found[name] for name in kinds if name in found):
             table.sql_path = path[-1], table.name
             for column in table.columns:
@@ -79,6 +80,9 @@ class SqlReader(Reader):
                     name = self.namer.name((*path, table.name)[-self.name_parts :])
                     self.ctx.warn("A column's type has no canonical form", f"{name}.{column.name}")
             yield table
+
+    def add_statistics(self, path: tuple[str, ...], tables: dict[str, Table]) -> None:
+        """Give these tables the figures that the server keeps, if the source reads any."""
 
     def reads_of(self, path: tuple[str, ...]) -> dict[tuple[str, ...], list[str]] | None:
         if not isinstance(self.catalog, sqlite.SQLiteCatalog):

@@ -61,6 +61,9 @@ class InspectorCatalog:
         """Return the schema and name of each partition, with those of its topmost table."""
         return {}
 
+    def add_statistics(self, schema: str, tables: Mapping[str, Table]) -> None:
+        """Give these tables the row counts and last changes that the server keeps, if it does."""
+
     def describe(self, schema: str, relations: Mapping[str, Kind]) -> dict[str, Table]:
         """Return those relations that still exist, in as few queries as the database allows."""
         inspector = self._inspector

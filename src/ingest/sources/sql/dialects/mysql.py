@@ -33,6 +33,10 @@ _ROUTINES = """
     FROM information_schema.routines
     WHERE routine_schema = :schema AND routine_type IN ('PROCEDURE', 'FUNCTION') ORDER BY 2, 3
 """
+_STATISTICS = """
+    SELECT table_name, table_schema, table_rows, unix_timestamp(update_time)
+    FROM information_schema.tables WHERE table_schema = :schema AND table_name IN :names
+"""
 _DEFINER = re.compile(r"\ACREATE DEFINER=.+? (?=(?:AGGREGATE )?(?:PROCEDURE|FUNCTION) )")
 _COMMENT = r"(?:#|--(?=\s))[^\n]*|/\*.*?\*/"
 _KINDS: dict[str, Kind] = {"BASE TABLE": "table", "SYSTEM VERSIONED": "table", "VIEW": "view"}
@@ -107,6 +111,18 @@ class MySQLCatalog(InspectorCatalog):
             _add_key_column(table, *key)
         self._add_reads(schema, {name: table for name, table in tables.items() if table.is_view})
         return {name: table for name, table in tables.items() if table.columns}
+
+    def add_statistics(self, schema: str, tables: Mapping[str, Table]) -> None:
+        ask = self.connection.exec_driver_sql
+        # MySQL 8 would answer from a cache that is up to a day old.
+        if ask("SHOW VARIABLES LIKE 'information_schema_stats_expiry'").first():
+            ask("SET SESSION information_schema_stats_expiry = 0")
+        query = text(_STATISTICS).bindparams(bindparam("names", expanding=True))
+        found = self.connection.execute(query, {"schema": schema, "names": [*tables]})
+        for name, own_schema, rows, changed in found:
+            if name in tables and own_schema == schema:
+                tables[name].stored_rows = rows
+                tables[name].last_changed = int(changed * 1000) if changed else None
 
     def routines(self, schema: str) -> list[Routine]:
         """Return a database's procedures and functions, with a query for the SQL of each."""

@@ -104,6 +104,30 @@ _PARTITIONS = f"""
     FROM {_RELATION} JOIN family f ON f.member = c.oid AND f.member <> f.top
     JOIN pg_class t ON t.oid = f.top JOIN pg_namespace tn ON tn.oid = t.relnamespace
 """
+# The live count follows each commit, but starts at 0 after a reset and stays there on a standby,
+# until a vacuum or an analysis. The planner's count outlasts a reset, and is -1 before the first.
+# With neither, a table is known to be empty only if its file is. Asking that would wait for a lock.
+_STATISTICS = f"""
+    {_FAMILIES.format(_CHOSEN)}, locked AS (
+        SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IS NOT NULL
+    ), part AS (
+        SELECT f.top, c.relfilenode::bigint AS storage,
+               pg_stat_get_tuples_inserted(c.oid) + pg_stat_get_tuples_updated(c.oid)
+                   + pg_stat_get_tuples_deleted(c.oid) AS writes,
+               CASE WHEN pg_stat_get_vacuum_count(c.oid) + pg_stat_get_autovacuum_count(c.oid)
+                         + pg_stat_get_analyze_count(c.oid)
+                         + pg_stat_get_autoanalyze_count(c.oid) > 0
+                         THEN pg_stat_get_live_tuples(c.oid)
+                    WHEN pg_stat_get_tuples_inserted(c.oid) > 0 OR c.reltuples > 0
+                         THEN greatest(pg_stat_get_live_tuples(c.oid), c.reltuples::bigint)
+                    WHEN c.relkind = 'f' OR c.oid IN (SELECT relation FROM locked) THEN NULL
+                    WHEN pg_relation_size(c.oid) = 0 THEN 0 END AS live
+        FROM family f JOIN pg_class c ON c.oid = f.member AND c.relkind <> 'p'
+    )
+    SELECT t.relname, CASE WHEN count(live) = count(*) THEN sum(live)::bigint END,
+           sum(storage)::bigint, sum(writes)::bigint, pg_is_in_recovery()
+    FROM part JOIN pg_class t ON t.oid = part.top WHERE t.relkind <> 'f' GROUP BY 1
+"""
 # A table also gets the foreign keys that are declared on its partitions, after its own. A key to a
 # partitioned table is repeated for each partition, as a child on the same table.
 _KEYS = f"""
@@ -243,6 +267,15 @@ class PostgresCatalog(InspectorCatalog):
         # Ends the transaction, and with it our locks on the views' tables.
         self.connection.rollback()
         return tables
+
+    def add_statistics(self, schema: str, tables: Mapping[str, Table]) -> None:
+        self._set(_SETTINGS)
+        found = self.connection.execute(text(_STATISTICS), {"schema": schema, "names": [*tables]})
+        for name, rows, storage, writes, is_standby in found:
+            tables[name].stored_rows = rows
+            # A standby counts no writes.
+            tables[name].write_count = None if is_standby else (storage, writes)
+        self.connection.rollback()
 
     def routines(self, schema: str) -> list[Routine]:
         """Return a schema's procedures and functions."""

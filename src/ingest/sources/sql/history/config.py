@@ -1,4 +1,4 @@
-"""The options for a server's counts of statements."""
+"""The options for a server's counts of statements and of rows."""
 
 import re
 from typing import Any, Self
@@ -22,6 +22,11 @@ _WILDCARDS = {"%": ".*", "_": "."}
 class HistoryConfig(ServerConfig, WarehouseConfig):
     """Adds the options for lineage and usage from the statements that a server has counted."""
 
+    include_table_statistics: bool | None = Field(
+        default=None,
+        description="Read the server's estimate of each table's rows, and its last change. "
+        "Default: only for the catalog.",
+    )
     include_query_history: bool = Field(
         default=True,
         description="Take lineage and usage from the server's counts of statements. "

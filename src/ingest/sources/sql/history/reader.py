@@ -42,6 +42,8 @@ class HistoryReader(SqlReader):
     """Gives each statement as one execution, which weighs as much as its new calls."""
 
     config: HistoryConfig
+    # The estimates go on changing after the last write.
+    dates_every_change = False
 
     def __init__(
         self, platform: str, config: HistoryConfig, ctx: Context, url: URL, database: str
@@ -55,6 +57,14 @@ class HistoryReader(SqlReader):
         if self._ignores_state:
             # The same calls would be added in each run.
             self.history_omits = ("usage",)
+
+    def add_statistics(self, path: tuple[str, ...], tables: dict[str, Table]) -> None:
+        wanted = self.config.include_table_statistics
+        if tables and (self.ctx.run.target == "catalog" if wanted is None else wanted):
+            try:
+                self.request(partial(self.catalog.add_statistics, path[-1], tables))
+            except ReadError as error:
+                self.ctx.warn("Row counts cannot be read", f"{'.'.join(path)}: {error}")
 
     @abstractmethod
     def snapshot(self) -> Snapshot:
