@@ -7,24 +7,18 @@ DEMO := $(BIN)/ingest --catalog .demo/catalog.db
 
 demo: .venv/base
 	@$(BIN)/python recipes/shop/build.py .demo/shop.db
-	@$(DEMO) run -c recipes/sqlite.yml
-	@$(DEMO) run -c recipes/file.yml
-	@$(DEMO) run -c recipes/dbt.yml
-	@$(DEMO) run -c recipes/lookml.yml
-	@$(DEMO) run -c recipes/sql-queries.yml
-	@$(DEMO) run -c recipes/datahub-business-glossary.yml
-	@$(DEMO) run -c recipes/csv-enricher.yml
-	@$(DEMO) run -c recipes/yaml-enricher.yml
+	@$(DEMO) run -c recipes/shop
 	@printf '%s\n' '' 'The tag `contact` was put on one column, and has reached Looker:'
 	@$(DEMO) columns --tag contact
 	@printf '%s\n' '' 'Try next:' \
 	  '  . .venv/bin/activate; export INGEST_CATALOG="$$PWD/.demo/catalog.db"' \
+	  '  ingest status' \
 	  '  ingest search customer' \
 	  '  ingest lineage payments --column amount' \
 	  '  ingest blame customers' \
 	  '  ingest columns --term "Email Address"' \
 	  '  ingest get customers --aspect globalTags' \
-	  '  ingest plan -c recipes/sqlite.yml' \
+	  '  ingest plan -c recipes/shop' \
 	  '  ingest list-runs' \
 	  '  ingest rollback --run-id ID     # an id from list-runs' \
 	  '  pip install -e ".[server]" && ingest serve    # the web portal' \
