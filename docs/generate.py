@@ -1,9 +1,15 @@
-"""Fill the generated parts of the docs from the code: python -m docs.generate"""
+"""Fill the generated parts of the docs from the code: python -m docs.generate
+
+For the options of any config class, put `<!-- generated: options MODULE:CLASS -->` and
+`<!-- end -->` on lines of their own. After the class may come a prefix for its keys, such as
+`monitor.`, and `-KEY` for each section whose own keys are described elsewhere.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 
 import click
 
@@ -14,6 +20,7 @@ from ingest.catalog.curate.model_file import FieldEntry
 from ingest.classification.info_types import Classification
 from ingest.classification.kinds import KINDS, tag_of
 from ingest.cli import COMMANDS, main
+from ingest.config.match import Match
 from ingest.config.options import nested_model
 from ingest.pipeline.executor import ExecutorConfig
 from ingest.pipeline.lookup import BUILT_IN, REFUSED, TRANSLATED, Kind, find_plugin
@@ -22,10 +29,9 @@ from ingest.pipeline.reference import Option, options_in, options_of, summary
 from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
 from ingest.transformers.base import AddingConfig, Semantics
-from ingest.transformers.match import Match
 
 DOCS = Path(__file__).parent
-_BLOCK = re.compile(r"(<!-- generated: ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_BLOCK = re.compile(r"(<!-- generated: ([\w .:-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def _table(*rows: tuple[str, ...]) -> Iterator[str]:
@@ -57,6 +63,13 @@ def _options(kind: Kind, name: str) -> Iterator[str]:
     )
     yield from _by_reason("Ignored, with a warning", config_class(plugin).ignored_keys)
     yield from _by_reason("Refused", config_class(plugin).refused_keys)
+
+
+def _class_options(name: str, *words: str) -> Iterator[str]:
+    prefix = "".join(word for word in words if not word.startswith("-"))
+    elsewhere = [f".{word[1:]}." for word in words if word.startswith("-")]
+    options = options_in(resolve_name(name), prefix, set())
+    return _rows(o for o in options if not any(section in f".{o.key}" for section in elsewhere))
 
 
 def _translations() -> Iterator[str]:
@@ -172,6 +185,8 @@ def _fill(block: re.Match[str]) -> str:
             lines = _index()
         case ["commands"]:
             lines = _commands()
+        case ["options", name, *words]:
+            lines = _class_options(name, *words)
         case ["stateful"]:
             lines = _rows(options_in(StatefulIngestion, f"{STATEFUL_KEY}.", set()))
         case ["fields"]:

@@ -5,8 +5,7 @@ from typing import Self
 from pydantic import AliasChoices, Field, model_validator
 
 from ingest import Context, Domain, Json, OneOrMany, Owners, OwnershipType, Tags, Terms, WorkUnit
-from ingest.transformers.base import Adding, AddingConfig
-from ingest.transformers.match import PROPERTY_ASPECTS
+from ingest.transformers.base import PROPERTY_ASPECTS, Adding, AddingConfig
 
 
 class AddOwnersConfig(AddingConfig):

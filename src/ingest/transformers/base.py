@@ -6,8 +6,14 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ingest import BUILT_IN_TYPES, AnyCase, Config, Context, Transformer, WorkUnit
-from ingest.transformers.match import Match
+from ingest import BUILT_IN_TYPES, AnyCase, Config, Context, Match, Transformer, WorkUnit
+
+PROPERTY_ASPECTS = {
+    "dataset": "datasetProperties",
+    "container": "containerProperties",
+    **{kind: f"{kind}Info" for kind in ("chart", "dashboard", "dataFlow", "dataJob")},
+}
+ASSETS_AND_CONTAINERS = [*PROPERTY_ASPECTS]
 
 
 class MatchConfig(Config):

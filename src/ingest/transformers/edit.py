@@ -5,9 +5,23 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ingest import Context, OneOrMany, Regex, Transformer, WorkUnit, entity_type_of, values_at
-from ingest.transformers.base import AddingConfig, MatchConfig, Matching
-from ingest.transformers.match import ASSETS_AND_CONTAINERS, PROPERTY_ASPECTS, Match
+from ingest import (
+    Context,
+    Match,
+    OneOrMany,
+    Regex,
+    Transformer,
+    WorkUnit,
+    entity_type_of,
+    values_at,
+)
+from ingest.transformers.base import (
+    ASSETS_AND_CONTAINERS,
+    PROPERTY_ASPECTS,
+    AddingConfig,
+    MatchConfig,
+    Matching,
+)
 
 _STEP_OF_THE_PATH = re.compile(r"\$(container|dataPlatformInstance)\[(\*|\d+)\]")
 

@@ -131,7 +131,9 @@ def events_between(urn: str, aspect: str, old: Facts, new: Facts) -> Iterable[Ev
         if fact.kind == "column" and verb == "changed" and (before is True or after is True):
             # A type that was or has become unknown may well be the same.
             continue
-        breaking = fact.kind == "column" and verb != "added" and not _same_type(urn, before, after)
+        breaking = (
+            fact.kind == "column" and verb != "added" and not is_same_type(urn, before, after)
+        )
         if fact.kind != "property":
             before, after = (None if value is True else value for value in (before, after))
         yield Event(
@@ -139,7 +141,7 @@ def events_between(urn: str, aspect: str, old: Facts, new: Facts) -> Iterable[Ev
         )
 
 
-def _same_type(urn: str, before: str | None, after: str | None) -> bool:
+def is_same_type(urn: str, before: str | None, after: str | None) -> bool:
     """Return whether two texts name one type, as `int` and `INTEGER` do in PostgreSQL."""
     if after is None or before is None:
         return False

@@ -1,12 +1,11 @@
 """The table of translations. Each has the name that a recipe gives as its `type`."""
 
-from ingest import Config, to_urn
+from ingest import Config, Match, to_urn
 from ingest.transformers import annotate, columns, edit, from_tags
-from ingest.transformers.base import MatchConfig, Matching
+from ingest.transformers.base import ASSETS_AND_CONTAINERS, MatchConfig, Matching
 from ingest.transformers.datahub import options, steps
 from ingest.transformers.datahub.steps import KnownTagMatch
 from ingest.transformers.datahub.translation import Plan, translation
-from ingest.transformers.match import ASSETS_AND_CONTAINERS, Match
 
 _DATASETS = ["dataset"]
 _ASSETS: list[str] = []

@@ -4,10 +4,20 @@ from typing import Annotated, Literal
 
 from pydantic import AliasChoices, Field
 
-from ingest import AnyCase, Config, Domain, OneOrMany, Owners, OwnershipType, Regex, Tags, Terms
+from ingest import (
+    AnyCase,
+    Config,
+    Domain,
+    EntityTypes,
+    OneOrMany,
+    Owners,
+    OwnershipType,
+    Regex,
+    Tags,
+    Terms,
+)
 from ingest.transformers.base import Semantics
 from ingest.transformers.datahub.translation import Rules
-from ingest.transformers.match import EntityTypes
 
 _RULES = "Which to add where."
 

@@ -7,9 +7,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from ingest import Context, Json, WorkUnit, dataset_name, make_urn, split_urn, values_at
+from ingest import Context, Json, Match, WorkUnit, dataset_name, make_urn, split_urn, values_at
 from ingest.transformers.base import Adding, AddingConfig, MatchConfig, Matching
-from ingest.transformers.match import Match
 
 _ON_ENTITY = "globalTags.tags.tag"
 _COLUMNS = ("schemaMetadata.fields", "editableSchemaMetadata.editableSchemaFieldInfo")
@@ -20,7 +19,7 @@ class KnownTagMatch(Match):
 
     with_columns: bool = False
 
-    def _tags(self, unit: WorkUnit, ctx: Context) -> list[str]:
+    def _more_tags(self, unit: WorkUnit, ctx: Context) -> list[str]:
         paths = [_ON_ENTITY, *(f"{path}.{_ON_ENTITY}" for path in _COLUMNS if self.with_columns)]
         own = [tag for path in paths for tag in values_at(unit.aspects, path)]
         server = ctx.datahub

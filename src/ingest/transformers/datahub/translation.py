@@ -6,9 +6,8 @@ from typing import Generic, TypeVar, get_type_hints
 
 from pydantic import Field, ValidationError
 
-from ingest import Config, ConfigError, Context, Filter, Regex, Transformer, WorkUnit
+from ingest import Config, ConfigError, Context, Filter, Match, Regex, Transformer, WorkUnit
 from ingest.transformers.base import Adding, Matching, Semantics
-from ingest.transformers.match import Match
 
 _Values = TypeVar("_Values")
 Plan = Sequence[Sequence[Matching]]

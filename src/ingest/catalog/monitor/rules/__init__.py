@@ -1,0 +1,1 @@
+"""Judges entities by the rules that a project declares."""

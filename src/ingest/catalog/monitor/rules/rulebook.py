@@ -1,0 +1,251 @@
+"""Applies a project's rules to a whole catalog, or to one asset before a run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import Connection
+
+from ingest.api.errors import ConfigError
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.monitor.finding import Check, Finding
+from ingest.catalog.monitor.readings import TableReadings
+from ingest.catalog.monitor.rules.aspect_checks import aspects_to_check, check_aspects
+from ingest.catalog.monitor.rules.assets import Asset, CatalogContext, aspects_to_match, load_assets
+from ingest.catalog.monitor.rules.breach import Breach, Unknown, listed, some_of
+from ingest.catalog.monitor.rules.series_checks import check_series
+from ingest.catalog.monitor.settings import Exemption, MonitorSettings, Rule
+from ingest.catalog.read.filters import listed as listed_ids
+from ingest.config.match import Match
+from ingest.model.registry import Registry, values_at
+
+_COLLECTIVE: tuple[Check, ...] = ("metadata", "ingestion")
+
+
+class RulesVerdict(msgspec.Struct):
+    """Holds what the rules have found in a catalog."""
+
+    findings: list[Finding]
+    warnings: list[str]
+    judged: set[str]
+    """The assets that a rule matched."""
+    undecided: set[str]
+    """The rules that could not be applied. Their incidents should stay as they are."""
+
+
+class _Entity(NamedTuple):
+    name: str
+    urn: str
+    is_view: bool
+
+
+def identity(finding: Finding) -> tuple[str, ...]:
+    """Return what a rule's finding has in common with the same one on another day.
+
+    A finding about all that lack some metadata or data goes by its rule alone, since the entity
+    that heads it may be mended first.
+    """
+    whole = finding.rule or "", finding.check
+    return whole if finding.check in _COLLECTIVE else (*whole, finding.urn, finding.column or "")
+
+
+def aspects_needed(settings: MonitorSettings, types: Registry) -> set[str]:
+    """Return the names of the aspects that these settings need of each asset."""
+    entries: list[Rule | Exemption] = [*settings.rules, *settings.do_not_learn]
+    names = aspects_to_match((entry.match for entry in entries), types)
+    if any(rule.needs_readings for rule in settings.rules):
+        names.add("subTypes")
+    return names.union(*(aspects_to_check(rule, types) for rule in settings.rules))
+
+
+def judge_asset(settings: MonitorSettings, asset: Asset) -> list[Finding]:
+    """Return how one asset breaks the rules on columns and metadata, with nothing grouped."""
+    return [
+        result.finding(rule, asset.urn, asset.name)
+        for rule in settings.rules
+        if _applies(rule, asset)
+        for result in check_aspects(rule, asset)
+        if isinstance(result, Breach)
+    ]
+
+
+def _applies(entry: Rule | Exemption, asset: Asset) -> bool:
+    if asset.entity_type != "dataset" and isinstance(entry, Rule) and entry.is_for_tables:
+        return False
+    return asset.meets(entry.match)
+
+
+class Rulebook:
+    """Judges a catalog by the rules, once.
+
+    Making it matches every asset, and judges columns and metadata. Hand the readings of each of
+    `tables` to `judge_table`, and then ask for the `verdict`.
+    """
+
+    def __init__(self, connection: Connection, settings: MonitorSettings, at: int) -> None:
+        # A `Match` remembers what it has been tried on, so this one gets its own.
+        self._settings, self._at = MonitorSettings.model_validate(settings.model_dump()), at
+        self._tables: dict[str, tuple[_Entity, list[Rule]]] = {}
+        self._read: set[str] = set()
+        self._exempt: dict[str, list[Exemption]] = {}
+        self._judged: set[str] = set()
+        self._findings: list[Finding] = []
+        self._lacking: dict[str, dict[_Entity, Breach]] = defaultdict(dict)
+        self._unknown: dict[str, dict[_Entity, list[Unknown]]] = defaultdict(dict)
+        self._errors: dict[str, str] = {}
+        self._entries: dict[str, Rule | Exemption] = {
+            **{_title(rule): rule for rule in self._settings.rules},
+            **{f"do_not_learn[{n}]": each for n, each in enumerate(self._settings.do_not_learn)},
+        }
+        if self._entries:
+            ctx = CatalogContext(connection)
+            kinds = _entity_types((entry.match for entry in self._entries.values()), ctx.types)
+            ids = listed_ids(connection) & ids_of(connection, "type", *kinds)
+            for asset in load_assets(connection, ids, aspects_needed(settings, ctx.types), ctx):
+                self._take(asset)
+
+    @property
+    def tables(self) -> Iterable[str]:
+        """The assets that have a deadline or a bound, each by the URN that stands for it."""
+        return self._tables.keys()
+
+    def learns(self, urn: str, check: Check, column: str | None = None) -> bool:
+        """Return False if a learned check is off for an asset, or a rule takes its place."""
+        if check not in ("freshness", "volume", "nulls", "job"):
+            return True
+        if not self._settings.learn or any(check in e.checks for e in self._exempt.get(urn, ())):
+            return False
+        rules = self._tables[urn][1] if urn in self._tables else ()
+        return not any(_replaces(rule, check, column or "") for rule in rules)
+
+    def judge_table(self, urn: str, readings: TableReadings) -> None:
+        """Judge an asset by its deadlines and bounds, if it has any."""
+        if urn in self._tables and urn not in self._read:
+            self._read.add(urn)
+            entity, rules = self._tables[urn]
+            for rule in rules:
+                self._note(rule, entity, check_series(rule, readings, self._at))
+
+    def verdict(self) -> RulesVerdict:
+        """Return all that was found. A table whose readings were not handed in has none."""
+        for urn in self._tables:
+            self.judge_table(urn, TableReadings())
+        findings, warnings = [*self._findings], list[str]()
+        for title, entry in self._entries.items():
+            if title in self._errors:
+                warnings.append(f"{title} was not applied. {self._errors[title]}")
+            elif not entry.match._tally.matched:
+                miss = next(entry.match.misses(), "the catalog has no entity of its types")
+                warnings.append(f"{title}: {miss}.")
+        undecided = {rule.name for rule in self._settings.rules if _title(rule) in self._errors}
+        for rule in self._settings.rules:
+            if lacking := self._lacking.get(rule.name):
+                findings.append(_metadata_finding(rule, lacking))
+            unrecorded, excused = _split(self._unknown.get(rule.name, {}))
+            if unrecorded:
+                findings.append(_unknown_finding(rule, unrecorded))
+            if excused and rule.name not in undecided:
+                warnings.append(_unknown_text(rule, excused))
+        findings = [finding for finding in findings if finding.rule not in undecided]
+        return RulesVerdict(sorted(findings, key=identity), warnings, self._judged, undecided)
+
+    def _take(self, asset: Asset) -> None:
+        for title, entry in self._entries.items():
+            try:
+                if title in self._errors or not _applies(entry, asset):
+                    continue
+                if isinstance(entry, Rule):
+                    self._take_for(entry, asset)
+                else:
+                    self._exempt.setdefault(asset.urn, []).append(entry)
+            except ConfigError as error:
+                # A label's name has become ambiguous, which must not cost the other checks.
+                self._errors[title] = str(error)
+
+    def _take_for(self, rule: Rule, asset: Asset) -> None:
+        kinds = values_at(asset.members[asset.urn], "subTypes.typeNames")
+        entity = _Entity(asset.name, asset.urn, "view" in map(str.lower, kinds))
+        self._judged.add(asset.urn)
+        self._note(rule, entity, check_aspects(rule, asset))
+        if rule.needs_readings:
+            self._tables.setdefault(asset.urn, (entity, []))[1].append(rule)
+
+    def _note(self, rule: Rule, entity: _Entity, results: Iterator[Breach | Unknown]) -> None:
+        for result in results:
+            if isinstance(result, Unknown):
+                self._unknown[rule.name].setdefault(entity, []).append(result)
+            elif result.check == "metadata":
+                self._lacking[rule.name][entity] = result
+            else:
+                self._findings.append(result.finding(rule, entity.urn, entity.name))
+
+
+def _title(rule: Rule) -> str:
+    return f"The rule “{rule.name}”"
+
+
+def _entity_types(matches: Iterable[Match], types: Registry) -> set[str]:
+    assets = [entity.name for entity in types.entities.values() if entity.asset]
+    return {name for match in matches for name in match.entity_types or assets}
+
+
+def _replaces(rule: Rule, check: Check, column: str) -> bool:
+    if check == "nulls":
+        return column.lower() in map(str.lower, rule.max_nulls)
+    return rule.bounds_age if check == "freshness" else check == "volume" and rule.bounds_rows
+
+
+def _metadata_finding(rule: Rule, breaches: dict[_Entity, Breach]) -> Finding:
+    """Return one finding for all that lack the metadata which a rule asks for."""
+    first, *others = entities = sorted(breaches)
+    finding = breaches[first].finding(rule, first.urn, first.name)
+    if others:
+        tally = Counter(breaches[entity].seen for entity in entities).most_common(3)
+        rest = len(entities) - sum(count for _, count in tally)
+        parts = [f"{seen} ({count:,})" for seen, count in tally]
+        finding.seen = "; ".join(parts + [f"other gaps ({rest:,})"] * bool(rest))
+        finding.message = (
+            f"{some_of([entity.name for entity in entities])} break the rule “{rule.name}”: "
+            f"expected {finding.expected}, but saw {finding.seen}."
+        )
+        finding.affected = [entity.urn for entity in others]
+    return finding
+
+
+_Unknowns = dict[_Entity, list[Unknown]]
+
+
+def _split(unknown: _Unknowns) -> tuple[_Unknowns, _Unknowns]:
+    """Tell the data that should be there from what a view cannot have or a later run will bring."""
+    unrecorded: _Unknowns = defaultdict(list)
+    excused: _Unknowns = defaultdict(list)
+    for entity in sorted(unknown):
+        for each in unknown[entity]:
+            is_excused = entity.is_view or each.cause == "not yet read"
+            (excused if is_excused else unrecorded)[entity].append(each)
+    return unrecorded, excused
+
+
+def _lacks(unknown: _Unknowns) -> list[str]:
+    return sorted({each.lacking for own in unknown.values() for each in own})
+
+
+def _unknown_text(rule: Rule, unknown: _Unknowns) -> str:
+    names, lacks = some_of([entity.name for entity in unknown]), listed(_lacks(unknown), "or")
+    return f"{_title(rule)} cannot be judged for {names}: the catalog has no {lacks}."
+
+
+def _unknown_finding(rule: Rule, unknown: _Unknowns) -> Finding:
+    """Return one finding for all that a rule cannot be judged for."""
+    first, *others = unknown
+    return Finding(
+        urn=first.urn,
+        check="ingestion",
+        message=_unknown_text(rule, unknown),
+        expected=listed([f"a {lacking}" for lacking in _lacks(unknown)]),
+        seen="none recorded",
+        rule=rule.name,
+        severity="warning",
+        affected=[entity.urn for entity in others],
+    )
