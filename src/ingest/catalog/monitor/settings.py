@@ -1,15 +1,16 @@
 """The `monitor` section of a project."""
 
 from collections import Counter
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from ingest.api.config import Config, OneOrMany
 from ingest.catalog.monitor.finding import Severity
 from ingest.catalog.monitor.rules.deadline import Deadline
-from ingest.catalog.monitor.rules.quantities import Count, Share, Span
-from ingest.config.match import Match, Sparse
+from ingest.catalog.monitor.rules.options import COMMA_HINT, Count, Filled, Share, Span
+from ingest.config.match import Match
 from ingest.config.references import Tags, Terms
 from ingest.model.typed_text import as_seen
 
@@ -21,7 +22,6 @@ _TABLE_KEYS = (
     *("max_nulls", "columns", "described_columns"),
 )
 _CHECK_KEYS = (*_TABLE_KEYS, "has", "has_any_tag", "has_any_term")
-_SPLIT = "inside { } or [ ], a comma ends a value, so put one that has a comma in quotes"
 
 
 def _word(value: object) -> object:
@@ -33,7 +33,13 @@ def _singular(value: object) -> object:
     return word.removesuffix("s") if isinstance(word, str) else word
 
 
+class _Repeated(str):
+    """The name of a rule, which an earlier one has too."""
+
+
 def _name(value: object) -> object:
+    if isinstance(value, _Repeated):
+        raise ValueError(f"an earlier rule is named {str(value)!r} too; give each its own name")
     return as_seen(value) if isinstance(value, str) else value
 
 
@@ -46,9 +52,9 @@ def _columns(value: object) -> object:
         p for item in items for p in (item.items() if isinstance(item, dict) else [(item, "")])
     ]
     for name, kind in pairs:
-        text = f"{name} {kind}"
+        text = str(kind)
         if text.count("(") != text.count(")") or text.count("<") != text.count(">"):
-            raise ValueError(f"`{name}` has half a type; {_SPLIT}")
+            raise ValueError(f"`{name}` has half a type; {COMMA_HINT}")
         if not kind and "," in name:
             raise ValueError(f"{name!r} looks like several names; write them as a list, [a, b]")
     if repeated := [name for name, times in Counter(n for n, _ in pairs).items() if times > 1]:
@@ -59,26 +65,7 @@ def _columns(value: object) -> object:
 _Name = Annotated[str, Field(min_length=1), BeforeValidator(_name)]
 
 
-class _Entry(Sparse):
-    """An item of a list, in which a blank key is a mistake: it would check less, or match more."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_unset(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
-            if str(key).isdigit():
-                raise ValueError(f"`{key}` is the end of a number; {_SPLIT}")
-        return data
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _is_not_blank(cls, value: Any) -> Any:
-        if value is None or value == "":
-            raise ValueError("it is blank; fill it or take it out")
-        return value
-
-
-class Rule(_Entry):
+class Rule(Filled):
     """Says what must be true of the entities that it matches."""
 
     name: _Name = Field(description="What findings call it. No two rules share one.")
@@ -119,28 +106,38 @@ class Rule(_Entry):
     def _each_column_has_a_bound(cls, value: Any) -> Any:
         for column in value if isinstance(value, dict) else ():
             if value[column] is None:
-                cause = _SPLIT if column[:1].isdigit() else "give it one, such as 0% or 5%"
+                cause = COMMA_HINT if column[:1].isdigit() else "give it one, such as 0% or 5%"
                 raise ValueError(f"`{column}` has no share; {cause}")
         return value
 
+    @field_validator("max_rows")
+    @classmethod
+    def _is_not_below_the_minimum(cls, most: int, info: ValidationInfo) -> int:
+        if (info.data.get("min_rows") or 0) > most:
+            raise ValueError("it is less than `min_rows`")
+        return most
+
+    @field_validator(*_TABLE_KEYS)
+    @classmethod
+    def _suits_the_types(cls, value: Any, info: ValidationInfo) -> Any:
+        for name in info.data["match"].entity_types if "match" in info.data else ():
+            if name != "dataset":
+                raise ValueError(f"it is only for datasets; take {name} out of `entity_types`")
+        return value
+
     @model_validator(mode="after")
-    def _can_be_kept_and_broken(self) -> Self:
-        if not self._given(_CHECK_KEYS):
+    def _checks_something(self) -> Self:
+        if not self._gives_any(_CHECK_KEYS):
             raise ValueError(f"it checks nothing; give it one of {', '.join(_CHECK_KEYS)}")
-        if self.max_rows is not None and (self.min_rows or 0) > self.max_rows:
-            raise ValueError("`min_rows` is more than `max_rows`")
-        others = [name for name in self.match.entity_types if name != "dataset"]
-        if others and (keys := self._given(_TABLE_KEYS)):
-            raise ValueError(f"`{keys[0]}` is for datasets; take {others[0]} out of entity_types")
         return self
 
-    def _given(self, keys: tuple[str, ...]) -> list[str]:
-        return [key for key in keys if getattr(self, key) not in (None, [], {})]
+    def _gives_any(self, keys: tuple[str, ...]) -> bool:
+        return any(getattr(self, key) not in (None, [], {}) for key in keys)
 
-    @property
+    @cached_property
     def is_for_tables(self) -> bool:
         """Whether it checks something that only a dataset has."""
-        return bool(self._given(_TABLE_KEYS))
+        return self._gives_any(_TABLE_KEYS)
 
     @property
     def bounds_age(self) -> bool:
@@ -155,7 +152,7 @@ class Rule(_Entry):
         return self.bounds_age or self.bounds_rows or bool(self.max_nulls)
 
 
-class Exemption(_Entry):
+class Exemption(Filled):
     """Turns learned checks off for the entities that it matches."""
 
     match: Match = Field(default_factory=Match, description="Which entities. Default: all assets.")
@@ -173,10 +170,17 @@ class MonitorSettings(Config):
         default=[], description="Turns off some learned checks, or all for some entities."
     )
 
-    @field_validator("rules")
+    @field_validator("rules", mode="before")
     @classmethod
-    def _names_differ(cls, rules: list[Rule]) -> list[Rule]:
-        for name, times in Counter(rule.name for rule in rules).items():
-            if times > 1:
-                raise ValueError(f"{times} rules are named {name!r}; give each a name of its own")
-        return rules
+    def _mark_repeated_names(cls, rules: Any) -> Any:
+        """Have each repeat refused at its own line, along with all other errors."""
+        if not isinstance(rules, list):
+            return rules
+        marked, names = [], set[str]()
+        for rule in rules:
+            given = rule.model_dump() if isinstance(rule, Rule) else rule
+            if isinstance(given, dict) and isinstance(name := _name(given.get("name")), str):
+                given = given | {"name": _Repeated(name)} if name in names else given
+                names.add(name)
+            marked.append(given)
+        return marked

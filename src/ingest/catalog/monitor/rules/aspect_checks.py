@@ -7,7 +7,7 @@ from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.inheritance.marks import DESCRIPTION
 from ingest.catalog.monitor.rules.assets import MARKS, Asset
 from ingest.catalog.monitor.rules.breach import Breach, Unknown, listed, some_of
-from ingest.catalog.monitor.rules.quantities import fraction
+from ingest.catalog.monitor.rules.options import fraction
 from ingest.catalog.monitor.settings import Rule
 from ingest.catalog.replay.diff import is_same_type
 from ingest.config.match import LABEL_PATHS, has_label

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ingest.api.config import Config, OneOrMany
+from ingest.api.config import OneOrMany
 from ingest.api.errors import did_you_mean
-from ingest.catalog.monitor.rules.quantities import plain
+from ingest.catalog.monitor.rules.options import Filled, plain
 
 _DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _GROUPS = {"daily": _DAYS, "weekdays": _DAYS[:5], "weekends": _DAYS[5:]}
@@ -73,7 +73,7 @@ def _days(texts: list[str]) -> list[str]:
     return next(([name] for name, group in _GROUPS.items() if group == days), days)
 
 
-class Deadline(Config):
+class Deadline(Filled):
     """Says by when a table must have had its update of the day."""
 
     by: Annotated[str, BeforeValidator(_clock)] = Field(description="A time of day, such as 07:00.")

@@ -93,6 +93,8 @@ class Rulebook:
         self._findings: list[Finding] = []
         self._lacking: dict[str, dict[_Entity, Breach]] = defaultdict(dict)
         self._unknown: dict[str, dict[_Entity, list[Unknown]]] = defaultdict(dict)
+        # These three go by the titles that warnings give to rules and exemptions.
+        self._matched: set[str] = set()
         self._errors: dict[str, str] = {}
         self._entries: dict[str, Rule | Exemption] = {
             **{_title(rule): rule for rule in self._settings.rules},
@@ -127,6 +129,16 @@ class Rulebook:
             for rule in rules:
                 self._note(rule, entity, check_series(rule, readings, self._at))
 
+    def breaches(self) -> list[Finding]:
+        """Return what has been found so far, with a finding for each entity and nothing grouped."""
+        lacking = (
+            breach.finding(rule, entity.urn, entity.name)
+            for rule in self._settings.rules
+            for entity, breach in self._lacking.get(rule.name, {}).items()
+        )
+        undecided = self._undecided()
+        return [each for each in (*self._findings, *lacking) if each.rule not in undecided]
+
     def verdict(self) -> RulesVerdict:
         """Return all that was found. A table whose readings were not handed in has none."""
         for urn in self._tables:
@@ -135,10 +147,10 @@ class Rulebook:
         for title, entry in self._entries.items():
             if title in self._errors:
                 warnings.append(f"{title} was not applied. {self._errors[title]}")
-            elif not entry.match._tally.matched:
+            elif title not in self._matched:
                 miss = next(entry.match.misses(), "the catalog has no entity of its types")
                 warnings.append(f"{title}: {miss}.")
-        undecided = {rule.name for rule in self._settings.rules if _title(rule) in self._errors}
+        undecided = self._undecided()
         for rule in self._settings.rules:
             if lacking := self._lacking.get(rule.name):
                 findings.append(_metadata_finding(rule, lacking))
@@ -150,11 +162,15 @@ class Rulebook:
         findings = [finding for finding in findings if finding.rule not in undecided]
         return RulesVerdict(sorted(findings, key=identity), warnings, self._judged, undecided)
 
+    def _undecided(self) -> set[str]:
+        return {rule.name for rule in self._settings.rules if _title(rule) in self._errors}
+
     def _take(self, asset: Asset) -> None:
         for title, entry in self._entries.items():
             try:
                 if title in self._errors or not _applies(entry, asset):
                     continue
+                self._matched.add(title)
                 if isinstance(entry, Rule):
                     self._take_for(entry, asset)
                 else:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.monitor.rules.breach import Breach, Unknown, listed
 from ingest.catalog.monitor.rules.deadline import clock_text
-from ingest.catalog.monitor.rules.quantities import fraction, length_of
+from ingest.catalog.monitor.rules.options import fraction, length_of
 from ingest.catalog.monitor.settings import Rule
 
 # Shares are stored as binary fractions, and one that equals its bound must keep it.

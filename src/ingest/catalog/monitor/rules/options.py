@@ -1,11 +1,12 @@
-"""Option types for counts, shares and spans of time, as people type them."""
+"""What rules are written with: counts, shares and spans of time, as people type them."""
 
 import re
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, WithJsonSchema
+from pydantic import BeforeValidator, field_validator, model_validator
 
+from ingest.config.match import Sparse
 from ingest.io.times import DAY, HOUR
 
 _MINUTE = HOUR // 60
@@ -15,7 +16,27 @@ _SPAN_PART = re.compile(
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u2019])\d{3}(\1\d{3}){0,5}")
 _SHARE = re.compile(r"(\d{0,3}[.,]?\d{1,12}) ?(%?)")
-_NUMBER_OR_TEXT = WithJsonSchema({"type": ["number", "string"]})
+COMMA_HINT = "inside { } or [ ], a comma ends a value, so put one that has a comma in quotes"
+
+
+class Filled(Sparse):
+    """A section in which a blank key is a mistake: it would check less, or match more."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_unset(cls, data: Any) -> Any:
+        """Keep blank keys, unlike other configs, and catch a number that YAML has split."""
+        for key in data if isinstance(data, dict) else ():
+            if str(key).isdigit():
+                raise ValueError(f"`{key}` is the end of a number; {COMMA_HINT}")
+        return data
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_not_blank(cls, value: Any) -> Any:
+        if value is None or value == "":
+            raise ValueError("it is blank; fill it or take it out")
+        return value
 
 
 def plain(value: object) -> str:
@@ -72,9 +93,9 @@ def _span_text(span: int) -> str:
     return f"{count} {unit}{'s' * (count != 1)}"
 
 
-Count = Annotated[int, BeforeValidator(_count), _NUMBER_OR_TEXT]
+Count = Annotated[int, BeforeValidator(_count)]
 """A number of rows, such as `1,000`."""
-Share = Annotated[str, BeforeValidator(lambda value: _share_text(_share(value))), _NUMBER_OR_TEXT]
+Share = Annotated[str, BeforeValidator(lambda value: _share_text(_share(value)))]
 """A share such as `5%` or `0.05`, kept as a percentage. `fraction` reads it."""
 Span = Annotated[str, BeforeValidator(lambda value: _span_text(_span(value)))]
 """A span of time, such as `26 hours`. `length_of` reads it."""
