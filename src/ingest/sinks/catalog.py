@@ -120,7 +120,14 @@ class CatalogSink(Destination):
 
     def _insert_run(self, connection: Connection) -> str:
         run = self._run
-        return runs.start_run(connection, run.id, run.writer, run.provenance, at=self._started_at)
+        return runs.start_run(
+            connection,
+            run.id,
+            run.writer,
+            run.provenance,
+            at=self._started_at,
+            project_run=run.project_run,
+        )
 
     def load_state(self) -> Json:
         with self._database.reading() as connection:

@@ -60,7 +60,7 @@ class StagedSink(Destination):
 
     def open(self, run: Run, findings: Findings) -> Run:
         def start(writer: str, is_free: bool) -> Opened:
-            opening = Opening(writer, run.id, run.dry_run, run.provenance, is_free)
+            opening = Opening(writer, run.id, run.dry_run, run.provenance, is_free, run.project_run)
             opened: Opened = self._send("PUT", "", opening, Opened)
             return opened
 

@@ -54,11 +54,19 @@ class Upload:
         writer, wanted = request.pipeline, None if request.dry_run else request.run_id
         runs.check_name(writer, "A pipeline's name")
         runs.check_name(request.run_id, "A run id")
+        if request.project_run is not None:
+            runs.check_name(request.project_run, "The id of a project's run")
         with self._lock(writer, request.dry_run), self._database.writing() as connection:
             if wanted and request.is_free:
                 confirm_free(connection, writer, request.provenance)
             run_id = uploads.open_upload(
-                connection, self._id, writer, wanted, request.provenance, self._by
+                connection,
+                self._id,
+                writer,
+                wanted,
+                request.provenance,
+                self._by,
+                request.project_run,
             )
             state, model = succession.load_state(connection, writer), load_model(connection)
             return Opened(run_id or request.run_id, state, model, held_scopes(connection, writer))

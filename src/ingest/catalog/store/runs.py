@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, case, delete, func, select, update
 
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, did_you_mean
 from ingest.api.provenance import Provenance
@@ -24,6 +24,8 @@ from ingest.model import Json
 
 PERSON = "@"
 """A person's name has this before it, to make the writer of their edits and deletes."""
+
+STATUSES = ("running", "succeeded", "partial", "failed", "abandoned", "rolled_back")
 
 _NAME = re.compile(r"[^@\s\x00-\x1f\x7f\ud800-\udfff][^\x00-\x1f\x7f\ud800-\udfff]{0,199}")
 
@@ -62,6 +64,7 @@ class RunRecord:
     sweeps: bool
     sealed: bool
     report: Json
+    project_run: str | None = None
 
     def as_json(self) -> Json:
         """Return the run as `list-runs --json` shows it."""
@@ -76,6 +79,7 @@ class RunRecord:
             "summary": self.report.get("summary"),
             "by": self.report.get("by"),
             "can_undo": self.seq is not None and not self.sealed,
+            "project_run": self.project_run,
         }
 
 
@@ -88,11 +92,13 @@ def _open_uploads(writer: str) -> ColumnElement[bool]:
     return (upload.c.writer == writer) & upload.c.run_id.is_not(None) & upload.c.result.is_(None)
 
 
+def _is_under_way(database: Database, connection: Connection, writer: str) -> bool:
+    return _is_uploading(connection, writer) or database.lock(writer).is_held()
+
+
 def _record(database: Database, connection: Connection, row: Row[Any]) -> RunRecord:
     status = row.status
-    if status == "running" and not (
-        _is_uploading(connection, row.writer) or database.lock(row.writer).is_held()
-    ):
+    if status == "running" and not _is_under_way(database, connection, row.writer):
         status = "abandoned"
     elif row.seq is not None and not row.live and row.kind not in SWITCH_KINDS:
         status = "rolled_back"
@@ -111,10 +117,17 @@ def list_runs(
     statuses: Collection[str] = (),
     start: int | None = None,
     end: int | None = None,
+    project_run: str | None = None,
 ) -> list[RunRecord]:
-    """Return the runs, newest first. `switches` adds rollbacks and restores."""
+    """Return the runs, newest first. `switches` adds rollbacks and restores.
+
+    `statuses` are as the records show them. A run must have started from `start` up to `end`.
+    """
     with database.reading() as connection:
-        query = select(run).where(*_listed(connection, writer, switches))
+        query = select(run).where(
+            *_listed(connection, writer, switches),
+            *_filtered(database, connection, statuses, start, end, project_run),
+        )
         query = query.order_by(run.c.number.desc()).limit(limit or None).offset(offset)
         return [_record(database, connection, row) for row in connection.execute(query).all()]
 
@@ -123,6 +136,25 @@ def count_runs(connection: Connection, *, writer: str | None = None, switches: b
     """Return how many runs `list_runs` has in all."""
     listed = _listed(connection, writer, switches)
     return connection.scalar(select(func.count()).where(*listed)) or 0
+
+
+def count_listed(
+    database: Database,
+    *,
+    writer: str | None = None,
+    switches: bool = False,
+    statuses: Collection[str] = (),
+    start: int | None = None,
+    end: int | None = None,
+    project_run: str | None = None,
+) -> int:
+    """Return how many runs `list_runs` has in all."""
+    with database.reading() as connection:
+        query = select(func.count()).where(
+            *_listed(connection, writer, switches),
+            *_filtered(database, connection, statuses, start, end, project_run),
+        )
+        return connection.scalar(query) or 0
 
 
 def count_edits(connection: Connection, since: int) -> Counter[str]:
@@ -141,6 +173,29 @@ def _listed(
         yield run.c.writer == writer
     if not switches:
         yield run.c.kind.not_in(SWITCH_KINDS)
+
+
+def _filtered(
+    database: Database,
+    connection: Connection,
+    statuses: Collection[str],
+    start: int | None,
+    end: int | None,
+    project_run: str | None,
+) -> Iterator[ColumnElement[bool]]:
+    if statuses:
+        is_running = run.c.status == "running"
+        writers = connection.scalars(select(run.c.writer).where(is_running)).all()
+        dead = [name for name in writers if not _is_under_way(database, connection, name)]
+        is_undone = run.c.seq.is_not(None) & ~run.c.live & run.c.kind.not_in(SWITCH_KINDS)
+        shown = (is_running & run.c.writer.in_(dead), "abandoned"), (is_undone, "rolled_back")
+        yield case(*shown, else_=run.c.status).in_(statuses)
+    if start is not None:
+        yield run.c.started_at >= start
+    if end is not None:
+        yield run.c.started_at <= end
+    if project_run is not None:
+        yield run.c.project_run == project_run
 
 
 def find_run(database: Database, connection: Connection, run_id: str) -> RunRecord:
@@ -186,17 +241,31 @@ def take_over(connection: Connection, writer: str) -> None:
     for id in connection.scalars(select(upload.c.id).where(_open_uploads(writer))).all():
         connection.execute(delete(upload_part).filter_by(upload=id))
         connection.execute(delete(upload).filter_by(id=id))
-    running = update(run).filter_by(writer=writer, status="running")
-    connection.execute(running.values(status="abandoned"))
+    abandon(connection, run.c.writer == writer)
+
+
+def abandon(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Mark as abandoned the unfinished runs that meet a condition."""
+    running = select(run.c.number).where(which, run.c.status == "running").order_by(run.c.number)
+    for number in connection.scalars(running).all():
+        ending = {"status": "abandoned", "position": next_position(connection)}
+        connection.execute(update(run).filter_by(number=number).values(ending))
 
 
 def start_run(
-    connection: Connection, wanted_id: str, writer: str, provenance: Provenance, *, at: int = 0
+    connection: Connection,
+    wanted_id: str,
+    writer: str,
+    provenance: Provenance,
+    *,
+    at: int = 0,
+    project_run: str | None = None,
 ) -> str:
     """Record a run under the wanted id, numbered if that is taken."""
     run_id = _free_id(connection, wanted_id)
     text = msgspec.json.encode(provenance).decode()
-    given = {"status": "running", "provenance": text, "scope": provenance.scope}
+    given = {"provenance": text, "scope": provenance.scope, "project_run": project_run}
+    given["status"] = "running"
     _insert(connection, id=run_id, writer=writer, kind="run", started_at=at or now(), **given)
     return run_id
 
@@ -232,7 +301,10 @@ def end_run(connection: Connection, run_id: str, report: Json, **published: Any)
     """Store the report of an unfinished run. With `published`, call `confirm_lock` first."""
     unfinished = run.c.id == run_id, run.c.status.in_(["running", "abandoned"])
     if writer := connection.scalar(select(run.c.writer).where(*unfinished)):
-        connection.execute(update(run).where(*unfinished).values(_ending(report) | published))
+        # An abandoned run has its position already. It can still report a failure, but not publish.
+        position = func.coalesce(run.c.position, next_position(connection))
+        ending = _ending(report) | published | {"position": position}
+        connection.execute(update(run).where(*unfinished).values(ending))
         _count_if_live(connection, writer, published)
 
 
@@ -243,6 +315,7 @@ def record_failure(connection: Connection, report: Json) -> str:
     """
     run_id = _free_id(connection, report["run_id"])
     row = {"id": run_id, "writer": report["pipeline"], "kind": "run", "started_at": now()}
+    row["project_run"] = report.get("project_run")
     _insert(connection, **row, **_ending(report | {"run_id": run_id}))
     return run_id
 
@@ -294,6 +367,8 @@ def _insert(connection: Connection, **given: Any) -> None:
     number = (connection.scalar(select(func.max(run.c.number))) or 0) + 1
     row = dict.fromkeys(("live", "sweeps", "sealed", "continues"), False) | given
     row["number"] = number
+    if row["status"] != "running":
+        row["position"] = next_position(connection)
     insert_rows(connection, run, [[*map(row.get, run.c.keys())]])
 
 
@@ -315,6 +390,13 @@ def _count_if_live(connection: Connection, writer: str, row: Json) -> None:
 def next_seq(connection: Connection) -> int:
     """Return the next free place in the replay."""
     return (connection.scalar(select(func.max(run.c.seq))) or 0) + 1
+
+
+def next_position(connection: Connection) -> int:
+    """Return the next free place in the change feed."""
+    # The condition lets the database use the index, which has only such rows.
+    highest = select(func.max(run.c.position)).where(run.c.position.is_not(None))
+    return (connection.scalar(highest) or 0) + 1
 
 
 class Baseline(NamedTuple):

@@ -27,6 +27,7 @@ class Opening(msgspec.Struct):
     provenance: Provenance = msgspec.field(default_factory=Provenance)
     is_free: bool = False
     """The client chose the name because no other recipe had it."""
+    project_run: str | None = None
 
 
 class Opened(msgspec.Struct):
@@ -115,6 +116,7 @@ class FailedLoad(msgspec.Struct):
     run_id: str
     name_prefix: str | None
     report: ClientReport
+    project_run: str | None = None
 
 
 class WarningDigests(msgspec.Struct):

@@ -26,6 +26,7 @@ def open_upload(
     run_id: str | None,
     provenance: Provenance,
     by: str | None,
+    project_run: str | None = None,
 ) -> str | None:
     """Start an upload, and return the run's id. A dry run has none, and needs no writer's lock."""
     if connection.scalar(select(upload.c.id).filter_by(id=id)):
@@ -33,7 +34,7 @@ def open_upload(
     discard(connection, upload.c.expires_at < runs.now() - DAY)
     if run_id:
         runs.take_over(connection, writer)
-        run_id = runs.start_run(connection, run_id, writer, provenance)
+        run_id = runs.start_run(connection, run_id, writer, provenance, project_run=project_run)
     row = {"writer": writer, "run_id": run_id, "by": by, "expires_at": runs.now() + LEASE}
     connection.execute(insert(upload).values(id=id, **row))
     return run_id

@@ -25,6 +25,7 @@ class RunSummary(msgspec.Struct):
     summary: str | None
     by: str | None
     can_undo: bool
+    project_run: str | None
 
 
 def _summary(record: RunRecord) -> RunSummary:

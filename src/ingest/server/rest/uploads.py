@@ -134,6 +134,9 @@ def record_failed_load(call: Call, body: FailedLoad) -> list[str]:
     check_name(body.pipeline, "A pipeline's name")
     check_name(body.run_id, "A run id")
     report = _failure_report(call, body.report, body.run_id, body.pipeline)
+    if body.project_run is not None:
+        check_name(body.project_run, "The id of a project's run")
+        report["project_run"] = body.project_run
     return [*call.catalog.add_failed_load(report, name_prefix=body.name_prefix)]
 
 
