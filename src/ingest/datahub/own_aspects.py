@@ -8,7 +8,7 @@ from ingest.model.record import Record
 from ingest.model.urn import entity_type_of, split_urn
 from ingest.model.wire import CARRIED, proposal
 
-OWN_ASPECTS = frozenset({"runStatus", PROPAGATION, STOPS})
+OWN_ASPECTS = frozenset({"runStatus", "findingInfo", PROPAGATION, STOPS})
 """The built-in aspects that DataHub's model does not have."""
 
 _DOCUMENTED = """

@@ -286,6 +286,16 @@ class IncidentInfo(TypedDict):
     created: AuditStamp
 
 
+class FindingInfo(TypedDict):
+    """Ours: what a monitor has found, on the incident that it has opened."""
+
+    urn: str
+    check: Literal["freshness", "volume", "nulls", "job", "test", "ingestion", "schema", "metadata"]
+    message: str
+    expected: str
+    seen: str
+
+
 class SeriesValue(TypedDict):
     timestampMillis: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 
@@ -296,7 +306,7 @@ class Operation(SeriesValue):
 
 
 class RunStatus(SeriesValue):
-    """Ours: an OpenLineage event about a pipeline or a task."""
+    """Ours: an event in a run of a pipeline, a task or a dbt model."""
 
     runId: str
     status: str

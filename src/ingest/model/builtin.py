@@ -355,6 +355,7 @@ _ASPECTS = [
             "created": shapes.no_stamp(),
         },
     ),
+    AspectType("findingInfo", shapes.FindingInfo, indivisible=True),
     _series(
         "operation", shapes.Operation, "operationType", "actor", "lastUpdatedTimestamp", "queries"
     ),
@@ -388,7 +389,8 @@ _HOMES = {
     "glossaryRelatedTerms": ("glossaryTerm",),
     "groupMembership": ("corpuser",),
     "inputFields": ("chart", "dashboard"),
-    "runStatus": ("dataFlow", "dataJob"),
+    "runStatus": ("dataFlow", "dataJob", "dataset"),
+    "findingInfo": ("incident",),
     PROPAGATION: ("tag", "glossaryTerm"),
 }
 _COMMON = (

@@ -10,7 +10,9 @@ Check = Literal["freshness", "volume", "nulls", "job", "test", "ingestion", "sch
 Severity = Literal["error", "warning"]
 
 FINDING = "findingInfo"
-"""Our aspect on an incident that a monitor has opened. It holds the finding."""
+"""Our aspect on an incident that a monitor has opened. It holds a `StoredFinding`."""
+MONITOR = "@ingest:monitor"
+"""The writer of the monitor's runs. Like a person, it is no pipeline."""
 
 
 class Finding(msgspec.Struct, kw_only=True):
@@ -29,10 +31,26 @@ class Finding(msgspec.Struct, kw_only=True):
     """The declared rule that it breaks. None for what was learned."""
     pipeline: str | None = None
     """For `ingestion`, the pipeline that has stopped."""
+    test: str | None = None
+    """The assertion that has failed. Its `check` is `test`, or `freshness` for a dbt source's."""
+    direction: Literal["low", "high"] | None = None
+    """For `volume`, whether there are too few rows or too many."""
     severity: Severity = "error"
     affected: list[str] = []
     """The other entities that are wrong for the same cause."""
+    alongside: list[str] = []
+    """Those of `affected` that have the incident too, since they are not downstream of `urn`."""
     incident: str | None = None
+
+
+class StoredFinding(Finding, kw_only=True):
+    """Holds a finding as its incident keeps it, with what has become of it."""
+
+    project: str | None = None
+    judged_at: int = 0
+    """The time that was judged when it was last stored."""
+    state: Literal["lasting", "recovered", "gone", "merged"] = "lasting"
+    """`gone` if it is not judged any more, and `merged` if it is a part of another incident."""
 
 
 class MonitorRequest(msgspec.Struct, kw_only=True):

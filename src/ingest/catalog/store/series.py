@@ -127,6 +127,22 @@ def follow_point(
     return urn, [*cuts, *(cut for cut in deletions.get(urn, ()) if cut.seq > arrived)]
 
 
+def first_live_run(
+    key: PointKey,
+    writer: str,
+    since: int,
+    until: int | None,
+    cuts: Sequence[Deletion],
+    live_runs: Mapping[str, LiveRuns],
+) -> int | None:
+    """Return the first live run that gave a value after its last delete, if one did."""
+    for cut in cuts:
+        if cut.covers(key.aspect, key.time) and cut.seq in live_runs[cut.writer].all:
+            since = max(since, cut.seq)
+    runs = live_runs[writer].all
+    return runs[live[0]] if (live := within(runs, since, until)) else None
+
+
 def _visible(
     connection: Connection, rows: Sequence[Any], live_runs: Mapping[str, LiveRuns], moves: Moves
 ) -> dict[PointKey, Stored]:
@@ -136,18 +152,15 @@ def _visible(
     )
     tallies: dict[PointKey, set[str]] = defaultdict(set)
     new_names: dict[PointKey, dict[str, NewName]] = defaultdict(dict)
-    renamer = cache(partial(_column_renamer, moves))
+    renamer = cache(partial(column_renamer, moves))
     for name, *fields, writer, since, until, digest, tally in rows:
         urn, cuts = follow_point(moves, deletions, name, since)
-        key, runs = PointKey(urn, *fields), live_runs[writer].all
-        for cut in cuts:
-            if cut.covers(key.aspect, key.time) and cut.seq in live_runs[cut.writer].all:
-                since = max(since, cut.seq)
-        if live := within(runs, since, until):
-            insort(by_writer[key][writer], (runs[live[0]], digest))
+        key = PointKey(urn, *fields)
+        if seq := first_live_run(key, writer, since, until, cuts, live_runs):
+            insort(by_writer[key][writer], (seq, digest))
             if tally:
                 tallies[key].add(digest)
-            if moves and (new_name := renamer(name, runs[live[0]])):
+            if moves and (new_name := renamer(name, seq)):
                 new_names[key][digest] = new_name
     return {
         key: Stored(tuple(sorted(tallies[key])), True, new_names.get(key))
@@ -157,7 +170,7 @@ def _visible(
     }
 
 
-def _column_renamer(moves: Moves, urn: str, seq: int) -> NewName | None:
+def column_renamer(moves: Moves, urn: str, seq: int) -> NewName | None:
     """Return how to rename the columns in what a run gave for `urn`, if any may need it."""
     if not any(m.old_column for name in moves.later_names([urn]) for m in moves.out_of(name)):
         return None

@@ -1,0 +1,133 @@
+"""Finds the tests, and the dbt sources' freshness checks, whose newest result is no pass."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ingest.catalog.index.current import Current, by_urn
+from ingest.catalog.index.entries import short_name
+from ingest.catalog.monitor.finding import Finding
+from ingest.catalog.monitor.subjects import Subject, subjects_of
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.runs import iso_time
+from ingest.catalog.store.series_scan import Given, SeriesScanner, Window
+from ingest.model import Json
+from ingest.model.links import Column, column_of, holder_of
+from ingest.model.registry import values_at
+
+_INFO, _EVENTS = "assertionInfo", "assertionRunEvent"
+_NEWEST = Window(0, fewest=5, most=5)
+"""More than one, since some events only say that a test has started."""
+_WHOLE = Window(0, fewest=10_000, most=10_000)
+_FIRST_YEAR, _LAST_YEAR = 0, 253_402_300_799_000
+
+
+class _Result(msgspec.Struct, gc=False, rename="camel"):
+    type: str = ""
+    severity: str | None = None
+    unexpected_count: int | None = None
+    native_results: dict[str, Any] = {}
+
+    @property
+    def has_passed(self) -> bool:
+        """A success that has a severity is a warning."""
+        return self.type == "SUCCESS" and not self.severity
+
+
+class _Event(msgspec.Struct, gc=False, rename="camel"):
+    timestamp_millis: int
+    run_id: str
+    assertee_urn: str
+    result: _Result = msgspec.field(default_factory=_Result)
+
+
+def judge_tests(scanner: SeriesScanner) -> tuple[list[Finding], int]:
+    """Return a finding for each test that fails, and the number of tests with a result."""
+    connection, judged = scanner.connection, 0
+    by_test: dict[str, Finding] = {}
+    for urns in chunks(scanner.names("assertion")):
+        live = [*subjects_of(connection, urns)]
+        newest = {u: _results(e) for u, e in scanner.read(live, _EVENTS, _Event, _NEWEST).items()}
+        judged += sum(map(bool, newest.values()))
+        failing = [urn for urn, own in newest.items() if own and not own[0][2].result.has_passed]
+        for test, is_own_table, finding in _findings(scanner, failing):
+            # dbt's test of two tables is an assertion on each.
+            if other := by_test.get(test):
+                first, second = (finding, other) if is_own_table else (other, finding)
+                affected = {*first.affected, second.urn, *second.affected} - {first.urn}
+                finding = replace(first, affected=sorted(affected))
+            by_test[test] = finding
+    return [*by_test.values()], judged
+
+
+def _results(events: list[Given[_Event]]) -> list[Given[_Event]]:
+    """Return the events that have a verdict, newest first."""
+    latest = {(each[2].timestamp_millis, each[2].run_id): each for each in events}
+    ended = (e for e in latest.values() if e[2].result.type in ("SUCCESS", "FAILURE", "ERROR"))
+    return sorted(ended, key=lambda each: (each[2].timestamp_millis, each[0]), reverse=True)
+
+
+def _findings(scanner: SeriesScanner, urns: list[str]) -> Iterator[tuple[str, bool, Finding]]:
+    """Yield each test's id, whether it is defined on this table, and its finding."""
+    rows = by_urn(scanner.connection, urns)
+    infos = bodies_of(scanner.connection, (rows.get(u) or Current(0, u) for u in urns), [_INFO])
+    results = {u: _results(e) for u, e in scanner.read(urns, _EVENTS, _Event, _WHOLE).items()}
+    tested = {
+        urn: scanner.moves.follow(Column(holder_of(own[0][2].assertee_urn), ""), own[0][0]).urn
+        for urn, own in results.items()
+    }
+    subjects = subjects_of(scanner.connection, tested.values())
+    for urn in urns:
+        info, (_, writer, newest) = infos[urn].get(_INFO, {}), results[urn][0]
+        properties = info.get("customProperties", {})
+        if tested[urn] not in subjects or properties.get("enabled") == "false":
+            continue
+        *_, first = takewhile(lambda e: not e.result.has_passed, (e for _, _, e in results[urn]))
+        finding = _finding(urn, info, subjects[tested[urn]], newest.result)
+        finding.since = iso_time(min(max(first.timestamp_millis, _FIRST_YEAR), _LAST_YEAR))
+        named = values_at(info, "customAssertion.nativeParameters.column_name")
+        is_own_table = (finding.column or "").lower() in [str(name).lower() for name in named]
+        node = properties.get("dbt_unique_id")
+        yield f"{writer} {newest.run_id} {node}" if node else urn, is_own_table, finding
+
+
+def _finding(urn: str, info: Json, subject: Subject, result: _Result) -> Finding:
+    finding = Finding(urn=subject.urn, check="test", message="", expected="", seen="", test=urn)
+    finding.severity = "warning" if result.type == "SUCCESS" else "error"
+    facts = result.native_results
+    is_freshness = "dbt Freshness" in values_at(info, "customAssertion.type")
+    if (is_freshness or info.get("type") == "FRESHNESS") and result.type != "ERROR":
+        properties = info.get("customProperties", {})
+        level = "warn" if facts.get("status") == "warn" else "error"
+        count, period = (properties.get(f"{level}_after_{key}") for key in ("count", "period"))
+        age = f"at most {count} {period}{'s' * (count != '1')} old" if count and period else "fresh"
+        loaded = facts.get("max_loaded_at")
+        finding.check, finding.expected = "freshness", f"data that is {age}"
+        finding.seen = f"data from {loaded}" if loaded else "older data"
+        start = f"{subject.name} is stale"
+    else:
+        parts = [part for part in info.values() if isinstance(part, dict)]
+        fields = [f for p in parts for key in ("field", "fields") for f in values_at(p, key)]
+        columns = {column_of(field).name for field in fields if isinstance(field, str)}
+        finding.column = (columns.pop() or None) if len(columns) == 1 else None
+        names = [*(part.get("nativeType") for part in parts), info.get("description")]
+        name = next(filter(None, names), short_name(urn))
+        verb = {"SUCCESS": "warns", "FAILURE": "fails", "ERROR": "cannot run"}[result.type]
+        finding.expected, finding.seen = "a pass", _seen(result)
+        start = f"The test {name} {verb} on {subject.name}"
+    finding.message = f"{start}: expected {finding.expected}, and saw {finding.seen}."
+    return finding
+
+
+def _seen(result: _Result) -> str:
+    if result.type == "ERROR":
+        cause = str(result.native_results.get("message", "")).rstrip(".")
+        return f"an error ({cause})" if cause else "an error"
+    count = str(result.native_results.get("failures", result.unexpected_count))
+    if count.isdecimal() and int(count):
+        return f"{int(count):,} failing row{'s' * (count != '1')}"
+    return "a warning" if result.type == "SUCCESS" else "a failure"

@@ -1,0 +1,153 @@
+"""Reads the recent values of many entities' time series at once, into typed structs.
+
+The database joins each series into one JSON text, so that Python does nothing for a single row.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from sqlalchemy import Connection
+
+from ingest.catalog.store.bulk import fetch_among, fetch_for, fetch_rows
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.moves import load_moves
+from ingest.catalog.store.past import load_deletions
+from ingest.catalog.store.series import PointKey, column_renamer, first_live_run, follow_point
+from ingest.catalog.store.series_columns import rename_columns
+
+_T = TypeVar("_T")
+Given = tuple[int, str, _T]
+"""A value, after the place and the writer of the run that gave it."""
+
+_NEVER = -(2**62)
+# It steps from entity to entity in the primary key, and skips the values of each.
+_NAMES = """
+    WITH RECURSIVE names (urn) AS (
+        SELECT min(urn) FROM point WHERE urn > ?
+        UNION ALL
+        SELECT (SELECT min(urn) FROM point WHERE urn > names.urn) FROM names WHERE urn < ?
+    )
+    SELECT urn FROM names WHERE urn < ?
+"""
+# A row's `since` is a run that gave it, so only where that is rolled back is there more to ask.
+_IS_LIVE = """ AND (p.since NOT IN (SELECT target FROM switch) OR EXISTS (
+    SELECT 1 FROM run WHERE writer = p.writer AND live
+    AND seq >= p.since AND seq < coalesce(p.until, 2147483647)
+))"""
+_JOINED = {
+    "sqlite": "group_concat('[' || p.since || ',' || json_quote(p.writer) || ',' || b.json || ']')",
+    "postgresql": "string_agg(concat('[', p.since, ',', to_json(p.writer), ',', b.json, ']'), ',')",
+}
+_WHOLE_ROWS = """
+    SELECT p.urn, p.time, p.key, p.writer, p.since, p.until, b.json
+    FROM point p JOIN body b ON b.digest = p.digest WHERE p.aspect = ? AND p.urn
+"""
+
+
+class Window(NamedTuple):
+    """Says which values to read, counting back from a series' newest one up to a time."""
+
+    span: int
+    """In milliseconds."""
+    fewest: int
+    """So many, however old."""
+    most: int
+    with_later: bool = False
+    """Also all after that time, for values that tell of an earlier one."""
+
+
+class SeriesScanner:
+    """Reads time series as of the events up to `at`, by the rules of `visible_points`."""
+
+    def __init__(self, connection: Connection, at: int) -> None:
+        self.connection, self.at = connection, at
+        self._live_runs = Timeline(connection)
+        self.moves = load_moves(connection, self._live_runs)
+        self.moves.prefetch(None)
+        self._is_live = _IS_LIVE if fetch_rows(connection, "SELECT 1 FROM switch LIMIT 1") else ""
+
+    def names(self, entity_type: str) -> list[str]:
+        """Return the entities of a type that may have values, under their present names too."""
+        start, end = f"urn:li:{entity_type}:", f"urn:li:{entity_type};"
+        found = fetch_rows(self.connection, _NAMES, start, end, end)
+        return sorted(self.moves.later_names(urn for (urn,) in found))
+
+    def read(
+        self, urns: Sequence[str], aspect: str, kind: type[_T], window: Window
+    ) -> dict[str, list[Given[_T]]]:
+        """Return the values that fit `kind`, for each entity that has any.
+
+        They are in the order of their runs, so of two for one moment the later stands.
+        """
+        moved = {urn for urn in urns if self.moves.naming(urn)} if self.moves else set()
+        deletions = load_deletions(self.connection, urns)
+        cut = {urn for urn, own in deletions.items() if any(d.kind != "soft" for d in own)}
+        plain = [(urn,) for urn in urns if urn not in moved and urn not in cut]
+        texts = fetch_for(self.connection, self._query(aspect, window), plain)
+        for urn in sorted(moved | cut):
+            texts.append((urn, ",".join(self._followed(urn, aspect, window))))
+        return {urn: values for urn, text in texts if text and (values := _decoded(text, kind))}
+
+    def _query(self, aspect: str, window: Window) -> str:
+        series = f"p.urn = column1 AND p.aspect = '{aspect}'{self._is_live}"
+        by_then = f"{series} AND p.time <= {self.at:d}"
+
+        def nth(number: int) -> str:
+            order = f"ORDER BY p.time DESC LIMIT 1 OFFSET {number - 1}"
+            return f"coalesce((SELECT p.time FROM point p WHERE {by_then} {order}), {_NEVER})"
+
+        dialect = self.connection.dialect.name
+        least, greatest = ("min", "max") if dialect == "sqlite" else ("least", "greatest")
+        wanted = f"{least}({nth(1)} - {window.span}, {nth(window.fewest)})"
+        return f"""
+            SELECT column1, (
+                SELECT {_JOINED[dialect]} FROM point p CROSS JOIN body b
+                WHERE {series if window.with_later else by_then} AND b.digest = p.digest
+                AND p.time >= {greatest}({wanted}, {nth(window.most)})
+            ) FROM given
+        """
+
+    def _followed(self, urn: str, aspect: str, window: Window) -> Iterator[str]:
+        """Yield the values of an entity that a rename or a delete concerns, as JSON."""
+        moves, names = self.moves, self.moves.earlier_names([urn])
+        deletions = load_deletions(self.connection, moves.later_names(names))
+        renamer, visible = cache(partial(column_renamer, moves)), defaultdict(list)
+        rows = fetch_among(self.connection, _WHOLE_ROWS, names, aspect)
+        for name, time, key, writer, since, until, text in rows:
+            holder, cuts = follow_point(moves, deletions, name, since)
+            point = PointKey(urn, aspect, time, key)
+            seq = first_live_run(point, writer, since, until, cuts, self._live_runs)
+            if seq and holder == urn and (time <= self.at or window.with_later):
+                visible[time].append((name, seq, writer, text))
+        times = sorted(time for time in visible if time <= self.at) or [_NEVER]
+        start = min(times[-1] - window.span, times[-window.fewest :][0])
+        start = max(start, times[-window.most :][0])
+        for time in (time for time in visible if time >= start):
+            for name, seq, writer, text in visible[time]:
+                value = msgspec.json.decode(text)
+                if new_name := renamer(name, seq):
+                    rename_columns(value, new_name)
+                yield msgspec.json.encode((seq, writer, value)).decode()
+
+
+@cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(list[tuple[int, str, kind]])
+
+
+def _decoded(text: str, kind: Any) -> list[Any]:
+    try:
+        values: list[Any] = _decoder(kind).decode(f"[{text}]")
+    except msgspec.ValidationError:
+        # Only a value's time is checked when it is stored.
+        values = []
+        for seq, writer, value in msgspec.json.decode(f"[{text}]"):
+            with suppress(msgspec.ValidationError):
+                values.append((seq, writer, msgspec.convert(value, kind, strict=False)))
+    values.sort(key=itemgetter(0))
+    return values
