@@ -1,0 +1,282 @@
+"""Finds a load that is short or doubled, and a table that has lost or doubled its rows."""
+
+from bisect import bisect_left, bisect_right
+from itertools import pairwise
+from typing import NamedTuple
+
+from ingest.catalog.monitor.finding import Finding
+from ingest.catalog.monitor.learned.forecast import Forecast, Limits, forecast, median
+from ingest.catalog.monitor.learned.loads import Count, counts_after_loads
+from ingest.catalog.monitor.learned.units import DAY, HOUR, WEEK, rows
+from ingest.catalog.monitor.learned.verdict import Verdict
+from ingest.catalog.monitor.readings import TableReadings
+from ingest.catalog.store.runs import iso_time
+
+LOAD = Limits(low=0.66, high=1.55, slack=3, counted=True)
+SIZE = Limits(low=0.8, high=1.45, slack=10)
+FEWEST_COUNTS = 7
+FEWEST_WEEKLY_COUNTS = 4
+MOST_COUNTS = 42
+
+
+class Range(NamedTuple):
+    """Holds what is normal for one count, or for the rows that its load added."""
+
+    usual: float
+    low: float
+    high: float
+    base: int | None = None
+    """The count before the load, if the range is of the rows added."""
+    excused: bool = False
+    """Whether the count is normal for a reason that the range does not show."""
+
+    def side(self, count: int) -> int:
+        """Return -1 if the count is too low, 1 if it is too high, and otherwise 0."""
+        value = count - (self.base or 0)
+        return 0 if self.excused else (value > self.high) - (value < self.low)
+
+
+def judge_volume(urn: str, name: str, readings: TableReadings, at: int) -> Verdict:
+    """Find whether the newest count is far from what the earlier ones lead one to expect."""
+    counts = counts_after_loads(readings, at)
+    if not counts:
+        return Verdict([], False)
+    if _clearly_normal(counts):
+        return Verdict([], True)
+    history = Counts(counts, readings)
+    end = len(counts) - 1
+    time, count = counts[end]
+    normal = history.range_of(end)
+    if normal is None:
+        return Verdict([], history.observations(at) >= FEWEST_COUNTS)
+    side = normal.side(count)
+    # A size that nothing has changed for a week and three turns is the new normal.
+    lasted = count > 0 and at - time > max(WEEK, 3 * history.interval)
+    if not side or lasted:
+        return Verdict([], True)
+    while end and (earlier := history.range_of(end - 1)):
+        if earlier.side(counts[end - 1][1]) != side:
+            break
+        end -= 1
+    expected, seen, state = _describe(normal, count, side, bool(readings.rows))
+    finding = Finding(
+        urn=urn,
+        check="volume",
+        message=f"{name} {state}: expected {expected}, but saw {seen}.",
+        expected=expected,
+        seen=seen,
+        since=iso_time(counts[end][0]),
+    )
+    return Verdict([finding], True)
+
+
+def _clearly_normal(counts: list[Count]) -> bool:
+    """Tell cheaply that the newest load is like the last few, and like that of a week before."""
+    if len(counts) <= FEWEST_COUNTS + 1:
+        return False
+    time, count = counts[-1]
+    recent = [rows for _, rows in counts[-7:]]
+    added = [after - before for before, after in pairwise(recent)]
+    index = min(max(1, bisect_left(counts, (time - WEEK - HOUR * 4, 0))), len(counts) - 2)
+    then, before = counts[index][1], counts[index - 1][1]
+    if min(added) > 0:
+        usual = sorted(added[:-1])[2]
+        alike = all(0.72 * other <= added[-1] <= 1.4 * other for other in (usual, then - before))
+        return alike and max(added) < SIZE.high * recent[0] - recent[0]
+    if sorted(added)[3] > 0 and sorted(added[:-1])[1] >= 0:
+        return False
+    usual = sorted(recent[1:-1])[2]
+    alike = all(0.85 * other <= count <= 1.3 * other for other in (usual, then))
+    return count > 0 and alike and not _grows([rows for _, rows in counts[-22:-1]])
+
+
+def _grows(counts: list[int]) -> bool:
+    added = [after - before for before, after in pairwise(counts)]
+    rises, falls = sum([rows > 0 for rows in added]), sum([rows < 0 for rows in added])
+    return rises >= 0.6 * len(added) and falls <= 0.2 * len(added)
+
+
+class Counts:
+    """Works out what was normal for each of a table's counts, from those before it."""
+
+    def __init__(self, counts: list[Count], readings: TableReadings) -> None:
+        self.times = [time for time, _ in counts]
+        self.rows = [rows for _, rows in counts]
+        self.readings = readings
+        gaps = [after - before for before, after in pairwise(self.times[-30:])]
+        self.interval = median(gaps) if gaps else 0
+
+    def observations(self, before: int) -> int:
+        """Return how often the table was counted or looked at before a time."""
+        looks = self.readings.looks
+        looked = bisect_left(looks, before) - bisect_left(looks, self.times[0] - HOUR)
+        return max(looked, bisect_left(self.readings.rows, (before, 0)))
+
+    def range_of(self, end: int) -> Range | None:
+        """Return what is normal for the count at an index, or None with too little history."""
+        sized = bool(self.readings.rows)
+        if sized and not self.rows[end] and (emptied := self._emptied(end)):
+            return emptied
+        peers = self._peers(end)
+        fewest = FEWEST_WEEKLY_COUNTS if self.interval > 6 * DAY else FEWEST_COUNTS
+        if len(peers) < fewest:
+            return self._rough_size(end) if sized else None
+        if not sized or _grows(self.rows[max(0, end - 21) : end]):
+            added = self._added(end, [peer for peer in peers if peer])
+            if not sized:
+                return added
+            if added:
+                return self._still_off(end) or added
+        times, sizes = [self.times[i] for i in peers], [self.rows[i] for i in peers]
+        size = forecast(times, sizes, self.times[end], SIZE)
+        return Range(size.value, size.low, size.high, None, size.has_precedent(self.rows[end]))
+
+    def _peers(self, end: int) -> list[int]:
+        """Return the earlier counts to compare with: of several a day, that of the same hour."""
+        if self.interval > 18 * HOUR:
+            return list(range(max(0, end - MOST_COUNTS), end))
+        found = (self._nearest(self.times[end] - days * DAY) for days in range(MOST_COUNTS, 0, -1))
+        return [index for index in found if index is not None and index < end]
+
+    def _nearest(self, moment: int) -> int | None:
+        reach = min(self.interval / 2, 12 * HOUR)
+        index = bisect_left(self.times, moment - reach)
+        return index if index < len(self.times) and self.times[index] < moment + reach else None
+
+    def _emptied(self, end: int) -> Range | None:
+        """Return the size of a table that is now empty, if it hardly ever was before."""
+        while end and not self.rows[end - 1]:
+            end -= 1
+        earlier = self.rows[max(0, end - MOST_COUNTS) : end]
+        if not earlier or self.observations(self.times[end]) < FEWEST_COUNTS:
+            return None
+        usual = median(earlier[-5:])
+        if earlier.count(0) > max(1, len(earlier) // 15) or not usual:
+            return None
+        if usual < SIZE.slack and len(set(earlier[-7:])) > 2:
+            return None
+        return Range(usual, 1, float("inf"))
+
+    def _rough_size(self, end: int) -> Range | None:
+        """Return a wide range for a table that has had few loads but has kept its size."""
+        if not end or self.observations(self.times[end]) < FEWEST_COUNTS:
+            return None
+        earlier = self.rows[max(0, end - 7) : end]
+        usual = median(earlier)
+        # One earlier count could be the first load of a table that grows.
+        settled = end > 1 or self.times[1] - self.times[0] > 10 * DAY
+        if sum(abs(rows - usual) > 0.1 * usual for rows in earlier) > (len(earlier) - 1) // 2:
+            return None
+        if not usual:
+            return None
+        high = 1.8 * usual + SIZE.slack if settled else float("inf")
+        returned = any(abs(self.rows[end] - rows) <= 0.1 * rows for rows in earlier[:1])
+        return Range(usual, 0.6 * usual - SIZE.slack, high, None, returned)
+
+    def _span(self, index: int) -> int:
+        """Return the stretch of time whose rows a load added."""
+        start, end = self.times[index - 1], self.times[index]
+        updates = self.readings.updates
+        first, last = bisect_right(updates, start), bisect_right(updates, end)
+        return updates[last - 1] - updates[first - 1] if 0 < first < last else end - start
+
+    def _added(self, end: int, peers: list[int]) -> Range | None:
+        """Return the range of the rows added, or None if loads are too uneven to have one."""
+        added = [self.rows[i] - self.rows[i - 1] for i in peers]
+        load = forecast([self.times[i] for i in peers], added, self.times[end], LOAD)
+        if load.spread > 0.6:
+            return None
+        base, value = self.rows[end - 1], self.rows[end] - self.rows[end - 1]
+
+        # After a missed load or look, the rows of the whole stretch may come at once.
+        weekly = (self._nearest(self.times[end] - weeks * WEEK) for weeks in (1, 2, 3))
+        same_day = [index for index in weekly if index]
+        spans = [self._span(index) for index in same_day or peers[-7:]]
+        stretch = self._span(end) / max(1, median(spans))
+        longest = self._span(end) / max(1, sorted(spans)[(len(spans) - 1) // 2])
+        low, high = load.low * min(1, stretch), load.high
+        if longest > 1.15:
+            high = max(high, max(load.past[-7:]) * high / max(1, load.value)) * longest
+        if low <= 0:
+            purged = [self.rows[i] / max(1, self.rows[i - 1]) for i in same_day]
+            low = (SIZE.low * min([1, *purged]) - 1) * base - SIZE.slack
+        excused = not low <= value <= high and (
+            load.has_precedent(value)
+            or self._makes_up(end, value, load, dict(zip(peers, load.past, strict=True)))
+            or self._clocks_changed(end, value)
+        )
+        return Range(load.value, low, high, base, excused)
+
+    def _makes_up(self, end: int, value: int, load: Forecast, usual: dict[int, float]) -> bool:
+        """Tell whether a load supplies what recent ones lacked, or removes their surplus."""
+        owed, normal = 0.0, 0
+        for index in range(end - 1, max(0, end - 30), -1):
+            expected = usual.get(index, load.value)
+            lacking = expected - (self.rows[index] - self.rows[index - 1])
+            if abs(lacking) > max(0.3, 2 * load.spread) * expected:
+                owed += lacking
+                margin = 0.1 * abs(owed)
+                if load.low + owed - margin <= value <= load.high + owed + margin:
+                    return (value > load.value) == (owed > 0)
+            elif abs(owed) < 3 * expected:
+                normal += 1
+                # Only a large loss or surplus is still put right after several good loads.
+                if normal > 2:
+                    return self._undoes_jump(end, value, load)
+        return False
+
+    def _undoes_jump(self, end: int, value: int, load: Forecast) -> bool:
+        change = value - load.value
+        jumps = (b - a - load.value for a, b in pairwise(self.rows[max(0, end - 14) : end]))
+        return abs(change) > 3 * load.value and any(
+            abs(jump + change) < 0.15 * abs(change) for jump in jumps
+        )
+
+    def _clocks_changed(self, end: int, value: int) -> bool:
+        """Tell whether a load is like those of an hour earlier or later, on two other days."""
+        if self.interval > 3 * HOUR:
+            return False
+        for shift in (-HOUR, HOUR):
+            found = (self._nearest(self.times[end] - days * DAY + shift) for days in (7, 14))
+            added = [self.rows[index] - self.rows[index - 1] for index in found if index]
+            if added and all(0.7 * rows <= value <= 1.4 * rows for rows in added):
+                return True
+        return False
+
+    def _still_off(self, end: int) -> Range | None:
+        """Return the size of a growing table that lost or doubled its rows a load or two ago."""
+        for jump in (end - 1, end - 2):
+            before = self.rows[jump - 1]
+            size = Range(before, SIZE.low * before - SIZE.slack, SIZE.high * before + SIZE.slack)
+            side = size.side(self.rows[jump])
+            peers = [peer for peer in self._peers(jump) if peer] if side else []
+            if len(peers) >= 3 and (load := self._added(jump, peers)):
+                grown = load.usual * (end - jump + 1)
+                size = Range(before + grown, size.low + grown, size.high + grown)
+                if load.side(self.rows[jump]) == side == size.side(self.rows[end]):
+                    return size
+        return None
+
+
+def _describe(normal: Range, count: int, side: int, sized: bool) -> tuple[str, str, str]:
+    """Return what was expected, what was seen, and what that makes of the table."""
+    base, usual = normal.base, max(0, normal.usual)
+    if sized and not count:
+        return f"about {rows(usual + (base or 0))}", "no rows", "is empty"
+    if base is None:
+        state = "is short" if side < 0 else f"has {_excess(count, usual)}"
+        return f"about {rows(usual)}", rows(count), state
+    added, verb = count - base, "added" if sized else "written"
+    expected = f"about {rows(usual)} {verb}"
+    seen = f"{rows(abs(added))} {verb if added >= 0 else 'removed'}"
+    if sized:
+        seen += f" (from {base:,} to {count:,})"
+    if side < 0:
+        return expected, seen, "has lost rows" if added < 0 else "had a short load"
+    if sized and added > 3 * usual and count > SIZE.high * base:
+        return expected, seen, f"has {_excess(count, base + usual)}"
+    return expected, seen, f"had a load that {_excess(added, usual, 'was too large')}"
+
+
+def _excess(value: float, usual: float, otherwise: str = "too many rows") -> str:
+    return "doubled" if 1.7 * usual <= value <= 2.4 * usual else otherwise
