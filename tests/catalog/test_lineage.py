@@ -84,7 +84,7 @@ def test_doctor_finds_dead_ends_twins_stopped_pipelines_and_gaps(work):
     assert found["coverage"] == {"datasets": 5, "with_owners": 1, "with_descriptions": 1}
     assert [stopped["pipeline"] for stopped in found["stopped"]] == ["broken"]
 
-    work.query("UPDATE run SET ended_at = ended_at - 2 * 86400000")
+    work.query("UPDATE run SET started_at = started_at - (7 - number) * 86400000")
     assert [stopped["pipeline"] for stopped in work.json("doctor")["stopped"]] == [
         "broken",
         "hourly",

@@ -2,16 +2,13 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
-from statistics import median
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
 from pyroaring import BitMap
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, select
 
-from ingest.api.run import INTO
 from ingest.catalog.access import activity
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, USES, key_facets, short_name
@@ -25,20 +22,15 @@ from ingest.catalog.read.left_behind import LeftBehind, left_behind
 from ingest.catalog.read.lost_columns import LostColumn, lost_columns
 from ingest.catalog.read.names import nearest
 from ingest.catalog.read.search import search
+from ingest.catalog.read.stopped import Stopped, stopped_pipelines
 from ingest.catalog.store.model_store import types_of
-from ingest.catalog.store.runs import PERSON, count_edits, iso_time, now
-from ingest.catalog.store.succession import ending_of
+from ingest.catalog.store.runs import PERSON, count_edits, now
 from ingest.catalog.store.tables import edge, entity, live_runs, run
-from ingest.catalog.write.failed_loads import mended_since
-from ingest.io.times import DAY, HOUR
+from ingest.io.times import DAY
 from ingest.model import Json
 
 MAX_LISTED = 200
-_RHYTHM_RUNS = 10
-_MISSED_BEATS = 3
-_QUIET_DAYS = 30
 _MAX_COMPARED = 200
-_ENDINGS = {"failed": "its last run failed", "abandoned": "its last run was killed"}
 _TOP, _WEEKS, _CANDIDATES = 10, 12, 500
 
 
@@ -47,12 +39,6 @@ class DeadEnd(msgspec.Struct):
     deleted: bool
     referred_to_by: list[str]
     near_matches: list[str]
-
-
-class Stopped(msgspec.Struct):
-    pipeline: str
-    last_success: str | None
-    reason: str
 
 
 class Coverage(msgspec.Struct):
@@ -92,7 +78,8 @@ def diagnose(connection: Connection) -> Diagnosis:
         row, named_by = rows[target], sorted(rows[source].urn for source in sources)
         near = _near_matches(connection, row, live)
         dead_ends.append(DeadEnd(row.urn, row.removed, named_by, near))
-    coverage, stopped = Coverage(*map(len, covered(connection))), [*_stopped(connection)]
+    coverage = Coverage(*map(len, covered(connection)))
+    stopped = [*stopped_pipelines(connection, now())]
     twins, lost = _case_twins(connection), lost_columns(connection, live)
     left = left_behind(connection, live, MAX_LISTED)
     return Diagnosis(
@@ -142,39 +129,6 @@ def _is_in_use() -> ColumnElement[bool]:
     """
     labels = select(edge.c.source).where(edge.c.target == entity.c.id, edge.c.flow == 0)
     return entity.c.label.is_not(None) | labels.exists()
-
-
-def _stopped(connection: Connection) -> Iterator[Stopped]:
-    of_recipes = run.c.kind == "run"
-    newest = select(func.max(run.c.number)).where(of_recipes).group_by(run.c.writer)
-    last_runs = select(run.c.writer, run.c.status).where(run.c.number.in_(newest))
-    last_runs = last_runs.where(run.c.writer.not_in(mended_since(connection)))
-    for writer, status in connection.execute(last_runs.order_by(run.c.writer)).all():
-        if ending_of(connection, writer.partition(INTO)[0]):
-            continue
-        own = select(run.c.ended_at).where(of_recipes, run.c.writer == writer, run.c.live)
-        times = connection.scalars(own.order_by(run.c.seq.desc()).limit(_RHYTHM_RUNS)).all()
-        last = iso_time(times[0]) if times else None
-        if reason := _ENDINGS.get(status) or (_silence(times) if times else None):
-            yield Stopped(writer, last, reason)
-
-
-def _silence(times: Sequence[int]) -> str | None:
-    """Say why a pipeline seems to have stopped, if it does. `times` are its runs', newest first."""
-    quiet = now() - times[0]
-    if len(times) < 3:
-        return f"it has not run for {_span(quiet)}" if quiet > _QUIET_DAYS * DAY else None
-    usual = median(later - earlier for later, earlier in pairwise(times))
-    if quiet > max(_MISSED_BEATS * usual, DAY):
-        return f"it ran about every {_span(usual)}, and has not for {_span(quiet)}"
-    return None
-
-
-def _span(milliseconds: float) -> str:
-    for unit, length in (("days", DAY), ("hours", HOUR), ("minutes", HOUR / 60)):
-        if milliseconds >= 2 * length:
-            return f"{round(milliseconds / length)} {unit}"
-    return "minute"
 
 
 class Census(NamedTuple):
