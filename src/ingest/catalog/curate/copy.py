@@ -2,13 +2,14 @@
 
 from contextlib import nullcontext
 
-from sqlalchemy import Connection, func, select, true, update
+from sqlalchemy import Connection, func, select, true
 
 from ingest.api.errors import ConfigError, IngestError
 from ingest.catalog.store.bulk import insert_rows
 from ingest.catalog.store.database import AroundCommit, Database
 from ingest.catalog.store.location import Location
 from ingest.catalog.store.opening import open_database
+from ingest.catalog.store.runs import abandon
 from ingest.catalog.store.tables import entity, metadata, run
 from ingest.catalog.write import uploads
 
@@ -37,7 +38,7 @@ def _copy_rows(inp: Connection, out: Connection, target: Location) -> dict[str, 
         raise IngestError(f"{target} holds a catalog already. It was not touched.")
     for table in metadata.tables.values():
         insert_rows(out, table, inp.execute(select(table).execution_options(yield_per=400)))
-    out.execute(update(run).where(run.c.status == "running").values(status="abandoned"))
+    abandon(out, true())
     uploads.discard(out, true())
     counts = {
         "entities": select(func.count()).where(entity.c.label.is_not(None)),

@@ -320,6 +320,15 @@ feed_note = Table(
     Column("json", _TEXT, nullable=False),
 )
 
+# The prune at `position` erased changes up to one position, and those or records up to another.
+feed_gap = Table(
+    "feed_gap",
+    metadata,
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("changes", Integer, nullable=False),
+    Column("runs", Integer, nullable=False),
+)
+
 # How far a named reader has come in the change feed.
 feed_reader = Table(
     "feed_reader",

@@ -81,6 +81,12 @@ def _create_feed() -> None:
         sa.Column("json", _TEXT, nullable=False),
     )
     op.create_table(
+        "feed_gap",
+        sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("changes", sa.Integer, nullable=False),
+        sa.Column("runs", sa.Integer, nullable=False),
+    )
+    op.create_table(
         "feed_reader",
         sa.Column("name", _TEXT, primary_key=True),
         sa.Column("cursor", _TEXT, nullable=False),
