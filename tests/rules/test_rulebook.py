@@ -49,7 +49,8 @@ def test_one_finding_for_all_that_lack_metadata_keeps_its_identity(tmp_path, new
 
 def test_a_table_and_its_dbt_node_are_judged_as_one(work):
     columns = dbt.described("ID", "gone", description="Text")
-    node = dbt.model("a", "select 1", meta={"owner": "olga"}, tags=["gold"], columns=columns)
+    sql = 'select 1 as "ID", 2 as gone'
+    node = dbt.model("a", sql, meta={"owner": "olga"}, tags=["gold"], columns=columns)
     work.run(dbt.project(work, node), name="dbt")
     work.replay([shop.described(A, "Text"), shop.schema(A, "id", "total")])
     rule = {"match": {"platform": "postgres", "tag": "dbt:gold"}, "has": ["owner", "description"]}

@@ -69,14 +69,15 @@ def test_a_table_is_not_late_before_the_catalog_could_know():
     [
         ({"min_rows": 10, "max_rows": 20}, [5, 10], []),
         ({"min_rows": 10, "max_rows": 20}, [20], []),
-        ({"min_rows": 1000}, [5, 1000, 3, 0], [("at least 1,000 rows", "0 rows", 2)]),
-        ({"max_rows": 0}, [1], [("exactly 0 rows", "1 row", 0)]),
-        ({"max_rows": 5}, [5, 6], [("at most 5 rows", "6 rows", 1)]),
-        ({"min_rows": 10, "max_rows": 20}, [21], [("10 to 20 rows", "21 rows", 0)]),
+        ({"min_rows": 1000}, [5, 1000, 3, 0], [("at least 1,000 rows", "0 rows", 2, "low")]),
+        ({"max_rows": 0}, [1], [("exactly 0 rows", "1 row", 0, "high")]),
+        ({"max_rows": 5}, [5, 6], [("at most 5 rows", "6 rows", 1, "high")]),
+        ({"min_rows": 10, "max_rows": 20}, [21], [("10 to 20 rows", "21 rows", 0, "high")]),
     ],
 )
 def test_bounds_on_rows(options, counts, expected):
-    assert judge(options, rows=[*enumerate(counts)]) == [Breach("volume", *e) for e in expected]
+    found = judge(options, rows=[*enumerate(counts)])
+    assert [(each.expected, each.seen, each.since, each.direction) for each in found] == expected
 
 
 def test_bounds_on_nulls_hold_at_the_bound_and_show_enough_digits():

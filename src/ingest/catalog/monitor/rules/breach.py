@@ -18,6 +18,7 @@ class Breach(NamedTuple):
     seen: str
     since: int | None = None
     column: str | None = None
+    direction: Literal["low", "high"] | None = None
 
     def finding(self, rule: Rule, urn: str, name: str) -> Finding:
         return Finding(
@@ -29,6 +30,7 @@ class Breach(NamedTuple):
             seen=self.seen,
             since=None if self.since is None else iso_time(self.since),
             column=self.column,
+            direction=self.direction,
             rule=rule.name,
             severity=rule.severity,
         )

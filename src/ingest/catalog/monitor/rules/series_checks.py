@@ -43,19 +43,20 @@ def _freshness(rule: Rule, readings: TableReadings, at: int) -> Iterator[Breach 
 
 
 def _volume(rule: Rule, counts: Sequence[tuple[int, int]]) -> Iterator[Breach | Unknown]:
-    low, high = rule.min_rows or 0, rule.max_rows
     if not counts:
         yield Unknown("row count")
-    elif (
-        since := _outside_since(counts, lambda n: n < low or (high is not None and n > high))
-    ) is not None:
-        if high is None:
-            expected = f"at least {_rows(low)}"
-        elif low in (0, high):
-            expected = f"{'exactly' if low == high else 'at most'} {_rows(high)}"
-        else:
-            expected = f"{low:,} to {_rows(high)}"
-        yield Breach("volume", expected, _rows(counts[-1][1]), since)
+        return
+    low, high, last = rule.min_rows or 0, rule.max_rows, counts[-1][1]
+    since = _outside_since(counts, lambda rows: rows < low or (high is not None and rows > high))
+    if since is None:
+        return
+    if high is None:
+        expected = f"at least {_rows(low)}"
+    elif low in (0, high):
+        expected = f"{'exactly' if low == high else 'at most'} {_rows(high)}"
+    else:
+        expected = f"{low:,} to {_rows(high)}"
+    yield Breach("volume", expected, _rows(last), since, direction="low" if last < low else "high")
 
 
 def _nulls(
