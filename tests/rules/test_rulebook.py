@@ -55,6 +55,8 @@ def test_a_table_and_its_dbt_node_are_judged_as_one(work):
     work.replay([shop.described(A, "Text"), shop.schema(A, "id", "total")])
     rule = {"match": {"platform": "postgres", "tag": "dbt:gold"}, "has": ["owner", "description"]}
     assert book(work, rule).verdict().judged == {A}
+    for match in ({"urn": ".*:dbt,"}, {"platform": "DBT"}, {"owner": "olga", "name": "DB.s.a"}):
+        assert book(work, rule | {"match": match}).verdict().judged == {A}
     assert seen(work, rule | {"described_columns": "50%"}) == []
     assert seen(work, rule | {"described_columns": "51%"}) == [(A, "no description on total")]
     assert seen(work, rule | {"columns": ["gone"]}) == [(A, "no gone")]
@@ -156,7 +158,7 @@ def test_what_matches_nothing_warns_with_a_name_that_was_tried(work):
     verdict = book(work, rules, do_not_learn=[{"match": {"entity_types": "chart"}}]).verdict()
     assert verdict.warnings == [
         "The rule “r0”: no entity matched; it was tried on names like `db.s.a`.",
-        f"do_not_learn[0]: no entity matched; it was tried on names like `{A}`.",
+        "do_not_learn[0]: the catalog has no entity of its types.",
     ]
 
 

@@ -84,20 +84,14 @@ class Candidate:
     @cached_property
     def containers(self) -> set[str]:
         """Their URNs and names, in lower case."""
-        found: set[str] = set()
-        for unit in self.units:
-            urn = unit.aspects.get("container", {}).get("container")
-            while urn and urn.lower() not in found:
-                name, parent = self.ctx.container(urn) or (None, None)
-                found |= {urn.lower(), (name or urn).lower()}
-                urn = parent
-        return found
+        own = (unit.aspects.get("container", {}).get("container") for unit in self.units)
+        return {text for urn in own for text in with_containers(urn, self.ctx)}
 
     def labels(self, label_type: str) -> set[str]:
         """Return the URNs of its labels of one type, and of the terms or domains above those."""
         if label_type not in self._labels:
             own = [urn for u in self.units for urn in values_at(u.aspects, LABEL_PATHS[label_type])]
-            self._labels[label_type] = _with_broader(own, label_type, self.ctx)
+            self._labels[label_type] = with_broader(own, label_type, self.ctx)
         return self._labels[label_type]
 
 
@@ -215,6 +209,11 @@ class Match(Filter, Sparse):
         }
         return {aspect for aspect, condition in by_aspect.items() if condition}
 
+    def _labels(self) -> list[tuple[str, list[str]]]:
+        """Return each type of label that a condition names, with the labels that it wants."""
+        given = zip(LABEL_PATHS, (self.tag, self.term, self.owner, self.domain), strict=True)
+        return [(label_type, wanted) for label_type, wanted in given if wanted]
+
     def _takes_column(self, path: str) -> bool:
         return bool(re.match(self.column or "", simple_path(path), re.IGNORECASE))
 
@@ -228,17 +227,13 @@ class Match(Filter, Sparse):
             return False
         if self.name and not any(re.match(self.name, n, re.IGNORECASE) for n in candidate.names):
             return False
-        if self.platform and candidate.platforms.isdisjoint(map(_platform_name, self.platform)):
+        if self.platform and candidate.platforms.isdisjoint(map(platform_name, self.platform)):
             return False
         if self.container and candidate.containers.isdisjoint(map(str.lower, self.container)):
             return False
-        if self.tag:
-            tags = candidate.labels("tag").union(self._more_tags(units[0], ctx))
-            if not has_label(tags, self.tag, "tag", ctx):
-                return False
-        others = ("glossaryTerm", self.term), ("corpuser", self.owner), ("domain", self.domain)
-        for label_type, wanted in others:
-            if wanted and not has_label(candidate.labels(label_type), wanted, label_type, ctx):
+        for label_type, wanted in self._labels():
+            more = self._more_tags(units[0], ctx) if label_type == "tag" else ()
+            if not has_label(candidate.labels(label_type).union(more), wanted, label_type, ctx):
                 return False
         return not self.column or any(map(self.columns, units))
 
@@ -258,11 +253,23 @@ def has_label(present: set[str], wanted: list[str], label_type: str, ctx: Contex
     return False
 
 
-def _platform_name(text: str) -> str:
+def platform_name(text: str) -> str:
+    """Return the name of a platform, which may be given by its URN, in lower case."""
     return text.removeprefix("urn:li:dataPlatform:").lower()
 
 
-def _with_broader(urns: list[str], label_type: str, ctx: Context) -> set[str]:
+def with_containers(urn: str | None, ctx: Context) -> set[str]:
+    """Return in lower case the URNs and names of a container and of all that it is in."""
+    found: set[str] = set()
+    while urn and urn.lower() not in found:
+        name, parent = ctx.container(urn) or (None, None)
+        found |= {urn.lower(), (name or urn).lower()}
+        urn = parent
+    return found
+
+
+def with_broader(urns: list[str], label_type: str, ctx: Context) -> set[str]:
+    """Return these labels, and for terms and domains also those above them."""
     if label_type not in _BROADER or not urns:
         return {*urns}
     aspect, field = _BROADER[label_type]

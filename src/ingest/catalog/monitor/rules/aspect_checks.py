@@ -103,8 +103,8 @@ def _undescribed(asset: Asset, columns: dict[str, Json]) -> list[str]:
             if _has_text(field.get("description")):
                 name = simple_path(field["fieldPath"])
                 described.add(name if name in columns else _spelt(name, columns) or name)
-    inherited = {name: asset.marks.at(name).get(DESCRIPTION) for name in columns}
-    return [n for n, mark in inherited.items() if n not in described and not (mark and mark.text)]
+    inherited = {n: asset.marks.at(n).get(DESCRIPTION) for n in columns if n not in described}
+    return [name for name, mark in inherited.items() if not (mark and mark.text)]
 
 
 def _spelt(name: str, columns: dict[str, Json]) -> str | None:

@@ -78,11 +78,11 @@ class Asset(Candidate):
         return match._picks(self)
 
 
-def aspects_to_match(matches: Iterable[Match], types: Registry) -> set[str]:
+def aspects_to_match(match: Match, types: Registry) -> set[str]:
     """Return the aspects that these conditions read, and those that name an entity."""
     # A dataset's URN has its name, and its properties are large.
     titles = {a.name for a in types.aspects.values() if a.title and a.entities != ("dataset",)}
-    return titles.union(*(match._aspects_read() for match in matches))
+    return titles | match._aspects_read()
 
 
 def load_assets(
@@ -98,7 +98,7 @@ def load_assets(
 def matching(connection: Connection, match: Match, urns: Iterable[str]) -> list[str]:
     """Return those of these entities whose assets meet the conditions, deleted ones included."""
     ctx, found = CatalogContext(connection), list[str]()
-    names = aspects_to_match([match], ctx.types)
+    names = aspects_to_match(match, ctx.types)
     for some in chunks(dict.fromkeys(urns), _ASSETS_AT_ONCE):
         rows = by_urn(connection, some)
         groups = members_of(connection, rows.values())
@@ -115,4 +115,7 @@ def _assets(
     marks = load_marks(connection, [group[0].id for group in groups]) if MARKS in names else {}
     for group in groups:
         members = {row.urn: bodies[row.urn] for row in group}
-        yield Asset(members, ctx, marks.get(group[0].id, NO_MARKS))
+        asset = Asset(members, ctx, marks.get(group[0].id, NO_MARKS))
+        # Working the name out again would be a third of the cost of judging.
+        asset.name = group[0].label or asset.name
+        yield asset

@@ -5,21 +5,22 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
+from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.index.postings import ids_of
+from ingest.catalog.index.postings import union
 from ingest.catalog.monitor.finding import Check, Finding
 from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.monitor.rules.aspect_checks import aspects_to_check, check_aspects
 from ingest.catalog.monitor.rules.assets import Asset, CatalogContext, aspects_to_match, load_assets
 from ingest.catalog.monitor.rules.breach import Breach, Unknown, listed, some_of
 from ingest.catalog.monitor.rules.series_checks import check_series
+from ingest.catalog.monitor.rules.shortlist import Shortlists
 from ingest.catalog.monitor.settings import Exemption, MonitorSettings, Rule
-from ingest.catalog.read.filters import listed as listed_ids
-from ingest.config.match import Match
 from ingest.model.registry import Registry, values_at
 
+_SCHEMA = "schemaMetadata"
 _COLLECTIVE: tuple[Check, ...] = ("metadata", "ingestion")
 
 
@@ -52,11 +53,14 @@ def identity(finding: Finding) -> tuple[str, ...]:
 
 def aspects_needed(settings: MonitorSettings, types: Registry) -> set[str]:
     """Return the names of the aspects that these settings need of each asset."""
-    entries: list[Rule | Exemption] = [*settings.rules, *settings.do_not_learn]
-    names = aspects_to_match((entry.match for entry in entries), types)
-    if any(rule.needs_readings for rule in settings.rules):
-        names.add("subTypes")
-    return names.union(*(aspects_to_check(rule, types) for rule in settings.rules))
+    return {name for rule in settings.rules for name in _aspects_for(rule, types)}
+
+
+def _aspects_for(entry: Rule | Exemption, types: Registry) -> set[str]:
+    names = aspects_to_match(entry.match, types)
+    if isinstance(entry, Rule):
+        names.update(aspects_to_check(entry, types), ["subTypes"] * entry.needs_readings)
+    return names
 
 
 def judge_asset(settings: MonitorSettings, asset: Asset) -> list[Finding]:
@@ -101,11 +105,7 @@ class Rulebook:
             **{f"do_not_learn[{n}]": each for n, each in enumerate(self._settings.do_not_learn)},
         }
         if self._entries:
-            ctx = CatalogContext(connection)
-            kinds = _entity_types((entry.match for entry in self._entries.values()), ctx.types)
-            ids = listed_ids(connection) & ids_of(connection, "type", *kinds)
-            for asset in load_assets(connection, ids, aspects_needed(settings, ctx.types), ctx):
-                self._take(asset)
+            self._match_all(connection)
 
     @property
     def tables(self) -> Iterable[str]:
@@ -165,19 +165,38 @@ class Rulebook:
     def _undecided(self) -> set[str]:
         return {rule.name for rule in self._settings.rules if _title(rule) in self._errors}
 
-    def _take(self, asset: Asset) -> None:
+    def _match_all(self, connection: Connection) -> None:
+        ctx = CatalogContext(connection)
+        shortlists, listed_for = Shortlists(connection, ctx), dict[str, BitMap]()
+        needed: dict[str, set[str]] = {}
         for title, entry in self._entries.items():
             try:
-                if title in self._errors or not _applies(entry, asset):
-                    continue
+                listed_for[title] = shortlists.of(entry.match)
+                needed[title] = _aspects_for(entry, ctx.types)
+            except ConfigError as error:
+                # A label's name has become ambiguous, which must not cost the other checks.
+                self._errors[title] = str(error)
+        # Schemas are most of a catalog, so they are loaded only for the assets that need them.
+        wide = union(ids for title, ids in listed_for.items() if _SCHEMA in needed[title])
+        for ids in (wide, union(listed_for.values()) - wide):
+            titles = [title for title in listed_for if listed_for[title].intersect(ids)]
+            names = {name for title in titles for name in needed[title]}
+            for id, asset in zip(ids, load_assets(connection, ids, names, ctx), strict=True):
+                for title in titles:
+                    if id in listed_for[title]:
+                        self._take(title, asset)
+
+    def _take(self, title: str, asset: Asset) -> None:
+        entry = self._entries[title]
+        try:
+            if title not in self._errors and _applies(entry, asset):
                 self._matched.add(title)
                 if isinstance(entry, Rule):
                     self._take_for(entry, asset)
                 else:
                     self._exempt.setdefault(asset.urn, []).append(entry)
-            except ConfigError as error:
-                # A label's name has become ambiguous, which must not cost the other checks.
-                self._errors[title] = str(error)
+        except ConfigError as error:
+            self._errors[title] = str(error)
 
     def _take_for(self, rule: Rule, asset: Asset) -> None:
         kinds = values_at(asset.members[asset.urn], "subTypes.typeNames")
@@ -199,11 +218,6 @@ class Rulebook:
 
 def _title(rule: Rule) -> str:
     return f"The rule “{rule.name}”"
-
-
-def _entity_types(matches: Iterable[Match], types: Registry) -> set[str]:
-    assets = [entity.name for entity in types.entities.values() if entity.asset]
-    return {name for match in matches for name in match.entity_types or assets}
 
 
 def _replaces(rule: Rule, check: Check, column: str) -> bool:
