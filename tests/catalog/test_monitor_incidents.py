@@ -28,7 +28,7 @@ def test_a_finding_opens_one_incident_which_closes_and_a_relapse_opens_another(a
     record(anywhere, 0, "FAILURE", nativeResults={"failures": "3"})
     (finding,) = anywhere.json("monitor")
     assert finding["message"] == (
-        "The test unique_id fails on orders: expected a pass, and saw 3 failing rows."
+        "The test unique_id fails on orders: expected a pass, but saw 3 failing rows."
     )
     assert incidents(anywhere)[finding["incident"]]["entities"] == [urn("orders")]
     runs = anywhere.runs()

@@ -66,7 +66,7 @@ def found(work, *flags):
 
 
 def name_of(entity):
-    return entity.split(",")[-1 if "dataJob" in entity else 1].rstrip(")")
+    return entity.split(",")[-1 if ":dataJob:" in entity else 1].rstrip(")")
 
 
 def incidents(work, state="ACTIVE"):

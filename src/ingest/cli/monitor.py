@@ -64,7 +64,7 @@ def _add_settings(request: MonitorRequest, location: str) -> None:
 
     settings = load_settings(location, Redactor())
     request.project = settings.name
-    request.settings = settings.monitor.model_dump(mode="json", exclude_defaults=True)
+    request.settings = settings.monitor.model_dump(mode="json")
 
 
 def print_judgement(judgement: Judgement) -> None:

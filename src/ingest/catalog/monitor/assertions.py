@@ -14,7 +14,7 @@ from ingest.catalog.monitor.subjects import Subject, subjects_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.runs import iso_time
-from ingest.catalog.store.series_scan import Given, SeriesScanner, Window
+from ingest.catalog.store.series_scan import Given, SeriesScanner, Time, Window
 from ingest.model import Json
 from ingest.model.links import Column, column_of, holder_of
 from ingest.model.registry import values_at
@@ -23,7 +23,6 @@ _INFO, _EVENTS = "assertionInfo", "assertionRunEvent"
 _NEWEST = Window(0, fewest=5, most=5)
 """More than one, since some events only say that a test has started."""
 _WHOLE = Window(0, fewest=10_000, most=10_000)
-_FIRST_YEAR, _LAST_YEAR = 0, 253_402_300_799_000
 
 
 class _Result(msgspec.Struct, gc=False, rename="camel"):
@@ -39,7 +38,7 @@ class _Result(msgspec.Struct, gc=False, rename="camel"):
 
 
 class _Event(msgspec.Struct, gc=False, rename="camel"):
-    timestamp_millis: int
+    timestamp_millis: Time
     run_id: str
     assertee_urn: str
     result: _Result = msgspec.field(default_factory=_Result)
@@ -88,7 +87,7 @@ def _findings(scanner: SeriesScanner, urns: list[str]) -> Iterator[tuple[str, bo
             continue
         *_, first = takewhile(lambda e: not e.result.has_passed, (e for _, _, e in results[urn]))
         finding = _finding(urn, info, subjects[tested[urn]], newest.result)
-        finding.since = iso_time(min(max(first.timestamp_millis, _FIRST_YEAR), _LAST_YEAR))
+        finding.since = iso_time(first.timestamp_millis)
         named = values_at(info, "customAssertion.nativeParameters.column_name")
         is_own_table = (finding.column or "").lower() in [str(name).lower() for name in named]
         node = properties.get("dbt_unique_id")
@@ -119,7 +118,7 @@ def _finding(urn: str, info: Json, subject: Subject, result: _Result) -> Finding
         verb = {"SUCCESS": "warns", "FAILURE": "fails", "ERROR": "cannot run"}[result.type]
         finding.expected, finding.seen = "a pass", _seen(result)
         start = f"The test {name} {verb} on {subject.name}"
-    finding.message = f"{start}: expected {finding.expected}, and saw {finding.seen}."
+    finding.message = f"{start}: expected {finding.expected}, but saw {finding.seen}."
     return finding
 
 

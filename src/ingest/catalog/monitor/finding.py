@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from ingest.io.times import milliseconds
 from ingest.model import Json
 
 Check = Literal["freshness", "volume", "nulls", "job", "test", "ingestion", "schema", "metadata"]
@@ -13,6 +14,8 @@ FINDING = "findingInfo"
 """Our aspect on an incident that a monitor has opened. It holds a `StoredFinding`."""
 MONITOR = "@ingest:monitor"
 """The writer of the monitor's runs. Like a person, it is no pipeline."""
+DELAY = "delay"
+"""The kind of finding that makes what is downstream late."""
 
 
 class Finding(msgspec.Struct, kw_only=True):
@@ -39,7 +42,7 @@ class Finding(msgspec.Struct, kw_only=True):
     affected: list[str] = []
     """The other entities that are wrong for the same cause."""
     alongside: list[str] = []
-    """Those of `affected` that have the incident too, since they are not downstream of `urn`."""
+    """Those of `affected` that are not downstream of `urn`, as their common cause has recovered."""
     incident: str | None = None
 
 
@@ -77,3 +80,30 @@ class Judgement(msgspec.Struct, kw_only=True):
     warnings: list[str] = []
     run_id: str | None = None
     """None if no incident has changed."""
+
+
+def is_collective(finding: Finding) -> bool:
+    """Return whether a finding is about all of its entities alike, and `urn` is just the first."""
+    return finding.check in ("ingestion", "metadata")
+
+
+def key_of(finding: Finding) -> tuple[str | None, ...]:
+    """Return what makes two findings the same. A table is late once, whoever says so."""
+    if is_collective(finding):
+        return finding.check, finding.pipeline, finding.rule
+    if finding.check == "test":
+        return finding.check, finding.test
+    rule = finding.rule if finding.check == "schema" else None
+    return finding.check, finding.urn, finding.column, rule
+
+
+def kind_of(finding: Finding) -> str | None:
+    """Return what travels downstream from a finding, if anything does."""
+    if finding.check == "nulls":
+        return f"nulls in {(finding.column or '').lower()}"
+    return {"freshness": DELAY, "job": DELAY, "volume": "volume"}.get(finding.check)
+
+
+def began(finding: Finding) -> int:
+    """Return a finding's `since` in milliseconds, or 0."""
+    return milliseconds(finding.since) if finding.since else 0

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from ingest.catalog.curate.incidents import MAX_TITLE
 from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.index.current import by_id, by_urn
-from ingest.catalog.monitor.finding import FINDING, MONITOR, Finding, MonitorRequest, StoredFinding
+from ingest.catalog.monitor.finding import FINDING, MONITOR, Finding, StoredFinding, began, is_collective, key_of, kind_of
 from ingest.catalog.monitor.subjects import subjects_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.incidents import ACTIVE, INFO, RESOLVED, in_state
@@ -21,14 +21,15 @@ from ingest.catalog.replay.statement import Edit, Statement
 from ingest.catalog.store.bodies import canonical, digest_of, save_bodies
 from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.moves import load_moves
-from ingest.catalog.store.runs import iso_time, now
+from ingest.catalog.store.runs import now
 from ingest.model import Json
 from ingest.model.links import Column
 from ingest.model.urn import make_urn
 
-Key = tuple[str | None, ...]
 Ending = Literal["recovered", "gone", "merged"]
 
+_Place = tuple[str | None, str]
+"""A kind of finding, and an entity."""
 _MOST_ENTITIES = 1000
 _TYPES = {
     "freshness": "FRESHNESS",
@@ -47,23 +48,6 @@ _TOUCHED_BY_OTHERS = """
     SELECT DISTINCT urn FROM statement
     WHERE urn > 'urn:li:incident:' AND urn < 'urn:li:incident;' AND writer <> ?
 """
-
-
-def key_of(finding: Finding) -> Key:
-    """Return what makes two findings the same. A table is late once, whoever says so."""
-    if finding.check == "ingestion":
-        return finding.check, finding.pipeline
-    if finding.check == "test":
-        return finding.check, finding.test
-    rule = finding.rule if finding.check in ("schema", "metadata") else None
-    return finding.check, finding.urn, finding.column, rule
-
-
-def kind_of(finding: Finding) -> str | None:
-    """Return what travels downstream from a finding, if anything does."""
-    if finding.check == "nulls":
-        return f"nulls in {(finding.column or '').lower()}"
-    return {"freshness": "delay", "job": "delay", "volume": "volume"}.get(finding.check)
 
 
 class Tracked(NamedTuple):
@@ -107,58 +91,66 @@ def load_tracked(connection: Connection) -> list[Tracked]:
 class Changes:
     """Matches findings with incidents, and collects what must be stored."""
 
-    def __init__(self, tracked: list[Tracked], request: MonitorRequest, at: int) -> None:
-        self._tracked, self._project, self._at = tracked, request.project, at
+    def __init__(self, tracked: list[Tracked], project: str | None, at: int) -> None:
+        self._tracked, self._project, self._at = tracked, project, at
         self._stamp = {"time": now(), "actor": make_urn("corpuser", "ingest")}
         self.aspects: dict[str, Json] = {}
         """By incident."""
         self.opened: list[str] = []
         self.closed: list[str] = []
+        self._lasting: set[str] = set()
+        """The incidents that a finding accounts for."""
+        self._of_entity: dict[_Place, list[Tracked]] = defaultdict(list)
+        self._covering: dict[_Place, Tracked] = {}
+        """What the rules of other projects have found, which this call does not judge by."""
+        for each in tracked:
+            if kind := kind_of(each.finding):
+                self._of_entity[kind, each.finding.urn].append(each)
+                if self._is_anothers_rule(each) and not each.is_deleted:
+                    urns = each.finding.urn, *each.finding.affected
+                    self._covering |= {(kind, urn): each for urn in urns}
 
     def match(
-        self, findings: Iterable[Finding], endings: Mapping[str, Ending | None]
+        self, findings: Iterable[Finding], ending_of: Callable[[Tracked], Ending | None]
     ) -> list[Finding]:
         """Return the findings with their incidents.
 
-        `endings` says how an incident ends if it has no finding. With None, that is not known.
+        `ending_of` says how an incident ends that has no finding. With None, it stays.
         """
-        by_key, of_entity, covering = defaultdict(list), defaultdict(list), {}
+        by_key = defaultdict(list)
         for each in self._tracked:
             by_key[key_of(each.finding)].append(each)
-            if kind := kind_of(each.finding):
-                of_entity[kind, each.finding.urn].append(each)
-                if self._is_anothers_rule(each):
-                    covering |= {(kind, urn): each for urn in each.finding.affected}
         pairs = [(f, [t for t in by_key[key_of(f)] if not _has_relapsed(t, f)]) for f in findings]
-        settled, result = {each.urn for _, own in pairs for each in own}, []
-        for finding, own in pairs:
-            kind = kind_of(finding) or ""
-            hit = [t for urn in (finding.urn, *finding.affected) for t in of_entity[kind, urn]]
-            hit = [each for each in hit if each.urn not in settled]
-            settled.update(each.urn for each in hit)
-            hit = [each for each in hit if each.is_active and not self._is_anothers_rule(each)]
-            if own:
-                finding = replace(finding, since=own[0].stored.since or finding.since)
-            elif hit:
-                # What is hit was noticed before its cause, whose incident this becomes.
-                own = [hit.pop(0)]
-                self._update(own[0], finding)
-            elif (kind, finding.urn) in covering:
-                result.append(replace(finding, incident=covering[kind, finding.urn].urn))
-                continue
-            if own and own[0].stored.project in (None, self._project):
-                self._update(own[0], finding)
-            for each in hit:
-                self._end(each, "merged")
-            result.append(replace(finding, incident=own[0].urn if own else self._open(finding)))
-        for each in self._tracked:
-            if each.urn in settled:
-                continue
-            if each.is_deleted and each.finding.check != "ingestion":
+        self._lasting.update(each.urn for _, own in pairs for each in own)
+        matched = [self._settle(finding, own[0] if own else None) for finding, own in pairs]
+        for each in (each for each in self._tracked if each.urn not in self._lasting):
+            if each.is_deleted and not is_collective(each.finding):
                 self._end(each, "gone")
-            elif not self._is_anothers_rule(each) and (ending := endings[each.urn]):
+            elif not self._is_anothers_rule(each) and (ending := ending_of(each)):
                 self._end(each, ending)
-        return result
+        return matched
+
+    def _settle(self, finding: Finding, own: Tracked | None) -> Finding:
+        """Open or update a finding's incident, and merge those of its effects into it."""
+        kind = kind_of(finding)
+        urns = (finding.urn, *finding.affected)
+        effects = [t for urn in urns for t in self._of_entity.get((kind, urn), ())]
+        effects = [t for t in effects if t.urn not in self._lasting and not _has_relapsed(t, finding)]
+        self._lasting.update(each.urn for each in effects)
+        effects = [t for t in effects if t.is_active and not self._is_anothers_rule(t)]
+        if own:
+            finding = replace(finding, since=own.stored.since or finding.since)
+            if own.stored.project in (None, self._project):
+                self._update(own, finding)
+        elif effects:
+            # An effect was noticed before its cause, whose incident this becomes.
+            own = effects.pop(0)
+            self._update(own, finding)
+        else:
+            own = self._covering.get((kind, finding.urn))
+        for each in effects:
+            self._end(each, "merged")
+        return replace(finding, incident=own.urn if own else self._open(finding))
 
     def _is_anothers_rule(self, tracked: Tracked) -> bool:
         return tracked.stored.rule is not None and tracked.stored.project != self._project
@@ -176,7 +168,9 @@ class Changes:
 
     def _update(self, tracked: Tracked, finding: Finding) -> None:
         stored = self._stored(finding)
-        if tracked.is_active and stored != replace(tracked.stored, judged_at=self._at):
+        # A message may say for how long something has been so.
+        before = replace(tracked.stored, judged_at=self._at, message=finding.message)
+        if tracked.is_active and stored != before:
             kept = {name: tracked.info[name] for name in ("created", "status")}
             self.aspects[tracked.urn] = {INFO: _described(finding) | kept, FINDING: _body(stored)}
 
@@ -191,7 +185,7 @@ class Changes:
 
 def _has_relapsed(tracked: Tracked, finding: Finding) -> bool:
     """Return whether a finding has begun anew since a person resolved its incident."""
-    return not tracked.is_active and (finding.since or "") > iso_time(tracked.stored.judged_at)
+    return not tracked.is_active and began(finding) > tracked.stored.judged_at
 
 
 def _body(stored: StoredFinding) -> Json:
@@ -205,7 +199,8 @@ def _described(finding: Finding) -> Json:
         title = f"{title[: MAX_TITLE - 3]}..."
     if count := len(finding.affected):
         text += f"\n\nIt affects {count:,} {'entity' if count == 1 else 'entities'}."
-    entities = [*dict.fromkeys([finding.urn, *finding.alongside])][:_MOST_ENTITIES]
+    peers = finding.affected if is_collective(finding) else finding.alongside
+    entities = [*dict.fromkeys([finding.urn, *peers])][:_MOST_ENTITIES]
     info: Json = {"title": title, "description": text, "entities": entities}
     info["type"] = _TYPES.get(finding.check, "CUSTOM")
     if info["type"] == "CUSTOM":

@@ -1,6 +1,6 @@
 """Says which entity a finding is about: an asset is judged once, and what is deleted never."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -8,7 +8,10 @@ from sqlalchemy import Connection
 from ingest.catalog.index.assets import load_members
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import short_name
-from ingest.catalog.store.bulk import fetch_among
+from ingest.catalog.store.bulk import chunks, fetch_among
+
+_AT_ONCE = 50
+"""So many have their history in memory together. A wide table's may be megabytes."""
 
 
 class Subject(NamedTuple):
@@ -39,3 +42,12 @@ def subjects_of(connection: Connection, urns: Iterable[str]) -> dict[str, Subjec
         else:
             subjects[urn] = Subject(urn, (row and row.label) or short_name(urn), [urn])
     return subjects
+
+
+def each_subject(connection: Connection, urns: Iterable[str]) -> Iterator[list[Subject]]:
+    """Yield the subjects of these entities, a few at a time and each once."""
+    assets: set[str] = set()
+    for chunk in chunks(urns):
+        found = {each.urn: each for each in subjects_of(connection, chunk).values()}
+        yield from chunks((each for urn, each in found.items() if urn not in assets), _AT_ONCE)
+        assets.update(urn for urn, each in found.items() if len(each.members) > 1)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from sqlalchemy import Connection
@@ -24,6 +24,11 @@ _T = TypeVar("_T")
 Given = tuple[int, str, _T]
 """A value, after the place and the writer of the run that gave it."""
 
+LAST_TIME = 221_845_392_000_000
+"""The start of the year 9000."""
+Time = Annotated[int, msgspec.Meta(ge=0, le=LAST_TIME)]
+"""A time in milliseconds that can be shown as a date."""
+
 _NEVER = -(2**62)
 # It steps from entity to entity in the primary key, and skips the values of each.
 _NAMES = """
@@ -34,6 +39,7 @@ _NAMES = """
     )
     SELECT urn FROM names WHERE urn < ?
 """
+_HAVING = "AND (SELECT 1 FROM point WHERE urn = names.urn AND aspect = ? LIMIT 1) = 1"
 # A row's `since` is a run that gave it, so only where that is rolled back is there more to ask.
 _IS_LIVE = """ AND (p.since NOT IN (SELECT target FROM switch) OR EXISTS (
     SELECT 1 FROM run WHERE writer = p.writer AND live
@@ -71,10 +77,11 @@ class SeriesScanner:
         self.moves.prefetch(None)
         self._is_live = _IS_LIVE if fetch_rows(connection, "SELECT 1 FROM switch LIMIT 1") else ""
 
-    def names(self, entity_type: str) -> list[str]:
+    def names(self, entity_type: str, aspect: str | None = None) -> list[str]:
         """Return the entities of a type that may have values, under their present names too."""
         start, end = f"urn:li:{entity_type}:", f"urn:li:{entity_type};"
-        found = fetch_rows(self.connection, _NAMES, start, end, end)
+        query, more = (_NAMES + _HAVING, [aspect]) if aspect else (_NAMES, [])
+        found = fetch_rows(self.connection, query, start, end, end, *more)
         return sorted(self.moves.later_names(urn for (urn,) in found))
 
     def read(

@@ -1,0 +1,181 @@
+"""Loads each table's updates, row counts and shares of nulls, a few tables at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from operator import itemgetter
+from typing import NamedTuple
+
+import msgspec
+
+from ingest.catalog.index.current import by_urn
+from ingest.catalog.monitor.learned import FEWEST_VALUES, HISTORY_DAYS, MOST_VALUES
+from ingest.catalog.monitor.readings import TableReadings
+from ingest.catalog.monitor.subjects import Subject, each_subject
+from ingest.catalog.monitor.suppliers import Arrival, Suppliers
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.store.series_scan import Given, SeriesScanner, Time, Window
+from ingest.io.times import DAY
+from ingest.model.field_paths import simple_path
+from ingest.model.registry import values_at
+
+_PROFILES = Window(HISTORY_DAYS * DAY, FEWEST_VALUES, MOST_VALUES)
+_OPERATIONS = _PROFILES._replace(with_later=True)
+_KEEPING_ROWS = ("ALTER", "DROP", "GRANT", "REVOKE", "COMMENT", "SELECT", "RENAME", "SET")
+_UPKEEP = ("VACUUM", "OPTIMIZE", "ANALYZE", "RECLUSTER")
+_WRITES = frozenset({"INSERT", "UPDATE", "DELETE", "CREATE", "UNKNOWN"})
+_TIME = itemgetter(2)
+
+
+class _Operation(msgspec.Struct, gc=False, rename="camel"):
+    timestamp_millis: int
+    last_updated_timestamp: Time
+    operation_type: str
+    custom_operation_type: str | None = None
+    num_affected_rows: int | None = None
+
+    def changes_rows(self) -> bool:
+        kind = self.operation_type
+        if kind == "CUSTOM":
+            kind = (self.custom_operation_type or "").upper()
+        # Warehouses count no rows for a table that is made from a query.
+        is_empty = self.num_affected_rows == 0 and not kind.startswith(("CREATE", "TRUNCATE"))
+        return not (is_empty or kind.startswith(_KEEPING_ROWS + _UPKEEP))
+
+
+class _Part(msgspec.Struct, gc=False):
+    type: str = "PARTITION"
+    partition: str = ""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.type == "FULL_TABLE" or self.partition == "FULL_TABLE_SNAPSHOT"
+
+    def has_whole_count(self, rows: int | None) -> bool:
+        """A profile of the first rows has the table's count, unless it has the limit instead."""
+        is_limited = self.type == "QUERY" and self.partition.startswith("LIMIT ")
+        return self.is_whole or (is_limited and self.partition != f"LIMIT {rows}")
+
+
+class _Field(msgspec.Struct, gc=False, rename="camel"):
+    field_path: str
+    null_count: int | None = None
+    null_proportion: float | None = None
+
+
+class _Profile(msgspec.Struct, gc=False, rename="camel"):
+    timestamp_millis: Time
+    row_count: int | None = None
+    partition_spec: _Part | None = None
+    field_profiles: list[_Field] | None = None
+
+
+class Table(NamedTuple):
+    """Holds an asset with its history."""
+
+    subject: Subject
+    readings: TableReadings
+    writers: frozenset[str]
+    """Those that would tell of its next update."""
+
+
+class TableHistory:
+    """Reads the history of each asset that has one. `writes` are those that jobs have reported."""
+
+    def __init__(
+        self, scanner: SeriesScanner, suppliers: Suppliers, writes: Mapping[str, list[Arrival]]
+    ) -> None:
+        self._scanner, self._suppliers, self._writes = scanner, suppliers, writes
+
+    def __iter__(self) -> Iterator[Table]:
+        scanner = self._scanner
+        urns = sorted({*scanner.names("dataset"), *self._writes})
+        for subjects in each_subject(scanner.connection, urns):
+            members = [urn for subject in subjects for urn in subject.members]
+            operations = scanner.read(members, "operation", _Operation, _OPERATIONS)
+            profiles = scanner.read(members, "datasetProfile", _Profile, _PROFILES)
+            for subject in subjects:
+                readings = TableReadings()
+                updates = self._add_updates(readings, subject, operations)
+                counts = self._add_profiles(readings, subject, profiles)
+                if updates or counts or readings.nulls:
+                    known = self._suppliers.knowledge(subject.members, updates or counts)
+                    readings.looks, readings.known_until = known.looks, known.known_until
+                    yield Table(subject, readings, known.writers)
+
+    def _add_updates(
+        self,
+        readings: TableReadings,
+        subject: Subject,
+        operations: Mapping[str, list[Given[_Operation]]],
+    ) -> list[Arrival]:
+        at, arrivals, written = self._scanner.at, list[Arrival](), dict[int, int]()
+        for urn in subject.members:
+            arrivals += self._writes.get(urn, ())
+            if not (own := operations.get(urn)):
+                continue
+            self._suppliers.hear(own[-1][1], own[-1][2].timestamp_millis)
+            for seq, writer, operation in own:
+                time, rows = operation.last_updated_timestamp, operation.num_affected_rows
+                is_plain = rows != 0 and operation.operation_type in _WRITES
+                if 0 < time <= at and (is_plain or operation.changes_rows()):
+                    arrivals.append((seq, writer, time))
+                    if rows and rows > 0:
+                        written[time] = rows
+        arrivals.sort(key=_TIME)
+        readings.updates = [*dict.fromkeys(map(_TIME, arrivals))][-MOST_VALUES:]
+        readings.written = sorted(written.items())
+        return arrivals
+
+    def _add_profiles(
+        self,
+        readings: TableReadings,
+        subject: Subject,
+        profiles: Mapping[str, list[Given[_Profile]]],
+    ) -> list[Arrival]:
+        """Add the counts and the nulls. A table's and its node's may differ, so are not mixed."""
+        arrivals: list[Arrival] = []
+        for own in (profiles[urn] for urn in subject.members if urn in profiles):
+            self._suppliers.hear(own[-1][1], own[-1][2].timestamp_millis)
+            rows, counted, measured = {}, [], {}
+            for seq, writer, profile in own:
+                time, count, part = profile.timestamp_millis, profile.row_count, profile.partition_spec
+                if count is not None and count >= 0 and (not part or part.has_whole_count(count)):
+                    rows[time] = count
+                    counted.append((seq, writer, time))
+                if profile.field_profiles and (not part or part.is_whole or part.type == "QUERY"):
+                    measured[time] = profile
+            counted.sort(key=_TIME)
+            if counted and (not arrivals or counted[-1][2] > arrivals[-1][2] + DAY):
+                arrivals, readings.rows = counted, sorted(rows.items())
+            if measured and not readings.nulls:
+                readings.nulls = self._nulls(subject, measured)
+        return arrivals
+
+    def _nulls(
+        self, subject: Subject, profiles: Mapping[int, _Profile]
+    ) -> dict[str, list[tuple[int, float]]]:
+        by_path = defaultdict(list)
+        for time in sorted(profiles):
+            profile = profiles[time]
+            part = profile.partition_spec
+            rows = profile.row_count if not part or part.is_whole else None
+            for field in profile.field_profiles or ():
+                if field.null_proportion is not None:
+                    by_path[field.field_path].append((time, field.null_proportion))
+                elif rows and field.null_count is not None:
+                    by_path[field.field_path].append((time, field.null_count / rows))
+        # A path spells its column's type, so the one that was measured last stands.
+        ordered = sorted(by_path.items(), key=lambda item: item[1][-1][0])
+        shares = {simple_path(path): own for path, own in ordered}
+        newest = max(profiles)
+        if lapsed := {name for name, own in shares.items() if own[-1][0] < newest}:
+            for name in lapsed - self._columns(subject):
+                del shares[name]
+        return shares
+
+    def _columns(self, subject: Subject) -> set[str]:
+        connection = self._scanner.connection
+        rows = by_urn(connection, subject.members).values()
+        schemas = bodies_of(connection, rows, ["schemaMetadata"]).values()
+        paths = (values_at(each, "schemaMetadata.fields.fieldPath") for each in schemas)
+        return {simple_path(path) for own in paths for path in own}
