@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ingest.catalog.index.words import MAX_NAME, joined, parts_of, runs_in
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
-from ingest.model.links import links_in
+from ingest.model.links import links_in, paths_of
 from ingest.model.propagation import label_kind
 from ingest.model.registry import AspectType, Registry, values_at
 from ingest.model.urn import ENVIRONMENTS, PREFIX, platform_of, split_urn, unescape
@@ -35,7 +35,7 @@ PARTITION = "partition of table"
 RESERVED = (NAME, QUALIFIER, WORD, EXACT, COMPOUND, STATE, USES, FOLDER, PARENT, PARTITION)
 UPSTREAM, DOWNSTREAM = 1, -1
 
-_FLOWS = {"upstream": UPSTREAM, "downstream": DOWNSTREAM, None: 0}
+FLOWS = {"upstream": UPSTREAM, "downstream": DOWNSTREAM, None: 0}
 _NAMED_FACETS = ("tag", "term", "owner", "domain")
 _PLATFORM_PARTS = ("dashboardTool", "orchestrator")
 _NOTED_COLUMNS = "editableSchemaFieldInfo"
@@ -54,7 +54,7 @@ def aspect_entries(aspect: AspectType, body: Any) -> Entries:
     """Return the entries of one aspect's body."""
     origin, terms, links = aspect.name, set[Term](), set[Link]()
     for relationship, target in links_in(aspect, body):
-        links.add((target, origin, relationship.name, _FLOWS[relationship.lineage]))
+        links.add((target, origin, relationship.name, FLOWS[relationship.lineage]))
         if relationship.facet:
             terms |= _link_terms(relationship.facet, target, origin)
     if aspect.searchable:
@@ -74,6 +74,12 @@ def aspect_entries(aspect: AspectType, body: Any) -> Entries:
     if origin.startswith("browsePaths"):
         terms.update((FOLDER, folder, origin) for folder in _folders(origin, body))
     return Entries(frozenset(terms), frozenset(links))
+
+
+def lineage_aspects(types: Registry) -> list[str]:
+    """Return the names of the aspects along whose references data flows."""
+    aspects = types.aspects.items()
+    return [name for name, each in aspects if any(r.lineage for r in paths_of(each).values())]
 
 
 def notes_on_present_columns(notes: Any, schema: Any) -> Any:

@@ -1,7 +1,7 @@
 """Keeping entities, edges and postings in step with the merged state."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from sqlalchemy import Connection, func, select
 
@@ -19,13 +19,17 @@ from ingest.catalog.index.entries import (
     label_of,
     notes_on_present_columns,
 )
+from ingest.catalog.index.health import RESULTS, update_health
 from ingest.catalog.index.inheritance import update_inheritance
 from ingest.catalog.index.postings import PostingWriter
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import delete_rows, insert_rows, update_rows
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.store.tables import edge, entity
 from ingest.model.registry import Registry, values_at
+from ingest.model.urn import entity_type_of
 
 _NOTHING = Entries()
 _NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
@@ -34,11 +38,20 @@ _SORT_KEY_LENGTH = 100
 _MAX_REMEMBERED_IDS = 20_000
 
 
+def indexed_series() -> set[str]:
+    """Return the time series that the index depends on: usage, and the results of tests."""
+    return {*usage_aspects(), RESULTS}
+
+
 class Indexer:
     """Updates the index within one write transaction. End with `flush`."""
 
-    def __init__(self, connection: Connection, bodies: Bodies) -> None:
+    def __init__(
+        self, connection: Connection, bodies: Bodies, timeline: Timeline | None = None
+    ) -> None:
+        """`timeline` has the live runs, where the transaction has not stored them yet."""
         self._connection = connection
+        self._timeline = Timeline(connection) if timeline is None else timeline
         self._bodies, self._types = bodies, bodies.types
         self._postings = PostingWriter(connection)
         self._ids: dict[str, int] = {}
@@ -87,9 +100,13 @@ class Indexer:
         insert_rows(self._connection, edge, [(id, ids[to], *rest) for id, (to, *rest) in made])
 
     def save_uses(self, uses: Mapping[str, int]) -> None:
-        """Store each entity's count of recent uses."""
+        """Store the recent uses of each entity whose `indexed_series` have changed."""
         self._ids_of(urn for urn in uses if uses[urn])
-        rows = [row for row in by_urn(self._connection, uses).values() if row.uses != uses[row.urn]]
+        found = by_urn(self._connection, uses).values()
+        for row in found:
+            if entity_type_of(row.urn) == "assertion":
+                self._changed.aspects[RESULTS].add(row.id)
+        rows = [row for row in found if row.uses != uses[row.urn]]
         for row in rows:
             self._postings.move(row.id, _usage_terms(row.uses), _usage_terms(uses[row.urn]))
         update_rows(self._connection, entity, "uses", [(uses[row.urn], row.id) for row in rows])
@@ -98,7 +115,8 @@ class Indexer:
         """Write the postings that are still pending, and update what is derived from the rest."""
         self._postings.flush()
         changed, self._changed = self._changed, Changed()
-        for update in (update_inheritance, update_assets) if changed.aspects else ():
+        health = partial(update_health, live_runs=self._timeline)
+        for update in (update_inheritance, update_assets, health) if changed.aspects else ():
             update(Derivation(self._connection, self._bodies, self._postings, changed))
             self._postings.flush()
 

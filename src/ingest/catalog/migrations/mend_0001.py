@@ -69,6 +69,7 @@ def _record_unrecorded_run(connection: Connection) -> int | None:
         run_id = runs.start_run(connection, "unrecorded", writer or "unknown", Provenance())
         number = connection.scalar(select(run.c.number).filter_by(id=run_id))
     values = {"seq": seq, "status": "succeeded", "ended_at": runs.now(), "sealed": True}
+    values["position"] = runs.next_position(connection)
     connection.execute(update(run).filter_by(number=number).values(values))
     return seq
 

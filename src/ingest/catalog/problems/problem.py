@@ -16,6 +16,9 @@ ProblemKind = Literal[
     "sensitive column",
 ]
 
+MAX_LISTED = 500
+"""Failed tests, and incidents, that are listed one by one."""
+
 
 class Affected(msgspec.Struct):
     """Names an entity that a problem hits."""
@@ -45,7 +48,7 @@ class Problem(msgspec.Struct, kw_only=True):
     severity: Severity = "error"
     since: str
     resolved: bool = False
-    """In the news: it is over."""
+    """It is over."""
     urn: str | None = None
     pipeline: str | None = None
     run_id: str | None = None
@@ -53,9 +56,17 @@ class Problem(msgspec.Struct, kw_only=True):
     hits: list[Affected] = []
     """The most important ones first. There are `hit_count` in all."""
     hit_count: int = 0
+    more_hits: bool = False
+    """The lineage was not followed to its end, so `hit_count` is the least that it hits."""
     owners: list[str] = []
     """Of the entity, and of all that is hit."""
     told: list[Told] = []
+
+
+def left_out(kind: ProblemKind, count: int, since: str, run_id: str | None = None) -> Problem:
+    """Return a problem that stands for those of a kind which are too many to list."""
+    id, title = f"more:{kind}:{run_id or ''}", f"And {count:,} more, which are not listed"
+    return Problem(id=id, kind=kind, title=title, severity="warning", since=since, run_id=run_id)
 
 
 class News(msgspec.Struct):

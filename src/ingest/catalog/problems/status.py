@@ -1,9 +1,149 @@
 """Lists what is wrong now."""
 
-from ingest.catalog.problems.problem import Problem
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from sqlalchemy import Connection, Row, select
+
+from ingest.catalog.index.current import by_id
+from ingest.catalog.index.health import Cause, load_causes
+from ingest.catalog.monitor.assertions import judge_tests
+from ingest.catalog.monitor.finding import Finding
+from ingest.catalog.problems.breaking import KINDS, breaking_problem, broken_at, still_broken
+from ingest.catalog.problems.incidents import (
+    Opened,
+    failed_test_id,
+    finding_problem,
+    incident_problem,
+    load_opened,
+)
+from ingest.catalog.problems.problem import MAX_LISTED, Problem, ProblemKind, Told, left_out
+from ingest.catalog.problems.reach import Reach
+from ingest.catalog.problems.runs import lasting_failure, missing_run, past_failures
+from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.past_index import Index
+from ingest.catalog.read.stopped import last_runs, stopped_pipelines
+from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.database import Database
+from ingest.catalog.store.runs import iso_time, next_seq, now
+from ingest.catalog.store.series_scan import SeriesScanner
+from ingest.catalog.store.tables import message, run, switch
+from ingest.io.times import DAY
+
+MAX_RUNS = 50
+"""Of those with breaking changes, and of the failures that are over."""
 
 
 def status(database: Database, since: int | None) -> list[Problem]:
-    """List the problems that last, and the breaking changes and failed runs since a time."""
-    raise NotImplementedError
+    """List the problems that last, and the breaking changes and failed runs since a time.
+
+    Without one, breaking changes go back a day, and failures that are over are left out.
+    """
+    with database.reading() as connection:
+        at = now()
+        problems = [*_of_pipelines(database, connection, at)]
+        lasting = {problem.id for problem in problems}
+        for problem in past_failures(connection, since, MAX_RUNS) if since is not None else ():
+            if problem.id not in lasting:
+                problem.resolved = True
+                problems.append(problem)
+        problems += _breaking(connection, at - DAY if since is None else since, at)
+        problems += _of_causes(connection, [*problems], at)
+        _add_told(connection, problems)
+    kinds = get_args(ProblemKind)
+    return sorted(problems, key=lambda p: (p.resolved, kinds.index(p.kind), p.severity))
+
+
+def _of_pipelines(database: Database, connection: Connection, at: int) -> Iterator[Problem]:
+    stopped = {each.pipeline: each for each in stopped_pipelines(connection, at, database)}
+    for last in last_runs(connection, at):
+        state = stopped[last.writer].state if last.writer in stopped else None
+        if state == "missing":
+            yield missing_run(connection, stopped[last.writer])
+        if last.status == "running" and state != "killed":
+            # Until it ends, the pipeline is as its last run left it.
+            ended = select(run).filter_by(writer=last.writer, kind="run")
+            ended = ended.where(run.c.position.is_not(None)).order_by(run.c.number.desc())
+            last = connection.execute(ended.limit(1)).first() or last
+        is_down = state == "killed" or last.status in ("failed", "abandoned")
+        if is_down or (last.status == "partial" and last.live):
+            yield lasting_failure(connection, last)
+
+
+def _breaking(connection: Connection, since: int, at: int) -> Iterator[Problem]:
+    switched = select(run.c.seq).where(run.c.kind == "restore", run.c.ended_at >= since)
+    restored = run.c.seq.in_(select(switch.c.target).where(switch.c.seq.in_(switched)))
+    recent = run.c.live, run.c.kind.in_(KINDS), (run.c.ended_at >= since) | restored
+    columns = run.c.seq, run.c.id, run.c.writer, run.c.ended_at
+    rows = {row.seq: row for row in connection.execute(select(*columns).where(*recent))}
+    by_run: dict[str, tuple[Row[Any], list[Breakage]]] = {}
+    for seqs in chunks(sorted(rows)):
+        for seq, broken in broken_at(connection, seqs).items():
+            by_run.setdefault(rows[seq].id, (rows[seq], []))[1].extend(broken)
+    left = [(row, still_broken(connection, broken)) for row, broken in reversed(by_run.values())]
+    left = [(row, broken) for row, broken in left if broken]
+    for row, broken in left[:MAX_RUNS]:
+        yield breaking_problem(connection, row, broken, next_seq(connection))
+    if len(left) > MAX_RUNS:
+        yield left_out("breaking change", len(left) - MAX_RUNS, iso_time(at))
+
+
+def _of_causes(connection: Connection, of_runs: list[Problem], at: int) -> Iterator[Problem]:
+    """Yield the failed tests and the active incidents, but none that repeats another problem."""
+    if not (causes := load_causes(connection)):
+        return
+    reach, bodies, seq = Reach(Index(connection)), Bodies(connection), next_seq(connection)
+    tests, more_tests = _worst(connection, {i: c for i, c in causes.items() if c.kind == "test"})
+    failed = {f.test: f for f in judge_tests(SeriesScanner(connection, 2**62), tests)[0]}
+    others = {i: c for i, c in causes.items() if c.kind == "incident" and not c.test}
+    urns, more_incidents = _worst(connection, others)
+    urns += _worst(connection, {i: c for i, c in causes.items() if c.test and c.test in failed})[0]
+    by_pipeline = {p.pipeline: p for p in of_runs if p.kind != "breaking change" and not p.resolved}
+    late = set[str]()
+    for urn in urns:
+        opened = load_opened(bodies, connection, urn, seq)
+        if finding := opened.finding:
+            if finding.check == "ingestion":
+                if finding.pipeline in by_pipeline:
+                    by_pipeline[finding.pipeline].incident = urn
+                if finding.pipeline in by_pipeline or _has_run_since(connection, opened, finding):
+                    continue
+            if finding.check in ("freshness", "job"):
+                late.update(finding.affected, [finding.urn] * (finding.check == "freshness"))
+            # A test's newest result may be newer than the monitor's.
+            if (newest := failed.pop(finding.test, None)) and finding.check == "test":
+                opened = opened._replace(finding=newest)
+        if problem := incident_problem(reach, opened):
+            yield problem
+    for finding in failed.values():
+        if finding.check != "freshness" or finding.urn not in late:
+            yield finding_problem(reach, finding, failed_test_id(finding), iso_time(at))
+    if more_tests:
+        yield left_out("failed test", more_tests, iso_time(at))
+    if more_incidents:
+        yield left_out("finding", more_incidents, iso_time(at))
+
+
+def _worst(connection: Connection, causes: dict[int, Cause]) -> tuple[list[str], int]:
+    """Return the URNs of the causes that are listed, and how many are left out."""
+    ids = sorted(causes, key=lambda id: (causes[id].state, -id))[:MAX_LISTED]
+    rows = by_id(connection, ids)
+    return [rows[id].urn for id in ids], len(causes) - len(ids)
+
+
+def _has_run_since(connection: Connection, opened: Opened, finding: Finding) -> bool:
+    later = select(run.c.number).filter_by(writer=finding.pipeline, kind="run", live=True)
+    return bool(connection.scalar(later.where(run.c.seq > opened.run.seq).limit(1)))
+
+
+def _add_told(connection: Connection, problems: list[Problem]) -> None:
+    """Give each problem the first message to each recipient. A later one is about its end."""
+    by_id = {problem.id: problem for problem in problems}
+    columns = message.c.problem, message.c.recipient, message.c.sent_at, message.c.error
+    for ids in chunks(by_id):
+        query = select(*columns).where(message.c.problem.in_(ids)).order_by(message.c.number)
+        for id, recipient, sent_at, error in connection.execute(query):
+            if all(told.recipient != recipient for told in by_id[id].told):
+                sent = iso_time(sent_at) if sent_at else None
+                by_id[id].told.append(Told(recipient, sent, None if sent else error))

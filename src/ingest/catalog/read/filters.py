@@ -15,6 +15,7 @@ from ingest.catalog.index.entries import DELETED, EXACT, LIVE, PARENT, STATE, fa
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
+from ingest.catalog.read.asset_health import HEALTH_STATES, health_sets
 from ingest.catalog.read.assets import representatives, represented
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import referred_to, resolve
@@ -38,7 +39,7 @@ REFERENCE_FACETS = {
     "tag": ("tag",),
     "term": ("glossaryTerm",),
 }
-_FACETS, _UNCOUNTED = ("type", "subtype", "platform", "env"), ("container", "pipeline")
+_FACETS, _UNCOUNTED = ("type", "subtype", "platform", "env"), ("container", "pipeline", "health")
 BUILT_IN_FILTERS = (*_FACETS, *REFERENCE_FACETS, *_UNCOUNTED)
 FACET_OF_FIELD = {
     "platform": "platform",
@@ -132,6 +133,14 @@ def _matching(connection: Connection, name: str, value: str, said: bool) -> BitM
     if name == "pipeline":
         described = _described_by(connection, value)
         return described if said else representatives(connection, described)
+    # A model may have declared a filter of this name before it was built in.
+    if name == "health" and name not in facet_names(connection):
+        if said:
+            raise ConfigError("`health` is derived, and only what was said can choose here.")
+        for state, ids in health_sets(connection).items():
+            if state == value.lower():
+                return ids
+        raise ConfigError(f"There is no health `{value}`. There are {', '.join(HEALTH_STATES)}.")
     if name in REFERENCE_FACETS:
         urns = {referred_to(connection, value, *REFERENCE_FACETS[name])}
         if name == "term" and not said:

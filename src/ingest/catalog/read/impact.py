@@ -1,6 +1,7 @@
 """Finds what a change hits downstream and whom to tell, and says so in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import msgspec
 from sqlalchemy import Connection
@@ -9,7 +10,7 @@ from ingest.catalog.index.entries import short_name
 from ingest.catalog.read.lineage import Node, add_impact, graph_from
 from ingest.catalog.read.recent_use import RecentQuery, RecentUse
 from ingest.catalog.read.walker import Walker, start_at
-from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.replay.diff import EntityChange, Event
 from ingest.catalog.store.model_store import types_of
 from ingest.model.links import Column, column_of
 from ingest.model.registry import Registry
@@ -19,7 +20,7 @@ from ingest.model.uses import UNKNOWN, VALUE
 MAX_HITS = 1000
 _USERS_NAMED = 10
 _PERHAPS = "perhaps, as its columns are not traced"
-_RANKS = {"dashboard": -1, "assertion": 1}
+RANKS = {"dashboard": -1, "assertion": 1}
 _PLAINLY_NAMED = ("tag", "corpuser", "corpGroup", "glossaryTerm", "domain")
 
 
@@ -93,7 +94,7 @@ def _assess(
 
 def by_importance(hits: Sequence[Node]) -> list[Node]:
     """Sort dashboards first, since a long chain of columns would hide them, and tests last."""
-    return sorted(hits, key=lambda h: (_RANKS.get(h.type, 0), not h.certain, h.depth, h.id))
+    return sorted(hits, key=lambda h: (RANKS.get(h.type, 0), not h.certain, h.depth, h.id))
 
 
 def _is_asset(urn: str, types: Registry) -> bool:
@@ -112,24 +113,27 @@ def _breaking(
         if change.verb == "removed" and _is_asset(change.urn, types) and not is_folded:
             yield Breakage(urn=change.urn, change="removed")
         elif change.verb == "changed":
-            yield from _broken_columns(walker, change)
+            columns = partial(walker.columns, change.urn)
+            yield from column_breakages(change.urn, change.events or (), columns)
 
 
-def _broken_columns(walker: Walker, change: EntityChange) -> list[Breakage]:
+def column_breakages(
+    urn: str, events: Sequence[Event], columns_before: Callable[[], set[str]]
+) -> list[Breakage]:
     """Return one breakage for each column, or one for the whole table if it has none left."""
-    columns = [event for event in change.events or () if event.kind == "column"]
+    columns = [event for event in events if event.kind == "column"]
     removed = {event.column for event in columns if event.change == "removed"}
-    if removed and len(removed) == len(columns) and removed == walker.columns(change.urn):
-        return [Breakage(urn=change.urn, change="emptied")]
+    if removed and len(removed) == len(columns) and removed == columns_before():
+        return [Breakage(urn=urn, change="emptied")]
     return [
         Breakage(
-            urn=change.urn,
+            urn=urn,
             change="column removed" if event.change == "removed" else "column retyped",
             column=event.column,
             before=event.before,
             after=event.after,
         )
-        for event in change.events or ()
+        for event in events
         if event.breaking
     ]
 

@@ -22,6 +22,7 @@ from ingest.catalog.index.entries import (
 )
 from ingest.catalog.index.postings import Sets, ids_of, sets_starting, union, words_starting
 from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
+from ingest.catalog.read.asset_health import HealthState, health_sets, state_in
 from ingest.catalog.read.assets import asset_description, members_of, representatives
 from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of
 from ingest.catalog.read.filters import (
@@ -69,6 +70,7 @@ class Hit(Card, kw_only=True):
     terms: list[str] = []
     siblings: list[str] = []
     """The other members of its asset. The fields above cover them too."""
+    health: HealthState | None = None
 
 
 class FacetValue(msgspec.Struct):
@@ -155,6 +157,11 @@ def label_suggestions(connection: Connection, kind: str, text: str, limit: int) 
     alike = sorted(alike, key=lambda urn: -len(in_use[urn]))[:limit]
     rows = (row for row in by_urn(connection, alike).values() if not row.removed)
     return cards + [card_of(row, types_of(connection)) for row in rows]
+
+
+def most_used(connection: Connection, ids: BitMap, limit: int) -> list[Current]:
+    """Return the first of these entities, by falling use."""
+    return _page(connection, [ids], 0, limit) if ids else []
 
 
 def matching_text(connection: Connection, text: str, among: BitMap, *, said: bool = True) -> BitMap:
@@ -281,8 +288,9 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
     shown += (path.partition(".")[0] for path in _LABELS.values())
     assets = members_of(connection, rows)
     bodies, hits = bodies_of(connection, chain(*assets.values()), shown), []
+    health = health_sets(connection) if rows else {}
     for row in rows:
-        hit = card_of(row, types).extended(Hit, uses=row.uses)
+        hit = card_of(row, types).extended(Hit, uses=row.uses, health=state_in(health, row.id))
         hit.siblings = [member.urn for member in assets[row.urn] if member.id != row.id]
         members = [bodies[urn] for urn in (row.urn, *hit.siblings)]
         hit.description = asset_description(members, types)

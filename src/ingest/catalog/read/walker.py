@@ -6,16 +6,13 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from ingest.catalog.index.assets import HAS_SIBLING
-from ingest.catalog.index.assets.members import is_dbt_node, load_siblings
-from ingest.catalog.index.current import Current, by_id, by_urn
-from ingest.catalog.index.entries import DOWNSTREAM, STATE, UPSTREAM
-from ingest.catalog.index.graph import edges_at
-from ingest.catalog.index.postings import ids_of
-from ingest.catalog.read.assets import members_of
+from ingest.catalog.index.assets.members import is_dbt_node
+from ingest.catalog.index.current import Current
+from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import find, no_column
 from ingest.catalog.read.old_names import present_column
+from ingest.catalog.read.past_index import Index
 from ingest.catalog.store.model_store import types_of
 from ingest.model import Json
 from ingest.model.field_paths import overlap, simple_path
@@ -68,14 +65,16 @@ class Walker:
     the URN of its representative, and has the edges of all its members.
     """
 
-    def __init__(self, connection: Connection, start: Current | None = None) -> None:
+    def __init__(
+        self, connection: Connection, start: Current | None = None, *, index: Index | None = None
+    ) -> None:
         self._connection, self._types = connection, types_of(connection)
+        self._index = index or Index(connection)
         self._start = start.id if start else None
         self.rows: dict[str, Current] = {}
         self._by_id: dict[int, Current] = {}
         self._members: dict[str, list[str]] = {}
         self._spellings: dict[str, list[_Spellings]] = {}
-        self._with_siblings = ids_of(connection, STATE, HAS_SIBLING)
         self._column_edges: dict[str, list[Step]] = {}
         self._adjacent: dict[Direction, dict[int, set[tuple[int, int]]]] = defaultdict(dict)
         self._with_columns = [n for n, each in self._types.aspects.items() if names_columns(each)]
@@ -127,10 +126,14 @@ class Walker:
 
     def without_member(self, urn: str) -> "Walker":
         """Return a new walker, to which this member of an asset stands alone."""
-        walker = Walker(self._connection)
-        others = [member for member in walker.members(urn) if member != urn]
-        walker._members |= {**dict.fromkeys(others, others), urn: [urn]}
+        walker = Walker(self._connection, index=self._index)
+        walker.set_apart(urn)
         return walker
+
+    def set_apart(self, urn: str) -> None:
+        """Have this member of an asset stand alone from now on."""
+        others = [member for member in self.members(urn) if member != urn]
+        self._members |= {**dict.fromkeys(others, others), urn: [urn]}
 
     def place(self, column: Column) -> Column:
         """Return an entity or its column under the URN of its asset, and in that one's spelling."""
@@ -185,7 +188,7 @@ class Walker:
     def learn(self, urns: Iterable[str]) -> None:
         """Load the rows of these entities."""
         unknown = {*urns} - self.rows.keys()
-        found = by_urn(self._connection, unknown)
+        found = self._index.by_urn(unknown)
         self._remember(found.values())
         self.rows |= {urn: Current(0, urn) for urn in unknown - found.keys()}
 
@@ -194,17 +197,17 @@ class Walker:
         joined = []
         for row in rows:
             self.rows[row.urn] = self._by_id[row.id] = row
-            if row.id in self._with_siblings and row.urn not in self._members:
+            if row.id in self._index.with_siblings and row.urn not in self._members:
                 joined.append(row)
-        for members in members_of(self._connection, joined).values():
+        for members in self._index.assets(joined):
             for row in members:
                 self.rows[row.urn] = self._by_id[row.id] = row
                 self._members[row.urn] = [member.urn for member in members]
 
     def _rejoin(self, deleted: Current) -> None:
         """Give a deleted table back the nodes that it left alone, as their readers read it."""
-        ids = load_siblings(self._connection, [deleted.id]).get(deleted.id, ())
-        rows = by_id(self._connection, ids).values()
+        ids = self._index.siblings([deleted.id]).get(deleted.id, ())
+        rows = self._index.by_id(ids).values()
         self._remember(rows)
         nodes = (row.urn for row in rows if is_dbt_node(row.urn) and row.exists and not row.removed)
         members = [deleted.urn, *sorted(urn for urn in nodes if len(self.members(urn)) == 1)]
@@ -218,12 +221,12 @@ class Walker:
         if new := {*ids} - known.keys():
             way = UPSTREAM if direction == "upstream" else DOWNSTREAM
             known |= {id: set() for id in new}
-            for edge in edges_at(self._connection, "source", new, way):
+            for edge in self._index.edges_at("source", new, way):
                 known[edge.source].add((edge.target, edge.source))
-            for edge in edges_at(self._connection, "target", new, -way):
+            for edge in self._index.edges_at("target", new, -way):
                 known[edge.target].add((edge.source, edge.source))
             met = {there for id in new for there, _ in known[id]}
-            self._remember(by_id(self._connection, met - self._by_id.keys()).values())
+            self._remember(self._index.by_id(met - self._by_id.keys()).values())
         for here in {*ids}:
             for there, stating in known[here]:
                 if here != there and (stating == self._start or not self._by_id[stating].removed):
@@ -287,8 +290,8 @@ class Walker:
 
     def _tests(self, urns: Collection[str]) -> Iterator[Step]:
         """Yield a step from each of these entities' columns to the assertions about it."""
-        edges = edges_at(self._connection, "target", [self.rows[urn].id for urn in urns], 0)
-        rows = by_id(self._connection, {e.source for e in edges if e.aspect == _ASSERTION})
+        edges = self._index.edges_at("target", [self.rows[urn].id for urn in urns], 0)
+        rows = self._index.by_id({e.source for e in edges if e.aspect == _ASSERTION})
         live = [row for row in rows.values() if not row.removed]
         bodies = bodies_of(self._connection, live, [_ASSERTION])
         for row in live:

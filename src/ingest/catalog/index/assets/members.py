@@ -1,13 +1,13 @@
 """Decides which datasets make up an asset, and which of them represents it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import Current
-from ingest.catalog.index.graph import End, edges_at
+from ingest.catalog.index.graph import Edge, End, edges_at
 
 SIBLINGS = "siblings"
 Siblings = Mapping[int, set[int]]
@@ -23,12 +23,19 @@ def is_dbt_node(urn: str) -> bool:
 
 def load_siblings(connection: Connection, ids: Iterable[int]) -> Siblings:
     """Return the siblings of these entities, and of all that those lead to, live or not."""
+    return siblings_along(
+        lambda end, some: edges_at(connection, end, some, 0, relationship="SiblingOf"), ids
+    )
+
+
+def siblings_along(edges: Callable[[End, BitMap], Iterable[Edge]], ids: Iterable[int]) -> Siblings:
+    """Return the same, given a function that finds the edges at some entities."""
     siblings: dict[int, set[int]] = defaultdict(set)
     seen = frontier = BitMap(ids)
     while frontier:
         met = BitMap()
         for end in _ENDS:
-            for edge in edges_at(connection, end, frontier, 0, relationship="SiblingOf"):
+            for edge in edges(end, frontier):
                 if edge.aspect == SIBLINGS and edge.source != edge.target:
                     siblings[edge.source].add(edge.target)
                     siblings[edge.target].add(edge.source)

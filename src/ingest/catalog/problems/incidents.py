@@ -1,0 +1,177 @@
+"""Makes problems of monitors' findings, of failed tests and of people's incidents."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import Connection, Row, select
+
+from ingest.catalog.index.current import decode_digests
+from ingest.catalog.monitor.finding import FINDING, Finding
+from ingest.catalog.problems.problem import MAX_LISTED, Problem, ProblemKind, left_out
+from ingest.catalog.problems.reach import Reach
+from ingest.catalog.problems.runs import PUBLISHED, add_listed, missing_id
+from ingest.catalog.read.incidents import ACTIVE, INFO
+from ingest.catalog.read.past_index import PastIndex
+from ingest.catalog.read.renamed_in_run import states_at
+from ingest.catalog.replay.diff import Snapshot
+from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.bulk import chunks, fetch_rows
+from ingest.catalog.store.runs import iso_time
+from ingest.catalog.store.tables import run, version
+from ingest.model import Json
+from ingest.model.links import Column, holder_of
+
+_MAX_TEXT = 1000
+_CHANGED = """
+    SELECT urn FROM version WHERE seq = ? AND urn > 'urn:li:incident:' AND urn < 'urn:li:incident;'
+    ORDER BY urn
+"""
+
+
+class Opened(NamedTuple):
+    """Holds an active incident, with how it began."""
+
+    urn: str
+    info: Json
+    finding: Finding | None
+    first: Finding | None
+    """The finding that it had when it was opened, or last reopened."""
+    run: Row[Any]
+    """The run that did so."""
+    is_reopened: bool
+
+
+def load_opened(bodies: Bodies, connection: Connection, urn: str, seq: int) -> Opened:
+    """Return an incident that was active after the run at `seq`, as it was then."""
+    query = select(version).where(version.c.urn == urn, version.c.seq <= seq)
+    rows = connection.execute(query.order_by(version.c.seq.desc())).all()
+    states = [Snapshot(decode_digests(row.aspects), row.removed) for row in rows]
+    bodies.fetch(digest for state in states for digest in state.aspects.values())
+    active = [_is_active(bodies, state) for state in states]
+    began = [*active, False].index(False) - 1
+    opener = connection.execute(select(run).filter_by(seq=rows[began].seq)).one()
+    now, first = states[0].aspects, states[began].aspects
+    findings = _finding(bodies, now), _finding(bodies, first)
+    return Opened(urn, bodies.get(now[INFO]), *findings, opener, any(active[began + 1 :]))
+
+
+def _is_active(bodies: Bodies, state: Snapshot) -> bool:
+    digest = None if state.removed else state.aspects.get(INFO)
+    return digest is not None and bodies.get(digest)["status"]["state"] == ACTIVE
+
+
+def _finding(bodies: Bodies, digests: Mapping[str, str]) -> Finding | None:
+    # Anyone may push the aspect, and one that is no finding leaves a plain incident.
+    with suppress(KeyError, msgspec.ValidationError):
+        return msgspec.convert(bodies.get(digests[FINDING]), Finding)
+    return None
+
+
+def incident_news(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
+    """Yield the problems of the incidents that a run opened, closed, reopened or took back."""
+    bodies, switched = Bodies(connection), list[tuple[str, bool, Snapshot]]()
+    for urns in chunks(urn for (urn,) in fetch_rows(connection, _CHANGED, row.seq)):
+        before, after = (states_at(connection, urns, seq) for seq in (row.seq - 1, row.seq))
+        bodies.fetch(s.aspects.get(INFO, "") for s in (*before.values(), *after.values()))
+        for urn in urns:
+            was_active = _is_active(bodies, before.get(urn, Snapshot()))
+            if was_active != _is_active(bodies, after[urn]):
+                switched.append((urn, was_active, after[urn]))
+    if not switched:
+        return
+    reach = Reach(PastIndex(connection, row.seq))
+    for has_ended in (True, False):
+        own = [(urn, state) for urn, was_active, state in switched if was_active == has_ended]
+        # Each that was told of needs its end, however many end together.
+        for urn, state in own if has_ended else own[:MAX_LISTED]:
+            opened = load_opened(bodies, connection, urn, row.seq - has_ended)
+            if problem := incident_problem(reach, opened):
+                if has_ended:
+                    problem.resolved, problem.details = True, [_ending(bodies, row, state)]
+                yield problem
+        if not has_ended and len(own) > MAX_LISTED:
+            kind: ProblemKind = "finding" if FINDING in own[-1][1].aspects else "incident"
+            yield left_out(kind, len(own) - MAX_LISTED, iso_time(row.ended_at), row.id)
+
+
+def _ending(bodies: Bodies, row: Row[Any], state: Snapshot) -> str:
+    if row.kind == "rollback":
+        return "It was rolled back."
+    if state.removed or INFO not in state.aspects:
+        return "It was deleted."
+    message = bodies.get(state.aspects[INFO])["status"].get("message")
+    return str(message or "It was resolved.")[:_MAX_TEXT]
+
+
+def incident_problem(reach: Reach, opened: Opened) -> Problem | None:
+    """Return an incident's problem, or None if it only repeats that a run has failed."""
+    info, finding, first = opened.info, opened.finding, opened.first
+    id, since = f"{opened.urn}:{opened.run.seq}", iso_time(opened.run.ended_at)
+    if finding is None:
+        on = [Column(urn, "") for urn in dict.fromkeys(map(holder_of, info["entities"]))]
+        title = info.get("title") or "An incident"
+        problem = Problem(id=id, kind="incident", title=title, since=since, incident=opened.urn)
+        problem.details = [text[:_MAX_TEXT]] if (text := info.get("description")) else []
+        reach.add_hits(problem, on)
+        if on:
+            others = f" and {len(on) - 1:,} more" * (len(on) > 1)
+            problem.urn, problem.title = on[0].urn, f"{title}, on {reach.name(on[0].urn)}{others}"
+        return problem
+    if finding.check == "ingestion" and finding.pipeline:
+        return _missing_run(reach.index.connection, opened, finding, finding.pipeline)
+    # A failed test is a problem before any monitor has seen it, and keeps its id.
+    if first and first.test and not opened.is_reopened:
+        id = failed_test_id(first)
+    problem = finding_problem(reach, finding, id, since)
+    problem.incident = opened.urn
+    return problem
+
+
+def failed_test_id(finding: Finding) -> str:
+    """Return the id of the problem that a test has failed each time since it first did."""
+    return f"{finding.test}:{finding.since}"
+
+
+def finding_problem(reach: Reach, finding: Finding, id: str, since: str) -> Problem:
+    """Return a finding's problem. It began at `since`, unless the finding knows better."""
+    problem = Problem(
+        id=id,
+        kind="failed test" if finding.test else "finding",
+        title=finding.message,
+        severity=finding.severity,
+        since=finding.since or since,
+        urn=finding.urn,
+    )
+    if finding.rule:
+        problem.details.append(f"It breaks the rule {finding.rule}.")
+    if count := len(finding.affected):
+        others = "1 other is" if count == 1 else f"{count:,} others are"
+        problem.details.append(f"{others} wrong for the same cause.")
+    origin, spreads = Column(finding.urn, ""), finding.check != "metadata"
+    reach.add_hits(problem, [origin], also=finding.affected, spreads=spreads)
+    return problem
+
+
+def _missing_run(
+    connection: Connection, opened: Opened, finding: Finding, pipeline: str
+) -> Problem | None:
+    earlier = select(run).filter_by(writer=pipeline, kind="run")
+    earlier = earlier.where(run.c.number < opened.run.number).order_by(run.c.number.desc())
+    last = connection.execute(earlier.limit(1)).first()
+    if last and last.status not in PUBLISHED:
+        return None
+    is_first = last is not None and not opened.is_reopened
+    problem = Problem(
+        id=missing_id(last.id) if last and is_first else f"{opened.urn}:{opened.run.seq}",
+        kind="missing run",
+        title=f"The pipeline {pipeline} has not run",
+        details=[finding.message],
+        since=finding.since or iso_time(opened.run.ended_at),
+        pipeline=pipeline,
+        run_id=last.id if last else None,
+        incident=opened.urn,
+    )
+    add_listed(connection, problem, pipeline)
+    return problem
