@@ -14,6 +14,7 @@ from ingest.api.errors import ConfigError
 from ingest.catalog.access.activity import forget_views
 from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.curate.prune_moves import MovePruner
+from ingest.catalog.feed.pruning import FeedPruner
 from ingest.catalog.index.current import decode_digests
 from ingest.catalog.read.timeline import number_at
 from ingest.catalog.replay.deleted import named_since_delete, without_references
@@ -53,6 +54,8 @@ class Pruned(msgspec.Struct):
     erased: int = 0
     """Hard-deleted entities."""
     run_id: str | None = None
+    readers: list[str] = []
+    """The named readers of the change feed that have not read all that it erases."""
 
 
 def prune(connection: Connection, person: str, history: int | None, series: int | None) -> Pruned:
@@ -81,6 +84,7 @@ class _Pruner:
         self._still_named: set[str] = set()
         self._result = Pruned()
         self._all_gone = {*self._purges}
+        self._feed = FeedPruner(connection, self._baseline, self._all_gone)
         self._moved = MovePruner(
             connection, self._bodies, self._purges, self._baseline.seq, self._then, self._all_runs
         )
@@ -105,6 +109,7 @@ class _Pruner:
         scrub_reports(connection, self._all_gone)
         summary = f"Prune of {result.runs:,} runs and {result.erased:,} hard-deleted entities"
         result.run_id = self._act.record(summary, sealed=True).run_id
+        result.readers = self._feed.finish()
         ended = tables.upload.c.result.is_not(None)
         uploads.discard(connection, ended | (tables.upload.c.expires_at < runs.now()))
         drop_unused(connection)
@@ -183,6 +188,7 @@ class _Pruner:
             if new != [*map(tuple, stored)]:
                 self._connection.execute(delete(version).filter_by(urn=urn))
                 insert_rows(self._connection, version, new)
+                self._feed.see_versions(urn, stored, new, max(erased_to, cut - 1))
                 self._result.versions += len(stored) - len(new)
 
     def _without(self, text: str, gone: set[str]) -> str:
@@ -244,7 +250,7 @@ class _Pruner:
         return final
 
     def _seal_runs(self, final: set[int]) -> None:
-        connection, (baseline, cutoff) = self._connection, self._baseline
+        connection, baseline = self._connection, self._baseline.seq
         unsealed = run.c.kind.not_in(SWITCH_KINDS) & ~run.c.sealed
         for which in (run.c.seq <= baseline, *map(run.c.seq.in_, chunks(final))):
             sealed = connection.execute(update(run).where(unsealed, which).values(sealed=True))
@@ -263,7 +269,6 @@ class _Pruner:
         saved = old & (run.c.kind == "run")
         connection.execute(update(run).where(saved, outdated).values(state=None))
         connection.execute(update(run).where(old).values(sealed=True, report=None))
-        connection.execute(delete(run).where(run.c.seq.is_(None), run.c.ended_at < cutoff))
         connection.execute(delete(tables.baseline))
         insert_rows(connection, tables.baseline, [self._baseline])
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, func, select
 
 from ingest.api.errors import ConfigError, ConflictError
 from ingest.catalog.store.runs import next_position
@@ -32,9 +32,14 @@ class Place(NamedTuple):
     urn: str | None = None
     """If in part, the last entity that it has read."""
 
+    @property
+    def last_whole(self) -> int:
+        """The position of the last run that it has read to its end."""
+        return self.position if self.urn is None else self.position - 1
+
     def is_before_end_of(self, position: int) -> bool:
         """Return whether some of the run at this position is still to be read."""
-        return (self.position, self.urn is None) < (position, True)
+        return self.last_whole < position
 
 
 class _Cursor(NamedTuple):
@@ -77,13 +82,18 @@ class Feed:
                 f"since. Go on from `{START}` or from `{NOW}`."
             )
         place = Place(found.position, found.urn)
-        if not allow_gap and self._misses(place, found.pruned_at, runs=runs):
+        if not allow_gap and self.is_behind_prune(cursor, runs=runs):
             raise ConflictError(
                 "A prune has erased part of the feed that comes after the cursor. Go on from "
                 f"`{START}` to read the whole catalog anew, from `{NOW}` to skip to the end, or "
                 f"from {self.cursor(place)} to read what is left."
             )
         return place
+
+    def is_behind_prune(self, cursor: str, *, runs: bool) -> bool:
+        """Return whether a prune has since erased changes after a cursor, or `runs`' records."""
+        found = _decode(cursor)
+        return self._misses(Place(found.position, found.urn), found.pruned_at, runs=runs)
 
     def cursor(self, place: Place) -> str:
         """Return the cursor for a place."""
@@ -94,7 +104,7 @@ class Feed:
 
     def runs_after(self, place: Place) -> Iterator[Row[Any]]:
         """Yield in order the rows of the ended runs that a reader has not read to their ends."""
-        last = place.position if place.urn is None else place.position - 1
+        last = place.last_whole
         while last < self.end.position:
             later = select(run).where(run.c.position > last).order_by(run.c.position)
             for row in self._connection.execute(later.limit(_RUNS_AT_A_TIME)).all():
@@ -102,6 +112,11 @@ class Feed:
                 if _is_anchor(row):
                     self._anchors = {last: _digest(row)}
                 yield row
+
+    def count_after(self, place: Place) -> int:
+        """Return how many runs `runs_after` has."""
+        query = select(func.count()).where(run.c.position > place.last_whole)
+        return self._connection.scalar(query) or 0
 
     def _misses(self, place: Place, pruned_at: int, *, runs: bool) -> bool:
         later = (gap for gap in self._gaps if gap.position > pruned_at)
@@ -116,6 +131,11 @@ class Feed:
             row = self._connection.execute(query.order_by(run.c.position.desc()).limit(1)).first()
             self._anchors[position] = _digest(row) if row else b""
         return self._anchors[position]
+
+
+def without_name(cursor: str) -> str:
+    """Return, for a cursor inside a run, one at the start of that run. It names no entity."""
+    return _encode(_decode(cursor)._replace(urn=""))
 
 
 def _is_anchor(row: Row[Any]) -> bool:

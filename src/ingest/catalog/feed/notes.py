@@ -13,6 +13,13 @@ WHOLE_RUN = ""
 
 _PAGE = "SELECT urn, json FROM feed_note WHERE seq = ? AND urn > ? ORDER BY urn LIMIT ?"
 _OF_RUN = "SELECT json FROM feed_note WHERE seq = ? AND urn = ?"
+# With OR, SQLite would read all of the writer's rows.
+_NEW_SERIES = """
+    SELECT aspect, count(*) FROM (
+        SELECT aspect, since FROM point WHERE writer = ? AND until IS NULL
+        UNION ALL SELECT aspect, since FROM point WHERE writer = ? AND until > ?
+    ) AS latest WHERE since = ? GROUP BY aspect
+"""
 
 
 class SensitiveColumn(msgspec.Struct, omit_defaults=True):
@@ -41,6 +48,12 @@ def save_notes(connection: Connection, notes: Iterable[tuple[int, str, Note]]) -
     """Store notes, each after the `seq` of its run and its URN."""
     rows = ((seq, urn, msgspec.json.encode(note).decode()) for seq, urn, note in notes)
     insert_rows(connection, feed_note, rows, "replace")
+
+
+def note_new_series(connection: Connection, seq: int, writer: str) -> None:
+    """Note how many time-series values a writer's newest run has brought, if any."""
+    if counts := fetch_rows(connection, _NEW_SERIES, writer, writer, seq, seq):
+        save_notes(connection, [(seq, WHOLE_RUN, Note(series=dict(sorted(counts))))])
 
 
 def notes_of(

@@ -23,6 +23,12 @@ class Changed:
         """Under `KEY` are those that have come, gone, or been soft-deleted or brought back."""
         self.unlinked: dict[str, BitMap] = defaultdict(BitMap)
         """The entities that such an aspect has stopped referring to."""
+        self.remarked = BitMap()
+        """The entities whose marks inheritance has rewritten."""
+        self.may_be_sensitive = BitMap()
+        """Those of them that had a sensitive column after a rewrite."""
+        self.sensitive_before: dict[int, dict[str, list[str]]] = {}
+        """For those that had any before the first rewrite, those columns with their labels."""
 
     def among(self, *names: str) -> BitMap:
         """Return the entities of which any of these aspects has changed."""

@@ -8,6 +8,8 @@ from typing import NamedTuple, Self
 
 from sqlalchemy import Connection, select
 
+from ingest.catalog.feed.notes import note_new_series
+from ingest.catalog.feed.sensitive import note_sensitive_columns
 from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.graph import references_to
 from ingest.catalog.index.writer import Indexer
@@ -96,13 +98,20 @@ class Batch:
         self.purges = load_purges(connection)
         self.moves = load_moves(connection, self.timeline)
         self.indexer = Indexer(connection, self.bodies)
+        self.noted_seqs: list[int] = []
+        """The runs whose newly sensitive columns the feed is to tell of."""
+        self.changed_moves: list[Move] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         if failure is None:
+            changed = self.indexer._changed
             self.indexer.flush()
+            if seqs := self.noted_seqs:
+                moves = self.changed_moves
+                note_sensitive_columns(self.connection, self.bodies, changed, seqs, moves)
 
 
 def apply(
@@ -149,6 +158,11 @@ def apply(
         collect(applier.hide_references({urn: stripped[urn] for urn in urns}))
     for urns in () if batch.dry_run else chunks(with_renamed(batch.moves, update.used, moved)):
         batch.indexer.save_uses(recent_uses(batch.connection, urns, batch.timeline))
+    if update.statements and not batch.dry_run:
+        note_new_series(batch.connection, update.seq, update.writer)
+    # A prune, an upgrade or a person's move only restates what the catalog had.
+    if not (batch.dry_run or update.alters == 0 or (update.moves and not update.statements)):
+        batch.noted_seqs.append(update.seq)
     return result
 
 
@@ -199,6 +213,7 @@ class _Applier:
         if not batch.dry_run:
             save_moves(self._connection, stamped.values())
         moves.update(stamped.values())
+        batch.changed_moves += stamped.values()
         names = moves.connected(urn for m in changed if not m.pending for urn in (m.old, m.new))
         # No edge leads to a reference that is hidden by a hard delete, or by a routed edit.
         may_return = update.alters is not None or not names.isdisjoint(batch.purges)

@@ -107,6 +107,7 @@ class _Update:
                     self._may_gain.add(row.id)
                 if new != old:
                     loader.marks[row.id] = new
+                    self._note_rewrite(row.id, old, new)
                     texts[row.id] = canonical(new).decode() if new else None
                     self._postings.move(row.id, _terms(old), _terms(new))
                     if asset in redescribed and _passes_other_descriptions(old, new):
@@ -114,6 +115,15 @@ class _Update:
         save_derived(self._connection, KIND, texts)
         self._redescribed |= loader.fed_by(describing)
         return BitMap(texts)
+
+    def _note_rewrite(self, id: int, old: Marks, new: Marks) -> None:
+        """Keep what the change feed needs to tell which columns have become sensitive."""
+        changed = self._changed
+        if id not in changed.remarked and (columns := self._loader.sensitive(old)):
+            changed.sensitive_before[id] = columns
+        changed.remarked.add(id)
+        if self._loader.sensitive(new):
+            changed.may_be_sensitive.add(id)
 
     def _is_redescribed(self, asset: Asset) -> bool:
         # Without a schema, a column's spelling comes from the edges that bring its marks.

@@ -21,7 +21,13 @@ from ingest.catalog.index.inheritance.bodies import (
     flows_in,
     labels_in,
 )
-from ingest.catalog.index.inheritance.marks import NO_MARKS, Marks, column_key, load_marks
+from ingest.catalog.index.inheritance.marks import (
+    DESCRIPTION,
+    NO_MARKS,
+    Marks,
+    column_key,
+    load_marks,
+)
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.store.bodies import Bodies, canonical, load_texts
 from ingest.catalog.store.bulk import fetch_among
@@ -158,6 +164,14 @@ class Loader:
             digest = row.digests.get(PROPAGATION) if row else None
             self._modes[label] = mode_of(label, self._bodies.get(digest) if digest else None)
         return self._modes[label]
+
+    def sensitive(self, marks: Marks) -> dict[str, list[str]]:
+        """Return the columns that have sensitive tags or terms, by name, each with those."""
+        found: dict[str, list[str]] = {}
+        for key, own in marks.columns.items():
+            if labels := [n for n in own if n != DESCRIPTION and self.mode(n) == "sensitive"]:
+                found[marks.name(key)] = sorted(labels)
+        return found
 
     def load_assets(self, ids: Collection[int] | BitMap) -> list[Asset]:
         """Return the assets that these entities belong to, each once."""
