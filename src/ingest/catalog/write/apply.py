@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple, Self
 
+from pyroaring import BitMap
 from sqlalchemy import Connection, select
 
 from ingest.catalog.feed.notes import note_new_series
@@ -59,6 +60,8 @@ class Update:
     """The earliest run whose effect on `urns` this one alters, as a rollback does. 0 is all."""
     moves: Sequence[Move] = ()
     """The renames that are part of the run. `apply` stores them."""
+    others: Mapping[str, LiveRuns] = field(default_factory=dict)
+    """The live runs from now on of the other writers, if a rollback switches several."""
 
 
 class Refolded(NamedTuple):
@@ -127,13 +130,14 @@ def apply(
     The first `detailed` changes come with their events. With `only_counts` the changes are not
     kept, so that memory stays flat. `inspect` is given each replayed entity, and may raise.
     """
-    before = batch.timeline[update.writer]
-    batch.timeline[update.writer] = update.live_runs
+    after = {update.writer: update.live_runs, **update.others}
+    before = {writer: batch.timeline[writer] for writer in after}
+    batch.timeline.update(after)
     applier, result = _Applier(batch, update, detailed), Applied()
     moved = applier.update_moves(before)
     referrers, stripped = applier.update_purges(moved)
-    horizons = before.horizon, update.live_runs.horizon
-    aged = crossing_horizon(batch.connection, update.writer, *horizons)
+    horizons = ((writer, before[writer].horizon, after[writer].horizon) for writer in after)
+    aged = (urn for each in horizons for urn in crossing_horizon(batch.connection, *each))
     others = dict.fromkeys([*referrers, *aged, *moved])
 
     def affected() -> Iterator[str]:
@@ -200,10 +204,10 @@ class _Applier:
             newest=(update.seq, update.writer, update.statements) if update.statements else None,
         )
 
-    def update_moves(self, before: LiveRuns) -> list[str]:
+    def update_moves(self, before: Mapping[str, LiveRuns]) -> list[str]:
         """Find the moves that begin, end or are switched, and return the entities they affect.
 
-        `before` has the writer's live runs without this update.
+        `before` has the writers' live runs without this update.
         """
         batch, update, moves = self._batch, self._update, self._batch.moves
         changed = [*update.moves, *(self._altered_moves(before) if moves else ())]
@@ -220,7 +224,7 @@ class _Applier:
         names.update(each.source for each in references_to(self._connection, [*names]))
         return sorted(names.union(with_hidden_references(self._connection) if may_return else ()))
 
-    def _altered_moves(self, before: LiveRuns) -> list[Move]:
+    def _altered_moves(self, before: Mapping[str, LiveRuns]) -> list[Move]:
         """Return the stored moves that the run switches, or gives another `until`."""
         update, moves = self._update, self._batch.moves
         if not (update.statements or update.alters):
@@ -232,7 +236,8 @@ class _Applier:
             named = moves.rows
         if update.statements:
             return ended_by_run(named, update.seq, update.statements, self._bodies)
-        seqs, first = before.all ^ update.live_runs.all, update.alters or 0
+        switched = (runs.all ^ self._batch.timeline[writer].all for writer, runs in before.items())
+        seqs, first = BitMap().union(*switched), update.alters or 0
         recent = moves.rows if first <= moves.changed else ()
         return [move for move in recent if move.seq in seqs] + with_other_ends(
             self._connection, named, first, self._replayer.load, self._batch.timeline, self._bodies
@@ -354,7 +359,7 @@ class _Applier:
         self._bodies.release()
 
     def _save_listing(self, pasts: Mapping[str, Past], states: Mapping[str, Folded]) -> None:
-        writers = {self._update.writer}
+        writers = {self._update.writer, *self._update.others}
         # Only through a delete, a rename or a move does one writer's run affect what another lists.
         if (
             self._update.alters == 0
