@@ -33,7 +33,7 @@ _QUEUE_SECONDS = 5
 
 
 @contextmanager
-def _running_with(settings_file: str | None) -> Iterator[tuple[Settings, LocalCatalog]]:
+def running_with(settings_file: str | None) -> Iterator[tuple[Settings, LocalCatalog]]:
     """Give the settings and the catalog, and keep their secrets out of the log and of errors."""
     settings = load_settings(settings_file)
     redact = log_to_standard_error(settings)
@@ -66,7 +66,7 @@ def serve_command(
 
     if workers is None:
         workers = min(max(os.cpu_count() or 1, 2), _MAX_WORKERS)
-    with _running_with(settings_file) as (settings, catalog):
+    with running_with(settings_file) as (settings, catalog):
         server = Server(catalog, settings, host, port, workers, access_log=access_log)
 
         def announce() -> None:
@@ -112,7 +112,7 @@ def consume_command(
     if dead_letter_topic == topic:
         raise click.UsageError("The dead-letter topic must be another one.")
     subscription = Subscription(topic, group, dead_letter_topic or f"{topic}.dead")
-    with _running_with(settings_file) as (settings, catalog):
+    with running_with(settings_file) as (settings, catalog):
         catalog.require_writable()
         kafka = settings.kafka
         kafka.bootstrap = bootstrap or kafka.bootstrap

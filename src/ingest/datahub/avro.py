@@ -1,10 +1,12 @@
-"""Proposals in Avro, as Confluent frames it."""
+"""Proposals and change events in Avro, as Confluent frames it."""
 
 import io
 
 import fastavro
 
 from ingest.model import Json
+
+_ASPECTS = ("aspect", "previousAspectValue")
 
 
 class Encoder:
@@ -14,12 +16,13 @@ class Encoder:
 
     def __call__(self, proposal: Json) -> bytes:
         """Raises ValueError for one that the schema has no room for."""
-        aspect = proposal["aspect"] | {"value": proposal["aspect"]["value"].encode()}
+        given = ((key, proposal[key]) for key in _ASPECTS if proposal.get(key))
+        aspects = {key: aspect | {"value": aspect["value"].encode()} for key, aspect in given}
         out = io.BytesIO()
         out.write(self._prefix)
         try:
             # The header is about the message that first carried the record.
-            record = proposal | {"aspect": aspect, "auditHeader": None}
+            record = proposal | aspects | {"auditHeader": None}
             fastavro.schemaless_writer(out, self._schema, record)
         except (TypeError, ValueError, AttributeError):
             # Its message would quote the whole record.

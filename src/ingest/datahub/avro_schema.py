@@ -1,4 +1,4 @@
-"""The Avro schema of a proposal."""
+"""The Avro schemas of a proposal and of a change event."""
 
 from typing import Any
 
@@ -53,19 +53,26 @@ _SYSTEM_METADATA = _record(
     aspectModified=(_STAMP["name"],),
 )
 _ASPECT = _record(f"{_PACKAGE}.mxe.GenericAspect", value="bytes", contentType="string")
-PROPOSAL_SCHEMA = _record(
-    f"{_PACKAGE}.mxe.MetadataChangeProposal",
-    auditHeader=(_AUDIT_HEADER,),
-    entityType="string",
-    entityUrn=_TEXT,
-    entityKeyAspect=(_ASPECT,),
-    changeType={
+_PROPOSED: Json = {
+    "auditHeader": (_AUDIT_HEADER,),
+    "entityType": "string",
+    "entityUrn": _TEXT,
+    "entityKeyAspect": (_ASPECT,),
+    "changeType": {
         "type": "enum",
         "name": f"{_PACKAGE}.events.metadata.ChangeType",
         "symbols": _CHANGES,
     },
-    aspectName=_TEXT,
-    aspect=(_ASPECT["name"],),
-    systemMetadata=(_SYSTEM_METADATA,),
-    headers=_MAP,
+    "aspectName": _TEXT,
+    "aspect": (_ASPECT["name"],),
+    "systemMetadata": (_SYSTEM_METADATA,),
+    "headers": _MAP,
+}
+PROPOSAL_SCHEMA = _record(f"{_PACKAGE}.mxe.MetadataChangeProposal", **_PROPOSED)
+CHANGE_LOG_SCHEMA = _record(
+    f"{_PACKAGE}.mxe.MetadataChangeLog",
+    **_PROPOSED,
+    previousAspectValue=(_ASPECT["name"],),
+    previousSystemMetadata=(_SYSTEM_METADATA["name"],),
+    created=(_STAMP["name"],),
 )

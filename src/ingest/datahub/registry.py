@@ -1,4 +1,4 @@
-"""Finding and registering the schema of proposals, through Confluent's client."""
+"""Finding and registering a topic's schema, through Confluent's client."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from ingest.api.errors import IngestError
 from ingest.datahub.avro import Encoder
 from ingest.datahub.avro_schema import PROPOSAL_SCHEMA
 from ingest.io.http import root_cause
+from ingest.model import Json
 
 KNOWN_OPTION = re.compile(
     r"basic\.auth\.user\.info|ssl\.(ca|certificate|key)\.location|ssl\.key\.password|proxy|timeout"
@@ -29,9 +30,19 @@ _LOGIN = re.compile(r"(?<=://)[^/]*@")
 
 
 class Registry:
-    """A schema registry. `url` may name several of its servers, with commas between."""
+    """A schema registry. `url` may name several of its servers, with commas between.
 
-    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+    `schema` is ours for what the topics carry, and `topic_option` is what users name one with.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        options: Mapping[str, Any],
+        schema: Json = PROPOSAL_SCHEMA,
+        topic_option: str = "topic_routes",
+    ) -> None:
+        self._schema, self._cure = schema, f"Check `schema_registry_url` and `{topic_option}`."
         self._shown_url = _LOGIN.sub("", url)
         known = {key: value for key, value in options.items() if KNOWN_OPTION.fullmatch(key)}
         settings = _DEFAULTS | (_STATIC_TOKEN if "bearer.auth.token" in known else {}) | known
@@ -56,27 +67,27 @@ class Registry:
 
     def register(self, topic: str) -> Encoder:
         """Register our schema for the topic, and return an encoder for the one that it gets."""
-        ours = json.dumps(PROPOSAL_SCHEMA)
+        ours = json.dumps(self._schema)
         schema_id = self._call(self._client.register_schema, f"{topic}-value", Schema(ours))
         if schema_id is None:
             raise IngestError(
-                f"The schema registry at {self._shown_url} does not know the topic {topic}. Check "
-                "`schema_registry_url` and `topic_routes`."
+                f"The schema registry at {self._shown_url} does not know the topic {topic}. "
+                + self._cure
             )
         # DataHub's own registry answers with the id of its schema, whatever it was sent.
         self._client.clear_caches()  # type: ignore[no-untyped-call]
         return self._encoder(schema_id, self.text(schema_id) or ours)
 
     def _encoder(self, schema_id: Any, text: Any) -> Encoder:
+        record = self._schema["name"].rpartition(".")[2]
         try:
             schema = json.loads(text)
-            if schema["name"].rpartition(".")[2] == "MetadataChangeProposal":
+            if schema["name"].rpartition(".")[2] == record:
                 return Encoder(int(schema_id), schema)
         except (LookupError, TypeError, ValueError, fastavro.schema.SchemaParseException):
             pass
         raise IngestError(
-            f"The schema at {self._shown_url} is not that of a MetadataChangeProposal. "
-            "Check `schema_registry_url` and `topic_routes`."
+            f"The schema at {self._shown_url} is not that of a {record}. {self._cure}"
         )
 
     def _call(self, method: Callable[..., _T], *arguments: object) -> _T | None:

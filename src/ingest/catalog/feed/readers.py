@@ -12,7 +12,7 @@ from ingest.catalog.store.tables import feed_reader, message
 _NAME = "A reader's name"
 
 
-class Reader(msgspec.Struct):
+class FeedReader(msgspec.Struct):
     """Says how far a named reader has come."""
 
     name: str
@@ -38,12 +38,12 @@ def advance_reader(connection: Connection, name: str, before: str | None, cursor
     insert_rows(connection, feed_reader, [(name, kept)], "replace")
 
 
-def list_readers(connection: Connection) -> list[Reader]:
+def list_readers(connection: Connection) -> list[FeedReader]:
     """List the named readers, by name."""
     feed, found = Feed(connection), []
     for name, cursor in connection.execute(select(feed_reader).order_by(feed_reader.c.name)).all():
         unread = feed.count_after(feed.place(cursor, allow_gap=True))
-        found.append(Reader(name, cursor, unread, feed.is_behind_prune(cursor, runs=False)))
+        found.append(FeedReader(name, cursor, unread, feed.is_behind_prune(cursor, runs=False)))
     return found
 
 

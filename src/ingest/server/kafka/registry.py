@@ -32,6 +32,11 @@ def schema_text(catalog: LocalCatalog, id: int) -> str | None:
     return json.dumps(PROPOSAL_SCHEMA) if id == _OWN_ID else catalog.avro_schema(id)
 
 
+def register_schema(catalog: LocalCatalog, text: str) -> int:
+    """Return the id under which the server gives out a schema, storing it if it is new."""
+    return catalog.register_avro_schema(text, _OWN_ID + 1)
+
+
 @routes.add("GET /subjects/{subject}/versions/latest", "reader")
 def latest(call: Call) -> Json:
     subject = call.request.path["subject"]
@@ -51,4 +56,4 @@ def register(call: Call, body: Registration) -> Json:
     schema = decode_json(body.schema.encode(), Json, "The schema")
     if str(schema.get("name")).rpartition(".")[2] not in _RECORDS:
         raise ConfigError("This registry holds only the schemas of DataHub's proposals.")
-    return {"id": call.catalog.register_avro_schema(json.dumps(schema), _OWN_ID + 1)}
+    return {"id": register_schema(call.catalog, json.dumps(schema))}

@@ -1,0 +1,72 @@
+"""Turns an entry of the change feed into DataHub's change events, one for each aspect."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ingest.datahub.own_aspects import loadable
+from ingest.io.times import milliseconds
+from ingest.model import Json
+from ingest.model.record import Record
+from ingest.model.registry import Registry
+from ingest.model.urn import entity_type_of, make_urn, split_urn
+from ingest.model.wire import proposal
+
+_ODD_KEYS = {
+    "corpuser": ("corpUserKey", ("username",)),
+    "dataPlatform": ("dataPlatformKey", ("platformName",)),
+}
+# DataHub's name for whoever made a change that no person made.
+_SYSTEM = "__datahub_system"
+
+
+def key_aspect(urn: str, types: Registry) -> tuple[str, Json]:
+    """Return the name and the body of the aspect that holds the parts of an entity's URN."""
+    entity_type, parts = split_urn(urn)
+    usual = f"{entity_type}Key", types.entity(entity_type).key
+    name, fields = _ODD_KEYS.get(entity_type, usual)
+    return name, dict(zip(fields, parts, strict=False))
+
+
+def change_events(entry: Json, types: Registry) -> Iterator[Json]:
+    """Yield the `MetadataChangeLog` records of an entry that has its bodies.
+
+    DataHub knows no renames, so the old name and the new one each get their own.
+    """
+    time = milliseconds(entry["time"])
+    person = (entry["by"] or _SYSTEM).removeprefix("@")
+    run = {"lastObserved": time, "runId": entry["run_id"], "pipelineName": entry["pipeline"]}
+    shared = {
+        "systemMetadata": run,
+        "created": {"time": time, "actor": make_urn("corpuser", person)},
+    }
+    sides = [(entry["renamed_from"], entry["old_name"])] if "old_name" in entry else []
+    for urn, side in (*sides, (entry["urn"], entry)):
+        for name, before, after in _steps(urn, side["before"], side["after"], types):
+            yield shared | {
+                "entityType": entity_type_of(urn),
+                "entityUrn": urn,
+                "changeType": "DELETE" if after is None else "UPSERT",
+                "aspectName": name,
+                "aspect": _generic(urn, name, after),
+                "previousAspectValue": _generic(urn, name, before),
+            }
+
+
+def _steps(
+    urn: str, before: Json | None, after: Json | None, types: Registry
+) -> Iterator[tuple[str, Any, Any]]:
+    """Yield each aspect with its two bodies. The key's tells that an entity has come or gone."""
+    key_name, key = key_aspect(urn, types)
+    old, new = before or {}, after or {}
+    if before is None and after is not None:
+        yield key_name, None, key
+    for name in sorted((old.keys() | new.keys()) - {key_name}):
+        # DataHub's consumers fail on an aspect that its model has no place for.
+        if loadable(urn, record := Record(name, {})) is record:
+            yield name, old.get(name), new.get(name)
+    if after is None and before is not None:
+        yield key_name, key, None
+
+
+def _generic(urn: str, name: str, body: Json | None) -> Json | None:
+    return None if body is None else proposal(urn, Record(name, body), as_text=True)["aspect"]
