@@ -13,7 +13,16 @@ from sqlalchemy import Connection
 from ingest.catalog.curate.incidents import MAX_TITLE
 from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.index.current import by_id, by_urn
-from ingest.catalog.monitor.finding import FINDING, MONITOR, Finding, StoredFinding, began, is_collective, key_of, kind_of
+from ingest.catalog.monitor.finding import (
+    FINDING,
+    MONITOR,
+    Finding,
+    StoredFinding,
+    began,
+    is_collective,
+    key_of,
+    kind_of,
+)
 from ingest.catalog.monitor.subjects import subjects_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.incidents import ACTIVE, INFO, RESOLVED, in_state
@@ -135,7 +144,9 @@ class Changes:
         kind = kind_of(finding)
         urns = (finding.urn, *finding.affected)
         effects = [t for urn in urns for t in self._of_entity.get((kind, urn), ())]
-        effects = [t for t in effects if t.urn not in self._lasting and not _has_relapsed(t, finding)]
+        effects = [
+            t for t in effects if t.urn not in self._lasting and not _has_relapsed(t, finding)
+        ]
         self._lasting.update(each.urn for each in effects)
         effects = [t for t in effects if t.is_active and not self._is_anothers_rule(t)]
         if own:

@@ -68,7 +68,9 @@ def _listed_by(connection: Connection, writer: str) -> list[str]:
     return sorted({subject.urn for subject in subjects_of(connection, datasets or urns).values()})
 
 
-def fold_silences(findings: list[Finding], suppliers: Suppliers, supplied: Supplied) -> list[Finding]:
+def fold_silences(
+    findings: list[Finding], suppliers: Suppliers, supplied: Supplied
+) -> list[Finding]:
     """Put one finding in the place of late tables whose writer has fallen silent altogether.
 
     A writer that only passes events on has no runs that show whether it still works.

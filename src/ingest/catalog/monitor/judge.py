@@ -56,7 +56,9 @@ def _attempt(
         result.warnings.append(f"No incident was changed, as they are from a later time, {judged}.")
     if is_past or request.dry_run:
         unopened = {*changes.opened}
-        result.findings = [replace(f, incident=None) if f.incident in unopened else f for f in findings]
+        result.findings = [
+            replace(f, incident=None) if f.incident in unopened else f for f in findings
+        ]
     elif changes.aspects or survey.exemptions.is_urgent:
         saved = survey.exemptions.to_save
         with database.writing() as connection:

@@ -145,7 +145,9 @@ class Survey:
         strays = {(kind_of(f), f.urn): f for key, f in roots.items() if key not in with_incident}
         for earlier in (each.finding for each in self._tracked if kind_of(each.finding)):
             head = roots.get(key_of(earlier))
-            places = ((kind_of(earlier), u) for u in (earlier.alongside if head else earlier.affected))
+            places = (
+                (kind_of(earlier), u) for u in (earlier.alongside if head else earlier.affected)
+            )
             group = [strays.pop(place) for place in places if place in strays]
             if group and (head or len(group) > 1):
                 head = head or group.pop(0)

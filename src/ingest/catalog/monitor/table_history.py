@@ -138,7 +138,11 @@ class TableHistory:
             self._suppliers.hear(own[-1][1], own[-1][2].timestamp_millis)
             rows, counted, measured = {}, [], {}
             for seq, writer, profile in own:
-                time, count, part = profile.timestamp_millis, profile.row_count, profile.partition_spec
+                time, count, part = (
+                    profile.timestamp_millis,
+                    profile.row_count,
+                    profile.partition_spec,
+                )
                 if count is not None and count >= 0 and (not part or part.has_whole_count(count)):
                     rows[time] = count
                     counted.append((seq, writer, time))

@@ -177,7 +177,7 @@ def column_renamer(moves: Moves, urn: str, seq: int) -> NewName | None:
     return cache(lambda column: column and moves.follow(Column(urn, column), seq).name)
 
 
-def _newest_points(
+def newest_points(
     connection: Connection,
     urns: Sequence[str],
     live_runs: Mapping[str, LiveRuns],
@@ -242,7 +242,7 @@ def recent_uses(
 ) -> dict[str, int]:
     """Return the highest count among each entity's newest usage values. Some are totals."""
     fields = usage_aspects()
-    newest = _newest_points(connection, urns, live_runs, fields, RECENT_VALUES)
+    newest = newest_points(connection, urns, live_runs, fields, RECENT_VALUES)
     uses = dict.fromkeys(urns, 0)
     for some in chunks(newest, 50):
         texts = load_texts(
