@@ -23,7 +23,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
 )
 LOOKML, NESTED = "sources.looker.lookml", "relational.nested_types"
 DOCUMENTED = {
-    "A recipe's size": "pipeline.recipe:MAX_RECIPE_BYTES",
+    "A recipe's size": "config.document:MAX_BYTES",
     "Values in a recipe": "config.document:_MAX_VALUES",
     "Variables inside a variable's default": "config.variables:MAX_NESTING",
     "A data file's size": "io.data_files:MAX_BYTES",

@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import pytest
 from hypothesis import HealthCheck, example, given, settings, strategies as st
 
-from ingest.config.variables import MalformedVariableError, expand
+from ingest.config.variables import VariableError, expand
 from ingest.io.json_stream import read_entries
 from ingest.model import ModelError
 from ingest.model.builtin import BUILT_IN_TYPES
@@ -264,7 +264,7 @@ def test_text_without_a_variable_is_kept_and_a_refusal_quotes_nothing(text):
     refusal = None
     try:
         result = expand(f"secret{text}", {})
-    except MalformedVariableError as error:
+    except VariableError as error:
         refusal = str(error)
     assert "${" in text or result == (f"secret{text}", [])
     assert "secret" not in (refusal or "")

@@ -5,7 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import ClassVar, get_type_hints
+from typing import ClassVar, Literal, get_type_hints
 
 from ingest.api.config import Config
 from ingest.api.context import Context
@@ -17,6 +17,8 @@ from ingest.model import Json
 
 Describe = Callable[[Receipt], Json]
 """Gives the report to store with a run, if it ends so."""
+Stage = Literal["glossary", "databases", "replays", "models", "consumers", "annotations"]
+"""The kinds of source, in the order in which a project runs them."""
 
 
 class Plugin:
@@ -45,6 +47,9 @@ class Source(Plugin, ABC):
     lists: ClassVar[bool] = True
     """True if it reports all there is to say of each entity, so that whatever it said earlier and
     no longer says is dropped. False for event-like input, which replaces only what it carries."""
+    stage: ClassVar[Stage | None] = None
+    """When a project runs it: `glossary`, `databases`, `replays`, `models`, `consumers` or
+    `annotations`. By default, one that `lists` is among the databases, and any other a consumer."""
 
     @abstractmethod
     def read(self, ctx: Context) -> Iterable[WorkUnit]:

@@ -40,6 +40,12 @@ def named_catalog() -> str | None:
     return click.get_current_context().meta.get("ingest.catalog")
 
 
+def default_catalog(location: str | None) -> None:
+    """Take this catalog, which is a project's, unless `--catalog` was given."""
+    if location:
+        click.get_current_context().meta.setdefault("ingest.catalog", location)
+
+
 def _login_name() -> str:
     import getpass
 
@@ -125,6 +131,22 @@ recipe_option = click.option(
     required=True,
     shell_complete=any_file,
     help="A YAML, JSON or TOML file, or - for standard input.",
+)
+recipes_option = click.option(
+    "-c",
+    "--config",
+    "locations",
+    metavar="RECIPE",
+    required=True,
+    multiple=True,
+    shell_complete=any_file,
+    help="A recipe, or - for standard input; a folder or a project file. May be repeated.",
+)
+only_option = click.option(
+    "--only",
+    metavar="NAME",
+    multiple=True,
+    help="Take just this recipe of a project. May be repeated.",
 )
 plugins_option = click.option(
     "--plugins-dir",

@@ -2,18 +2,23 @@
 
 import json
 import re
+import sys
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import SecretStr
 
 from ingest.api.errors import ConfigError
+from ingest.config.redaction import Redactor
 from ingest.model.typed_text import CURLY_QUOTES, hidden_in
 
 KeyPath = tuple[str | int, ...]
 
+MAX_BYTES = 2**20
 _MAX_VALUES = 100_000
 _MAX_DEPTH = 40
 _CHARACTERS_FOR_A_VALUE = 100
@@ -55,6 +60,8 @@ class Document:
     errors: list[tuple[int, str]] = field(default_factory=list)
     cause: Exception | None = None
     """What a plugin raised while it was loaded, for `--debug`."""
+    secrets: list[SecretStr] = field(default_factory=list)
+    """What its variables have read from files."""
 
     def place_of(self, at: KeyPath) -> str:
         return f"{self.name}:{self.line_of(at)}"
@@ -77,7 +84,29 @@ class Document:
         if self.errors:
             ordered = sorted(dict.fromkeys(self.errors), key=lambda error: error[0])
             message = "\n".join(f"{self._at(line)}: {text}" for line, text in ordered)
-            raise ConfigError(message) from self.cause
+            redact = Redactor()
+            redact.learn(self.secrets)
+            raise ConfigError(redact(message)) from self.cause
+
+
+def read_document(location: str, kind: str = "recipe") -> str:
+    """Return the text of a file, or of standard input for `-`. Messages call it a `kind`."""
+    if "://" in location:
+        raise ConfigError(f"A {kind} is a file. For one at a URL, pipe it from curl and use -c -")
+    try:
+        if location == "-":
+            raw = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            with Path(location).open("rb") as file:
+                raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise ConfigError(f"{location} is over 1 MiB, the limit for a {kind}.")
+        return raw.decode("utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"Cannot read the {kind} {location}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{location}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def parse(text: str, name: str, kind: str = "recipe", max_values: int = _MAX_VALUES) -> Document:

@@ -37,6 +37,12 @@ def keys_of(name: str, field: FieldInfo) -> list[str]:
     return [alias if isinstance(alias, str) else name]
 
 
+def spellings_in(model: type[BaseModel], key: str) -> list[str]:
+    """Return all spellings of a config class's option, or none if it has no such key."""
+    options = (keys_of(name, field) for name, field in model.model_fields.items())
+    return next((spellings for spellings in options if key in spellings), [])
+
+
 def nested_model(annotation: Any) -> type[BaseModel] | None:
     """The config class inside a type such as `list[Rule] | None`."""
     if not get_args(annotation):

@@ -23,6 +23,7 @@ _INCIDENTAL = re.compile(
     re.IGNORECASE,
 )
 _VARIABLE = re.compile(r"\$\{?(\w+)")
+_FOLDERS = ("RECIPE_DIR", "PROJECT_DIR")
 _MAX_SYSTEM_LENGTH = 1000
 
 
@@ -78,7 +79,7 @@ def _choices(written: Any, expanded: Any) -> Iterator[tuple[str, str]]:
     for key, text in walk_options(written):
         if not isinstance(text, str) or values.get(key, text) == text:
             continue
-        names = (name for name in _VARIABLE.findall(text) if name != "RECIPE_DIR")
+        names = (name for name in _VARIABLE.findall(text) if name not in _FOLDERS)
         if not _INCIDENTAL.search(key) and not all(map(_DATED.search, names)):
             value = values[key]
             yield key, address(value) if "://" in value else value.removeprefix(f"{Path.cwd()}/")

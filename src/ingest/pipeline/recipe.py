@@ -1,7 +1,6 @@
 """Loading a recipe: all of its errors at once, before anything connects."""
 
 import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,28 +9,28 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 import msgspec
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from ingest.api.config import Config, StatefulIngestion
+from ingest.api.config import Config, OneOrMany, StatefulIngestion
 from ingest.api.errors import ConfigError
 from ingest.api.plugins import Destination, Sink, Source, Transformer, config_class
 from ingest.api.provenance import Provenance
 from ingest.catalog.store.location import ENVIRONMENT_VARIABLE, is_same_catalog, server_named
-from ingest.config.document import Document, KeyPath, parse
-from ingest.config.options import OptionChecker, type_free_values
+from ingest.config.document import Document, KeyPath, parse, read_document as read_document
+from ingest.config.options import OptionChecker, spellings_in, type_free_values
 from ingest.config.redaction import Redactor
 from ingest.config.variables import expanded
 from ingest.datahub.sink import DataHubSink
 from ingest.model import Json
 from ingest.model.typed_text import as_seen
 from ingest.pipeline.bridge.kinds import PREFIX
-from ingest.pipeline.bridge.options import RejectedOptionsError
+from ingest.pipeline.bridge.options import BridgeConfig, RejectedOptionsError
 from ingest.pipeline.executor import ExecutorConfig
 from ingest.pipeline.lookup import BUILT_IN, Kind, find_plugin
+from ingest.pipeline.project.file import ProjectFile, project_around, variables_for
 from ingest.pipeline.provenance import provenance_of
 
 if TYPE_CHECKING:
     from ingest.datahub.config import ServerConfig
 
-MAX_RECIPE_BYTES = 2**20
 STATEFUL_KEY = "stateful_ingestion"
 
 _P = TypeVar("_P")
@@ -50,6 +49,9 @@ class Top(Config):
     executor: ExecutorConfig | None = None
     pipeline_name: _Name | None = None
     run_id: _Name | None = None
+    after: OneOrMany[str] = Field(
+        default=[], description="In a project, the recipes that have to succeed before this one."
+    )
 
     ignored_keys = {
         "reporting": "use --report-to",
@@ -93,6 +95,8 @@ class Recipe:
     """The DataHub server to read from."""
     executor: ExecutorConfig = field(default_factory=ExecutorConfig.model_construct)
     provenance: Provenance = field(default_factory=Provenance)
+    catalog: str | None = None
+    """The catalog that the command names, or else the recipe's project."""
 
 
 def load_recipe(
@@ -103,22 +107,32 @@ def load_recipe(
     catalog: str | None = None,
     into_catalog: bool = False,
     text: str | None = None,
+    project: ProjectFile | None = None,
 ) -> Recipe:
     """Load and check a recipe, or raise a `ConfigError` that has all of its errors.
 
     `location` is a path, or `-` for standard input. `redactor` learns the recipe's secrets.
     With `into_catalog`, a catalog that is named takes the place of the recipe's sink. `text` is
-    the recipe, if the caller has read it already.
+    the recipe, if the caller has read it already. It gets the shared settings of `project`, or by
+    default of the project that lists it from its own folder or one above.
     """
     path = None if location == "-" else Path(location).absolute()
     document = parse(
         read_document(location) if text is None else text, location if path else "stdin"
     )
     folder = path.parent if path else Path.cwd()
-    if into_catalog and catalog and isinstance(document.data, dict):
+    project = project or project_around(path)
+    replaces_sink = into_catalog and bool(catalog)
+    if replaces_sink and isinstance(document.data, dict):
         document.data.pop("sink", None)
-    loader = _Loader(document, redactor, [*plugin_folders, folder / "plugins"], catalog)
-    variables = {**os.environ, "RECIPE_DIR": str(folder)}
+    folders = [*plugin_folders, folder / "plugins"]
+    if project:
+        folders.append(project.folder / "plugins")
+        catalog = catalog or project.catalog()
+    loader = _Loader(document, redactor, folders, catalog)
+    if project:
+        loader.share(project, with_sink=not replaces_sink)
+    variables = variables_for(folder, project)
     data = expanded(document.data or {}, variables, document, loader.checker.unresolved)
     return loader.build(data, path)
 
@@ -128,25 +142,6 @@ def recipe_around(source: Step[Source], top: Json, redactor: Redactor) -> Recipe
     # A copy, as the checks take keys out of it.
     data = msgspec.to_builtins(top, enc_hook=os.fspath)
     return _Loader(Document("emit"), redactor, [], None).build(data | {"source": {}}, None, source)
-
-
-def read_document(location: str, kind: str = "recipe") -> str:
-    if "://" in location:
-        raise ConfigError(f"A {kind} is a file. For one at a URL, pipe it from curl and use -c -")
-    try:
-        if location == "-":
-            raw = sys.stdin.buffer.read(MAX_RECIPE_BYTES + 1)
-        else:
-            with Path(location).open("rb") as file:
-                raw = file.read(MAX_RECIPE_BYTES + 1)
-        if len(raw) > MAX_RECIPE_BYTES:
-            raise ConfigError(f"{location} is over 1 MiB, the limit for a {kind}.")
-        return raw.decode("utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"Cannot read the {kind} {location}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{location}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def unnamed_pipeline(source_type: str, path: Path | None) -> str:
@@ -179,20 +174,38 @@ class _Loader:
         self._stateful = StatefulIngestion()
         self._warnings: list[tuple[str, str]] = []
 
+        self._shared: Json = {}
+        self._of_project = self
+        """Checks the shared settings, so that their errors have the project's lines."""
+
+    def share(self, project: ProjectFile, *, with_sink: bool) -> None:
+        """Take the project's transformers, its source options, and what the recipe leaves out."""
+        own = self._document.data if isinstance(self._document.data, dict) else {}
+        wanted = ["executor", "datahub_api", *["sink"] * with_sink]
+        keys = ["transformers", "source_defaults", *(key for key in wanted if not own.get(key))]
+        loader = _Loader(project.new_document(), self._redactor, self._folders, self._catalog)
+        loader._warnings, loader.checker.warnings = self._warnings, self.checker.warnings
+        self._of_project = loader
+        self._shared = project.sections(keys, loader._document, loader.checker.unresolved)
+
     def build(self, data: Any, path: Path | None, source: Step[Source] | None = None) -> Recipe:
-        document = self._document
-        self._redactor.learn(data)
+        document, shared, of_project = self._document, self._shared, self._of_project
+        self._redactor.learn([data, document.secrets, shared, of_project._document.secrets])
         top = self.checker.build(Top, data, ())
         if not isinstance(data, dict):
             document.raise_errors()
 
         if source is None and data.get("source") is not None:
             source = self._step("source", data["source"], ("source",))
-        listed = data["transformers"] if isinstance(data.get("transformers"), list) else []
-        steps = [self._step("transformer", t, ("transformers", i)) for i, t in enumerate(listed)]
-        self._redactor.learn(section := sink_section(data.get("sink"), self._catalog))
-        sink = self._step("sink", section, ("sink",))
-        server = self._server(data.get("datahub_api"), sink)
+        steps = [*self._transformers(data), *of_project._transformers(shared)]
+        section = sink_section(data.get("sink") or shared.get("sink"), self._catalog)
+        self._redactor.learn(section)
+        sink = self._holder_of("sink")._step("sink", section, ("sink",))
+        api = data.get("datahub_api") or shared.get("datahub_api")
+        server = self._holder_of("datahub_api")._server(api, sink)
+        executor = top and top.executor
+        if "executor" in shared:
+            executor = of_project.checker.build(ExecutorConfig, shared["executor"], ("executor",))
         if source and sink and isinstance(sink.plugin, DataHubSink):
             self._require_server(server, [source, *filter(None, steps)])
         if server and sink and isinstance(sink.plugin, Destination):
@@ -207,6 +220,7 @@ class _Loader:
         if top and (top.pipeline_name or "").startswith("@"):
             document.add_error(("pipeline_name",), "a name that starts with `@` is a person's.")
         document.raise_errors()
+        of_project._document.raise_errors()
 
         assert top and source and sink
         ignored = [("A recipe key is ignored", detail) for detail in self.checker.warnings]
@@ -220,12 +234,20 @@ class _Loader:
             run_id=top.run_id,
             stateful=self._stateful,
             server=server,
-            executor=top.executor or ExecutorConfig.model_construct(),
+            executor=executor or ExecutorConfig.model_construct(),
             warnings=ignored + self._warnings,
             provenance=provenance_of(
                 source.plugin, document.data or {}, data, path, self._stateful, self._redactor
             ),
+            catalog=self._catalog,
         )
+
+    def _holder_of(self, key: str) -> "_Loader":
+        return self._of_project if key in self._shared else self
+
+    def _transformers(self, data: Json) -> list[Step[Transformer] | None]:
+        listed = data["transformers"] if isinstance(data.get("transformers"), list) else []
+        return [self._step("transformer", t, ("transformers", i)) for i, t in enumerate(listed)]
 
     def _server(self, given: Any, sink: Step[Sink] | None) -> "ServerConfig | None":
         if not given:
@@ -251,8 +273,9 @@ class _Loader:
         if section is None or (*at, "type") in self.checker.unresolved:
             return None
         options, at_config = section.config, (*at, "config")
+        defaults = dict(self._shared.get("source_defaults", {})) if kind == "source" else {}
         if kind == "source":
-            stateful = options.pop(STATEFUL_KEY, None) or {}
+            stateful = _over(defaults.pop(STATEFUL_KEY, {}), options.pop(STATEFUL_KEY, None)) or {}
             built = self.checker.build(StatefulIngestion, stateful, (*at_config, STATEFUL_KEY))
             self._stateful = built or self._stateful
         if (kind, section.type) == ("sink", "catalog") and self._catalog:
@@ -261,17 +284,16 @@ class _Loader:
                 self._warnings.append(("--catalog is ignored", "the recipe's sink names its own"))
         try:
             plugin = find_plugin(kind, section.type, self._folders)
-            also = [STATEFUL_KEY] if kind == "source" else []
-            config = self.checker.build(config_class(plugin), options, at_config, also)
-            if config is None or any(p[: len(at)] == at for p in self.checker.unresolved):
-                return None
-            type_free_values(config)
-            self._redactor.learn(config)
-            step = Step(kind, section.type, plugin(config))
-            if kind == "source":
-                # One of DataHub's knows more of its secrets once it has been set up.
-                self._redactor.learn(config)
-            return step
+            try:
+                built_plugin = self._set_up(kind, plugin, options, defaults, at)
+            except RejectedOptionsError as error:
+                # Only its refusal tells which options one of DataHub's sources lacks.
+                lacking = error.unknown_keys & defaults.keys()
+                if not lacking:
+                    raise
+                others = {key: value for key, value in defaults.items() if key not in lacking}
+                built_plugin = self._set_up(kind, plugin, options, others, at)
+            return Step(kind, section.type, built_plugin) if built_plugin else None
         except RejectedOptionsError as error:
             for path, message in error.faults:
                 self._document.add_error(path, message)
@@ -283,3 +305,31 @@ class _Loader:
             self._document.add_error((*at, "type"), message)
             self._document.cause = error
         return None
+
+    def _set_up(
+        self, kind: Kind, plugin: type[Any], options: Json, defaults: Json, at: KeyPath
+    ) -> Any:
+        """Return the plugin with its options, or None with their errors in the document."""
+        model, options = config_class(plugin), dict(options)
+        for key, default in defaults.items():
+            spellings = [key] if model is BridgeConfig else spellings_in(model, key)
+            for own in [name for name in spellings if name in options] or spellings[:1]:
+                options[own] = _over(default, options.get(own))
+        also = [STATEFUL_KEY] if kind == "source" else []
+        config = self.checker.build(model, options, (*at, "config"), also)
+        if config is None or any(p[: len(at)] == at for p in self.checker.unresolved):
+            return None
+        type_free_values(config)
+        self._redactor.learn(config)
+        built = plugin(config)
+        if kind == "source":
+            # One of DataHub's knows more of its secrets once it has been set up.
+            self._redactor.learn(config)
+        return built
+
+
+def _over(default: Any, own: Any) -> Any:
+    """Lay a recipe's value over the project's. Sections are merged key by key."""
+    if isinstance(default, dict) and isinstance(own, dict):
+        return {key: _over(default.get(key), own.get(key)) for key in default | own}
+    return default if own is None else own

@@ -35,6 +35,12 @@ class RejectedOptionsError(ConfigError):
         super().__init__(" ".join(text for _, text in faults))
         self.faults = faults
 
+    @property
+    def unknown_keys(self) -> set[str | int]:
+        """The options that the source does not have at all."""
+        unknown = (path for path, text in self.faults if text.startswith("unknown key"))
+        return {path[-1] for path in unknown if path[:-1] == ("source", "config")}
+
 
 class BridgeConfig(Config):
     options: dict[str, Any]
