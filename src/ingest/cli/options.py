@@ -1,5 +1,6 @@
 """Defines the options that several commands share, and refuses one that is given twice."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import reduce, wraps
@@ -53,6 +54,11 @@ def _login_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return "unknown"
+
+
+def default_person() -> str:
+    """Return who is running a command that has no `--as`."""
+    return os.environ.get("INGEST_USER") or _login_name()
 
 
 def debugging() -> bool:

@@ -1,8 +1,7 @@
-"""`ingest run` and `ingest check`: carrying out a recipe, or only validating it."""
+"""`ingest run` and `ingest check`: carrying out a recipe or a project, or only validating it."""
 
-import json
 import shlex
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -10,25 +9,24 @@ import click
 from ingest.api.errors import ConfigError, IngestError
 from ingest.api.plugins import Destination
 from ingest.catalog import catalog_location
-from ingest.cli import options, summary
+from ingest.cli import options, report_file, summary
+from ingest.cli.checking import check_recipe, steps_of
 from ingest.cli.output import command_line, print_error, say
 from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
-from ingest.io.files import AtomicFile, write_error
-from ingest.model import Json
+from ingest.io.files import write_error
 from ingest.pipeline.failed_load import record_failed_load
 from ingest.pipeline.new_warnings import NewWarnings
 from ingest.pipeline.overlap import refuse_overlap
+from ingest.pipeline.project.contents import is_project
 from ingest.pipeline.recipe import Recipe, load_recipe, read_document
 from ingest.pipeline.report import EXIT_PARTIAL, Report
 from ingest.pipeline.runner import Runner
 
-_COLOURS = {"succeeded": "green", "partial": "yellow", "failed": "red"}
-_START = b'{\n  "run_id": '
-
 
 @click.command("run")
-@options.recipe_option
+@options.recipes_option
+@options.only_option
 @options.dry_run_option
 @click.option(
     "--report-to",
@@ -38,6 +36,12 @@ _START = b'{\n  "run_id": '
 @click.option("--strict-warnings", is_flag=True, help="Exit with 3 if there are warnings.")
 @click.option("-q", "--quiet", is_flag=True, help="Print only errors, failures and new warnings.")
 @options.allow_removals_option
+@click.option(
+    "--max-parallel",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many of a project's recipes run at once. Default: the project's setting, else 4.",
+)
 # DataHub's, which cron jobs often have.
 @click.option("--no-default-report", is_flag=True, expose_value=False, hidden=True)
 @click.option("--no-progress", is_flag=True, expose_value=False, hidden=True)
@@ -47,26 +51,45 @@ _START = b'{\n  "run_id": '
 @click.pass_context
 def run_command(
     ctx: click.Context,
-    recipe_file: str,
+    locations: tuple[str, ...],
+    only: tuple[str, ...],
     dry_run: bool,
     report_to: Path | None,
     strict_warnings: bool,
     quiet: bool,
     allow_removals: bool,
+    max_parallel: int | None,
     plugin_folders: tuple[Path, ...],
 ) -> None:
-    """Carry out a recipe.
+    """Carry out a recipe, or a project of many.
 
     Exits with 0 when done, 1 when it failed (only a DataHub may then hold a part), 2 for a bad
-    recipe, 3 when it published but some items failed, and 5 when the pipeline is already running.
+    recipe, 3 when it published but some items or recipes failed, and 5 when the pipeline is already
+    running.
     """
+    if is_project(locations, only):
+        from ingest.cli.project.run import ProjectRun
+
+        project_run = ProjectRun(
+            locations,
+            only,
+            plugin_folders,
+            dry_run=dry_run,
+            strict=strict_warnings,
+            quiet=quiet,
+            allow_removals=allow_removals,
+            max_parallel=max_parallel,
+            report_to=report_to,
+        )
+        ctx.exit(project_run.run())
+    (recipe_file,) = locations
     report, catalog = Report(dry_run=dry_run, strict=strict_warnings), options.named_catalog()
     if recipe_file != "-" and "://" not in recipe_file:
         report.recipe = click.format_filename(Path(recipe_file).absolute())
     if report_to and report_to.resolve() == Path(recipe_file).resolve():
         raise ConfigError(f"{report_to} is the recipe and would be lost. Name another file.")
     if report_to:
-        _prepare_report_file(report_to, report)
+        report_file.prepare(report_to, report.as_json())
     process, text, recipe, runner = current_process(), "", None, None
     try:
         process.signals.arm()
@@ -74,7 +97,7 @@ def run_command(
         recipe = load_recipe(
             recipe_file, report.redact, plugin_folders=plugin_folders, catalog=catalog, text=text
         )
-        report.pipeline = recipe.writer
+        report.pipeline, catalog = recipe.writer, recipe.catalog
         if wanted := report_to:
             report_to = None
             refuse_overlap(recipe, wanted)
@@ -108,7 +131,7 @@ def run_command(
         report.stop_on(write_error("to standard output", error))
     finally:
         process.stop_requiring_output()
-        saved = not report_to or _save(report, report_to)
+        saved = not report_to or report_file.save(report_to, report.as_json())
     ctx.exit(report.exit_code or (0 if saved else EXIT_PARTIAL))
 
 
@@ -136,19 +159,10 @@ def _print_new_warnings(warnings: NewWarnings, report: Report, recipe: Recipe, q
                 say(report.redact(f"Warnings may be repeated next time. {error}"), err=True)
 
 
-def _save(report: Report, path: Path) -> bool:
-    try:
-        _write_report_file(path, report.as_json())
-    except IngestError as error:
-        say(f"Error: {error}", err=True, fg="red")
-        return False
-    return True
-
-
 def _print(report: Report, recipe: Recipe | None, *, err: bool) -> None:
     if recipe and report.run_id:
         data = summary.naming_catalog(report.as_json(), summary.catalog_of(recipe))
-        say(summary.headline(data), err=err, fg=_COLOURS[report.status], bold=True)
+        say(summary.headline(data), err=err, fg=summary.COLOURS[report.status], bold=True)
         for line in summary.details(data):
             say(line, err=err)
         if report.outcome and not report.dry_run and isinstance(recipe.sink.plugin, Destination):
@@ -164,66 +178,34 @@ def _print(report: Report, recipe: Recipe | None, *, err: bool) -> None:
 
 
 @click.command("check")
-@options.recipe_option
+@options.recipes_option
+@options.only_option
 @click.option("--connect", is_flag=True, help="Also try the source and the sink.")
 @options.plugins_option
 @options.on_catalog
 @click.pass_context
 def check_command(
-    ctx: click.Context, recipe_file: str, connect: bool, plugin_folders: tuple[Path, ...]
+    ctx: click.Context,
+    locations: tuple[str, ...],
+    only: tuple[str, ...],
+    connect: bool,
+    plugin_folders: tuple[Path, ...],
 ) -> None:
-    """Validate a recipe, and optionally try its connections. Writes nothing."""
+    """Validate a recipe or a project, and optionally try the connections. Writes nothing."""
+    if is_project(locations, only):
+        from ingest.cli.project.check import check_project
+
+        ctx.exit(check_project(locations, only, plugin_folders, connect))
     report, catalog = Report(dry_run=True), options.named_catalog()
-    try:
-        recipe = load_recipe(
-            recipe_file, report.redact, plugin_folders=plugin_folders, catalog=catalog
-        )
-        runner = Runner(recipe, report, catalog=catalog)
-        if connect:
-            runner.check_connections()
-    except Exception as error:
-        report.stop_on(error)
+    load = partial(
+        load_recipe, locations[0], report.redact, plugin_folders=plugin_folders, catalog=catalog
+    )
+    recipe = check_recipe(load, report, connect)
+    if recipe is None:
         print_error(report)
         ctx.exit(report.exit_code)
-    steps = [recipe.source.type, *(step.type for step in recipe.transformers)]
     connects = " and connects" if connect and not report.failures.count else ""
-    say(f"The recipe is valid{connects}: {' -> '.join(steps)} -> {report.destination}")
+    say(f"The recipe is valid{connects}: {steps_of(recipe, report)}")
     for line in summary.problems(report.as_json(), full=True):
         say(line)
     ctx.exit(1 if report.failures.count else 0)
-
-
-def _prepare_report_file(path: Path, report: Report) -> None:
-    """Check that the report can be written, and replace an earlier run's with "running".
-
-    The earlier one would pass for this run's after a `kill -9`. Any other file is left for now, as
-    it may turn out to be an input of the run.
-    """
-    if not _holds_a_report(path):
-        if not path.is_fifo():
-            AtomicFile(path).discard()
-        return
-    try:
-        _write_report_file(path, report.as_json() | {"status": "running", "exit_code": None})
-    except IngestError:
-        # Emptying it needs neither space nor a writable folder.
-        with suppress(OSError):
-            path.write_bytes(b"")
-        raise
-
-
-def _write_report_file(path: Path, report: Json) -> None:
-    file = AtomicFile(path)
-    try:
-        file.write(json.dumps(report, indent=2).encode() + b"\n")
-        file.commit()
-    finally:
-        file.discard()
-
-
-def _holds_a_report(path: Path) -> bool:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(len(_START)) == _START
-    return False

@@ -11,6 +11,7 @@ from ingest.model import Json
 if TYPE_CHECKING:
     from ingest.pipeline.recipe import Recipe
 
+COLOURS = {"succeeded": "green", "partial": "yellow", "failed": "red"}
 _VERDICTS = {"succeeded": "succeeded", "partial": "finished with failures", "failed": "failed"}
 _BRIEF_GROUPS = 3
 _BRIEF_RENAMES = 5

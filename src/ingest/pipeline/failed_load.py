@@ -18,7 +18,9 @@ def record_failed_load(
     text: str,
     report: Report,
     catalog: str | None,
+    *,
     project: ProjectFile | None = None,
+    project_run: str | None = None,
 ) -> None:
     """Record the report where the recipe would have written, if that tracks runs.
 
@@ -34,14 +36,21 @@ def record_failed_load(
         sink = sink_section(outline.sections.get("sink"), catalog)
         report.redact.learn([outline.sections, outline.document.secrets, sink])
         if records := records_behind(sink, catalog):
-            _record(records, outline, path, report)
+            _record(records, outline, path, report, project_run)
 
 
-def _record(records: RunRecords, outline: Outline, path: Path | None, report: Report) -> None:
+def _record(
+    records: RunRecords,
+    outline: Outline,
+    path: Path | None,
+    report: Report,
+    project_run: str | None,
+) -> None:
     source_type, name = outline.source_type, outline.pipeline_name
     pipeline = name or unnamed_pipeline(source_type or _UNKNOWN_TYPE, path)
     run_id = new_run_id(source_type or _UNKNOWN_TYPE)
     failure = report.as_json() | {"run_id": run_id, "pipeline": pipeline, "source": source_type}
+    failure |= {"project_run": project_run} if project_run else {}
     is_unnamed = source_type and "pipeline_name" not in outline.sections
     name_prefix = None if name else f"{source_type}:" if is_unnamed else ""
     report.run_id, report.pipeline = records.add_failed_load(failure, name_prefix=name_prefix)

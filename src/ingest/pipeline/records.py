@@ -77,7 +77,7 @@ class ServerRecords:
         self._config = config.model_copy(update=_BRIEFLY)
 
     def add_failed_load(self, report: Json, *, name_prefix: str | None) -> tuple[str, str]:
-        body = {key: report[key] for key in ("pipeline", "run_id")}
+        body = {key: report[key] for key in ("pipeline", "run_id", "project_run") if key in report}
         run_id, pipeline = self._send(
             "POST", "failed-load", body | {"name_prefix": name_prefix, "report": report}
         )

@@ -7,6 +7,7 @@ import traceback
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 from ingest.api.errors import IngestError
 from ingest.api.findings import Findings, Problems
@@ -64,7 +65,7 @@ class Report:
         return time.time() - self.started
 
     @property
-    def status(self) -> str:
+    def status(self) -> Literal["succeeded", "partial", "failed"]:
         return "failed" if self.error else "partial" if self.failures.count else "succeeded"
 
     @property

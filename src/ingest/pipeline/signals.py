@@ -29,6 +29,11 @@ class StopSignals:
         self._armed = False
         self._waiting: int | None = None
 
+    @property
+    def received(self) -> signal.Signals | None:
+        """The last signal that has come, armed or not."""
+        return signal.Signals(self._waiting) if self._waiting else None
+
     def install(self) -> None:
         handle_stop_signals(self._handle)
 

@@ -82,7 +82,7 @@ class Project:
     name: str
     recipes: list[ProjectRecipe]
     files: list[ProjectFile]
-    """The project files among what was given."""
+    """The project files that list them."""
     ignored: list[Path]
     """The files in its folders that are named like recipes, and hold something else."""
 
@@ -132,6 +132,7 @@ def load_project(
     if only:
         ordered = _just({_meant(name, "--only", ordered).name for name in only}, ordered)
     folder = Path(os.path.commonpath([recipe.path.parent for recipe in named]))
+    files = [*{r.project.path: r.project for r in ordered if r.project}.values()]
     name = "+".join(file.name for file in files) or name_of_folder(folder)
     given = {*recipes, *(file.path.resolve() for file in files)}
     ignored = {file.path: None for file, _ in listed if file.path.resolve() not in given}

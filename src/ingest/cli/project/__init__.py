@@ -1,0 +1,1 @@
+"""`ingest run` and `ingest check` for a project."""
