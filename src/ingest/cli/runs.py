@@ -1,14 +1,14 @@
 """`ingest list-runs` and `ingest show`: list runs, and show what one of them did."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
-from ingest.catalog import RunRecord, entity_counts
+from ingest.catalog import RunRecord, RunStatus, entity_counts
 from ingest.cli import options, summary
 from ingest.cli.changes import print_aspect_names, print_changes
-from ingest.cli.opening import datahub_server, local_time, open_catalog
+from ingest.cli.opening import datahub_server, local_time, moment, open_catalog
 from ingest.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -20,6 +20,17 @@ _COUNTS = ("added", "changed", "removed")
 
 @click.command("list-runs")
 @click.option("--pipeline", help="Only this pipeline's runs.")
+@click.option("--project-run", metavar="ID", help="Only the parts of this run of a project.")
+@click.option(
+    "--status",
+    type=click.Choice(get_args(RunStatus), case_sensitive=False),
+    multiple=True,
+    help="Only those with this status. May be repeated.",
+)
+@click.option(
+    "--since", metavar="TIME", help="Started from then on: a date, a time, or an age such as 12h."
+)
+@click.option("--until", metavar="TIME", help="Started before then.")
 @click.option(
     "--limit",
     type=click.IntRange(0, 2**31),
@@ -28,23 +39,43 @@ _COUNTS = ("added", "changed", "removed")
 @click.option("--all", "switches", is_flag=True, help="List rollbacks and restores as well.")
 @options.reads_catalog
 def list_runs_command(
-    pipeline: str | None, limit: int | None, switches: bool, as_json: bool
+    pipeline: str | None,
+    project_run: str | None,
+    status: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    limit: int | None,
+    switches: bool,
+    as_json: bool,
 ) -> None:
     """List runs, newest first. Edits and deletes are runs too."""
     if limit is None:
         limit = 0 if as_json else _TABLE_ROWS
-    if server := datahub_server(pipeline=pipeline):
+    start, end = moment(since, "--since"), moment(until, "--until")
+    filters = {"project_run": project_run, "status": status, "since": since, "until": until}
+    if server := datahub_server(pipeline=pipeline, **filters):
         found, header = server.runs(limit), ["RUN ID", "TIME", "ASPECTS"]
         _say_if_cut(server)
         rows = [[r["run_id"], r["started_at"] or "", f"{r['aspects'] or 0:,}"] for r in found]
     else:
         with open_catalog() as catalog:
-            records = catalog.runs(writer=pipeline, limit=limit, switches=switches)
+            records = catalog.runs(
+                writer=pipeline,
+                limit=limit,
+                switches=switches,
+                statuses=status,
+                start=start,
+                end=end,
+                project_run=project_run,
+            )
         counts = [entity_counts(record.report.get("changes") or {}) for record in records]
         verbs = [*_COUNTS, "renamed"] if any("renamed" in each for each in counts) else _COUNTS
         found = [record.as_json() for record in records]
         rows = [_row(record, own, verbs) for record, own in zip(records, counts, strict=True)]
         header = ["RUN ID", "PIPELINE", "STARTED", "STATUS", *map(str.upper, verbs)]
+        if any(record.project_run for record in records):
+            header.append("PROJECT RUN")
+            rows = [[*row, r.project_run or "-"] for row, r in zip(rows, records, strict=True)]
     if as_json:
         print_json(found)
         return
@@ -64,7 +95,7 @@ def _row(record: RunRecord, counts: Mapping[str, int], verbs: Sequence[str]) -> 
 @options.full_option
 @options.on_catalog
 def show_command(run_id: str, as_json: bool, full: bool) -> None:
-    """Show a run's report, and what it changed."""
+    """Show a run's report, and what it changed. For a project's run, that is the net effect."""
     if server := datahub_server():
         entities = server.written_by(run_id)
         if as_json:
@@ -81,7 +112,10 @@ def show_command(run_id: str, as_json: bool, full: bool) -> None:
         print_json(facts | {"report": report, "entities": [c.as_json() for c in changes]})
         return
     say(f"Run {record.id}: {record.status}, started {facts['started_at']}", bold=True)
-    if "summary" in report:
+    if parts := report.get("parts"):
+        rows = [[part["run_id"], part["pipeline"], part["status"]] for part in parts]
+        print_table(["RUN ID", "PIPELINE", "STATUS"], rows, "")
+    elif "summary" in report:
         say(f"  {report['summary']}, by {report.get('by') or record.writer}")
     elif report:
         for line in summary.details(summary.naming_catalog(report, catalog.location), full=True):
@@ -90,6 +124,8 @@ def show_command(run_id: str, as_json: bool, full: bool) -> None:
             say(f"  By        {report['by']}")
         if report["error"]:
             say(f"  Error     {report['error']}", fg="red")
+    if record.project_run and not parts:
+        say(f"  Part of   {record.project_run}")
     say()
     print_changes(changes, full=full)
     if not changes:

@@ -25,7 +25,10 @@ _ENTITIES_SHOWN = 20
 @click.option("--and-later", is_flag=True, help="Also undo the pipeline's later runs.")
 @options.changes_catalog
 def rollback_command(run_id: str, and_later: bool, person: str, **how: bool) -> None:
-    """Undo a run: the catalog becomes what it would be had the run never happened."""
+    """Undo a run: the catalog becomes what it would be had the run never happened.
+
+    The id of a project's run undoes all of its runs, or none.
+    """
     if server := datahub_server(and_later=and_later):
         _roll_back_on_datahub(server, run_id, **how)
     else:
@@ -61,7 +64,7 @@ def _switch(
         if asks and result.runs:
             if not as_json:
                 shown = breakages[:_ENTITIES_SHOWN]
-                _describe(catalog, result, shown, done=False, limit=_ENTITIES_SHOWN)
+                _describe(catalog, run_id, result, shown, done=False, limit=_ENTITIES_SHOWN)
             confirm(may_ask=not as_json)
             result, breakages = carry_out(detailed=0), []
         if as_json:
@@ -70,7 +73,7 @@ def _switch(
             say(f"Run {run_id} is {'not' if live else 'already'} rolled back. Nothing to do.")
         else:
             limit = None if dry_run else 0 if asks else _ENTITIES_SHOWN
-            _describe(catalog, result, breakages, done=not dry_run, limit=limit)
+            _describe(catalog, run_id, result, breakages, done=not dry_run, limit=limit)
 
 
 def _as_json(result: Switch, dry_run: bool) -> dict[str, object]:
@@ -86,32 +89,48 @@ def _as_json(result: Switch, dry_run: bool) -> dict[str, object]:
 
 
 def _describe(
-    catalog: Catalog, result: Switch, breakages: list[Breakage], *, done: bool, limit: int | None
+    catalog: Catalog,
+    run_id: str,
+    result: Switch,
+    breakages: list[Breakage],
+    *,
+    done: bool,
+    limit: int | None,
 ) -> None:
     print_changes(result.changes, limit)
     print_breakages([breakage for breakage in breakages if breakage.is_read])
     live, (first, *later) = result.live, result.runs
     past, present = ("Restored", "restores") if live else ("Rolled back", "rolls back")
     verb = past if done else f"This {present}"
-    more = f" and {counted(len(later), 'later run')}" if later else ""
+    is_project = any(record.project_run == run_id for record in result.runs)
+    is_several = is_project or any(record.writer != first.writer for record in later)
+    what = f"{first.id} and {counted(len(later), 'later run')}" if later else first.id
+    if is_several:
+        for record in result.runs[:limit]:
+            say(f"  {record.id} ({record.writer})")
+        what = f"{run_id} ({counted(len(result.runs), 'run')})"
+    whose, again = ("its pipelines", run_id) if is_several else (first.writer, first.id)
     series = f", {counted(n, 'time-series value')}" if (n := result.series_values) else ""
-    say(f"{verb} {first.id}{more}: {change_counts(result.counts)}{series}", bold=True)
+    say(f"{verb} {what}: {change_counts(result.counts)}{series}", bold=True)
     for line in rename_rows(result.renames, full=limit is None):
         say(line)
     if result.renames and result.later_runs:
         say(
-            f"Later runs of {first.writer} still give the new names, so curation is left on names "
+            f"Later runs of {whose} still give the new names, so curation is left on names "
             "that are gone. `ingest doctor` lists it.",
             fg="yellow",
         )
     if result.repeated or (result.later_runs and not result.changes):
         values = f"{result.repeated:,} of its values stay" if result.repeated else "Nothing changes"
         say(
-            f"{values}, because later runs of {first.writer} repeated or replaced what it said. "
+            f"{values}, because later runs of {whose} repeated or replaced what it said. "
             f"To undo {counted(result.later_runs, 'later run')} too:\n  "
-            + command_line(catalog.location, "rollback", "--run-id", first.id, "--and-later")
+            + command_line(catalog.location, "rollback", "--run-id", again, "--and-later")
         )
-    if done:
+    if done and is_several:
+        # The project's id would also switch those of its runs that this has left as they were.
+        say_undo(catalog, str(result.id))
+    elif done:
         # Rolling back the first of several restored runs would leave the others.
         target = str(result.id) if live and later else first.id
         say_undo(catalog, target, "rollback" if live else "restore")

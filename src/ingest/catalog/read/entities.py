@@ -23,7 +23,7 @@ from ingest.catalog.replay.diff import EntityChange, Snapshot, changed_keys, com
 from ingest.catalog.store.bodies import Bodies, load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
-from ingest.catalog.store.runs import iso_time, seq_at
+from ingest.catalog.store.runs import iso_time, named, seq_at
 from ingest.catalog.store.series import Stored, visible_points
 from ingest.catalog.store.tables import entity, point, run, version
 from ingest.model import Json
@@ -222,7 +222,7 @@ def changes_of(
         .select_from(version)
         .join(run, run.c.seq == version.c.seq)
         .outerjoin(before, (before.c.urn == version.c.urn) & (before.c.seq == previous_seq))
-        .where(run.c.id == run_id)
+        .where(named(run_id))
         .order_by(version.c.urn, version.c.seq)
     )
     page = _changed_by(connection, run_id).order_by(version.c.urn).offset(offset).limit(limit)
@@ -236,7 +236,7 @@ def changes_of(
 
 
 def _changed_by(connection: Connection, run_id: str) -> Select[Any]:
-    seqs = select(run.c.seq).where(run.c.id == run_id, run.c.seq.is_not(None))
+    seqs = select(run.c.seq).where(named(run_id), run.c.seq.is_not(None))
     match connection.scalars(seqs.limit(2)).all():
         case [only]:
             # The index has these in order, so a page of a large run needs no sorting.

@@ -5,8 +5,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, fields
-from datetime import UTC, datetime
+from dataclasses import fields
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -18,14 +17,17 @@ from ingest.api.provenance import Provenance
 from ingest.catalog.store.bulk import chunks, insert_rows
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
-from ingest.catalog.store.tables import baseline, run, upload, upload_part
+from ingest.catalog.store.run_record import (
+    RunRecord as RunRecord,
+    iso_time as iso_time,
+    project_record,
+)
+from ingest.catalog.store.tables import baseline, run, switch, upload, upload_part
 from ingest.io.locks import busy
 from ingest.model import Json
 
 PERSON = "@"
 """A person's name has this before it, to make the writer of their edits and deletes."""
-
-STATUSES = ("running", "succeeded", "partial", "failed", "abandoned", "rolled_back")
 
 _NAME = re.compile(r"[^@\s\x00-\x1f\x7f\ud800-\udfff][^\x00-\x1f\x7f\ud800-\udfff]{0,199}")
 
@@ -41,46 +43,6 @@ def check_name(name: str, what: str) -> None:
 def now() -> int:
     """Return the time, in milliseconds since 1970."""
     return time.time_ns() // 1_000_000
-
-
-def iso_time(milliseconds: int) -> str:
-    """Return a time in ISO 8601, in UTC."""
-    moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    """Holds one run as it is listed, with its present status."""
-
-    id: str
-    writer: str
-    kind: str
-    status: str
-    started_at: int
-    ended_at: int | None
-    seq: int | None
-    live: bool
-    sweeps: bool
-    sealed: bool
-    report: Json
-    project_run: str | None = None
-
-    def as_json(self) -> Json:
-        """Return the run as `list-runs --json` shows it."""
-        return {
-            "run_id": self.id,
-            "pipeline": self.writer,
-            "status": self.status,
-            "kind": self.kind,
-            "started_at": iso_time(self.started_at),
-            "ended_at": iso_time(self.ended_at) if self.ended_at else None,
-            "changes": self.report.get("changes"),
-            "summary": self.report.get("summary"),
-            "by": self.report.get("by"),
-            "can_undo": self.seq is not None and not self.sealed,
-            "project_run": self.project_run,
-        }
 
 
 def _is_uploading(connection: Connection, writer: str) -> bool:
@@ -121,7 +83,7 @@ def list_runs(
 ) -> list[RunRecord]:
     """Return the runs, newest first. `switches` adds rollbacks and restores.
 
-    `statuses` are as the records show them. A run must have started from `start` up to `end`.
+    `statuses` are as the records show them. A run's start is from `start` on and before `end`.
     """
     with database.reading() as connection:
         query = select(run).where(
@@ -193,19 +155,27 @@ def _filtered(
     if start is not None:
         yield run.c.started_at >= start
     if end is not None:
-        yield run.c.started_at <= end
+        yield run.c.started_at < end
     if project_run is not None:
         yield run.c.project_run == project_run
 
 
 def find_run(database: Database, connection: Connection, run_id: str) -> RunRecord:
-    """Return the run with this id, or raise."""
-    row = connection.execute(select(run).filter_by(id=run_id, continues=False)).first()
-    if row is None:
-        recent = connection.scalars(select(run.c.id).order_by(run.c.number.desc()).limit(200))
-        message = f"There is no run {run_id}.{did_you_mean(run_id, recent)}"
-        raise NotFoundError(f"{message} `ingest list-runs` shows them.", in_portal=message)
-    return _record(database, connection, row)
+    """Return the run, or the project's run, with this id, or raise."""
+    if row := connection.execute(select(run).filter_by(id=run_id, continues=False)).first():
+        return _record(database, connection, row)
+    parts = select(run).filter_by(project_run=run_id).order_by(run.c.number)
+    if rows := connection.execute(parts).all():
+        return project_record(run_id, [_record(database, connection, row) for row in rows])
+    newest = select(run.c.id, run.c.project_run).order_by(run.c.number.desc()).limit(200)
+    recent = {id for ids in connection.execute(newest) for id in ids if id}
+    message = f"There is no run {run_id}.{did_you_mean(run_id, sorted(recent))}"
+    raise NotFoundError(f"{message} `ingest list-runs` shows them.", in_portal=message)
+
+
+def named(run_id: str) -> ColumnElement[bool]:
+    """Return the condition for the rows of a run, or of all the parts of a project's run."""
+    return (run.c.id == run_id) | (run.c.project_run == run_id)
 
 
 def records_at(database: Database, connection: Connection, seqs: Iterable[int]) -> list[RunRecord]:
@@ -218,9 +188,8 @@ def records_at(database: Database, connection: Connection, seqs: Iterable[int]) 
 
 
 def seqs_of(connection: Connection, run_id: str) -> list[int]:
-    """Return a run's places in the replay. A push has one for each request."""
-    published = select(run.c.seq).where(run.c.id == run_id, run.c.seq.is_not(None))
-    return sorted(connection.scalars(published))
+    """Return a run's places in the replay. A push and a project's run have several."""
+    return sorted(filter(None, connection.scalars(select(run.c.seq).where(named(run_id)))))
 
 
 class Mark(NamedTuple):
@@ -283,7 +252,9 @@ def confirm_no_rival(connection: Connection, writer: str, since: Mark) -> None:
     """Raise if the pipeline was taken since a run got its lock but could not record that."""
     started = select(run).where(run.c.status == "running", run.c.number > since.number)
     rivals = started.union_all(select(run).where(run.c.seq > since.seq))
-    if any(
+    switched = select(switch.c.target).where(switch.c.seq > since.seq)
+    undone = select(run.c.number).where(run.c.seq.in_(switched), run.c.writer == writer)
+    if connection.scalar(undone.limit(1)) or any(
         (row.writer == writer and row.kind != "push") or row.former_writer == writer
         for row in connection.execute(rivals).all()
     ):
@@ -356,7 +327,7 @@ def refuse_while_uploading(connection: Connection, writer: str) -> None:
 
 
 def _free_id(connection: Connection, wanted: str) -> str:
-    if connection.scalar(select(run.c.number).filter_by(id=wanted).limit(1)) is None:
+    if connection.scalar(select(run.c.number).where(named(wanted)).limit(1)) is None:
         return wanted
     alike = select(run.c.id).where(run.c.id > wanted, run.c.id < f"{wanted}.", ~run.c.continues)
     taken = set(connection.scalars(alike))

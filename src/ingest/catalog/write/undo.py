@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyroaring import BitMap
-from sqlalchemy import Column, Connection, func, insert, select, update
+from sqlalchemy import Column, Connection, insert, select, update
 
 from ingest.api.errors import IngestError
 from ingest.catalog.read.renamed_changes import RenamedChanges
@@ -14,21 +14,18 @@ from ingest.catalog.replay.diff import EntityChange, changed_keys, count_changes
 from ingest.catalog.store import runs, tables
 from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.database import Database
-from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
+from ingest.catalog.store.live import Timeline, save_live_runs
 from ingest.catalog.store.past import rows_of_runs
 from ingest.catalog.store.renamed import moves_switched
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.store.series import visible_points
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.refold import Replayer
+from ingest.catalog.write.switched import Chosen, by_writer, choose, refuse_sealed
 from ingest.model import Json
 
 _RUN_IDS = "SELECT DISTINCT id FROM run WHERE seq"
 _DELETED = "SELECT urn FROM deletion WHERE seq"
-_WHY_SEALED = {
-    "prune": "A prune cannot be undone.",
-    "model": "A change to the model is undone with `ingest model add` or `ingest model remove`.",
-}
 
 
 @dataclass
@@ -43,7 +40,7 @@ class Switch:
     changes: list[EntityChange] = field(default_factory=list)
     series_values: int = 0
     later_runs: int = 0
-    """Live runs of the same writer that come after, and stay."""
+    """Live runs of the same writers that come after, and stay."""
     repeated: int = 0
     """Values of the rolled-back run that stay because one of `later_runs` repeated them."""
     counts: dict[str, int] = field(default_factory=dict)
@@ -62,22 +59,20 @@ def switch_run(
     detailed: int = 0,
     by: str | None = None,
 ) -> Switch:
-    """Roll a run back (`live=False`) or restore it. The run may be a rollback or a restore.
+    """Roll a run back (`live=False`) or restore it, be it a project's, a rollback or a restore.
 
     The first `detailed` changes come with their events.
     """
     with database.reading() as connection:
-        target = runs.find_run(database, connection, run_id)
-        if target.seq is None:
-            raise IngestError(f"Run {target.id} ({target.status}) has published nothing to undo.")
+        chosen = choose(database, connection, run_id, live=live, and_later=and_later)
         if dry_run:
-            switcher = _Switcher(database, connection, run_id, live, and_later)
-            return switcher.carry_out(detailed, save=False)
-        former = select(tables.run.c.former_writer).filter_by(id=run_id)
-        writers = {target.writer, connection.scalar(former) or target.writer}
+            return _Switcher(database, connection, chosen).carry_out(detailed, save=False)
     # A run under way has read state that this would take from under it.
-    with holding(database, writers) as connection:
-        return _Switcher(database, connection, run_id, live, and_later).carry_out(detailed, by=by)
+    with holding(database, held := chosen.writers) as connection:
+        chosen = choose(database, connection, run_id, live=live, and_later=and_later)
+        if not all(name in held or name.startswith(runs.PERSON) for name in chosen.writers):
+            raise IngestError(f"Run {run_id} is still under way. Nothing was changed.")
+        return _Switcher(database, connection, chosen).carry_out(detailed, by=by)
 
 
 @contextmanager
@@ -93,53 +88,23 @@ def holding(database: Database, writers: Iterable[str]) -> Iterator[Connection]:
             yield connection
 
 
-def _refuse_sealed(record: RunRecord) -> None:
-    if record.sealed:
-        why = _WHY_SEALED.get(record.kind, "A prune has made it final.")
-        raise IngestError(f"Run {record.id} cannot be rolled back or restored. {why}")
-
-
 class _Switcher:
-    """Chooses the runs that a rollback or restore switches, and applies that."""
+    """Applies a rollback or restore as one run, however many writers it switches."""
 
-    def __init__(
-        self, database: Database, connection: Connection, run_id: str, live: bool, and_later: bool
-    ) -> None:
-        self._database = database
-        self._connection = connection
-        self._live = live
-        target = runs.find_run(database, connection, run_id)
-        _refuse_sealed(target)
-        self._writer = target.writer
+    def __init__(self, database: Database, connection: Connection, chosen: Chosen) -> None:
+        self._database, self._connection = database, connection
+        self._live, self._seqs, self._later = chosen.live, chosen.seqs, chosen.later
+        self._by_writer = by_writer(connection, self._seqs)
         self._now = Timeline(connection)
-        first, own = target.seq or 0, BitMap(runs.seqs_of(connection, run_id))
-        alive = self._now[self._writer].all
-        onward = alive - BitMap(range(first))
-        self._later = onward - own
-        if target.kind in SWITCH_KINDS:
-            self._live = (target.kind == "restore") == live
-            targets = select(tables.switch.c.target).where(tables.switch.c.seq == first)
-            switched = BitMap(connection.scalars(targets))
-            self._seqs = switched - alive if self._live else switched & alive
-            self._later = BitMap()
-        elif target.live == live:
-            self._seqs = BitMap() if live or not and_later else self._later
-        elif live:
-            self._seqs = self._rolled_back_with(first)
-        else:
-            self._seqs = onward if and_later else onward & own
-        # A person's later runs are edits and deletes of their own, which repeat nothing.
-        if live or and_later or self._writer.startswith(runs.PERSON):
-            self._later = BitMap()
 
     def carry_out(self, detailed: int, *, save: bool = True, by: str | None = None) -> Switch:
-        connection, writer = self._connection, self._writer
+        connection = self._connection
         records = runs.records_at(self._database, connection, self._seqs)
         result = Switch(records, self._live, counts=count_changes(()))
         if not records:
             return result
         for record in records:
-            _refuse_sealed(record)
+            refuse_sealed(record)
         result.later_runs = len({*fetch_among(connection, _RUN_IDS, self._later)})
         seq, first = runs.next_seq(connection), self._seqs.min()
         after = self._supposing(self._seqs, self._live)
@@ -151,7 +116,8 @@ class _Switcher:
         ]
         deleted = {urn for (urn,) in fetch_among(connection, _DELETED, self._seqs)}
         used = self._compare_series(deleted, after, without_later, result)
-        touched = deleted | self._touched(sweeps=any(record.sweeps for record in records))
+        touched = deleted | self._touched({record.writer for record in records if record.sweeps})
+        (writer, own), *others = ((name, after[name]) for name in self._by_writer)
 
         with Batch(connection, dry_run=not save) as batch:
             replayer = Replayer(
@@ -168,15 +134,18 @@ class _Switcher:
                     lost = changed_keys(own, entity.state.aspects)
                     result.repeated += len(changed_keys(own, bare).keys() - lost.keys())
 
-            update = Update(seq, writer, after[writer], sorted(touched), used, alters=first)
+            update = Update(
+                seq, writer, own, sorted(touched), used, alters=first, others=dict(others)
+            )
             applied = apply(batch, update, detailed=detailed, inspect=inspect)
         changes = renamed.retell(applied.changes) if detailed else applied.changes
         result.changes = sorted(changes, key=lambda change: change.urn)
         result.counts = count_changes(applied.changes) | renamed.counts()
         result.renames = renamed.listed()
         if save:
-            self._record(seq, result, by)
-            save_live_runs(connection, writer, after[writer])
+            self._record(seq, (by or runs.PERSON) if others else writer, result, by)
+            for name in self._by_writer:
+                save_live_runs(connection, name, after[name])
         return result
 
     def _compare_series(
@@ -206,25 +175,19 @@ class _Switcher:
 
     def _supposing(self, seqs: BitMap, live: bool) -> Timeline:
         timeline = Timeline(self._connection)
-        timeline[self._writer] = timeline.switched(self._writer, seqs, live=live)
+        for writer, own in by_writer(self._connection, seqs).items():
+            timeline[writer] = timeline.switched(writer, own, live=live)
         return timeline
 
-    def _rolled_back_with(self, target: int) -> BitMap:
-        """Return the run, and the later ones whose last switch was the same rollback as its own."""
-        switch = tables.switch
-        last = select(switch.c.target, func.max(switch.c.seq)).where(switch.c.target >= target)
-        switched = {seq: by for seq, by in self._connection.execute(last.group_by(switch.c.target))}  # noqa: C416
-        return BitMap(seq for seq, by in switched.items() if by == switched[target])
-
     def _own_rows(self, *columns: Column[Any]) -> Iterator[Any]:
-        seqs = self._seqs
-        return rows_of_runs(self._connection, self._writer, seqs.min(), seqs.max(), *columns)
+        for writer, seqs in self._by_writer.items():
+            yield from rows_of_runs(self._connection, writer, seqs.min(), seqs.max(), *columns)
 
-    def _touched(self, *, sweeps: bool) -> set[str]:
-        """Return the entities that the runs name, and those that they may have withdrawn."""
-        connection, writer, named = self._connection, self._writer, tables.statement.c
+    def _touched(self, sweeping: Iterable[str]) -> set[str]:
+        """Return the entities that the runs name, and what these writers may have withdrawn."""
+        connection, named = self._connection, tables.statement.c
         urns = {urn for (urn,) in self._own_rows(named.urn)}
-        if sweeps:
+        for writer in sweeping:
             urns.update(connection.scalars(select(tables.listing.c.urn).filter_by(writer=writer)))
             # What it took over and has withdrawn since may never have been in its listing.
             renames = select(tables.run.c.seq).filter_by(writer=writer, kind="rename")
@@ -233,7 +196,7 @@ class _Switcher:
                 urns.update(connection.scalars(taken_over))
         return urns
 
-    def _record(self, seq: int, result: Switch, by: str | None) -> None:
+    def _record(self, seq: int, writer: str, result: Switch, by: str | None) -> None:
         connection, run = self._connection, tables.run
         kind = "restore" if self._live else "rollback"
         for seqs in chunks(self._seqs):
@@ -247,4 +210,4 @@ class _Switcher:
             "runs": ids,
             "changes": result.counts,
         }
-        result.id = runs.record_whole_run(connection, seq, self._writer, kind, report)
+        result.id = runs.record_whole_run(connection, seq, writer, kind, report)

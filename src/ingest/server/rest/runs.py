@@ -5,10 +5,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ingest.catalog import Breakage, Pipeline, RunRecord, RunResult
+from ingest.catalog import Breakage, Pipeline, RunRecord, RunResult, RunStatus
 from ingest.model import Json
 from ingest.server.limits import Limit, Offset, Text
-from ingest.server.rest.parameters import PREFIX, Change, Page, Paged, listed
+from ingest.server.rest.parameters import PREFIX, Change, Moment, Page, Paged, listed, moment
 from ingest.server.routing import Call, Routes, Strict
 
 routes, pipeline_routes = Routes(PREFIX, "Runs"), Routes(PREFIX, "Pipelines")
@@ -35,6 +35,10 @@ def _summary(record: RunRecord) -> RunSummary:
 class RunsQuery(Strict):
     pipeline: Text | None = None
     all: Annotated[bool, Meta(description="Rollbacks and restores too.")] = False
+    status: list[RunStatus] = []
+    start: Moment | None = None
+    end: Moment | None = None
+    project_run: Text | None = None
     offset: Offset = 0
     limit: Limit = 30
 
@@ -43,6 +47,8 @@ class RunsQuery(Strict):
 def list_runs(call: Call, query: RunsQuery) -> Page[RunSummary]:
     """Runs, pushes, edits and deletes, newest first."""
     which: Json = {"writer": query.pipeline, "switches": query.all}
+    which |= {"statuses": query.status, "project_run": query.project_run}
+    which |= {"start": moment(query.start, "start"), "end": moment(query.end, "end")}
     found = query.limit and call.catalog.runs(offset=query.offset, limit=query.limit, **which)
     return Page(call.catalog.count_runs(**which), [*map(_summary, found or ())])
 
@@ -96,7 +102,7 @@ class Switched(msgspec.Struct):
 
 @routes.add("POST /rollback", "admin", "long")
 def rollback(call: Call, query: ListedEntities, body: Rollback) -> Switched:
-    """Undo a run."""
+    """Undo a run, or all the runs of a project's run."""
     return _switch(call, query, body, live=False, and_later=body.and_later)
 
 
