@@ -9,9 +9,11 @@ import msgspec
 from ingest.api.errors import ConfigError
 from ingest.catalog import (
     PAGE,
+    Attempt,
     Blamed,
     Breakage,
     Card,
+    Claim,
     Curated,
     DeletePreview,
     DeleteRequest,
@@ -25,8 +27,10 @@ from ingest.catalog import (
     Graph,
     Judgement,
     Listing,
+    Message,
     MonitorRequest,
     News,
+    Notice,
     Pipeline,
     Problem,
     Relations,
@@ -138,9 +142,10 @@ class RemoteCatalog:
         statuses: Collection[str] = (),
         start: int | None = None,
         end: int | None = None,
+        project_run: str | None = None,
     ) -> list[RunRecord]:
         which = {"pipeline": writer, "all": switches, "status": [*statuses]}
-        which |= {"start": _time(start), "end": _time(end)}
+        which |= {"start": _time(start), "end": _time(end), "project_run": project_run}
         found = self._all(list[Json], "runs", which, limit)
         return [_record(run, run) for run in found]
 
@@ -216,6 +221,31 @@ class RemoteCatalog:
     def monitor(self, person: str, request: MonitorRequest) -> Judgement:
         body = msgspec.structs.asdict(request) | {"at": _time(request.at)}
         return msgspec.convert(self._post("monitor", body), Judgement)
+
+    def preview_messages(self, reader: str, notices: Sequence[Notice]) -> list[Message]:
+        found = self._post("messages/preview", {"reader": reader, "notices": notices})
+        return msgspec.convert(found, list[Message])
+
+    def queue_messages(
+        self, reader: str, before: str, cursor: str, notices: Sequence[Notice]
+    ) -> list[Message]:
+        body = {"reader": reader, "before": before, "cursor": cursor, "notices": notices}
+        return msgspec.convert(self._post("messages", body), list[Message])
+
+    def waiting_messages(self, reader: str) -> list[Message]:
+        return self._get(list[Message], "messages", reader=reader)
+
+    def announced_problems(self, reader: str, kinds: Collection[str]) -> list[Problem]:
+        return self._get(list[Problem], "messages/problems", reader=reader, kind=[*kinds])
+
+    def claim_messages(
+        self, reader: str, recipient: str, *, summary_over: int | None, early: bool
+    ) -> Claim:
+        body = {"reader": reader, "recipient": recipient, "summary_over": summary_over}
+        return msgspec.convert(self._post("messages/claim", body | {"early": early}), Claim)
+
+    def record_attempt(self, reader: str, attempt: Attempt) -> None:
+        self._post("messages/attempt", {"reader": reader, "attempt": attempt})
 
     def status(self, since: int | None) -> list[Problem]:
         return self._get(list[Problem], "status", since=_time(since))
@@ -309,6 +339,7 @@ def _record(run: Json, report: Json) -> RunRecord:
         sweeps=False,
         sealed=not run["can_undo"],
         report=report,
+        project_run=run.get("project_run"),
     )
 
 

@@ -28,6 +28,14 @@ from .curate.manual_run import RunResult as RunResult
 from .curate.pipelines import Pipeline as Pipeline
 from .curate.prune import Pruned as Pruned
 from .feed.changes import FeedPage as FeedPage
+from .feed.messages import (
+    NOBODY as NOBODY,
+    Attempt as Attempt,
+    Claim as Claim,
+    Message as Message,
+    Notice as Notice,
+    Recipient as Recipient,
+)
 from .index.current import Current as Current
 from .index.entries import (
     facet_value as facet_value,

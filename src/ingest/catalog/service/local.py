@@ -16,7 +16,7 @@ from ingest.catalog.curate.edit import edit
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.move import move
 from ingest.catalog.curate.prune import Pruned, prune
-from ingest.catalog.feed import readers
+from ingest.catalog.feed import messages, readers
 from ingest.catalog.feed.changes import changes_after
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
@@ -226,7 +226,7 @@ class LocalCatalog:
     blame = _reads(blame.blame)
     runs = _manages(history.list_runs)
     switch = _manages(switch_run)
-    count_runs = _reads(history.count_runs)
+    count_runs = _manages(history.count_listed)
     count_changed = _reads(renamed_in_run.count_changes_in_run)
     changes_of = _yields(entities.changes_of)
     pipelines = _reads(pipelines.list_pipelines)
@@ -235,6 +235,14 @@ class LocalCatalog:
     highlights = _reads(health.highlights)
     analytics = _reads(health.analytics)
     count_activity = _writes(activity.add_counts)
+
+    # Notifications
+    preview_messages = _reads(messages.preview_messages)
+    queue_messages = _writes(messages.queue_messages)
+    waiting_messages = _reads(messages.waiting_messages)
+    announced_problems = _reads(messages.announced_problems)
+    claim_messages = _writes(messages.claim_messages)
+    record_attempt = _writes(messages.record_attempt)
 
     # Monitors and the feed
     monitor = _manages(monitor)

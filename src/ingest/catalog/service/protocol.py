@@ -8,6 +8,7 @@ from ingest.catalog.curate.draft import EditRequest
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.pipelines import Pipeline
 from ingest.catalog.feed.changes import FeedPage
+from ingest.catalog.feed.messages import Attempt, Claim, Message, Notice
 from ingest.catalog.monitor.finding import Judgement, MonitorRequest
 from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.read.blame import Blamed
@@ -110,6 +111,7 @@ class Catalog(Protocol):
         statuses: Collection[str] = (),
         start: int | None = None,
         end: int | None = None,
+        project_run: str | None = None,
     ) -> list[RunRecord]:
         """List runs, newest first: all for a `limit` of 0, and rollbacks too with `switches`."""
 
@@ -162,6 +164,28 @@ class Catalog(Protocol):
 
     def monitor(self, person: str, request: MonitorRequest) -> Judgement:
         """Judge freshness, volume and rules, and open or close an incident for each finding."""
+
+    def preview_messages(self, reader: str, notices: Sequence[Notice]) -> list[Message]:
+        """Return the messages that `queue_messages` would add."""
+
+    def queue_messages(
+        self, reader: str, before: str, cursor: str, notices: Sequence[Notice]
+    ) -> list[Message]:
+        """Add the messages for these notices, and move the reader on as `advance_reader` does."""
+
+    def waiting_messages(self, reader: str) -> list[Message]:
+        """List the messages that have not been sent, oldest first."""
+
+    def announced_problems(self, reader: str, kinds: Collection[str]) -> list[Problem]:
+        """List the problems of these kinds that have a message, and none yet of their recovery."""
+
+    def claim_messages(
+        self, reader: str, recipient: str, *, summary_over: int | None, early: bool
+    ) -> Claim:
+        """Lease a recipient's oldest message, or all if more than `summary_over` wait."""
+
+    def record_attempt(self, reader: str, attempt: Attempt) -> None:
+        """Renew a lease, or end it with a success or a failure."""
 
     def status(self, since: int | None) -> list[Problem]:
         """List what is wrong, with what it hits and who owns that."""

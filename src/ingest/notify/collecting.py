@@ -1,0 +1,143 @@
+"""Turns the catalog's news into messages in the outbox."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from ingest.api.errors import ConfigError, ConflictError
+from ingest.catalog import NOBODY, PAGE, Catalog, Message, News, Notice, Problem, Recipient
+from ingest.notify.routing import Router
+from ingest.notify.settings import NotificationSettings
+from ingest.notify.text import headline, one_line
+
+_LASTING = ("missing run", "failed run", "failed test", "finding", "incident")
+
+
+def reader_of(project: str) -> str:
+    """Return the name under which a project reads the feed."""
+    return f"notify:{project}"
+
+
+def end_of_feed(catalog: Catalog) -> str:
+    """Return the cursor after all that has happened."""
+    return catalog.changes("now", 1, runs=False, bodies=False).cursor
+
+
+class Collector:
+    """Queues a project's messages once, or previews them. What to report is in `warnings`."""
+
+    def __init__(self, catalog: Catalog, project: str, settings: NotificationSettings) -> None:
+        self.warnings: list[str] = []
+        self._catalog, self._settings, self._reader = catalog, settings, reader_of(project)
+        self._router = Router(catalog, settings)
+        self._has_gap = False
+
+    def queue(self, *, with_status: bool) -> None:
+        """Queue the news, and `with_status` what is wrong now and has been told to nobody."""
+        cursor = self._catalog.reader_cursor(self._reader)
+        assert cursor is not None
+        # On a conflict another sender has read this far, and reads on.
+        with suppress(ConflictError):
+            for news in self._news(cursor):
+                self._add(cursor, news.cursor, [*map(self._notice, news.problems)])
+                cursor = news.cursor
+            if with_status or self._has_gap:
+                self._add(cursor, cursor, self._from_status())
+            self._add(cursor, cursor, self._redirected(self._waiting()))
+
+    def preview(self) -> list[Message]:
+        """Return the messages that wait and those that `queue` would add, and write nothing."""
+        cursor = self._catalog.reader_cursor(self._reader) or end_of_feed(self._catalog)
+        notices = [self._notice(each) for news in self._news(cursor) for each in news.problems]
+        notices += self._from_status()
+        messages = self._waiting() + self._catalog.preview_messages(self._reader, notices)
+        redirected = self._redirected(messages)
+        messages = [message for message in messages if not self._is_stranded(message)]
+        messages += self._catalog.preview_messages(self._reader, redirected)
+        self._report([message for message in messages if not message.number])
+        once = {(m.problem.id, m.problem.resolved, m.recipient): m for m in messages}
+        return [message for message in once.values() if message.recipient != NOBODY]
+
+    def _waiting(self) -> list[Message]:
+        return self._catalog.waiting_messages(self._reader)
+
+    def _news(self, cursor: str) -> Iterator[News]:
+        try:
+            self._catalog.changes(cursor, 1, runs=False, bodies=False)
+        except (ConflictError, ConfigError):
+            self._has_gap = True
+            self.warnings.append(
+                "The catalog was pruned or replaced past this project's place in the feed, so "
+                "problems that began and ended in between may go untold. What is wrong now is told."
+            )
+        while True:
+            try:
+                news = self._catalog.news(cursor)
+            except (ConflictError, ConfigError):
+                if not self._has_gap:
+                    raise
+                news = News([], end_of_feed(self._catalog), more=False)
+            yield news
+            if not news.more:
+                return
+            cursor = news.cursor
+
+    def _notice(self, problem: Problem) -> Notice:
+        return Notice(problem, [] if problem.resolved else self._router.recipients(problem))
+
+    def _from_status(self) -> list[Notice]:
+        """Return what is wrong now, and the recoveries that the feed cannot show."""
+        # Read first, or what another sender tells meanwhile would look as if it were over.
+        kinds = _LASTING if self._has_gap else _LASTING[:1]
+        announced = self._catalog.announced_problems(self._reader, kinds)
+        wrong = {p.id: p for p in self._catalog.status(None) if not p.resolved}
+        over = [Notice(replace(p, resolved=True)) for p in announced if p.id not in wrong]
+        return over + [Notice(p, self._router.recipients(p), "status") for p in wrong.values()]
+
+    def _redirected(self, waiting: Sequence[Message]) -> list[Notice]:
+        """Return notices that send stranded messages to where the rules lead now."""
+        notices = [
+            Notice(m.problem, self._router.recipients(m.problem), "message", m.number)
+            for m in waiting
+            if self._is_stranded(m)
+        ]
+        for notice in (notice for notice in notices if not notice.recipients):
+            self._warn(notice.problem, "Its recipient is gone, and no rule asks for it any more.")
+        return notices
+
+    def _is_stranded(self, message: Message) -> bool:
+        """Return whether its channel is gone, or its address has failed and was since changed."""
+        recipient: Recipient = message.recipient
+        if recipient.channel not in self._settings.channels:
+            return recipient != NOBODY
+        if not recipient.address:
+            return False
+        if recipient.channel != self._settings.email_channel:
+            return True
+        return bool(message.error) and recipient not in self._router.recipients(message.problem)
+
+    def _add(self, before: str, cursor: str, notices: list[Notice]) -> None:
+        notices = [n for n in notices if n.recipients or n.problem.resolved or n.replaces]
+        # A request has a size limit. The reader moves with the last, and a repeat adds nothing.
+        while len(notices) > PAGE:
+            self._report(self._catalog.queue_messages(self._reader, before, before, notices[:PAGE]))
+            notices = notices[PAGE:]
+        if notices or cursor != before:
+            self._report(self._catalog.queue_messages(self._reader, before, cursor, notices))
+
+    def _report(self, added: Sequence[Message]) -> None:
+        missed = {name for m in added if not m.problem.resolved for name in self._missed(m)}
+        if missed:
+            names = one_line(", ".join(sorted(missed)))
+            self.warnings.append(f"These owners have no usable address, and are not told: {names}.")
+        lost = [message.problem for message in added if message.recipient == NOBODY]
+        if lost:
+            more = f" The same goes for {len(lost) - 1:,} more." if lost[1:] else ""
+            self._warn(lost[0], f"No owner can be reached, and there is no `fallback`.{more}")
+
+    def _missed(self, message: Message) -> list[str]:
+        return self._router.out_of_reach(message.problem)
+
+    def _warn(self, problem: Problem, reason: str) -> None:
+        self.warnings.append(f'"{headline(problem)}" was not delivered. {reason}')
