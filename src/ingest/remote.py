@@ -222,6 +222,9 @@ class RemoteCatalog:
         body = msgspec.structs.asdict(request) | {"at": _time(request.at)}
         return msgspec.convert(self._post("monitor", body), Judgement)
 
+    def matching(self, match: Json, urns: Sequence[str]) -> list[str]:
+        return msgspec.convert(self._post("matching", {"match": match, "urns": urns}), list[str])
+
     def preview_messages(self, reader: str, notices: Sequence[Notice]) -> list[Message]:
         found = self._post("messages/preview", {"reader": reader, "notices": notices})
         return msgspec.convert(found, list[Message])

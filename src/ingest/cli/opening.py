@@ -23,24 +23,25 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_catalog() -> Iterator[Catalog]:
-    """Open the catalog that the command names, directly or through its server."""
+def open_catalog(*, keeps_running: bool = False) -> Iterator[Catalog]:
+    """Open the catalog that the command names, directly or through its server.
+
+    One that `keeps_running` commits many times, so no commit decides its exit code.
+    """
     if client := _connect_if(ours=True):
         from ingest.remote import RemoteCatalog
 
-        catalog: Catalog = RemoteCatalog(client, current_process().committing)
+        around_commit = nullcontext if keeps_running else current_process().committing
+        catalog: Catalog = RemoteCatalog(client, around_commit)
     else:
-        catalog = _open_directly(False, keeps_running=False)
+        catalog = _open_directly(False, keeps_running=keeps_running)
     with catalog:
         use_types(catalog.model().registry())
         yield catalog
 
 
 def open_local_catalog(*, create: bool = False, keeps_running: bool = False) -> LocalCatalog:
-    """Open the catalog for a command that cannot work through a server.
-
-    One that `keeps_running` commits many times, so no commit decides its exit code.
-    """
+    """Open the catalog for a command that cannot work through a server."""
     if client := _connect_if(ours=True):
         client.close()
         raise LocalOnlyError("This needs the catalog's file or database, and not its server.")

@@ -119,7 +119,7 @@ class Collector:
 
     def _add(self, before: str, cursor: str, notices: list[Notice]) -> None:
         notices = [n for n in notices if n.recipients or n.problem.resolved or n.replaces]
-        # A request has a size limit. The reader moves with the last, and a repeat adds nothing.
+        # A request has a size limit. The reader moves with the last one, so none is lost.
         while len(notices) > PAGE:
             self._report(self._catalog.queue_messages(self._reader, before, before, notices[:PAGE]))
             notices = notices[PAGE:]

@@ -1,7 +1,10 @@
 """Works out who is to be told of a problem."""
 
+from collections import defaultdict
+
 from ingest.api.errors import ConfigError, NotFoundError
-from ingest.catalog import NOBODY, Catalog, Problem, Recipient
+from ingest.catalog import NOBODY, PAGE, Catalog, Problem, Recipient
+from ingest.config.match import Match
 from ingest.model.urn import is_urn
 from ingest.notify import services
 from ingest.notify.settings import OWNERS, NotificationSettings, Rule, is_address
@@ -13,11 +16,12 @@ _WITH_EMAIL = ("corpUserEditableInfo", "corpGroupEditableInfo", "corpUserInfo", 
 
 
 class Router:
-    """Applies the rules. It looks each owner up once, so use one for a short time only."""
+    """Applies the rules. It looks each owner and entity up once, so use one for a short time only."""
 
     def __init__(self, catalog: Catalog, settings: NotificationSettings) -> None:
         self._catalog, self._settings = catalog, settings
         self._reached: dict[str, list[Recipient]] = {}
+        self._matched = defaultdict[int, dict[str, bool]](dict)
         self._on_email_channel: set[str] = set()
         if settings.email_channel and (url := settings.channels[settings.email_channel].url):
             self._on_email_channel = services.addresses_of(services.service_at(url))
@@ -47,7 +51,18 @@ class Router:
     def _holds(self, rule: Rule, problem: Problem) -> bool:
         if rule.kinds and _COUNTS_AS.get(problem.kind, problem.kind) not in rule.kinds:
             return False
-        return not rule.pipelines or problem.pipeline in rule.pipelines
+        if rule.pipelines and problem.pipeline not in rule.pipelines:
+            return False
+        urns = [*filter(None, [problem.urn]), *(hit.urn for hit in problem.hits)]
+        return not rule.match or self._matches_any(rule.match, urns)
+
+    def _matches_any(self, match: Match, urns: list[str]) -> bool:
+        known = self._matched[id(match)]
+        new = [urn for urn in urns if urn not in known]
+        for some in (new[start : start + PAGE] for start in range(0, len(new), PAGE)):
+            met = {*self._catalog.matching(match.model_dump(mode="json"), some)}
+            known |= {urn: urn in met for urn in some}
+        return any(known[urn] for urn in urns)
 
     def _reach(self, owner: str) -> list[Recipient]:
         if owner not in self._reached:
@@ -60,7 +75,9 @@ class Router:
 
     def _mapped(self, owner: str) -> list[str]:
         mapped, name = self._settings.owners, owner_name(owner).casefold()
-        by_name = (ways for key, ways in mapped.items() if not is_urn(key) and key.casefold() == name)
+        by_name = (
+            ways for key, ways in mapped.items() if not is_urn(key) and key.casefold() == name
+        )
         return mapped.get(owner) or next(by_name, [])
 
     def _address_in_catalog(self, owner: str) -> list[str]:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 
 from ingest.api.config import Config, OneOrMany
 from ingest.api.errors import IngestError, did_you_mean
+from ingest.config.match import Match
 from ingest.config.references import checked_name
 
 OWNERS = "owners"
@@ -126,6 +127,9 @@ class Rule(Config):
 
     kinds: OneOrMany[Annotated[Kind, BeforeValidator(_kind)]] = Field(
         default=[], min_length=1, description="Default: all."
+    )
+    match: Match | None = Field(
+        default=None, description="Only problems whose entity, or one that they hit, meets this."
     )
     pipelines: OneOrMany[str] = Field(
         default=[], min_length=1, description="Only problems that came from these pipelines."

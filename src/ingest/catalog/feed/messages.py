@@ -11,13 +11,18 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
+from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, or_, select
 
+from ingest.api.errors import ConfigError
 from ingest.catalog.feed.readers import advance_reader
+from ingest.catalog.monitor.rules import assets
 from ingest.catalog.problems.problem import Problem
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.runs import check_name, now
 from ingest.catalog.store.tables import message as table
+from ingest.config.match import Match
+from ingest.model import Json
 
 LEASE_MILLISECONDS = 4000
 GRACE_MILLISECONDS = 2000
@@ -84,6 +89,14 @@ class Attempt(msgspec.Struct):
     """That of the first message, when it was claimed."""
     state: Literal["sending", "sent", "failed"]
     error: str | None = None
+
+
+def matching(connection: Connection, match: Json, urns: Sequence[str]) -> list[str]:
+    """Return those of the URNs whose assets meet a `Match`, which is given as JSON."""
+    try:
+        return assets.matching(connection, Match.model_validate(match), urns)
+    except ValidationError as error:
+        raise ConfigError(f"`match` is wrong: {error.errors()[0]['msg']}.") from None
 
 
 def preview_messages(

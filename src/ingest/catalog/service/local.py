@@ -237,6 +237,7 @@ class LocalCatalog:
     count_activity = _writes(activity.add_counts)
 
     # Notifications
+    matching = _reads(messages.matching)
     preview_messages = _reads(messages.preview_messages)
     queue_messages = _writes(messages.queue_messages)
     waiting_messages = _reads(messages.waiting_messages)

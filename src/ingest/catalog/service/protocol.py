@@ -165,6 +165,9 @@ class Catalog(Protocol):
     def monitor(self, person: str, request: MonitorRequest) -> Judgement:
         """Judge freshness, volume and rules, and open or close an incident for each finding."""
 
+    def matching(self, match: Json, urns: Sequence[str]) -> list[str]:
+        """Return those of the URNs whose assets meet a `Match`, which is given as JSON."""
+
     def preview_messages(self, reader: str, notices: Sequence[Notice]) -> list[Message]:
         """Return the messages that `queue_messages` would add."""
 

@@ -6,11 +6,23 @@ from msgspec import Meta
 
 from ingest.api.errors import ConfigError
 from ingest.catalog import PAGE, Attempt, Claim, Message, Notice, Problem, ProblemKind
+from ingest.model import Json
 from ingest.server.limits import Text
 from ingest.server.rest.parameters import PREFIX
 from ingest.server.routing import Call, Routes, Strict
 
 routes = Routes(PREFIX, "Notifications")
+
+
+class Matching(Strict):
+    match: Annotated[Json, Meta(description="As in a rule of a project.")]
+    urns: Annotated[list[Text], Meta(max_length=PAGE)]
+
+
+@routes.add("POST /matching", "editor")
+def matching(call: Call, body: Matching) -> list[str]:
+    """Those of the URNs whose assets meet a rule's `match`."""
+    return call.catalog.matching(body.match, body.urns)
 
 
 class Outbox(Strict):
