@@ -62,7 +62,8 @@ def _add_settings(request: MonitorRequest, location: str) -> None:
     from ingest.config.redaction import Redactor
     from ingest.pipeline.project.settings import load_settings
 
-    settings = load_settings(location, Redactor())
+    settings = load_settings(location, Redactor(), with_notifications=False)
+    options.default_catalog(settings.catalog)
     request.project = settings.name
     request.settings = settings.monitor.model_dump(mode="json")
 

@@ -1,6 +1,6 @@
 """Finds the tests, and the dbt sources' freshness checks, whose newest result is no pass."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -44,11 +44,13 @@ class _Event(msgspec.Struct, gc=False, rename="camel"):
     result: _Result = msgspec.field(default_factory=_Result)
 
 
-def judge_tests(scanner: SeriesScanner) -> tuple[list[Finding], int]:
+def judge_tests(
+    scanner: SeriesScanner, among: Iterable[str] | None = None
+) -> tuple[list[Finding], int]:
     """Return a finding for each test that fails, and the number of tests with a result."""
     connection, judged = scanner.connection, 0
     by_test: dict[str, Finding] = {}
-    for urns in chunks(scanner.names("assertion")):
+    for urns in chunks(scanner.names("assertion") if among is None else sorted(among)):
         live = [*subjects_of(connection, urns)]
         newest = {u: _results(e) for u, e in scanner.read(live, _EVENTS, _Event, _NEWEST).items()}
         judged += sum(map(bool, newest.values()))

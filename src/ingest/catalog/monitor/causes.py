@@ -30,7 +30,7 @@ class Evidence:
     updated: dict[str, int] = field(default_factory=dict)
     """When a table was last updated."""
     succeeded: dict[str, int] = field(default_factory=dict)
-    """When a job last succeeded. It is the time of judging if it has not failed or started since."""
+    """When a job last succeeded, or the time of judging if it has not run since."""
     measured: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """For `volume` and `nulls`, the tables that were judged."""
 
