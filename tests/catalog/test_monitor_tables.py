@@ -333,7 +333,7 @@ def project(work, name="shop", **settings):
 
 
 def test_a_rules_incident_is_closed_only_under_its_project(anywhere):
-    anywhere.replay(counts("orders", 1000))
+    anywhere.replay([*table("orders"), *counts("orders", 1000)])
     rules = project(anywhere, rules=[{"name": "large", "min_rows": 5000}])
     assert found(anywhere, *rules, *NOON) == [("volume", "orders")]
     for others in ((), project(anywhere, "other")):

@@ -117,7 +117,7 @@ class _Folder:
     def _passes_through(self, cause: Finding, urn: str) -> bool:
         """Return False if an entity without a finding is known to be unharmed."""
         if kind_of(cause) == DELAY:
-            return self._facts.updated.get(urn, 0) <= began(cause)
+            return self._facts.updated.get(urn, -1) < began(cause)
         return urn not in self._facts.measured[cause.check]
 
 
