@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ingest.catalog.monitor.learned.units import DAY
 
-SPREADS = 3.0
+SPREADS = 2.8
 """How many standard deviations from the prediction are still normal, given a long history."""
 RECENT = 5
 """The level is the median of so many values, so three that agree make a new one."""
@@ -36,8 +36,10 @@ class Forecast(NamedTuple):
     spread: float
     precedents: list[float]
     """Values that are normal for another reason, such as the level before a recent change."""
-    past: list[float]
-    """What each earlier value would have been, by the level now and its day of the week."""
+    weights: list[float]
+    """For each earlier value, the size of its day of the week as a ratio to today's."""
+    former: float
+    """The prediction by the last three weeks, which a recent change has not yet moved."""
 
     def has_precedent(self, value: float) -> bool:
         """Tell whether a value is close to one of the precedents."""
@@ -81,7 +83,8 @@ def forecast(times: Sequence[int], values: Sequence[float], at: int, limits: Lim
     low = min(exp(-max(reach * (1 + 1.5 * spread), 1.2 * below)), limits.low)
     high = max(exp(max(reach, 1.2 * above)), limits.high)
 
-    precedents = [exp(median(levels[-21:]) + today) - offset]
+    former = exp(median(levels[-21:]) + today) - offset
+    precedents = [former]
     same_day = [value for value, day in zip(values, days, strict=True) if day == 0]
     if len(same_day) < len(values):
         if len(same_day) <= 2:
@@ -94,7 +97,8 @@ def forecast(times: Sequence[int], values: Sequence[float], at: int, limits: Lim
         middle * high - offset + limits.slack,
         spread,
         precedents,
-        [exp(level + effect) - offset for effect in effects],
+        [exp(effect - today) for effect in effects],
+        former,
     )
 
 

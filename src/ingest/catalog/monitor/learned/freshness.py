@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.learned.forecast import median
-from ingest.catalog.monitor.learned.rhythm import Deadline, clearly_on_time, deadline
+from ingest.catalog.monitor.learned.rhythm import Deadline, clearly_on_time, deadline, quantile
 from ingest.catalog.monitor.learned.units import DAY, HOUR, WEEK, clock, duration
 from ingest.catalog.monitor.learned.verdict import Verdict
 from ingest.catalog.monitor.readings import TableReadings
@@ -22,14 +22,17 @@ def update_times(readings: TableReadings) -> list[int]:
 def judge_freshness(urn: str, name: str, readings: TableReadings, at: int) -> Verdict:
     """Find whether the table is late, or is overdue but has not been looked at since."""
     times = update_times(readings)
-    if readings.updates and clearly_on_time(times, at):
+    stopped = _stopped_between_looks(readings)
+    if readings.updates and not stopped and clearly_on_time(times, at):
         return Verdict([], True)
     limit = deadline(times)
     if limit is None:
         return Verdict([], False)
     known, last = min(readings.known_until, at), times[-1]
-    if readings.updates:
-        late = known > limit.late_after or _stopped_between_looks(readings, limit, known)
+    if stopped and stopped < known:
+        late, limit = True, limit._replace(due=stopped)
+    elif readings.updates:
+        late = known > limit.late_after
     elif _counts_show_loads(readings):
         known = min(known, max([readings.rows[-1][0], *readings.looks[-1:]]))
         late = known > limit.late_after or _missed_its_count(readings, limit, known, last)
@@ -58,21 +61,35 @@ def judge_freshness(urn: str, name: str, readings: TableReadings, at: int) -> Ve
     return Verdict([finding], True)
 
 
-def _stopped_between_looks(readings: TableReadings, limit: Deadline, known: int) -> bool:
-    """Tell whether a table that every listing finds just updated has fallen silent halfway."""
+def _stopped_between_looks(readings: TableReadings) -> int | None:
+    """Return when an update was due, if looks find a table just updated but the last did not.
+
+    A nightly listing shows an hourly table's outage only by the age of its last update.
+    """
     times, looks = readings.updates, readings.looks
-    if not limit.early or known < limit.due - HOUR:
-        return False
-    ages = {
-        look: look - times[index - 1]
-        for look in looks[: bisect_left(looks, times[-1])][-21:]
-        if (index := bisect_right(times, look))
-    }
-    if len(ages) < 7:
-        return False
-    same_day = [age for look, age in ages.items() if (known - look + DAY // 2) % WEEK < DAY]
-    usual = max([median([*ages.values()]), *same_day[-2:]])
-    return known - times[-1] > 3 * usual + 2 * HOUR
+    first = bisect_left(looks, times[-1]) if times else 0
+    if not 7 <= first < len(looks):
+        return None
+    look, age = looks[first], looks[first] - times[-1]
+
+    def age_at(moment: int) -> int:
+        index = bisect_right(times, moment)
+        return moment - times[index - 1] if index else WEEK
+
+    def unusual(other: float) -> bool:
+        return age > 3 * other + 2 * HOUR
+
+    if not unusual(0) or not unusual(min(age_at(looks[first - 1]), age_at(looks[first - 2]))):
+        return None
+    earlier = looks[max(0, first - 21) : first]
+    ages = [*map(age_at, earlier)]
+    same_day = [age_at(then) for then in earlier if (look - then + DAY // 2) % WEEK < DAY]
+    usual = quantile(ages, 0.6)
+    if not same_day or not unusual(max(usual, median(same_day))):
+        return None
+    # Several like it are a habit, or a schedule that has moved.
+    alike = sum(abs(other - age) < 0.3 * age for other in ages[-10:])
+    return look - usual if alike < 2 and usual < 4 * HOUR else None
 
 
 def _counts_show_loads(readings: TableReadings) -> bool:

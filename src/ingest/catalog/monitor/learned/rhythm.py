@@ -24,8 +24,6 @@ class Deadline(NamedTuple):
     late_after: int
     steady: bool
     """Whether the events keep to a schedule, and seldom skip a turn."""
-    early: bool
-    """Whether the last event came well before its turn."""
 
 
 class _Pauses(NamedTuple):
@@ -59,8 +57,6 @@ def clearly_on_time(times: Sequence[int], at: int) -> bool:
     if len(times) < FEWEST_IRREGULAR_LOADS or times[-1] - times[0] < WEEK:
         return False
     fourth, third, second, last = times[-4:]
-    if last - second < 0.75 * (second - third):
-        return False
     return at - last <= min(last - second, second - third, third - fourth)
 
 
@@ -105,13 +101,14 @@ def deadline(times: Sequence[int]) -> Deadline | None:
         jitter = max(jitter, pauses.jitter)
     # Two hours allow for a change to or from daylight-saving time.
     grace = max(30 * MINUTE, min(wait * 3 // 2, 2 * HOUR), usual // 12) + 2 * jitter
+    grace += 3 * max(0, min(jitter, usual // 2) - usual // 10)
     if usual > 27 * DAY:
         grace = max(grace, 5 * DAY)  # Months differ in length, and may begin with a weekend.
     late_after = last + max(wait, patience) + grace
     if last - times[0] < WEEK:
         late_after = _past_weekend(last + wait, late_after, grace)
     due = last + (usual if wait <= skip + usual and usual < skip else wait)
-    return Deadline(due, late_after, regular and common < 1.5 * usual, early)
+    return Deadline(due, late_after, regular and common < 1.5 * usual)
 
 
 def _gap_around(times: Sequence[int], moment: int) -> tuple[int, int] | None:

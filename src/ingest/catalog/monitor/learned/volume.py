@@ -150,10 +150,11 @@ class Counts:
         earlier = self.rows[max(0, end - MOST_COUNTS) : end]
         if not earlier or self.observations(self.times[end]) < FEWEST_COUNTS:
             return None
-        usual = median(earlier[-5:])
-        if earlier.count(0) > max(1, len(earlier) // 15) or not usual:
+        usual = median([rows for rows in earlier if rows][-5:])
+        emptyings = sum(before > after == 0 for before, after in pairwise(earlier))
+        if emptyings > max(1, len(earlier) // 15) or earlier.count(0) > len(earlier) / 2:
             return None
-        if usual < SIZE.slack and len(set(earlier[-7:])) > 2:
+        if usual < 5 and len(set(earlier[-7:])) > 2:
             return None
         return Range(usual, 1, float("inf"))
 
@@ -163,12 +164,18 @@ class Counts:
             return None
         earlier = self.rows[max(0, end - 7) : end]
         usual = median(earlier)
-        # One earlier count could be the first load of a table that grows.
-        settled = end > 1 or self.times[1] - self.times[0] > 10 * DAY
-        if sum(abs(rows - usual) > 0.1 * usual for rows in earlier) > (len(earlier) - 1) // 2:
-            return None
         if not usual:
             return None
+        if len(earlier) >= 3:
+            if sum(abs(rows - usual) > 0.1 * usual for rows in earlier) > (len(earlier) - 1) // 3:
+                return None
+        elif max(earlier) > 1.05 * min(earlier):
+            return None
+        # A single count says nothing of how much the loads of a busy table vary.
+        if end == 1 and bisect_right(self.readings.updates, self.times[0]) > 1:
+            return None
+        # It could also be the first load of a table that grows.
+        settled = end > 1 or self.times[1] - self.times[0] > 10 * DAY
         high = 1.8 * usual + SIZE.slack if settled else float("inf")
         returned = any(abs(self.rows[end] - rows) <= 0.1 * rows for rows in earlier[:1])
         return Range(usual, 0.6 * usual - SIZE.slack, high, None, returned)
@@ -196,41 +203,39 @@ class Counts:
         longest = self._span(end) / max(1, sorted(spans)[(len(spans) - 1) // 2])
         low, high = load.low * min(1, stretch), load.high
         if longest > 1.15:
-            high = max(high, max(load.past[-7:]) * high / max(1, load.value)) * longest
+            high *= max(1, *load.weights[-7:]) * longest
         if low <= 0:
             purged = [self.rows[i] / max(1, self.rows[i - 1]) for i in same_day]
             low = (SIZE.low * min([1, *purged]) - 1) * base - SIZE.slack
         excused = not low <= value <= high and (
             load.has_precedent(value)
-            or self._makes_up(end, value, load, dict(zip(peers, load.past, strict=True)))
+            or self._makes_up(end, value, load, dict(zip(peers, load.weights, strict=True)))
             or self._clocks_changed(end, value)
         )
         return Range(load.value, low, high, base, excused)
 
-    def _makes_up(self, end: int, value: int, load: Forecast, usual: dict[int, float]) -> bool:
+    def _makes_up(self, end: int, value: int, load: Forecast, weights: dict[int, float]) -> bool:
         """Tell whether a load supplies what recent ones lacked, or removes their surplus."""
-        owed, normal = 0.0, 0
-        for index in range(end - 1, max(0, end - 30), -1):
-            expected = usual.get(index, load.value)
-            lacking = expected - (self.rows[index] - self.rows[index - 1])
-            if abs(lacking) > max(0.3, 2 * load.spread) * expected:
-                owed += lacking
-                margin = 0.1 * abs(owed)
-                if load.low + owed - margin <= value <= load.high + owed + margin:
-                    return (value > load.value) == (owed > 0)
-            elif abs(owed) < 3 * expected:
-                normal += 1
-                # Only a large loss or surplus is still put right after several good loads.
-                if normal > 2:
-                    return self._undoes_jump(end, value, load)
+        tolerance = max(0.3, 2 * load.spread)
+        for usual in (load.value, load.former):
+            owed, good_loads = 0.0, 0
+            for index in range(max(1, end - 20), end):
+                expected = usual * weights.get(index, 1)
+                surplus = self.rows[index] - self.rows[index - 1] - expected
+                if abs(surplus) <= tolerance * expected:
+                    good_loads += 1
+                    # Only a large loss or surplus is still put right after several good loads.
+                    if good_loads > 2 and abs(owed) < 3 * usual:
+                        owed = 0
+                    continue
+                settled = abs(surplus - owed) <= tolerance * expected + 0.1 * abs(owed)
+                unrelated = good_loads > 0 or surplus * owed > 0
+                owed = 0 if settled else -surplus if unrelated else owed - surplus
+                good_loads = 0
+            margin = 1.5 * tolerance * usual + 0.15 * abs(owed)
+            if (value - usual) * owed > 0 and abs(value - usual - owed) <= margin:
+                return True
         return False
-
-    def _undoes_jump(self, end: int, value: int, load: Forecast) -> bool:
-        change = value - load.value
-        jumps = (b - a - load.value for a, b in pairwise(self.rows[max(0, end - 14) : end]))
-        return abs(change) > 3 * load.value and any(
-            abs(jump + change) < 0.15 * abs(change) for jump in jumps
-        )
 
     def _clocks_changed(self, end: int, value: int) -> bool:
         """Tell whether a load is like those of an hour earlier or later, on two other days."""

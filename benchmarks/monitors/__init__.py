@@ -1,0 +1,1 @@
+"""How well and how fast the monitors judge: python -m benchmarks.monitors"""
