@@ -5,20 +5,24 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, fields
-from datetime import UTC, datetime
+from dataclasses import fields
 from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, case, delete, func, select, update
 
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, did_you_mean
 from ingest.api.provenance import Provenance
 from ingest.catalog.store.bulk import chunks, insert_rows
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
-from ingest.catalog.store.tables import baseline, run, upload, upload_part
+from ingest.catalog.store.run_record import (
+    RunRecord as RunRecord,
+    iso_time as iso_time,
+    project_record,
+)
+from ingest.catalog.store.tables import baseline, run, switch, upload, upload_part
 from ingest.io.locks import busy
 from ingest.model import Json
 
@@ -41,44 +45,6 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def iso_time(milliseconds: int) -> str:
-    """Return a time in ISO 8601, in UTC."""
-    moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    """Holds one run as it is listed, with its present status."""
-
-    id: str
-    writer: str
-    kind: str
-    status: str
-    started_at: int
-    ended_at: int | None
-    seq: int | None
-    live: bool
-    sweeps: bool
-    sealed: bool
-    report: Json
-
-    def as_json(self) -> Json:
-        """Return the run as `list-runs --json` shows it."""
-        return {
-            "run_id": self.id,
-            "pipeline": self.writer,
-            "status": self.status,
-            "kind": self.kind,
-            "started_at": iso_time(self.started_at),
-            "ended_at": iso_time(self.ended_at) if self.ended_at else None,
-            "changes": self.report.get("changes"),
-            "summary": self.report.get("summary"),
-            "by": self.report.get("by"),
-            "can_undo": self.seq is not None and not self.sealed,
-        }
-
-
 def _is_uploading(connection: Connection, writer: str) -> bool:
     leased = select(upload.c.id).where(_open_uploads(writer), upload.c.expires_at > now())
     return connection.scalar(leased) is not None
@@ -88,11 +54,13 @@ def _open_uploads(writer: str) -> ColumnElement[bool]:
     return (upload.c.writer == writer) & upload.c.run_id.is_not(None) & upload.c.result.is_(None)
 
 
+def _is_under_way(database: Database, connection: Connection, writer: str) -> bool:
+    return _is_uploading(connection, writer) or database.lock(writer).is_held()
+
+
 def _record(database: Database, connection: Connection, row: Row[Any]) -> RunRecord:
     status = row.status
-    if status == "running" and not (
-        _is_uploading(connection, row.writer) or database.lock(row.writer).is_held()
-    ):
+    if status == "running" and not _is_under_way(database, connection, row.writer):
         status = "abandoned"
     elif row.seq is not None and not row.live and row.kind not in SWITCH_KINDS:
         status = "rolled_back"
@@ -111,10 +79,17 @@ def list_runs(
     statuses: Collection[str] = (),
     start: int | None = None,
     end: int | None = None,
+    project_run: str | None = None,
 ) -> list[RunRecord]:
-    """Return the runs, newest first. `switches` adds rollbacks and restores."""
+    """Return the runs, newest first. `switches` adds rollbacks and restores.
+
+    `statuses` are as the records show them. A run's start is from `start` on and before `end`.
+    """
     with database.reading() as connection:
-        query = select(run).where(*_listed(connection, writer, switches))
+        query = select(run).where(
+            *_listed(connection, writer, switches),
+            *_filtered(database, connection, statuses, start, end, project_run),
+        )
         query = query.order_by(run.c.number.desc()).limit(limit or None).offset(offset)
         return [_record(database, connection, row) for row in connection.execute(query).all()]
 
@@ -123,6 +98,25 @@ def count_runs(connection: Connection, *, writer: str | None = None, switches: b
     """Return how many runs `list_runs` has in all."""
     listed = _listed(connection, writer, switches)
     return connection.scalar(select(func.count()).where(*listed)) or 0
+
+
+def count_listed(
+    database: Database,
+    *,
+    writer: str | None = None,
+    switches: bool = False,
+    statuses: Collection[str] = (),
+    start: int | None = None,
+    end: int | None = None,
+    project_run: str | None = None,
+) -> int:
+    """Return how many runs `list_runs` has in all."""
+    with database.reading() as connection:
+        query = select(func.count()).where(
+            *_listed(connection, writer, switches),
+            *_filtered(database, connection, statuses, start, end, project_run),
+        )
+        return connection.scalar(query) or 0
 
 
 def count_edits(connection: Connection, since: int) -> Counter[str]:
@@ -143,14 +137,45 @@ def _listed(
         yield run.c.kind.not_in(SWITCH_KINDS)
 
 
+def _filtered(
+    database: Database,
+    connection: Connection,
+    statuses: Collection[str],
+    start: int | None,
+    end: int | None,
+    project_run: str | None,
+) -> Iterator[ColumnElement[bool]]:
+    if statuses:
+        is_running = run.c.status == "running"
+        writers = connection.scalars(select(run.c.writer).where(is_running)).all()
+        dead = [name for name in writers if not _is_under_way(database, connection, name)]
+        is_undone = run.c.seq.is_not(None) & ~run.c.live & run.c.kind.not_in(SWITCH_KINDS)
+        shown = (is_running & run.c.writer.in_(dead), "abandoned"), (is_undone, "rolled_back")
+        yield case(*shown, else_=run.c.status).in_(statuses)
+    if start is not None:
+        yield run.c.started_at >= start
+    if end is not None:
+        yield run.c.started_at < end
+    if project_run is not None:
+        yield run.c.project_run == project_run
+
+
 def find_run(database: Database, connection: Connection, run_id: str) -> RunRecord:
-    """Return the run with this id, or raise."""
-    row = connection.execute(select(run).filter_by(id=run_id, continues=False)).first()
-    if row is None:
-        recent = connection.scalars(select(run.c.id).order_by(run.c.number.desc()).limit(200))
-        message = f"There is no run {run_id}.{did_you_mean(run_id, recent)}"
-        raise NotFoundError(f"{message} `ingest list-runs` shows them.", in_portal=message)
-    return _record(database, connection, row)
+    """Return the run, or the project's run, with this id, or raise."""
+    if row := connection.execute(select(run).filter_by(id=run_id, continues=False)).first():
+        return _record(database, connection, row)
+    parts = select(run).filter_by(project_run=run_id).order_by(run.c.number)
+    if rows := connection.execute(parts).all():
+        return project_record(run_id, [_record(database, connection, row) for row in rows])
+    newest = select(run.c.id, run.c.project_run).order_by(run.c.number.desc()).limit(200)
+    recent = {id for ids in connection.execute(newest) for id in ids if id}
+    message = f"There is no run {run_id}.{did_you_mean(run_id, sorted(recent))}"
+    raise NotFoundError(f"{message} `ingest list-runs` shows them.", in_portal=message)
+
+
+def named(run_id: str) -> ColumnElement[bool]:
+    """Return the condition for the rows of a run, or of all the parts of a project's run."""
+    return (run.c.id == run_id) | (run.c.project_run == run_id)
 
 
 def records_at(database: Database, connection: Connection, seqs: Iterable[int]) -> list[RunRecord]:
@@ -163,9 +188,8 @@ def records_at(database: Database, connection: Connection, seqs: Iterable[int]) 
 
 
 def seqs_of(connection: Connection, run_id: str) -> list[int]:
-    """Return a run's places in the replay. A push has one for each request."""
-    published = select(run.c.seq).where(run.c.id == run_id, run.c.seq.is_not(None))
-    return sorted(connection.scalars(published))
+    """Return a run's places in the replay. A push and a project's run have several."""
+    return sorted(filter(None, connection.scalars(select(run.c.seq).where(named(run_id)))))
 
 
 class Mark(NamedTuple):
@@ -186,17 +210,31 @@ def take_over(connection: Connection, writer: str) -> None:
     for id in connection.scalars(select(upload.c.id).where(_open_uploads(writer))).all():
         connection.execute(delete(upload_part).filter_by(upload=id))
         connection.execute(delete(upload).filter_by(id=id))
-    running = update(run).filter_by(writer=writer, status="running")
-    connection.execute(running.values(status="abandoned"))
+    abandon(connection, run.c.writer == writer)
+
+
+def abandon(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Mark as abandoned the unfinished runs that meet a condition."""
+    running = select(run.c.number).where(which, run.c.status == "running").order_by(run.c.number)
+    for number in connection.scalars(running).all():
+        ending = {"status": "abandoned", "position": next_position(connection)}
+        connection.execute(update(run).filter_by(number=number).values(ending))
 
 
 def start_run(
-    connection: Connection, wanted_id: str, writer: str, provenance: Provenance, *, at: int = 0
+    connection: Connection,
+    wanted_id: str,
+    writer: str,
+    provenance: Provenance,
+    *,
+    at: int = 0,
+    project_run: str | None = None,
 ) -> str:
     """Record a run under the wanted id, numbered if that is taken."""
     run_id = _free_id(connection, wanted_id)
     text = msgspec.json.encode(provenance).decode()
-    given = {"status": "running", "provenance": text, "scope": provenance.scope}
+    given = {"provenance": text, "scope": provenance.scope, "project_run": project_run}
+    given["status"] = "running"
     _insert(connection, id=run_id, writer=writer, kind="run", started_at=at or now(), **given)
     return run_id
 
@@ -214,7 +252,9 @@ def confirm_no_rival(connection: Connection, writer: str, since: Mark) -> None:
     """Raise if the pipeline was taken since a run got its lock but could not record that."""
     started = select(run).where(run.c.status == "running", run.c.number > since.number)
     rivals = started.union_all(select(run).where(run.c.seq > since.seq))
-    if any(
+    switched = select(switch.c.target).where(switch.c.seq > since.seq)
+    undone = select(run.c.number).where(run.c.seq.in_(switched), run.c.writer == writer)
+    if connection.scalar(undone.limit(1)) or any(
         (row.writer == writer and row.kind != "push") or row.former_writer == writer
         for row in connection.execute(rivals).all()
     ):
@@ -232,7 +272,10 @@ def end_run(connection: Connection, run_id: str, report: Json, **published: Any)
     """Store the report of an unfinished run. With `published`, call `confirm_lock` first."""
     unfinished = run.c.id == run_id, run.c.status.in_(["running", "abandoned"])
     if writer := connection.scalar(select(run.c.writer).where(*unfinished)):
-        connection.execute(update(run).where(*unfinished).values(_ending(report) | published))
+        # An abandoned run has its position already. It can still report a failure, but not publish.
+        position = func.coalesce(run.c.position, next_position(connection))
+        ending = _ending(report) | published | {"position": position}
+        connection.execute(update(run).where(*unfinished).values(ending))
         _count_if_live(connection, writer, published)
 
 
@@ -243,6 +286,7 @@ def record_failure(connection: Connection, report: Json) -> str:
     """
     run_id = _free_id(connection, report["run_id"])
     row = {"id": run_id, "writer": report["pipeline"], "kind": "run", "started_at": now()}
+    row["project_run"] = report.get("project_run")
     _insert(connection, **row, **_ending(report | {"run_id": run_id}))
     return run_id
 
@@ -283,7 +327,7 @@ def refuse_while_uploading(connection: Connection, writer: str) -> None:
 
 
 def _free_id(connection: Connection, wanted: str) -> str:
-    if connection.scalar(select(run.c.number).filter_by(id=wanted).limit(1)) is None:
+    if connection.scalar(select(run.c.number).where(named(wanted)).limit(1)) is None:
         return wanted
     alike = select(run.c.id).where(run.c.id > wanted, run.c.id < f"{wanted}.", ~run.c.continues)
     taken = set(connection.scalars(alike))
@@ -294,6 +338,8 @@ def _insert(connection: Connection, **given: Any) -> None:
     number = (connection.scalar(select(func.max(run.c.number))) or 0) + 1
     row = dict.fromkeys(("live", "sweeps", "sealed", "continues"), False) | given
     row["number"] = number
+    if row["status"] != "running":
+        row["position"] = next_position(connection)
     insert_rows(connection, run, [[*map(row.get, run.c.keys())]])
 
 
@@ -315,6 +361,13 @@ def _count_if_live(connection: Connection, writer: str, row: Json) -> None:
 def next_seq(connection: Connection) -> int:
     """Return the next free place in the replay."""
     return (connection.scalar(select(func.max(run.c.seq))) or 0) + 1
+
+
+def next_position(connection: Connection) -> int:
+    """Return the next free place in the change feed."""
+    # The condition lets the database use the index, which has only such rows.
+    highest = select(func.max(run.c.position)).where(run.c.position.is_not(None))
+    return (connection.scalar(highest) or 0) + 1
 
 
 class Baseline(NamedTuple):
