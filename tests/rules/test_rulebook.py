@@ -3,9 +3,10 @@
 import pytest
 
 from ingest import Match, no_stamp
+from ingest.catalog.monitor.finding import key_of
 from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.monitor.rules.assets import matching
-from ingest.catalog.monitor.rules.rulebook import Rulebook, identity
+from ingest.catalog.monitor.rules.rulebook import Rulebook
 from ingest.catalog.monitor.settings import MonitorSettings
 from tests.support import dbt, shop
 from tests.support.workspace import Workspace, entry, step, urn
@@ -44,7 +45,7 @@ def test_one_finding_for_all_that_lack_metadata_keeps_its_identity(tmp_path, new
     work.cli("delete", B, "--yes")
     (after,) = book(work, rule).verdict().findings
     assert (after.urn, after.affected, after.seen) == (C, [], "no owner")
-    assert identity(after) == identity(before)
+    assert key_of(after) == key_of(before)
 
 
 def test_a_table_and_its_dbt_node_are_judged_as_one(work):

@@ -48,7 +48,7 @@ def _columns(value: object) -> object:
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, dict | str) for item in items):
         return value
-    pairs = [
+    pairs: list[tuple[Any, object]] = [
         p for item in items for p in (item.items() if isinstance(item, dict) else [(item, "")])
     ]
     for name, kind in pairs:

@@ -1,4 +1,4 @@
-"""Judges an asset's columns and metadata by a rule. Pure, so it can be done before a run."""
+"""Judges an asset's columns and metadata by a rule."""
 
 import re
 from collections.abc import Iterator
@@ -82,14 +82,14 @@ def _has_text(text: object) -> bool:
 def _is_described(asset: Asset) -> bool:
     return any(
         (field := asset.ctx.types.aspect(name).description) and _has_text(body.get(field))
-        for aspects in asset.members.values()
-        for name, body in aspects.items()
+        for unit in asset.units
+        for name, body in unit.aspects.items()
     )
 
 
 def _columns(asset: Asset) -> dict[str, Json]:
     """Return the table's own columns by name. Its dbt node's count only if it has no schema."""
-    schemas = (values_at(aspects, _FIELDS) for aspects in asset.members.values())
+    schemas = (values_at(unit.aspects, _FIELDS) for unit in asset.units)
     columns: dict[str, Json] = {}
     for field in next(filter(None, schemas), []):
         columns.setdefault(simple_path(field["fieldPath"]), field)
@@ -98,11 +98,11 @@ def _columns(asset: Asset) -> dict[str, Json]:
 
 def _undescribed(asset: Asset, columns: dict[str, Json]) -> list[str]:
     described = set[str]()
-    for aspects in asset.members.values():
-        for field in (*values_at(aspects, _FIELDS), *values_at(aspects, _NOTES)):
+    for unit in asset.units:
+        for field in (*values_at(unit.aspects, _FIELDS), *values_at(unit.aspects, _NOTES)):
             if _has_text(field.get("description")):
                 name = simple_path(field["fieldPath"])
-                described.add(name if name in columns else _spelt(name, columns) or name)
+                described.add(_spelt(name, columns) or name)
     inherited = {n: asset.marks.at(n).get(DESCRIPTION) for n in columns if n not in described}
     return [name for name, mark in inherited.items() if not (mark and mark.text)]
 

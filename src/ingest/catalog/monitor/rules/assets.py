@@ -1,7 +1,6 @@
 """Loads assets as rules see them: a table and its dbt node together, with people's edits."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sqlalchemy import Connection
 
@@ -10,7 +9,6 @@ from ingest.api.run import Run
 from ingest.api.views import CatalogView, Wanted
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.index.current import Current, by_id, by_urn
-from ingest.catalog.index.entries import label_of
 from ingest.catalog.index.inheritance.marks import NO_MARKS, Marks, load_marks
 from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import bodies_of
@@ -30,12 +28,10 @@ _ASSETS_AT_ONCE = 400
 
 
 class _View(CatalogView):
-    def __init__(self, connection: Connection, changed: Mapping[str, Json]) -> None:
-        self._connection, self._changed, self.types = connection, changed, types_of(connection)
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self.types = connection, types_of(connection)
 
     def aspect(self, urn: str, name: str) -> Json | None:
-        if urn in self._changed:
-            return self._changed[urn].get(name)
         return present_aspect(self._connection, urn, name)
 
     def find(self, name: str, entity_type: str, start: str = "", end: str = "") -> str:
@@ -43,13 +39,10 @@ class _View(CatalogView):
 
 
 class CatalogContext(Context):
-    """Lets a `Match` look up containers and labels in a catalog, within one transaction.
+    """Lets a `Match` look up containers and labels in a catalog, within one transaction."""
 
-    `changed` has, by URN, the aspects that containers, domains and terms would have after a run.
-    """
-
-    def __init__(self, connection: Connection, changed: Mapping[str, Json] = {}) -> None:
-        super().__init__(Run("", "", "catalog"), catalog=_View(connection, changed))
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(Run("", "", "catalog"), catalog=_View(connection))
         self._containers: dict[str, tuple[str | None, str | None]] = {}
 
     def container(self, urn: str) -> tuple[str | None, str | None]:
@@ -61,17 +54,11 @@ class CatalogContext(Context):
 
 
 class Asset(Candidate):
-    """Holds the aspects of an asset's members by URN, first those of the one that stands for it."""
+    """Holds the members of an asset, first the one that stands for it."""
 
-    def __init__(self, members: Mapping[str, Json], ctx: Context, marks: Marks = NO_MARKS) -> None:
-        super().__init__([WorkUnit(urn, aspects) for urn, aspects in members.items()], ctx)
-        self.members, self.marks = members, marks
-
-    @cached_property
-    def name(self) -> str:
-        """What findings call it."""
-        aspects, types = self.members[self.urn], self.ctx.types
-        return label_of(self.urn, types.title_of(aspects, aspects.__getitem__), types)
+    def __init__(self, name: str, units: Sequence[WorkUnit], marks: Marks, ctx: Context) -> None:
+        super().__init__(units, ctx)
+        self.name, self.marks = name, marks
 
     def meets(self, match: Match) -> bool:
         """Return whether each condition holds for one of the members."""
@@ -114,8 +101,5 @@ def _assets(
     bodies = bodies_of(connection, (row for group in groups for row in group), names)
     marks = load_marks(connection, [group[0].id for group in groups]) if MARKS in names else {}
     for group in groups:
-        members = {row.urn: bodies[row.urn] for row in group}
-        asset = Asset(members, ctx, marks.get(group[0].id, NO_MARKS))
-        # Working the name out again would be a third of the cost of judging.
-        asset.name = group[0].label or asset.name
-        yield asset
+        first, units = group[0], [WorkUnit(row.urn, bodies[row.urn]) for row in group]
+        yield Asset(first.label or first.urn, units, marks.get(first.id, NO_MARKS), ctx)

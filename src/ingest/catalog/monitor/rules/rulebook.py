@@ -1,4 +1,4 @@
-"""Applies a project's rules to a whole catalog, or to one asset before a run."""
+"""Applies a project's rules to a catalog."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,6 @@ from ingest.catalog.monitor.settings import Exemption, MonitorSettings, Rule
 from ingest.model.registry import Registry, values_at
 
 _SCHEMA = "schemaMetadata"
-_COLLECTIVE: tuple[Check, ...] = ("metadata", "ingestion")
 
 
 class RulesVerdict(msgspec.Struct):
@@ -41,37 +40,11 @@ class _Entity(NamedTuple):
     is_view: bool
 
 
-def identity(finding: Finding) -> tuple[str, ...]:
-    """Return what a rule's finding has in common with the same one on another day.
-
-    A finding about all that lack some metadata or data goes by its rule alone, since the entity
-    that heads it may be mended first.
-    """
-    whole = finding.rule or "", finding.check
-    return whole if finding.check in _COLLECTIVE else (*whole, finding.urn, finding.column or "")
-
-
-def aspects_needed(settings: MonitorSettings, types: Registry) -> set[str]:
-    """Return the names of the aspects that these settings need of each asset."""
-    return {name for rule in settings.rules for name in _aspects_for(rule, types)}
-
-
 def _aspects_for(entry: Rule | Exemption, types: Registry) -> set[str]:
     names = aspects_to_match(entry.match, types)
     if isinstance(entry, Rule):
         names.update(aspects_to_check(entry, types), ["subTypes"] * entry.needs_readings)
     return names
-
-
-def judge_asset(settings: MonitorSettings, asset: Asset) -> list[Finding]:
-    """Return how one asset breaks the rules on columns and metadata, with nothing grouped."""
-    return [
-        result.finding(rule, asset.urn, asset.name)
-        for rule in settings.rules
-        if _applies(rule, asset)
-        for result in check_aspects(rule, asset)
-        if isinstance(result, Breach)
-    ]
 
 
 def _applies(entry: Rule | Exemption, asset: Asset) -> bool:
@@ -160,7 +133,8 @@ class Rulebook:
             if excused and rule.name not in undecided:
                 warnings.append(_unknown_text(rule, excused))
         findings = [finding for finding in findings if finding.rule not in undecided]
-        return RulesVerdict(sorted(findings, key=identity), warnings, self._judged, undecided)
+        findings.sort(key=lambda each: (each.rule, each.check, each.urn, each.column or ""))
+        return RulesVerdict(findings, warnings, self._judged, undecided)
 
     def _undecided(self) -> set[str]:
         return {rule.name for rule in self._settings.rules if _title(rule) in self._errors}
@@ -199,7 +173,7 @@ class Rulebook:
             self._errors[title] = str(error)
 
     def _take_for(self, rule: Rule, asset: Asset) -> None:
-        kinds = values_at(asset.members[asset.urn], "subTypes.typeNames")
+        kinds = (k for each in asset.units for k in values_at(each.aspects, "subTypes.typeNames"))
         entity = _Entity(asset.name, asset.urn, "view" in map(str.lower, kinds))
         self._judged.add(asset.urn)
         self._note(rule, entity, check_aspects(rule, asset))
