@@ -1,5 +1,6 @@
 """Defines the options that several commands share, and refuses one that is given twice."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import reduce, wraps
@@ -40,6 +41,12 @@ def named_catalog() -> str | None:
     return click.get_current_context().meta.get("ingest.catalog")
 
 
+def default_catalog(location: str | None) -> None:
+    """Take this catalog, which is a project's, unless `--catalog` was given."""
+    if location:
+        click.get_current_context().meta.setdefault("ingest.catalog", location)
+
+
 def _login_name() -> str:
     import getpass
 
@@ -47,6 +54,11 @@ def _login_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return "unknown"
+
+
+def default_person() -> str:
+    """Return who is running a command that has no `--as`."""
+    return os.environ.get("INGEST_USER") or _login_name()
 
 
 def debugging() -> bool:
@@ -125,6 +137,22 @@ recipe_option = click.option(
     required=True,
     shell_complete=any_file,
     help="A YAML, JSON or TOML file, or - for standard input.",
+)
+recipes_option = click.option(
+    "-c",
+    "--config",
+    "locations",
+    metavar="RECIPE",
+    required=True,
+    multiple=True,
+    shell_complete=any_file,
+    help="A recipe, or - for standard input; a folder or a project file. May be repeated.",
+)
+only_option = click.option(
+    "--only",
+    metavar="NAME",
+    multiple=True,
+    help="Take just this recipe of a project. May be repeated.",
 )
 plugins_option = click.option(
     "--plugins-dir",

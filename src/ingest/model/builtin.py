@@ -355,6 +355,7 @@ _ASPECTS = [
             "created": shapes.no_stamp(),
         },
     ),
+    AspectType("findingInfo", shapes.FindingInfo, indivisible=True),
     _series(
         "operation", shapes.Operation, "operationType", "actor", "lastUpdatedTimestamp", "queries"
     ),
@@ -389,6 +390,7 @@ _HOMES = {
     "groupMembership": ("corpuser",),
     "inputFields": ("chart", "dashboard"),
     "runStatus": ("dataFlow", "dataJob", "dataset"),
+    "findingInfo": ("incident",),
     PROPAGATION: ("tag", "glossaryTerm"),
 }
 _COMMON = (
