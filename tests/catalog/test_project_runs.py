@@ -165,3 +165,14 @@ def test_each_run_gets_the_next_position_when_it_ends_and_keeps_it(work):
         ("dbt", "failed", 2),
         ("db", "succeeded", 4),
     ]
+
+
+def test_the_failure_of_a_killed_recipe_ends_its_run(work):
+    night(work, "monday", db=MONDAY["db"])
+    report = Report(run_id="other", pipeline="db", error="It was killed.").as_json()
+    with work.open() as catalog:
+        with catalog.database.writing() as connection:
+            runs.start_run(connection, "killed", "db", Provenance(), project_run="tuesday")
+        catalog.add_failed_load(report | {"project_run": "tuesday"}, name_prefix=None)
+    listed = work.runs("--project-run", "tuesday")
+    assert [(run["run_id"], run["status"]) for run in listed] == [("killed", "failed")]

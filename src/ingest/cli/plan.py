@@ -1,58 +1,39 @@
 """`ingest plan`: shows what a run would change, as text, JSON or a pull request's comment."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import msgspec
 
-from ingest.api.errors import IngestError
-from ingest.catalog import (
-    COLUMN_RENAME,
-    SUSPECTED_RENAME,
-    Breakage,
-    EntityChange,
-    Event,
-    breakage_text,
-    by_importance,
-    hit_text,
-    usage_text,
-)
+from ingest.catalog import COLUMN_RENAME, Effect, Event, Finding
 from ingest.cli import options, summary
-from ingest.cli.changes import (
-    MARKS,
-    current_types,
-    lines_of,
-    more_hits,
-    name_of,
-    print_breakages,
-    print_changes,
-    use_types,
-)
-from ingest.cli.output import counted, one_line, print_error, print_json, say
+from ingest.cli.changes import print_breakages, print_changes
+from ingest.cli.output import counted, print_error, print_json, say, say_parts
+from ingest.cli.plan_markdown import failure_markdown, plan_markdown
+from ingest.cli.planning import Plan, Request, make_plan
 from ingest.cli.process import current_process
-from ingest.cli.progress import progress_display
-from ingest.cli.summary import change_counts
 from ingest.model import Json
-from ingest.pipeline.recipe import load_recipe
 from ingest.pipeline.report import Report
-from ingest.pipeline.runner import Runner
-from ingest.sinks.catalog import CatalogSink
 
 EXIT_MATCHED = 4
-# GitHub refuses a comment of more than 65,536 characters.
-_BUDGET = 25_000
-_HITS_SHOWN, _EXAMPLES_SHOWN = 15, 3
+_BREACHES_SHOWN = 15
 
 
 @click.command("plan")
-@options.recipe_option
+@options.recipes_option
+@options.only_option
 @click.option(
     "--fail-on",
-    type=click.Choice(["change", "removal", "breaking"], case_sensitive=False),
+    type=click.Choice(["change", "removal", "breaking", "rule"], case_sensitive=False),
     multiple=True,
-    help="Exit with 4 if the run would change anything, remove anything, or break something.",
+    help="Exit with 4 if the run would change anything, remove anything, break something, or "
+    "newly break a rule.",
+)
+@click.option(
+    "--rules",
+    metavar="PROJECT",
+    shell_complete=options.any_file,
+    help="The project file whose rules to apply. Default: that of the project.",
 )
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @options.json_option
@@ -63,75 +44,60 @@ _HITS_SHOWN, _EXAMPLES_SHOWN = 15, 3
 @click.pass_context
 def plan_command(
     ctx: click.Context,
-    recipe_file: str,
+    locations: tuple[str, ...],
+    only: tuple[str, ...],
     fail_on: tuple[str, ...],
+    rules: str | None,
     markdown: bool,
     as_json: bool,
     full: bool,
     allow_removals: bool,
     plugin_folders: tuple[Path, ...],
 ) -> None:
-    """Show what a run would add, change and remove, and what that breaks. Nothing is written."""
+    """Show what a run would add, change and remove, and what that breaks. Nothing is written.
+
+    For a project, that is the net effect of all of its recipes.
+    """
     if markdown and as_json:
         raise click.UsageError("Choose --markdown or --json.")
-    report, named = Report(dry_run=True), options.named_catalog()
-    signals = current_process().signals
+    request = Request(locations, only, fail_on, rules, allow_removals, plugin_folders)
+    report, plan = Report(dry_run=True), None
     try:
-        recipe = load_recipe(
-            recipe_file,
-            report.redact,
-            plugin_folders=plugin_folders,
-            catalog=named,
-            into_catalog=True,
-        )
-        runner = Runner(recipe, report, catalog=named, allow_removals=allow_removals, is_plan=True)
-        say(f"Comparing with {report.destination}", err=True)
-        if isinstance(sink := recipe.sink.plugin, CatalogSink) and not sink.has_catalog():
-            # Against nothing, nothing breaks, so a check with a mistyped path would always pass.
-            if fail_on:
-                raise IngestError(f"There is no catalog at {sink.location} to check against.")
-            report.warnings.add("There is no catalog yet, so all is new", str(sink.location))
-        with progress_display(quiet=False, may_draw=True) as progress:
-            runner.run(progress, signals.disarm)
+        plan = make_plan(request, report)
     except BaseException as error:
-        signals.disarm()
         report.stop_on(error)
-    if report.receipt is None or report.outcome is None:
+    current_process().signals.disarm()
+    if plan is None:
         for line in summary.problems(report.as_json(), full=True):
             say(line, err=True)
         print_error(report)
         if markdown:
-            say(f"### The plan failed\n\n{_code(report.as_json()['error'], 2000)}")
+            say(failure_markdown(report.as_json()["error"]))
         ctx.exit(report.exit_code)
-    assert runner.destination and runner.destination.catalog
-    use_types(runner.destination.catalog.types)
-    changes, data = sorted(report.receipt.changes), report.as_json()
-    breakages = msgspec.convert(report.receipt.breakages, list[Breakage])
-    found = _found(changes, breakages, report.outcome.gone)
+    found = _found(plan.effect)
     matched = [condition for condition in fail_on if found[condition]]
-    in_words = summary.naming_catalog(data, summary.catalog_of(recipe))
+    in_words = summary.naming_catalog(plan.report, plan.catalog)
     if as_json:
-        entities = [change.as_json() for change in changes]
-        print_json(data | {"entities": entities, "breaking": breakages, "matched": matched})
+        print_json(plan.report | _as_json(plan.effect) | {"matched": matched})
     elif markdown:
-        say("\n".join(_plan_markdown(in_words, changes, breakages, full=full)))
+        say("\n".join(plan_markdown(plan.name, in_words, plan.effect, full=full)))
     else:
-        _print(in_words, changes, breakages, full)
+        _print(plan, in_words, full)
     if matched:
         say(f"The plan matches --fail-on {matched[0]}.", err=True, fg="red")
-    ctx.exit(EXIT_MATCHED if matched else report.exit_code)
+    ctx.exit(EXIT_MATCHED if matched else plan.report["exit_code"])
 
 
-def _found(
-    changes: Sequence[EntityChange], breakages: Sequence[Breakage], gone: Sequence[str]
-) -> dict[str, bool]:
+def _found(effect: Effect) -> dict[str, bool]:
+    changes, gone = effect.changes, effect.gone
     events = (event for change in changes for event in change.events or ())
     return {
         "change": bool(changes or gone),
         "removal": bool(gone)
         or any(change.verb in ("removed", "renamed") for change in changes)
         or any(map(_takes_away, events)),
-        "breaking": bool(breakages),
+        "breaking": bool(effect.breakages),
+        "rule": bool(effect.rules and effect.rules.broken),
     }
 
 
@@ -140,74 +106,53 @@ def _takes_away(event: Event) -> bool:
     return event.kind == COLUMN_RENAME or (event.change == "removed" and event.kind != "deleted")
 
 
-def _print(
-    report: Json, changes: Sequence[EntityChange], breakages: Sequence[Breakage], full: bool
-) -> None:
-    print_changes(changes, full=full)
-    print_breakages(breakages, full=full)
-    say(f"{chr(10) * bool(changes or breakages)}Plan; nothing was written", bold=True)
-    for line in summary.details(report, full=full):
+def _as_json(effect: Effect) -> Json:
+    data: Json = {"entities": [change.as_json() for change in effect.changes]}
+    data["breaking"] = effect.breakages
+    if rules := effect.rules:
+        data |= {"broken_rules": rules.broken, "existing_breaches": rules.existing}
+    return data
+
+
+def _print(plan: Plan, report: Json, full: bool) -> None:
+    effect, rules = plan.effect, plan.effect.rules
+    print_changes(effect.changes, full=full)
+    print_breakages(effect.breakages, full=full)
+    if rules:
+        _print_breaches("new", rules.broken, "red", None)
+        _print_breaches("existing", rules.existing, "dim", None if full else _BREACHES_SHOWN)
+    has_printed = effect.changes or effect.breakages or (rules and (rules.broken or rules.existing))
+    say(f"{chr(10) * bool(has_printed)}Plan; nothing was written", bold=True)
+    if "recipes" not in report:
+        lines = [*summary.details(report, full=full)]
+    else:
+        lines = [summary.row("Project", plan.name)]
+        lines += (summary.row("Recipe", _recipe_text(each)) for each in report["recipes"])
+        lines.append(summary.row("Entities", summary.change_counts(report["changes"])))
+        lines += summary.rename_rows(report["renames"], full=full)
+        lines += (summary.row("Gone", urn) for urn in report["gone"][: None if full else 2])
+        lines += summary.problems(report, full=full)
+    for line in lines:
         say(line)
+    if "recipes" in report and report["failures"]:
+        say("The plan is incomplete: the failures may hide breaking changes.", fg="red")
 
 
-def _plan_markdown(
-    report: Json, changes: Sequence[EntityChange], breakages: Sequence[Breakage], *, full: bool
-) -> Iterator[str]:
-    yield f"### Plan for {_code(report['pipeline'])}\n"
-    yield f"{change_counts(report['changes'])}; {counted(len(breakages), 'breaking change')}.\n"
-    if report["failures"]:
-        yield "**The plan is incomplete:** the failures below may hide breaking changes.\n"
-    if breakages:
-        yield "| Breaking change | Hits | Owners |\n|---|---|---|"
-        yield from _within_budget([_row(breakage) for breakage in breakages], "\n")
-        yield ""
-    for label, key in (("Failure", "failures"), ("Warning", "warnings")):
-        for group in report[key][:5]:
-            yield f"- **{label}** ({group['count']:,}): {_code(group['message'])}"
-            # A suggested command is of use only if it is whole.
-            length = 2000 if group["message"] == SUSPECTED_RENAME else 300
-            yield from (
-                f"  - {_code(text, length)}" for text in group["examples"][:_EXAMPLES_SHOWN]
-            )
-    if changes:
-        yield "\n<details><summary>All changes</summary>\n\n````diff"
-        yield from _within_budget([_block(change, full) for change in changes], "")
-        yield "````\n\n</details>"
+def _recipe_text(report: Json) -> str:
+    if report["changes"]:
+        return f"{report['name']}: {summary.change_counts(report['changes'])}"
+    if report["status"] == "elsewhere":
+        return f"{report['name']}: left out, as it writes to {report['destination']}"
+    return f"{report['name']}: {report['status']}. {report['error']}"
 
 
-def _row(breakage: Breakage) -> str:
-    types = current_types()
-    hits = [_code(hit_text(hit, types)) for hit in by_importance(breakage.hits)[:_HITS_SHOWN]]
-    more = more_hits(breakage, len(hits))
-    if breakage.usage:
-        more.append(_code(f"read by {usage_text(breakage.usage, types)}"))
-    owners = ", ".join(_code(name_of(owner)) for owner in breakage.owners[:_HITS_SHOWN])
-    if others := breakage.owners[_HITS_SHOWN:]:
-        owners += f" and {len(others):,} more"
-    what = _code(breakage_text(breakage, types))
-    cells = (what, "<br>".join([*hits, *more]) or "nothing known", owners)
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
-
-
-def _block(change: EntityChange, full: bool) -> str:
-    """Return an entity's lines of the diff. Each starts with a mark, so none can end the fence."""
-    lines = (
-        f"{MARKS[verb]}     {one_line(text, 300)}" for verb, text in lines_of(change, full=full)
-    )
-    return "\n".join([f"{MARKS[change.verb]} {one_line(change.urn, 2000)}", *lines])
-
-
-def _within_budget(parts: Sequence[str], gap: str) -> Iterator[str]:
-    spent = 0
-    for number, part in enumerate(parts):
-        if (spent := spent + len(part) + 1) > _BUDGET:
-            yield f"{gap}... and {len(parts) - number:,} more"
-            return
-        yield part
-
-
-def _code(text: str, length: int = 300) -> str:
-    """Return text as a code span, where it cannot become a link, a mention or HTML."""
-    text = one_line(text, length)
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+def _print_breaches(
+    which: str, breaches: Sequence[Finding], colour: str, limit: int | None
+) -> None:
+    if breaches:
+        nouns = f"{which} breach of a rule", f"{which} breaches of rules"
+        say(f"\n{counted(len(breaches), *nouns)}:", bold=True)
+    for breach in breaches[:limit]:
+        say_parts((f"! {breach.message}", colour))
+    if limit and len(breaches) > limit:
+        say(f"... and {len(breaches) - limit:,} more; --full lists them all")

@@ -29,7 +29,7 @@ from ingest.pipeline.systems import system_in_options
 if TYPE_CHECKING:
     from ingest.pipeline.sweep import Sweep
 
-_NO_PLAN = (
+NO_PLAN = (
     "A plan compares with a catalog or with `ingest serve`, and this recipe writes to {}. "
     "Name one with --catalog, or use `ingest run --dry-run`."
 )
@@ -58,7 +58,7 @@ class Delivery(Destination):
 
     def open(self, run: Run, findings: Findings) -> Run:
         if run.is_plan:
-            raise ConfigError(_NO_PLAN.format(self._sink.destination))
+            raise ConfigError(NO_PLAN.format(self._sink.destination))
         self._run, self._findings = run, findings
         if not run.dry_run:
             self._resources.enter_context(self._lock())

@@ -74,6 +74,11 @@ class StagedSink(Destination):
         self._run = replace(for_catalog(run, writer, opened.scopes), id=opened.run_id)
         return self._run
 
+    def fetch_snapshot(self) -> bytes:
+        """Return a packed snapshot of the server's catalog. This sink is then of no more use."""
+        with closing(self._client):
+            return self._client.send("GET", f"{PATH}/snapshot", timeout=_COMMIT_SECONDS).content
+
     def begin(self, ctx: Context) -> None:
         self._ctx = ctx
 

@@ -94,12 +94,6 @@ def list_runs(
         return [_record(database, connection, row) for row in connection.execute(query).all()]
 
 
-def count_runs(connection: Connection, *, writer: str | None = None, switches: bool = False) -> int:
-    """Return how many runs `list_runs` has in all."""
-    listed = _listed(connection, writer, switches)
-    return connection.scalar(select(func.count()).where(*listed)) or 0
-
-
 def count_listed(
     database: Database,
     *,

@@ -4,7 +4,8 @@ import msgspec
 from sqlalchemy import Connection, func, select
 
 from ingest.catalog.store import runs
-from ingest.catalog.store.tables import run
+from ingest.catalog.store.tables import run, upload
+from ingest.catalog.write import uploads
 from ingest.model import Json
 
 
@@ -15,12 +16,20 @@ def add_failed_load(
 
     `name_prefix` is None if the recipe names its pipeline. Otherwise the report's is a guess, and
     gives way to the one that the same file last ran as, provided that its name starts so.
+    If that pipeline is still running for the same run of a project, its process was killed, and the
+    report ends that run.
     """
     if name_prefix is not None:
         known = _pipelines_by_recipe(connection).get(report["recipe"])
         if known and known.startswith(name_prefix):
             report = report | {"pipeline": known}
-    return runs.record_failure(connection, report), report["pipeline"]
+    writer, project_run = report["pipeline"], report.get("project_run")
+    running = select(run.c.id).filter_by(writer=writer, status="running", project_run=project_run)
+    if project_run and (killed := connection.scalar(running)):
+        runs.end_run(connection, killed, report | {"run_id": killed})
+        uploads.discard(connection, upload.c.run_id == killed)
+        return killed, writer
+    return runs.record_failure(connection, report), writer
 
 
 def mended_since(connection: Connection) -> set[str]:

@@ -26,6 +26,7 @@ from ingest.catalog import (
     Upload,
     WarningDigests,
     check_name,
+    pack_snapshot,
 )
 from ingest.model import Json
 from ingest.pipeline.boundary import received
@@ -34,7 +35,7 @@ from ingest.server.decoding import check_batch, decode_json
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
 from ingest.server.pushes import refuse_secret
-from ingest.server.routing import Call, Routes, Strict
+from ingest.server.routing import Call, Reply, Routes, Strict
 
 routes = Routes(f"/{PATH}", "Staged runs, for the REST sink")
 
@@ -112,6 +113,12 @@ def known_name(call: Call, query: NameQuery) -> str:
 def list_known_writers(call: Call, query: WritersQuery) -> dict[str, Provenance | None]:
     """The pipelines whose names start so, each with the recipe that last ran as it."""
     return call.catalog.known_writers(query.prefix)
+
+
+@routes.add("GET /snapshot", "editor", "long")
+def snapshot(call: Call) -> Reply:
+    """The metadata and its history as a gzipped SQLite file, which a plan tries its runs on."""
+    return Reply(pack_snapshot(call.catalog.database), media_type="application/gzip")
 
 
 @routes.add("GET /known-warnings", "reader")
