@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Protocol
 import click
 import msgspec
 
-from ingest.api.errors import ConfigError, PipelineBusyError, needing_extra
+from ingest.api.errors import PipelineBusyError, needing_extra
 from ingest.catalog import PAGE, Catalog, FeedPage, LocalCatalog
 from ingest.cli import options
-from ingest.cli.opening import open_catalog
+from ingest.cli.opening import open_catalog, open_local_catalog
 from ingest.cli.output import counted, print_json, print_table, say
 from ingest.cli.process import current_process
 from ingest.pipeline.signals import Stopped
@@ -123,13 +123,14 @@ def _list_readers(as_json: bool) -> None:
 
 
 def _print(reading: _Reading, reader: str | None) -> None:
-    # Without a file, it would follow a blank catalog in memory.
-    with (
-        open_catalog(create=reading.follow, keeps_running=True) as catalog,
-        _alone_as(catalog, reader),
-    ):
-        if reading.follow and isinstance(catalog, LocalCatalog) and catalog.is_read_only:
-            raise ConfigError("--follow needs a catalog that you may write to, or its server.")
+    with ExitStack() as stack:
+        catalog = stack.enter_context(open_catalog(keeps_running=True))
+        if isinstance(catalog, LocalCatalog) and (reading.follow or reader is not None):
+            # A catalog that is missing or read-only is read from a copy, which never changes.
+            if catalog.is_empty:
+                catalog = stack.enter_context(open_local_catalog(create=True, keeps_running=True))
+            catalog.require_writable()
+        stack.enter_context(_alone_as(catalog, reader))
         _read(catalog, reading, _Printer(catalog, reader))
 
 
@@ -141,7 +142,9 @@ def _send(reading: _Reading, given: dict[str, Any]) -> None:
 
     topic = given["topic"] or _TOPIC
     reader = f"kafka:{topic}" if given["reader"] is None else given["reader"]
-    with running_with(given["settings_file"]) as (settings, catalog), _alone_as(catalog, reader):
+    with running_with(given["settings_file"]) as (settings, catalog), ExitStack() as stack:
+        catalog.require_writable()
+        stack.enter_context(_alone_as(catalog, reader))
         kafka = settings.kafka
         kafka.bootstrap = given["bootstrap"] or kafka.bootstrap
         kafka.schema_registry_url = given["schema_registry"] or kafka.schema_registry_url
@@ -162,7 +165,6 @@ def _alone_as(catalog: Catalog, reader: str | None) -> Iterator[None]:
     """
     with ExitStack() as stack:
         if reader is not None and isinstance(catalog, LocalCatalog):
-            catalog.require_writable()
             try:
                 # No pipeline's name starts so.
                 stack.enter_context(catalog.database.lock(f"@feed {reader}"))

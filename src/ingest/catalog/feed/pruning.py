@@ -1,13 +1,15 @@
 """A prune's part in the feed: erasing notes and messages, and recording the gap that it leaves."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, delete, func, select
 
 from ingest.catalog.feed.cursors import Feed, without_name
+from ingest.catalog.feed.messages import Message
 from ingest.catalog.feed.notes import WHOLE_RUN
 from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
 from ingest.catalog.store.runs import Baseline, baseline_of
@@ -15,6 +17,7 @@ from ingest.catalog.store.tables import feed_gap, feed_note, feed_reader, messag
 from ingest.model.urn import PREFIX
 
 _Versions = Sequence[Sequence[Any]]
+_MOMENTARY = ("breaking change", "sensitive column")
 
 
 class FeedPruner:
@@ -88,7 +91,7 @@ class FeedPruner:
 
     def _prune_messages(self) -> None:
         connection = self._connection
-        connection.execute(delete(message).where(message.c.sent_at < self._baseline.time))
+        delete_rows(connection, message, [(number,) for number in self._spent_messages()])
         numbers = connection.scalars(select(message.c.number)).all() if self._erased else ()
         for chunk in chunks(numbers):
             for row in connection.execute(select(message).where(message.c.number.in_(chunk))).all():
@@ -99,6 +102,23 @@ class FeedPruner:
                 elif left != content:
                     text = msgspec.json.encode(left).decode()
                     update_rows(connection, message, "json", [(text, row.number)])
+
+    def _spent_messages(self) -> Iterator[int]:
+        """Yield the numbers of the old messages about problems that need no further one.
+
+        Those of a problem that lasts stay: they keep it from being told again, and say who is to
+        hear of the recovery.
+        """
+        readers = {*self._connection.scalars(select(feed_reader.c.name))}
+        ordered = select(message).order_by(message.c.reader, message.c.problem, message.c.number)
+        rows = self._connection.execute(ordered.execution_options(yield_per=2000))
+        for (reader, _), group in groupby(rows, attrgetter("reader", "problem")):
+            own = [*group]
+            newest = msgspec.json.decode(own[-1].json, type=Message).problem
+            is_over = newest.resolved or newest.kind in _MOMENTARY or reader not in readers
+            times = (row.sent_at or row.created_at for row in own)
+            if is_over and max(times) < self._baseline.time and not any(r.due_at for r in own):
+                yield from (row.number for row in own)
 
     def _without_erased(self, value: Any) -> Any:
         """Return JSON without the items of lists that name an erased entity."""

@@ -5,7 +5,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ingest.catalog import FeedPage, FeedReader
+from ingest.catalog import FeedPage
+from ingest.model import Json
 from ingest.server.limits import URL_CHARACTERS, Limit, Text
 from ingest.server.rest.parameters import PREFIX
 from ingest.server.routing import Call, Routes, Strict
@@ -13,7 +14,8 @@ from ingest.server.routing import Call, Routes, Strict
 routes = Routes(PREFIX, "Changes")
 
 Cursor = Annotated[
-    str, Meta(max_length=URL_CHARACTERS, description="That of an entry or a page, `start` or `now`.")
+    str,
+    Meta(max_length=URL_CHARACTERS, description="That of an entry or a page, `start` or `now`."),
 ]
 
 
@@ -46,7 +48,9 @@ def get_reader(call: Call, query: Named) -> ReaderPlace:
 
 class Advance(Named):
     cursor: Cursor
-    before: Annotated[Cursor, Meta(description="Where it stands. Null for a new one.")] | None = None
+    before: Annotated[Cursor, Meta(description="Where it stands. Null for a new one.")] | None = (
+        None
+    )
 
 
 @routes.add("POST /changes/reader", "editor", "write")
@@ -57,9 +61,9 @@ def advance_reader(call: Call, body: Advance) -> ReaderPlace:
 
 
 @routes.add("GET /changes/readers", "reader")
-def list_readers(call: Call) -> list[FeedReader]:
-    """The named readers of the feed."""
-    return call.catalog.readers()
+def list_readers(call: Call) -> list[Json]:
+    """The named readers, each with its `name`, `cursor`, `unread_runs` and `behind_prune`."""
+    return [msgspec.structs.asdict(reader) for reader in call.catalog.readers()]
 
 
 @routes.add("POST /changes/reader/forget", "admin", "write")
