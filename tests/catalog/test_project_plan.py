@@ -4,12 +4,13 @@ import json
 import pytest
 import yaml
 
+from ingest.catalog.store import snapshot, tables
 from tests.support.served import token
 from tests.support.shop import RAW, described, owned, profiled, schema, tagged
 from tests.support.workspace import Workspace, step, urn
 
 ORDERS, TOTALS = urn("main.orders"), urn("main.totals")
-GOLD = {"name": "gold", "match": {"tags": ["gold"]}, "has": ["owner", "description"]}
+GOLD = {"name": "gold", "match": {"tag": ["gold"]}, "has": ["owner", "description"]}
 
 
 def project(work, recipes, rules=()):
@@ -80,7 +81,7 @@ def test_a_failed_recipe_makes_it_incomplete(tmp_path, monkeypatch):
     for flags in ([], ["--markdown"]):
         assert "The plan is incomplete" in work.cli("plan", "-c", "p", *flags, code=3).stdout
     work.write("p/c.yml", "pipeline_name: c\nsource: {type: nothing}")
-    assert "The plan failed" in work.cli("plan", "-c", "p", "--markdown", code=1).stdout
+    assert "The plan failed" in work.cli("plan", "-c", "p", "--markdown", code=2).stdout
 
 
 def test_a_read_only_catalog_stays_as_it_is_and_a_missing_one_missing(tmp_path, monkeypatch):
@@ -158,3 +159,10 @@ def test_a_snapshot_is_for_editors_and_has_no_trace_of_tokens(work, serve):
     file = gzip.decompress(api.using(editor).send("GET", "uploads/snapshot").content)
     assert b"a-description" in file
     assert b"a-token-name" not in file
+
+
+def test_a_snapshot_leaves_out_only_what_no_run_reads():
+    assert tables.metadata.tables.keys() - {table.name for table in snapshot.COPIED} == {
+        *("token", "sign_in", "upload", "upload_part", "activity", "known_warning"),
+        *("feed_gap", "feed_note", "feed_reader", "message", "consumed", "avro_schema"),
+    }
