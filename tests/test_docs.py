@@ -1,9 +1,13 @@
+import os
 import re
+import shutil
 
 import pytest
+import yaml
 
 from docs.generate import regenerated
 from docs.public_api import PACKAGES, entries
+from ingest.pipeline.project.contents import is_project_file
 from tests.support.workspace import PROJECT
 
 PAGES = [*sorted(PROJECT.glob("*.md")), *sorted(PROJECT.glob("docs/**/*.md"))]
@@ -12,6 +16,28 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def example_for(variable, text):
+    """A value that suits the key before the variable."""
+    key = re.search(rf"(\w+): *[\"']?\$\{{{variable}\}}", text)
+    values = {
+        "url": "json://127.0.0.1/hook",
+        "webhook": "http://127.0.0.1/hook",
+        "secret": "whsec_" + "A" * 44,
+    }
+    return values.get(key and key[1], "example")
+
+
+def check_project_file(work, text):
+    """Check it with a recipe for each entry that it lists."""
+    shutil.rmtree(work.folder / "project", ignore_errors=True)
+    for entry in yaml.safe_load(text).get("recipes", ["a.yml"]):
+        path = (entry if isinstance(entry, str) else entry["path"]).replace("*", "a")
+        name = path if path.endswith(".yml") else f"{path}/b.yml"
+        work.write(f"project/{name}", "source: {type: sqlite, config: {path: x}}")
+    work.write("project/ingest.yml", text)
+    assert "is valid" in work.cli("check", "-c", "project").output
 
 
 @each_page
@@ -34,8 +60,15 @@ def test_links_lead_somewhere(page):
 
 @each_page
 @pytest.mark.usefixtures("example_secrets")
-def test_recipes_in_the_docs_are_valid(work, page):
+def test_recipes_and_projects_in_the_docs_are_valid(work, page, monkeypatch):
     for text in blocks(page, "yaml"):
+        text = re.sub(r"\$\{file:[^}]*?(\w+)\}", lambda found: f"${{{found[1].upper()}}}", text)
+        for name in re.findall(r"\$\{(\w+)\}", text):
+            if name not in os.environ and not name.endswith("_DIR"):
+                monkeypatch.setenv(name, example_for(name, text))
+        if is_project_file(work.write("block.yml", text)):
+            check_project_file(work, text)
+            continue
         source = "" if "source:" in text else "source: {type: file, config: {path: x}}\n"
         assert "is valid" in work.cli("check", "-c", "-", input=source + text).output
 

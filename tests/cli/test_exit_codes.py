@@ -180,10 +180,7 @@ def test_after_a_kill_the_earlier_report_is_gone(work):
 @pytest.mark.parametrize(
     "words",
     [
-        "run -c main.yml -c other.yml",
-        "run -qc main.yml --config=other.yml",
-        "check -c main.yml -cother.yml",
-        "plan -c main.yml -c other.yml",
+        "run -qc main.yml --report-to a.json --report-to=b.json",
         "serve -c a.yml -c b.yml",
         "consume -c a.yml -c b.yml",
         "rollback --run-id a --run-id b",

@@ -31,6 +31,8 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     """Digests of the host's name and of these parts of the recipe."""
     place: _Text = ""
     """For a run that only keeps the state of one into another sink: that sink."""
+    project: _Text = ""
+    """The project file that shaped the run, if the recipe alone would not find it."""
 
     @property
     def scope(self) -> str:

@@ -2,6 +2,9 @@
 
 import inspect
 import json
+import os
+import re
+import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -19,7 +22,9 @@ from ingest.model import Json
 from ingest.pipeline import lookup
 from ingest.pipeline.bridge import kinds
 from ingest.pipeline.bridge.source import BridgedSource, bridged
-from ingest.pipeline.json_schema import recipe_schema
+from ingest.pipeline.json_schema import project_schema, recipe_schema
+from ingest.pipeline.project.contents import PROJECT_FILE, project_file_in
+from ingest.pipeline.project.file import name_of_folder
 from ingest.pipeline.recipe import STATEFUL_KEY
 from ingest.pipeline.reference import Option, options_in, options_of, summary
 
@@ -33,6 +38,30 @@ _ENDING = """\
 
 sink:
   type: catalog
+"""
+_PROJECT = """\
+# `ingest run -c FOLDER` runs the recipes in this folder, then the monitors and notifications.
+project_name: NAME
+
+# By default, every recipe in this folder. Paths start from this file.
+# recipes:
+#   - warehouses/*.yml
+#   - {path: dbt.yml, after: [postgres]}
+
+# catalog: catalog.db
+
+# Options for each source that has them.
+# source_defaults:
+#   env: PROD
+
+# Applied after each recipe's own.
+# transformers:
+#   - type: add_tags
+#     config: {tags: [reviewed]}
+
+# notifications:
+#   channels:
+#     team: {url: "${file:/run/secrets/slack_url}"}
 """
 
 
@@ -136,36 +165,89 @@ def _print_one(plugin: Json) -> None:
 
 
 @click.command("init")
-@click.argument("source_type", metavar="TYPE", shell_complete=options.plugin_names("source"))
+@click.argument(
+    "source_types", metavar="TYPE...", nargs=-1, shell_complete=options.plugin_names("source")
+)
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="A new file. Default: standard output."
 )
+@click.option(
+    "--project",
+    "folder",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Start a project in this folder: its ingest.yml, and a recipe for each TYPE.",
+)
 @options.plugins_option
 @options.debug_option
-def init_command(source_type: str, output: Path | None, plugin_folders: tuple[Path, ...]) -> None:
-    """Write a starter recipe for a source."""
-    plugin = lookup.find_plugin("source", source_type, [*plugin_folders, Path("plugins")])
+def init_command(
+    source_types: tuple[str, ...],
+    output: Path | None,
+    folder: Path | None,
+    plugin_folders: tuple[Path, ...],
+) -> None:
+    """Write a starter recipe for a source, or start a project."""
+    folders = [*plugin_folders, Path("plugins")]
+    if folder and output:
+        raise click.UsageError("Choose --project or --output.")
+    if folder:
+        _start_project(folder, source_types, folders)
+        return
+    if len(source_types) != 1:
+        raise click.UsageError("Give one TYPE, or --project FOLDER with any number of them.")
+    (source_type,) = source_types
+    text = _starter(source_type, output.stem if output else source_type, folders) + _ENDING
+    if output is None:
+        click.echo(text, nl=False)
+        return
+    _write_new(output, text)
+    say(f"Wrote {output}. Edit it, then: ingest check -c {output} --connect", err=True)
+
+
+def _start_project(folder: Path, source_types: Sequence[str], folders: Sequence[Path]) -> None:
+    """Write the project file, unless there is one and recipes are only to be added."""
+    name, files = name_of_folder(folder), {}
+    if not (source_types and project_file_in(folder)):
+        files[folder / PROJECT_FILE] = _PROJECT.replace("NAME", json.dumps(name))
+    for source_type in source_types:
+        stem = re.sub(r"[^\w-]+", "-", source_type.removeprefix(kinds.PREFIX))
+        starter = _starter(source_type, f"{name}-{stem}", [*folders, folder / "plugins"])
+        files[folder / f"{stem}.yml"] = starter
+    for taken in filter(os.path.lexists, files):
+        raise ConfigError(f"{taken} exists already, so nothing was written.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise write_error(folder, error) from error
+    for path, text in files.items():
+        _write_new(path, text)
+        say(f"Wrote {path}", err=True)
+    check = shlex.join(["ingest", "check", "-c", str(folder), "--connect"])
+    say(f"Edit the recipes in {folder} or add more, then: {check}", err=True)
+
+
+def _starter(source_type: str, name: str, folders: Sequence[Path]) -> str:
+    plugin = lookup.find_plugin("source", source_type, folders)
     lines = [
         *textwrap.wrap(summary(plugin), 98, initial_indent="# ", subsequent_indent="# "),
         *_example_lines(plugin),
         "# Give each recipe a name of its own: it owns what the recipe says.",
-        f"pipeline_name: {json.dumps(output.stem if output else source_type)}\n",
+        f"pipeline_name: {json.dumps(name)}\n",
         f"source:\n  type: {source_type}\n  config:",
     ]
     for option in (option for option in _options_of(plugin) if "." not in option.key):
         lines += _option_lines(option)
-    text = "\n".join(lines) + "\n" + _ENDING
-    if output is None:
-        click.echo(text, nl=False)
-        return
+    return "\n".join(lines) + "\n"
+
+
+def _write_new(path: Path, text: str) -> None:
     try:
-        with output.open("x", encoding="utf-8") as file:
+        with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise ConfigError(f"{output} exists already. Name a new file.") from None
+        raise ConfigError(f"{path} exists already. Name a new file.") from None
     except OSError as error:
-        raise write_error(output, error) from error
-    say(f"Wrote {output}. Edit it, then: ingest check -c {output} --connect", err=True)
+        raise write_error(path, error) from error
 
 
 def _example_lines(plugin: type[Plugin]) -> list[str]:
@@ -191,8 +273,10 @@ def _option_lines(option: Option) -> Iterator[str]:
 
 
 @click.command("schema")
+@click.option("--project", is_flag=True, help="Describe a project file, and not a recipe.")
 @options.plugins_option
 @options.debug_option
-def schema_command(plugin_folders: tuple[Path, ...]) -> None:
+def schema_command(project: bool, plugin_folders: tuple[Path, ...]) -> None:
     """Print a JSON Schema of recipes, for completion in an editor."""
-    print_json(recipe_schema([*plugin_folders, Path("plugins")]))
+    schema = project_schema if project else recipe_schema
+    print_json(schema([*plugin_folders, Path("plugins")]))

@@ -1,4 +1,4 @@
-"""Recipes as a JSON Schema, for editors.
+"""Recipes and project files as a JSON Schema, for editors.
 
 It is strict about keys alone. Any value may be a variable, be left empty, or be a shorthand.
 """
@@ -16,30 +16,53 @@ from ingest.api.config import StatefulIngestion
 from ingest.api.errors import ConfigError
 from ingest.api.plugins import config_class
 from ingest.config.options import keys_of
+from ingest.config.variables import ANCHORS
 from ingest.datahub.config import ServerConfig
 from ingest.model import Json
 from ingest.pipeline import lookup
+from ingest.pipeline.executor import ExecutorConfig
+from ingest.pipeline.project.file import ProjectTop
 from ingest.pipeline.recipe import STATEFUL_KEY, Top
 from ingest.pipeline.reference import summary
 
 
 def recipe_schema(folders: Sequence[Path]) -> Json:
+    """Return the schema of a recipe."""
     builder = _Builder(folders)
-    top = builder.section(Top)
-    top["properties"] |= {
-        "source": builder.step("source"),
-        "transformers": {"items": builder.step("transformer")},
-        "sink": builder.step("sink"),
-        "datahub_api": builder.of(ServerConfig),
+    schema = builder.document("An ingest recipe", Top, {"source": builder.step("source")})
+    return schema | {"required": ["source"]}
+
+
+def project_schema(folders: Sequence[Path]) -> Json:
+    """Return the schema of a project file."""
+    from ingest.catalog import MonitorSettings
+    from ingest.notify.settings import NotificationSettings
+
+    builder = _Builder(folders)
+    sections = {
+        "executor": builder.of(ExecutorConfig),
+        "monitor": builder.of(MonitorSettings),
+        "notifications": builder.of(NotificationSettings),
     }
-    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "An ingest recipe"}
-    return head | top | {"type": "object", "required": ["source"], "definitions": builder.named}
+    return builder.document("An ingest project", ProjectTop, sections)
 
 
 class _Builder:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
         self.named: dict[str, Json] = {}
+
+    def document(self, title: str, model: type[BaseModel], sections: Json) -> Json:
+        top = self.section(model)
+        top["properties"] |= sections | {
+            "transformers": {"items": self.step("transformer")},
+            "sink": self.step("sink"),
+            "datahub_api": self.of(ServerConfig),
+        }
+        head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": title}
+        anchors = {f"^{ANCHORS}": {"description": "Holds YAML anchors, and is not read."}}
+        rest = {"type": "object", "patternProperties": anchors, "definitions": self.named}
+        return head | top | rest
 
     def step(self, kind: lookup.Kind) -> Json:
         types, cases = [], []

@@ -34,6 +34,7 @@ def provenance_of(
     path: Path | None,
     stateful: StatefulIngestion,
     redact: Redactor,
+    project: Path | None = None,
 ) -> Provenance:
     """Work out which recipe this is, and which system it reads.
 
@@ -67,6 +68,7 @@ def provenance_of(
         is_stateful=bool(stateful.enabled),
         file=_printable(str(file or ""))[:_MAX_SYSTEM_LENGTH],
         path=_printable(str(path or "")),
+        project=_printable(str(project or "")),
         machine=short_digest(platform.node()),
         source=_fingerprint(expanded["source"], redact),
         transformers=_fingerprint(expanded.get("transformers") or [], redact),

@@ -131,7 +131,7 @@ def load_recipe(
         catalog = catalog or project.catalog()
     loader = _Loader(document, redactor, folders, catalog)
     if project:
-        loader.share(project, with_sink=not replaces_sink)
+        loader.share(project, path, with_sink=not replaces_sink)
     variables = variables_for(folder, project)
     data = expanded(document.data or {}, variables, document, loader.checker.unresolved)
     return loader.build(data, path)
@@ -175,10 +175,11 @@ class _Loader:
         self._warnings: list[tuple[str, str]] = []
 
         self._shared: Json = {}
+        self._unfound_project: Path | None = None
         self._of_project = self
         """Checks the shared settings, so that their errors have the project's lines."""
 
-    def share(self, project: ProjectFile, *, with_sink: bool) -> None:
+    def share(self, project: ProjectFile, path: Path | None, *, with_sink: bool) -> None:
         """Take the project's transformers, its source options, and what the recipe leaves out."""
         own = self._document.data if isinstance(self._document.data, dict) else {}
         wanted = ["executor", "datahub_api", *["sink"] * with_sink]
@@ -187,6 +188,9 @@ class _Loader:
         loader._warnings, loader.checker.warnings = self._warnings, self.checker.warnings
         self._of_project = loader
         self._shared = project.sections(keys, loader._document, loader.checker.unresolved)
+        shapes_entities = self._shared.keys() & {"transformers", "source_defaults"}
+        if shapes_entities and path and not project.is_found_from(path):
+            self._unfound_project = project.path
 
     def build(self, data: Any, path: Path | None, source: Step[Source] | None = None) -> Recipe:
         document, shared, of_project = self._document, self._shared, self._of_project
@@ -237,7 +241,13 @@ class _Loader:
             executor=executor or ExecutorConfig.model_construct(),
             warnings=ignored + self._warnings,
             provenance=provenance_of(
-                source.plugin, document.data or {}, data, path, self._stateful, self._redactor
+                source.plugin,
+                document.data or {},
+                data,
+                path,
+                self._stateful,
+                self._redactor,
+                self._unfound_project,
             ),
             catalog=self._catalog,
         )

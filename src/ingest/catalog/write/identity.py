@@ -1,6 +1,7 @@
 """Which writer a recipe without a `pipeline_name` is."""
 
 import os
+import shlex
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import TypeVar
 import msgspec
 from sqlalchemy import ColumnElement, Connection, select
 
-from ingest.api.errors import PipelineBusyError
+from ingest.api.errors import ConfigError, PipelineBusyError
 from ingest.api.provenance import Provenance
 from ingest.api.run import Run
 from ingest.catalog.store.tables import live_runs, run
@@ -88,9 +89,25 @@ def take_pipeline(
 
 def for_catalog(run: Run, writer: str, scopes: Mapping[str, Provenance]) -> Run:
     """Return the run as the catalog takes it. `scopes` are those that the writer holds."""
+    _refuse_without_project(run, scopes)
     stateful = run.stateful.on_by_default() if run.lists else run.stateful
     provenance = _with_moves(run.provenance, scopes)
     return replace(run, target="catalog", writer=writer, stateful=stateful, provenance=provenance)
+
+
+def _refuse_without_project(run: Run, scopes: Mapping[str, Provenance]) -> None:
+    """Refuse a recipe that is run alone, and would withdraw what its project's settings gave."""
+    now = run.provenance
+    if now.project or run.allow_removals:
+        return
+    for then in [scopes[now.scope]] if now.scope in scopes else scopes.values():
+        is_same = then.machine == now.machine and os.path.isfile(then.project)  # noqa: PTH113
+        if then.project and is_same and os.path.realpath(then.path) == os.path.realpath(now.path):
+            words = shlex.join(["-c", then.project, "--only", Path(now.path).name])
+            raise ConfigError(
+                "This recipe last ran with a project's shared settings, and alone it would withdraw "
+                f"what they gave. Use {words}, or --allow-removals if it has left the project."
+            )
 
 
 def confirm_free(connection: Connection, writer: str, recipe: Provenance) -> None:

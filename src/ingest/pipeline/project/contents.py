@@ -31,7 +31,7 @@ _OF_A_REPORT = {"run_id", "exit_code"}
 _MENTIONS_A_PROJECT = re.compile("|".join(_OF_A_PROJECT))
 _KEY = re.compile(r"""(?m)^([^\w\n#"'\[-]*)(?:\[+(\w+)[\w.]*\]|["']?([\w-]+)["']?[ \t]*[:=.])""")
 _JSON_PART = re.compile(r'"((?:[^"\\\n]|\\.)*+)"(\s*:)?|[{}\[\]]')
-_ALWAYS_A_RECIPE = re.compile(r"""(?im)^\W*source\W+(?:type|config)\b""")
+_ALWAYS_A_RECIPE = re.compile(r"""(?im)^[^\w#\n]*source\W+(?:type|config)\b""")
 
 
 def is_project(locations: Sequence[str], only: Sequence[str] = ()) -> bool:
@@ -88,6 +88,8 @@ def is_recipe(path: Path) -> bool:
         return True
     if top.keys() & _OF_A_GLOSSARY:
         return False
+    if top.get("source") is ... and _ALWAYS_A_RECIPE.search(text):
+        return True
     if "source" in top:
         return _is_step(top["source"]) or "version" not in top
     if any(_is_step(top[key]) for key in _like("source", top)):

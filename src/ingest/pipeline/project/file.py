@@ -165,6 +165,11 @@ class ProjectFile:
                     return True
         return False
 
+    def is_found_from(self, recipe: Path) -> bool:
+        """Return whether a recipe that runs alone comes upon this file."""
+        is_above = Path(os.path.normpath(self.folder)) in Path(os.path.normpath(recipe)).parents
+        return is_above and self.path == project_file_in(self.folder)
+
     def _path_of(self, entry: Entry) -> Path:
         return Path(os.path.normpath(self.folder / Path(entry.path).expanduser()))
 
