@@ -77,7 +77,7 @@ def incident_news(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
         bodies.fetch(s.aspects.get(INFO, "") for s in (*before.values(), *after.values()))
         for urn in urns:
             was_active = _is_active(bodies, before.get(urn, Snapshot()))
-            if was_active != _is_active(bodies, after[urn]):
+            if was_active != _is_active(bodies, after[urn]) and not _is_merged(bodies, after[urn]):
                 switched.append((urn, was_active, after[urn]))
     if not switched:
         return
@@ -94,6 +94,12 @@ def incident_news(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
         if not has_ended and len(own) > MAX_LISTED:
             kind: ProblemKind = "finding" if FINDING in own[-1][1].aspects else "incident"
             yield left_out(kind, len(own) - MAX_LISTED, iso_time(row.ended_at), row.id)
+
+
+def _is_merged(bodies: Bodies, state: Snapshot) -> bool:
+    """Return whether an incident has ended as a part of another, which is no recovery."""
+    stored = bodies.get(state.aspects[FINDING]) if FINDING in state.aspects else {}
+    return stored.get("state") == "merged" and not _is_active(bodies, state)
 
 
 def _ending(bodies: Bodies, row: Row[Any], state: Snapshot) -> str:
