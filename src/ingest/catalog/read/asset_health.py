@@ -1,5 +1,6 @@
 """Reads the health of assets, and the reasons for it."""
 
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 import msgspec
@@ -57,20 +58,21 @@ def health_sets(connection: Connection) -> dict[HealthState, BitMap]:
     }
 
 
-def state_in(sets: dict[HealthState, BitMap], id: int) -> HealthState | None:
-    """Return an entity's state, given the `health_sets`."""
-    return next((state for state, ids in sets.items() if id in ids), None)
+def states_of(connection: Connection, ids: Iterable[int]) -> dict[int, HealthState | None]:
+    """Return the state of each of these entities."""
+    sets = health_sets(connection).items()
+    return {id: next((state for state, own in sets if id in own), None) for id in ids}
 
 
 def health_of(connection: Connection, name: str) -> Health:
     """Return the health of an entity's asset, with its reasons."""
-    row, sets = find(connection, name), health_sets(connection)
-    if (state := state_in(sets, row.id)) in (None, "healthy"):
+    row = find(connection, name)
+    if (state := states_of(connection, [row.id])[row.id]) in (None, "healthy"):
         return Health(row.urn, state, [], [])
     members = BitMap(member.id for member in members_of(connection, [row])[row.urn])
     reached = ids_of(connection, HEALTH, REACHED)
     above = Flows(connection).spread(members, UPSTREAM, reached) - members
-    failing = representatives(connection, above & sets["failing"])[:MAX_REASONS]
+    failing = representatives(connection, above & ids_of(connection, HEALTH, FAILING))[:MAX_REASONS]
     upstream = sorted(cards_by_id(connection, failing).values(), key=lambda card: card.urn)
     return Health(row.urn, state, _reasons(connection, members), upstream)
 

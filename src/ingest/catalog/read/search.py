@@ -22,7 +22,7 @@ from ingest.catalog.index.entries import (
 )
 from ingest.catalog.index.postings import Sets, ids_of, sets_starting, union, words_starting
 from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
-from ingest.catalog.read.asset_health import HealthState, health_sets, state_in
+from ingest.catalog.read.asset_health import HealthState, states_of
 from ingest.catalog.read.assets import asset_description, members_of, representatives
 from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of
 from ingest.catalog.read.filters import (
@@ -288,9 +288,9 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
     shown += (path.partition(".")[0] for path in _LABELS.values())
     assets = members_of(connection, rows)
     bodies, hits = bodies_of(connection, chain(*assets.values()), shown), []
-    health = health_sets(connection) if rows else {}
+    health = states_of(connection, (row.id for row in rows)) if rows else {}
     for row in rows:
-        hit = card_of(row, types).extended(Hit, uses=row.uses, health=state_in(health, row.id))
+        hit = card_of(row, types).extended(Hit, uses=row.uses, health=health[row.id])
         hit.siblings = [member.urn for member in assets[row.urn] if member.id != row.id]
         members = [bodies[urn] for urn in (row.urn, *hit.siblings)]
         hit.description = asset_description(members, types)
