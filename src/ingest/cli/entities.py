@@ -11,6 +11,11 @@ from ingest.cli.output import counted, one_line, print_json, print_table, say, s
 from ingest.model.urn import platform_of
 
 _FACET_VALUES = 5
+_HEALTH = {
+    "failing": ("  failing", "red"),
+    "warning": ("  warning", "yellow"),
+    "upstream": ("  failing upstream", "yellow"),
+}
 
 
 @click.command("get")
@@ -51,7 +56,7 @@ def get_command(name: str, wanted: tuple[str, ...], as_of: str | None) -> None:
 @click.command("search")
 @click.argument("words", nargs=-1)
 @options.filter_options(
-    "type", "platform", "env", "container", "pipeline", "owner", "tag", "term", "domain"
+    "type", "platform", "env", "container", "pipeline", "owner", "tag", "term", "domain", "health"
 )
 @click.option("--deleted", is_flag=True, help="Include soft-deleted entities.")
 @click.option("--complete", is_flag=True, help="Autocomplete: match the start of names only.")
@@ -91,7 +96,12 @@ def search_command(
 def _print_results(results: Results, offset: int) -> None:
     for hit in results.hits:
         used = f"  used {counted(hit.uses, 'time')}" * bool(hit.uses)
-        say_parts(*card_parts(hit), (also_in(hit.siblings), "cyan"), (used, "dim"))
+        say_parts(
+            *card_parts(hit),
+            (also_in(hit.siblings), "cyan"),
+            _HEALTH.get(hit.health or "", ""),
+            (used, "dim"),
+        )
         if hit.description:
             say_parts(f"  {one_line(hit.description, 96)}")
         if hit.columns:

@@ -15,13 +15,13 @@ from ingest.catalog.index.entries import DESCRIBED, EXACT, STATE, USES, key_face
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
 from ingest.catalog.read.browse import browse
-from ingest.catalog.read.cards import card_of
+from ingest.catalog.read.cards import Card, card_of
 from ingest.catalog.read.filters import listed, present
 from ingest.catalog.read.incidents import ACTIVE, in_state, load_incidents
 from ingest.catalog.read.left_behind import LeftBehind, left_behind
 from ingest.catalog.read.lost_columns import LostColumn, lost_columns
 from ingest.catalog.read.names import nearest
-from ingest.catalog.read.search import search
+from ingest.catalog.read.search import most_used, search
 from ingest.catalog.read.stopped import Stopped, stopped_pipelines
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.runs import PERSON, count_edits, now
@@ -30,6 +30,7 @@ from ingest.io.times import DAY
 from ingest.model import Json
 
 MAX_LISTED = 200
+MAX_UNCURATED = 10_000
 _MAX_COMPARED = 200
 _TOP, _WEEKS, _CANDIDATES = 10, 12, 500
 
@@ -47,6 +48,10 @@ class Coverage(msgspec.Struct):
     with_descriptions: int
 
 
+class Uncurated(Card, kw_only=True):
+    uses: int
+
+
 class Diagnosis(msgspec.Struct):
     dead_end_count: int
     dead_ends: list[DeadEnd]
@@ -60,6 +65,9 @@ class Diagnosis(msgspec.Struct):
     left_behind_count: int
     left_behind: list[LeftBehind]
     """Curation on an entity or a column which has gone."""
+    without_owners: list[Uncurated]
+    without_descriptions: list[Uncurated]
+    """These two have the most used first, and `MAX_UNCURATED` at most."""
 
 
 def diagnose(connection: Connection) -> Diagnosis:
@@ -78,13 +86,28 @@ def diagnose(connection: Connection) -> Diagnosis:
         row, named_by = rows[target], sorted(rows[source].urn for source in sources)
         near = _near_matches(connection, row, live)
         dead_ends.append(DeadEnd(row.urn, row.removed, named_by, near))
-    coverage = Coverage(*map(len, covered(connection)))
+    datasets, owned, described = covered(connection)
+    coverage = Coverage(len(datasets), len(owned), len(described))
+    lacking = _uncurated(connection, datasets - owned), _uncurated(connection, datasets - described)
     stopped = [*stopped_pipelines(connection, now())]
     twins, lost = _case_twins(connection), lost_columns(connection, live)
     left = left_behind(connection, live, MAX_LISTED)
     return Diagnosis(
-        len(pointing), dead_ends, twins, stopped, coverage, len(lost), lost[:MAX_LISTED], *left
+        len(pointing),
+        dead_ends,
+        twins,
+        stopped,
+        coverage,
+        len(lost),
+        lost[:MAX_LISTED],
+        *left,
+        *lacking,
     )
+
+
+def _uncurated(connection: Connection, ids: BitMap) -> list[Uncurated]:
+    rows = sorted(most_used(connection, ids, MAX_UNCURATED), key=lambda row: (-row.uses, row.urn))
+    return [card_of(row, types_of(connection)).extended(Uncurated, uses=row.uses) for row in rows]
 
 
 def covered(connection: Connection) -> tuple[BitMap, BitMap, BitMap]:
