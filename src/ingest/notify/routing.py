@@ -16,7 +16,7 @@ _WITH_EMAIL = ("corpUserEditableInfo", "corpGroupEditableInfo", "corpUserInfo", 
 
 
 class Router:
-    """Applies the rules. It looks each owner and entity up once, so use one for a short time only."""
+    """Applies the rules. It looks each owner and entity up once, so keep it for one round."""
 
     def __init__(self, catalog: Catalog, settings: NotificationSettings) -> None:
         self._catalog, self._settings = catalog, settings

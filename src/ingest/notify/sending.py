@@ -44,7 +44,7 @@ def start_listening(catalog: Catalog, project: str) -> None:
 def notify(
     catalog: Catalog, project: str, settings: NotificationSettings, show: Show = print
 ) -> Notified:
-    """Send what is due. A failure of an endpoint or the catalog is in the result, and loses none."""
+    """Send what is due. A failure is in the result, and its messages wait."""
     return _round(catalog, project, Channels(project, settings, show), early=True, with_status=True)
 
 

@@ -57,7 +57,7 @@ def send(
         raise Undelivered("The channel does not send e-mail.")
     service.socket_connect_timeout = service.socket_read_timeout = timeout
     title = escape(text.title)
-    # Apprise would add backslashes for Markdown, which some services show, and which break our link.
+    # For Markdown, Apprise would add backslashes, which break our link.
     is_markdown = service.resolve_format("text") == "markdown" and not is_email(service)
     room = service.body_maxlen - len(title) - 20
     body = text.body(escape, room, "\n\n" if is_markdown else "\n")

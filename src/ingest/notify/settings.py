@@ -138,6 +138,13 @@ class Rule(Config):
         min_length=1, description="Channels, or `owners` for the owners of what is hit."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_blank_condition(cls, data: object) -> object:
+        for key in (key for key in data if data[key] is None) if isinstance(data, dict) else ():
+            raise ValueError(f"`{key}` is blank; fill it or take it out")
+        return data
+
 
 class NotificationSettings(Config):
     """Holds where messages can go, and which go where."""

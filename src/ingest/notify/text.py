@@ -88,7 +88,7 @@ def _details(problem: Problem) -> list[str]:
 
 def _summary(problems: Sequence[Problem], project: str, portal: str | None) -> Text:
     counts = Counter("recovered" if problem.resolved else problem.kind for problem in problems)
-    tally = ", ".join(f"{count:,} × {kind}" for kind, count in counts.most_common())
+    tally = ", ".join(f"{kind} ({count:,})" for kind, count in counts.most_common())
     # A short message has room for the first few, so those are the ones that matter most.
     ranked = sorted(problems, key=lambda p: (p.resolved, p.severity != "error", -p.hit_count))
     lines = [f"In all: {tally}"]
