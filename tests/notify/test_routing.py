@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.monitored import at, loads, result, when
 from tests.support.notifying import incident, notify, owned, project, report
-from tests.support.workspace import entry, step, urn
+from tests.support.workspace import entry, step
 
 ANN, TEAM = "urn:li:corpuser:ann", "urn:li:corpGroup:finance"
 TO_OWNERS = {"rules": [{"to": "owners"}], "email_channel": "mail"}

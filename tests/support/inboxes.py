@@ -27,7 +27,7 @@ class Posted(NamedTuple):
 
 
 class Inbox:
-    """`refuse` may give a status for what arrives. Number `hold_at` is not answered until `release`."""
+    """`refuse` may give a status for what arrives. Number `hold_at` waits for `release`."""
 
     def __init__(self):
         self.got, self.refused = [], []
