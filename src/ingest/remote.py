@@ -222,8 +222,9 @@ class RemoteCatalog:
         body = msgspec.structs.asdict(request) | {"at": _time(request.at)}
         return msgspec.convert(self._post("monitor", body), Judgement)
 
-    def matching(self, match: Json, urns: Sequence[str]) -> list[str]:
-        return msgspec.convert(self._post("matching", {"match": match, "urns": urns}), list[str])
+    def is_selected(self, problem: Problem, match: Json | None, pipelines: Collection[str]) -> bool:
+        body = {"problem": problem, "match": match, "pipelines": [*pipelines]}
+        return bool(self._post("messages/selected", body)["selected"])
 
     def preview_messages(self, reader: str, notices: Sequence[Notice]) -> list[Message]:
         found = self._post("messages/preview", {"reader": reader, "notices": notices})

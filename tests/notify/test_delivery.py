@@ -87,7 +87,8 @@ def test_a_dead_endpoint_loses_nothing_and_holds_up_no_other(anywhere, hook):
     work = anywhere
     with closed_port() as port:
         dead = {"webhook": f"http://127.0.0.1:{port}/{TOKEN}", "secret": SIGNING_SECRET}
-        listening(work, {"hook": dead} | SCREEN)
+        rule = {"match": {"name": "orders"}, "pipelines": "main", "to": ["hook", "screen"]}
+        listening(work, {"hook": dead} | SCREEN, rules=[rule])
         report(work, incident("Late"))
         report(work, incident("Late", state="RESOLVED"))
         assert len(notify(work, "--dry-run")) == 4

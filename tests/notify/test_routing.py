@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.monitored import at, loads, result, when
+from tests.support.monitored import DAY, at, loads, result, when
 from tests.support.notifying import incident, notify, owned, project, report
 from tests.support.workspace import entry, step
 
@@ -78,6 +78,48 @@ def test_rules_pick_by_kind_entity_and_pipeline(work):
     assert told(work) == [("crm", "Failed run"), ("runs", "Failed run")]
     work.replay(owned("leads"), name="crm")
     assert told(work) == [("crm", "Recovered"), ("runs", "Recovered")]
+
+
+def test_a_rule_sees_what_a_large_problem_does_not_name(work):
+    readers = [each for n in range(120) for each in owned(f"t{n:03}", reads=["orders"])]
+    work.replay([*owned("orders"), *readers])
+    work.replay(owned("other"), name="crm")
+    rules = [
+        {"match": {"name": "t119"}, "to": "last"},
+        {"match": {"name": "other"}, "to": "other"},
+        {"pipelines": "main", "kinds": "incident", "to": "main"},
+    ]
+    project(work, screens("last", "other", "main"), rules=rules)
+    report(work, incident("Late"))
+    assert told(work) == [("last", "Incident"), ("main", "Incident")]
+    work.run(step("file", path=str(work.write("cut.json", "[{"))), code=1)
+    assert told(work) == [("last", "Failed run")]
+
+
+def test_a_failed_test_is_told_once_with_or_without_a_monitor(work):
+    project(work, screens("screen"))
+    work.replay([*owned("orders"), *result("unique", "orders", when(0), "FAILURE")])
+    assert told(work) == [("screen", "Failed test")]
+    work.cli("monitor")
+    assert told(work) == []
+    work.replay([*owned("orders"), *result("unique", "orders", when(1), "SUCCESS")])
+    assert told(work) == [("screen", "Recovered")]
+    work.cli("monitor")
+    assert told(work) == []
+
+
+def test_a_missing_run_is_told_and_so_is_its_return(work):
+    project(work, screens("screen"), rules=[{"kinds": "failed run", "to": "screen"}])
+    for _ in range(8):
+        work.replay(owned("orders"))
+    earlier = f"{DAY} * (12 - number)"
+    work.query(
+        f"UPDATE run SET started_at = started_at - {earlier}, ended_at = ended_at - {earlier}"
+    )
+    assert told(work) == [("screen", "Missing run")]
+    assert told(work) == []
+    work.replay(owned("orders"))
+    assert told(work) == [("screen", "Recovered")]
 
 
 def test_a_dropped_column_and_a_sensitive_one_are_told(work):

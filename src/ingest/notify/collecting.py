@@ -6,12 +6,16 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from ingest.api.errors import ConfigError, ConflictError
-from ingest.catalog import NOBODY, PAGE, Catalog, Message, News, Notice, Problem, Recipient
+from ingest.catalog import NOBODY, Catalog, Message, News, Notice, Problem, Recipient
 from ingest.notify.routing import Router
 from ingest.notify.settings import NotificationSettings
 from ingest.notify.text import headline, one_line
 
-_LASTING = ("missing run", "failed run", "failed test", "finding", "incident")
+# These can begin and end with no run in the feed to say so.
+_OUTSIDE_FEED = ("missing run", "failed test")
+_LASTING = (*_OUTSIDE_FEED, "failed run", "finding", "incident")
+_NOTICES_AT_ONCE = 200
+_HITS_PREVIEWED = 10
 
 
 def reader_of(project: str) -> str:
@@ -51,13 +55,21 @@ class Collector:
         cursor = self._catalog.reader_cursor(self._reader) or end_of_feed(self._catalog)
         notices = [self._notice(each) for news in self._news(cursor) for each in news.problems]
         notices += self._from_status()
-        messages = self._waiting() + self._catalog.preview_messages(self._reader, notices)
+        messages = self._waiting() + self._previewed(notices)
         redirected = self._redirected(messages)
         messages = [message for message in messages if not self._is_stranded(message)]
-        messages += self._catalog.preview_messages(self._reader, redirected)
+        messages += self._previewed(redirected)
         self._report([message for message in messages if not message.number])
         once = {(m.problem.id, m.problem.resolved, m.recipient): m for m in messages}
         return [message for message in once.values() if message.recipient != NOBODY]
+
+    def _previewed(self, notices: list[Notice]) -> list[Message]:
+        # They go in one request, since a recovery depends on the notices before it.
+        short = [
+            replace(n, problem=replace(n.problem, hits=n.problem.hits[:_HITS_PREVIEWED]))
+            for n in notices
+        ]
+        return self._catalog.preview_messages(self._reader, short)
 
     def _waiting(self) -> list[Message]:
         return self._catalog.waiting_messages(self._reader)
@@ -89,10 +101,16 @@ class Collector:
     def _from_status(self) -> list[Notice]:
         """Return what is wrong now, and the recoveries that the feed cannot show."""
         # Read first, or what another sender tells meanwhile would look as if it were over.
-        kinds = _LASTING if self._has_gap else _LASTING[:1]
+        kinds = _LASTING if self._has_gap else _OUTSIDE_FEED
         announced = self._catalog.announced_problems(self._reader, kinds)
         wrong = {p.id: p for p in self._catalog.status(None) if not p.resolved}
-        over = [Notice(replace(p, resolved=True)) for p in announced if p.id not in wrong]
+        # A status that leaves some out does not show that the others are over.
+        is_whole = not any(id.startswith("more:") for id in wrong)
+        over = [
+            Notice(replace(problem, resolved=True, details=[]))
+            for problem in announced
+            if is_whole and problem.id not in wrong and not problem.id.startswith("more:")
+        ]
         return over + [Notice(p, self._router.recipients(p), "status") for p in wrong.values()]
 
     def _redirected(self, waiting: Sequence[Message]) -> list[Notice]:
@@ -120,14 +138,19 @@ class Collector:
     def _add(self, before: str, cursor: str, notices: list[Notice]) -> None:
         notices = [n for n in notices if n.recipients or n.problem.resolved or n.replaces]
         # A request has a size limit. The reader moves with the last one, so none is lost.
-        while len(notices) > PAGE:
-            self._report(self._catalog.queue_messages(self._reader, before, before, notices[:PAGE]))
-            notices = notices[PAGE:]
+        while len(notices) > _NOTICES_AT_ONCE:
+            some, notices = notices[:_NOTICES_AT_ONCE], notices[_NOTICES_AT_ONCE:]
+            self._report(self._catalog.queue_messages(self._reader, before, before, some))
         if notices or cursor != before:
             self._report(self._catalog.queue_messages(self._reader, before, cursor, notices))
 
     def _report(self, added: Sequence[Message]) -> None:
-        missed = {name for m in added if not m.problem.resolved for name in self._missed(m)}
+        missed = {
+            name
+            for m in added
+            if not m.problem.resolved
+            for name in self._router.out_of_reach(m.problem)
+        }
         if missed:
             names = one_line(", ".join(sorted(missed)))
             self.warnings.append(f"These owners have no usable address, and are not told: {names}.")
@@ -135,9 +158,6 @@ class Collector:
         if lost:
             more = f" The same goes for {len(lost) - 1:,} more." if lost[1:] else ""
             self._warn(lost[0], f"No owner can be reached, and there is no `fallback`.{more}")
-
-    def _missed(self, message: Message) -> list[str]:
-        return self._router.out_of_reach(message.problem)
 
     def _warn(self, problem: Problem, reason: str) -> None:
         self.warnings.append(f'"{headline(problem)}" was not delivered. {reason}')

@@ -1,10 +1,7 @@
 """Works out who is to be told of a problem."""
 
-from collections import defaultdict
-
 from ingest.api.errors import ConfigError, NotFoundError
-from ingest.catalog import NOBODY, PAGE, Catalog, Problem, Recipient
-from ingest.config.match import Match
+from ingest.catalog import NOBODY, Catalog, Problem, Recipient
 from ingest.model.urn import is_urn
 from ingest.notify import services
 from ingest.notify.settings import OWNERS, NotificationSettings, Rule, is_address
@@ -16,12 +13,12 @@ _WITH_EMAIL = ("corpUserEditableInfo", "corpGroupEditableInfo", "corpUserInfo", 
 
 
 class Router:
-    """Applies the rules. It looks each owner and entity up once, so keep it for one round."""
+    """Applies the rules. It looks each owner and problem up once, so keep it for one round."""
 
     def __init__(self, catalog: Catalog, settings: NotificationSettings) -> None:
         self._catalog, self._settings = catalog, settings
         self._reached: dict[str, list[Recipient]] = {}
-        self._matched = defaultdict[int, dict[str, bool]](dict)
+        self._targeted: dict[str, list[str]] = {}
         self._on_email_channel: set[str] = set()
         if settings.email_channel and (url := settings.channels[settings.email_channel].url):
             self._on_email_channel = services.addresses_of(services.service_at(url))
@@ -46,23 +43,18 @@ class Router:
     def _targets(self, problem: Problem) -> list[str]:
         if not (rules := self._settings.rules):
             return [*self._settings.channels]
-        return [name for rule in rules if self._holds(rule, problem) for name in rule.to]
+        if problem.id not in self._targeted:
+            holding = (rule for rule in rules if self._holds(rule, problem))
+            self._targeted[problem.id] = [name for rule in holding for name in rule.to]
+        return self._targeted[problem.id]
 
     def _holds(self, rule: Rule, problem: Problem) -> bool:
         if rule.kinds and _COUNTS_AS.get(problem.kind, problem.kind) not in rule.kinds:
             return False
-        if rule.pipelines and problem.pipeline not in rule.pipelines:
-            return False
-        urns = [*filter(None, [problem.urn]), *(hit.urn for hit in problem.hits)]
-        return not rule.match or self._matches_any(rule.match, urns)
-
-    def _matches_any(self, match: Match, urns: list[str]) -> bool:
-        known = self._matched[id(match)]
-        new = [urn for urn in urns if urn not in known]
-        for some in (new[start : start + PAGE] for start in range(0, len(new), PAGE)):
-            met = {*self._catalog.matching(match.model_dump(mode="json"), some)}
-            known |= {urn: urn in met for urn in some}
-        return any(known[urn] for urn in urns)
+        if not rule.match and not rule.pipelines:
+            return True
+        match = rule.match.model_dump(mode="json") if rule.match else None
+        return self._catalog.is_selected(problem, match, rule.pipelines)
 
     def _reach(self, owner: str) -> list[Recipient]:
         if owner not in self._reached:

@@ -132,7 +132,9 @@ class Rule(Config):
         default=None, description="Only problems whose entity, or one that they hit, meets this."
     )
     pipelines: OneOrMany[str] = Field(
-        default=[], min_length=1, description="Only problems that came from these pipelines."
+        default=[],
+        min_length=1,
+        description="Only problems of these pipelines, and of what they list.",
     )
     to: OneOrMany[str] = Field(
         min_length=1, description="Channels, or `owners` for the owners of what is hit."

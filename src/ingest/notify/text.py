@@ -53,8 +53,9 @@ def describe(problems: Sequence[Problem], project: str, portal: str | None) -> T
     if problems[1:]:
         return _summary(problems, project, portal)
     problem = problems[0]
-    lines = [] if problem.resolved else _details(problem)
+    lines = _details(problem)
     hits = _listed([hit.name for hit in problem.hits], problem.hit_count)
+    hits += ", at least" if hits and problem.more_hits else ""
     lines += [f"{'It hit' if problem.resolved else 'Hits'}: {hits}"] if hits else []
     lines.append(f"Owners: {_listed([*map(owner_name, problem.owners)]) or 'none'}")
     lines.append(f"{'It began' if problem.resolved else 'Since'}: {problem.since}")

@@ -11,18 +11,13 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
-from pydantic import ValidationError
 from sqlalchemy import ColumnElement, Connection, Row, func, or_, select
 
-from ingest.api.errors import ConfigError
 from ingest.catalog.feed.readers import advance_reader
-from ingest.catalog.monitor.rules import assets
 from ingest.catalog.problems.problem import Problem
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.runs import check_name, now
 from ingest.catalog.store.tables import message as table
-from ingest.config.match import Match
-from ingest.model import Json
 
 LEASE_MILLISECONDS = 4000
 GRACE_MILLISECONDS = 2000
@@ -68,7 +63,7 @@ class Notice(msgspec.Struct):
     recipients: list[Recipient] = []
     origin: Literal["news", "status", "message"] = "news"
     """A recovery from the news goes to those who were told. A problem from the status goes out
-    only if nobody was. A message that cannot be delivered is replaced."""
+    only if nobody knows. A message that cannot be delivered is replaced."""
     replaces: int | None = None
 
 
@@ -89,14 +84,6 @@ class Attempt(msgspec.Struct):
     """That of the first message, when it was claimed."""
     state: Literal["sending", "sent", "failed"]
     error: str | None = None
-
-
-def matching(connection: Connection, match: Json, urns: Sequence[str]) -> list[str]:
-    """Return those of the URNs whose assets meet a `Match`, which is given as JSON."""
-    try:
-        return assets.matching(connection, Match.model_validate(match), urns)
-    except ValidationError as error:
-        raise ConfigError(f"`match` is wrong: {error.errors()[0]['msg']}.") from None
 
 
 def preview_messages(
@@ -128,7 +115,7 @@ def _yet_to_tell(notice: Notice, known: Sequence[Message]) -> list[Recipient]:
     is_over = {message.recipient: message.problem.resolved for message in known}
     if resolved:
         return [each for each, over in is_over.items() if not over and each != NOBODY]
-    if notice.origin == "status" and is_over.keys() - {NOBODY}:
+    if notice.origin == "status" and any(not is_over[each] for each in is_over.keys() - {NOBODY}):
         return []
     return [recipient for recipient in wanted if is_over.get(recipient, True)]
 

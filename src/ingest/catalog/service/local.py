@@ -16,7 +16,7 @@ from ingest.catalog.curate.edit import edit
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.move import move
 from ingest.catalog.curate.prune import Pruned, prune
-from ingest.catalog.feed import messages, readers
+from ingest.catalog.feed import messages, readers, selecting
 from ingest.catalog.feed.changes import changes_after
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
@@ -237,7 +237,7 @@ class LocalCatalog:
     count_activity = _writes(activity.add_counts)
 
     # Notifications
-    matching = _reads(messages.matching)
+    is_selected = _reads(selecting.is_selected)
     preview_messages = _reads(messages.preview_messages)
     queue_messages = _writes(messages.queue_messages)
     waiting_messages = _reads(messages.waiting_messages)

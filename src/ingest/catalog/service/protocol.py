@@ -165,8 +165,8 @@ class Catalog(Protocol):
     def monitor(self, person: str, request: MonitorRequest) -> Judgement:
         """Judge freshness, volume and rules, and open or close an incident for each finding."""
 
-    def matching(self, match: Json, urns: Sequence[str]) -> list[str]:
-        """Return those of the URNs whose assets meet a `Match`, which is given as JSON."""
+    def is_selected(self, problem: Problem, match: Json | None, pipelines: Collection[str]) -> bool:
+        """Return whether a problem is of one of the pipelines, and hits what meets a `Match`."""
 
     def preview_messages(self, reader: str, notices: Sequence[Notice]) -> list[Message]:
         """Return the messages that `queue_messages` would add."""

@@ -14,15 +14,19 @@ from ingest.server.routing import Call, Routes, Strict
 routes = Routes(PREFIX, "Notifications")
 
 
-class Matching(Strict):
-    match: Annotated[Json, Meta(description="As in a rule of a project.")]
-    urns: Annotated[list[Text], Meta(max_length=PAGE)]
+class Selection(Strict):
+    problem: Problem
+    match: Annotated[Json, Meta(description="As in a rule of a project.")] | None = None
+    pipelines: Annotated[list[Text], Meta(max_length=PAGE)] = []
 
 
-@routes.add("POST /matching", "editor")
-def matching(call: Call, body: Matching) -> list[str]:
-    """Those of the URNs whose assets meet a rule's `match`."""
-    return call.catalog.matching(body.match, body.urns)
+@routes.add("POST /messages/selected", "editor")
+def is_selected(call: Call, body: Selection) -> dict[str, bool]:
+    """Whether a problem is of one of the pipelines, and hits what meets the `match`."""
+    problem = body.problem
+    names = [problem.urn, problem.incident, problem.pipeline, *(hit.urn for hit in problem.hits)]
+    _refuse_unstorable([*filter(None, names)], [])
+    return {"selected": call.catalog.is_selected(problem, body.match, body.pipelines)}
 
 
 class Outbox(Strict):
