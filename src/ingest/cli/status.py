@@ -1,9 +1,127 @@
-"""`ingest status`."""
+"""`ingest status`: what is broken, what it hits, and who was told."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import get_args
 
 import click
 
+from ingest.catalog import Catalog, Problem, ProblemKind, short_name
+from ingest.cli import options
+from ingest.cli.opening import local_time, moment, open_catalog
+from ingest.cli.output import counted, one_line, print_json, say, say_parts
+
+_FOUND = 4
+_PROBLEMS_SHOWN, _DETAILS_SHOWN, _NAMES_SHOWN = 20, 5, 5
+# A new sensitive column is news, and no problem that lasts.
+_KINDS = [kind.replace(" ", "-") for kind in get_args(ProblemKind) if kind != "sensitive column"]
+
 
 @click.command("status")
-def status_command() -> None:
-    """To come."""
-    raise NotImplementedError
+@click.option(
+    "--since",
+    metavar="AGE",
+    help="Go back this far, such as 3d, for breaking changes and for failures that are over. "
+    "Default: a day of breaking changes.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["any", "error", *_KINDS], case_sensitive=False),
+    metavar="KIND",
+    multiple=True,
+    help=f"Exit with 4 on any problem, on an error, or on one kind: any, error, {', '.join(_KINDS)}.",
+)
+@click.option("--full", is_flag=True, help="Shorten no list.")
+@options.reads_catalog
+def status_command(since: str | None, fail_on: tuple[str, ...], full: bool, as_json: bool) -> None:
+    """Show failed and missing runs, breaking changes, failed tests, findings and incidents.
+
+    Each comes with what it hits, who owns that, and who was told.
+    """
+    start = moment(since, "--since")
+    with open_catalog() as catalog:
+        problems = catalog.status(start)
+        lasting = [problem for problem in problems if not problem.resolved]
+        if as_json:
+            print_json(problems)
+        else:
+            _print_problems(problems, full)
+            if lasting:
+                say(_summary(lasting), bold=True)
+            else:
+                _print_all_clear(catalog, start)
+    met = {word for p in lasting for word in ("any", p.severity, p.kind.replace(" ", "-"))}
+    if met.intersection(fail_on):
+        click.get_current_context().exit(_FOUND)
+
+
+def _print_problems(problems: Sequence[Problem], full: bool) -> None:
+    for _, group in groupby(problems, lambda problem: (problem.kind, problem.resolved)):
+        own = [*group]
+        shown = own if full else own[:_PROBLEMS_SHOWN]
+        for problem in shown:
+            _print_problem(problem, full)
+        if len(shown) < len(own):
+            say(f"... and {len(own) - len(shown):,} more of this kind; --full lists them.\n")
+
+
+def _print_problem(problem: Problem, full: bool) -> None:
+    colour = "green" if problem.resolved else "red" if problem.severity == "error" else "yellow"
+    note = " (over)" if problem.resolved else " (warning)" if problem.severity == "warning" else ""
+    say_parts((f"{problem.kind.capitalize()}{note}: ", colour), (problem.title, "bold"))
+    details = problem.details if full else [one_line(text, 300) for text in problem.details]
+    if not full and len(details) > _DETAILS_SHOWN + 1:
+        details[_DETAILS_SHOWN:] = ["... --full lists more"]
+    for text in details:
+        say_parts(f"  {text}")
+    run = f", run {problem.run_id}" if problem.run_id and problem.kind != "missing run" else ""
+    _row("Since", _local(problem.since) + run)
+    hits = _some([hit.name for hit in problem.hits], problem.hit_count, full)
+    _row("Hits", hits + " at least" * problem.more_hits if hits else "nothing else that is known")
+    owners = _some([*map(short_name, problem.owners)], len(problem.owners), full)
+    _row("Owners", owners or "none")
+    told = [f"{each.recipient} ({_local(each.sent_at)})" for each in problem.told if each.sent_at]
+    _row("Told", _some(told, len(told), full) or "nobody")
+    for each in [each for each in problem.told if not each.sent_at][
+        : None if full else _NAMES_SHOWN
+    ]:
+        _row("Not told", f"{each.recipient}: {one_line(each.error or 'the message waits', 200)}")
+    say()
+
+
+def _row(label: str, text: str) -> None:
+    say_parts((f"  {label:<9}", "dim"), text)
+
+
+def _some(names: Sequence[str], count: int, full: bool) -> str:
+    shown = names if full else names[:_NAMES_SHOWN]
+    return ", ".join(shown) + f" and {count - len(shown):,} more" * (count > len(shown))
+
+
+def _local(time: str) -> str:
+    return local_time(round(datetime.fromisoformat(time).timestamp() * 1000))
+
+
+def _summary(problems: Sequence[Problem]) -> str:
+    counts = {kind: len([*own]) for kind, own in groupby(problems, lambda problem: problem.kind)}
+    kinds = ", ".join(counted(count, kind) for kind, count in counts.items())
+    return f"{counted(len(problems), 'problem')}: {kinds}."
+
+
+def _print_all_clear(catalog: Catalog, start: int | None) -> None:
+    """Say that nothing is wrong, and how much the catalog could have known of."""
+    times = [p.last_success for p in catalog.pipelines() if p.status == "active" and p.last_success]
+    tests = catalog.search("", {"type": ["assertion"]}, deleted=False, offset=0, limit=1).total
+    say("Nothing is known to be wrong.", fg="green", bold=True)
+    if times:
+        published = f"{counted(len(times), 'pipeline')}, none failed or overdue"
+        _row("Runs", f"{published}; all have published since {_local(min(times))}")
+    else:
+        _row("Runs", "no pipeline has published yet")
+    window = "in the last day" if start is None else f"since {local_time(start)}"
+    _row("Changes", f"none {window} that leaves something broken")
+    _row(
+        "Tests", f"{tests:,}, of which none failed when it last ran" if tests else "none are known"
+    )
+    _row("Monitor", "no incident is open; only `ingest monitor` finds late or short tables")
