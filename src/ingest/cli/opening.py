@@ -23,11 +23,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-<<<<<<< HEAD
-def open_catalog(*, create: bool = False, keeps_running: bool = False) -> Iterator[Catalog]:
-=======
 def open_catalog(*, keeps_running: bool = False) -> Iterator[Catalog]:
->>>>>>> part-feed
     """Open the catalog that the command names, directly or through its server.
 
     One that `keeps_running` commits many times, so no commit decides its exit code.
@@ -38,11 +34,7 @@ def open_catalog(*, keeps_running: bool = False) -> Iterator[Catalog]:
         around_commit = nullcontext if keeps_running else current_process().committing
         catalog: Catalog = RemoteCatalog(client, around_commit)
     else:
-<<<<<<< HEAD
-        catalog = _open_directly(create, keeps_running=keeps_running)
-=======
         catalog = _open_directly(False, keeps_running=keeps_running)
->>>>>>> part-feed
     with catalog:
         use_types(catalog.model().registry())
         yield catalog
