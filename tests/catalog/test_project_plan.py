@@ -166,3 +166,16 @@ def test_a_snapshot_leaves_out_only_what_no_run_reads():
         *("token", "sign_in", "upload", "upload_part", "activity", "known_warning"),
         *("feed_gap", "feed_note", "feed_reader", "message", "consumed", "avro_schema"),
     }
+
+
+def test_the_monitor_finds_what_the_plan_did_and_is_rolled_back_with_its_night(work):
+    project(work, {"a": saying(work, "a", described(RAW, "Text"))}, [GOLD])
+    run(work)
+    before = work.export()
+    saying(work, "a", described(RAW, "Text"), tagged(RAW, "gold"))
+    (breach,) = work.json("plan", "-c", "p")["broken_rules"]
+    night = run(work)
+    assert breach["urn"] == RAW
+    assert len(work.urns("incident")) == 1
+    assert len(work.json("rollback", "--run-id", night, "--yes")["runs"]) == 2
+    assert work.export() == before

@@ -152,7 +152,7 @@ def _plan_project(request: Request, whole: Report) -> Plan | None:
 
 def _sum_of(parts: Sequence[Part], whole: Json, effect: Effect) -> Json:
     """Return one report for a project. A recipe without a plan is among its failures."""
-    reports = [{"name": p.name} | p.report.as_json() | {"status": p.status} for p in parts]
+    reports: list[Json] = [p.report.as_json() | {"name": p.name, "status": p.status} for p in parts]
     failures = [
         {"message": f"{each['name']} has no plan", "count": 1, "examples": [each["error"]]}
         for each in reports

@@ -8,7 +8,10 @@ from sqlalchemy import Connection
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.rules.rulebook import Rulebook, RulesVerdict
 from ingest.catalog.monitor.settings import MonitorSettings, Rule
+from ingest.catalog.monitor.suppliers import Suppliers
+from ingest.catalog.monitor.table_history import TableHistory
 from ingest.catalog.store.runs import now
+from ingest.catalog.store.series_scan import SeriesScanner
 from ingest.model import Json
 
 
@@ -82,5 +85,9 @@ def _unjudged(verdict: RulesVerdict) -> list[Finding]:
 
 
 def _judge(connection: Connection, settings: MonitorSettings) -> tuple[list[Finding], RulesVerdict]:
-    book = Rulebook(connection, settings, now())
+    at = now()
+    book = Rulebook(connection, settings, at)
+    if book.tables:
+        for table in TableHistory(SeriesScanner(connection, at), Suppliers(connection, at), {}):
+            book.judge_table(table.subject.urn, table.readings)
     return book.breaches(), book.verdict()
