@@ -53,8 +53,9 @@ def describe(problems: Sequence[Problem], project: str, portal: str | None) -> T
     if problems[1:]:
         return _summary(problems, project, portal)
     problem = problems[0]
-    lines = [] if problem.resolved else _details(problem)
+    lines = _details(problem)
     hits = _listed([hit.name for hit in problem.hits], problem.hit_count)
+    hits += ", at least" if hits and problem.more_hits else ""
     lines += [f"{'It hit' if problem.resolved else 'Hits'}: {hits}"] if hits else []
     lines.append(f"Owners: {_listed([*map(owner_name, problem.owners)]) or 'none'}")
     lines.append(f"{'It began' if problem.resolved else 'Since'}: {problem.since}")
@@ -88,7 +89,7 @@ def _details(problem: Problem) -> list[str]:
 
 def _summary(problems: Sequence[Problem], project: str, portal: str | None) -> Text:
     counts = Counter("recovered" if problem.resolved else problem.kind for problem in problems)
-    tally = ", ".join(f"{count:,} × {kind}" for kind, count in counts.most_common())
+    tally = ", ".join(f"{kind} ({count:,})" for kind, count in counts.most_common())
     # A short message has room for the first few, so those are the ones that matter most.
     ranked = sorted(problems, key=lambda p: (p.resolved, p.severity != "error", -p.hit_count))
     lines = [f"In all: {tally}"]

@@ -111,14 +111,15 @@ class Indexer:
             self._postings.move(row.id, _usage_terms(row.uses), _usage_terms(uses[row.urn]))
         update_rows(self._connection, entity, "uses", [(uses[row.urn], row.id) for row in rows])
 
-    def flush(self) -> None:
-        """Write the postings that are still pending, and update what is derived from the rest."""
+    def flush(self) -> Changed:
+        """Write the pending postings, update what is derived, and return what had changed."""
         self._postings.flush()
         changed, self._changed = self._changed, Changed()
         health = partial(update_health, live_runs=self._timeline)
         for update in (update_inheritance, update_assets, health) if changed.aspects else ():
             update(Derivation(self._connection, self._bodies, self._postings, changed))
             self._postings.flush()
+        return changed
 
     def derive_all(self) -> None:
         """Have the next `flush` take every entity for changed."""

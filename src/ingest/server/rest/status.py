@@ -16,7 +16,7 @@ class StatusQuery(Strict):
     since: Moment | None = None
 
 
-@routes.add("GET /status", "reader")
+@routes.add("GET /status", "reader", "long")
 def status(call: Call, query: StatusQuery) -> list[Problem]:
     """What is wrong, with what it hits, who owns that and who was told."""
     return call.catalog.status(moment(query.since, "since"))
@@ -26,7 +26,7 @@ class NewsQuery(Strict):
     after: Annotated[Text, Meta(description="A cursor of the feed, or `now`.")] | None = None
 
 
-@routes.add("GET /news", "reader")
+@routes.add("GET /news", "reader", "long")
 def news(call: Call, query: NewsQuery) -> News:
     """The problems that began or ended in the next runs of the feed."""
     return call.catalog.news(query.after)
