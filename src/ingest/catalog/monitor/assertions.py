@@ -65,7 +65,7 @@ def judge_tests(
     return [*by_test.values()], judged
 
 
-def _results(events: list[Given[_Event]]) -> list[Given[_Event]]:
+def _results(events: Iterable[Given[_Event]]) -> list[Given[_Event]]:
     """Return the events that have a verdict, newest first."""
     latest = {(each[2].timestamp_millis, each[2].run_id): each for each in events}
     ended = (e for e in latest.values() if e[2].result.type in ("SUCCESS", "FAILURE", "ERROR"))

@@ -13,7 +13,7 @@ from ingest.catalog.monitor.subjects import Subject, each_subject, subjects_of
 from ingest.catalog.monitor.suppliers import Arrival
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.store.bulk import chunks
-from ingest.catalog.store.series_scan import Given, SeriesScanner, Time, Window
+from ingest.catalog.store.series_scan import Given, Series, SeriesScanner, Time, Window
 from ingest.io.times import DAY
 from ingest.model.links import Column
 from ingest.model.registry import values_at
@@ -102,7 +102,7 @@ class JobHistory:
 
 
 def _as_events(
-    urn: str, events: list[Given[_InstanceEvent]], outputs: list[str]
+    urn: str, events: Series[_InstanceEvent], outputs: list[str]
 ) -> Iterator[Given[_Event]]:
     has_start = any(event.status == "STARTED" for _, _, event in events)
     for seq, writer, event in events:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.monitor.subjects import Subject, each_subject
 from ingest.catalog.monitor.suppliers import Arrival, Suppliers
 from ingest.catalog.read.cards import bodies_of
-from ingest.catalog.store.series_scan import Given, SeriesScanner, Time, Window
+from ingest.catalog.store.series_scan import Series, SeriesScanner, Time, Window
 from ingest.io.times import DAY
 from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
@@ -95,10 +96,13 @@ class TableHistory:
             profiles = scanner.read(members, "datasetProfile", _Profile, _PROFILES)
             for subject in subjects:
                 readings = TableReadings()
-                updates = self._add_updates(readings, subject, operations)
-                counts = self._add_profiles(readings, subject, profiles)
-                if updates or counts or readings.nulls:
-                    known = self._suppliers.knowledge(subject.members, updates or counts)
+                arrivals = self._add_updates(readings, subject, operations)
+                counted = self._add_profiles(readings, subject, profiles)
+                if counted and not arrivals:
+                    given = ((seq, writer, each.timestamp_millis) for seq, writer, each in counted)
+                    arrivals = sorted(given, key=_TIME)
+                if arrivals or readings.nulls:
+                    known = self._suppliers.knowledge(subject.members, arrivals)
                     readings.looks, readings.known_until = known.looks, known.known_until
                     yield Table(subject, readings, known.writers)
 
@@ -106,54 +110,60 @@ class TableHistory:
         self,
         readings: TableReadings,
         subject: Subject,
-        operations: Mapping[str, list[Given[_Operation]]],
+        operations: Mapping[str, Series[_Operation]],
     ) -> list[Arrival]:
         at, arrivals, written = self._scanner.at, list[Arrival](), dict[int, int]()
         for urn in subject.members:
             arrivals += self._writes.get(urn, ())
             if not (own := operations.get(urn)):
                 continue
-            self._suppliers.hear(own[-1][1], own[-1][2].timestamp_millis)
-            for seq, writer, operation in own:
-                time, rows = operation.last_updated_timestamp, operation.num_affected_rows
-                is_plain = rows != 0 and operation.operation_type in _WRITES
-                if 0 < time <= at and (is_plain or operation.changes_rows()):
-                    arrivals.append((seq, writer, time))
-                    if rows and rows > 0:
-                        written[time] = rows
+            self._suppliers.hear(own.writers[-1], own.values[-1].timestamp_millis)
+            times = [
+                each.last_updated_timestamp
+                if each.last_updated_timestamp <= at
+                and (
+                    (each.operation_type in _WRITES and each.num_affected_rows != 0)
+                    or each.changes_rows()
+                )
+                else 0
+                for each in own.values
+            ]
+            arrivals += compress(zip(own.seqs, own.writers, times, strict=True), times)
+            if any(rows := [each.num_affected_rows for each in own.values]):
+                written |= {t: n for t, n in zip(times, rows, strict=True) if t and n and n > 0}
         arrivals.sort(key=_TIME)
         readings.updates = [*dict.fromkeys(map(_TIME, arrivals))][-MOST_VALUES:]
         readings.written = sorted(written.items())
         return arrivals
 
     def _add_profiles(
-        self,
-        readings: TableReadings,
-        subject: Subject,
-        profiles: Mapping[str, list[Given[_Profile]]],
-    ) -> list[Arrival]:
-        """Add the counts and the nulls. A table's and its node's may differ, so are not mixed."""
-        arrivals: list[Arrival] = []
+        self, readings: TableReadings, subject: Subject, profiles: Mapping[str, Series[_Profile]]
+    ) -> Series[_Profile] | None:
+        """Add the counts and the nulls, and return the series that the counts are from.
+
+        A table's figures and its dbt node's may differ, so they are not mixed.
+        """
+        counted = None
         for own in (profiles[urn] for urn in subject.members if urn in profiles):
-            self._suppliers.hear(own[-1][1], own[-1][2].timestamp_millis)
-            rows, counted, measured = {}, [], {}
-            for seq, writer, profile in own:
-                time, count, part = (
-                    profile.timestamp_millis,
-                    profile.row_count,
-                    profile.partition_spec,
-                )
-                if count is not None and count >= 0 and (not part or part.has_whole_count(count)):
-                    rows[time] = count
-                    counted.append((seq, writer, time))
-                if profile.field_profiles and (not part or part.is_whole or part.type == "QUERY"):
-                    measured[time] = profile
-            counted.sort(key=_TIME)
-            if counted and (not arrivals or counted[-1][2] > arrivals[-1][2] + DAY):
-                arrivals, readings.rows = counted, sorted(rows.items())
+            self._suppliers.hear(own.writers[-1], own.values[-1].timestamp_millis)
+            rows = {
+                each.timestamp_millis: count
+                for each in own.values
+                if (count := each.row_count) is not None
+                and count >= 0
+                and (not each.partition_spec or each.partition_spec.has_whole_count(count))
+            }
+            if rows and (not readings.rows or max(rows) > readings.rows[-1][0] + DAY):
+                counted, readings.rows = own, sorted(rows.items())
+            measured = {
+                each.timestamp_millis: each
+                for each in own.values
+                if each.field_profiles
+                and (not (part := each.partition_spec) or part.is_whole or part.type == "QUERY")
+            }
             if measured and not readings.nulls:
                 readings.nulls = self._nulls(subject, measured)
-        return arrivals
+        return counted
 
     def _nulls(
         self, subject: Subject, profiles: Mapping[int, _Profile]

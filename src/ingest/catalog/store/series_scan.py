@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from operator import itemgetter
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from sqlalchemy import Connection
 
-from ingest.catalog.store.bulk import fetch_among, fetch_for, fetch_rows
+from ingest.catalog.store.bulk import execute, fetch_among, fetch_for, fetch_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.past import load_deletions
@@ -46,9 +46,12 @@ _IS_LIVE = """ AND (p.since NOT IN (SELECT target FROM switch) OR EXISTS (
     AND seq >= p.since AND seq < coalesce(p.until, 2147483647)
 ))"""
 _JOINED = {
-    "sqlite": "group_concat('[' || p.since || ',' || json_quote(p.writer) || ',' || b.json || ']')",
-    "postgresql": "string_agg(concat('[', p.since, ',', to_json(p.writer), ',', b.json, ']'), ',')",
+    "sqlite": """'[' || json_group_array(p.since) || ',' || json_group_array(p.writer)
+        || ',[' || group_concat(b.json) || ']]'""",
+    "postgresql": """'[' || json_agg(p.since)::text || ',' || json_agg(p.writer)::text
+        || ',[' || string_agg(b.json, ',') || ']]'""",
 }
+_CUT = "SELECT DISTINCT urn FROM deletion WHERE kind <> 'soft'"
 _WHOLE_ROWS = """
     SELECT p.urn, p.time, p.key, p.writer, p.since, p.until, b.json
     FROM point p JOIN body b ON b.digest = p.digest WHERE p.aspect = ? AND p.urn
@@ -67,14 +70,29 @@ class Window(NamedTuple):
     """Also all after that time, for values that tell of an earlier one."""
 
 
+class Series(msgspec.Struct, Generic[_T], array_like=True, gc=False):
+    """Holds values in the order of their runs, so that of two for one moment the later stands."""
+
+    seqs: list[int]
+    writers: list[str]
+    values: list[_T]
+
+    def __iter__(self) -> Iterator[Given[_T]]:
+        return zip(self.seqs, self.writers, self.values, strict=True)
+
+
 class SeriesScanner:
     """Reads time series as of the events up to `at`, by the rules of `visible_points`."""
 
     def __init__(self, connection: Connection, at: int) -> None:
         self.connection, self.at = connection, at
+        if connection.dialect.name == "sqlite":
+            # A series has a page from each run, which the next entities' series need again.
+            execute(connection, "PRAGMA cache_size=-64000")
         self._live_runs = Timeline(connection)
         self.moves = load_moves(connection, self._live_runs)
         self.moves.prefetch(None)
+        self._cut = {urn for (urn,) in fetch_rows(connection, _CUT)}
         self._is_live = _IS_LIVE if fetch_rows(connection, "SELECT 1 FROM switch LIMIT 1") else ""
 
     def names(self, entity_type: str, aspect: str | None = None) -> list[str]:
@@ -86,19 +104,16 @@ class SeriesScanner:
 
     def read(
         self, urns: Sequence[str], aspect: str, kind: type[_T], window: Window
-    ) -> dict[str, list[Given[_T]]]:
-        """Return the values that fit `kind`, for each entity that has any.
-
-        They are in the order of their runs, so of two for one moment the later stands.
-        """
+    ) -> dict[str, Series[_T]]:
+        """Return the values that fit `kind`, for each entity that has any."""
         moved = {urn for urn in urns if self.moves.naming(urn)} if self.moves else set()
-        deletions = load_deletions(self.connection, urns)
-        cut = {urn for urn, own in deletions.items() if any(d.kind != "soft" for d in own)}
-        plain = [(urn,) for urn in urns if urn not in moved and urn not in cut]
+        special = moved | self._cut.intersection(urns)
+        plain = [(urn,) for urn in urns if urn not in special]
         texts = fetch_for(self.connection, self._query(aspect, window), plain)
-        for urn in sorted(moved | cut):
-            texts.append((urn, ",".join(self._followed(urn, aspect, window))))
-        return {urn: values for urn, text in texts if text and (values := _decoded(text, kind))}
+        for urn in sorted(special):
+            if found := [*self._followed(urn, aspect, window)]:
+                texts.append((urn, msgspec.json.encode([*zip(*found, strict=True)])))
+        return {urn: series for urn, text in texts if text and (series := _decoded(text, kind))}
 
     def _query(self, aspect: str, window: Window) -> str:
         series = f"p.urn = column1 AND p.aspect = '{aspect}'{self._is_live}"
@@ -119,8 +134,8 @@ class SeriesScanner:
             ) FROM given
         """
 
-    def _followed(self, urn: str, aspect: str, window: Window) -> Iterator[str]:
-        """Yield the values of an entity that a rename or a delete concerns, as JSON."""
+    def _followed(self, urn: str, aspect: str, window: Window) -> Iterator[Given[Any]]:
+        """Yield the values of an entity that a rename or a delete concerns."""
         moves, names = self.moves, self.moves.earlier_names([urn])
         deletions = load_deletions(self.connection, moves.later_names(names))
         renamer, visible = cache(partial(column_renamer, moves)), defaultdict(list)
@@ -139,22 +154,27 @@ class SeriesScanner:
                 value = msgspec.json.decode(text)
                 if new_name := renamer(name, seq):
                     rename_columns(value, new_name)
-                yield msgspec.json.encode((seq, writer, value)).decode()
+                yield seq, writer, value
 
 
 @cache
 def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(list[tuple[int, str, kind]])
+    return msgspec.json.Decoder(Series[kind])
 
 
-def _decoded(text: str, kind: Any) -> list[Any]:
+def _decoded(text: str | bytes, kind: Any) -> Series[Any] | None:
     try:
-        values: list[Any] = _decoder(kind).decode(f"[{text}]")
+        series: Series[Any] = _decoder(kind).decode(text)
+        if series.seqs == sorted(series.seqs):
+            return series
+        given = [*series]
     except msgspec.ValidationError:
         # Only a value's time is checked when it is stored.
-        values = []
-        for seq, writer, value in msgspec.json.decode(f"[{text}]"):
+        given = []
+        for seq, writer, value in _decoder(Any).decode(text):
             with suppress(msgspec.ValidationError):
-                values.append((seq, writer, msgspec.convert(value, kind, strict=False)))
-    values.sort(key=itemgetter(0))
-    return values
+                given.append((seq, writer, msgspec.convert(value, kind, strict=False)))
+    if not given:
+        return None
+    seqs, writers, values = zip(*sorted(given, key=itemgetter(0)), strict=True)
+    return Series([*seqs], [*writers], [*values])
