@@ -6,7 +6,7 @@ from itertools import pairwise
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.learned.forecast import median
 from ingest.catalog.monitor.learned.rhythm import Deadline, clearly_on_time, deadline, quantile
-from ingest.catalog.monitor.learned.units import DAY, HOUR, WEEK, clock, duration
+from ingest.catalog.monitor.learned.units import DAY, HOUR, WEEK, clock
 from ingest.catalog.monitor.learned.verdict import Verdict
 from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.store.runs import iso_time
@@ -45,8 +45,7 @@ def judge_freshness(urn: str, name: str, readings: TableReadings, at: int) -> Ve
     if late:
         what = "update" if readings.updates else "change in its row count"
         seen = f"no {what} since {clock(last)}"
-        silence = duration(known - last)
-        message = f"{name} is late: expected {expected}, but saw {seen} ({silence})."
+        message = f"{name} is late: expected {expected}, but saw {seen}."
     else:
         seen = f"no news of it since {clock(max(known, last))}"
         message = f"{name} has not been looked at: expected {expected}, but there is {seen}."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ingest.catalog.monitor.finding import Finding
-from ingest.catalog.monitor.learned.forecast import Limits, forecast
+from ingest.catalog.monitor.learned.forecast import Forecast, Limits, forecast
 from ingest.catalog.monitor.learned.units import MINUTE, clock, duration
 from ingest.catalog.monitor.readings import JobRun
 from ingest.catalog.store.runs import iso_time
@@ -41,9 +41,10 @@ def judge_job(urn: str, name: str, runs: Sequence[JobRun], at: int) -> list[Find
     start, length = timed[-1]
     while _overrun(timed[:-1]) is not None:
         timed.pop()
-    expected = f"a run of about {duration(usual)}"
-    seen = f"{'still running after' if running else 'took'} {duration(length)}"
-    run = f"its run of {clock(start)} {'is ' * running}{seen}"
+    expected = f"a run of about {duration(usual.value)}"
+    # The words stay the same while it runs on, since each change of them is stored.
+    seen = f"still running after {duration(usual.high)}" if running else f"took {duration(length)}"
+    run = f"its run of {clock(start)} {'was ' * running}{seen}"
     finding = Finding(
         urn=urn,
         check="job",
@@ -74,8 +75,8 @@ def _failure(urn: str, name: str, ended: list[JobRun]) -> Finding:
     )
 
 
-def _overrun(timed: list[tuple[int, int]]) -> float | None:
-    """Return the usual length if the last of these runs, each a start and a length, is too long."""
+def _overrun(timed: list[tuple[int, int]]) -> Forecast | None:
+    """Return what was normal, if the last of these runs (a start and a length) is too long."""
     if len(timed) <= FEWEST_RUNS:
         return None
     start, length = timed[-1]
@@ -83,4 +84,4 @@ def _overrun(timed: list[tuple[int, int]]) -> float | None:
     if length <= LENGTH.high * min(lengths[-7:]) + LENGTH.slack:
         return None
     usual = forecast(starts, lengths, start, LENGTH)
-    return usual.value if length > usual.high and not usual.has_precedent(length) else None
+    return usual if length > max([usual.high, *(1.25 * known for known in usual.precedents)]) else None

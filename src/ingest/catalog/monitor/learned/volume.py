@@ -62,6 +62,7 @@ def judge_volume(urn: str, name: str, readings: TableReadings, at: int) -> Verdi
     finding = Finding(
         urn=urn,
         check="volume",
+        direction="low" if side < 0 else "high",
         message=f"{name} {state}: expected {expected}, but saw {seen}.",
         expected=expected,
         seen=seen,
