@@ -103,9 +103,9 @@ def forecast(times: Sequence[int], values: Sequence[float], at: int, limits: Lim
 
 
 def _errors(levels: list[float]) -> list[float]:
-    """Return how far each value lay from the median of those before it."""
-    first = [levels[0] - median(levels[1:RECENT])]
-    first += (levels[end] - median(levels[:end]) for end in range(2, min(RECENT, len(levels))))
+    """Return how far each value lay from the median of those before it, or at first around it."""
+    start = levels[: RECENT + 1]
+    first = [value - median(start[:i] + start[i + 1 :]) for i, value in enumerate(start[:RECENT])]
     return first + [
         levels[end] - sorted(levels[end - RECENT : end])[RECENT // 2]
         for end in range(RECENT, len(levels))

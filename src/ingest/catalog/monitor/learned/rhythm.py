@@ -14,7 +14,7 @@ from ingest.catalog.monitor.learned.units import DAY, HOUR, MINUTE, WEEK
 FEWEST_LOADS = 7
 FEWEST_WEEKLY_LOADS = 4
 FEWEST_IRREGULAR_LOADS = 10
-SHORTEST_HISTORY = 2 * DAY
+SHORTEST_HISTORY = 40 * HOUR
 
 
 class Deadline(NamedTuple):
@@ -62,11 +62,13 @@ def clearly_on_time(times: Sequence[int], at: int) -> bool:
 
 def deadline(times: Sequence[int]) -> Deadline | None:
     """Return when the event after these sorted times is due, or None with too little history."""
-    if len(times) < FEWEST_WEEKLY_LOADS or times[-1] - times[0] < SHORTEST_HISTORY:
+    if len(times) < FEWEST_WEEKLY_LOADS:
         return None
     last = times[-1]
-    times = times[min(bisect_left(times, last - 6 * WEEK - DAY), max(0, len(times) - 12)) :]
+    times = times[min(bisect_left(times, last - 6 * WEEK - DAY), max(0, len(times) - 40)) :]
     gaps = list(map(sub, times[1:], times))
+    if last - times[0] - max(gaps) < SHORTEST_HISTORY:
+        return None
     burst = burst_length(gaps)
     loads = [index for index, gap in enumerate(gaps) if gap > burst]
     usual = quantile([gaps[index] for index in loads], 0.49)

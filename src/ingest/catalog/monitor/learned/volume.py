@@ -12,7 +12,7 @@ from ingest.catalog.monitor.learned.verdict import Verdict
 from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.store.runs import iso_time
 
-LOAD = Limits(low=0.66, high=1.55, slack=3, counted=True)
+LOAD = Limits(low=0.7, high=1.55, slack=3, counted=True)
 SIZE = Limits(low=0.8, high=1.45, slack=10)
 FEWEST_COUNTS = 7
 FEWEST_WEEKLY_COUNTS = 4
@@ -210,6 +210,7 @@ class Counts:
             low = (SIZE.low * min([1, *purged]) - 1) * base - SIZE.slack
         excused = not low <= value <= high and (
             load.has_precedent(value)
+            or (load.value < LOAD.low * load.former and high < value < 8 * load.former)
             or self._makes_up(end, value, load, dict(zip(peers, load.weights, strict=True)))
             or self._clocks_changed(end, value)
         )

@@ -1,0 +1,23 @@
+"""Prints how many planted faults the monitors find, their false alarms, and their speed."""
+
+import argparse
+
+from benchmarks.monitors import accuracy, pipelines, schedules
+
+SIMULATORS = {"schedules": schedules.simulate, "pipelines": pipelines.simulate}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", type=int, default=2000, help="tables for each simulator")
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--only", choices=[*SIMULATORS])
+    options = parser.parse_args()
+    for name, simulate in SIMULATORS.items():
+        if options.only in (None, name):
+            print(f"\n{name}: {options.tables:,} tables, seed {options.seed}")
+            accuracy.show(accuracy.measure(simulate, options.seed, options.tables))
+
+
+if __name__ == "__main__":
+    main()
