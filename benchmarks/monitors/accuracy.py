@@ -66,8 +66,10 @@ def measure(simulate: Simulator, seed: int, tables: int) -> dict[tuple[str, str]
 def show(scores: dict[tuple[str, str], Score]) -> None:
     """Print the share of faults found, and of healthy days with an alarm, for each method."""
     names = "".join(f"{method:>23}" for method in METHODS)
-    print(f"{'':26}{'faults':>7}{'days':>8}{names}\n{'':41}{'found   alarms':>23}" + (
-        f"{'found   alarms':>23}" * 2))
+    print(
+        f"{'':26}{'faults':>7}{'days':>8}{names}\n{'':41}{'found   alarms':>23}"
+        + (f"{'found   alarms':>23}" * 2)
+    )
     for (group, name), score in sorted(scores.items()):
         line = f"{group:8}{name:18}{score.faults:7}{score.healthy_days or '':>8}"
         for method in METHODS:

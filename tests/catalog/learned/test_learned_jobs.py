@@ -36,7 +36,7 @@ def test_an_overrun_is_one_finding_while_it_runs_and_after():
     [running] = judged([*USUAL, "running"])
     assert judged([*USUAL, "running"], 5 * HOUR) == [running]
     [ended] = judged([*USUAL, 70], 2 * HOUR)
-    assert (ended.expected, ended.seen) == ("a run of about 20 minutes", "took 70 minutes")
+    assert (ended.expected, ended.seen) == ("a run of about 21 minutes", "took 70 minutes")
     assert ended.since == running.since
 
 

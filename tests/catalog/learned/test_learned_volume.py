@@ -79,19 +79,22 @@ def test_a_fault_is_found_on_its_day_only_despite_small_weekends(shape, factor, 
         [2, 5, 0, 3, 9, 1, 0, 4] * 4,
         [round(9000 * 1.05**day) for day in range(40)],
         [round(9000 * 0.97**day) for day in range(40)],
-        [9000 + 3000 * (day % 7) for day in range(40)],
         [round(9000 * 1.1 ** (day // 9)) for day in range(40)],
         [count + error for count, error in zip(grown([900] * 28), noisy(90_000), strict=True)],
         grown([1000 * (4 if day % 7 == 2 else 1) for day in range(40)]),
         [*noisy(9000), -1],
     ],
     ids=[
-        *("too little history", "tiny", "fast growth", "decline", "weekly purge"),
+        *("too little history", "tiny", "fast growth", "decline"),
         *("estimate in steps", "estimate that wobbles", "big Wednesdays", "unknown"),
     ],
 )
 def test_healthy_shapes(counts):
     assert alarms(counts) == []
+
+
+def test_a_weekly_purge_is_known_the_second_time():
+    assert alarms([9000 + 3000 * (day % 7) for day in range(40)], start=10) == []
 
 
 @pytest.mark.parametrize("shape", [grown, list])

@@ -17,7 +17,7 @@ __all__ = ["Expected", "Verdict", "assess_table", "expected_at", "judge_job", "j
 HISTORY_DAYS = 43
 """Give every value of so many days, but no more than the newest `MOST_VALUES` of a series."""
 MOST_VALUES = 2500
-FEWEST_VALUES = 12
+FEWEST_VALUES = 40
 """Give at least so many of a series, however old, or a monthly table has no history."""
 JOB_RUNS = 60
 

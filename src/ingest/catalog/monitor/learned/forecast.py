@@ -44,7 +44,9 @@ class Forecast(NamedTuple):
     def has_precedent(self, value: float) -> bool:
         """Tell whether a value is close to one of the precedents."""
         ratio = 1.1 + min(1.5 * self.spread, 0.3)
-        return any(known / ratio <= value <= known * ratio for known in self.precedents)
+        return any(
+            1 / ratio <= value / known <= ratio if known else not value for known in self.precedents
+        )
 
 
 def median(values: Sequence[float]) -> float:
@@ -89,7 +91,7 @@ def forecast(times: Sequence[int], values: Sequence[float], at: int, limits: Lim
     if len(same_day) < len(values):
         if len(same_day) <= 2:
             precedents += same_day
-        elif min(same_day[-2:]) >= 0.7 * max(same_day[-2:]):
+        elif abs(same_day[-1] - same_day[-2]) <= 0.3 * max(map(abs, same_day[-2:])):
             precedents += same_day[-2:]
     return Forecast(
         middle - offset,

@@ -84,4 +84,6 @@ def _overrun(timed: list[tuple[int, int]]) -> Forecast | None:
     if length <= LENGTH.high * min(lengths[-7:]) + LENGTH.slack:
         return None
     usual = forecast(starts, lengths, start, LENGTH)
-    return usual if length > max([usual.high, *(1.25 * known for known in usual.precedents)]) else None
+    return (
+        usual if length > max([usual.high, *(1.25 * known for known in usual.precedents)]) else None
+    )

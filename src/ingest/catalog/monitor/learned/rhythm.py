@@ -15,6 +15,7 @@ FEWEST_LOADS = 7
 FEWEST_WEEKLY_LOADS = 4
 FEWEST_IRREGULAR_LOADS = 10
 SHORTEST_HISTORY = 40 * HOUR
+SHORTEST_GRACE = 30 * MINUTE
 
 
 class Deadline(NamedTuple):
@@ -57,7 +58,7 @@ def clearly_on_time(times: Sequence[int], at: int) -> bool:
     if len(times) < FEWEST_IRREGULAR_LOADS or times[-1] - times[0] < WEEK:
         return False
     fourth, third, second, last = times[-4:]
-    return at - last <= min(last - second, second - third, third - fourth)
+    return at - last <= min(last - second, second - third, third - fourth) + SHORTEST_GRACE
 
 
 def deadline(times: Sequence[int]) -> Deadline | None:
@@ -102,7 +103,7 @@ def deadline(times: Sequence[int]) -> Deadline | None:
     if wait > 2 * usual:
         jitter = max(jitter, pauses.jitter)
     # Two hours allow for a change to or from daylight-saving time.
-    grace = max(30 * MINUTE, min(wait * 3 // 2, 2 * HOUR), usual // 12) + 2 * jitter
+    grace = max(SHORTEST_GRACE, min(wait * 3 // 2, 2 * HOUR), usual // 12) + 2 * jitter
     grace += 3 * max(0, min(jitter, usual // 2) - usual // 10)
     if usual > 27 * DAY:
         grace = max(grace, 5 * DAY)  # Months differ in length, and may begin with a weekend.
@@ -141,7 +142,7 @@ def _pauses(times: Sequence[int], gaps: list[int], long: list[int], enough: int)
         gap = gaps[index]
         for shift in (-WEEK, WEEK, -DAY, DAY):
             other = _gap_around(times, times[index] + gap // 2 + shift)
-            if other and other[0] != times[index]:
+            if other and other[0] != times[index] and gap > 45 * MINUTE:
                 error = abs(other[1] - other[0] - gap)
                 if error < gap // 4:
                     errors.append(error)

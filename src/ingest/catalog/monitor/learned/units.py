@@ -2,9 +2,11 @@
 
 from datetime import UTC, datetime
 
-MINUTE = 60_000
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
+from ingest.io.times import DAY, HOUR
+
+__all__ = ["DAY", "HOUR", "MINUTE", "WEEK", "clock", "duration", "rows"]
+
+MINUTE = HOUR // 60
 WEEK = 7 * DAY
 
 

@@ -51,7 +51,8 @@ def judge_volume(urn: str, name: str, readings: TableReadings, at: int) -> Verdi
         return Verdict([], history.observations(at) >= FEWEST_COUNTS)
     side = normal.side(count)
     # A size that nothing has changed for a week and three turns is the new normal.
-    lasted = count > 0 and at - time > max(WEEK, 3 * history.interval)
+    turn = history.interval if end >= FEWEST_WEEKLY_COUNTS else 0
+    lasted = count > 0 and at - time > max(WEEK, 3 * turn)
     if not side or lasted:
         return Verdict([], True)
     while end and (earlier := history.range_of(end - 1)):
@@ -72,23 +73,29 @@ def judge_volume(urn: str, name: str, readings: TableReadings, at: int) -> Verdi
 
 
 def _clearly_normal(counts: list[Count]) -> bool:
-    """Tell cheaply that the newest load is like the last few, and like that of a week before."""
+    """Tell cheaply that the newest count is normal. False means unknown.
+
+    It is if it is like that of a week before, and like the last few or that of two weeks before.
+    """
     if len(counts) <= FEWEST_COUNTS + 1:
         return False
     time, count = counts[-1]
-    recent = [rows for _, rows in counts[-7:]]
-    added = [after - before for before, after in pairwise(recent)]
-    index = min(max(1, bisect_left(counts, (time - WEEK - HOUR * 4, 0))), len(counts) - 2)
-    then, before = counts[index][1], counts[index - 1][1]
-    if min(added) > 0:
-        usual = sorted(added[:-1])[2]
-        alike = all(0.72 * other <= added[-1] <= 1.4 * other for other in (usual, then - before))
-        return alike and max(added) < SIZE.high * recent[0] - recent[0]
-    if sorted(added)[3] > 0 and sorted(added[:-1])[1] >= 0:
-        return False
-    usual = sorted(recent[1:-1])[2]
-    alike = all(0.85 * other <= count <= 1.3 * other for other in (usual, then))
-    return count > 0 and alike and not _grows([rows for _, rows in counts[-22:-1]])
+    sizes = [size for _, size in counts[-22:]]
+    week, fortnight = (
+        min(max(1, bisect_left(counts, (time - ago - 4 * HOUR, 0))), len(counts) - 2)
+        for ago in (WEEK, 2 * WEEK)
+    )
+    added = [after - before for before, after in pairwise(sizes[-7:])]
+    if min(added) > 0 or _grows(sizes[:-1]):
+        if min(added[-3:]) <= 0 or max(added[-3:]) > (SIZE.high - 1) * sizes[-4]:
+            return False
+        value, usual, low, high = added[-1], sorted(added[:-1])[2], 0.72, 1.45
+        earlier = [counts[index][1] - counts[index - 1][1] for index in (week, fortnight)]
+    else:
+        value, usual, low, high = count, sorted(sizes[-6:-1])[2], 0.82, 1.35
+        earlier = [counts[week][1], counts[fortnight][1]]
+    alike = [low * other <= value <= high * other for other in (*earlier, usual)]
+    return count > 0 and alike[0] and (alike[2] or (alike[1] and fortnight < week))
 
 
 def _grows(counts: list[int]) -> bool:
