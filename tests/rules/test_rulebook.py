@@ -3,9 +3,10 @@
 import pytest
 
 from ingest import Match, no_stamp
+from ingest.catalog.monitor.finding import key_of
 from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.monitor.rules.assets import matching
-from ingest.catalog.monitor.rules.rulebook import Rulebook, identity
+from ingest.catalog.monitor.rules.rulebook import Rulebook
 from ingest.catalog.monitor.settings import MonitorSettings
 from tests.support import dbt, shop
 from tests.support.workspace import Workspace, entry, step, urn
@@ -44,7 +45,7 @@ def test_one_finding_for_all_that_lack_metadata_keeps_its_identity(tmp_path, new
     work.cli("delete", B, "--yes")
     (after,) = book(work, rule).verdict().findings
     assert (after.urn, after.affected, after.seen) == (C, [], "no owner")
-    assert identity(after) == identity(before)
+    assert key_of(after) == key_of(before)
 
 
 def test_a_table_and_its_dbt_node_are_judged_as_one(work):
@@ -55,6 +56,8 @@ def test_a_table_and_its_dbt_node_are_judged_as_one(work):
     work.replay([shop.described(A, "Text"), shop.schema(A, "id", "total")])
     rule = {"match": {"platform": "postgres", "tag": "dbt:gold"}, "has": ["owner", "description"]}
     assert book(work, rule).verdict().judged == {A}
+    for match in ({"urn": ".*:dbt,"}, {"platform": "DBT"}, {"owner": "olga", "name": "DB.s.a"}):
+        assert book(work, rule | {"match": match}).verdict().judged == {A}
     assert seen(work, rule | {"described_columns": "50%"}) == []
     assert seen(work, rule | {"described_columns": "51%"}) == [(A, "no description on total")]
     assert seen(work, rule | {"columns": ["gone"]}) == [(A, "no gone")]
@@ -156,7 +159,7 @@ def test_what_matches_nothing_warns_with_a_name_that_was_tried(work):
     verdict = book(work, rules, do_not_learn=[{"match": {"entity_types": "chart"}}]).verdict()
     assert verdict.warnings == [
         "The rule “r0”: no entity matched; it was tried on names like `db.s.a`.",
-        f"do_not_learn[0]: no entity matched; it was tried on names like `{A}`.",
+        "do_not_learn[0]: the catalog has no entity of its types.",
     ]
 
 
