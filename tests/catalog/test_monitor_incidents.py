@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ingest.api.errors import ConfigError
 from ingest.catalog import MonitorRequest
 from tests.support import dbt
 from tests.support.datahub import assert_datahub_accepts
@@ -24,25 +25,25 @@ def set_active(work, incident, active):
         catalog.set_incident("ann", incident, "", active=active)
 
 
-def test_a_finding_opens_one_incident_which_closes_and_a_relapse_opens_another(anywhere):
+def test_a_finding_opens_one_incident_which_closes_and_a_relapse_opens_another(work, anywhere):
     record(anywhere, 0, "FAILURE", nativeResults={"failures": "3"})
     (finding,) = anywhere.json("monitor")
     assert finding["message"] == (
         "The test unique_id fails on orders: expected a pass, but saw 3 failing rows."
     )
-    assert incidents(anywhere)[finding["incident"]]["entities"] == [urn("orders")]
+    assert incidents(work)[finding["incident"]]["entities"] == [urn("orders")]
     runs = anywhere.runs()
     assert anywhere.json("monitor") == [finding]
     assert anywhere.runs() == runs
 
     record(anywhere, 1, "SUCCESS")
     assert anywhere.json("monitor") == []
-    assert [*incidents(anywhere, "RESOLVED")] == [finding["incident"]]
+    assert [*incidents(work, "RESOLVED")] == [finding["incident"]]
 
     record(anywhere, 2, "FAILURE")
     (again,) = anywhere.json("monitor")
     assert again["incident"] != finding["incident"]
-    assert [*incidents(anywhere)] == [again["incident"]]
+    assert [*incidents(work)] == [again["incident"]]
 
 
 def test_the_incident_shows_downstream(work):
@@ -191,3 +192,17 @@ def test_a_dbt_test_of_two_tables_and_a_stale_source_are_one_finding_each(work):
     work.run(dbt.project(work, raw, people, orders, test, **paths))
     assert found(work) == [("freshness", "db.s.raw"), ("test", "db.s.orders", "db.s.people")]
     assert "expected data that is at most 12 hours old" in work.cli("monitor").stdout
+
+
+def test_a_relapse_between_two_calls_is_not_closed_by_a_time_before_it(work):
+    for day, verdict in enumerate(["FAILURE", "SUCCESS", "FAILURE"]):
+        record(work, day, verdict)
+    for flags in (at(0, 1), (), at(1, 1)):
+        work.cli("monitor", *flags)
+    assert len(incidents(work)) == 1
+
+
+def test_wrong_settings_are_refused(work):
+    record(work, 0, "FAILURE")
+    with work.open() as catalog, pytest.raises(ConfigError, match="rules"):
+        catalog.monitor("ann", MonitorRequest(project="shop", settings={"rules": 3}))

@@ -2,7 +2,9 @@
 
 import pytest
 
-from ingest.catalog.store.runs import iso_time
+from ingest import Record, WorkUnit
+from ingest.catalog import Origin, iso_time
+from ingest.catalog.write.push import prepare_push
 from tests.support.monitored import (
     HOUR,
     at,
@@ -295,10 +297,6 @@ def test_a_table_that_a_run_could_not_read_was_not_looked_at(work, removes):
 
 
 def push(work, entries):
-    from ingest import Record, WorkUnit
-    from ingest.catalog import Origin
-    from ingest.catalog.write.push import prepare_push
-
     units = {}
     for each in entries:
         unit = units.setdefault(each["entityUrn"], WorkUnit(each["entityUrn"]))
@@ -332,15 +330,15 @@ def project(work, name="shop", **settings):
     return "-c", work.write(f"{name}/ingest.yml", {"project_name": name, "monitor": settings})
 
 
-def test_a_rules_incident_is_closed_only_under_its_project(anywhere):
+def test_a_rules_incident_is_closed_only_under_its_project(work, anywhere):
     anywhere.replay([*table("orders"), *counts("orders", 1000)])
     rules = project(anywhere, rules=[{"name": "large", "min_rows": 5000}])
     assert found(anywhere, *rules, *NOON) == [("volume", "orders")]
     for others in ((), project(anywhere, "other")):
         assert found(anywhere, *others, *NOON) == []
-    assert len(incidents(anywhere)) == 1
+    assert len(incidents(work)) == 1
     anywhere.cli("monitor", *project(anywhere), *NOON)
-    assert not incidents(anywhere)
+    assert not incidents(work)
 
 
 @pytest.mark.parametrize(

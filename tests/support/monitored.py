@@ -8,8 +8,8 @@ from tests.support.workspace import entry, urn
 
 HOUR = 3_600_000
 DAY = 24 * HOUR
-TODAY = int(time.time() * 1000) // DAY * DAY - 10 * DAY
-"""Midnight of the day that counts as day 0. It is in the past, so days 1 to 9 have happened."""
+TODAY = (int(time.time() * 1000) // (7 * DAY) * 7 - 10) * DAY
+"""The start of the Monday that counts as day 0. Days 1 to 9 are in the past too."""
 
 
 def when(day, hour=0):

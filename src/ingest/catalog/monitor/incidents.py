@@ -150,7 +150,8 @@ class Changes:
         self._lasting.update(each.urn for each in effects)
         effects = [t for t in effects if t.is_active and not self._is_anothers_rule(t)]
         if own:
-            finding = replace(finding, since=own.stored.since or finding.since)
+            if began(finding) <= own.stored.judged_at:
+                finding = replace(finding, since=own.stored.since or finding.since)
             if own.stored.project in (None, self._project):
                 self._update(own, finding)
         elif effects:

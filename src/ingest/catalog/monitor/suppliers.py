@@ -65,12 +65,13 @@ class Suppliers:
 
     def knowledge(self, urns: Sequence[str], arrivals: Sequence[Arrival]) -> Knowledge:
         """Return what is known of an asset, given how its events have arrived, oldest first."""
-        names = frozenset(self.name_of(each[1]) for each in arrivals[-_RECENT_VALUES:])
-        writers = [*map(self._writer, names)]
-        if any(each.pushes for each in writers):
-            return Knowledge(names, [], self._at - self._delay(arrivals))
-        gaps = tuple(urn for urn in urns if any(urn in each.missed for each in writers))
-        looks, last = self._looks(names, gaps) if gaps else self._of_all(names, ())
+        names = frozenset([self.name_of(each[1]) for each in arrivals[-_RECENT_VALUES:]])
+        has_gaps = False
+        for writer in map(self._writer, names):
+            if writer.pushes:
+                return Knowledge(names, [], self._at - self._delay(arrivals))
+            has_gaps |= not writer.missed.keys().isdisjoint(urns)
+        looks, last = self._looks(names, urns) if has_gaps else self._of_all(names, ())
         # A file may hold events from after the run that has read it.
         return Knowledge(names, looks, max(last, arrivals[-1][2]) if arrivals else last)
 
