@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ingest.api.errors import ConfigError
-from ingest.catalog import MonitorRequest
+from ingest.catalog import MonitorRequest, now
 from tests.support import dbt
 from tests.support.datahub import assert_datahub_accepts
 from tests.support.monitored import at, found, incidents, result, table, when
@@ -206,3 +206,35 @@ def test_wrong_settings_are_refused(work):
     record(work, 0, "FAILURE")
     with work.open() as catalog, pytest.raises(ConfigError, match="rules"):
         catalog.monitor("ann", MonitorRequest(project="shop", settings={"rules": 3}))
+
+
+def test_a_prune_changes_nothing_about_incidents(work):
+    record(work, 0, "FAILURE")
+    (finding,) = work.json("monitor")
+    set_active(work, finding["incident"], False)
+    with work.open() as catalog:
+        catalog.prune("ann", history=now())
+    assert work.json("monitor") == [finding]
+    set_active(work, finding["incident"], True)
+    record(work, 1, "SUCCESS")
+    work.cli("monitor")
+    with work.open() as catalog:
+        catalog.prune("ann", history=now())
+    assert [*incidents(work, "RESOLVED")] == [finding["incident"]]
+
+
+def test_openlineage_events_give_a_jobs_runs_and_its_outputs_updates(work, api):
+    for day in range(-14, 1):
+        event = {
+            "eventType": "COMPLETE" if day else "FAIL",
+            "eventTime": at(day, 2)[1],
+            "producer": "https://example.com/scheduler",
+            "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json",
+            "run": {"runId": f"00000000-0000-4000-8000-{day + 14:012}"},
+            "job": {"namespace": "night", "name": "load"},
+            "outputs": [{"namespace": "postgres://db:5432", "name": "shop.public.orders"}],
+        }
+        api.send("POST", "lineage", json=event).raise_for_status()
+    (finding,) = work.json("monitor", *at(0, 12))
+    assert finding["check"] == "job"
+    assert urn("shop.public.orders", "postgres") in finding["affected"]
