@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ingest.catalog import MonitorRequest
+from ingest.api.errors import ConfigError
+from ingest.catalog import MonitorRequest, now
 from tests.support import dbt
 from tests.support.datahub import assert_datahub_accepts
 from tests.support.monitored import at, found, incidents, result, table, when
@@ -24,25 +25,25 @@ def set_active(work, incident, active):
         catalog.set_incident("ann", incident, "", active=active)
 
 
-def test_a_finding_opens_one_incident_which_closes_and_a_relapse_opens_another(anywhere):
+def test_a_finding_opens_one_incident_which_closes_and_a_relapse_opens_another(work, anywhere):
     record(anywhere, 0, "FAILURE", nativeResults={"failures": "3"})
     (finding,) = anywhere.json("monitor")
     assert finding["message"] == (
         "The test unique_id fails on orders: expected a pass, but saw 3 failing rows."
     )
-    assert incidents(anywhere)[finding["incident"]]["entities"] == [urn("orders")]
+    assert incidents(work)[finding["incident"]]["entities"] == [urn("orders")]
     runs = anywhere.runs()
     assert anywhere.json("monitor") == [finding]
     assert anywhere.runs() == runs
 
     record(anywhere, 1, "SUCCESS")
     assert anywhere.json("monitor") == []
-    assert [*incidents(anywhere, "RESOLVED")] == [finding["incident"]]
+    assert [*incidents(work, "RESOLVED")] == [finding["incident"]]
 
     record(anywhere, 2, "FAILURE")
     (again,) = anywhere.json("monitor")
     assert again["incident"] != finding["incident"]
-    assert [*incidents(anywhere)] == [again["incident"]]
+    assert [*incidents(work)] == [again["incident"]]
 
 
 def test_the_incident_shows_downstream(work):
@@ -191,3 +192,49 @@ def test_a_dbt_test_of_two_tables_and_a_stale_source_are_one_finding_each(work):
     work.run(dbt.project(work, raw, people, orders, test, **paths))
     assert found(work) == [("freshness", "db.s.raw"), ("test", "db.s.orders", "db.s.people")]
     assert "expected data that is at most 12 hours old" in work.cli("monitor").stdout
+
+
+def test_a_relapse_between_two_calls_is_not_closed_by_a_time_before_it(work):
+    for day, verdict in enumerate(["FAILURE", "SUCCESS", "FAILURE"]):
+        record(work, day, verdict)
+    for flags in (at(0, 1), (), at(1, 1)):
+        work.cli("monitor", *flags)
+    assert len(incidents(work)) == 1
+
+
+def test_wrong_settings_are_refused(work):
+    record(work, 0, "FAILURE")
+    with work.open() as catalog, pytest.raises(ConfigError, match="rules"):
+        catalog.monitor("ann", MonitorRequest(project="shop", settings={"rules": 3}))
+
+
+def test_a_prune_changes_nothing_about_incidents(work):
+    record(work, 0, "FAILURE")
+    (finding,) = work.json("monitor")
+    set_active(work, finding["incident"], False)
+    with work.open() as catalog:
+        catalog.prune("ann", history=now())
+    assert work.json("monitor") == [finding]
+    set_active(work, finding["incident"], True)
+    record(work, 1, "SUCCESS")
+    work.cli("monitor")
+    with work.open() as catalog:
+        catalog.prune("ann", history=now())
+    assert [*incidents(work, "RESOLVED")] == [finding["incident"]]
+
+
+def test_openlineage_events_give_a_jobs_runs_and_its_outputs_updates(work, api):
+    for day in range(-14, 1):
+        event = {
+            "eventType": "COMPLETE" if day else "FAIL",
+            "eventTime": at(day, 2)[1],
+            "producer": "https://example.com/scheduler",
+            "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json",
+            "run": {"runId": f"00000000-0000-4000-8000-{day + 14:012}"},
+            "job": {"namespace": "night", "name": "load"},
+            "outputs": [{"namespace": "postgres://db:5432", "name": "shop.public.orders"}],
+        }
+        api.send("POST", "lineage", json=event).raise_for_status()
+    (finding,) = work.json("monitor", *at(0, 12))
+    assert finding["check"] == "job"
+    assert urn("shop.public.orders", "postgres") in finding["affected"]

@@ -44,7 +44,9 @@ class Forecast(NamedTuple):
     def has_precedent(self, value: float) -> bool:
         """Tell whether a value is close to one of the precedents."""
         ratio = 1.1 + min(1.5 * self.spread, 0.3)
-        return any(known / ratio <= value <= known * ratio for known in self.precedents)
+        return any(
+            1 / ratio <= value / known <= ratio if known else not value for known in self.precedents
+        )
 
 
 def median(values: Sequence[float]) -> float:
@@ -89,7 +91,7 @@ def forecast(times: Sequence[int], values: Sequence[float], at: int, limits: Lim
     if len(same_day) < len(values):
         if len(same_day) <= 2:
             precedents += same_day
-        elif min(same_day[-2:]) >= 0.7 * max(same_day[-2:]):
+        elif abs(same_day[-1] - same_day[-2]) <= 0.3 * max(map(abs, same_day[-2:])):
             precedents += same_day[-2:]
     return Forecast(
         middle - offset,
@@ -103,9 +105,9 @@ def forecast(times: Sequence[int], values: Sequence[float], at: int, limits: Lim
 
 
 def _errors(levels: list[float]) -> list[float]:
-    """Return how far each value lay from the median of those before it."""
-    first = [levels[0] - median(levels[1:RECENT])]
-    first += (levels[end] - median(levels[:end]) for end in range(2, min(RECENT, len(levels))))
+    """Return how far each value lay from the median of those before it, or at first around it."""
+    start = levels[: RECENT + 1]
+    first = [value - median(start[:i] + start[i + 1 :]) for i, value in enumerate(start[:RECENT])]
     return first + [
         levels[end] - sorted(levels[end - RECENT : end])[RECENT // 2]
         for end in range(RECENT, len(levels))
