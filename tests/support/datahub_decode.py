@@ -17,7 +17,7 @@ from datahub.metadata.schema_classes import (
     MetadataChangeLogClass,
     MetadataChangeProposalClass,
 )
-from datahub.emitter.serialization_helper import post_json_transform
+from datahub.emitter.serialization_helper import post_json_transform, pre_json_transform
 from datahub.metadata.schemas import getMetadataChangeProposalSchema
 
 
@@ -46,7 +46,7 @@ def change_event(sent):
             body = post_json_transform(json.loads(generic.value))
             aspect = ASPECT_NAME_MAP[event.aspectName].from_obj(body)
             assert aspect.validate()
-            found[key] = aspect.to_obj()
+            found[key] = pre_json_transform(aspect.to_obj())
     return found
 
 
