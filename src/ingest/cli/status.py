@@ -30,7 +30,7 @@ _KINDS = [kind.replace(" ", "-") for kind in get_args(ProblemKind) if kind != "s
     type=click.Choice(["any", "error", *_KINDS], case_sensitive=False),
     metavar="KIND",
     multiple=True,
-    help=f"Exit with 4 on any problem, on an error, or on one kind: any, error, {', '.join(_KINDS)}.",
+    help=f"Exit with 4 if there is such a problem: any, error, {', '.join(_KINDS)}.",
 )
 @click.option("--full", is_flag=True, help="Shorten no list.")
 @options.reads_catalog

@@ -32,6 +32,8 @@ RESULTS = "assertionRunEvent"
 
 _TEST, _INCIDENT, _FINDING = "assertionInfo", "incidentInfo", "findingInfo"
 _VERDICTS = ("SUCCESS", "FAILURE", "ERROR")
+# A missing owner or a stopped pipeline is no fault in the data, and does not travel with it.
+_NOT_OF_DATA = ("metadata", "ingestion")
 _NEWEST_EVENTS = 5  # Some only say that a test has started.
 _NONE = frozenset[Any]()
 
@@ -130,8 +132,7 @@ def _of_incidents(bodies: Bodies, rows: list[Current]) -> Iterator[tuple[int, Ca
         info = bodies.get(digests[_INCIDENT])
         if info["status"]["state"] == "ACTIVE":
             finding = bodies.get(digests[_FINDING]) if _FINDING in digests else {}
-            # A missing owner is no fault in the data, and does not travel with it.
-            is_mild = finding.get("severity") == "warning" or finding.get("check") == "metadata"
+            is_mild = finding.get("severity") == "warning" or finding.get("check") in _NOT_OF_DATA
             on, test = sorted({*map(holder_of, info["entities"])}), finding.get("test")
             about = test if isinstance(test, str) else None
             yield id, Cause("incident", "warning" if is_mild else "failing", on, about)

@@ -8,13 +8,14 @@ import msgspec
 from sqlalchemy import Connection, Row, select
 
 from ingest.catalog.index.current import decode_digests
-from ingest.catalog.monitor.finding import FINDING, Finding
+from ingest.catalog.monitor.finding import FINDING, Finding, StoredFinding
 from ingest.catalog.problems.problem import MAX_LISTED, Problem, ProblemKind, left_out
 from ingest.catalog.problems.reach import Reach
-from ingest.catalog.problems.runs import PUBLISHED, add_listed, missing_id
+from ingest.catalog.problems.runs import PUBLISHED, missing_run
 from ingest.catalog.read.incidents import ACTIVE, INFO
 from ingest.catalog.read.past_index import PastIndex
 from ingest.catalog.read.renamed_in_run import states_at
+from ingest.catalog.read.stopped import silence_after
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks, fetch_rows
@@ -36,7 +37,7 @@ class Opened(NamedTuple):
     urn: str
     info: Json
     finding: Finding | None
-    first: Finding | None
+    first: StoredFinding | None
     """The finding that it had when it was opened, or last reopened."""
     run: Row[Any]
     """The run that did so."""
@@ -62,10 +63,10 @@ def _is_active(bodies: Bodies, state: Snapshot) -> bool:
     return digest is not None and bodies.get(digest)["status"]["state"] == ACTIVE
 
 
-def _finding(bodies: Bodies, digests: Mapping[str, str]) -> Finding | None:
+def _finding(bodies: Bodies, digests: Mapping[str, str]) -> StoredFinding | None:
     # Anyone may push the aspect, and one that is no finding leaves a plain incident.
     with suppress(KeyError, msgspec.ValidationError):
-        return msgspec.convert(bodies.get(digests[FINDING]), Finding)
+        return msgspec.convert(bodies.get(digests[FINDING]), StoredFinding)
     return None
 
 
@@ -126,7 +127,7 @@ def incident_problem(reach: Reach, opened: Opened) -> Problem | None:
             problem.urn, problem.title = on[0].urn, f"{title}, on {reach.name(on[0].urn)}{others}"
         return problem
     if finding.check == "ingestion" and finding.pipeline:
-        return _missing_run(reach.index.connection, opened, finding, finding.pipeline)
+        return _of_ingestion(reach, opened, finding, id)
     # A failed test is a problem before any monitor has seen it, and keeps its id.
     if first and first.test and not opened.is_reopened:
         id = failed_test_id(first)
@@ -160,24 +161,24 @@ def finding_problem(reach: Reach, finding: Finding, id: str, since: str) -> Prob
     return problem
 
 
-def _missing_run(
-    connection: Connection, opened: Opened, finding: Finding, pipeline: str
-) -> Problem | None:
-    earlier = select(run).filter_by(writer=pipeline, kind="run")
+def _of_ingestion(reach: Reach, opened: Opened, finding: Finding, id: str) -> Problem | None:
+    """Return the problem of a pipeline that brings nothing in, unless its runs were failing."""
+    connection, since = reach.index.connection, iso_time(opened.run.ended_at)
+    earlier = select(run).filter_by(writer=finding.pipeline, kind="run")
     earlier = earlier.where(run.c.number < opened.run.number).order_by(run.c.number.desc())
     last = connection.execute(earlier.limit(1)).first()
     if last and last.status not in PUBLISHED:
         return None
-    is_first = last is not None and not opened.is_reopened
-    problem = Problem(
-        id=missing_id(last.id) if last and is_first else f"{opened.urn}:{opened.run.seq}",
-        kind="missing run",
-        title=f"The pipeline {pipeline} has not run",
-        details=[finding.message],
-        since=finding.since or iso_time(opened.run.ended_at),
-        pipeline=pipeline,
-        run_id=last.id if last else None,
-        incident=opened.urn,
-    )
-    add_listed(connection, problem, pipeline)
+    judged_at = opened.first.judged_at if opened.first else opened.run.ended_at
+    if last and (silence := silence_after(connection, last, judged_at)):
+        problem = missing_run(connection, last, silence[0], iso_time(silence[1]))
+        problem.id = id if opened.is_reopened else problem.id
+    else:
+        # It pushes events and has no runs, or its runs go on and bring none.
+        problem = Problem(
+            id=id, kind="finding", title=finding.message, since=finding.since or since
+        )
+        problem.pipeline, problem.severity = finding.pipeline, finding.severity
+        reach.add_hits(problem, [], also=finding.affected, spreads=False)
+    problem.incident = opened.urn
     return problem

@@ -17,10 +17,9 @@ from ingest.catalog.problems.problem import Problem
 from ingest.catalog.problems.reach import MAX_HITS_NAMED, affected
 from ingest.catalog.read.assets import representatives
 from ingest.catalog.read.search import most_used
-from ingest.catalog.read.stopped import Stopped
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.runs import iso_time
-from ingest.catalog.store.tables import entity, listing, run
+from ingest.catalog.store.tables import entity, run, statement
 
 PUBLISHED = ("succeeded", "partial")
 _DOWN = ("failed", "abandoned")
@@ -67,24 +66,19 @@ def past_failures(connection: Connection, since: int, limit: int) -> Iterator[Pr
             yield problem
 
 
-def missing_run(connection: Connection, stopped: Stopped) -> Problem:
-    """Return the problem of a pipeline that has not run when it should have."""
+def missing_run(connection: Connection, last: Row[Any], reason: str, since: str) -> Problem:
+    """Return the problem that no run has followed this one when it should have."""
     problem = Problem(
-        id=missing_id(stopped.last_run),
+        id=f"missing:{last.id}",
         kind="missing run",
-        title=f"The pipeline {stopped.pipeline} has not run",
-        details=[f"{stopped.reason[0].upper()}{stopped.reason[1:]}."],
-        since=stopped.since,
-        pipeline=stopped.pipeline,
-        run_id=stopped.last_run,
+        title=f"The pipeline {last.writer} has not run",
+        details=[f"{reason[0].upper()}{reason[1:]}."],
+        since=since,
+        pipeline=last.writer,
+        run_id=last.id,
     )
-    add_listed(connection, problem, stopped.pipeline)
+    _add_outdated(connection, problem, last.writer)
     return problem
-
-
-def missing_id(last_run: str) -> str:
-    """Return the id of the problem that no run has followed this one."""
-    return f"missing:{last_run}"
 
 
 def _first_of_streak(
@@ -120,16 +114,16 @@ def _problem(connection: Connection, first: Row[Any], last: Row[Any]) -> Problem
     )
     # A partial run has brought all up to date but what it had to keep.
     kept = report.get("kept", []) if last.status == "partial" else None
-    add_listed(connection, problem, last.writer, kept)
+    _add_outdated(connection, problem, last.writer, kept)
     return problem
 
 
-def add_listed(
+def _add_outdated(
     connection: Connection, problem: Problem, pipeline: str, among: list[str] | None = None
 ) -> None:
-    """Give a problem the assets that a pipeline lists, which are out of date, and their owners."""
-    query = select(entity.c.id).join(listing, listing.c.urn == entity.c.urn)
-    query = query.where(listing.c.writer == pipeline, listing.c.listed)
+    """Give a problem the assets that a pipeline last told of, and their owners."""
+    query = select(entity.c.id).join(statement, statement.c.urn == entity.c.urn)
+    query = query.where(statement.c.writer == pipeline, statement.c.until.is_(None))
     ids = BitMap(
         connection.scalars(query if among is None else query.where(entity.c.urn.in_(among)))
     )

@@ -1,6 +1,6 @@
 """Lists what is wrong now."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
 from sqlalchemy import Connection, Row, select
@@ -8,10 +8,8 @@ from sqlalchemy import Connection, Row, select
 from ingest.catalog.index.current import by_id
 from ingest.catalog.index.health import Cause, load_causes
 from ingest.catalog.monitor.assertions import judge_tests
-from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.problems.breaking import KINDS, breaking_problem, broken_at, still_broken
 from ingest.catalog.problems.incidents import (
-    Opened,
     failed_test_id,
     finding_problem,
     incident_problem,
@@ -33,6 +31,8 @@ from ingest.io.times import DAY
 
 MAX_RUNS = 50
 """Of those with breaking changes, and of the failures that are over."""
+
+_END_OF_TIME = 2**62
 
 
 def status(database: Database, since: int | None) -> list[Problem]:
@@ -58,9 +58,9 @@ def status(database: Database, since: int | None) -> list[Problem]:
 def _of_pipelines(database: Database, connection: Connection, at: int) -> Iterator[Problem]:
     stopped = {each.pipeline: each for each in stopped_pipelines(connection, at, database)}
     for last in last_runs(connection, at):
-        state = stopped[last.writer].state if last.writer in stopped else None
-        if state == "missing":
-            yield missing_run(connection, stopped[last.writer])
+        state = own.state if (own := stopped.get(last.writer)) else None
+        if own and state == "missing":
+            yield missing_run(connection, last, own.reason, own.since)
         if last.status == "running" and state != "killed":
             # Until it ends, the pipeline is as its last run left it.
             ended = select(run).filter_by(writer=last.writer, kind="run")
@@ -93,48 +93,54 @@ def _of_causes(connection: Connection, of_runs: list[Problem], at: int) -> Itera
     """Yield the failed tests and the active incidents, but none that repeats another problem."""
     if not (causes := load_causes(connection)):
         return
+    tests, more_tests = _worst(connection, causes, lambda cause: cause.kind == "test")
+    findings, _ = judge_tests(SeriesScanner(connection, _END_OF_TIME), tests)
+    failed = {finding.test: finding for finding in findings}
+    of_tests, _ = _worst(connection, causes, lambda c: c.test is not None and c.test in failed)
+    others, more_others = _worst(connection, causes, lambda c: c.kind == "incident" and not c.test)
+
     reach, bodies, seq = Reach(Index(connection)), Bodies(connection), next_seq(connection)
-    tests, more_tests = _worst(connection, {i: c for i, c in causes.items() if c.kind == "test"})
-    failed = {f.test: f for f in judge_tests(SeriesScanner(connection, 2**62), tests)[0]}
-    others = {i: c for i, c in causes.items() if c.kind == "incident" and not c.test}
-    urns, more_incidents = _worst(connection, others)
-    urns += _worst(connection, {i: c for i, c in causes.items() if c.test and c.test in failed})[0]
-    by_pipeline = {p.pipeline: p for p in of_runs if p.kind != "breaking change" and not p.resolved}
     late = set[str]()
-    for urn in urns:
+    for urn in (*of_tests, *others):
         opened = load_opened(bodies, connection, urn, seq)
         if finding := opened.finding:
-            if finding.check == "ingestion":
-                if finding.pipeline in by_pipeline:
-                    by_pipeline[finding.pipeline].incident = urn
-                if finding.pipeline in by_pipeline or _has_run_since(connection, opened, finding):
-                    continue
             if finding.check in ("freshness", "job"):
                 late.update(finding.affected, [finding.urn] * (finding.check == "freshness"))
             # A test's newest result may be newer than the monitor's.
             if (newest := failed.pop(finding.test, None)) and finding.check == "test":
                 opened = opened._replace(finding=newest)
-        if problem := incident_problem(reach, opened):
+        problem = incident_problem(reach, opened)
+        if problem and not _is_settled_by_runs(connection, problem, of_runs):
             yield problem
     for finding in failed.values():
         if finding.check != "freshness" or finding.urn not in late:
             yield finding_problem(reach, finding, failed_test_id(finding), iso_time(at))
     if more_tests:
         yield left_out("failed test", more_tests, iso_time(at))
-    if more_incidents:
-        yield left_out("finding", more_incidents, iso_time(at))
+    if more_others:
+        yield left_out("finding", more_others, iso_time(at))
 
 
-def _worst(connection: Connection, causes: dict[int, Cause]) -> tuple[list[str], int]:
-    """Return the URNs of the causes that are listed, and how many are left out."""
-    ids = sorted(causes, key=lambda id: (causes[id].state, -id))[:MAX_LISTED]
+def _worst(
+    connection: Connection, causes: dict[int, Cause], is_wanted: Callable[[Cause], bool]
+) -> tuple[list[str], int]:
+    """Return the URNs of the wanted causes that are listed, and how many are left out."""
+    wanted = sorted((cause.state, -id) for id, cause in causes.items() if is_wanted(cause))
+    ids = [-id for _, id in wanted[:MAX_LISTED]]
     rows = by_id(connection, ids)
-    return [rows[id].urn for id in ids], len(causes) - len(ids)
+    return [rows[id].urn for id in ids], len(wanted) - len(ids)
 
 
-def _has_run_since(connection: Connection, opened: Opened, finding: Finding) -> bool:
-    later = select(run.c.number).filter_by(writer=finding.pipeline, kind="run", live=True)
-    return bool(connection.scalar(later.where(run.c.seq > opened.run.seq).limit(1)))
+def _is_settled_by_runs(connection: Connection, problem: Problem, of_runs: list[Problem]) -> bool:
+    """Return whether a monitor's missing run is listed already, or its pipeline has run since."""
+    if problem.kind != "missing run":
+        return False
+    for listed in of_runs:
+        if (listed.kind, listed.pipeline) == (problem.kind, problem.pipeline):
+            listed.incident = problem.incident
+            return True
+    newest = select(run.c.id).filter_by(writer=problem.pipeline, kind="run")
+    return connection.scalar(newest.order_by(run.c.number.desc()).limit(1)) != problem.run_id
 
 
 def _add_told(connection: Connection, problems: list[Problem]) -> None:

@@ -1,6 +1,6 @@
 """Finds the pipelines whose last run failed or was killed, and those that miss their runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 from typing import Any, Literal
@@ -67,13 +67,15 @@ def stopped_pipelines(
             yield Stopped(*known, "its last run was killed", "killed", started, last.id)
         # A run that takes long is under way, and not missing, for a day.
         elif status != "running" or at - last.started_at > DAY:
-            starts = select(run.c.started_at).where(*own).order_by(run.c.number.desc())
-            if silence := _silence(sorted(connection.scalars(starts.limit(_MAX_RUNS))), at):
+            if silence := silence_after(connection, last, at):
                 yield Stopped(*known, silence[0], "missing", iso_time(silence[1]), last.id)
 
 
-def _silence(times: Sequence[int], at: int) -> tuple[str, int] | None:
-    """Say why a pipeline seems to have stopped and since when, if it does. Oldest run first."""
+def silence_after(connection: Connection, row: Row[Any], at: int) -> tuple[str, int] | None:
+    """Say why the run after this one is missing at a time, and since when, if it is."""
+    own = run.c.kind == "run", run.c.writer == row.writer, run.c.number <= row.number
+    starts = select(run.c.started_at).where(*own).order_by(run.c.number.desc())
+    times = sorted(connection.scalars(starts.limit(_MAX_RUNS)))
     last = times[-1]
     quiet = _span(at - last)
     if due := next_due([time for time in times if time >= last - HISTORY]):
