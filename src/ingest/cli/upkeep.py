@@ -15,7 +15,7 @@ from ingest.cli.changes import name_of, use_types
 from ingest.cli.curated_yaml import as_yaml
 from ingest.cli.left_behind import print_left_behind
 from ingest.cli.opening import confirm, moment, open_catalog, open_local_catalog
-from ingest.cli.output import counted, print_json, say, say_parts
+from ingest.cli.output import command_line, counted, print_json, say, say_parts
 from ingest.cli.process import current_process
 from ingest.datahub.own_aspects import loadable
 from ingest.io.files import AtomicFile, JsonArrayWriter
@@ -23,7 +23,7 @@ from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.urn import entity_type_of
 from ingest.model.wire import proposal
 
-_SHOWN = 20
+_SHOWN, _UNCURATED_SHOWN = 20, 10
 _RECORDS_AT_ONCE = 500
 
 
@@ -35,10 +35,14 @@ def doctor_command(as_json: bool) -> None:
     with open_local_catalog() as catalog:
         use_types(catalog.types())
         found = catalog.doctor()
+        problems = [] if as_json else catalog.status(None)
     if as_json:
         print_json(found)
     else:
         _print_diagnosis(found, catalog.location)
+    if problems:
+        command = command_line(catalog.location, "status")
+        say(f"{counted(len(problems), 'problem')} with runs or data: see `{command}`.", fg="red")
 
 
 def _print_diagnosis(found: Diagnosis, location: Location) -> None:
@@ -67,12 +71,17 @@ def _print_diagnosis(found: Diagnosis, location: Location) -> None:
         say_parts(f"  {stopped.pipeline}: {stopped.reason}", (f"  ({last})", "dim"))
     total = found.coverage.datasets
     say(f"Datasets: {total:,}", bold=True)
-    for what, count in (
-        ("an owner", found.coverage.with_owners),
-        ("a description", found.coverage.with_descriptions),
+    for what, count, lacking in (
+        ("an owner", found.coverage.with_owners, found.without_owners),
+        ("a description", found.coverage.with_descriptions, found.without_descriptions),
     ):
         if total:
             say(f"  {100 * count // total:>3}% have {what} ({count:,})")
+        for each in lacking[:_UNCURATED_SHOWN]:
+            used = f"  used {counted(each.uses, 'time')}" * bool(each.uses)
+            say_parts(("    without  ", "dim"), name_of(each.urn), (used, "dim"))
+        if (rest := total - count - _UNCURATED_SHOWN) > 0:
+            say_parts((f"    ... and {rest:,} more, which --json lists", "dim"))
 
 
 def _heading(title: str, count: int) -> None:
