@@ -108,12 +108,12 @@ def test_a_kill_between_the_broker_and_the_catalog_repeats_nothing(work, kafka):
     work.replay(described("a", *MANY, text="second"))
     count = len(kafka.messages(TOPIC))
     # While this holds the catalog, the process cannot store its cursor.
-    with work.open() as catalog, catalog.transaction():
-        with work.spawn("changes", "--kafka", "-c", "kafka.json", "--follow") as process:
-            try:
-                wait_until(lambda: len(kafka.messages(TOPIC)) > count)
-            finally:
-                process.kill()
+    words = "changes", "--kafka", "-c", "kafka.json", "--follow"
+    with work.open() as catalog, catalog.transaction(), work.spawn(*words) as process:
+        try:
+            wait_until(lambda: len(kafka.messages(TOPIC)) > count)
+        finally:
+            process.kill()
     assert process.returncode == -signal.SIGKILL
     assert work.json("changes", "--list-readers")[0]["unread_runs"] == 1
     send(work)

@@ -12,16 +12,12 @@ from pathlib import Path
 
 import fastavro
 from datahub.emitter.mcp import MetadataChangeProposalWrapper
-from datahub.emitter.serialization_helper import post_json_transform
+from datahub.emitter.serialization_helper import post_json_transform, pre_json_transform
 from datahub.metadata.schema_classes import (
     ASPECT_NAME_MAP,
     MetadataChangeLogClass,
     MetadataChangeProposalClass,
 )
-<<<<<<< HEAD
-from datahub.emitter.serialization_helper import post_json_transform, pre_json_transform
-=======
->>>>>>> part-status
 from datahub.metadata.schemas import getMetadataChangeProposalSchema
 
 
