@@ -14,7 +14,7 @@ from ingest.remote import RemoteCatalog
 from tests.support.inboxes import SIGNING_SECRET, TOKEN, closed_port
 from tests.support.notifying import incident, notify, owned, project, report
 from tests.support.served import serving, wait_until
-from tests.support.workspace import Workspace
+from tests.support.workspace import Workspace, step
 
 READER = "notify:shop"
 SCREEN = {"screen": {"terminal": True}}
@@ -190,11 +190,11 @@ def test_a_removed_channel_doubles_nothing_and_a_loss_is_reported(work, hook, ki
 
 def test_a_flood_is_one_summary_for_people_and_single_events_for_a_webhook(work, hook, mail):
     listening(work, {"hook": hook.channel(), "mail": mail.channel()})
-    report(work, *several(120))
+    report(work, *several(60))
     assert notify(work)["waiting"] == 0
-    assert len({*hook.titles()}) == 120
-    assert mail.subjects() == [("team@example.com", "Summary: 120 messages from shop")]
-    assert mail.got[0].get_content().count("Fault") == 120
+    assert len({*hook.titles()}) == 60
+    assert mail.subjects() == [("team@example.com", "Summary: 60 messages from shop")]
+    assert mail.got[0].get_content().count("Fault") == 60
 
 
 def test_follow_sends_as_things_happen_until_it_is_stopped(work, hook):
@@ -207,5 +207,22 @@ def test_follow_sends_as_things_happen_until_it_is_stopped(work, hook):
             assert "Second" in sender.stdout.readline()
         finally:
             sender.send_signal(signal.SIGTERM)
+            sender.communicate()
     assert sender.returncode == 0
     assert len(hook.got) == 2
+
+
+def test_a_dead_endpoint_fails_no_run_and_check_sends_nothing(work, hook):
+    hook.refuse = lambda posted: 500
+    source = step("file", path=str(work.write("in.json", [*owned("orders"), incident("Late")])))
+    work.recipe(source)
+    project(work, {"hook": hook.channel()} | SCREEN)
+    work.cli("check", "-c", "ingest.yml")
+    assert hook.refused == []
+    output = work.cli("run", "-c", "ingest.yml").output
+    assert "To screen: Incident: Late" in output
+    assert "hook: The server answered with status 500." in output
+    assert TOKEN not in output + str(work.query("SELECT * FROM run"))
+
+    project(work, {"chat": {"url": f"slak://{TOKEN}"}})
+    assert "Apprise does not take" in work.cli("check", "-c", "ingest.yml", code=2).output

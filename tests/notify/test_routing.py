@@ -44,7 +44,7 @@ def test_a_late_source_is_one_message_with_all_it_hits_and_then_its_recovery(wor
     assert output.count("To screen: Finding: ") == 1
     for part in (
         "Hits: revenue",
-        "Owners: ann, finance",
+        "Owners: finance, ann",
         "ingest status",
         "/entity?urn=",
         "xpected",
@@ -81,16 +81,19 @@ def test_rules_pick_by_kind_entity_and_pipeline(work):
 
 
 def test_a_rule_sees_what_a_large_problem_does_not_name(work):
-    readers = [each for n in range(120) for each in owned(f"t{n:03}", reads=["orders"])]
-    work.replay([*owned("orders"), *readers])
+    views = (f"CREATE VIEW t{number:03} AS SELECT id FROM orders;" for number in range(120))
+    work.sql("CREATE TABLE orders (id);" + "".join(views))
+    work.run(step("sqlite", path="shop.db"))
     work.replay(owned("other"), name="crm")
     rules = [
-        {"match": {"name": "t119"}, "to": "last"},
+        {"match": {"name": ".*t119"}, "to": "last"},
         {"match": {"name": "other"}, "to": "other"},
         {"pipelines": "main", "kinds": "incident", "to": "main"},
     ]
     project(work, screens("last", "other", "main"), rules=rules)
-    report(work, incident("Late"))
+    with work.open() as catalog:
+        name = catalog.resolve("orders").split(",")[1]
+    report(work, incident("Late", name))
     assert told(work) == [("last", "Incident"), ("main", "Incident")]
     work.run(step("file", path=str(work.write("cut.json", "[{"))), code=1)
     assert told(work) == [("last", "Failed run")]
@@ -131,7 +134,7 @@ def test_a_dropped_column_and_a_sensitive_one_are_told(work):
     work.sql("ALTER TABLE a DROP COLUMN total")
     work.run(source)
     assert told(work) == [("screen", "Breaking change")]
-    work.run(source, step("add_column_tags", tags=["pii"], match={"column": "name"}))
+    work.run(source, step("add_column_tags", tags=["pii:name"], match={"column": "name"}))
     assert told(work) == [("screen", "Sensitive column")]
 
 

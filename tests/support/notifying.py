@@ -10,7 +10,8 @@ from tests.support.workspace import entry, urn
 def project(work, channels, **settings):
     section = {"channels": channels, **settings}
     return work.write(
-        "ingest.yml", yaml.safe_dump({"project_name": "shop", "notifications": section})
+        "ingest.yml",
+        yaml.safe_dump({"project_name": "shop", "recipes": ["main.yml"], "notifications": section}),
     )
 
 

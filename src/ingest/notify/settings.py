@@ -134,7 +134,7 @@ class Rule(Config):
     pipelines: OneOrMany[str] = Field(
         default=[],
         min_length=1,
-        description="Only problems of these pipelines, and of what they list.",
+        description="Only these pipelines, and what they describe.",
     )
     to: OneOrMany[str] = Field(
         min_length=1, description="Channels, or `owners` for the owners of what is hit."

@@ -58,7 +58,7 @@ def describe(problems: Sequence[Problem], project: str, portal: str | None) -> T
     hits += ", at least" if hits and problem.more_hits else ""
     lines += [f"{'It hit' if problem.resolved else 'Hits'}: {hits}"] if hits else []
     lines.append(f"Owners: {_listed([*map(owner_name, problem.owners)]) or 'none'}")
-    lines.append(f"{'It began' if problem.resolved else 'Since'}: {problem.since}")
+    lines.append(f"{'It began' if problem.resolved else 'Since'}: {_to_the_minute(problem.since)}")
     lines.append(f"Project: {project}")
     command, link = "ingest status", problem.urn and f"/entity?urn={_quoted(problem.urn)}"
     if problem.run_id and problem.kind in ("failed run", "breaking change", "sensitive column"):
@@ -106,6 +106,10 @@ def _listed(names: Sequence[str], total: int = 0) -> str:
         shown.pop()
     more = max(total, len(names)) - len(shown)
     return ", ".join(shown) + (f" and {more:,} more" if more else "")
+
+
+def _to_the_minute(time: str) -> str:
+    return re.sub(r"T(\d\d:\d\d):[\d.]+Z$", r" \1 UTC", time)
 
 
 def _quoted(text: str) -> str:

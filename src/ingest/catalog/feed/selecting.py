@@ -15,7 +15,7 @@ from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.lineage import lineage
 from ingest.catalog.store.bulk import chunks
-from ingest.catalog.store.tables import listing
+from ingest.catalog.store.tables import listing, statement
 from ingest.config.match import Match
 from ingest.model import Json
 
@@ -50,8 +50,8 @@ def _is_of(connection: Connection, problem: Problem, pipelines: Collection[str])
         return problem.pipeline in pipelines
     assets = members_of(connection, by_urn(connection, [problem.urn]).values())
     members = [row.urn for rows in assets.values() for row in rows]
-    among = listing.c.writer.in_(pipelines), listing.c.urn.in_(members), listing.c.listed
-    return connection.scalar(select(listing.c.urn).where(*among).limit(1)) is not None
+    said = select(statement.c.urn).where(statement.c.until.is_(None), statement.c.urn.in_(members))
+    return connection.scalar(said.where(statement.c.writer.in_(pipelines)).limit(1)) is not None
 
 
 def _hit(connection: Connection, problem: Problem) -> Iterator[str]:
