@@ -101,6 +101,13 @@ def test_files_folders_and_globs_start_from_the_project_file_and_count_once(work
     assert names(load_project(["p/a.yml", "p/night.yml", "d.yml"])) == ["b", "a", "c", "d"]
 
 
+def test_some_recipes_of_a_project_keep_its_order(work):
+    listed = "recipes: [{path: a.yml, after: [b, c]}, b.yml, c.yml]"
+    project(work, a=SQLITE, b=SQLITE, c=SQLITE, ingest=listed)
+    assert waits(load_project(["p/a.yml", "p/b.yml"])) == {"b": [], "a": ["b"]}
+    assert waits(load_project(["p"], only=["a"])) == {"a": []}
+
+
 def test_the_order_follows_the_kind_of_source(work):
     plugin = "from ingest import Source\nclass S(Source):\n {}\n def read(self, ctx): return []"
     work.write("p/plugins/notes.py", plugin.format("stage = 'annotations'"))

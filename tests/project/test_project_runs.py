@@ -174,9 +174,10 @@ def test_a_bad_project_file_runs_nothing_and_has_a_report(work):
     assert not work.catalog.exists()
 
 
-@pytest.mark.parametrize("name", ["p/a.yml", "p/ingest.yml", "shop.db"])
+@pytest.mark.parametrize("name", ["p/a.yml", "p/ingest.yml", "in.json"])
 def test_the_report_replaces_no_input(work, name):
-    work.write("p/a.yml", SQLITE)
+    work.write("in.json", [])
+    work.write("p/a.yml", "source: {type: file, config: {path: in.json}}")
     work.write("p/ingest.yml", "project_name: a")
     before = Path(name).read_bytes()
     assert "would be lost" in work.cli("run", "-c", "p", "--report-to", name, code=2).output

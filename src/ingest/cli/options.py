@@ -129,15 +129,6 @@ catalog_option = click.option(
 debug_option = click.option(
     "--debug", is_flag=True, expose_value=False, callback=_remember, help="Show tracebacks."
 )
-recipe_option = click.option(
-    "-c",
-    "--config",
-    "recipe_file",
-    metavar="RECIPE",
-    required=True,
-    shell_complete=any_file,
-    help="A YAML, JSON or TOML file, or - for standard input.",
-)
 recipes_option = click.option(
     "-c",
     "--config",

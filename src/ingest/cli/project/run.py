@@ -86,7 +86,7 @@ class ProjectRun:
             kind, recipes = "Dry run of" if self.dry_run else "Running", len(project.recipes)
             into = " and ".join(str(address_of(each)) for each in catalogs_of(project, catalog))
             line = f"{kind} {project.name}: {counted(recipes, 'recipe')}{into and f' for {into}'}"
-            say(line, err=True)
+            say(report.own.redact(line), err=True)
         if not self.dry_run:
             process.stop_requiring_output()
             monitoring.start_listening()

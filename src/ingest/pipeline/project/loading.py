@@ -15,15 +15,11 @@ from ingest.model.typed_text import as_seen
 from ingest.pipeline.bridge.options import BridgeConfig
 from ingest.pipeline.lookup import find_plugin
 from ingest.pipeline.outline import UNREADABLE, Outline, outline_of
-from ingest.pipeline.project.contents import is_project_file, project_file_in
 from ingest.pipeline.project.file import (
-    Listed,
     ProjectFile,
-    listed_in,
     name_of_folder,
-    project_around,
-    read_project_file,
 )
+from ingest.pipeline.project.finding import find_files
 from ingest.pipeline.project.order import in_order, stage_of
 from ingest.pipeline.project.settings import ProjectSettings, settings_of
 from ingest.pipeline.recipe import STATEFUL_KEY, Recipe, load_recipe
@@ -108,11 +104,10 @@ def load_project(
 
     It raises a `ConfigError` for what is wrong with the whole, and not for a broken recipe.
     """
-    files, listed = _find(locations)
+    found = find_files(locations)
     recipes: dict[Path, ProjectRecipe] = {}
     wishes: dict[Path, list[tuple[str, str]]] = {}
-    # A project file comes first, so that a recipe that is also named alone keeps its settings.
-    for file, project in sorted(listed, key=lambda pair: pair[1] is None):
+    for file, project in found.listed:
         if not file.is_recipe:
             continue
         real = file.path.resolve()
@@ -127,45 +122,20 @@ def load_project(
     _refuse_rivals([*recipes.values()])
     named = _with_distinct_names([*recipes.values()])
     ordered = _ordered(_with_after(named, [*wishes.values()]))
-    for project_file in files:
+    for project_file in found.projects.values():
         _check_source_defaults(project_file, [r for r in ordered if r.project is project_file])
+    ordered = _just({r.name for r in ordered if r.path.resolve() in found.wanted}, ordered)
     if only:
         ordered = _just({_meant(name, "--only", ordered).name for name in only}, ordered)
     folder = Path(os.path.commonpath([recipe.path.parent for recipe in named]))
     files = [*{r.project.path: r.project for r in ordered if r.project}.values()]
     name = "+".join(file.name for file in files) or name_of_folder(folder)
-    given = {*recipes, *(file.path.resolve() for file in files)}
-    ignored = {file.path: None for file, _ in listed if file.path.resolve() not in given}
+    others = found.wanted - recipes.keys() - found.projects.keys()
+    ignored = {file.path: None for file, _ in found.listed if file.path.resolve() in others}
     return Project(name, ordered, files, [*ignored])
 
 
-def _find(
-    locations: Sequence[str],
-) -> tuple[list[ProjectFile], list[tuple[Listed, ProjectFile | None]]]:
-    files: dict[Path, ProjectFile] = {}
-    listed: list[tuple[Listed, ProjectFile | None]] = []
-    for location in locations:
-        if location == "-" or "://" in location:
-            raise ConfigError("A project's recipes are files, and not standard input or a URL.")
-        path = Path(location)
-        file = project_file_in(path) if path.is_dir() else path if is_project_file(path) else None
-        if file and file.resolve() not in files:
-            project = files[file.resolve()] = read_project_file(file)
-            listed += [(each, project) for each in project.listed()]
-        elif path.is_dir() and not file:
-            found = listed_in(path.absolute())
-            if not any(each.is_recipe for each in found):
-                raise ConfigError(
-                    f"There is no recipe in the folder {location}. `ingest init TYPE` writes one."
-                )
-            listed += [(each, None) for each in found]
-        elif not file:
-            listed.append((Listed(path.absolute()), None))
-    return [*files.values()], listed
-
-
 def _read(path: Path, project: ProjectFile | None, folders: tuple[Path, ...]) -> ProjectRecipe:
-    project = project or project_around(path)
     try:
         text = read_document(str(path))
     except ConfigError:

@@ -29,6 +29,8 @@ class Monitoring:
     ) -> None:
         """`settings` are those of `project.files`."""
         self._report = report
+        for recipe in project.recipes:
+            report.own.redact.learn(recipe.outline.sections.get("sink"))
         self._targets: list[tuple[Location | ServerConfig, ProjectSettings]] = []
         by_file = dict(zip((file.path for file in project.files), settings, strict=False))
         writes_to = [(r, catalog_of(r, named_catalog)) for r in project.recipes]
