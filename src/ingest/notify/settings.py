@@ -132,11 +132,20 @@ class Rule(Config):
         default=None, description="Only problems whose entity, or one that they hit, meets this."
     )
     pipelines: OneOrMany[str] = Field(
-        default=[], min_length=1, description="Only problems that came from these pipelines."
+        default=[],
+        min_length=1,
+        description="Only problems of these pipelines, and of what they list.",
     )
     to: OneOrMany[str] = Field(
         min_length=1, description="Channels, or `owners` for the owners of what is hit."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_blank_condition(cls, data: object) -> object:
+        for key in (key for key in data if data[key] is None) if isinstance(data, dict) else ():
+            raise ValueError(f"`{key}` is blank; fill it or take it out")
+        return data
 
 
 class NotificationSettings(Config):
