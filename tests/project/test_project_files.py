@@ -9,9 +9,11 @@ import yaml
 
 from ingest.api.errors import ConfigError
 from ingest.config.redaction import Redactor
+from ingest.pipeline.bridge.environment import PYTHON_VARIABLE
 from ingest.pipeline.project.loading import load_project
 from ingest.pipeline.recipe import load_recipe
 from ingest.server.settings import load_settings
+from tests.support.datahub import datahub_cli
 from tests.support.workspace import step
 
 SQLITE = "source: {type: sqlite, config: {path: shop.db}}\n"
@@ -258,3 +260,12 @@ def test_the_schema_has_the_keys_of_projects(work, flags, text):
     schema = jsonschema.Draft7Validator(json.loads(work.cli("schema", *flags).stdout))
     schema.validate(yaml.safe_load(text))
     assert not schema.is_valid(yaml.safe_load(f"{text}\nother: 1"))
+
+
+def test_one_of_datahubs_sources_takes_the_defaults_that_it_has(work, monkeypatch):
+    monkeypatch.setenv(PYTHON_VARIABLE, datahub_cli()[0])
+    monkeypatch.setenv("HOME", str(work.folder))
+    source = step("datahub:sqlalchemy", platform="sqlite", connect_uri="sqlite:///shop.db")
+    defaults = "source_defaults: {env: DEV, target_platform_instance: eu}"
+    (recipe,) = project(work, a=json.dumps({"source": source}), ingest=defaults).recipes
+    assert recipe.load(Redactor()).source.plugin.config.options == source["config"] | {"env": "DEV"}

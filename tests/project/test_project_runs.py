@@ -2,17 +2,18 @@
 
 import os
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
 from ingest.pipeline.project.report import ProjectReport, RecipeResult
 from ingest.pipeline.report import Report
-from tests.support.workspace import step
+from tests.support.served import wait_until
+from tests.support.workspace import Workspace, step
 
 SQLITE = "source: {type: sqlite, config: {path: shop.db}}\n"
 TAGGED = "transformers: [{type: add_tags, config: {tags: [shared]}}]\n"
+OWNED = "monitor: {rules: [{name: owned, match: {entity_types: dataset}, has: [owner]}]}\n"
 # It leaves its process id in a file, and then waits for another file, or dies.
 PLUGIN = """
 import os, time
@@ -58,13 +59,6 @@ def statuses(report):
     return {recipe["name"]: recipe["status"] for recipe in report["recipes"]}
 
 
-def wait_until(condition):
-    end = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < end
-        time.sleep(0.02)
-
-
 def is_alive(pid):
     try:
         return ") Z" not in Path(f"/proc/{pid}/stat").read_text()
@@ -73,9 +67,8 @@ def is_alive(pid):
 
 
 def test_a_night_is_ordered_judged_told_and_undone_as_one(work):
-    monitor = "monitor: {rules: [{name: owned, match: {entity_types: dataset}, has: [owner]}]}\n"
     notifications = "notifications: {channels: {screen: {terminal: true}}}"
-    work.write("p/ingest.yml", TAGGED + monitor + notifications)
+    work.write("p/ingest.yml", TAGGED + OWNED + notifications)
     work.write("p/z.yml", SQLITE)
     work.write("p/notes.yml", "tables: {orders: {description: Sold.}}")
     work.write("p/a.yml", "source: {type: yaml-enricher, config: {path: p/notes.yml}}")
@@ -200,3 +193,32 @@ def test_the_exit_code(codes, expected):
     status = {0: "succeeded", 1: "failed", 2: "failed", 3: "partial", 5: "busy", None: "skipped"}
     results = [RecipeResult("a", status[code], {"exit_code": code}) for code in codes]
     assert ProjectReport(Report(), results=results).exit_code == expected
+
+
+def test_through_a_server_a_dead_webhook_changes_no_exit_code(work, api):
+    hook = f"{{webhook: '{api.url}/no-such-hook?key=hush-hush', secret: whsec_{'A' * 44}}}"
+    work.write("p/ingest.yml", f"{OWNED}notifications: {{channels: {{hook: {hook}}}}}")
+    work.write("p/a.yml", SQLITE)
+    report = run(Workspace(work.folder, api.url), "--quiet")
+    assert report["notifications"]["waiting"] == 1
+    assert "Failed: hook" in report["output"]
+    assert "hush-hush" not in str(report)
+    assert f"--run-id {report['run_id']} --catalog {api.url}" in report["output"]
+
+
+def test_recipes_that_start_together_create_one_catalog(work, new_catalog):
+    work.catalog = new_catalog()
+    for name in "abc":
+        work.write(
+            f"p/{name}.json", {"source": step("sqlite", path="shop.db", platform_instance=name)}
+        )
+    run(work)
+    assert len(work.urns()) == 3
+
+
+def test_a_datahub_server_gets_no_monitors_and_an_undo_for_each_recipe(work, gms):
+    work.write("p/a.yml", SQLITE)
+    work.write("p/ingest.yml", {"sink": step("datahub-rest", server=gms.url)})
+    report = run(work)
+    assert report["monitor"] is None
+    assert f"--run-id {report['recipes'][0]['report']['run_id']}" in report["output"]
