@@ -23,7 +23,7 @@ def service_at(url: SecretStr) -> Service:
         app_id="ingest", app_desc="ingest", app_url="", image_url_mask="", image_url_logo=""
     )
     with holding_logs():
-        service = Apprise.instantiate(url.get_secret_value(), asset=asset)
+        service: Service = Apprise.instantiate(url.get_secret_value(), asset=asset)
     if service is None or (is_email(service) and service.invalid_targets):
         raise ConfigError(
             "Apprise does not take this URL. Check its scheme and its parts, and percent-encode "

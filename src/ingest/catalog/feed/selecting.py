@@ -2,13 +2,11 @@
 
 from collections.abc import Collection, Iterator
 
-from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.monitor.finding import FINDING
-from ingest.catalog.monitor.rules.assets import matching
 from ingest.catalog.problems.problem import Problem
 from ingest.catalog.problems.reach import MAX_FOLLOWED
 from ingest.catalog.read.assets import members_of
@@ -16,7 +14,6 @@ from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.lineage import lineage
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.tables import listing, statement
-from ingest.config.match import Match
 from ingest.model import Json
 
 
@@ -27,6 +24,12 @@ def is_selected(
 
     Either may be empty. A problem too large to say is selected, as silence would be worse.
     """
+    # Every command loads this module, and these would slow the short ones.
+    from pydantic import ValidationError
+
+    from ingest.catalog.monitor.rules.assets import matching
+    from ingest.config.match import Match
+
     try:
         wanted = None if match is None else Match.model_validate(match)
     except ValidationError as error:
