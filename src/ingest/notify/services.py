@@ -23,7 +23,7 @@ def service_at(url: SecretStr) -> Service:
         app_id="ingest", app_desc="ingest", app_url="", image_url_mask="", image_url_logo=""
     )
     with holding_logs():
-        service = Apprise.instantiate(url.get_secret_value(), asset=asset)
+        service: Service = Apprise.instantiate(url.get_secret_value(), asset=asset)
     if service is None or (is_email(service) and service.invalid_targets):
         raise ConfigError(
             "Apprise does not take this URL. Check its scheme and its parts, and percent-encode "
@@ -57,7 +57,7 @@ def send(
         raise Undelivered("The channel does not send e-mail.")
     service.socket_connect_timeout = service.socket_read_timeout = timeout
     title = escape(text.title)
-    # Apprise would add backslashes for Markdown, which some services show, and which break our link.
+    # For Markdown, Apprise would add backslashes, which break our link.
     is_markdown = service.resolve_format("text") == "markdown" and not is_email(service)
     room = service.body_maxlen - len(title) - 20
     body = text.body(escape, room, "\n\n" if is_markdown else "\n")
