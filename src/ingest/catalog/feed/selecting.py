@@ -2,21 +2,18 @@
 
 from collections.abc import Collection, Iterator
 
-from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.monitor.finding import FINDING
-from ingest.catalog.monitor.rules.assets import matching
 from ingest.catalog.problems.problem import Problem
 from ingest.catalog.problems.reach import MAX_FOLLOWED
 from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.lineage import lineage
 from ingest.catalog.store.bulk import chunks
-from ingest.catalog.store.tables import listing
-from ingest.config.match import Match
+from ingest.catalog.store.tables import listing, statement
 from ingest.model import Json
 
 
@@ -27,6 +24,12 @@ def is_selected(
 
     Either may be empty. A problem too large to say is selected, as silence would be worse.
     """
+    # Every command loads this module, and these would slow the short ones.
+    from pydantic import ValidationError
+
+    from ingest.catalog.monitor.rules.assets import matching
+    from ingest.config.match import Match
+
     try:
         wanted = None if match is None else Match.model_validate(match)
     except ValidationError as error:
@@ -50,8 +53,8 @@ def _is_of(connection: Connection, problem: Problem, pipelines: Collection[str])
         return problem.pipeline in pipelines
     assets = members_of(connection, by_urn(connection, [problem.urn]).values())
     members = [row.urn for rows in assets.values() for row in rows]
-    among = listing.c.writer.in_(pipelines), listing.c.urn.in_(members), listing.c.listed
-    return connection.scalar(select(listing.c.urn).where(*among).limit(1)) is not None
+    said = select(statement.c.urn).where(statement.c.until.is_(None), statement.c.urn.in_(members))
+    return connection.scalar(said.where(statement.c.writer.in_(pipelines)).limit(1)) is not None
 
 
 def _hit(connection: Connection, problem: Problem) -> Iterator[str]:

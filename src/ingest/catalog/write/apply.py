@@ -110,8 +110,7 @@ class Batch:
 
     def __exit__(self, failure: object, *_: object) -> None:
         if failure is None:
-            changed = self.indexer._changed
-            self.indexer.flush()
+            changed = self.indexer.flush()
             if seqs := self.noted_seqs:
                 moves = self.changed_moves
                 note_sensitive_columns(self.connection, self.bodies, changed, seqs, moves)
