@@ -60,7 +60,7 @@ def notify_command(
         _finish(sending.send_test(project.name, settings, _named(tested, settings), show), as_json)
         return
     options.default_catalog(project.catalog)
-    with open_catalog(keeps_running=True) as catalog:
+    with open_catalog(create=follow, keeps_running=True) as catalog:
         if dry_run:
             _preview(catalog, project.name, settings, as_json)
         elif follow:
