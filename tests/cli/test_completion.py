@@ -13,6 +13,7 @@ import yaml
 from click.testing import CliRunner
 
 from ingest.cli import main
+from ingest.pipeline.project.contents import is_project_file
 from tests.pipeline.test_datahub_recipes import recipes
 from tests.support.workspace import PROJECT, step
 from tests.test_docs import PAGES, blocks
@@ -53,13 +54,17 @@ def editor():
     return jsonschema.Draft7Validator(schema)
 
 
-def test_the_schema_accepts_our_recipes_and_datahubs(editor):
+def test_the_schema_accepts_our_recipes_and_datahubs(editor, work):
+    of_projects = jsonschema.Draft7Validator(json.loads(work.cli("schema", "--project").stdout))
     texts = [path.read_text() for path in PROJECT.glob("recipes/*.yml")]
     texts += (text for page in PAGES for text in blocks(page, "yaml"))
     texts += (recipe.values[0] for recipe in recipes())
     assert len(texts) > 30
     for text in texts:
-        editor.validate({"source": step("file")} | yaml.safe_load(text))
+        if is_project_file(work.write("block.yml", text)):
+            of_projects.validate(yaml.safe_load(text))
+        else:
+            editor.validate({"source": step("file")} | yaml.safe_load(text))
 
 
 @pytest.mark.parametrize(
@@ -76,4 +81,5 @@ def test_the_schema_accepts_our_recipes_and_datahubs(editor):
 )
 def test_the_schema_marks_an_unknown_key_at_any_depth(editor, recipe):
     (error,) = editor.iter_errors({"source": step("file")} | recipe)
-    assert "'slip' was unexpected" in error.message
+    assert error.validator == "additionalProperties"
+    assert "'slip'" in error.message
