@@ -11,6 +11,7 @@ from ingest.model.registry import values_at
 from ingest.sources.file import FileSource
 from tests.catalog.test_upgrade import make_it_0001
 from tests.support.monitored import result, when
+from tests.support.served import as_proposal
 from tests.support.shop import CLEAN, FLOW, JOB, RAW, described, reads, shop
 from tests.support.workspace import entry, step, urn
 
@@ -151,8 +152,10 @@ def test_health_is_as_if_computed_afresh(work, seed, monkeypatch):
     assert seen >= {"failing", "upstream", "healthy"}
 
 
-def test_graphql_filters_by_health_and_gives_it(work, api):
-    work.replay([*shop(), *result("unique", "shop.orders", when(0), "FAILURE")])
+def test_a_pushed_result_shows_in_graphql(work, api):
+    work.replay([*shop(), *result("unique", "shop.orders", when(0), "SUCCESS")])
+    _, failure = result("unique", "shop.orders", when(1), "FAILURE")
+    api.post("/aspects?action=ingestProposal", {"proposal": as_proposal(failure)})
     query = (
         '{ search(filters: [{name: "health", values: ["failing"]}]) { entities { urn health } } }'
     )

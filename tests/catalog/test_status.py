@@ -3,6 +3,8 @@
 from ingest.api.provenance import Provenance
 from ingest.catalog.problems import reach, status
 from ingest.catalog.store.runs import start_run
+from tests.support.dbt import artifact, model, node, project, source
+from tests.support.identified import identified
 from tests.support.monitored import DAY, HOUR, result, table, when
 from tests.support.problems import fail, names, owners, publish
 from tests.support.shop import (
@@ -204,3 +206,42 @@ def test_doctor_names_the_most_used_tables_that_lack_curation(work):
     assert "ingest status" not in output
     fail(work)
     assert "1 problem with runs or data: see `ingest status" in work.cli("doctor").output
+
+
+def test_stale_dbt_sources_hit_their_models_and_exposures(work):
+    sources = source("late"), source("slow")
+    orders = model("orders", "select id from db.s.late", sources[0], meta={"owner": "olga"})
+    board = node("exposure.shop.weekly", "model.shop.orders", type="dashboard")
+    results = [
+        {"unique_id": each["unique_id"], "status": verdict}
+        for each, verdict in zip(sources, ("error", "warn"), strict=True)
+    ]
+    path = work.write("sources.json", artifact("sources", 3, results=results))
+    work.run(project(work, *sources, orders, board, sources_path=str(path)))
+    problem, _ = work.json("status")
+    assert problem["title"].startswith("db.s.late")
+    assert names(problem) == ["weekly", "db.s.orders"]
+    assert owners(problem) == ["olga"]
+    assert work.json("search", "--health", "upstream")["total"] == 2
+    work.cli("monitor")
+    assert kinds(work) == [("failed test", "error"), ("failed test", "warning")]
+
+
+def test_a_dropped_dbt_model_hits_the_exposure_that_named_it(work):
+    raw, board = source("raw"), "exposure.shop.weekly"
+    orders = model("orders", "select id from db.s.raw", raw)
+    work.run(project(work, raw, orders, node(board, "model.shop.orders", type="dashboard")))
+    work.run(project(work, raw, node(board, type="dashboard")), flags=["--allow-removals"])
+    assert [names(each) for each in work.json("status")] == [["weekly"]]
+
+
+def test_a_rename_breaks_what_reads_the_old_name(work):
+    work.run(identified(a="1 id", b="2 id email=7"))
+    work.replay(table("reader", "a"), name="readers")
+    work.run(identified(c="1 id", b="2 id mail=7"))
+    (problem,) = work.json("status")
+    assert problem["details"] == [
+        "a (sqlite) is renamed to c (sqlite)",
+        "b (sqlite) has the column email renamed to mail",
+    ]
+    assert names(problem) == ["reader"]

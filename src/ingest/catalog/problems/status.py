@@ -76,7 +76,7 @@ def _breaking(connection: Connection, since: int, at: int) -> Iterator[Problem]:
     restored = run.c.seq.in_(select(switch.c.target).where(switch.c.seq.in_(switched)))
     recent = run.c.live, run.c.kind.in_(KINDS), (run.c.ended_at >= since) | restored
     columns = run.c.seq, run.c.id, run.c.writer, run.c.ended_at
-    rows = {row.seq: row for row in connection.execute(select(*columns).where(*recent))}
+    rows: dict[int, Any] = {r.seq: r for r in connection.execute(select(*columns).where(*recent))}
     by_run: dict[str, tuple[Row[Any], list[Breakage]]] = {}
     for seqs in chunks(sorted(rows)):
         for seq, broken in broken_at(connection, seqs).items():
@@ -140,7 +140,7 @@ def _is_settled_by_runs(connection: Connection, problem: Problem, of_runs: list[
             listed.incident = problem.incident
             return True
     newest = select(run.c.id).filter_by(writer=problem.pipeline, kind="run")
-    return connection.scalar(newest.order_by(run.c.number.desc()).limit(1)) != problem.run_id
+    return bool(connection.scalar(newest.order_by(run.c.number.desc()).limit(1)) != problem.run_id)
 
 
 def _add_told(connection: Connection, problems: list[Problem]) -> None:

@@ -61,14 +61,14 @@ def stopped_pipelines(
         published = select(run.c.ended_at).where(*own, run.c.live, run.c.ended_at <= at)
         time = connection.scalar(published.order_by(run.c.number.desc()).limit(1))
         known, started = (last.writer, iso_time(time) if time else None), iso_time(last.started_at)
+        # A run that takes long is under way, and not missing, for a day.
+        is_under_way = status == "running" and at - last.started_at <= DAY
         if status == "failed":
             yield Stopped(*known, "its last run failed", "failed", started, last.id)
         elif status == "abandoned":
             yield Stopped(*known, "its last run was killed", "killed", started, last.id)
-        # A run that takes long is under way, and not missing, for a day.
-        elif status != "running" or at - last.started_at > DAY:
-            if silence := silence_after(connection, last, at):
-                yield Stopped(*known, silence[0], "missing", iso_time(silence[1]), last.id)
+        elif not is_under_way and (silence := silence_after(connection, last, at)):
+            yield Stopped(*known, silence[0], "missing", iso_time(silence[1]), last.id)
 
 
 def silence_after(connection: Connection, row: Row[Any], at: int) -> tuple[str, int] | None:
