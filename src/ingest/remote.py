@@ -21,6 +21,7 @@ from ingest.catalog import (
     EntityChange,
     Event,
     FeedPage,
+    FeedReader,
     Filters,
     Found,
     FoundColumns,
@@ -266,6 +267,12 @@ class RemoteCatalog:
 
     def advance_reader(self, name: str, before: str | None, cursor: str) -> None:
         self._post("changes/reader", {"name": name, "before": before, "cursor": cursor})
+
+    def readers(self) -> list[FeedReader]:
+        return self._get(list[FeedReader], "changes/readers")
+
+    def forget_reader(self, name: str) -> None:
+        self._post("changes/reader/forget", {"name": name})
 
     def _change(self, route: str, **body: Any) -> RunResult:
         done = self._post(route, body)

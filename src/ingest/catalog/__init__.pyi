@@ -36,6 +36,7 @@ from .feed.messages import (
     Notice as Notice,
     Recipient as Recipient,
 )
+from .feed.readers import FeedReader as FeedReader
 from .index.current import Current as Current
 from .index.entries import (
     facet_value as facet_value,
@@ -116,6 +117,7 @@ from .replay.facts import (
 from .service.local import LocalCatalog as LocalCatalog
 from .service.protocol import PAGE as PAGE, Catalog as Catalog
 from .service.publishing import Upload as Upload
+from .service.trial import Effect as Effect
 from .store.database import CatalogBusyError as CatalogBusyError, CatalogError as CatalogError
 from .store.location import (
     Location as Location,
@@ -123,12 +125,14 @@ from .store.location import (
     default_path as default_path,
     server_named as server_named,
 )
+from .store.run_record import RunStatus as RunStatus
 from .store.runs import (
     RunRecord as RunRecord,
     check_name as check_name,
     iso_time as iso_time,
     now as now,
 )
+from .store.snapshot import pack_snapshot as pack_snapshot
 from .write.push import (
     Origin as Origin,
     Push as Push,

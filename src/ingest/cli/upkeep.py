@@ -120,6 +120,9 @@ def _print_pruned(result: Pruned, verb: str) -> None:
         f"{counted(result.series_values, 'time-series value')}. "
         f"{counted(result.runs, 'more run')} can then no longer be rolled back."
     )
+    if result.readers:
+        names = ", ".join(result.readers)
+        say(f"These readers of the change feed are left behind: {names}.", fg="yellow")
     say("A prune cannot be undone. `ingest catalog copy` makes a backup.", fg="red", bold=True)
 
 

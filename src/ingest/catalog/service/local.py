@@ -252,6 +252,8 @@ class LocalCatalog:
     news = _reads(news_after)
     reader_cursor = _reads(readers.reader_cursor)
     advance_reader = _writes(readers.advance_reader)
+    forget_reader = _writes(readers.forget_reader)
+    readers = _reads(readers.list_readers)
 
     # People's changes
     edit = _writes(edit)

@@ -9,6 +9,7 @@ from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.pipelines import Pipeline
 from ingest.catalog.feed.changes import FeedPage
 from ingest.catalog.feed.messages import Attempt, Claim, Message, Notice
+from ingest.catalog.feed.readers import FeedReader
 from ingest.catalog.monitor.finding import Judgement, MonitorRequest
 from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.read.blame import Blamed
@@ -204,3 +205,9 @@ class Catalog(Protocol):
 
     def advance_reader(self, name: str, before: str | None, cursor: str) -> None:
         """Move a reader on. Raise `ConflictError` unless it still stood at `before`."""
+
+    def readers(self) -> list[FeedReader]:
+        """List the named readers of the feed."""
+
+    def forget_reader(self, name: str) -> None:
+        """Forget a reader's place, and the messages that wait to be sent for it."""
