@@ -1,4 +1,4 @@
-# A sheet of notes on the sample shop's tables. `make demo` runs this after the glossary.
+# A sheet of notes on the sample shop's tables. `make demo` runs this.
 pipeline_name: shop-sheet
 
 source:

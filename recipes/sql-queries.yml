@@ -1,4 +1,4 @@
-# A day of queries on the sample shop. `make demo` runs this after the shop's schemas are in.
+# A day of queries on the sample shop. `make demo` runs this.
 pipeline_name: shop-queries
 
 source:

@@ -1,4 +1,4 @@
-# Notes on the sample shop's tables, as a team keeps them in git. `make demo` runs this last.
+# Notes on the sample shop's tables, as a team keeps them in git. `make demo` runs this.
 pipeline_name: shop-metadata
 
 source:

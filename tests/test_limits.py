@@ -27,6 +27,7 @@ DOCUMENTED = {
     "Values in a recipe": "config.document:_MAX_VALUES",
     "Variables inside a variable's default": "config.variables:MAX_NESTING",
     "A data file's size": "io.data_files:MAX_BYTES",
+    "What a workbook unpacks to": "sources.enrichers.workbook:MAX_BYTES",
     "Values in a YAML data file": "io.data_files:MAX_VALUES",
     "Nesting of a recipe or a data file": "config.document:_MAX_DEPTH",
     "An entry's size": "io.json_stream:MAX_ENTRY_BYTES",

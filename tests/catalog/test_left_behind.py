@@ -61,7 +61,7 @@ def test_nothing_is_said_if_there_is_nothing_to_carry(shop):
     tagging = step("add_tags", tags=["own"])
     shop.run(SHOP, tagging)
     shop.sql("alter table orders rename to sales; alter table other rename n to m")
-    assert "Problems  none" in shop.run(SHOP, tagging)["output"]
+    assert "Warnings  none" in shop.run(SHOP, tagging)["output"]
     assert left(shop) == []
 
 

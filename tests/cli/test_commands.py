@@ -98,7 +98,7 @@ def test_names_cannot_command_the_terminal(work):
 @pytest.mark.usefixtures("example_secrets")
 def test_init_writes_a_valid_recipe_and_overwrites_nothing(work, source):
     work.cli("init", source, "-o", "new.yml")
-    assert "Problems  none" in work.cli("check", "-c", "new.yml").output
+    assert "Warnings  none" in work.cli("check", "-c", "new.yml").output
     work.cli("init", source, "-o", "new.yml", code=2)
 
 

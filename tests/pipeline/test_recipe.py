@@ -204,4 +204,4 @@ def test_the_report_is_written_for_a_bad_recipe(work):
 @pytest.mark.parametrize("recipe", sorted(PROJECT.glob("recipes/*.yml")), ids=lambda p: p.name)
 @pytest.mark.usefixtures("example_secrets")
 def test_the_example_recipes_are_valid(work, recipe):
-    assert "Problems  none" in work.cli("check", "-c", recipe).output
+    assert "Warnings  none" in work.cli("check", "-c", recipe).output

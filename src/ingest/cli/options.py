@@ -115,6 +115,7 @@ _FILTER_HELP = {
     "tag": "With this tag, on a column too.",
     "term": "With this glossary term, on a column too.",
     "domain": "In this domain.",
+    "health": "One of failing, warning, upstream (something there is failing) and healthy.",
 }
 
 catalog_option = click.option(

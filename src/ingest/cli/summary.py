@@ -104,7 +104,9 @@ def problems(report: Json, *, full: bool) -> Iterator[str]:
     if left_out and not full:
         yield row("", "There are more; `ingest show` and --report-to give them all.")
     if not (report["failures"] or report["warnings"] or report["error"]):
-        yield row("Problems", "none")
+        # A run that has read a failed test has gone well, and the data has not.
+        of_data = "; `ingest status` says how the data is" * bool(report.get("changes"))
+        yield row("Warnings", f"none{of_data}")
 
 
 def new_warnings(

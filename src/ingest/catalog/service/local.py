@@ -24,6 +24,7 @@ from ingest.catalog.monitor.judge import monitor
 from ingest.catalog.problems.news import news_after
 from ingest.catalog.problems.status import status
 from ingest.catalog.read import (
+    asset_health,
     assets,
     blame,
     browse,
@@ -266,6 +267,8 @@ class LocalCatalog:
     incidents_on = _reads(incidents.raised_on)
     active_incidents = _reads(incidents.active_at)
     load_incidents = _reads(incidents.load_incidents)
+    health = _reads(asset_health.health_of)
+    health_states = _reads(asset_health.states_of)
     raise_incident = _writes(raising.raise_incident)
     set_incident = _writes(raising.set_incident)
 

@@ -53,7 +53,7 @@ class Update:
     """The entities that the run affects directly, each once. Without `statements`, a collection.
     One that is no collection may leave out those of which the run only repeats something."""
     used: Iterable[str] = ()
-    """The entities whose usage values may have changed."""
+    """The entities whose usage values or test results may have changed."""
     statements: Statements | None = None
     """Those of a source's run or a push. In a dry run they are not stored."""
     alters: int | None = None
@@ -100,7 +100,7 @@ class Batch:
         self.bodies = Bodies(connection, staged)
         self.purges = load_purges(connection)
         self.moves = load_moves(connection, self.timeline)
-        self.indexer = Indexer(connection, self.bodies)
+        self.indexer = Indexer(connection, self.bodies, self.timeline)
         self.noted_seqs: list[int] = []
         """The runs whose newly sensitive columns the feed is to tell of."""
         self.changed_moves: list[Move] = []

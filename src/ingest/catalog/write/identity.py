@@ -105,8 +105,9 @@ def _refuse_without_project(run: Run, scopes: Mapping[str, Provenance]) -> None:
         if then.project and is_same and os.path.realpath(then.path) == os.path.realpath(now.path):
             words = shlex.join(["-c", then.project, "--only", Path(now.path).name])
             raise ConfigError(
-                "This recipe last ran with a project's shared settings, and alone it would withdraw "
-                f"what they gave. Use {words}, or --allow-removals if it has left the project."
+                "This recipe last ran with a project's shared settings, and alone it would "
+                f"withdraw what they gave. Use {words}, or --allow-removals if it has left the "
+                "project."
             )
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Table, select
 from ingest.api.plugins import Describe
 from ingest.api.run import Outcome, Receipt, Run
 from ingest.catalog.index.graph import references_to
+from ingest.catalog.index.writer import indexed_series
 from ingest.catalog.read.renamed_changes import breakages_with_renames
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.replay.statement import decode_statement
@@ -19,7 +20,6 @@ from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import chunks, insert_rows, update_rows
 from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import confirm_lock, end_run, next_seq
-from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply, to_replay_if_repeated
 from ingest.catalog.write.overlaps import Collisions, suggest_renames
 from ingest.catalog.write.publish_warnings import warn_of_effects
@@ -174,8 +174,8 @@ class _Publication:
         return set(self._connection.scalars(select(deletion.urn).where(deletion.seq > seq)))
 
     def _newly_used(self, last_run: int, deleted: set[str]) -> list[str]:
-        usage = usage_aspects()
-        fresh = {urn for urn, name in self._staged(_CHANGED_SERIES, last_run) if name in usage}
+        indexed = indexed_series()
+        fresh = {urn for urn, name in self._staged(_CHANGED_SERIES, last_run) if name in indexed}
         counted = self._staged("SELECT DISTINCT urn FROM point") if deleted else ()
         return sorted(fresh.union(urn for (urn,) in counted if urn in deleted))
 

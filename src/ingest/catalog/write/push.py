@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row, select
 
 from ingest.api.findings import Findings
 from ingest.api.work_unit import WorkUnit
+from ingest.catalog.index.writer import indexed_series
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.replay.moves import Move
 from ingest.catalog.store import runs, tables
@@ -19,7 +20,6 @@ from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import fetch_for
 from ingest.catalog.store.database import CatalogBusyError
 from ingest.catalog.store.past import save_single_run
-from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
 from ingest.catalog.write.publish_warnings import warn_of_effects
 from ingest.catalog.write.renames import RenameFinder
@@ -130,7 +130,8 @@ class _Pusher:
         """The entities that an earlier request of the same run has named."""
 
     def carry_out(self) -> Pushed:
-        push, origin, first, usage = self._push, self._push.origin, self._first, usage_aspects()
+        push, origin, first = self._push, self._push.origin, self._first
+        indexed = indexed_series()
         if push.model != self._batch.bodies.types.stamp:
             raise CatalogBusyError("The catalog's model has just been changed.")
         moves = self._moves() if push.renames else []
@@ -143,7 +144,7 @@ class _Pusher:
             origin.writer,
             self._batch.timeline[origin.writer].followed_by(self._seq),
             push.statements,
-            sorted({point[0] for point in push.points if point[1] in usage}),
+            sorted({point[0] for point in push.points if point[1] in indexed}),
             lambda urns: {urn: push.statements[urn] for urn in urns if urn in push.statements},
             moves=moves,
         )

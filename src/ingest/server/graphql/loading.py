@@ -1,6 +1,6 @@
 """Loads a field at once for all the entities that a query reaches by one path."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -74,6 +74,11 @@ class Group:
     def assets(self) -> dict[str, list[Current]]:
         """The members of each entity's asset, the representative first."""
         return self._catalog.members(self.rows.values())
+
+    @cached_property
+    def health(self) -> Mapping[int, str | None]:
+        """The health of each entity, by its id."""
+        return self._catalog.health_states(row.id for row in self.rows.values())
 
     @cached_property
     def asset_members(self) -> "Group":

@@ -62,6 +62,7 @@ ENTITY: Resolvers = {
     "tags": lambda entity: entity.named_in("globalTags", "tags.tag"),
     "terms": lambda entity: entity.named_in("glossaryTerms", "terms.urn"),
     "domain": lambda entity: next(iter(entity.named_in("domains", "domains")), None),
+    "health": lambda entity: entity.group.health[entity.group.rows[entity.urn].id],
     "assetMembers": lambda entity: entity.group.asset_members.members(entity.asset_urns),
     "aspect": Entity.aspect,
     "aspects": lambda entity: entity.group.aspects(None)[entity.urn],
