@@ -1,6 +1,6 @@
 """Simulates tables from what feeds them: rows arrive hour by hour, and a loader collects them.
 
-It shares no code with `schedules`, and is held out: the monitors are not tuned on its results.
+It is built apart from `schedules`, and the monitors' thresholds are not tuned on its results.
 Demand drifts, loads queue and are retried, people write by hand, and listings are missed.
 """
 

@@ -149,6 +149,14 @@ def test_a_count_in_the_middle_of_a_reload_is_passed_over():
     assert judged(readings) == []
 
 
+def test_a_small_write_out_of_turn_is_no_short_load():
+    readings = table(grown([1000] * 12), 7 * DAY)
+    readings.known_until += 3 * DAY
+    readings.updates.append(readings.known_until - HOUR)
+    readings.rows.append((readings.known_until, 512_002))
+    assert judged(readings) == []
+
+
 def test_a_count_that_is_not_repeated():
     readings = table(grown([1000] * 20 + [0]))
     readings.rows.pop()

@@ -212,7 +212,8 @@ class Counts:
         low, high = load.low * min(1, stretch), load.high
         if longest > 1.15:
             high *= max(1, *load.weights[-7:]) * longest
-        if low <= 0:
+        # A write out of turn, such as one by hand, need not add anything.
+        if low <= 0 or self._span(end) < 0.85 * sorted(spans)[len(spans) // 4]:
             purged = [self.rows[i] / max(1, self.rows[i - 1]) for i in same_day]
             low = (SIZE.low * min([1, *purged]) - 1) * base - SIZE.slack
         excused = not low <= value <= high and (
