@@ -3,28 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ingest.datahub.own_aspects import loadable
+from ingest.datahub.keys import key_aspect
+from ingest.datahub.own_aspects import has_no_place
 from ingest.io.times import milliseconds
 from ingest.model import Json
 from ingest.model.record import Record
 from ingest.model.registry import Registry
-from ingest.model.urn import entity_type_of, make_urn, split_urn
+from ingest.model.urn import entity_type_of, make_urn
 from ingest.model.wire import proposal
 
-_ODD_KEYS = {
-    "corpuser": ("corpUserKey", ("username",)),
-    "dataPlatform": ("dataPlatformKey", ("platformName",)),
-}
 # DataHub's name for whoever made a change that no person made.
 _SYSTEM = "__datahub_system"
-
-
-def key_aspect(urn: str, types: Registry) -> tuple[str, Json]:
-    """Return the name and the body of the aspect that holds the parts of an entity's URN."""
-    entity_type, parts = split_urn(urn)
-    usual = f"{entity_type}Key", types.entity(entity_type).key
-    name, fields = _ODD_KEYS.get(entity_type, usual)
-    return name, dict(zip(fields, parts, strict=False))
 
 
 def change_events(entry: Json, types: Registry) -> Iterator[Json]:
@@ -62,7 +51,7 @@ def _steps(
         yield key_name, None, key
     for name in sorted((old.keys() | new.keys()) - {key_name}):
         # DataHub's consumers fail on an aspect that its model has no place for.
-        if loadable(urn, record := Record(name, {})) is record:
+        if not has_no_place(urn, name):
             yield name, old.get(name), new.get(name)
     if after is None and before is not None:
         yield key_name, key, None

@@ -2,10 +2,11 @@
 
 import json
 
+from ingest.datahub.keys import key_aspect
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.propagation import PROPAGATION, STOPS
 from ingest.model.record import Record
-from ingest.model.urn import entity_type_of, split_urn
+from ingest.model.urn import entity_type_of
 from ingest.model.wire import CARRIED, proposal
 
 OWN_ASPECTS = frozenset({"runStatus", "findingInfo", PROPAGATION, STOPS})
@@ -20,10 +21,6 @@ _HOLDERS = {
     "domains": {*_DOCUMENTED.split(), "schemaField"},
     "institutionalMemory": {*_DOCUMENTED.split(), "domain", "dataPlatformInstance"},
 }
-_ODD_KEYS = {
-    "corpuser": ("corpUserKey", ("username",)),
-    "dataPlatform": ("dataPlatformKey", ("platformName",)),
-}
 
 
 def loadable(urn: str, record: Record) -> Record:
@@ -31,17 +28,15 @@ def loadable(urn: str, record: Record) -> Record:
 
     One that it has no place for goes into the system metadata of the entity's key aspect.
     """
-    if not _has_no_place(urn, record.aspect or ""):
+    if not has_no_place(urn, record.aspect or ""):
         return record
-    entity_type, parts = split_urn(urn)
-    usual = f"{entity_type}Key", BUILT_IN_TYPES.entity(entity_type).key
-    name, fields = _ODD_KEYS.get(entity_type, usual)
+    name, key = key_aspect(urn, BUILT_IN_TYPES)
     carried = json.dumps(proposal(urn, record), separators=(",", ":"))
     envelope = {"systemMetadata": {"properties": {CARRIED: carried}}}
-    return Record(name, dict(zip(fields, parts, strict=False)), "UPSERT", envelope)
+    return Record(name, key, "UPSERT", envelope)
 
 
-def _has_no_place(urn: str, aspect: str) -> bool:
+def has_no_place(urn: str, aspect: str) -> bool:
     """Return whether DataHub has the entity's type, and would refuse this aspect on it."""
     if not (aspect in OWN_ASPECTS or aspect in _HOLDERS):
         return False

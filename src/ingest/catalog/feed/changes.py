@@ -20,6 +20,8 @@ from ingest.catalog.store.runs import PERSON, iso_time
 from ingest.model import Json
 
 _AT_A_TIME = 200
+# A thousand wide tables with their bodies would take gigabytes.
+_PAGE_BYTES = 4 * 2**20
 _CHANGED = "SELECT urn FROM version WHERE seq = ? AND urn > ? ORDER BY urn LIMIT ?"
 
 
@@ -36,11 +38,19 @@ class FeedPage(msgspec.Struct):
 def changes_after(
     connection: Connection, after: str | None, limit: int, *, runs: bool, bodies: bool
 ) -> FeedPage:
-    """Return the changes after a cursor. None is the start of history, and `now` its end."""
+    """Return the changes after a cursor. None is the start of history, and `now` its end.
+
+    A page of large entries ends before `limit`.
+    """
     feed = Feed(connection)
     place = feed.place(after, runs=runs)
     entries = _entries(connection, feed, place, runs=runs, bodies=bodies)
-    items = [*islice(entries, limit)]
+    items, size = list[Json](), 0
+    for entry in islice(entries, limit):
+        items.append(entry)
+        size += len(msgspec.json.encode(entry))
+        if size >= _PAGE_BYTES:
+            break
     if next(entries, None) is None:
         return FeedPage(items, feed.cursor(feed.end), more=False)
     return FeedPage(items, items[-1]["cursor"] if items else feed.cursor(place), more=True)

@@ -5,7 +5,7 @@ import zlib
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, Row, func, select
@@ -43,8 +43,8 @@ class Place(NamedTuple):
 
 
 class _Cursor(NamedTuple):
-    position: int
-    urn: str | None
+    position: Annotated[int, msgspec.Meta(ge=0)]
+    urn: Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")] | None
     anchor: bytes
     """A digest of the last published run up to there. It tells one history from another."""
     pruned_at: int

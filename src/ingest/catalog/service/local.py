@@ -1,7 +1,7 @@
 """The service on a catalog's own file or database. Requests become transactions here."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from msgspec.structs import replace
@@ -50,6 +50,7 @@ from ingest.catalog.read.curated import curated
 from ingest.catalog.read.impact import Breakage
 from ingest.catalog.read.view import column_labels, datasets_after
 from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.service.transactions import OpenTransaction, rolled_back_if
 from ingest.catalog.store import known_warnings, listed, runs as history
 from ingest.catalog.store.database import AroundCommit, Database
 from ingest.catalog.store.location import Location
@@ -100,26 +101,6 @@ def _yields(function: _Function[_P, Iterator[_R]]) -> _Method[_P, Generator[_R, 
             yield from function(connection, *args, **kwargs)
 
     return method
-
-
-class _OpenTransaction:
-    """Stands in for a database, so that whatever asks it for a transaction joins the open one."""
-
-    def __init__(self, database: Database, connection: Connection, *, may_write: bool) -> None:
-        self._database, self._connection, self._may_write = database, connection, may_write
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._database, name)
-
-    def reading(self) -> AbstractContextManager[Connection]:
-        return nullcontext(self._connection)
-
-    glancing = reading
-
-    def writing(self, patience: float | None = None) -> AbstractContextManager[Connection]:
-        if not self._may_write:
-            raise RuntimeError("A snapshot cannot write.")
-        return self.reading()
 
 
 class LocalCatalog:
@@ -336,7 +317,7 @@ class LocalCatalog:
         dry_run: bool = False,
     ) -> RunResult:
         """Confirm the rename of an entity, or of its columns, so that their curation follows."""
-        with _rolled_back_if(dry_run, self.database.writing()) as connection:
+        with rolled_back_if(dry_run, self.database.writing()) as connection:
             done = move(connection, person, old, new, columns)
         return replace(done, run_id=None) if dry_run else done
 
@@ -355,7 +336,7 @@ class LocalCatalog:
         dry_run: bool = False,
     ) -> Pruned:
         """Erase what was hard-deleted, and the history and time series before these times."""
-        with _rolled_back_if(dry_run, self.database.writing()) as connection:
+        with rolled_back_if(dry_run, self.database.writing()) as connection:
             result = prune(connection, person, history, series)
         if dry_run:
             result.run_id = None
@@ -386,23 +367,8 @@ class LocalCatalog:
     def _holding(self, writers: list[str], dry_run: bool) -> AbstractContextManager[Connection]:
         for name in writers:
             history.check_name(name, "A pipeline's name")
-        return _rolled_back_if(dry_run, holding(self.database, {*writers}))
+        return rolled_back_if(dry_run, holding(self.database, {*writers}))
 
     def _joining(self, connection: Connection, *, may_write: bool) -> "LocalCatalog":
-        joined = _OpenTransaction(self.database, connection, may_write=may_write)
+        joined = OpenTransaction(self.database, connection, may_write=may_write)
         return LocalCatalog(cast(Database, joined))
-
-
-class _DryRunEnded(Exception):
-    pass
-
-
-@contextmanager
-def _rolled_back_if(
-    dry_run: bool, transaction: AbstractContextManager[Connection]
-) -> Iterator[Connection]:
-    """Let a dry run do all the work and then take it back. It therefore queues like a writer."""
-    with suppress(_DryRunEnded), transaction as connection:
-        yield connection
-        if dry_run:
-            raise _DryRunEnded

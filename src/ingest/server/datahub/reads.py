@@ -7,9 +7,10 @@ import msgspec
 
 from ingest.api.errors import ConfigError, NotFoundError
 from ingest.catalog import PAGE, Condition, checked
+from ingest.datahub.keys import key_aspect
 from ingest.model import Json
 from ingest.model.registry import values_at
-from ingest.server.datahub.vocabulary import Filter, conditions_in, key_aspect, record_name
+from ingest.server.datahub.vocabulary import Filter, conditions_in, record_name
 from ingest.server.decoding import check_batch
 from ingest.server.limits import Limit, Milliseconds, Text
 from ingest.server.routing import JSON, Call, Routes

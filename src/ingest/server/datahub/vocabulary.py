@@ -10,25 +10,8 @@ import msgspec
 from msgspec import Meta
 
 from ingest.catalog import Condition
-from ingest.model import Json
-from ingest.model.registry import Registry
-from ingest.model.urn import split_urn
 from ingest.server.limits import Text
 from ingest.server.routing import Strict
-
-# The keys of types that the registry passes through, or names otherwise.
-_KEYS = {
-    "dataPlatform": "platformName",
-    "dataProcess": "name orchestrator origin",
-    "metric": "platform path id",
-    "mlFeature": "featureNamespace name",
-    "mlFeatureTable": "platform name",
-    "mlModelDeployment": "platform name origin",
-    "mlPrimaryKey": "featureNamespace name",
-    "notebook": "notebookTool notebookId",
-    "semanticModel": "platform path id",
-    "versionSet": "id entityType",
-}
 
 
 @cache
@@ -46,14 +29,6 @@ def _records() -> dict[str, str]:
 def record_name(aspect: str) -> str:
     """Return the full name of an aspect's record, such as `com.linkedin.common.Status`."""
     return _records().get(aspect.lower(), aspect)
-
-
-def key_aspect(urn: str, types: Registry) -> tuple[str, Json]:
-    """Return the name and body of the aspect in which DataHub stores the parts of a URN."""
-    entity_type, parts = split_urn(urn)
-    names = _KEYS.get(entity_type, "").split() or types.entity(entity_type).key
-    name = "corpUserKey" if entity_type == "corpuser" else f"{entity_type}Key"
-    return name, dict(zip(names, parts, strict=False))
 
 
 def enum_name(entity_type: str) -> str:

@@ -26,7 +26,7 @@ class ChangesQuery(Strict):
     bodies: Annotated[bool, Meta(description="The changed aspects, before and after.")] = False
 
 
-@routes.add("GET /changes", "reader", "long")
+@routes.add("GET /changes", "reader")
 def list_changes(call: Call, query: ChangesQuery) -> FeedPage:
     """Every committed change after a cursor, in order. A cursor behind a prune gets 409."""
     return call.catalog.changes(query.after, query.limit, runs=query.runs, bodies=query.bodies)

@@ -6,7 +6,8 @@ from msgspec import Meta
 
 from ingest.api.errors import ConfigError
 from ingest.catalog import PAGE, Attempt, Claim, Message, Notice, Problem, ProblemKind
-from ingest.model import Json
+from ingest.model import Json, ModelError
+from ingest.model.urn import split_urn
 from ingest.server.limits import Text
 from ingest.server.rest.parameters import PREFIX
 from ingest.server.routing import Call, Routes, Strict
@@ -26,6 +27,11 @@ def is_selected(call: Call, body: Selection) -> dict[str, bool]:
     problem = body.problem
     names = [problem.urn, problem.incident, problem.pipeline, *(hit.urn for hit in problem.hits)]
     _refuse_unstorable([*filter(None, names)], [])
+    try:
+        for urn in [*filter(None, [problem.urn]), *(hit.urn for hit in problem.hits)]:
+            split_urn(urn)
+    except ModelError as error:
+        raise ConfigError(f"{error}.") from None
     return {"selected": call.catalog.is_selected(problem, body.match, body.pipelines)}
 
 

@@ -1,0 +1,44 @@
+"""Transactions that several calls share, or that a dry run takes back."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ingest.catalog.store.database import Database
+
+
+class OpenTransaction:
+    """Stands in for a database, so that whatever asks it for a transaction joins the open one."""
+
+    def __init__(self, database: Database, connection: Connection, *, may_write: bool) -> None:
+        self._database, self._connection, self._may_write = database, connection, may_write
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._database, name)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return nullcontext(self._connection)
+
+    glancing = reading
+
+    def writing(self, patience: float | None = None) -> AbstractContextManager[Connection]:
+        if not self._may_write:
+            raise RuntimeError("A snapshot cannot write.")
+        return self.reading()
+
+
+class _DryRunEnded(Exception):
+    pass
+
+
+@contextmanager
+def rolled_back_if(
+    dry_run: bool, transaction: AbstractContextManager[Connection]
+) -> Iterator[Connection]:
+    """Let a dry run do all the work and then take it back. It therefore queues like a writer."""
+    with suppress(_DryRunEnded), transaction as connection:
+        yield connection
+        if dry_run:
+            raise _DryRunEnded
