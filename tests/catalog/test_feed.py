@@ -11,6 +11,7 @@ import pytest
 
 from ingest.api.errors import ConflictError
 from ingest.catalog.feed import changes as reading
+from ingest.catalog.feed.cursors import _Cursor, _encode
 from tests.catalog.test_upgrade import make_it_0001
 from tests.support.feed import changes, described, end, exported, mirrored
 from tests.support.identified import identified
@@ -71,6 +72,21 @@ def test_every_cursor_leads_to_the_rest(work, flags, monkeypatch):
     for count, each in enumerate(entries, 1):
         assert re.fullmatch(r"[a-z][\w-]+", each["cursor"], re.ASCII)
         assert changes(work, "--after", each["cursor"], *flags) == entries[count:]
+
+
+def test_a_page_of_large_entries_ends_early_and_loses_none(work, api, monkeypatch):
+    work.replay(described(*"abcde", text="long " * 1000))
+    whole = changes(work, "--bodies")
+    monkeypatch.setattr(reading, "_PAGE_BYTES", 15_000)
+    page = api.get("changes", bodies="true")
+    assert page["items"] == whole[:2]
+    assert page["more"]
+    assert changes(work, "--bodies") == whole
+
+
+@pytest.mark.parametrize(("position", "name"), [(-(2**63), "a"), (-1, None), (0, "\0")])
+def test_a_cursor_that_no_catalog_gives_is_refused(api, position, name):
+    api.get("changes", 400, after=_encode(_Cursor(position, name, b"", 0)))
 
 
 def test_runs_without_changes_show_only_on_request(work):

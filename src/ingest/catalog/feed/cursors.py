@@ -142,7 +142,7 @@ def _is_anchor(row: Row[Any]) -> bool:
     return row.seq is not None and row.kind != _UPGRADE
 
 
-def _digest(row: Row[Any]) -> bytes:
+def _digest(row: Any) -> bytes:
     return hashlib.sha256(f"{row.seq} {row.started_at} {row.id}".encode()).digest()[:6]
 
 

@@ -25,7 +25,8 @@ class FeedReader(msgspec.Struct):
 def reader_cursor(connection: Connection, name: str) -> str | None:
     """Return how far a reader has come, or None if it is new."""
     check_name(name, _NAME)
-    return connection.scalar(select(feed_reader.c.cursor).filter_by(name=name))
+    cursor: str | None = connection.scalar(select(feed_reader.c.cursor).filter_by(name=name))
+    return cursor
 
 
 def advance_reader(connection: Connection, name: str, before: str | None, cursor: str) -> None:

@@ -21,8 +21,7 @@ from ingest.catalog.feed.changes import changes_after
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
 from ingest.catalog.monitor.judge import monitor
-from ingest.catalog.problems.news import news_after
-from ingest.catalog.problems.status import status
+from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.read import (
     asset_health,
     assets,
@@ -229,9 +228,7 @@ class LocalCatalog:
 
     # Monitors and the feed
     monitor = _manages(monitor)
-    status = _manages(status)
     changes = _reads(changes_after)
-    news = _reads(news_after)
     reader_cursor = _reads(readers.reader_cursor)
     advance_reader = _writes(readers.advance_reader)
     forget_reader = _writes(readers.forget_reader)
@@ -275,6 +272,19 @@ class LocalCatalog:
     revoke_token = _writes(tokens.revoke_token)
     begin_session = _writes(tokens.begin_session)
     end_session = _writes(tokens.end_session)
+
+    def status(self, since: int | None) -> list[Problem]:
+        """List what is wrong. Few commands ask, so the code for it is loaded only now."""
+        from ingest.catalog.problems.status import status
+
+        return status(self.database, since)
+
+    def news(self, after: str | None) -> News:
+        """Return the problems that began or ended after a cursor."""
+        from ingest.catalog.problems.news import news_after
+
+        with self.database.reading() as connection:
+            return news_after(connection, after)
 
     def find_run(self, run_id: str) -> RunRecord:
         """Return a run's record, even if its changes have been pruned."""
