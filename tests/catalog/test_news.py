@@ -91,8 +91,7 @@ def test_an_incident_is_news_when_it_opens_and_ends_and_not_when_its_text_change
     assert reader.brief() == [("incident", "ends"), ("incident", "begins")]
     work.rollback(reopening)
     assert [each["details"] for each in reader.read()] == [["It was rolled back."]]
-    first, first_end, second, second_end = (each["id"] for each in reader.all)
-    assert first == first_end != second == second_end
+    assert {each["id"] for each in reader.all} == {"urn:li:incident:a"}
     work.replay([reads(urn("later"), RAW)], name="other")
 
 

@@ -164,9 +164,9 @@ def test_an_incident_says_who_was_told(work):
         catalog.raise_incident("ann", RAW, "Half of \x1b[31mMonday", "", "VOLUME")
     (problem,) = work.json("status")
     rows = [
-        ("data-team", 1000, "NULL"),
+        ("data-team", 500, "NULL"),
         ("pager", "NULL", "'refused'"),
-        ("data-team", 9000, "NULL"),
+        ("data-team", 1000, "NULL"),
     ]
     for number, (recipient, sent_at, error) in enumerate(rows):
         work.query(

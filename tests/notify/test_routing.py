@@ -43,7 +43,7 @@ def test_a_late_source_is_one_message_with_all_it_hits_and_then_its_recovery(wor
     output = work.cli("notify", "-c", ".").stdout
     assert output.count("To screen: Finding: ") == 1
     for part in (
-        "Hits: revenue",
+        "Hits 1:\n  • revenue",
         "Owners: finance, ann",
         "ingest status",
         "/entity?urn=",
@@ -191,7 +191,7 @@ def test_a_problem_for_nobody_is_reported_once_and_told_when_it_can_be(work, mai
     work.replay(owned("orders", "ann"))
     project(work, {"mail": mail.channel()}, **TO_OWNERS)
     report(work, incident("Late"))
-    assert "was not delivered. No owner can be reached" in notify(work)["warnings"][-1]
+    assert "has no owner who can be told" in notify(work)["warnings"][-1]
     assert notify(work)["warnings"] == []
     work.replay([*owned("orders", "ann"), with_email("ann@example.com")])
     assert told(work) == [("ann@example.com (mail)", "Incident")]

@@ -1,15 +1,16 @@
 """`ingest status`: what is broken, what it hits, and who was told."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import get_args
 
 import click
 
-from ingest.catalog import Catalog, Problem, ProblemKind, short_name
+from ingest.catalog import NOBODY, Catalog, Problem, ProblemKind, iso_time, short_name
 from ingest.cli import options
-from ingest.cli.opening import local_time, moment, open_catalog
+from ingest.cli.opening import moment, open_catalog
 from ingest.cli.output import counted, one_line, print_json, say, say_parts
 
 _FOUND = 4
@@ -76,31 +77,39 @@ def _print_problem(problem: Problem, full: bool) -> None:
     for text in details:
         say_parts(f"  {text}")
     run = f", run {problem.run_id}" if problem.run_id and problem.kind != "missing run" else ""
-    _row("Since", _local(problem.since) + run)
-    hits = _some([hit.name for hit in problem.hits], problem.hit_count, full)
-    _row("Hits", hits + " at least" * problem.more_hits if hits else "nothing else that is known")
-    owners = _some([*map(short_name, problem.owners)], len(problem.owners), full)
+    _row("Since", _in_utc(problem.since) + run)
+    hits = [hit.name for hit in problem.hits][: None if full else _NAMES_SHOWN]
+    if more := problem.hit_count - len(hits):
+        hits.append(f"and {more:,} more{' at least' * problem.more_hits}")
+    _row("Hits", *hits or ["nothing else that is known"])
+    owners = _some([*map(short_name, problem.owners)], full)
     _row("Owners", owners or "none")
-    told = [f"{each.recipient} ({_local(each.sent_at)})" for each in problem.told if each.sent_at]
-    _row("Told", _some(told, len(told), full) or "nobody")
-    for each in [each for each in problem.told if not each.sent_at][
-        : None if full else _NAMES_SHOWN
-    ]:
-        _row("Not told", f"{each.recipient}: {one_line(each.error or 'the message waits', 200)}")
+    told, untold = defaultdict[str, list[str]](list), []
+    for each in problem.told:
+        if each.sent_at:
+            told[_in_utc(each.sent_at)].append(each.recipient)
+        elif each.recipient == NOBODY.name:
+            untold.append("owners: none could be reached")
+        else:
+            untold.append(f"{each.recipient}: {one_line(each.error or 'the message waits', 200)}")
+    _row("Told", *[f"{_some(own, full)} at {time}" for time, own in told.items()] or ["nobody"])
+    _row("Not told", *untold[: None if full else _NAMES_SHOWN])
     say()
 
 
-def _row(label: str, text: str) -> None:
-    say_parts((f"  {label:<9}", "dim"), text)
+def _row(label: str, *lines: str) -> None:
+    for number, text in enumerate(lines):
+        say_parts((f"  {'' if number else label:<9}", "dim"), text)
 
 
-def _some(names: Sequence[str], count: int, full: bool) -> str:
+def _some(names: Sequence[str], full: bool) -> str:
     shown = names if full else names[:_NAMES_SHOWN]
-    return ", ".join(shown) + f" and {count - len(shown):,} more" * (count > len(shown))
+    return ", ".join(shown) + f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
 
 
-def _local(time: str) -> str:
-    return local_time(round(datetime.fromisoformat(time).timestamp() * 1000))
+def _in_utc(time: str) -> str:
+    """Format a time as findings and messages do."""
+    return f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _summary(problems: Sequence[Problem]) -> str:
@@ -116,10 +125,10 @@ def _print_all_clear(catalog: Catalog, start: int | None) -> None:
     say("Nothing is known to be wrong.", fg="green", bold=True)
     if times:
         published = f"{counted(len(times), 'pipeline')}, none failed or overdue"
-        _row("Runs", f"{published}; all have published since {_local(min(times))}")
+        _row("Runs", f"{published}; all have published since {_in_utc(min(times))}")
     else:
         _row("Runs", "no pipeline has published yet")
-    window = "in the last day" if start is None else f"since {local_time(start)}"
+    window = "in the last day" if start is None else f"since {_in_utc(iso_time(start))}"
     _row("Changes", f"none {window} that leaves something broken")
     _row(
         "Tests", f"{tests:,}, of which none failed when it last ran" if tests else "none are known"

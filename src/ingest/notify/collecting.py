@@ -11,9 +11,9 @@ from ingest.notify.routing import Router
 from ingest.notify.settings import NotificationSettings
 from ingest.notify.text import headline, one_line
 
-# These can begin and end with no run in the feed to say so.
-_OUTSIDE_FEED = ("missing run", "failed test")
-_LASTING = (*_OUTSIDE_FEED, "failed run", "finding", "incident")
+# These can begin or end with no news to say so, as when a failing pipeline is retired.
+_OUTSIDE_FEED = ("failed run", "missing run", "failed test")
+_LASTING = (*_OUTSIDE_FEED, "finding", "incident")
 _NOTICES_AT_ONCE = 200
 _HITS_PREVIEWED = 10
 
@@ -106,12 +106,33 @@ class Collector:
         wrong = {p.id: p for p in self._catalog.status(None) if not p.resolved}
         # A status that leaves some out does not show that the others are over.
         is_whole = not any(id.startswith("more:") for id in wrong)
+        # A pipeline that was missing or partial, and now fails, has not recovered.
+        failing = {
+            p.pipeline for p in wrong.values() if (p.kind, p.severity) == ("failed run", "error")
+        }
         over = [
-            Notice(replace(problem, resolved=True, details=[]))
+            problem
             for problem in announced
             if is_whole and problem.id not in wrong and not problem.id.startswith("more:")
+            if problem.pipeline not in failing
         ]
-        return over + [Notice(p, self._router.recipients(p), "status") for p in wrong.values()]
+        notices = [*map(Notice, self._ended(over))]
+        for problem in wrong.values():
+            # A push may have gone on to break more, and so to concern people who were not told.
+            may_grow = problem.kind == "breaking change"
+            notices.append(
+                Notice(problem, self._router.recipients(problem), "news" if may_grow else "status")
+            )
+        return notices
+
+    def _ended(self, problems: Sequence[Problem]) -> Iterator[Problem]:
+        """Yield the endings of problems that the status lists no more."""
+        pipelines = self._catalog.pipelines() if any(p.pipeline for p in problems) else []
+        gone = {each.pipeline: each.status for each in pipelines if each.status != "active"}
+        for problem in problems:
+            how = gone.get(problem.pipeline or "")
+            details = [f"The pipeline was {how}."] if how else []
+            yield replace(problem, resolved=True, withdrawn=bool(how), details=details)
 
     def _redirected(self, waiting: Sequence[Message]) -> list[Notice]:
         """Return notices that send stranded messages to where the rules lead now."""
@@ -121,7 +142,8 @@ class Collector:
             if self._is_stranded(m)
         ]
         for notice in (notice for notice in notices if not notice.recipients):
-            self._warn(notice.problem, "Its recipient is gone, and no rule asks for it any more.")
+            reason = "was not delivered. Its recipient is gone, and no rule asks for it any more."
+            self._warn(notice.problem, reason)
         return notices
 
     def _is_stranded(self, message: Message) -> bool:
@@ -157,7 +179,7 @@ class Collector:
         lost = [message.problem for message in added if message.recipient == NOBODY]
         if lost:
             more = f" The same goes for {len(lost) - 1:,} more." if lost[1:] else ""
-            self._warn(lost[0], f"No owner can be reached, and there is no `fallback`.{more}")
+            self._warn(lost[0], f"has no owner who can be told, and there is no `fallback`.{more}")
 
     def _warn(self, problem: Problem, reason: str) -> None:
-        self.warnings.append(f'"{headline(problem)}" was not delivered. {reason}')
+        self.warnings.append(f'"{headline(problem)}" {reason}')

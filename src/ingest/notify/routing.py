@@ -18,7 +18,7 @@ class Router:
     def __init__(self, catalog: Catalog, settings: NotificationSettings) -> None:
         self._catalog, self._settings = catalog, settings
         self._reached: dict[str, list[Recipient]] = {}
-        self._targeted: dict[str, list[str]] = {}
+        self._targeted: dict[tuple[str, str], list[str]] = {}
         self._on_email_channel: set[str] = set()
         if settings.email_channel and (url := settings.channels[settings.email_channel].url):
             self._on_email_channel = services.addresses_of(services.service_at(url))
@@ -43,10 +43,11 @@ class Router:
     def _targets(self, problem: Problem) -> list[str]:
         if not (rules := self._settings.rules):
             return [*self._settings.channels]
-        if problem.id not in self._targeted:
+        # The title changes when a problem grows.
+        if (key := (problem.id, problem.title)) not in self._targeted:
             holding = (rule for rule in rules if self._holds(rule, problem))
-            self._targeted[problem.id] = [name for rule in holding for name in rule.to]
-        return self._targeted[problem.id]
+            self._targeted[key] = [name for rule in holding for name in rule.to]
+        return self._targeted[key]
 
     def _holds(self, rule: Rule, problem: Problem) -> bool:
         if rule.kinds and _COUNTS_AS.get(problem.kind, problem.kind) not in rule.kinds:

@@ -51,15 +51,15 @@ class Text:
 def describe(problems: Sequence[Problem], project: str, portal: str | None) -> Text:
     """Return the message about one problem, or the summary of several."""
     if problems[1:]:
-        return _summary(problems, project, portal)
+        is_one = all(map(problems[0].goes_with, problems))
+        return (_of_pipelines if is_one else _summary)(problems, project, portal)
     problem = problems[0]
     lines = _details(problem)
-    hits = _listed([hit.name for hit in problem.hits], problem.hit_count)
-    hits += ", at least" if hits and problem.more_hits else ""
-    lines += [f"{'It hit' if problem.resolved else 'Hits'}: {hits}"] if hits else []
     lines.append(f"Owners: {_listed([*map(owner_name, problem.owners)]) or 'none'}")
     lines.append(f"{'It began' if problem.resolved else 'Since'}: {_to_the_minute(problem.since)}")
     lines.append(f"Project: {project}")
+    # Last, so that a service with little room leaves out these.
+    lines += _hits(problem)
     command, link = "ingest status", problem.urn and f"/entity?urn={_quoted(problem.urn)}"
     if problem.run_id and problem.kind in ("failed run", "breaking change", "sensitive column"):
         command = shlex.join(["ingest", "show", "--run-id", problem.run_id])
@@ -70,8 +70,14 @@ def describe(problems: Sequence[Problem], project: str, portal: str | None) -> T
 
 def headline(problem: Problem) -> str:
     """Return the line that says what happened."""
-    label = "Recovered" if problem.resolved else problem.kind.capitalize()
-    return one_line(f"{label}: {problem.title}", _TITLE_LENGTH)
+    return one_line(f"{_label(problem)}: {problem.title}", _TITLE_LENGTH)
+
+
+def _label(problem: Problem) -> str:
+    if problem.resolved:
+        return "Closed" if problem.withdrawn else "Recovered"
+    is_mild = problem.severity == "warning" and problem.kind != "sensitive column"
+    return problem.kind.capitalize() + " (warning)" * is_mild
 
 
 def owner_name(urn: str) -> str:
@@ -87,8 +93,32 @@ def _details(problem: Problem) -> list[str]:
     return [f"• {line}" for line in lines]
 
 
+def _hits(problem: Problem) -> list[str]:
+    if not problem.hit_count:
+        return []
+    count = f"{'at least ' * problem.more_hits}{problem.hit_count:,}"
+    lines = [f"• {one_line(hit.name, 100)}" for hit in problem.hits[:_NAMED]]
+    if more := problem.hit_count - len(lines):
+        lines.append(f"• and {more:,} more")
+    return [f"{'It hit' if problem.resolved else 'Hits'} {count}:", *lines]
+
+
+def _of_pipelines(problems: Sequence[Problem], project: str, portal: str | None) -> Text:
+    """Return the message about runs that failed with one error, or that have recovered."""
+    first, names = problems[0], [*dict.fromkeys(str(each.pipeline) for each in problems)]
+    if not names[1:]:
+        return describe([first], project, portal)
+    owners = dict.fromkeys(owner_name(owner) for each in problems for owner in each.owners)
+    lines = [] if first.resolved else _details(first)
+    lines += [f"Pipelines: {_listed(names)}", f"Owners: {_listed([*owners]) or 'none'}"]
+    lines.append(f"Project: {project}")
+    outcome = "publish again" if first.resolved else "have the same error"
+    title = f"{_label(first)}: {len(names):,} pipelines {outcome}"
+    return Text(title, [*map(one_line, lines)], "ingest status", portal and f"{portal}/runs")
+
+
 def _summary(problems: Sequence[Problem], project: str, portal: str | None) -> Text:
-    counts = Counter("recovered" if problem.resolved else problem.kind for problem in problems)
+    counts = Counter("over" if problem.resolved else problem.kind for problem in problems)
     tally = ", ".join(f"{kind} ({count:,})" for kind, count in counts.most_common())
     # A short message has room for the first few, so those are the ones that matter most.
     ranked = sorted(problems, key=lambda p: (p.resolved, p.severity != "error", -p.hit_count))
@@ -100,11 +130,11 @@ def _summary(problems: Sequence[Problem], project: str, portal: str | None) -> T
     return Text(title, lines, "ingest status", portal)
 
 
-def _listed(names: Sequence[str], total: int = 0) -> str:
+def _listed(names: Sequence[str]) -> str:
     shown = [one_line(name, 100) for name in names[:_NAMED]]
     while len(", ".join(shown)) > _LINE_LENGTH - 50:
         shown.pop()
-    more = max(total, len(names)) - len(shown)
+    more = len(names) - len(shown)
     return ", ".join(shown) + (f" and {more:,} more" if more else "")
 
 

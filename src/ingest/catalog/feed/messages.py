@@ -7,6 +7,7 @@ carries the lease: with attempts and no error, it is being sent until its `due_a
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import takewhile
 from typing import Any, Literal
 
 import msgspec
@@ -171,7 +172,7 @@ def announced_problems(
 def claim_messages(
     connection: Connection, reader: str, recipient: str, *, summary_over: int | None, early: bool
 ) -> Claim:
-    """Lease a recipient's oldest message, or all if more than `summary_over` wait.
+    """Lease a recipient's oldest message with those that go with it, or all past `summary_over`.
 
     With `early`, the pause after a failure is not waited for.
     """
@@ -195,7 +196,9 @@ def claim_messages(
     connection.execute(
         change.values(attempts=attempts, error=None, due_at=moment + LEASE_MILLISECONDS)
     )
-    taken = _messages(rows if summary_over is not None and len(rows) > summary_over else rows[:1])
+    taken = first, *later = _messages(rows)
+    if len(taken) <= (summary_over or 1):
+        taken = [first, *takewhile(lambda each: first.problem.goes_with(each.problem), later)]
     taken[0].attempts = attempts
     return Claim(taken)
 

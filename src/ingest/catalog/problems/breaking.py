@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
-from ingest.catalog.index.current import by_urn, decode_digests
+from ingest.catalog.index.current import decode_digests
 from ingest.catalog.index.entries import PARTITION, short_name, storable
 from ingest.catalog.index.postings import sets_of
 from ingest.catalog.problems.problem import Problem
@@ -13,7 +13,8 @@ from ingest.catalog.problems.reach import Reach
 from ingest.catalog.read.impact import Breakage, breakage_text, column_breakages, usage_text
 from ingest.catalog.read.past_index import PastIndex
 from ingest.catalog.read.recent_use import recent_use
-from ingest.catalog.replay.diff import Event, events_between
+from ingest.catalog.read.renamed_in_run import states_at
+from ingest.catalog.replay.diff import Event, Snapshot, events_between
 from ingest.catalog.replay.facts import Facts, facts_in
 from ingest.catalog.replay.rename_diff import SCHEMA, Renames
 from ingest.catalog.store.bodies import Bodies
@@ -21,7 +22,8 @@ from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.renamed import moves_at
 from ingest.catalog.store.runs import baseline_of, iso_time, seqs_of
-from ingest.catalog.store.tables import switch
+from ingest.catalog.store.tables import run, switch, version
+from ingest.io.times import DAY
 from ingest.model.links import Column
 from ingest.model.urn import entity_type_of
 
@@ -32,11 +34,12 @@ MAX_COLUMNS = 2000
 """Past this many changed columns, a run's further schemas are not compared."""
 
 _MAX_USAGE = 50
-_REPLACED = """
-    SELECT v.seq, v.urn, old.aspects, v.aspects, v.removed FROM version v
+_MENDED_WITHIN = 30 * DAY
+_CHANGED = """
+    SELECT v.seq, v.urn, old.aspects, v.aspects, v.removed, old.removed FROM version v
     JOIN version old ON old.urn = v.urn
         AND old.seq = (SELECT max(seq) FROM version WHERE urn = v.urn AND seq < v.seq)
-    WHERE NOT old.removed AND old.aspects <> '{}' AND v.seq
+    WHERE v.seq
 """
 
 
@@ -45,9 +48,11 @@ def broken_at(connection: Connection, seqs: Sequence[int]) -> dict[int, list[Bre
     types, start = types_of(connection), baseline_of(connection).seq
     removed: dict[int, list[str]] = {}
     reshaped: dict[int, list[tuple[str, str, str | None]]] = {}
-    rows = fetch_among(connection, _REPLACED, (seq for seq in seqs if seq > start))
-    for seq, urn, earlier, text, is_removed in sorted(rows):
+    rows = fetch_among(connection, _CHANGED, (seq for seq in seqs if seq > start))
+    for seq, urn, earlier, text, is_removed, was_removed in sorted(rows):
         before, after = decode_digests(earlier), decode_digests(text)
+        if was_removed or not before:
+            continue
         if is_removed or not after:
             if types.entity(entity_type_of(urn)).asset:
                 removed.setdefault(seq, []).append(urn)
@@ -103,24 +108,83 @@ def _with_new_names(broken: list[Breakage], renames: Renames) -> list[Breakage]:
     return broken
 
 
-def still_broken(connection: Connection, broken: list[Breakage]) -> list[Breakage]:
-    """Leave out the changes that a later run has taken back."""
-    rows, bodies, left = by_urn(connection, {b.urn for b in broken}), Bodies(connection), []
+def broken_by(connection: Connection, run_id: str) -> list[Breakage]:
+    """Return the breaking changes of a run, or of all the requests of a push."""
+    found = (broken_at(connection, seqs) for seqs in chunks(seqs_of(connection, run_id)))
+    return [each for some in found for broken in some.values() for each in broken]
+
+
+def still_broken(connection: Connection, broken: list[Breakage], seq: int) -> list[Breakage]:
+    """Leave out the changes that had been taken back after the run at `seq`."""
+    bodies, states, left = Bodies(connection), dict[str, Snapshot](), []
+    for urns in chunks({each.urn for each in broken}):
+        states |= states_at(connection, urns, seq)
+    present = {urn: s.aspects for urn, s in states.items() if s.aspects and not s.removed}
+    bodies.fetch(aspects[SCHEMA] for aspects in present.values() if SCHEMA in aspects)
+    columns = {
+        urn: {f.column: v for f, v in _columns(bodies, urn, aspects.get(SCHEMA)).items()}
+        for urn, aspects in present.items()
+    }
     for each in broken:
-        row = rows.get(each.urn)
-        if row and row.exists and not row.removed:
-            if each.change == "removed":
-                continue
-            now = {
-                f.column: v for f, v in _columns(bodies, row.urn, row.digests.get(SCHEMA)).items()
-            }
+        now = columns.get(each.urn, {})
+        if each.change == "removed":
+            is_back = each.urn in present
+        elif each.change == "column retyped":
+            is_back = each.column in now and now[each.column or ""] == each.before
+        else:
             is_back = each.column in now if each.column else bool(now)
-            if is_back and (
-                each.change != "column retyped" or now[each.column or ""] == each.before
-            ):
-                continue
-        left.append(each)
+        if not is_back:
+            left.append(each)
     return left
+
+
+def not_broken_again(broken: list[Breakage], seen: set[tuple[str, str | None]]) -> list[Breakage]:
+    """Leave out the tables and columns that newer runs have broken, and add these to `seen`."""
+    own = [each for each in broken if (each.urn, each.column) not in seen]
+    seen.update((each.urn, each.column) for each in broken)
+    return own
+
+
+def mended_by(connection: Connection, row: Row[Any]) -> Iterator[tuple[Row[Any], list[Breakage]]]:
+    """Yield the recent runs of whose breaking changes this one has taken back the last."""
+    changed = []
+    for _, urn, earlier, text, is_removed, was_removed in fetch_among(
+        connection, _CHANGED, [row.seq]
+    ):
+        before, after = decode_digests(earlier), decode_digests(text)
+        if not is_removed and (
+            was_removed or not before or before.get(SCHEMA) != after.get(SCHEMA)
+        ):
+            changed.append(urn)
+    recent = run.c.seq < row.seq, run.c.ended_at >= row.ended_at - _MENDED_WITHIN
+    suspects = select(run.c.seq, run.c.id).join(version, version.c.seq == run.c.seq)
+    suspects = suspects.where(*recent, run.c.kind.in_(KINDS)).distinct()
+    ids = {
+        seq: id
+        for urns in chunks(changed)
+        for seq, id in connection.execute(suspects.where(version.c.urn.in_(urns)))
+    }
+    seen = set[tuple[str, str | None]]()
+    for id in dict.fromkeys(ids[seq] for seq in sorted(ids, reverse=True)):
+        broken = broken_by(connection, id)
+        was_broken = still_broken(connection, not_broken_again(broken, seen), row.seq - 1)
+        if was_broken and not still_broken(connection, was_broken, row.seq):
+            yield first_to_break(connection, id), broken
+
+
+def first_to_break(connection: Connection, run_id: str) -> Row[Any]:
+    """Return a run that has broken something, or the first request of a push that has."""
+    found = (broken_at(connection, seqs) for seqs in chunks(seqs_of(connection, run_id)))
+    return connection.execute(select(run).filter_by(seq=min(next(filter(None, found))))).one()
+
+
+def touched_by(connection: Connection, run_id: str) -> list[str]:
+    """Return the entities that a run's breaking changes are made to, and all that they hit."""
+    if not (broken := broken_by(connection, run_id)):
+        return []
+    reach = Reach(PastIndex(connection, first_to_break(connection, run_id).seq - 1))
+    unused = Problem(id="", kind="breaking change", title="", since="")
+    return [*(each.urn for each in broken), *_add_hits(reach, unused, broken)]
 
 
 def is_first_to_break(connection: Connection, row: Row[Any]) -> bool:
@@ -158,7 +222,7 @@ def breaking_problem(
     return problem
 
 
-def _add_hits(reach: Reach, problem: Problem, broken: list[Breakage]) -> None:
+def _add_hits(reach: Reach, problem: Problem, broken: list[Breakage]) -> list[str]:
     walker, removed = reach.walker, {each.urn for each in broken if each.change == "removed"}
     walker.learn(each.urn for each in broken)
     # A table stays when dbt stops naming it, and those that read it directly are not hit.
@@ -166,9 +230,10 @@ def _add_hits(reach: Reach, problem: Problem, broken: list[Breakage]) -> None:
         if walker.only_names_its_table(urn):
             walker.set_apart(urn)
     origins = [Column(each.urn, each.column or "") for each in broken]
-    reach.add_hits(problem, origins, spared=removed)
+    hit = reach.add_hits(problem, origins, spared=removed)
     places = (Column(urn, o.name) for o in origins[:_MAX_USAGE] for urn in walker.members(o.urn))
     if usage := recent_use(reach.index.connection, places, walker.rows):
         problem.details.append(f"Recently read by {usage_text(usage, reach.types)}.")
     elif not problem.hit_count:
         problem.severity = "warning"
+    return hit

@@ -91,6 +91,7 @@ def incident_news(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
             if problem := incident_problem(reach, opened):
                 if has_ended:
                     problem.resolved, problem.details = True, [_ending(bodies, row, state)]
+                    problem.withdrawn = _is_withdrawn(bodies, row, state)
                 yield problem
         if not has_ended and len(own) > MAX_LISTED:
             kind: ProblemKind = "finding" if FINDING in own[-1][1].aspects else "incident"
@@ -101,6 +102,13 @@ def _is_merged(bodies: Bodies, state: Snapshot) -> bool:
     """Return whether an incident has ended as a part of another, which is no recovery."""
     stored = bodies.get(state.aspects[FINDING]) if FINDING in state.aspects else {}
     return stored.get("state") == "merged" and not _is_active(bodies, state)
+
+
+def _is_withdrawn(bodies: Bodies, row: Row[Any], state: Snapshot) -> bool:
+    if row.kind == "rollback" or state.removed or INFO not in state.aspects:
+        return True
+    finding = _finding(bodies, state.aspects)
+    return finding is not None and finding.state == "gone"
 
 
 def _ending(bodies: Bodies, row: Row[Any], state: Snapshot) -> str:
@@ -115,7 +123,8 @@ def _ending(bodies: Bodies, row: Row[Any], state: Snapshot) -> str:
 def incident_problem(reach: Reach, opened: Opened) -> Problem | None:
     """Return an incident's problem, or None if it only repeats that a run has failed."""
     info, finding, first = opened.info, opened.finding, opened.first
-    id, since = f"{opened.urn}:{opened.run.seq}", iso_time(opened.run.ended_at)
+    # A prune may erase when it was opened, so that is no part of the id.
+    id, since = opened.urn, iso_time(opened.run.ended_at)
     if finding is None:
         on = [Column(urn, "") for urn in dict.fromkeys(map(holder_of, info["entities"]))]
         title = info.get("title") or "An incident"
@@ -143,10 +152,12 @@ def failed_test_id(finding: Finding) -> str:
 
 def finding_problem(reach: Reach, finding: Finding, id: str, since: str) -> Problem:
     """Return a finding's problem. It began at `since`, unless the finding knows better."""
+    title, _, comparison = finding.message.partition(": expected ")
     problem = Problem(
         id=id,
         kind="failed test" if finding.test else "finding",
-        title=finding.message,
+        title=title,
+        details=[f"Expected {comparison}"] if comparison else [],
         severity=finding.severity,
         since=finding.since or since,
         urn=finding.urn,

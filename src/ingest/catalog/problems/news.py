@@ -10,7 +10,15 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from ingest.catalog.feed.cursors import Feed, Place
-from ingest.catalog.problems.breaking import KINDS, breaking_problem, broken_at, is_first_to_break
+from ingest.catalog.problems.breaking import (
+    KINDS,
+    breaking_problem,
+    broken_at,
+    broken_by,
+    is_first_to_break,
+    mended_by,
+    still_broken,
+)
 from ingest.catalog.problems.incidents import incident_news
 from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.problems.runs import run_news
@@ -44,9 +52,12 @@ def _news_of(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
     if row.kind in SWITCH_KINDS:
         yield from _switched_breakages(connection, row)
     elif row.kind in KINDS:
-        broken = broken_at(connection, [row.seq])
-        if broken and is_first_to_break(connection, row):
-            yield breaking_problem(connection, row, broken[row.seq], row.seq)
+        for breaker, broken in mended_by(connection, row):
+            problem = breaking_problem(connection, breaker, broken, row.seq)
+            problem.resolved, problem.details = True, [f"The run {row.id} has put it back."]
+            yield problem
+        if broken_at(connection, [row.seq]) and is_first_to_break(connection, row):
+            yield breaking_problem(connection, row, broken_by(connection, row.id), row.seq)
     yield from incident_news(connection, row)
     yield from sensitive_news(connection, row)
 
@@ -56,13 +67,19 @@ def _switched_breakages(connection: Connection, row: Row[Any]) -> Iterator[Probl
     targets = select(switch.c.target).where(switch.c.seq == row.seq)
     query = select(run).where(run.c.seq.in_(targets), run.c.kind.in_(KINDS))
     rows, told = {each.seq: each for each in connection.execute(query)}, set[str]()
-    for seq, broken in broken_at(connection, [*rows]).items():
+    for seq in broken_at(connection, [*rows]):
         if rows[seq].id in told:
             continue
         told.add(rows[seq].id)
+        broken = broken_by(connection, rows[seq].id)
+        # A later run may have mended it already, or may say the same.
+        before, after = (still_broken(connection, broken, at) for at in (row.seq - 1, row.seq))
+        if before == after:
+            continue
         problem = breaking_problem(connection, rows[seq], broken, row.seq)
         if row.kind == "rollback":
             problem.resolved, problem.details = True, [f"The run {problem.run_id} was rolled back."]
+            problem.withdrawn = True
         else:
             problem.since = iso_time(row.ended_at)
         yield problem

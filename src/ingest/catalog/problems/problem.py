@@ -41,7 +41,7 @@ class Problem(msgspec.Struct, kw_only=True):
     """Describes one cause, with all that it hits."""
 
     id: str
-    """The same from its beginning to its recovery, and another one if it comes back."""
+    """The same from its beginning to its recovery."""
     kind: ProblemKind
     title: str
     details: list[str] = []
@@ -49,6 +49,8 @@ class Problem(msgspec.Struct, kw_only=True):
     since: str
     resolved: bool = False
     """It is over."""
+    withdrawn: bool = False
+    """It is over without a recovery, as by a rollback or a delete."""
     urn: str | None = None
     pipeline: str | None = None
     run_id: str | None = None
@@ -61,6 +63,14 @@ class Problem(msgspec.Struct, kw_only=True):
     owners: list[str] = []
     """Of the entity, and of all that is hit."""
     told: list[Told] = []
+
+    def goes_with(self, other: "Problem") -> bool:
+        """Return whether both are runs that failed with the same error, or that have recovered."""
+        if any(each.kind != "failed run" or each.withdrawn for each in (self, other)):
+            return False
+        if self.resolved or other.resolved:
+            return self.resolved == other.resolved
+        return bool(self.details) and self.details == other.details
 
 
 def left_out(kind: ProblemKind, count: int, since: str, run_id: str | None = None) -> Problem:

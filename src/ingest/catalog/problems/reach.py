@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
+from ingest.catalog.index.assets.members import is_dbt_node
 from ingest.catalog.index.current import Current
 from ingest.catalog.problems.problem import Affected, Problem
 from ingest.catalog.read.cards import card_of
@@ -31,6 +32,11 @@ def affected(row: Current, types: Registry) -> Affected:
     return Affected(row.urn, f"{card.name} ({kind})", card.type)
 
 
+def _rank(urn: str) -> int:
+    # A dbt node stands for its asset only if it has no table, as an ephemeral model has none.
+    return 1 if is_dbt_node(urn) else RANKS.get(entity_type_of(urn), 0)
+
+
 class Reach:
     """Gives problems their hits and owners, by the catalog as an index has it."""
 
@@ -53,10 +59,11 @@ class Reach:
         also: Collection[str] = (),
         spared: Collection[str] = (),
         spreads: bool = True,
-    ) -> None:
+    ) -> list[str]:
         """Give a problem all that lies downstream of its origins, and what it hits `also`.
 
         An asset whose members are all `spared` is not hit, but what lies beyond it is.
+        Return all that is hit, of which the problem names only the first.
         """
         walker = self.walker
         walker.learn([*(origin.urn for origin in origins), *also])
@@ -73,10 +80,11 @@ class Reach:
             and not walker.rows[urn].removed
             and not all(member in spared for member in walker.members(urn))
         ]
-        hit.sort(key=lambda urn: (RANKS.get(entity_type_of(urn), 0), hops[urn], urn))
+        hit.sort(key=lambda urn: (_rank(urn), hops[urn], urn))
         problem.hits = [affected(walker.rows[urn], self.types) for urn in hit[:MAX_HITS_NAMED]]
         problem.hit_count = len(hit)
         problem.owners = self.owners([*(start.urn for start in starts), *hit, *jobs])
+        return hit
 
     def owners(self, urns: Collection[str]) -> list[str]:
         """Return the owners of these entities' assets."""

@@ -8,7 +8,13 @@ from sqlalchemy import Connection, Row, select
 from ingest.catalog.index.current import by_id
 from ingest.catalog.index.health import Cause, load_causes
 from ingest.catalog.monitor.assertions import judge_tests
-from ingest.catalog.problems.breaking import KINDS, breaking_problem, broken_at, still_broken
+from ingest.catalog.problems.breaking import (
+    KINDS,
+    breaking_problem,
+    broken_at,
+    not_broken_again,
+    still_broken,
+)
 from ingest.catalog.problems.incidents import (
     failed_test_id,
     finding_problem,
@@ -81,10 +87,12 @@ def _breaking(connection: Connection, since: int, at: int) -> Iterator[Problem]:
     for seqs in chunks(sorted(rows)):
         for seq, broken in broken_at(connection, seqs).items():
             by_run.setdefault(rows[seq].id, (rows[seq], []))[1].extend(broken)
-    left = [(row, still_broken(connection, broken)) for row, broken in reversed(by_run.values())]
-    left = [(row, broken) for row, broken in left if broken]
+    end, seen, left = next_seq(connection), set[tuple[str, str | None]](), []
+    for row, broken in reversed(by_run.values()):
+        if own := still_broken(connection, not_broken_again(broken, seen), end):
+            left.append((row, own))
     for row, broken in left[:MAX_RUNS]:
-        yield breaking_problem(connection, row, broken, next_seq(connection))
+        yield breaking_problem(connection, row, broken, end)
     if len(left) > MAX_RUNS:
         yield left_out("breaking change", len(left) - MAX_RUNS, iso_time(at))
 
@@ -144,12 +152,13 @@ def _is_settled_by_runs(connection: Connection, problem: Problem, of_runs: list[
 
 
 def _add_told(connection: Connection, problems: list[Problem]) -> None:
-    """Give each problem the first message to each recipient. A later one is about its end."""
+    """Give each problem the newest message to each recipient that says that it has begun."""
     by_id = {problem.id: problem for problem in problems}
     columns = message.c.problem, message.c.recipient, message.c.sent_at, message.c.error
+    beginnings = select(*columns).where(~message.c.json.contains('"resolved":true'))
     for ids in chunks(by_id):
-        query = select(*columns).where(message.c.problem.in_(ids)).order_by(message.c.number)
-        for id, recipient, sent_at, error in connection.execute(query):
-            if all(told.recipient != recipient for told in by_id[id].told):
-                sent = iso_time(sent_at) if sent_at else None
-                by_id[id].told.append(Told(recipient, sent, None if sent else error))
+        query = beginnings.where(message.c.problem.in_(ids)).order_by(message.c.number)
+        newest = {(row.problem, row.recipient): row for row in connection.execute(query)}
+        for id, recipient, sent_at, error in newest.values():
+            sent = iso_time(sent_at) if sent_at else None
+            by_id[id].told.append(Told(recipient, sent, None if sent else error))
