@@ -3,9 +3,10 @@
 import pytest
 
 from ingest.catalog.problems import news
+from ingest.catalog.store.runs import now
 from ingest.datahub.client import connect
 from ingest.remote import RemoteCatalog
-from tests.support.monitored import DAY, loads, result, table, when
+from tests.support.monitored import DAY, loads, result, table, when, write
 from tests.support.problems import Reader, fail, names, owners, publish
 from tests.support.shop import CLEAN, RAW, described, downstream_of_raw, reads, schema, shop
 from tests.support.workspace import entry, urn
@@ -119,7 +120,7 @@ def test_a_missing_run_is_one_problem_in_status_and_in_the_news(work, reader):
     (missing,) = work.json("status")
     assert [each["check"] for each in work.json("monitor")] == ["ingestion"]
     assert [each["id"] for each in work.json("status")] == [missing["id"]]
-    work.replay([*table("orders"), *loads("orders", 10, hour=0)])
+    work.replay([*table("orders"), write(urn("orders"), now())])
     assert work.json("status") == []
     work.cli("monitor")
     assert reader.brief() == [("missing run", "begins"), ("missing run", "ends")]
@@ -132,7 +133,7 @@ def test_a_failed_pipeline_is_not_an_ingestion_finding_too(work, reader):
     fail(work)
     assert [each["check"] for each in work.json("monitor")] == ["ingestion"]
     assert [each["kind"] for each in work.json("status")] == ["failed run"]
-    work.replay([*table("orders"), *loads("orders", 10, hour=0)])
+    work.replay([*table("orders"), write(urn("orders"), now())])
     work.cli("monitor")
     assert reader.brief() == [("failed run", "begins"), ("failed run", "ends")]
 

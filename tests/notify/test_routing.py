@@ -133,7 +133,7 @@ def test_a_dropped_column_and_a_sensitive_one_are_told(work):
     told(work)
     work.sql("ALTER TABLE a DROP COLUMN total")
     work.run(source)
-    assert told(work) == [("screen", "Breaking change")]
+    assert told(work) == [("screen", "Breaking change (warning)")]
     work.run(source, step("add_column_tags", tags=["pii:name"], match={"column": "name"}))
     assert told(work) == [("screen", "Sensitive column")]
 
