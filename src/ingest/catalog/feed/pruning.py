@@ -51,7 +51,11 @@ class FeedPruner:
         """
         connection, feed = self._connection, Feed(self._connection)
         if self._baseline.time:
-            failed = run.c.seq.is_(None), run.c.ended_at < self._baseline.time
+            # Failures that nothing has followed stay, or the pipeline would seem to have recovered.
+            later = run.alias()
+            since = later.c.writer == run.c.writer, later.c.number > run.c.number
+            is_over = select(later.c.number).where(*since, later.c.seq.is_not(None)).exists()
+            failed = run.c.seq.is_(None), run.c.ended_at < self._baseline.time, is_over
             self._last_record = max(self._last_record, self._last_position(*failed))
             connection.execute(delete(run).where(*failed))
         self._prune_notes()
