@@ -120,6 +120,14 @@ def test_only_new_breaches_of_rules_fail_it(work, anywhere):
         assert "edited breaks the rule “gold”" in anywhere.cli("plan", "-c", "p", *flags).stdout
 
 
+def test_a_rule_that_only_warns_is_shown_and_does_not_fail_it(work):
+    project(work, {"a": saying(work, "a", schema(RAW, "id"))}, [GOLD | {"severity": "warning"}])
+    work.replay([schema(RAW, "id")])
+    saying(work, "a", tagged(RAW, "gold"))
+    assert "! Warning: " in work.cli("plan", "-c", "p", "--fail-on", "rule").stdout
+    assert "(a warning)" in work.cli("plan", "-c", "p", "--markdown").stdout
+
+
 @pytest.mark.parametrize(
     ("records", "seen"),
     [

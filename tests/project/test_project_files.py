@@ -269,3 +269,16 @@ def test_one_of_datahubs_sources_takes_the_defaults_that_it_has(work, monkeypatc
     defaults = "source_defaults: {env: DEV, target_platform_instance: eu}"
     (recipe,) = project(work, a=json.dumps({"source": source}), ingest=defaults).recipes
     assert recipe.load(Redactor()).source.plugin.config.options == source["config"] | {"env": "DEV"}
+
+
+def test_after_means_the_recipe_of_its_own_project(work):
+    for name in "pq":
+        work.write(f"{name}/ingest.yml", "recipes: [{path: b.yml, after: [a]}, a.yml]")
+        for stem in "ab":
+            work.write(f"{name}/{stem}.yml", "source: {type: sqlite, config: {path: shop.db}}")
+    assert {recipe.name: recipe.after for recipe in load_project(["p", "q"]).recipes} == {
+        "p/a.yml": (),
+        "q/a.yml": (),
+        "p/b.yml": ("p/a.yml",),
+        "q/b.yml": ("q/a.yml",),
+    }

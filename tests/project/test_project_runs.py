@@ -164,7 +164,7 @@ def test_a_bad_project_file_runs_nothing_and_has_a_report(work):
     report = run(work, code=2)
     assert (report["status"], report["recipes"]) == ("failed", [])
     assert "ingest.yml:1" in report["error"]
-    assert not work.catalog.exists()
+    assert [(r["pipeline"], r["status"]) for r in work.runs()] == [("sqlite:a", "failed")]
 
 
 @pytest.mark.parametrize("name", ["p/a.yml", "p/ingest.yml", "in.json"])

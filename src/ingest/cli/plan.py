@@ -90,6 +90,7 @@ def plan_command(
 
 def _found(effect: Effect) -> dict[str, bool]:
     changes, gone = effect.changes, effect.gone
+    breaches = effect.rules.broken if effect.rules else []
     events = (event for change in changes for event in change.events or ())
     return {
         "change": bool(changes or gone),
@@ -97,7 +98,7 @@ def _found(effect: Effect) -> dict[str, bool]:
         or any(change.verb in ("removed", "renamed") for change in changes)
         or any(map(_takes_away, events)),
         "breaking": bool(effect.breakages),
-        "rule": bool(effect.rules and effect.rules.broken),
+        "rule": any(breach.severity == "error" for breach in breaches),
     }
 
 
@@ -153,6 +154,7 @@ def _print_breaches(
         nouns = f"{which} breach of a rule", f"{which} breaches of rules"
         say(f"\n{counted(len(breaches), *nouns)}:", bold=True)
     for breach in breaches[:limit]:
-        say_parts((f"! {breach.message}", colour))
+        label = "Warning: " if breach.severity == "warning" else ""
+        say_parts((f"! {label}{breach.message}", colour))
     if limit and len(breaches) > limit:
         say(f"... and {len(breaches) - limit:,} more; --full lists them all")

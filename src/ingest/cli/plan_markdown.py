@@ -61,7 +61,8 @@ def plan_markdown(name: str, report: Json, effect: Effect, *, full: bool) -> Ite
 
 
 def _items(label: str, breaches: Sequence[Finding]) -> list[str]:
-    return [f"- {label}{_code(breach.message, 500)}" for breach in breaches]
+    notes = {"error": "", "warning": " (a warning)"}
+    return [f"- {label}{_code(breach.message, 500)}{notes[breach.severity]}" for breach in breaches]
 
 
 def _problems(report: Json) -> Iterator[str]:

@@ -26,9 +26,11 @@ def record_failed_load(
 
     It never raises: the recipe's own error is the one to tell. `text` is empty for a missing file.
     """
+    from ingest.pipeline.project.salvage import salvage_project_file
+
     with suppress(Exception):
         path = None if location == "-" else Path(location).absolute()
-        project = project or project_around(path)
+        project = project or project_around(path, salvage_project_file)
         catalog = catalog or (project.catalog() if project else None)
         outline = outline_of(text, location, project)
         if outline.sections.get("sink") is UNREADABLE:

@@ -55,6 +55,11 @@ class Trial:
             if rules := [rule for each in settings for rule in each.rules]:
                 renames = {c.renamed_from: c.urn for c in changes if c.renamed_from}
                 effect.rules = compare_rules(self._before, after, rules, renames)
+                # What a rule cannot judge is a warning, but here it is a breach: a lost schema.
+                strict = {rule.name for rule in rules if rule.severity == "error"}
+                for breach in effect.rules.broken:
+                    if breach.rule in strict:
+                        breach.severity = "error"
         return effect
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,12 +19,13 @@ from ingest.cli.process import current_process
 from ingest.cli.project.summary import print_new_warnings, print_summary
 from ingest.io.files import write_error
 from ingest.pipeline.project.catalogs import address_of, catalogs_of
-from ingest.pipeline.project.contents import is_project_file, is_recipe
-from ingest.pipeline.project.job import RunOptions
-from ingest.pipeline.project.loading import Project, load_project, prints_records
+from ingest.pipeline.project.contents import is_project_file, is_recipe, start_of
+from ingest.pipeline.project.job import Job, RunOptions
+from ingest.pipeline.project.loading import Project, load_project, prints_records, salvage_project
 from ingest.pipeline.project.monitoring import Monitoring
 from ingest.pipeline.project.report import ProjectReport, RecipeResult
 from ingest.pipeline.project.running import run_recipes
+from ingest.pipeline.project.settings import ProjectSettings
 from ingest.pipeline.report import EXIT_PARTIAL, Report
 from ingest.pipeline.runner import new_run_id
 from ingest.pipeline.signals import Stopped
@@ -54,10 +56,8 @@ class ProjectRun:
         process, project = current_process(), None
         try:
             process.signals.arm()
-            project = load_project(
-                self.locations, only=self.only, plugin_folders=self.plugin_folders
-            )
-            self._carry_out(project, report)
+            project, settings = self._load(report)
+            self._carry_out(project, settings, report)
         except BaseException as error:
             process.signals.disarm()
             report.own.stop_on(error)
@@ -71,16 +71,32 @@ class ProjectRun:
             saved = not self.report_to or report_file.save(self.report_to, report.as_json())
         return report.exit_code or (0 if saved else EXIT_PARTIAL)
 
-    def _carry_out(self, project: Project, report: ProjectReport) -> None:
-        process, catalog = current_process(), options.named_catalog()
-        report.name, report.ignored = project.name, [*map(click.format_filename, project.ignored)]
+    def _load(self, report: ProjectReport) -> tuple[Project, list[ProjectSettings]]:
+        try:
+            project = load_project(
+                self.locations, only=self.only, plugin_folders=self.plugin_folders
+            )
+            return project, project.settings(report.own.redact, with_notifications=not self.dry_run)
+        except ConfigError as error:
+            if remains := salvage_project(self.locations, self.only):
+                self._check_report_file(remains)
+                if not self.dry_run:
+                    _record_failure(remains, error, report)
+            raise
+
+    def _check_report_file(self, project: Project) -> None:
         if wanted := self.report_to:
             self.report_to = None
             _refuse_overlap(project, wanted)
             self.report_to = wanted
-        settings = project.settings(report.own.redact, with_notifications=not self.dry_run)
-        run_id = new_run_id(re.sub(r"[^\w-]+", "-", project.name).strip("-")[:100] or "project")
-        report.own.run_id = run_id
+
+    def _carry_out(
+        self, project: Project, settings: Sequence[ProjectSettings], report: ProjectReport
+    ) -> None:
+        process, catalog = current_process(), options.named_catalog()
+        report.name, report.ignored = project.name, [*map(click.format_filename, project.ignored)]
+        self._check_report_file(project)
+        report.own.run_id = run_id = _new_id(project)
         monitoring = Monitoring(project, settings, catalog, report)
         if not self.quiet:
             kind, recipes = "Dry run of" if self.dry_run else "Running", len(project.recipes)
@@ -129,6 +145,24 @@ class ProjectRun:
             print_error(report.own)
 
 
+def _new_id(project: Project) -> str:
+    return new_run_id(re.sub(r"[^\w-]+", "-", project.name).strip("-")[:100] or "project")
+
+
+def _record_failure(project: Project, error: ConfigError, report: ProjectReport) -> None:
+    """Leave a failed run for each recipe of a project that did not load, and send word of it."""
+    catalog, redact = options.named_catalog(), report.own.redact
+    report.name, report.own.run_id = project.name, _new_id(project)
+    settings = [ProjectSettings(file.name) for file in project.files]
+    with suppress(ConfigError):
+        settings = project.settings(redact)
+    monitoring = Monitoring(project, settings, catalog, report)
+    monitoring.start_listening()
+    for recipe in project.recipes:
+        Job(recipe, RunOptions(report.own.run_id, catalog)).fail(ConfigError(redact(str(error))))
+    monitoring.notify(partial(say, err=True))
+
+
 def _has_console_sink(project: Project) -> bool:
     return any(map(prints_records, project.recipes))
 
@@ -157,14 +191,9 @@ def _refuse_to_replace_a_recipe(report_to: Path, locations: Sequence[str]) -> No
     """Check before the project is read, since a report is written even if that fails."""
     is_named = report_to.resolve() in (Path(location).resolve() for location in locations)
     is_yaml = report_to.suffix.lower() in (".yml", ".yaml", ".toml")
-    could_be_one = report_to.is_file() and (is_yaml or b"source" in _start_of(report_to))
+    could_be_one = report_to.is_file() and (is_yaml or "source" in start_of(report_to))
     if is_named or is_project_file(report_to) or (could_be_one and is_recipe(report_to)):
         raise ConfigError(f"{report_to} is of the project and would be lost. Name another file.")
-
-
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(2**16)
 
 
 def _refuse_overlap(project: Project, report_to: Path) -> None:

@@ -51,7 +51,7 @@ def is_project_file(path: Path) -> bool:
     """Return whether this is a project file, even a broken one. A pipe is not read."""
     is_named_so = path.name in PROJECT_FILES
     try:
-        text = _start_of(path) if path.is_file() else None
+        text = start_of(path) if path.is_file() else None
     except OSError:
         return is_named_so and os.path.lexists(path)
     if text is None or not (is_named_so or _MENTIONS_A_PROJECT.search(text)):
@@ -78,7 +78,7 @@ def may_be_a_recipe(path: Path) -> bool:
 def is_recipe(path: Path) -> bool:
     """Return whether a file is meant as a recipe. In doubt it is, so that its error is seen."""
     try:
-        text = _start_of(path)
+        text = start_of(path)
     except OSError:
         return True
     top = _top_level(text, path)
@@ -109,7 +109,7 @@ def _is_step(value: Any) -> bool:
     return isinstance(value, dict) and bool(value.keys() & {"type", "config"})
 
 
-def _start_of(path: Path) -> str:
+def start_of(path: Path) -> str:
     """Return as much of a file as a recipe may have, in whichever encoding."""
     with path.open("rb") as file:
         raw = file.read(MAX_BYTES)

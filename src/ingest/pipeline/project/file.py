@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -215,14 +215,16 @@ def read_project_file(location: str | Path) -> ProjectFile:
     return ProjectFile(path, top, document)
 
 
-def project_around(recipe: Path | None) -> ProjectFile | None:
+def project_around(
+    recipe: Path | None, read: Callable[[Path], ProjectFile] = read_project_file
+) -> ProjectFile | None:
     """Return the nearest project that lists a recipe from its folder, or from one above it."""
     if recipe is None or not recipe.is_file():
         return None
     for folder in Path(os.path.normpath(recipe)).parents:
         found = project_file_in(folder)
         if found and not _is_a_strangers(found):
-            project = read_project_file(found)
+            project = read(found)
             if project.lists(recipe):
                 return project
     return None

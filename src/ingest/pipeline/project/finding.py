@@ -1,6 +1,6 @@
 """Finds the files that a command's `-c` options stand for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,7 +29,9 @@ class Found:
             self.listed += [(file, project) for file in project.listed()]
 
 
-def find_files(locations: Sequence[str]) -> Found:
+def find_files(
+    locations: Sequence[str], read: Callable[[Path], ProjectFile] = read_project_file
+) -> Found:
     """Return the files of these folders, project files and recipes."""
     found = Found()
     loose: list[Listed] = []
@@ -38,7 +40,7 @@ def find_files(locations: Sequence[str]) -> Found:
             raise ConfigError("A project's recipes are files, and not standard input or a URL.")
         path = Path(location)
         if file := project_file_in(path) if path.is_dir() else is_project_file(path) and path:
-            found.add_project(read_project_file(file))
+            found.add_project(read(file))
         elif path.is_dir():
             loose += _in_folder(path)
         else:
@@ -47,7 +49,7 @@ def find_files(locations: Sequence[str]) -> Found:
     loose = [file for file in loose if file.path.resolve() not in found.wanted]
     found.wanted |= {file.path.resolve() for file in (*loose, *(f for f, _ in found.listed))}
     for each in loose:
-        project = project_around(each.path) if each.is_recipe else None
+        project = project_around(each.path, read) if each.is_recipe else None
         if project:
             found.add_project(project)
         found.listed.append((each, project and found.projects[project.path.resolve()]))

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,12 +16,10 @@ from ingest.model.typed_text import as_seen
 from ingest.pipeline.bridge.options import BridgeConfig
 from ingest.pipeline.lookup import find_plugin
 from ingest.pipeline.outline import UNREADABLE, Outline, outline_of
-from ingest.pipeline.project.file import (
-    ProjectFile,
-    name_of_folder,
-)
+from ingest.pipeline.project.file import ProjectFile, name_of_folder
 from ingest.pipeline.project.finding import find_files
 from ingest.pipeline.project.order import in_order, stage_of
+from ingest.pipeline.project.salvage import salvage_project_file
 from ingest.pipeline.project.settings import ProjectSettings, settings_of
 from ingest.pipeline.recipe import STATEFUL_KEY, Recipe, load_recipe
 
@@ -127,12 +126,33 @@ def load_project(
     ordered = _just({r.name for r in ordered if r.path.resolve() in found.wanted}, ordered)
     if only:
         ordered = _just({_meant(name, "--only", ordered).name for name in only}, ordered)
-    folder = Path(os.path.commonpath([recipe.path.parent for recipe in named]))
-    files = [*{r.project.path: r.project for r in ordered if r.project}.values()]
-    name = "+".join(file.name for file in files) or name_of_folder(folder)
     others = found.wanted - recipes.keys() - found.projects.keys()
     ignored = {file.path: None for file, _ in found.listed if file.path.resolve() in others}
-    return Project(name, ordered, files, [*ignored])
+    return _project_of(ordered, [*ignored], named)
+
+
+def salvage_project(locations: Sequence[str], only: Sequence[str]) -> Project | None:
+    """Return what would have run had the project loaded, as far as that can be told."""
+    recipes: dict[Path, ProjectRecipe] = {}
+    for location in locations:
+        with suppress(ConfigError, OSError):
+            found = find_files([location], salvage_project_file)
+            for file, project in found.listed:
+                if file.is_recipe and (real := file.path.resolve()) in found.wanted:
+                    recipes.setdefault(real, _read(file.path, project, ()))
+    every = [*recipes.values()]
+    asked = [r for r in every if not only or any(r in _called(name, every) for name in only)]
+    return _project_of(asked, [], every) if asked else None
+
+
+def _project_of(
+    recipes: list[ProjectRecipe], ignored: list[Path], every: Sequence[ProjectRecipe]
+) -> Project:
+    """Return these recipes as a project. `every` has those too that were not asked for."""
+    folder = Path(os.path.commonpath([recipe.path.parent for recipe in every]))
+    files = [*{r.project.path: r.project for r in recipes if r.project}.values()]
+    name = "+".join(file.name for file in files) or name_of_folder(folder)
+    return Project(name, recipes, files, ignored)
 
 
 def _read(path: Path, project: ProjectFile | None, folders: tuple[Path, ...]) -> ProjectRecipe:
@@ -211,12 +231,14 @@ def _with_after(
     result, errors = [], []
     for recipe, names in zip(recipes, wishes, strict=True):
         after: list[ProjectRecipe] = []
+        own = [other for other in recipes if other.project is recipe.project]
         for name, place in names:
             if not _called(name, recipes) and nameless:
                 after += [] if recipe in nameless else nameless
                 continue
             try:
-                after.append(_meant(name, f"{place}: `after`", recipes))
+                among = _called(name, own) or recipes
+                after.append(_meant(name, f"{place}: `after`", among))
             except ConfigError as error:
                 errors.append(str(error))
         result.append(replace(recipe, after=tuple(dict.fromkeys(other.name for other in after))))
