@@ -222,3 +222,15 @@ def test_a_datahub_server_gets_no_monitors_and_an_undo_for_each_recipe(work, gms
     report = run(work)
     assert report["monitor"] is None
     assert f"--run-id {report['recipes'][0]['report']['run_id']}" in report["output"]
+
+
+def test_a_killed_fork_server_costs_only_the_recipes_that_are_running(work):
+    waiting(work, "first")
+    work.write("p/z.yml", SQLITE)
+    process = work.spawn("run", "-c", "p", "--max-parallel", "1", "--report-to", "report.json")
+    wait_until(Path("first.pid").exists)
+    pid = int(Path("first.pid").read_text())
+    os.kill(int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]), 9)
+    process.communicate(timeout=60)
+    assert statuses(work.read_json("report.json")) == {"first": "failed", "z": "succeeded"}
+    assert not is_alive(pid)

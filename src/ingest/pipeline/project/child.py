@@ -1,6 +1,7 @@
 """The process that runs one recipe of a project. `running.py` starts it."""
 
 import gc
+import importlib
 import json
 import os
 import pickle
@@ -10,17 +11,24 @@ import threading
 import time
 from typing import BinaryIO
 
+from ingest.pipeline.project.fork_server import serve
 from ingest.pipeline.signals import StopSignals, handle_stop_signals
 
 SECONDS_TO_STOP = 10
 """How long a recipe has after SIGTERM, before it is killed."""
+# What most recipes need. None of them may start a thread, which a fork would lose.
+_PRELOADED = ("ingest.pipeline.project.job", "ingest.sinks.catalog")
 
 
-def main(requests: int, results: int) -> None:
-    """Read a job from one descriptor, run it, and write its result to the other."""
+def main(channel: int) -> None:
+    """Fork for each job: read it from one descriptor, run it, and write its result to another."""
     signals = StopSignals()
     signals.install()
     gc.set_threshold(100_000)
+    for name in _PRELOADED:
+        importlib.import_module(name)
+    gc.freeze()
+    requests, results = serve(channel)
     for descriptor in (requests, results):
         os.set_inheritable(descriptor, False)
     # Unbuffered, as a thread that waits in a buffered file would hold up the exit.
@@ -45,4 +53,4 @@ def _end_with(parent: BinaryIO) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))
+    main(int(sys.argv[1]))

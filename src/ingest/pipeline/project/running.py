@@ -4,15 +4,15 @@ import json
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 from ingest.api.errors import IngestError
 from ingest.pipeline.project import child
+from ingest.pipeline.project.fork_server import ForkServer
 from ingest.pipeline.project.job import Job, RunOptions
 from ingest.pipeline.project.loading import Project, ProjectRecipe
 from ingest.pipeline.project.report import RecipeResult
@@ -41,7 +41,7 @@ def run_recipes(
     limit = max_parallel or project.max_parallel
     ended: dict[str, RecipeResult] = {}
     running: dict[str, _Process] = {}
-    with ExitStack() as processes:
+    with closing(ForkServer(child.__name__)) as server, ExitStack() as processes:
         while len(ended) < len(project.recipes):
             for recipe in _due(project, ended, running):
                 if reason := _reason_to_skip(recipe, ended, signals):
@@ -49,7 +49,7 @@ def run_recipes(
                 elif len(running) < limit:
                     job = Job(recipe, options)
                     try:
-                        running[recipe.name] = _Process(job)
+                        running[recipe.name] = _Process(job, server)
                         processes.callback(running[recipe.name].close)
                     except OSError as error:
                         cause = IngestError(f"Cannot start its process: {error.strerror}.")
@@ -86,24 +86,17 @@ def _reason_to_skip(
 class _Process:
     """Runs a job in a child, which also ends if this process goes: it watches the job's pipe."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, server: ForkServer) -> None:
+        self._job, self._server = job, server
+        self._code: int | None = None
         self._stopped_by: signal.Signals | None = None
         self._kill_at = 0.0
         with ExitStack() as files:
             self._results = files.enter_context(tempfile.TemporaryFile())
             theirs, ours = os.pipe()
             requests = files.enter_context(os.fdopen(ours, "wb", buffering=0))
-            descriptors = theirs, self._results.fileno()
-            # With -P, a `queue.py` in the working directory is not taken for the standard one.
-            command = [sys.executable, "-P", "-m", child.__name__, *map(str, descriptors)]
             try:
-                self._child = subprocess.Popen(
-                    [*command, job.recipe.name],
-                    stdin=subprocess.DEVNULL,
-                    pass_fds=descriptors,
-                    start_new_session=True,
-                )
+                self._pid = server.fork([theirs, self._results.fileno()])
             finally:
                 os.close(theirs)
             self._files = files.pop_all()
@@ -117,13 +110,13 @@ class _Process:
         """Pass a signal on. Call it again and again: it kills a child that takes too long."""
         if not self._stopped_by:
             self._stopped_by, self._kill_at = cause, time.monotonic() + child.SECONDS_TO_STOP
-            self._child.send_signal(cause)
+            self._send(cause)
         elif time.monotonic() > self._kill_at:
-            self._child.kill()
+            self._send(signal.SIGKILL)
 
     def result(self) -> RecipeResult | None:
         """Return how the recipe has ended, or None while it runs."""
-        if (code := self._child.poll()) is None:
+        if (code := self._poll()) is None:
             return None
         if code or self._stopped_by:
             self._kill_group()
@@ -139,11 +132,20 @@ class _Process:
 
     def close(self) -> None:
         """End the child if it is still running, and close its files."""
-        if self._child.poll() is None:
+        while self._poll() is None:
             self._kill_group()
-            self._child.wait()
+            time.sleep(_POLL_SECONDS)
         self._files.close()
+
+    def _poll(self) -> int | None:
+        if self._code is None:
+            self._code = self._server.poll(self._pid)
+        return self._code
+
+    def _send(self, cause: signal.Signals) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self._pid, cause)
 
     def _kill_group(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, signal.SIGKILL)
+            os.killpg(self._pid, signal.SIGKILL)
