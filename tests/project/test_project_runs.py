@@ -1,7 +1,9 @@
 """Runs of whole projects, with each recipe in a real process."""
 
+import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -234,3 +236,17 @@ def test_a_killed_fork_server_costs_only_the_recipes_that_are_running(work):
     process.communicate(timeout=60)
     assert statuses(work.read_json("report.json")) == {"first": "failed", "z": "succeeded"}
     assert not is_alive(pid)
+
+
+def test_recipes_take_turns_at_the_console_and_may_have_workers(work):
+    work.sql("CREATE VIEW ids AS SELECT id FROM orders")
+    work.write("p/ingest.yml", "sink: {type: console}\nexecutor: {type: processes, workers: 1}")
+    for name in "ab":
+        work.write(f"p/{name}.yml", f"pipeline_name: {name}\n{SQLITE}")
+    process = work.spawn("run", "-c", "p", "--report-to", "report.json", stderr=subprocess.PIPE)
+    output, errors = process.communicate(timeout=90)
+    assert process.returncode == 0, errors
+    urns = [json.loads(line)["entityUrn"] for line in output.splitlines()]
+    assert urns[: len(urns) // 2] == urns[len(urns) // 2 :]
+    traced = [each["report"]["traced"] for each in work.read_json("report.json")["recipes"]]
+    assert [each["by_workers"] for each in traced] == [1, 1]

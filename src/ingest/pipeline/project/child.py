@@ -17,7 +17,7 @@ from ingest.pipeline.signals import StopSignals, handle_stop_signals
 SECONDS_TO_STOP = 10
 """How long a recipe has after SIGTERM, before it is killed."""
 # What most recipes need. None of them may start a thread, which a fork would lose.
-_PRELOADED = ("ingest.pipeline.project.job", "ingest.sinks.catalog")
+_PRELOADED = ("ingest.pipeline.project.job", "ingest.sinks.catalog", "ingest.sources.sql.source")
 
 
 def main(channel: int) -> None:
