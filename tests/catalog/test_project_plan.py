@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from ingest.catalog.store import snapshot, tables
+from tests.support.identified import identified
 from tests.support.served import token
 from tests.support.shop import RAW, described, owned, profiled, schema, tagged
 from tests.support.workspace import Workspace, step, urn
@@ -187,3 +188,22 @@ def test_the_monitor_finds_what_the_plan_did_and_is_rolled_back_with_its_night(w
     assert len(work.urns("incident")) == 1
     assert len(work.json("rollback", "--run-id", night, "--yes")["runs"]) == 2
     assert work.export() == before
+
+
+def test_a_rename_is_planned_and_rolled_back_as_one(work):
+    def publish_as(table):
+        source = identified(**{table: "1 id"})
+        source["config"]["stateful_ingestion"] = {"enabled": True}
+        project(work, {"db": {"source": source}})
+
+    publish_as("orders")
+    run(work)
+    work.cli("edit", urn("orders"), "--add-owner", "ann")
+    before = work.get(urn("orders"))
+    publish_as("sales")
+    plan = work.json("plan", "-c", "p", "--fail-on", "removal", code=4)
+    assert (plan["changes"]["renamed"], len(plan["renames"]), len(plan["breaking"])) == (1, 1, 1)
+    night = run(work)
+    assert "ann" in str(work.get(urn("sales")))
+    work.rollback({"run_id": night})
+    assert work.get(urn("orders")) == before
