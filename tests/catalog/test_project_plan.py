@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from ingest.catalog.store import snapshot, tables
+from tests.support.identified import identified
 from tests.support.served import token
 from tests.support.shop import RAW, described, owned, profiled, schema, tagged
 from tests.support.workspace import Workspace, step, urn
@@ -120,6 +121,14 @@ def test_only_new_breaches_of_rules_fail_it(work, anywhere):
         assert "edited breaks the rule “gold”" in anywhere.cli("plan", "-c", "p", *flags).stdout
 
 
+def test_a_rule_that_only_warns_is_shown_and_does_not_fail_it(work):
+    project(work, {"a": saying(work, "a", schema(RAW, "id"))}, [GOLD | {"severity": "warning"}])
+    work.replay([schema(RAW, "id")])
+    saying(work, "a", tagged(RAW, "gold"))
+    assert "! Warning: " in work.cli("plan", "-c", "p", "--fail-on", "rule").stdout
+    assert "(a warning)" in work.cli("plan", "-c", "p", "--markdown").stdout
+
+
 @pytest.mark.parametrize(
     ("records", "seen"),
     [
@@ -179,3 +188,22 @@ def test_the_monitor_finds_what_the_plan_did_and_is_rolled_back_with_its_night(w
     assert len(work.urns("incident")) == 1
     assert len(work.json("rollback", "--run-id", night, "--yes")["runs"]) == 2
     assert work.export() == before
+
+
+def test_a_rename_is_planned_and_rolled_back_as_one(work):
+    def publish_as(table):
+        source = identified(**{table: "1 id"})
+        source["config"]["stateful_ingestion"] = {"enabled": True}
+        project(work, {"db": {"source": source}})
+
+    publish_as("orders")
+    run(work)
+    work.cli("edit", urn("orders"), "--add-owner", "ann")
+    before = work.get(urn("orders"))
+    publish_as("sales")
+    plan = work.json("plan", "-c", "p", "--fail-on", "removal", code=4)
+    assert (plan["changes"]["renamed"], len(plan["renames"]), len(plan["breaking"])) == (1, 1, 1)
+    night = run(work)
+    assert "ann" in str(work.get(urn("sales")))
+    work.rollback({"run_id": night})
+    assert work.get(urn("orders")) == before

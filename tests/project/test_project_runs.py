@@ -1,7 +1,9 @@
 """Runs of whole projects, with each recipe in a real process."""
 
+import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -164,7 +166,7 @@ def test_a_bad_project_file_runs_nothing_and_has_a_report(work):
     report = run(work, code=2)
     assert (report["status"], report["recipes"]) == ("failed", [])
     assert "ingest.yml:1" in report["error"]
-    assert not work.catalog.exists()
+    assert [(r["pipeline"], r["status"]) for r in work.runs()] == [("sqlite:a", "failed")]
 
 
 @pytest.mark.parametrize("name", ["p/a.yml", "p/ingest.yml", "in.json"])
@@ -222,3 +224,29 @@ def test_a_datahub_server_gets_no_monitors_and_an_undo_for_each_recipe(work, gms
     report = run(work)
     assert report["monitor"] is None
     assert f"--run-id {report['recipes'][0]['report']['run_id']}" in report["output"]
+
+
+def test_a_killed_fork_server_costs_only_the_recipes_that_are_running(work):
+    waiting(work, "first")
+    work.write("p/z.yml", SQLITE)
+    process = work.spawn("run", "-c", "p", "--max-parallel", "1", "--report-to", "report.json")
+    wait_until(Path("first.pid").exists)
+    pid = int(Path("first.pid").read_text())
+    os.kill(int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]), 9)
+    process.communicate(timeout=60)
+    assert statuses(work.read_json("report.json")) == {"first": "failed", "z": "succeeded"}
+    assert not is_alive(pid)
+
+
+def test_recipes_take_turns_at_the_console_and_may_have_workers(work):
+    work.sql("CREATE VIEW ids AS SELECT id FROM orders")
+    work.write("p/ingest.yml", "sink: {type: console}\nexecutor: {type: processes, workers: 1}")
+    for name in "ab":
+        work.write(f"p/{name}.yml", f"pipeline_name: {name}\n{SQLITE}")
+    process = work.spawn("run", "-c", "p", "--report-to", "report.json", stderr=subprocess.PIPE)
+    output, errors = process.communicate(timeout=90)
+    assert process.returncode == 0, errors
+    urns = [json.loads(line)["entityUrn"] for line in output.splitlines()]
+    assert urns[: len(urns) // 2] == urns[len(urns) // 2 :]
+    traced = [each["report"]["traced"] for each in work.read_json("report.json")["recipes"]]
+    assert [each["by_workers"] for each in traced] == [1, 1]
