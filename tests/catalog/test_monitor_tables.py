@@ -217,7 +217,8 @@ def date_runs(work, *days):
     """Make the recipes' runs seem to have been at 06:00 on these days."""
     numbers = work.query("SELECT number FROM run WHERE kind = 'run' ORDER BY number")
     for (number,), day in zip(numbers, days, strict=True):
-        times = f"started_at = {when(day, 6)}, ended_at = {when(day, 6) + 1}"
+        start = int(when(day, 6))
+        times = f"started_at = {start}, ended_at = {start + 1}"
         work.query(f"UPDATE run SET {times} WHERE number = {number}")
 
 
@@ -377,3 +378,37 @@ def test_a_rule_on_metadata_keeps_its_incident_while_tables_are_mended(quick):
 def test_a_time_that_cannot_be_judged_is_refused(quick):
     assert "is not a time" in quick.cli("monitor", "--at", "soon", code=2).stderr
     assert "1970" in quick.cli("monitor", "--at", iso_time(-HOUR), code=2).stderr
+
+
+def test_another_time_is_only_listed_unless_it_is_to_be_saved(quick):
+    quick.replay(late("orders"))
+    assert found(quick, "--at", iso_time(when(0, 12))) == [("freshness", "orders")]
+    assert not incidents(quick)
+
+
+@pytest.mark.parametrize(("days", "is_missed"), [([0], False), ([0, 0.1], False), ([-9, 0], True)])
+def test_a_recipe_that_was_run_on_one_day_is_not_expected_again(quick, days, is_missed):
+    for _ in days:
+        quick.replay(table("orders"))
+    date_runs(quick, *days)
+    assert found(quick, *at(40)) == [("ingestion", "orders", "orders")] * is_missed
+
+
+def test_a_column_that_is_missing_downstream_too_has_one_cause(quick):
+    def with_column(column, name, *reads):
+        kind = {"type": {"com.linkedin.schema.NumberType": {}}}
+        schema = {
+            "schemaName": name,
+            "platform": "urn:li:dataPlatform:postgres",
+            "version": 0,
+            "hash": "",
+            "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
+            "fields": [{"fieldPath": column, "nativeDataType": "int", "type": kind}],
+        }
+        return [*table(name, *reads), entry(urn(name), "schemaMetadata", schema)]
+
+    chain = [("key", "source"), ("key", "mart", "source"), ("id", "b", "mart"), ("key", "c", "b")]
+    quick.replay([each for link in chain for each in with_column(*link)])
+    rules = project(quick, rules=[{"name": "keyed", "columns": ["id"]}])
+    assert found(quick, *rules) == [("schema", "c"), ("schema", "source", "mart")]
+    assert len(incidents(quick)) == 2

@@ -231,3 +231,32 @@ def test_nulls_are_judged_by_their_own_level_and_noise():
     assert null_alarms([0, 0, 1]) == {}
     assert null_alarms([0] * 14 + [0.1], rows=10) == {}
     assert null_alarms([0.5 if day % 7 > 4 else 0.1 for day in range(40)]).keys() <= {5, 6, 12, 13}
+
+
+def test_two_earlier_outages_do_not_hide_a_doubling():
+    counts = noisy(5000, 30)
+    counts[6:9] = counts[17:20] = [0, 0, 0]
+    assert judged(table([*counts, 10_000]))
+
+
+def test_a_doubling_is_found_in_a_noisy_table():
+    assert judged(table([*[4200, 5000, 6200, 4400, 6000] * 6, 10_000]))
+
+
+def weekly(writes):
+    """Readings from daily looks at a table that is written on these days, with these rows."""
+    looks = [MONDAY + day * DAY + HOUR for day in range(max(writes) + 1)]
+    totals = accumulate(writes.get(day, 0) for day in range(len(looks)))
+    rows = [(look, 900_000 + total) for look, total in zip(looks, totals, strict=True)]
+    updates = [MONDAY + day * DAY for day in sorted(writes)]
+    return TableReadings(updates, rows, looks=looks, known_until=looks[-1])
+
+
+def test_a_weekly_table_may_be_written_by_hand_on_any_day_but_its_own():
+    writes = dict.fromkeys(range(0, 57, 7), 20_000) | {38: 2, 45: 1}
+    assert not judged(weekly(writes | {62: 3}))
+    assert judged(weekly(writes | {63: 3}))
+
+
+def test_one_earlier_load_is_too_little_history():
+    assert not judged(weekly({0: 0, 7: -700_000}))

@@ -32,7 +32,7 @@ class Evidence:
     succeeded: dict[str, int] = field(default_factory=dict)
     """When a job last succeeded, or the time of judging if it has not run since."""
     measured: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """For `volume` and `nulls`, the tables that were judged."""
+    """For `volume`, `nulls` and `schema`, the tables that were judged."""
 
     def last_good(self, finding: Finding) -> int:
         """Return when a late table or a failing job last delivered, or 0."""

@@ -101,6 +101,8 @@ def kind_of(finding: Finding) -> str | None:
     """Return what travels downstream from a finding, if anything does."""
     if finding.check == "nulls":
         return f"nulls in {(finding.column or '').lower()}"
+    if finding.check == "schema":
+        return f"schema with {finding.seen}, against {finding.rule}"
     return {"freshness": DELAY, "job": DELAY, "volume": "volume"}.get(finding.check)
 
 

@@ -9,6 +9,7 @@ from ingest.catalog.monitor.finding import Finding, began
 from ingest.catalog.monitor.learned.units import clock
 from ingest.catalog.monitor.subjects import subjects_of
 from ingest.catalog.monitor.suppliers import Suppliers
+from ingest.catalog.read.schedule import next_due
 from ingest.catalog.read.stopped import Stopped
 from ingest.catalog.store.runs import iso_time
 from ingest.catalog.store.tables import listing, run
@@ -36,7 +37,8 @@ def judge_pipelines(
     lasting = {
         each.pipeline: each
         for each in stopped
-        if each.state == "missing" or each.pipeline in watched or _lasts(connection, each, at)
+        if each.pipeline in watched
+        or (_recurs if each.state == "missing" else _lasts)(connection, each, at)
     }
     for name, each in lasting.items():
         unfed = (urns for own, urns in supplied.items() if name in own and own <= lasting.keys())
@@ -50,6 +52,16 @@ def judge_pipelines(
         elif tables:
             since = each.last_success or each.since
             yield _finding(name, "keeps failing", "a good run", seen, since, tables)
+
+
+def _recurs(connection: Connection, missing: Stopped, at: int) -> bool:
+    """Return whether a pipeline is meant to run again: it had a schedule, or ran over days."""
+    own = run.c.writer == missing.pipeline, run.c.kind == "run", run.c.started_at <= at
+    starts = select(run.c.started_at).where(*own)
+    first, last = connection.execute(
+        starts.with_only_columns(func.min(run.c.started_at), func.max(run.c.started_at))
+    ).one()
+    return last - first > 1.5 * DAY or next_due(sorted(connection.scalars(starts))) is not None
 
 
 def _lasts(connection: Connection, failed: Stopped, at: int) -> bool:

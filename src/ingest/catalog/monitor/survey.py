@@ -58,6 +58,7 @@ class Survey:
         verdict = self._book.verdict()
         self.judged += len(self._judged | verdict.judged)
         self.warnings, self._undecided = verdict.warnings, verdict.undecided
+        self._facts.measured["schema"] = verdict.judged
 
         each_once: dict[object, Finding] = {}
         for finding in sorted([*verdict.findings, *tests, *self._wanted(learned)], key=_is_warning):

@@ -5,6 +5,7 @@ It works on logarithms and medians, so noise is relative and an outlier moves no
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from math import exp, log, sqrt
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from ingest.catalog.monitor.learned.units import DAY
 
 SPREADS = 2.8
 """How many standard deviations from the prediction are still normal, given a long history."""
+SPREADS_IF_TWOFOLD = 2.3
+"""The same for a value that is about doubled or halved, as faults are and chance seldom is."""
+TWOFOLD = 1.8
 RECENT = 5
 """The level is the median of so many values, so three that agree make a new one."""
 
@@ -77,13 +81,10 @@ def forecast(times: Sequence[int], values: Sequence[float], at: int, limits: Lim
     middle = exp(level + today)
     if limits.counted:
         spread = max(spread, 1 / sqrt(middle))
-    reach = min(SPREADS * (1 + 3 / len(errors)) * spread, 10)
-    # What has happened several times is normal, though the spread leaves it out.
-    ordered, rare = sorted(errors), max(3, len(errors) // 8)
-    below, above = (-ordered[rare], ordered[~rare]) if len(errors) > 2 * rare else (0, 0)
+    unit = (1 + 3 / len(errors)) * spread
     # A value can fall to nothing, so on this scale falls reach further than rises.
-    low = min(exp(-max(reach * (1 + 1.5 * spread), 1.2 * below)), limits.low)
-    high = max(exp(max(reach, 1.2 * above)), limits.high)
+    fall = _reach(unit * (1 + 1.5 * spread), [-error for error in errors])
+    low, high = min(exp(-fall), limits.low), max(exp(_reach(unit, errors)), limits.high)
 
     former = exp(median(levels[-21:]) + today) - offset
     precedents = [former]
@@ -102,6 +103,16 @@ def forecast(times: Sequence[int], values: Sequence[float], at: int, limits: Lim
         [exp(effect - today) for effect in effects],
         former,
     )
+
+
+def _reach(deviation: float, errors: list[float]) -> float:
+    """Return the largest error in the positive direction that is still normal."""
+    reach = min(SPREADS * deviation, max(SPREADS_IF_TWOFOLD * deviation, log(TWOFOLD)), 10)
+    # What has happened several times is normal, though the spread leaves it out.
+    # A fault that lasted for several values has happened once.
+    peaks = [max(run) for beyond, run in groupby(errors, lambda e: 1.2 * e > reach) if beyond]
+    rare = max(3, len(errors) // 8)
+    return 1.2 * sorted(peaks)[~rare] if len(peaks) > rare else reach
 
 
 def _errors(levels: list[float]) -> list[float]:

@@ -60,6 +60,9 @@ def _exceeded(shares: Shares, end: int, rise: float) -> float | None:
     earlier = shares[max(0, min(start, end - 42)) : end]
     # Steps, unlike distances from the median, stay small after a lasting change.
     steps = [abs(after - before) for (_, before), (_, after) in pairwise(earlier)]
+    # Profiles between two loads are alike, and say nothing of how much loads vary.
+    if len(moves := [step for step in steps if step]) >= 4 and min(v for _, v in earlier) > 0:
+        steps = moves
     if share < usual + min(4.5 * (1 + 4 / len(steps)) * median(steps), 0.9 * (1 - usual)):
         return None
     near = usual + 0.6 * (share - usual)

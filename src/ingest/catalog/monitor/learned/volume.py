@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.learned.forecast import Forecast, Limits, forecast, median
 from ingest.catalog.monitor.learned.loads import Count, counts_after_loads
+from ingest.catalog.monitor.learned.rhythm import deadline
 from ingest.catalog.monitor.learned.units import DAY, HOUR, WEEK, rows
 from ingest.catalog.monitor.learned.verdict import Verdict
 from ingest.catalog.monitor.readings import TableReadings
@@ -182,11 +183,11 @@ class Counts:
         # A single count says nothing of how much the loads of a busy table vary.
         if end == 1 and bisect_right(self.readings.updates, self.times[0]) > 1:
             return None
-        # It could also be the first load of a table that grows.
-        settled = end > 1 or self.times[1] - self.times[0] > 10 * DAY
-        high = 1.8 * usual + SIZE.slack if settled else float("inf")
+        # It could also be the first load of a weekly table, which may be of any size.
+        if end == 1 and self.times[1] - self.times[0] <= 10 * DAY:
+            return None
         returned = any(abs(self.rows[end] - rows) <= 0.1 * rows for rows in earlier[:1])
-        return Range(usual, 0.6 * usual - SIZE.slack, high, None, returned)
+        return Range(usual, 0.6 * usual - SIZE.slack, 1.8 * usual + SIZE.slack, None, returned)
 
     def _span(self, index: int) -> int:
         """Return the stretch of time whose rows a load added."""
@@ -213,7 +214,8 @@ class Counts:
         if longest > 1.15:
             high *= max(1, *load.weights[-7:]) * longest
         # A write out of turn, such as one by hand, need not add anything.
-        if low <= 0 or self._span(end) < 0.85 * sorted(spans)[len(spans) // 4]:
+        is_early = self._span(end) < 0.85 * sorted(spans)[len(spans) // 4]
+        if low <= 0 or is_early or (value < low and self._between_turns(end, load.value)):
             purged = [self.rows[i] / max(1, self.rows[i - 1]) for i in same_day]
             low = (SIZE.low * min([1, *purged]) - 1) * base - SIZE.slack
         excused = not low <= value <= high and (
@@ -223,6 +225,18 @@ class Counts:
             or self._clocks_changed(end, value)
         )
         return Range(load.value, low, high, base, excused)
+
+    def _between_turns(self, end: int, usual: float) -> bool:
+        """Tell whether a write came well before the next full load was due."""
+        updates = self.readings.updates
+
+        def written(index: int) -> int:
+            before = bisect_right(updates, self.times[index])
+            return updates[before - 1] if before else self.times[index]
+
+        full = [written(i) for i in range(1, end) if self.rows[i] - self.rows[i - 1] > usual / 5]
+        turn = deadline(full) if self.interval > 1.5 * DAY else None
+        return turn is not None and turn.steady and written(end) < turn.due - 6 * HOUR
 
     def _makes_up(self, end: int, value: int, load: Forecast, weights: dict[int, float]) -> bool:
         """Tell whether a load supplies what recent ones lacked, or removes their surplus."""
