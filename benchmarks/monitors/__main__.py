@@ -10,7 +10,7 @@ SIMULATORS = {"schedules": schedules.simulate, "pipelines": pipelines.simulate}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=1500, help="tables for each simulator")
-    parser.add_argument("--seed", type=int, default=2028)
+    parser.add_argument("--seed", type=int, default=2029)
     parser.add_argument("--size", default="100000", help="tables in the catalog that is timed")
     parser.add_argument("--only", choices=[*SIMULATORS, "speed"])
     options = parser.parse_args()

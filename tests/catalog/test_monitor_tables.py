@@ -338,6 +338,7 @@ def test_a_rules_incident_is_closed_only_under_its_project(work, anywhere):
     for others in ((), project(anywhere, "other")):
         assert found(anywhere, *others, *NOON) == []
     assert len(incidents(work)) == 1
+    assert "project shop have open incidents" in anywhere.cli("monitor", *NOON).stderr
     anywhere.cli("monitor", *project(anywhere), *NOON)
     assert not incidents(work)
 

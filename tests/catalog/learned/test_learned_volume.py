@@ -258,5 +258,9 @@ def test_a_weekly_table_may_be_written_by_hand_on_any_day_but_its_own():
     assert judged(weekly(writes | {63: 3}))
 
 
+def test_a_few_sizes_that_mostly_rose_are_not_growth():
+    assert not judged(table([9000, 9195, 9370, 9044, 9231, 9548, 9451], 7 * DAY))
+
+
 def test_one_earlier_load_is_too_little_history():
     assert not judged(weekly({0: 0, 7: -700_000}))

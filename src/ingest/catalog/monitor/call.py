@@ -55,6 +55,12 @@ def _attempt(
         changes = Changes(tracked, request.project, at)
         findings = changes.match(findings, survey.ending)
     result = Judgement(findings=findings, judged=survey.judged, warnings=survey.warnings)
+    by_rules = {each.stored.project for each in tracked if each.is_active and each.stored.rule}
+    result.warnings += (
+        f"The rules of the project {name} have open incidents. Give it with -c to judge by them."
+        for name in sorted(filter(None, by_rules - {request.project}))
+        if request.project is None
+    )
     if is_past and not request.dry_run:
         judged = iso_time(latest)
         result.warnings.append(f"No incident was changed, as they are from a later time, {judged}.")

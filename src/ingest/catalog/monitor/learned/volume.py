@@ -102,7 +102,8 @@ def _clearly_normal(counts: list[Count]) -> bool:
 def _grows(counts: list[int]) -> bool:
     added = [after - before for before, after in pairwise(counts)]
     rises, falls = sum([rows > 0 for rows in added]), sum([rows < 0 for rows in added])
-    return rises >= 0.6 * len(added) and falls <= 0.2 * len(added)
+    # A few values of a rewritten table often rise by chance.
+    return rises >= 0.6 * len(added) and falls <= (0.2 * len(added) if len(added) > 7 else 0)
 
 
 class Counts:
