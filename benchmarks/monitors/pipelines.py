@@ -1,6 +1,6 @@
 """Simulates tables from what feeds them: rows arrive hour by hour, and a loader collects them.
 
-It is built apart from `schedules`, and the monitors' thresholds are not tuned on its results.
+It is built apart from `schedules`, so that the monitors are not measured on one model alone.
 Demand drifts, loads queue and are retried, people write by hand, and listings are missed.
 """
 
