@@ -390,7 +390,7 @@ def test_another_time_is_only_listed_unless_it_is_to_be_saved(quick):
 @pytest.mark.parametrize(("days", "is_missed"), [([0], False), ([0, 0.1], False), ([-9, 0], True)])
 def test_a_recipe_that_was_run_on_one_day_is_not_expected_again(quick, days, is_missed):
     for _ in days:
-        quick.replay(table("orders"))
+        quick.replay(loads("orders", 0))
     date_runs(quick, *days)
     assert found(quick, *at(40)) == [("ingestion", "orders", "orders")] * is_missed
 

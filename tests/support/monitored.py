@@ -17,7 +17,7 @@ def when(day, hour=0):
 
 
 def at(day, hour=0):
-    return "--save", "--at", iso_time(when(day, hour))
+    return "--at", iso_time(when(day, hour)), "--save"
 
 
 def table(name, *reads):
