@@ -88,7 +88,7 @@ def fold_silences(
     A writer that only passes events on has no runs that show whether it still works.
     """
     late = {each.urn: each for each in findings if each.check == "freshness" and not each.test}
-    silent, total = defaultdict(list), defaultdict[str, int](int)
+    silent, total = defaultdict[str, list[Finding]](list), defaultdict[str, int](int)
     for writers, urns in supplied.items():
         if writers and not any(map(suppliers.lists, writers)):
             heard, name = max((suppliers.heard[name], name) for name in writers)
