@@ -381,12 +381,6 @@ def test_a_time_that_cannot_be_judged_is_refused(quick):
     assert "1970" in quick.cli("monitor", "--at", iso_time(-HOUR), code=2).stderr
 
 
-def test_another_time_is_only_listed_unless_it_is_to_be_saved(quick):
-    quick.replay(late("orders"))
-    assert found(quick, "--at", iso_time(when(0, 12))) == [("freshness", "orders")]
-    assert not incidents(quick)
-
-
 @pytest.mark.parametrize(("days", "is_missed"), [([0], False), ([0, 0.1], False), ([-9, 0], True)])
 def test_a_recipe_that_was_run_on_one_day_is_not_expected_again(quick, days, is_missed):
     for _ in days:

@@ -17,7 +17,7 @@ def when(day, hour=0):
 
 
 def at(day, hour=0):
-    return "--at", iso_time(when(day, hour)), "--save"
+    return "--at", iso_time(when(day, hour))
 
 
 def table(name, *reads):

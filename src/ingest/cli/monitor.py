@@ -20,8 +20,7 @@ _FOUND = 4
     shell_complete=options.any_file,
     help="A project's file or folder, for its rules.",
 )
-@click.option("--at", metavar="TIME", help="List the findings of another time, and write nothing.")
-@click.option("--save", is_flag=True, help="With --at, also open and close incidents.")
+@click.option("--at", metavar="TIME", help="Judge by the events up to this time. Default: now.")
 @click.option(
     "--fail-on",
     type=click.Choice(["error", "warning"], case_sensitive=False),
@@ -33,7 +32,6 @@ _FOUND = 4
 def monitor_command(
     project: str | None,
     at: str | None,
-    save: bool,
     fail_on: str | None,
     dry_run: bool,
     person: str,
@@ -43,7 +41,7 @@ def monitor_command(
 
     Each finding opens one incident, which closes itself on recovery. No warehouse is queried.
     """
-    request = MonitorRequest(at=moment(at, "--at"), dry_run=dry_run or bool(at and not save))
+    request = MonitorRequest(at=moment(at, "--at"), dry_run=dry_run)
     if project:
         _add_settings(request, project)
     with open_catalog() as catalog:
