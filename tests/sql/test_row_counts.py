@@ -50,7 +50,9 @@ def test_a_reset_of_postgres_counters_is_no_write_and_empties_no_table(work, pos
     source = step("postgres", **postgres.config)
     work.run(source)
     postgres.sql("SELECT pg_stat_reset()")
-    assert work.run(source)["changes"]["series_values"] == 0
+    work.run(source)
+    assert [{*rows(work, name)} for name in ("known", "fresh")] == [{30}, {4}]
+    assert [values(work, "operation", name) for name in ("known", "fresh")] == [[], []]
 
 
 def test_postgres_does_not_wait_for_a_locked_table(work, postgres):
@@ -80,3 +82,56 @@ def test_mysql_gives_the_present_count_and_the_last_change(work, request, name):
     assert rows(work, "orders") == [2, 3]
     last = values(work, "operation", "orders")[-1]["lastUpdatedTimestamp"]
     assert last / 1000 == pytest.approx(time.time(), abs=900)
+
+
+def test_a_new_empty_partition_is_no_write(work, postgres):
+    postgres.sql(f"""
+        CREATE TABLE events (id int) PARTITION BY RANGE (id);
+        CREATE TABLE low PARTITION OF events FOR VALUES FROM (0) TO (50);
+        {FILL.format("events", 9)}; {FLUSH}
+    """)
+    source = step("postgres", **postgres.config)
+    work.run(source)
+    postgres.sql("CREATE TABLE high PARTITION OF events FOR VALUES FROM (50) TO (99)")
+    work.run(source)
+    assert values(work, "operation", "events") == []
+
+
+def test_a_load_that_is_analyzed_at_once_counts_once(work, postgres):
+    postgres.sql(f"""
+        CREATE TABLE orders (id int); BEGIN; {FILL.format("orders", 1000)}; COMMIT;
+        ANALYZE orders; {FLUSH}
+    """)
+    work.run(step("postgres", **postgres.config))
+    assert rows(work, "orders") == [1000]
+
+
+def test_the_planner_s_old_count_is_marked_as_rough(work, postgres):
+    postgres.sql(f"CREATE TABLE orders (id int); {FILL.format('orders', 30)}; {FLUSH}")
+    postgres.sql("ANALYZE orders")
+    postgres.sql(f"{FILL.format('orders', 2)}; {FLUSH}")
+    source = step("postgres", **postgres.config)
+    work.run(source)
+    postgres.sql("SELECT pg_stat_reset()")
+    work.run(source)
+    profiles = values(work, "datasetProfile", "orders")
+    found = [(each["rowCount"], each.get("messageId")) for each in profiles]
+    assert found == [(32, None), (30, "rough-count")]
+
+
+@pytest.mark.parametrize("name", ["mariadb", "mysql9"])
+def test_a_mysql_table_that_is_made_from_a_query_has_been_written(work, request, name):
+    server = request.getfixturevalue(name)
+    # The server's age is known only to the second.
+    server.sql("DO sleep(1); CREATE TABLE orders AS SELECT 1 AS id")
+    work.run(step("mysql", **server.config))
+    assert len(values(work, "operation", "orders")) == 1
+    assert values(work, "datasetProfile", "orders")[0]["messageId"] == "rough-count"
+
+
+def test_a_load_straight_after_a_truncate_leaves_out_the_old_rows(work, postgres):
+    postgres.sql(f"CREATE TABLE orders (id int); {FILL.format('orders', 30)}; {FLUSH}")
+    postgres.sql("ANALYZE orders")
+    postgres.sql(f"BEGIN; TRUNCATE orders; COMMIT; {FILL.format('orders', 20)}; {FLUSH}")
+    work.run(step("postgres", **postgres.config))
+    assert rows(work, "orders") == [20]

@@ -28,12 +28,13 @@ class Statistics:
         if table.kind == "view":
             return []
         given = {"rowCount": table.stored_rows, "sizeInBytes": table.stored_bytes}
-        figures = {name: value for name, value in given.items() if value is not None}
+        figures: Json = {name: value for name, value in given.items() if value is not None}
         if measured and table.stored_bytes is not None:
             measured.body["sizeInBytes"] = table.stored_bytes
         records, changed = [], table.last_changed if self._dates_every_change else None
         if figures and (changed or not measured):
             figures |= {"columnCount": len(table.columns)} if table.columns else {}
+            figures |= {"messageId": "rough-count"} if table.has_rough_count else {}
             moment = changed or self._first_seen(urn, [*figures.values()])
             records.append(Record("datasetProfile", {"timestampMillis": moment, **figures}))
         if table.last_changed:
@@ -47,7 +48,7 @@ class Statistics:
         if self._earlier is not None and self._ctx.state.keys() == {_STATE_KEY}:
             self._ctx.checkpoint(final=True)
 
-    def _first_seen(self, urn: str, figures: list[int]) -> int:
+    def _first_seen(self, urn: str, figures: list[int | str]) -> int:
         seen, key = self._seen(), short_digest(urn)
         *earlier, since = (self._earlier or {}).get(key, [self._now])
         moment: int = since if earlier == figures else self._now

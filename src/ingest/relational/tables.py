@@ -118,6 +118,8 @@ class Table(Struct):
 
     A run that finds either changed makes an `operation` with its own time.
     """
+    has_rough_count: bool = False
+    """Whether `stored_rows` may be off by a tenth or more, which monitors then allow for."""
     untraced_reason: str | None = None
     """Why `traced_sql` is empty, for the warning. Default: the SQL is in a legacy dialect."""
     system_id: str | None = None

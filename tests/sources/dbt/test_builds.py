@@ -60,3 +60,11 @@ def test_a_source_s_newest_row_is_its_last_write(work, loaded, expected):
     path = work.write("sources.json", artifact("sources", 3, results=[result]))
     work.run(project(work, raw, sources_path=str(path)))
     assert series(work, "raw") == expected
+
+
+def test_the_monitor_finds_a_failed_build_until_one_succeeds(work):
+    work.run(built(work, "error"))
+    assert [each["check"] for each in work.json("monitor")] == ["job"]
+    later = {key: value.replace("03-01", "03-02") for key, value in TIMING.items()}
+    work.run(built(work, "success", timing=[later]))
+    assert work.json("monitor") == []

@@ -12,6 +12,8 @@ class TableReadings(msgspec.Struct, gc=False):
     """When its rows changed. A log gives every write, a listing only the last before each run."""
     rows: list[tuple[int, int]] = []
     """Its row count, at each time. A count that has not changed may not be repeated."""
+    rows_error: float = 0
+    """By what share of the table its newest counts may differ through estimation alone."""
     written: list[tuple[int, int]] = []
     """The rows that each write affected, where a log says so."""
     nulls: dict[str, list[tuple[int, float]]] = {}

@@ -24,6 +24,7 @@ _OPERATIONS = _PROFILES._replace(with_later=True)
 _KEEPING_ROWS = ("ALTER", "DROP", "GRANT", "REVOKE", "COMMENT", "SELECT", "RENAME", "SET")
 _UPKEEP = ("VACUUM", "OPTIMIZE", "ANALYZE", "RECLUSTER")
 _WRITES = frozenset({"INSERT", "UPDATE", "DELETE", "CREATE", "UNKNOWN"})
+_ROUGH_ERROR = 0.2
 _TIME = itemgetter(2)
 
 
@@ -66,6 +67,7 @@ class _Field(msgspec.Struct, gc=False, rename="camel"):
 class _Profile(msgspec.Struct, gc=False, rename="camel"):
     timestamp_millis: Time
     row_count: int | None = None
+    message_id: str | None = None
     partition_spec: _Part | None = None
     field_profiles: list[_Field] | None = None
 
@@ -155,6 +157,8 @@ class TableHistory:
             }
             if rows and (not readings.rows or max(rows) > readings.rows[-1][0] + DAY):
                 counted, readings.rows = own, sorted(rows.items())
+                is_rough = any(each.message_id == "rough-count" for each in own.values[-3:])
+                readings.rows_error = _ROUGH_ERROR if is_rough else 0
             measured = {
                 each.timestamp_millis: each
                 for each in own.values

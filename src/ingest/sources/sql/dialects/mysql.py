@@ -33,8 +33,13 @@ _ROUTINES = """
     FROM information_schema.routines
     WHERE routine_schema = :schema AND routine_type IN ('PROCEDURE', 'FUNCTION') ORDER BY 2, 3
 """
+# InnoDB gives no time of update to a table that is made from a query, and a restart forgets all.
 _STATISTICS = """
-    SELECT table_name, table_schema, table_rows, unix_timestamp(update_time)
+    SELECT table_name, table_schema, table_rows, engine = 'InnoDB', unix_timestamp(coalesce(
+        update_time,
+        CASE WHEN engine = 'InnoDB' AND locate('partitioned', create_options) = 0
+             AND create_time > now() - INTERVAL :uptime SECOND THEN create_time END
+    ))
     FROM information_schema.tables WHERE table_schema = :schema AND table_name IN :names
 """
 _DEFINER = re.compile(r"\ACREATE DEFINER=.+? (?=(?:AGGREGATE )?(?:PROCEDURE|FUNCTION) )")
@@ -118,10 +123,11 @@ class MySQLCatalog(InspectorCatalog):
         if ask("SHOW VARIABLES LIKE 'information_schema_stats_expiry'").first():
             ask("SET SESSION information_schema_stats_expiry = 0")
         query = text(_STATISTICS).bindparams(bindparam("names", expanding=True))
-        found = self.connection.execute(query, {"schema": schema, "names": [*tables]})
-        for name, own_schema, rows, changed in found:
+        status = ask("SHOW GLOBAL STATUS LIKE 'Uptime'").first()
+        given = {"schema": schema, "names": [*tables], "uptime": int(status[1]) if status else 0}
+        for name, own_schema, rows, is_rough, changed in self.connection.execute(query, given):
             if name in tables and own_schema == schema:
-                tables[name].stored_rows = rows
+                tables[name].stored_rows, tables[name].has_rough_count = rows, bool(is_rough)
                 tables[name].last_changed = int(changed * 1000) if changed else None
 
     def routines(self, schema: str) -> list[Routine]:

@@ -107,25 +107,39 @@ _PARTITIONS = f"""
 # The live count follows each commit, but starts at 0 after a reset and stays there on a standby,
 # until a vacuum or an analysis. The planner's count outlasts a reset, and is -1 before the first.
 # With neither, a table is known to be empty only if its file is. Asking that would wait for a lock.
+# An analysis on the heels of a load has the live count take that load twice. That shows where rows
+# were only ever added, and the file has not grown since.
+# A load on the heels of a TRUNCATE keeps the old rows in that count until the next analysis, but
+# the new file holds no more than were written since the last one.
+# A new partition is no write until it has rows.
 _STATISTICS = f"""
     {_FAMILIES.format(_CHOSEN)}, locked AS (
         SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IS NOT NULL
-    ), part AS (
-        SELECT f.top, c.relfilenode::bigint AS storage,
-               pg_stat_get_tuples_inserted(c.oid) + pg_stat_get_tuples_updated(c.oid)
-                   + pg_stat_get_tuples_deleted(c.oid) AS writes,
-               CASE WHEN pg_stat_get_vacuum_count(c.oid) + pg_stat_get_autovacuum_count(c.oid)
-                         + pg_stat_get_analyze_count(c.oid)
-                         + pg_stat_get_autoanalyze_count(c.oid) > 0
-                         THEN pg_stat_get_live_tuples(c.oid)
-                    WHEN pg_stat_get_tuples_inserted(c.oid) > 0 OR c.reltuples > 0
-                         THEN greatest(pg_stat_get_live_tuples(c.oid), c.reltuples::bigint)
-                    WHEN c.relkind = 'f' OR c.oid IN (SELECT relation FROM locked) THEN NULL
-                    WHEN pg_relation_size(c.oid) = 0 THEN 0 END AS live
+    ), counted AS (
+        SELECT f.top, c.oid, c.relfilenode::bigint AS storage, c.relpages,
+               c.reltuples::bigint AS planned, pg_stat_get_live_tuples(c.oid) AS live,
+               pg_stat_get_tuples_inserted(c.oid) AS added,
+               pg_stat_get_mod_since_analyze(c.oid) AS recent,
+               pg_stat_get_tuples_updated(c.oid) + pg_stat_get_tuples_deleted(c.oid) AS changed,
+               pg_stat_get_vacuum_count(c.oid) + pg_stat_get_autovacuum_count(c.oid)
+                   + pg_stat_get_analyze_count(c.oid)
+                   + pg_stat_get_autoanalyze_count(c.oid) > 0 AS analyzed,
+               CASE WHEN c.relkind <> 'f' AND c.oid NOT IN (SELECT relation FROM locked)
+                    THEN pg_relation_size(c.oid) / current_setting('block_size')::int END AS pages
         FROM family f JOIN pg_class c ON c.oid = f.member AND c.relkind <> 'p'
+    ), part AS (
+        SELECT *, CASE WHEN pages = 0 THEN 0
+                       WHEN relpages = 0 AND planned <= 0 AND live > 0 THEN least(live, recent)
+                       WHEN changed = 0 AND pages = relpages AND planned > 0
+                            AND (live - planned) * (pages - 1) > planned THEN planned
+                       WHEN analyzed THEN live
+                       WHEN added > 0 OR planned > 0 THEN greatest(live, planned) END AS total
+        FROM counted
     )
-    SELECT t.relname, CASE WHEN count(live) = count(*) THEN sum(live)::bigint END,
-           sum(storage)::bigint, sum(writes)::bigint, pg_is_in_recovery()
+    SELECT t.relname, CASE WHEN count(total) = count(*) THEN sum(total)::bigint END,
+           bool_or(NOT analyzed AND live < planned),
+           sum(CASE WHEN part.oid <> top AND pages = 0 THEN 0 ELSE storage END)::bigint,
+           sum(added + changed)::bigint, pg_is_in_recovery()
     FROM part JOIN pg_class t ON t.oid = part.top WHERE t.relkind <> 'f' GROUP BY 1
 """
 # A table also gets the foreign keys that are declared on its partitions, after its own. A key to a
@@ -271,8 +285,8 @@ class PostgresCatalog(InspectorCatalog):
     def add_statistics(self, schema: str, tables: Mapping[str, Table]) -> None:
         self._set(_SETTINGS)
         found = self.connection.execute(text(_STATISTICS), {"schema": schema, "names": [*tables]})
-        for name, rows, storage, writes, is_standby in found:
-            tables[name].stored_rows = rows
+        for name, rows, is_rough, storage, writes, is_standby in found:
+            tables[name].stored_rows, tables[name].has_rough_count = rows, is_rough
             # A standby counts no writes.
             tables[name].write_count = None if is_standby else (storage, writes)
         self.connection.rollback()
