@@ -35,6 +35,7 @@ NEEDED_BY = {
     "lookml": "ingest.sources.looker.lookml.liquid",
     "mongodb": "ingest.sources.mongodb.server",
     "mysql": "pymysql, ingest.sources.sql.mysql",
+    "notify": "apprise, ingest.notify.services",
     "postgres": "ingest.catalog.store.postgres",
     "s3": "ingest.io.clients, ingest.sources.s3.avro, ingest.sources.s3.columnar",
     "server": "ingest.server.listen, ingest.server.portal.oidc",

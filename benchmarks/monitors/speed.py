@@ -40,8 +40,6 @@ _VALUES = f"""
         FROM loaded
     )
     SELECT urn, aspect, moment,
-        CAST(1000000000000000 + ((number * 1000 + :day) * 2 + kind) * 2654435761 % 4294967296
-             AS TEXT) || '0123456789abcdef' AS digest,
         CASE kind WHEN 0 THEN '{{"columnCount": 3,"rowCount": ' || total
             || ',"sizeInBytes": ' || (50 * total)
         ELSE '{{"lastUpdatedTimestamp": ' || moment
@@ -49,11 +47,10 @@ _VALUES = f"""
         END || ',"timestampMillis": ' || moment || '}}' AS json
     FROM counted CROSS JOIN kinds
 """
-_INSERTS = [
-    f"INSERT INTO body SELECT digest, json FROM ({_VALUES}) v",
-    f"""INSERT INTO point SELECT urn, aspect, moment, '0123456789abcdef', '{WRITER}',
-        :seq, :seq + 1, digest, false FROM ({_VALUES}) v""",
-]
+_INSERT = f"""
+    INSERT INTO point SELECT urn, aspect, moment, '0123456789abcdef', '{WRITER}',
+    :seq, :seq + 1, json, false FROM ({_VALUES}) v
+"""
 
 
 @contextmanager
@@ -70,16 +67,14 @@ def bulk_load(location: str) -> Iterator[Connection]:
         for setting in ("journal_mode=OFF", "synchronous=OFF", "threads=2"):
             run(f"PRAGMA {setting}")
         # A primary key cannot be dropped or added, but a unique index is stored in the same way.
-        for table in (tables.body, tables.point):
-            run(f"CREATE TABLE bare AS SELECT * FROM {table}")
-            run(f"DROP TABLE {table}")
-            run(f"ALTER TABLE bare RENAME TO {table}")
+        run("CREATE TABLE bare AS SELECT * FROM point")
+        run("DROP TABLE point")
+        run("ALTER TABLE bare RENAME TO point")
         yield connection
-        for table in (tables.body, tables.point):
-            key = ", ".join(table.primary_key.columns.keys())
-            run(f"CREATE UNIQUE INDEX {table}_key ON {table} ({key})")
-            for index in table.indexes:
-                index.create(connection)
+        key = ", ".join(tables.point.primary_key.columns.keys())
+        run(f"CREATE UNIQUE INDEX point_key ON point ({key})")
+        for index in tables.point.indexes:
+            index.create(connection)
         connection.commit()
         run("PRAGMA journal_mode=WAL")
 
@@ -93,8 +88,8 @@ def fill(location: str, size: int, days: int) -> None:
 def add_history(location: str, size: int, days: int) -> None:
     """Store each day's values as a run at 06:00 would, up to yesterday.
 
-    Rows go in day by day, so a table's values lie as far apart on disk as after real runs, and
-    their digests are made up but as scattered. Only SQLite's indexes are more tightly packed.
+    Rows go in day by day, so a table's values lie as far apart on disk as after real runs.
+    Only SQLite's indexes are more tightly packed.
     """
     today = now() // DAY * DAY
     with bulk_load(location) as connection:
@@ -110,8 +105,7 @@ def add_history(location: str, size: int, days: int) -> None:
         for day in range(days):
             midnight, seq = today - (days - day) * DAY, runs.next_seq(connection)
             given = {"day": day, "midnight": midnight, "seq": seq, "is_last": day == days - 1}
-            for statement in _INSERTS:
-                connection.execute(text(statement), given)
+            connection.execute(text(_INSERT), given)
             runs.record_whole_run(connection, seq, WRITER, "run", {}, live=True)
             times = dict.fromkeys(("started_at", "ended_at"), midnight + 6 * HOUR)
             # The listing counts as a part of the first day's run.

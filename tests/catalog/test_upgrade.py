@@ -5,11 +5,13 @@ import re
 import shlex
 
 import yaml
+from sqlalchemy import update
 
-from ingest.catalog.store.tables import metadata
+from ingest.catalog.store.bodies import digest_of, save_bodies
+from ingest.catalog.store.tables import metadata, point
 from ingest.pipeline.privacy import Privacy
 from tests.support.shop import described, owned, tagged
-from tests.support.workspace import PROJECT, step, urn
+from tests.support.workspace import PROJECT, entry, step, urn
 
 A, B = urn("main.a"), urn("main.b")
 
@@ -21,6 +23,11 @@ def make_it_0001(work, *changes):
         for (text,) in sql("SELECT DISTINCT json FROM statement").all():
             scope = f'"scope":"{json.loads(text).get("scope")}"'
             sql(f"UPDATE statement SET json = replace(json, ',{scope}', '')")
+        for (text,) in sql("SELECT DISTINCT digest FROM point").all():
+            if text.startswith("{"):
+                digest = digest_of(text.encode())
+                save_bodies(connection, [(digest, text)])
+                connection.execute(update(point).filter_by(digest=text).values(digest=digest))
         for change in changes:
             sql(change)
         for name in ("by_former_writer", "by_kind", "by_scope", "with_state", "by_newest_event"):
@@ -191,3 +198,12 @@ def test_the_steps_in_the_changelog_erase_what_was_stored(work, monkeypatch):
     assert b"CANARY-key" not in stored()
     assert b"123456789" not in stored()
     assert work.tags("v") == ["curated"]
+
+
+def test_a_short_value_from_before_the_upgrade_is_not_new_when_it_is_repeated(work):
+    entries = [entry(A, "datasetProfile", {"timestampMillis": 1, "rowCount": 7})]
+    work.replay(entries)
+    before = work.export()
+    make_it_0001(work)
+    assert work.replay(entries)["changes"]["series_values"] == 0
+    assert work.export() == before

@@ -14,10 +14,20 @@ from ingest.catalog.store.model_store import types_of
 
 canonical = msgspec.json.Encoder(order="sorted").encode
 
+_MAX_INLINE = 300
+
 
 def digest_of(encoded: bytes) -> str:
     """Return the digest of a body's canonical JSON."""
     return hashlib.sha256(encoded).hexdigest()[:32]
+
+
+def stands_for_itself(text: str) -> bool:
+    """Return whether a time-series value is stored in the place of its digest.
+
+    Monitors read millions of short values, and looking each up would take most of their time.
+    """
+    return len(text) <= _MAX_INLINE and "[" not in text
 
 
 def save_bodies(connection: Connection, bodies: Iterable[Sequence[str]]) -> None:
@@ -27,7 +37,11 @@ def save_bodies(connection: Connection, bodies: Iterable[Sequence[str]]) -> None
 
 def load_texts(connection: Connection, digests: Iterable[str]) -> dict[str, str]:
     """Return the JSON of these bodies, by digest."""
-    return dict(fetch_among(connection, "SELECT digest, json FROM body WHERE digest", {*digests}))
+    wanted = {*digests}
+    texts = {text: text for text in wanted if text.startswith("{")}
+    query = "SELECT digest, json FROM body WHERE digest"
+    texts.update(fetch_among(connection, query, wanted - texts.keys()))
+    return texts
 
 
 class Bodies:

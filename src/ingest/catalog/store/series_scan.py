@@ -45,16 +45,18 @@ _IS_LIVE = """ AND (p.since NOT IN (SELECT target FROM switch) OR EXISTS (
     SELECT 1 FROM run WHERE writer = p.writer AND live
     AND seq >= p.since AND seq < coalesce(p.until, 2147483647)
 ))"""
+_BODY = """CASE substr(p.digest, 1, 1) WHEN '{' THEN p.digest
+    ELSE (SELECT json FROM body WHERE digest = p.digest) END"""
 _JOINED = {
-    "sqlite": """'[' || json_group_array(p.since) || ',' || json_group_array(p.writer)
-        || ',[' || group_concat(b.json) || ']]'""",
-    "postgresql": """'[' || json_agg(p.since)::text || ',' || json_agg(p.writer)::text
-        || ',[' || string_agg(b.json, ',') || ']]'""",
+    "sqlite": f"""'[' || json_group_array(p.since) || ',' || json_group_array(p.writer)
+        || ',[' || group_concat({_BODY}) || ']]'""",
+    "postgresql": f"""'[' || json_agg(p.since)::text || ',' || json_agg(p.writer)::text
+        || ',[' || string_agg({_BODY}, ',') || ']]'""",
 }
 _CUT = "SELECT DISTINCT urn FROM deletion WHERE kind <> 'soft'"
-_WHOLE_ROWS = """
-    SELECT p.urn, p.time, p.key, p.writer, p.since, p.until, b.json
-    FROM point p JOIN body b ON b.digest = p.digest WHERE p.aspect = ? AND p.urn
+_WHOLE_ROWS = f"""
+    SELECT p.urn, p.time, p.key, p.writer, p.since, p.until, {_BODY}
+    FROM point p WHERE p.aspect = ? AND p.urn
 """
 
 
@@ -128,8 +130,8 @@ class SeriesScanner:
         wanted = f"{least}({nth(1)} - {window.span}, {nth(window.fewest)})"
         return f"""
             SELECT column1, (
-                SELECT {_JOINED[dialect]} FROM point p CROSS JOIN body b
-                WHERE {series if window.with_later else by_then} AND b.digest = p.digest
+                SELECT {_JOINED[dialect]} FROM point p
+                WHERE {series if window.with_later else by_then}
                 AND p.time >= {greatest}({wanted}, {nth(window.most)})
             ) FROM given
         """

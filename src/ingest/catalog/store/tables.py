@@ -153,6 +153,7 @@ point = Table(
     Column("writer", _TEXT, primary_key=True),
     Column("since", Integer, primary_key=True),
     Column("until", Integer),
+    # Or the value's own JSON, if that is short.
     Column("digest", _TEXT, nullable=False),
     # The body is a tally, to be added to the others under this key.
     Column("tally", Boolean, nullable=False),

@@ -7,7 +7,7 @@ from ingest.api.findings import Findings
 from ingest.api.run import Run
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.statement import Statement
-from ingest.catalog.store.bodies import canonical, digest_of
+from ingest.catalog.store.bodies import canonical, digest_of, stands_for_itself
 from ingest.catalog.store.series import PointKey, point_key
 from ingest.io.scratch import scratch_database
 from ingest.model import Json, ModelError
@@ -54,7 +54,8 @@ class StatementEncoder:
         digests: dict[PointKey, str] = {}
         for value in unit.series:
             key = point_key(unit.urn, str(value.aspect), value.body, self._types)
-            digest = self._digest(value.body)
+            text = canonical(value.body).decode()
+            digest = text if stands_for_itself(text) else self._digest(value.body)
             if digests.setdefault(key, digest) != digest:
                 message = "A time series has two values for one moment; the later one stands"
                 self._findings.warnings.add(message, f"{unit.urn}: {key.aspect} at {key.time}")

@@ -7,6 +7,11 @@ revision = "0002"
 down_revision = "0001"
 
 _TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+_INLINE_SHORT_VALUES = """
+    UPDATE point SET digest = body.json FROM body
+    WHERE body.digest = point.digest AND NOT point.tally
+    AND length(body.json) <= 300 AND replace(body.json, '[', '') = body.json
+"""
 
 
 def upgrade() -> None:
@@ -21,6 +26,7 @@ def upgrade() -> None:
     op.add_column("listing", sa.Column("system_id", _TEXT))
     op.add_column("listing", sa.Column("column_ids", _TEXT))
     _create_feed()
+    op.execute(_INLINE_SHORT_VALUES)
     op.create_index("run_by_kind", "run", ["writer", "kind", "number"])
     for name, table, columns, having in (
         ("run_by_former_writer", "run", ["former_writer", "seq"], "former_writer"),

@@ -219,6 +219,8 @@ class Counts:
         if low <= 0 or is_early or (value < low and self._between_turns(end, load.value)):
             purged = [self.rows[i] / max(1, self.rows[i - 1]) for i in same_day]
             low = (SIZE.low * min([1, *purged]) - 1) * base - SIZE.slack
+        error = self.readings.rows_error * base
+        low, high = low - error, high + error
         excused = not low <= value <= high and (
             load.has_precedent(value)
             or (load.value < LOAD.low * load.former and high < value < 8 * load.former)
