@@ -113,6 +113,10 @@ class Table(Struct):
     """For a table, the URNs of datasets that fill it, each with the columns that pass by name."""
     may_be_profiled: bool = True
     """False if a query of it does harm, as when that consumes a queue."""
+    untraced_reason: str | None = None
+    """Why `traced_sql` is empty, for the warning. Default: the SQL is in a legacy dialect."""
+    system_id: str | None = None
+    """An id that outlasts a rename, and that no other table will ever get, on any server."""
     write_count: tuple[int, int] | None = None
     """In place of `last_changed`: a number for its storage, and how many rows were written to it.
 
@@ -120,10 +124,6 @@ class Table(Struct):
     """
     has_rough_count: bool = False
     """Whether `stored_rows` may be off by a tenth or more, which monitors then allow for."""
-    untraced_reason: str | None = None
-    """Why `traced_sql` is empty, for the warning. Default: the SQL is in a legacy dialect."""
-    system_id: str | None = None
-    """An id that outlasts a rename, and that no other table will ever get, on any server."""
 
     def __post_init__(self) -> None:
         if self.kind not in _KINDS:
