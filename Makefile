@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DEMO := $(BIN)/ingest --catalog .demo/catalog.db
 
-.PHONY: demo test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-monitors bench-portal bench-server bench-trino
+.PHONY: demo test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-monitors bench-portal bench-questions bench-reports bench-server bench-trino
 
 demo: .venv/base
 	@$(BIN)/python recipes/shop/build.py .demo/shop.db
@@ -74,6 +74,12 @@ bench-monitors: .venv/dev
 
 bench-portal: .venv/dev
 	$(BIN)/python -m benchmarks.portal $(ARGS)
+
+bench-questions: .venv/dev
+	$(BIN)/python -m benchmarks.questions $(ARGS)
+
+bench-reports: .venv/dev
+	$(BIN)/python -m benchmarks.reports $(ARGS)
 
 bench-server: .venv/dev
 	$(BIN)/python -m benchmarks.server $(ARGS)

@@ -33,6 +33,7 @@ NEEDED_BY = {
     "kafka": "confluent_kafka, ingest.datahub.avro, ingest.sinks.kafka, "
     "ingest.sources.kafka.cluster, ingest.sources.kafka.subjects",
     "lookml": "ingest.sources.looker.lookml.liquid",
+    "mcp": "mcp, ingest.cli.mcp",
     "mongodb": "ingest.sources.mongodb.server",
     "mysql": "pymysql, ingest.sources.sql.mysql",
     "notify": "apprise, ingest.notify.services",
@@ -40,6 +41,7 @@ NEEDED_BY = {
     "s3": "ingest.io.clients, ingest.sources.s3.avro, ingest.sources.s3.columnar",
     "server": "ingest.server.listen, ingest.server.portal.oidc",
     "snowflake": "ingest.sources.snowflake.session",
+    "sql": "duckdb, ingest.catalog.sql.query",
     "sql-files": "ingest.sources.sql_files.jinja_process",
     "trino": "ingest.sources.trino.server",
 }

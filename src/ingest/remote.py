@@ -9,6 +9,7 @@ import msgspec
 from ingest.api.errors import ConfigError
 from ingest.catalog import (
     PAGE,
+    Asset,
     Attempt,
     Blamed,
     Breakage,
@@ -26,6 +27,7 @@ from ingest.catalog import (
     Found,
     FoundColumns,
     Graph,
+    Join,
     Judgement,
     Listing,
     Message,
@@ -35,7 +37,9 @@ from ingest.catalog import (
     Pipeline,
     Problem,
     Relations,
+    ReportRequest,
     Results,
+    Rows,
     RunRecord,
     RunResult,
     Switch,
@@ -86,6 +90,21 @@ class RemoteCatalog:
     def get(self, name: str, as_of: int | None = None) -> tuple[str, Json, Json]:
         found = self._get(Json, "entity", urn=name, as_of=_time(as_of))
         return found["urn"], found["aspects"], found["series"]
+
+    def describe(self, name: str) -> Asset:
+        return self._get(Asset, "asset", urn=name)
+
+    def joins(self, name: str, limit: int) -> list[Join]:
+        return self._page(list[Join], "joins", limit, urn=name)
+
+    def sql(self, query: str, limit: int) -> Rows:
+        body = {"query": query, "limit": limit}
+        return msgspec.convert(self._post("sql", body, changes=False), Rows)
+
+    def report(self, request: ReportRequest) -> Rows:
+        return msgspec.convert(
+            self._post("report", msgspec.to_builtins(request), changes=False), Rows
+        )
 
     def search(
         self, text: str, filters: Filters | None, *, deleted: bool, offset: int, limit: int
@@ -316,8 +335,8 @@ class RemoteCatalog:
             if not found["items"] or len(items) >= min(found["total"], limit):
                 return msgspec.convert(items, kind)
 
-    def _post(self, route: str, body: Json) -> Any:
-        changes, data = not body.get("dry_run"), msgspec.json.encode(body)
+    def _post(self, route: str, body: Json, *, changes: bool = True) -> Any:
+        changes, data = changes and not body.get("dry_run"), msgspec.json.encode(body)
         with self._around_commit() if changes else nullcontext():
             try:
                 reply = self._once.send("POST", f"api/v1/{route}", data, timeout=_WRITE_SECONDS)

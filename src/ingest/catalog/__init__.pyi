@@ -65,6 +65,7 @@ from .read.cards import Card as Card, card_of as card_of, description_of as desc
 from .read.column_search import FoundColumn as FoundColumn, FoundColumns as FoundColumns
 from .read.columns import SchemaColumn as SchemaColumn, columns_of as columns_of
 from .read.curated import Curated as Curated
+from .read.describe import Asset as Asset
 from .read.filters import (
     FACET_OF_FIELD as FACET_OF_FIELD,
     REFERENCE_FACETS as REFERENCE_FACETS,
@@ -85,6 +86,7 @@ from .read.impact import (
 )
 from .read.incidents import ACTIVE as ACTIVE, INFO as INFO, RESOLVED as RESOLVED
 from .read.inherited import ColumnMark as ColumnMark, ColumnName as ColumnName
+from .read.joins import Join as Join
 from .read.left_behind import LeftBehind as LeftBehind
 from .read.lineage import (
     DEFAULT_LIMIT as DEFAULT_LIMIT,
@@ -118,6 +120,7 @@ from .service.local import LocalCatalog as LocalCatalog
 from .service.protocol import PAGE as PAGE, Catalog as Catalog
 from .service.publishing import Upload as Upload
 from .service.trial import Effect as Effect
+from .sql.rows import ReportRequest as ReportRequest, Rows as Rows
 from .store.database import CatalogBusyError as CatalogBusyError, CatalogError as CatalogError
 from .store.location import (
     Location as Location,

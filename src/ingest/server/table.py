@@ -15,9 +15,23 @@ from ingest.server.portal import (
     signing_in,
     usage,
 )
-from ingest.server.rest import feed, messages, monitors, reading, runs, status, uploads, writing
+from ingest.server.rest import (
+    assets as described,
+    feed,
+    joins,
+    messages,
+    monitors,
+    reading,
+    reports,
+    runs,
+    sql,
+    status,
+    uploads,
+    writing,
+)
 
 _DESCRIBED = [*reading.routes, *writing.routes, *runs.routes, *runs.pipeline_routes]
+_DESCRIBED += [*described.routes, *joins.routes, *sql.routes, *reports.routes]
 _DESCRIBED += [*status.routes, *monitors.routes, *feed.routes, *messages.routes]
 _DESCRIBED += [*openlineage.routes, *endpoint.routes, *uploads.routes]
 _FOR_PROGRAMS = (writes, reads, datahub_history, search, registry, metrics)

@@ -46,10 +46,13 @@ from ingest.catalog.read import (
     timeline,
 )
 from ingest.catalog.read.curated import curated
+from ingest.catalog.read.describe import describe
 from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.joins import joins_of
 from ingest.catalog.read.view import column_labels, datasets_after
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.service.transactions import OpenTransaction, rolled_back_if
+from ingest.catalog.sql.rows import ReportRequest, Rows
 from ingest.catalog.store import known_warnings, listed, runs as history
 from ingest.catalog.store.database import AroundCommit, Database
 from ingest.catalog.store.location import Location
@@ -160,6 +163,8 @@ class LocalCatalog:
     find_named = _reads(names.find_named)
     find_dataset = _reads(entities.find_dataset)
     get = _reads(entities.entity_at)
+    describe = _reads(describe)
+    joins = _reads(joins_of)
     rows = _reads(current.by_urn)
     rows_by_id = _reads(current.by_id)
     aspects_of = _reads(cards.bodies_of)
@@ -278,6 +283,18 @@ class LocalCatalog:
         from ingest.catalog.problems.status import status
 
         return status(self.database, since)
+
+    def sql(self, query: str, limit: int) -> Rows:
+        """Run a read-only query over the flat tables."""
+        from ingest.catalog.sql.query import run_query
+
+        return run_query(self.database, query, limit)
+
+    def report(self, request: ReportRequest) -> Rows:
+        """Run one of the reports."""
+        from ingest.catalog.sql.reports import run_report
+
+        return run_report(self.database, request)
 
     def news(self, after: str | None) -> News:
         """Return the problems that began or ended after a cursor."""

@@ -17,14 +17,17 @@ from ingest.catalog.read.browse import Listing
 from ingest.catalog.read.cards import Card
 from ingest.catalog.read.column_search import FoundColumns
 from ingest.catalog.read.curated import Curated
+from ingest.catalog.read.describe import Asset
 from ingest.catalog.read.filters import Filters
 from ingest.catalog.read.impact import Breakage
+from ingest.catalog.read.joins import Join
 from ingest.catalog.read.lineage import Graph
 from ingest.catalog.read.look_up import Found
 from ingest.catalog.read.relations import Relations
 from ingest.catalog.read.search import Results
 from ingest.catalog.read.timeline import Version
 from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.sql.rows import ReportRequest, Rows
 from ingest.catalog.store.location import Location
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.write.undo import Switch
@@ -61,10 +64,22 @@ class Catalog(Protocol):
     def get(self, name: str, as_of: int | None = None) -> tuple[str, Json, Json]:
         """Return the entity's URN, its aspects, and the newest value of each time series."""
 
+    def describe(self, name: str) -> Asset:
+        """Sum up an asset: its columns, owners, labels, health, size and use."""
+
+    def joins(self, name: str, limit: int) -> list[Join]:
+        """List the tables that a table is joined to, the most usual first."""
+
+    def sql(self, query: str, limit: int) -> Rows:
+        """Run a read-only query over the flat tables."""
+
+    def report(self, request: ReportRequest) -> Rows:
+        """Run one of the reports."""
+
     def search(
         self, text: str, filters: Filters | None, *, deleted: bool, offset: int, limit: int
     ) -> Results:
-        """Find the entities that match every word, best first."""
+        """Find entities, best first: those that match every word, and then partial matches."""
 
     def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
         """Find the entities whose names begin with these words."""

@@ -1,0 +1,9 @@
+"""`ingest mcp`."""
+
+import click
+
+
+@click.command("mcp")
+def mcp_command() -> None:
+    """To come."""
+    raise NotImplementedError

@@ -1,0 +1,9 @@
+"""`ingest report`."""
+
+import click
+
+
+@click.command("report")
+def report_command() -> None:
+    """To come."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The catalog's tools for assistants, by the Model Context Protocol."""

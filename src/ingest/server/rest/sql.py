@@ -1,0 +1,6 @@
+"""Routes for queries over the flat tables."""
+
+from ingest.server.rest.parameters import PREFIX
+from ingest.server.routing import Routes
+
+routes = Routes(PREFIX, "SQL")
