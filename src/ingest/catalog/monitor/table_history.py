@@ -14,6 +14,7 @@ from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.monitor.subjects import Subject, each_subject
 from ingest.catalog.monitor.suppliers import Arrival, Suppliers
 from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.figures import ROUGH_COUNT, Operation, PartitionSpec
 from ingest.catalog.store.series_scan import Series, SeriesScanner, Time, Window
 from ingest.io.times import DAY
 from ingest.model.field_paths import simple_path
@@ -21,41 +22,9 @@ from ingest.model.registry import values_at
 
 _PROFILES = Window(HISTORY_DAYS * DAY, FEWEST_VALUES, MOST_VALUES)
 _OPERATIONS = _PROFILES._replace(with_later=True)
-_KEEPING_ROWS = ("ALTER", "DROP", "GRANT", "REVOKE", "COMMENT", "SELECT", "RENAME", "SET")
-_UPKEEP = ("VACUUM", "OPTIMIZE", "ANALYZE", "RECLUSTER")
 _WRITES = frozenset({"INSERT", "UPDATE", "DELETE", "CREATE", "UNKNOWN"})
 _ROUGH_ERROR = 0.2
 _TIME = itemgetter(2)
-
-
-class _Operation(msgspec.Struct, gc=False, rename="camel"):
-    timestamp_millis: int
-    last_updated_timestamp: Time
-    operation_type: str
-    custom_operation_type: str | None = None
-    num_affected_rows: int | None = None
-
-    def changes_rows(self) -> bool:
-        kind = self.operation_type
-        if kind == "CUSTOM":
-            kind = (self.custom_operation_type or "").upper()
-        # Warehouses count no rows for a table that is made from a query.
-        is_empty = self.num_affected_rows == 0 and not kind.startswith(("CREATE", "TRUNCATE"))
-        return not (is_empty or kind.startswith(_KEEPING_ROWS + _UPKEEP))
-
-
-class _Part(msgspec.Struct, gc=False):
-    type: str = "PARTITION"
-    partition: str = ""
-
-    @property
-    def is_whole(self) -> bool:
-        return self.type == "FULL_TABLE" or self.partition == "FULL_TABLE_SNAPSHOT"
-
-    def has_whole_count(self, rows: int | None) -> bool:
-        """A profile of the first rows has the table's count, unless it has the limit instead."""
-        is_limited = self.type == "QUERY" and self.partition.startswith("LIMIT ")
-        return self.is_whole or (is_limited and self.partition != f"LIMIT {rows}")
 
 
 class _Field(msgspec.Struct, gc=False, rename="camel"):
@@ -68,7 +37,7 @@ class _Profile(msgspec.Struct, gc=False, rename="camel"):
     timestamp_millis: Time
     row_count: int | None = None
     message_id: str | None = None
-    partition_spec: _Part | None = None
+    partition_spec: PartitionSpec | None = None
     field_profiles: list[_Field] | None = None
 
 
@@ -94,7 +63,7 @@ class TableHistory:
         urns = sorted({*scanner.names("dataset"), *self._writes})
         for subjects in each_subject(scanner.connection, urns):
             members = [urn for subject in subjects for urn in subject.members]
-            operations = scanner.read(members, "operation", _Operation, _OPERATIONS)
+            operations = scanner.read(members, "operation", Operation, _OPERATIONS)
             profiles = scanner.read(members, "datasetProfile", _Profile, _PROFILES)
             for subject in subjects:
                 readings = TableReadings()
@@ -112,7 +81,7 @@ class TableHistory:
         self,
         readings: TableReadings,
         subject: Subject,
-        operations: Mapping[str, Series[_Operation]],
+        operations: Mapping[str, Series[Operation]],
     ) -> list[Arrival]:
         at, arrivals, written = self._scanner.at, list[Arrival](), dict[int, int]()
         for urn in subject.members:
@@ -157,7 +126,7 @@ class TableHistory:
             }
             if rows and (not readings.rows or max(rows) > readings.rows[-1][0] + DAY):
                 counted, readings.rows = own, sorted(rows.items())
-                is_rough = any(each.message_id == "rough-count" for each in own.values[-3:])
+                is_rough = any(each.message_id == ROUGH_COUNT for each in own.values[-3:])
                 readings.rows_error = _ROUGH_ERROR if is_rough else 0
             measured = {
                 each.timestamp_millis: each

@@ -1,0 +1,135 @@
+"""Reads an asset's latest figures from its time series: its rows, its last update and last run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+from sqlalchemy import Connection
+
+from ingest.catalog.store.bodies import load_texts
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.runs import iso_time
+from ingest.catalog.store.series import newest_points
+from ingest.catalog.store.series_scan import Time
+from ingest.io.times import DAY
+
+ROUGH_COUNT = "rough-count"
+"""The `messageId` of a profile whose count of rows is the database's estimate."""
+
+_T = TypeVar("_T")
+_NEWEST = 500
+_KEEPING_ROWS = ("ALTER", "DROP", "GRANT", "REVOKE", "COMMENT", "SELECT", "RENAME", "SET")
+_UPKEEP = ("VACUUM", "OPTIMIZE", "ANALYZE", "RECLUSTER")
+
+
+class Operation(msgspec.Struct, gc=False, rename="camel"):
+    """Holds a value of the series `operation`."""
+
+    timestamp_millis: int
+    last_updated_timestamp: Time
+    operation_type: str
+    custom_operation_type: str | None = None
+    num_affected_rows: int | None = None
+
+    def changes_rows(self) -> bool:
+        kind = self.operation_type
+        if kind == "CUSTOM":
+            kind = (self.custom_operation_type or "").upper()
+        # Warehouses count no rows for a table that is made from a query.
+        is_empty = self.num_affected_rows == 0 and not kind.startswith(("CREATE", "TRUNCATE"))
+        return not (is_empty or kind.startswith(_KEEPING_ROWS + _UPKEEP))
+
+
+class PartitionSpec(msgspec.Struct, gc=False):
+    """Says which part of a table a profile is of."""
+
+    type: str = "PARTITION"
+    partition: str = ""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.type == "FULL_TABLE" or self.partition == "FULL_TABLE_SNAPSHOT"
+
+    def has_whole_count(self, rows: int | None) -> bool:
+        """A profile of the first rows has the table's count, unless it has the limit instead."""
+        is_limited = self.type == "QUERY" and self.partition.startswith("LIMIT ")
+        return self.is_whole or (is_limited and self.partition != f"LIMIT {rows}")
+
+
+class RowCount(msgspec.Struct):
+    """Says how many rows a table had, and when."""
+
+    count: int
+    time: str
+    estimated: bool
+
+
+class LastRun(msgspec.Struct):
+    """Gives the newest event of a job's runs, or of a dbt node's builds."""
+
+    status: str
+    """Such as `START`, `COMPLETE` or `FAIL`."""
+    time: str
+
+
+class _Profile(msgspec.Struct, rename="camel"):
+    timestamp_millis: Time
+    row_count: int
+    message_id: str | None = None
+    partition_spec: PartitionSpec = msgspec.field(
+        default_factory=lambda: PartitionSpec("FULL_TABLE")
+    )
+
+
+class _RunEvent(msgspec.Struct, rename="camel"):
+    timestamp_millis: Time
+    status: str
+
+
+def newest_values(connection: Connection, urn: str, aspect: str, kind: type[_T]) -> Iterator[_T]:
+    """Yield the recent values of a series that fit `kind`, newest first."""
+    points = newest_points(connection, [urn], Timeline(connection), [aspect], _NEWEST).get(urn, [])
+    for some in chunks(reversed(points), 10):
+        texts = load_texts(connection, (d for _, stored in some for d in stored.digests))
+        for _, stored in some:
+            # Only a value's time is checked when it is stored.
+            with suppress(msgspec.ValidationError):
+                yield msgspec.convert(stored.body(texts), kind, strict=False)
+
+
+def row_count(connection: Connection, members: Sequence[str]) -> RowCount | None:
+    """Return the newest count of the whole table: the first member's, unless that is far older."""
+    best = None
+    for urn in members:
+        profiles = newest_values(connection, urn, "datasetProfile", _Profile)
+        whole = (
+            each
+            for each in profiles
+            if each.row_count >= 0 and each.partition_spec.has_whole_count(each.row_count)
+        )
+        own = next(whole, None)
+        if own and (not best or own.timestamp_millis > best.timestamp_millis + DAY):
+            best = own
+    if not best:
+        return None
+    return RowCount(best.row_count, iso_time(best.timestamp_millis), best.message_id == ROUGH_COUNT)
+
+
+def last_update(connection: Connection, members: Sequence[str]) -> str | None:
+    """Return when a write last changed a table's rows, or a build of it last succeeded."""
+    times: list[int] = []
+    for urn in members:
+        writes = newest_values(connection, urn, "operation", Operation)
+        times += (each.last_updated_timestamp for each in writes if each.changes_rows())
+        builds = newest_values(connection, urn, "runStatus", _RunEvent)
+        times += (each.timestamp_millis for each in builds if each.status == "COMPLETE")
+    return iso_time(max(times)) if times else None
+
+
+def last_run(connection: Connection, members: Sequence[str]) -> LastRun | None:
+    """Return the newest event of any member's runs."""
+    firsts = (next(newest_values(connection, urn, "runStatus", _RunEvent), None) for urn in members)
+    event = max(filter(None, firsts), key=lambda each: each.timestamp_millis, default=None)
+    return LastRun(event.status, iso_time(event.timestamp_millis)) if event else None
