@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-PACKAGES = ("ingest", "ingest.io", "ingest.lineage", "ingest.relational", "ingest.testing")
+PACKAGES = (
+    "ingest",
+    "ingest.client",
+    "ingest.io",
+    "ingest.lineage",
+    "ingest.relational",
+    "ingest.testing",
+)
 
 
 def reference() -> Iterator[str]:

@@ -30,6 +30,7 @@ from .api.run import Run as Run
 from .api.views import CatalogView as CatalogView, KnownDataset as KnownDataset
 from .api.work_unit import WorkUnit as WorkUnit
 from .classification.marks import Classifier as Classifier, ClassifierConfig as ClassifierConfig
+from .client import connect as connect
 from .config.match import EntityTypes as EntityTypes, Match as Match
 from .config.references import (
     Domain as Domain,

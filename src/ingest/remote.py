@@ -198,7 +198,8 @@ class RemoteCatalog:
             if replaces is not None:
                 body["previous_description"] = replaces
         done = self._post("edits", body)
-        return RunResult(done["run_id"], "", _changes(done["changes"]), done["notes"])
+        summary = done.get("summary", "")
+        return RunResult(done["run_id"], summary, _changes(done["changes"]), done["notes"])
 
     def preview_delete(self, request: DeleteRequest) -> DeletePreview:
         body, urns = _deletion(request) | {"dry_run": True}, list[str]()
@@ -353,7 +354,8 @@ def _time(moment: int | None) -> str | None:
 
 
 def _pairs(filters: Filters | None) -> list[str]:
-    return [f"{name}={value}" for name, values in (filters or {}).items() for value in values]
+    """Return `NAME=VALUE` pairs. A filter with no values is sent too, for the server to refuse."""
+    return [f"{name}={v}" for name, values in (filters or {}).items() for v in values or [""]]
 
 
 def _record(run: Json, report: Json) -> RunRecord:

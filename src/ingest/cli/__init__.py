@@ -12,48 +12,65 @@ from ingest.cli.options import catalog_option, debug_option, refuse_repeated_opt
 from ingest.cli.process import Process
 from ingest.pipeline.signals import Stopped
 
-# Each with its module, where it is `NAME_command`, and its line in `ingest --help`.
-COMMANDS = {
-    "run": ("run", "Carry out a recipe, or a project of many."),
-    "plan": ("plan", "Show what a run would change, and what that breaks."),
-    "check": ("run", "Validate a recipe, and optionally try its connections."),
-    "init": ("plugins", "Write a starter recipe."),
-    "plugins": ("plugins", "List the plugins, or show the options of one."),
-    "schema": ("plugins", "Print a JSON Schema of recipes, for an editor."),
-    "status": ("status", "Show what is broken, what it hits and who owns it."),
-    "monitor": ("monitor", "Find what is late, short or against a rule."),
-    "notify": ("notify", "Send the notifications that are due."),
-    "changes": ("feed", "Print the change feed, or send it to Kafka."),
-    "list-runs": ("runs", "List runs, newest first."),
-    "show": ("runs", "Show a run's report and what it changed."),
-    "rollback": ("undo", "Undo a run."),
-    "restore": ("undo", "Undo a rollback."),
-    "pipeline": ("pipeline", "List, rename and retire pipelines."),
-    "get": ("entities", "Print an entity's aspects."),
-    "search": ("entities", "Find entities by name, column, description, tag, term or owner."),
-    "describe": ("describe", "Sum up an asset: its columns, owners, health and use."),
-    "joins": ("joins", "Show which tables a table is joined to, and on what."),
-    "sql": ("sql", "Query the catalog with SQL."),
-    "report": ("report", "List what is unowned, unused, stale, sensitive or similar."),
-    "mcp": ("mcp", "Give an assistant the catalog, over standard input and output."),
-    "columns": ("columns", "Find columns by tag, term or words, with what they inherit."),
-    "browse": ("entities", "List the catalog by platform, container or path."),
-    "lineage": ("lineage", "Follow lineage from an entity or a column."),
-    "related": ("entities", "List what an entity refers to, and what refers to it."),
-    "timeline": ("history", "Show how an entity has changed."),
-    "blame": ("history", "Show who gave each owner, tag, description and edge."),
-    "edit": ("curate", "Change an entity's owners, tags, terms, links, domain or description."),
-    "move": ("move", "Confirm a rename, so that curation follows it."),
-    "delete": ("curate", "Delete entities or time series, undoably."),
-    "prune": ("upkeep", "Erase old history and what was hard-deleted, for good."),
-    "doctor": ("upkeep", "Find broken lineage, stopped pipelines and gaps."),
-    "model": ("model", "Declare entity types and aspects."),
-    "catalog": ("upkeep", "Copy a catalog."),
-    "export": ("upkeep", "Write the whole catalog as a DataHub metadata file."),
-    "serve": ("daemons", "Serve the web portal, REST, GraphQL and OpenLineage."),
-    "consume": ("daemons", "Apply proposals from a Kafka topic to the catalog."),
-    "token": ("token", "Create, list and revoke the server's access tokens."),
+# By what the user is doing. Each has its module, where it is `NAME_command`, and its line of help.
+GROUPS = {
+    "Fill the catalog": {
+        "init": ("plugins", "Write a starter recipe."),
+        "check": ("run", "Validate a recipe, and optionally try its connections."),
+        "plan": ("plan", "Show what a run would change, and what that breaks."),
+        "run": ("run", "Carry out a recipe, or a project of many."),
+        "plugins": ("plugins", "List the plugins, or show the options of one."),
+        "schema": ("plugins", "Print a JSON Schema of recipes, for an editor."),
+    },
+    "Find and understand": {
+        "search": ("entities", "Find entities by name, column, description, tag, term or owner."),
+        "describe": ("describe", "Sum up an asset: its columns, owners, health and use."),
+        "columns": ("columns", "Find columns by tag, term or words, with what they inherit."),
+        "browse": ("entities", "List the catalog by platform, container or path."),
+        "lineage": ("lineage", "Follow lineage from an entity or a column."),
+        "joins": ("joins", "Show which tables a table is joined to, and on what."),
+        "related": ("entities", "List what an entity refers to, and what refers to it."),
+        "get": ("entities", "Print an entity's aspects."),
+        "timeline": ("history", "Show how an entity has changed."),
+        "blame": ("history", "Show who gave each owner, tag, description and edge."),
+    },
+    "Ask across the catalog": {
+        "sql": ("sql", "Query the catalog with SQL."),
+        "report": ("report", "List what is unowned, unused, stale, sensitive or similar."),
+        "mcp": ("mcp", "Give an assistant the catalog, over standard input and output."),
+    },
+    "Watch for trouble": {
+        "status": ("status", "Show what is broken, what it hits and who owns it."),
+        "monitor": ("monitor", "Find what is late, short or against a rule."),
+        "notify": ("notify", "Send the notifications that are due."),
+        "changes": ("feed", "Print the change feed, or send it to Kafka."),
+    },
+    "Curate": {
+        "edit": ("curate", "Change an entity's owners, tags, terms, links, domain or description."),
+        "move": ("move", "Confirm a rename, so that curation follows it."),
+        "delete": ("curate", "Delete entities or time series, undoably."),
+        "model": ("model", "Declare entity types and aspects."),
+    },
+    "Review and undo runs": {
+        "list-runs": ("runs", "List runs, newest first."),
+        "show": ("runs", "Show a run's report and what it changed."),
+        "rollback": ("undo", "Undo a run."),
+        "restore": ("undo", "Undo a rollback."),
+        "pipeline": ("pipeline", "List, rename and retire pipelines."),
+    },
+    "Serve a team": {
+        "serve": ("daemons", "Serve the web portal, REST, GraphQL and OpenLineage."),
+        "token": ("token", "Create, list and revoke the server's access tokens."),
+        "consume": ("daemons", "Apply proposals from a Kafka topic to the catalog."),
+    },
+    "Look after the catalog": {
+        "doctor": ("upkeep", "Find broken lineage, stopped pipelines and gaps."),
+        "prune": ("upkeep", "Erase old history and what was hard-deleted, for good."),
+        "export": ("upkeep", "Write the whole catalog as a DataHub metadata file."),
+        "catalog": ("upkeep", "Copy a catalog."),
+    },
 }
+COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
 
 
 class _LazyGroup(click.Group):
@@ -72,8 +89,10 @@ class _LazyGroup(click.Group):
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, text) for name, (_, text) in COMMANDS.items()])
+        width = max(map(len, COMMANDS))
+        for title, group in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, (_, text) in group.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """Complete a command's name without importing every command, as click would."""

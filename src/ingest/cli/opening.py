@@ -1,24 +1,23 @@
 """Opens the catalog or the server that a command names, and holds what such commands share."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import click
 
 from ingest.api.errors import ConfigError, LocalOnlyError
-from ingest.catalog import Catalog, Found, LocalCatalog, catalog_location, server_named
+from ingest.catalog import Catalog, Found, LocalCatalog
 from ingest.cli.changes import use_types
 from ingest.cli.options import named_catalog
 from ingest.cli.output import command_line, say
 from ingest.cli.process import current_process
-from ingest.io import times
+from ingest.io.moments import moment as moment
+from ingest.opening import connect_if, open_service
 
 if TYPE_CHECKING:
-    from ingest.datahub.client import Client
     from ingest.datahub.server import DataHubServer
 
 
@@ -28,13 +27,7 @@ def open_catalog(*, create: bool = False, keeps_running: bool = False) -> Iterat
 
     One that `keeps_running` commits many times, so no commit decides its exit code.
     """
-    if client := _connect_if(ours=True):
-        from ingest.remote import RemoteCatalog
-
-        around_commit = nullcontext if keeps_running else current_process().committing
-        catalog: Catalog = RemoteCatalog(client, around_commit)
-    else:
-        catalog = _open_directly(create, keeps_running=keeps_running)
+    catalog = _open(create, keeps_running)
     with catalog:
         use_types(catalog.model().registry())
         yield catalog
@@ -42,15 +35,15 @@ def open_catalog(*, create: bool = False, keeps_running: bool = False) -> Iterat
 
 def open_local_catalog(*, create: bool = False, keeps_running: bool = False) -> LocalCatalog:
     """Open the catalog for a command that cannot work through a server."""
-    if client := _connect_if(ours=True):
+    if client := connect_if(named_catalog(), ours=True):
         client.close()
         raise LocalOnlyError("This needs the catalog's file or database, and not its server.")
-    return _open_directly(create, keeps_running=keeps_running)
+    return cast(LocalCatalog, _open(create, keeps_running))
 
 
 def datahub_server(**unsupported: object) -> "DataHubServer | None":
     """Return the DataHub that the command names, if it does. It lacks the `unsupported` options."""
-    if not (client := _connect_if(ours=False)):
+    if not (client := connect_if(named_catalog(), ours=False)):
         return None
     from ingest.datahub.server import DataHubServer
 
@@ -60,10 +53,10 @@ def datahub_server(**unsupported: object) -> "DataHubServer | None":
     return DataHubServer(client)
 
 
-def _open_directly(create: bool, *, keeps_running: bool) -> LocalCatalog:
+def _open(create: bool, keeps_running: bool) -> Catalog:
     around_commit = nullcontext if keeps_running else current_process().committing
-    catalog = LocalCatalog.open(catalog_location(named_catalog()), around_commit, create=create)
-    if catalog.is_empty:
+    catalog = open_service(named_catalog(), around_commit, create=create)
+    if isinstance(catalog, LocalCatalog) and catalog.is_empty:
         from ingest.datahub.config import default_server
 
         usual = not named_catalog() and default_server()
@@ -72,18 +65,6 @@ def _open_directly(create: bool, *, keeps_running: bool) -> LocalCatalog:
         )
         say(f"There is no catalog at {catalog.location} yet. {hint}", err=True)
     return catalog
-
-
-def _connect_if(*, ours: bool) -> "Client | None":
-    """Connect to the named server, if there is one and it is `ingest serve`, or else DataHub."""
-    if not (url := server_named(named_catalog())):
-        return None
-    from ingest.datahub.client import connect
-
-    if (client := connect(url)).is_ours == ours:
-        return client
-    client.close()
-    return None
 
 
 def say_which(catalog: Catalog, name: str) -> str:
@@ -102,23 +83,6 @@ def say_if_renamed(catalog: Catalog, name: str, column: str | None = None) -> Fo
     if found.column_renamed_from:
         say(f"The column {column} has been renamed to {found.column}", err=True, fg="yellow")
     return found
-
-
-def moment(text: str | None, option: str) -> int | None:
-    """Return an option's date, time, or age such as `30d`, in milliseconds."""
-    if text is None:
-        return None
-    try:
-        if age := re.fullmatch(
-            r"-?\s*(\d+\s*[wdh][a-z]*|\d+\s*min[a-z]*)( ago)?", text.strip().lower()
-        ):
-            return times.moment(f"-{age[1]}", None)
-        return int(datetime.fromisoformat(text.strip()).timestamp() * 1000)
-    except (ValueError, OverflowError):
-        raise ConfigError(
-            f"{option} {text} is not a time. Write it as 2025-01-31 or 2025-01-31T09:00:00Z, or "
-            "as an age such as 12h, 30d or 8w."
-        ) from None
 
 
 def local_time(milliseconds: int) -> str:

@@ -1,6 +1,97 @@
 """The Python client of a catalog, with the types of its results and its errors."""
 
-import lazy_loader
+from ingest.api.errors import (
+    ConfigError,
+    ConflictError,
+    IngestError,
+    NotFoundError,
+    PipelineBusyError,
+)
+from ingest.catalog import (
+    Asset,
+    Blamed,
+    Breakage,
+    Card,
+    ColumnMark,
+    EntityChange,
+    Event,
+    Flow,
+    FoundColumn,
+    Graph,
+    Hit,
+    Join,
+    Listing,
+    Node,
+    Pipeline,
+    Problem,
+    RecentUse,
+    Relations,
+    Results,
+    RunResult,
+    Version,
+)
+from ingest.catalog.read.asset_health import Health, Reason
+from ingest.catalog.read.describe import AssetColumn, AssetTest, Label, Link, Owner, Reach
+from ingest.catalog.read.figures import LastRun, RowCount
+from ingest.catalog.read.recent_use import RecentQuery
+from ingest.client.reading import Reader
+from ingest.client.results import (
+    Deleted,
+    Entity,
+    RowList,
+    RunDetails,
+    RunSummary,
+    Switched,
+    TooManyRowsError,
+)
+from ingest.client.session import Client, connect
 
-# The names are in the stub beside this file, and each is imported on first use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "Asset",
+    "AssetColumn",
+    "AssetTest",
+    "Blamed",
+    "Breakage",
+    "Card",
+    "Client",
+    "ColumnMark",
+    "ConfigError",
+    "ConflictError",
+    "Deleted",
+    "Entity",
+    "EntityChange",
+    "Event",
+    "Flow",
+    "FoundColumn",
+    "Graph",
+    "Health",
+    "Hit",
+    "IngestError",
+    "Join",
+    "Label",
+    "LastRun",
+    "Link",
+    "Listing",
+    "Node",
+    "NotFoundError",
+    "Owner",
+    "Pipeline",
+    "PipelineBusyError",
+    "Problem",
+    "Reach",
+    "Reader",
+    "Reason",
+    "RecentQuery",
+    "RecentUse",
+    "Relations",
+    "Results",
+    "RowCount",
+    "RowList",
+    "RunDetails",
+    "RunResult",
+    "RunSummary",
+    "Switched",
+    "TooManyRowsError",
+    "Version",
+    "connect",
+]

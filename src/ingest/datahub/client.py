@@ -200,14 +200,14 @@ class Client:
             raise ServerError(self.config.server, 200, "a reply that is no JSON object") from None
 
 
-def connect(url: str) -> Client:
-    """Return a client for the server that `--catalog` names, after the handshake."""
+def connect(url: str, token: str | None = None) -> Client:
+    """Return a client for a server, after the handshake. `token` replaces the environment's."""
     try:
-        config = ServerConfig.model_validate(server_at(url))
+        config = ServerConfig.model_validate(server_at(url) | ({"token": token} if token else {}))
     except ValidationError as error:
         fault = error.errors()[0]
         reason = fault["msg"].removeprefix("Value error, ")
-        raise ConfigError(f"--catalog, `{fault['loc'][0]}`: {reason}.") from None
+        raise ConfigError(f"The catalog's `{fault['loc'][0]}`: {reason}.") from None
     client = Client(config)
     client.handshake()
     return client

@@ -1,8 +1,0 @@
-from .results import (
-    Asset as Asset,
-    AssetColumn as AssetColumn,
-    AssetTest as AssetTest,
-    Label as Label,
-    Owner as Owner,
-    Reach as Reach,
-)
