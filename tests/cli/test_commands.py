@@ -124,8 +124,11 @@ def test_the_demo_works_and_gives_a_catalog_that_datahub_accepts(work):
     makefile = (PROJECT / "Makefile").read_text()
     (work.folder / "recipes").symlink_to(PROJECT / "recipes")
     subprocess.run([sys.executable, PROJECT / "recipes/shop/build.py", ".demo/shop.db"], check=True)
-    for name in (*re.findall(r"run -c recipes/(.*)\.yml", makefile), "sqlalchemy"):
-        work.run(PROJECT / f"recipes/{name}.yml", flags=["--strict-warnings"])
+    (project,) = re.findall(r"run -c (.*)", makefile)
+    printed = work.cli("run", "-c", project, "--strict-warnings").output
+    assert re.search(r"To screen: .*payments is late", printed)
+    assert [problem["urn"] for problem in work.json("status")] == [urn("main.payments")]
+    work.run(PROJECT / "recipes/sqlalchemy.yml", flags=["--strict-warnings"])
     for words in re.findall(r"ingest (get .*?)'", makefile):
         assert json.loads(work.cli(*words.split()).stdout)
     assert work.tags("customers") == ["gdpr", "pii"]

@@ -116,6 +116,7 @@ from .replay.facts import (
     RENAME as RENAME,
     deprecation_details as deprecation_details,
 )
+from .replay.likeness import SUSPECTED_RENAME as SUSPECTED_RENAME
 from .service.local import LocalCatalog as LocalCatalog
 from .service.protocol import PAGE as PAGE, Catalog as Catalog
 from .service.publishing import Upload as Upload
@@ -143,7 +144,6 @@ from .write.push import (
     prepare_push as prepare_push,
 )
 from .write.refold import EVERY_CHANGE as EVERY_CHANGE
-from .write.renames_report import SUSPECTED_RENAME as SUSPECTED_RENAME
 from .write.undo import Switch as Switch
 from .write.upload_format import (
     PATH as PATH,

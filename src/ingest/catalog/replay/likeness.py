@@ -12,6 +12,10 @@ from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.replay.rename_diff import column_types
 from ingest.model.urn import entity_type_of, platform_of
 
+SUSPECTED_RENAME = (
+    "This looks like a rename. If it is one, this carries the curation over after the run"
+)
+
 Columns = Mapping[str, Any]
 """Each column's type, in order."""
 

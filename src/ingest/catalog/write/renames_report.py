@@ -25,7 +25,7 @@ from ingest.catalog.read.left_behind import (
 from ingest.catalog.read.renamed_changes import RenamedChanges
 from ingest.catalog.replay.diff import EntityChange, Snapshot
 from ingest.catalog.replay.fold import Folded
-from ingest.catalog.replay.likeness import Looks, alike_columns, looks_of
+from ingest.catalog.replay.likeness import SUSPECTED_RENAME, Looks, alike_columns, looks_of
 from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.rename_diff import SCHEMA, column_types
 from ingest.catalog.replay.statement import decode_statement
@@ -38,9 +38,6 @@ from ingest.model.links import column_of
 from ingest.model.urn import entity_type_of
 
 _LEFT_BEHIND = "Curation is left on something that is gone; `ingest doctor` says what to do"
-SUSPECTED_RENAME = (
-    "This looks like a rename. If it is one, this carries the curation over after the run"
-)
 _SUSPECTED_AT_LENGTH = "This looks like a rename; after the run, `ingest doctor` gives the command"
 _LONGEST_COMMAND = 600
 """A report cuts a longer example, and part of a command would move only some of the columns."""
