@@ -27,3 +27,13 @@ class ReportRequest(msgspec.Struct, kw_only=True):
 
     name: str
     limit: int = 100
+    filters: dict[str, list[str]] = {}
+    """Those of a search. A pair of `similar` passes if either of its datasets does."""
+    since: int | None = None
+    """For `stale` and `unused`: when the time without a write or a use starts, in milliseconds."""
+    until: int | None = None
+    """For `unused`: the time up to which a log has to reach, if not now."""
+    min_days: int | None = None
+    """For `unused`: the fewest days of log that count as evidence."""
+    dataset: str | None = None
+    """For `similar`: the name or URN of the one dataset to compare with all others."""
