@@ -1,11 +1,11 @@
 """Turns a caller's plain Python values into the service's, alike for every kind of catalog."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import TypeVar
 
 from ingest.api.errors import ConfigError
-from ingest.catalog import Filters
 from ingest.io.moments import moment
 
 Names = str | Iterable[str]
@@ -14,6 +14,7 @@ When = datetime | date | timedelta | str
 """A time, a day's start, an age, or text as the commands take it. Without a zone it is local."""
 
 _S = TypeVar("_S", bound=str)
+_UNSENDABLE = re.compile(r"[\x00\ud800-\udfff]")
 _MOST = 2**31 - 1
 
 
@@ -21,8 +22,8 @@ def text(value: object, name: str) -> str:
     """Return an argument that must be a string."""
     if not isinstance(value, str):
         raise ConfigError(f"`{name}` takes a string, and not {type(value).__name__}.")
-    if "\0" in value:
-        raise ConfigError(f"`{name}` has a NUL character.")
+    if _UNSENDABLE.search(value):
+        raise ConfigError(f"`{name}` has a NUL character, or is not valid Unicode.")
     return value
 
 
@@ -58,7 +59,7 @@ def limit_or_all(limit: int | None) -> int:
     return _MOST if limit is None else number(limit, "limit")
 
 
-def filters_from(given: Mapping[str, Names | None]) -> Filters:
+def filters_from(given: Mapping[str, Names | None]) -> dict[str, list[str]]:
     """Return the filters of a read. One that is None is not set."""
     return {name: texts(values, name) for name, values in given.items() if values is not None}
 

@@ -1,11 +1,8 @@
 """The client's reads."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeVar, get_args
+from typing import Literal, TypeVar, get_args
 
-import msgspec
-
-from ingest.api.errors import ConfigError
 from ingest.catalog import (
     BOTH_WAYS,
     DEFAULT_LIMIT,
@@ -49,7 +46,7 @@ from ingest.client.results import (
 from ingest.model import Json
 
 _Page = TypeVar("_Page", Results, Listing, Relations)
-_MAX_ROWS, _MAX_NODES, _MAX_DEPTH = 100_000, 10_000, 1000
+_MAX_DAYS, _MAX_NODES, _MAX_DEPTH = 100_000, 10_000, 1000
 
 
 class Reader:
@@ -198,22 +195,36 @@ class Reader:
         after = optional_text(after, "after")
         while True:
             page = self._catalog.changes(after, PAGE, runs=runs, bodies=bodies)
-            yield from msgspec.json.decode(msgspec.json.encode(page.items))
+            yield from page.items
             if not page.more:
                 return
             after = page.cursor
 
     def sql(self, query: str, *, limit: int | None = None) -> RowList:
         """Run a read-only query over the flat tables. Without a `limit`, give all rows or raise."""
-        return _whole(self._catalog.sql(text(query, "query"), _row_limit(limit)), limit)
+        return _whole(self._catalog.sql(text(query, "query"), limit_or_all(limit)), limit)
 
-    def report(self, name: str, *, limit: int | None = None, **options: Any) -> RowList:
+    def report(
+        self,
+        name: str,
+        *,
+        dataset: str | None = None,
+        older_than: When | None = None,
+        until: When | None = None,
+        min_days: int | None = None,
+        limit: int | None = None,
+        **filters: Names | None,
+    ) -> RowList:
         """Run a report, with its command's options. Without a `limit`, give all rows or raise."""
-        given = {"name": name, "limit": _row_limit(limit), **options}
-        try:
-            request = msgspec.convert(given, ReportRequest)
-        except msgspec.ValidationError as error:
-            raise ConfigError(f"{error}.") from None
+        request = ReportRequest(
+            name=text(name, "name"),
+            limit=limit_or_all(limit),
+            filters=filters_from(filters),
+            since=milliseconds(older_than, "older_than"),
+            until=milliseconds(until, "until"),
+            min_days=None if min_days is None else number(min_days, "min_days", most=_MAX_DAYS),
+            dataset=optional_text(dataset, "dataset"),
+        )
         return _whole(self._catalog.report(request), limit)
 
 
@@ -227,10 +238,6 @@ def _gather(
     for start in range(offset + PAGE, end, PAGE):
         items += getattr(page(start, min(PAGE, end - start)), field)
     return first
-
-
-def _row_limit(limit: int | None) -> int:
-    return _MAX_ROWS if limit is None else number(limit, "limit", most=_MAX_ROWS)
 
 
 def _whole(rows: Rows, limit: int | None) -> RowList:

@@ -1,7 +1,7 @@
 """The results that the client has of its own. The others are the service's."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
@@ -54,7 +54,7 @@ class RunSummary(msgspec.Struct):
     project_run: str | None
 
     @classmethod
-    def of(cls, record: RunRecord, **more: object) -> Self:
+    def of(cls, record: RunRecord, **more: Any) -> Self:
         return cls(**record.as_json() | more)
 
 

@@ -53,6 +53,8 @@ class Author(msgspec.Struct):
 
 
 class Blamed(msgspec.Struct):
+    """Says who gave one owner, tag, description or edge."""
+
     category: str
     kind: str
     column: str

@@ -35,6 +35,8 @@ class Entry(Card, kw_only=True):
 
 
 class Listing(msgspec.Struct):
+    """Holds the folders in a place, and its entities with their `total`."""
+
     folders: list[Folder]
     total: int
     entities: list[Entry]

@@ -20,6 +20,8 @@ _C = TypeVar("_C", bound="Card")
 
 
 class Card(msgspec.Struct, kw_only=True):
+    """Names an entity, as a list shows it."""
+
     urn: str
     type: str
     name: str

@@ -31,6 +31,7 @@ from ingest.catalog.store.series_scan import LAST_TIME
 from ingest.model import Json
 from ingest.model.links import Column, column_of, holder_of
 from ingest.model.registry import Direction, values_at
+from ingest.model.urn import entity_type_of
 
 Outcome = Literal["failed", "error", "warned", "passed"]
 
@@ -122,7 +123,7 @@ class Asset(Card, kw_only=True):
     """None unless it is deprecated. Then it is what is said of that, which may be empty."""
     health: Health
     last_updated: str | None
-    """When a table's rows last changed, as far as a log or a build has shown."""
+    """When a table's rows last changed, as far as a log, a build or a job's run has shown."""
     last_run: LastRun | None
     rows: RowCount | None
     uses: int
@@ -150,6 +151,8 @@ def describe(connection: Connection, name: str) -> Asset:
     urls = (url for aspects in bodies for url in _gathered(aspects.values(), "externalUrl"))
     links = {link["url"]: link for link in _gathered(bodies, "institutionalMemory.elements")}
     places = [Column(urn, "") for urn in urns]
+    feeding = {step.there.urn for step in walker.steps([walker.place(places[0])], "upstream")}
+    jobs = [urn for urn in feeding if entity_type_of(urn) == "dataJob"]
     return card.extended(
         Asset,
         subtype=next(iter(_gathered(bodies, "subTypes.typeNames")), None),
@@ -165,7 +168,7 @@ def describe(connection: Connection, name: str) -> Asset:
         terms=_labels(connection, _gathered(bodies, "glossaryTerms.terms.urn")),
         deprecation=next((text for text in deprecations if text is not None), None),
         health=health_of(connection, row.urn) if row.exists else Health(row.urn, None, [], []),
-        last_updated=last_update(connection, urns) if card.type == "dataset" else None,
+        last_updated=last_update(connection, urns, jobs) if card.type == "dataset" else None,
         last_run=last_run(connection, urns),
         rows=row_count(connection, urns),
         uses=max(member.uses for member in members),

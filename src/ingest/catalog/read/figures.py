@@ -1,6 +1,6 @@
 """Reads an asset's latest figures from its time series: its rows, its last update and last run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.renamed import moves_about
 from ingest.catalog.store.runs import iso_time
 from ingest.catalog.store.series import newest_points
 from ingest.catalog.store.series_scan import Time
@@ -85,7 +86,9 @@ class _Profile(msgspec.Struct, rename="camel"):
 
 class _RunEvent(msgspec.Struct, rename="camel"):
     timestamp_millis: Time
+    run_id: str
     status: str
+    output_datasets: list[str] = []
 
 
 def newest_values(connection: Connection, urn: str, aspect: str, kind: type[_T]) -> Iterator[_T]:
@@ -117,9 +120,15 @@ def row_count(connection: Connection, members: Sequence[str]) -> RowCount | None
     return RowCount(best.row_count, iso_time(best.timestamp_millis), best.message_id == ROUGH_COUNT)
 
 
-def last_update(connection: Connection, members: Sequence[str]) -> str | None:
-    """Return when a write last changed a table's rows, or a build of it last succeeded."""
+def last_update(connection: Connection, members: Sequence[str], jobs: Iterable[str]) -> str | None:
+    """Return when a table last had a write that changed rows, a good build, or a job's good run."""
     times: list[int] = []
+    names = moves_about(connection, members).earlier_names(members)
+    for job in jobs:
+        events = [*newest_values(connection, job, "runStatus", _RunEvent)]
+        writing = {each.run_id for each in events if names.intersection(each.output_datasets)}
+        ended = (each for each in events if each.status == "COMPLETE")
+        times += (each.timestamp_millis for each in ended if each.run_id in writing)
     for urn in members:
         writes = newest_values(connection, urn, "operation", Operation)
         times += (each.last_updated_timestamp for each in writes if each.changes_rows())

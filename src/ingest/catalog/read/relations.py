@@ -27,6 +27,8 @@ class Relation(Card, kw_only=True):
 
 
 class Relations(msgspec.Struct):
+    """Holds related entities, and their `total`."""
+
     total: int
     entities: list[Relation]
 

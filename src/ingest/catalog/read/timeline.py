@@ -32,6 +32,8 @@ _ALIASES = {
 
 
 class Version(msgspec.Struct):
+    """Says how one run changed an entity."""
+
     version: str
     severity: Severity
     change: EntityVerb

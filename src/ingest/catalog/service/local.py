@@ -1,8 +1,8 @@
 """The service on a catalog's own file or database. Requests become transactions here."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -51,6 +51,7 @@ from ingest.catalog.read.impact import Breakage
 from ingest.catalog.read.joins import joins_of
 from ingest.catalog.read.view import column_labels, datasets_after
 from ingest.catalog.replay.diff import EntityChange
+from ingest.catalog.service.methods import manages, reads, within, writes, yields
 from ingest.catalog.service.transactions import OpenTransaction, rolled_back_if
 from ingest.catalog.sql.rows import ReportRequest, Rows
 from ingest.catalog.store import known_warnings, listed, runs as history
@@ -63,46 +64,6 @@ from ingest.catalog.store.series import series_names
 from ingest.catalog.write import failed_loads, identity, writer_state
 from ingest.catalog.write.push import push_all
 from ingest.catalog.write.undo import Switch, holding, switch_run
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
-_Function = Callable[Concatenate[Connection, _P], _R]
-_Method = Callable[Concatenate["LocalCatalog", _P], _R]
-
-
-def _within(transaction: str, function: _Function[_P, _R]) -> _Method[_P, _R]:
-    def method(self: "LocalCatalog", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-        with getattr(self.database, transaction)() as connection:
-            return function(connection, *args, **kwargs)
-
-    return method
-
-
-def _reads(function: _Function[_P, _R]) -> _Method[_P, _R]:
-    """Make a method of a function that takes a connection, and give it a read transaction."""
-    return _within("reading", function)
-
-
-def _writes(function: _Function[_P, _R]) -> _Method[_P, _R]:
-    """Make a method of a function that takes a connection, and give it a write transaction."""
-    return _within("writing", function)
-
-
-def _manages(function: Callable[Concatenate[Database, _P], _R]) -> _Method[_P, _R]:
-    """Make a method of a function that takes the database, and opens its own transactions."""
-    return lambda self, /, *args, **kwargs: function(self.database, *args, **kwargs)
-
-
-def _yields(function: _Function[_P, Iterator[_R]]) -> _Method[_P, Generator[_R, None, None]]:
-    """Like `_reads`, with a transaction that lasts until the last item has been taken."""
-
-    def method(
-        self: "LocalCatalog", /, *args: _P.args, **kwargs: _P.kwargs
-    ) -> Generator[_R, None, None]:
-        with self.database.reading() as connection:
-            yield from function(connection, *args, **kwargs)
-
-    return method
 
 
 class LocalCatalog:
@@ -157,126 +118,126 @@ class LocalCatalog:
         self.database.require_writable()
 
     # Entities
-    resolve = _reads(names.resolve)
-    look_up = _reads(look_up.look_up)
-    find = _reads(names.find)
-    find_named = _reads(names.find_named)
-    find_dataset = _reads(entities.find_dataset)
-    get = _reads(entities.entity_at)
-    describe = _reads(describe)
-    joins = _reads(joins_of)
-    rows = _reads(current.by_urn)
-    rows_by_id = _reads(current.by_id)
-    aspects_of = _reads(cards.bodies_of)
-    cards = _reads(cards.cards_of)
-    export = _yields(entities.export_records)
-    curated = _reads(curated)
-    datasets_after = _reads(datasets_after)
-    column_labels = _reads(column_labels)
+    resolve = reads(names.resolve)
+    look_up = reads(look_up.look_up)
+    find = reads(names.find)
+    find_named = reads(names.find_named)
+    find_dataset = reads(entities.find_dataset)
+    get = reads(entities.entity_at)
+    describe = reads(describe)
+    joins = reads(joins_of)
+    rows = reads(current.by_urn)
+    rows_by_id = reads(current.by_id)
+    aspects_of = reads(cards.bodies_of)
+    cards = reads(cards.cards_of)
+    export = yields(entities.export_records)
+    curated = reads(curated)
+    datasets_after = reads(datasets_after)
+    column_labels = reads(column_labels)
 
     # Time series
-    series_names = _reads(series_names)
-    series = _yields(entities.series_between)
-    series_page = _reads(entities.series_page)
-    series_pages = _reads(entities.series_pages)
+    series_names = reads(series_names)
+    series = yields(entities.series_between)
+    series_page = reads(entities.series_page)
+    series_pages = reads(entities.series_pages)
 
     # Finding
-    autocomplete = _reads(search.autocomplete)
-    label_suggestions = _reads(search.label_suggestions)
-    matching_text = _reads(search.matching_text)
-    search = _reads(search.search)
-    asset_columns = _reads(columns.asset_columns)
-    columns = _reads(column_search.find_columns)
-    ids_matching = _reads(filters.ids_matching)
-    browse = _reads(browse.browse)
-    glossary = _reads(hierarchies.glossary)
+    autocomplete = reads(search.autocomplete)
+    label_suggestions = reads(search.label_suggestions)
+    matching_text = reads(search.matching_text)
+    search = reads(search.search)
+    asset_columns = reads(columns.asset_columns)
+    columns = reads(column_search.find_columns)
+    ids_matching = reads(filters.ids_matching)
+    browse = reads(browse.browse)
+    glossary = reads(hierarchies.glossary)
 
     # References and lineage
-    related = _reads(relations.related_to)
-    related_to_each = _reads(relations.related)
-    members = _reads(assets.members_of)
-    ancestors = _reads(relations.ancestors_of)
-    children = _reads(relations.children_of)
-    tests = _reads(relations.tests_of)
-    tasks = _reads(hierarchies.tasks_of)
-    has_lineage = _reads(relations.has_lineage)
-    neighbours = _reads(lineage.neighbours)
-    traced_columns = _reads(lineage.traced_columns)
-    drawing = _reads(lineage.draw)
-    lineage = _reads(lineage.lineage)
-    impact = _reads(impact.impact_of)
+    related = reads(relations.related_to)
+    related_to_each = reads(relations.related)
+    members = reads(assets.members_of)
+    ancestors = reads(relations.ancestors_of)
+    children = reads(relations.children_of)
+    tests = reads(relations.tests_of)
+    tasks = reads(hierarchies.tasks_of)
+    has_lineage = reads(relations.has_lineage)
+    neighbours = reads(lineage.neighbours)
+    traced_columns = reads(lineage.traced_columns)
+    drawing = reads(lineage.draw)
+    lineage = reads(lineage.lineage)
+    impact = reads(impact.impact_of)
 
     # History and upkeep
-    timeline = _reads(timeline.timeline)
-    hidden_items = _reads(blame.hidden_items)
-    blame = _reads(blame.blame)
-    runs = _manages(history.list_runs)
-    switch = _manages(switch_run)
-    count_runs = _manages(history.count_listed)
-    count_changed = _reads(renamed_in_run.count_changes_in_run)
-    changes_of = _yields(entities.changes_of)
-    pipelines = _reads(pipelines.list_pipelines)
-    doctor = _reads(health.diagnose)
-    census = _reads(health.census)
-    highlights = _reads(health.highlights)
-    analytics = _reads(health.analytics)
-    count_activity = _writes(activity.add_counts)
+    timeline = reads(timeline.timeline)
+    hidden_items = reads(blame.hidden_items)
+    blame = reads(blame.blame)
+    runs = manages(history.list_runs)
+    switch = manages(switch_run)
+    count_runs = manages(history.count_listed)
+    count_changed = reads(renamed_in_run.count_changes_in_run)
+    changes_of = yields(entities.changes_of)
+    pipelines = reads(pipelines.list_pipelines)
+    doctor = reads(health.diagnose)
+    census = reads(health.census)
+    highlights = reads(health.highlights)
+    analytics = reads(health.analytics)
+    count_activity = writes(activity.add_counts)
 
     # Notifications
-    is_selected = _reads(selecting.is_selected)
-    preview_messages = _reads(messages.preview_messages)
-    queue_messages = _writes(messages.queue_messages)
-    waiting_messages = _reads(messages.waiting_messages)
-    announced_problems = _reads(messages.announced_problems)
-    claim_messages = _writes(messages.claim_messages)
-    record_attempt = _writes(messages.record_attempt)
+    is_selected = reads(selecting.is_selected)
+    preview_messages = reads(messages.preview_messages)
+    queue_messages = writes(messages.queue_messages)
+    waiting_messages = reads(messages.waiting_messages)
+    announced_problems = reads(messages.announced_problems)
+    claim_messages = writes(messages.claim_messages)
+    record_attempt = writes(messages.record_attempt)
 
     # Monitors and the feed
-    monitor = _manages(monitor)
-    changes = _reads(changes_after)
-    reader_cursor = _reads(readers.reader_cursor)
-    advance_reader = _writes(readers.advance_reader)
-    forget_reader = _writes(readers.forget_reader)
-    readers = _reads(readers.list_readers)
+    monitor = manages(monitor)
+    changes = reads(changes_after)
+    reader_cursor = reads(readers.reader_cursor)
+    advance_reader = writes(readers.advance_reader)
+    forget_reader = writes(readers.forget_reader)
+    readers = reads(readers.list_readers)
 
     # People's changes
-    edit = _writes(edit)
-    preview_delete = _reads(deleting.preview_delete)
-    model = _reads(load_model)
-    types = _reads(types_of)
-    add_to_model = _writes(models.add_to_model)
-    remove_from_model = _writes(models.remove_from_model)
-    incidents_in_state = _reads(incidents.in_state)
-    incidents_on = _reads(incidents.raised_on)
-    active_incidents = _reads(incidents.active_at)
-    load_incidents = _reads(incidents.load_incidents)
-    health = _reads(asset_health.health_of)
-    health_states = _reads(asset_health.states_of)
-    raise_incident = _writes(raising.raise_incident)
-    set_incident = _writes(raising.set_incident)
+    edit = writes(edit)
+    preview_delete = reads(deleting.preview_delete)
+    model = reads(load_model)
+    types = reads(types_of)
+    add_to_model = writes(models.add_to_model)
+    remove_from_model = writes(models.remove_from_model)
+    incidents_in_state = reads(incidents.in_state)
+    incidents_on = reads(incidents.raised_on)
+    active_incidents = reads(incidents.active_at)
+    load_incidents = reads(incidents.load_incidents)
+    health = reads(asset_health.health_of)
+    health_states = reads(asset_health.states_of)
+    raise_incident = writes(raising.raise_incident)
+    set_incident = writes(raising.set_incident)
 
     # For writers elsewhere: pushes, runs through a server, and Kafka
-    push = _writes(push_all)
-    writer_states = _reads(writer_state.writer_states)
-    listed_after = _reads(listed.listed_after)
-    known_writers = _reads(identity.known_writers)
-    load_warnings = _reads(known_warnings.load_warnings)
-    save_warnings = _writes(known_warnings.save_warnings)
-    add_failed_load = _writes(failed_loads.add_failed_load)
-    positions = _reads(kafka.load_positions)
-    save_positions = _writes(kafka.save_positions)
-    avro_schema = _reads(kafka.load_schema)
-    register_avro_schema = _writes(kafka.register_schema)
+    push = writes(push_all)
+    writer_states = reads(writer_state.writer_states)
+    listed_after = reads(listed.listed_after)
+    known_writers = reads(identity.known_writers)
+    load_warnings = reads(known_warnings.load_warnings)
+    save_warnings = writes(known_warnings.save_warnings)
+    add_failed_load = writes(failed_loads.add_failed_load)
+    positions = reads(kafka.load_positions)
+    save_positions = writes(kafka.save_positions)
+    avro_schema = reads(kafka.load_schema)
+    register_avro_schema = writes(kafka.register_schema)
 
     # Access. Every request is checked, so the checks are single statements with no transaction.
-    has_tokens = _within("glancing", tokens.has_tokens)
-    token_holder = _within("glancing", tokens.token_holder)
-    signed_in = _within("glancing", tokens.signed_in)
-    list_tokens = _reads(tokens.list_tokens)
-    create_token = _writes(tokens.create_token)
-    revoke_token = _writes(tokens.revoke_token)
-    begin_session = _writes(tokens.begin_session)
-    end_session = _writes(tokens.end_session)
+    has_tokens = within("glancing", tokens.has_tokens)
+    token_holder = within("glancing", tokens.token_holder)
+    signed_in = within("glancing", tokens.signed_in)
+    list_tokens = reads(tokens.list_tokens)
+    create_token = writes(tokens.create_token)
+    revoke_token = writes(tokens.revoke_token)
+    begin_session = writes(tokens.begin_session)
+    end_session = writes(tokens.end_session)
 
     def status(self, since: int | None) -> list[Problem]:
         """List what is wrong. Few commands ask, so the code for it is loaded only now."""
