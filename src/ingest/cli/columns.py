@@ -1,7 +1,5 @@
 """`ingest columns`: the columns that have a tag, a term or some words, and how they came by it."""
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -12,7 +10,7 @@ from ingest.catalog import PAGE, Catalog, ColumnMark, ColumnName, Filters, Found
 from ingest.cli import options
 from ingest.cli.changes import name_of
 from ingest.cli.opening import open_catalog
-from ingest.cli.output import one_line, print_json, print_table, say
+from ingest.cli.output import one_line, print_csv, print_json, print_table, say
 from ingest.model.urn import field_urn
 
 _ROWS_SHOWN, _READERS_SHOWN = 100, 10
@@ -20,7 +18,6 @@ _CSV_HEADER = (
     *("dataset", "column", "name", "platform", "description", "tags", "terms", "sensitive"),
     *("paths", "untraced_readers"),
 )
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 @click.command("columns")
@@ -111,8 +108,7 @@ def _print_csv(columns: Iterator[FoundColumn]) -> None:
     # Asking first keeps the header out of the output of a search that is refused.
     rows = [_CSV_HEADER, *map(_csv_row, islice(columns, PAGE))]
     while rows:
-        csv.writer(text := io.StringIO()).writerows(rows)
-        click.echo(text.getvalue().encode(errors="replace"), nl=False)
+        print_csv(rows)
         rows = [*map(_csv_row, islice(columns, PAGE))]
 
 
@@ -123,9 +119,4 @@ def _csv_row(found: FoundColumn) -> Sequence[str]:
     cells.append(str(found.sensitive).lower())
     cells.append("|".join(f"{m.name or m.kind}: {path_text(m.path)}" for m in marks if m.inherited))
     cells.append("|".join(found.untraced_readers))
-    return [_as_text(cell or "") for cell in cells]
-
-
-def _as_text(cell: str) -> str:
-    """Return a cell that a spreadsheet shows, and does not evaluate."""
-    return f"'{cell}" if cell.lstrip(" \n").startswith(_STARTS_A_FORMULA) else cell
+    return [cell or "" for cell in cells]

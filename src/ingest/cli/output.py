@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,11 @@ from ingest.catalog import Location, catalog_location, default_path, server_name
 from ingest.cli.options import debugging
 
 if TYPE_CHECKING:
+    from ingest.catalog import Rows
     from ingest.pipeline.report import Report
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
@@ -47,6 +49,35 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], if_empty: 
     for number, row in enumerate(rows):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         say(line.rstrip(), bold=number == 0)
+
+
+def print_csv(rows: Iterable[Sequence[object]]) -> None:
+    """Print rows as CSV in UTF-8. A spreadsheet shows each text, and does not evaluate it."""
+    import csv
+    import io
+
+    def cell(value: object) -> str:
+        is_formula = isinstance(value, str) and value.lstrip(" \n").startswith(_STARTS_A_FORMULA)
+        return f"'{value}" if is_formula else _cell_text(value)
+
+    csv.writer(text := io.StringIO()).writerows(map(cell, row) for row in rows)
+    click.echo(text.getvalue().encode(errors="replace"), nl=False)
+
+
+def print_rows(rows: "Rows", *, as_csv: bool, as_json: bool, if_empty: str = "No rows.") -> None:
+    """Print a query's or a report's result as CSV, as a list of objects, or as a table."""
+    if as_csv:
+        print_csv([rows.columns, *rows.rows])
+    elif as_json:
+        print_json(rows.as_objects())
+    else:
+        print_table(rows.columns, [[*map(_cell_text, row)] for row in rows.rows], if_empty)
+
+
+def _cell_text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def say_parts(*parts: str | tuple[str, str]) -> None:

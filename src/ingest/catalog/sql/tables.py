@@ -21,6 +21,11 @@ class FlatTable(NamedTuple):
     description: str
     columns: list[FlatColumn]
 
+    @property
+    def names(self) -> list[str]:
+        """The names of its columns."""
+        return [column.name for column in self.columns]
+
 
 def _table(name: str, description: str, *columns: tuple[str, str, str]) -> FlatTable:
     return FlatTable(name, description, [*map(FlatColumn._make, columns)])
@@ -45,6 +50,7 @@ _ENTITY = (("urn", TEXT, "The entity's URN."), ("name", TEXT, "Its name."))
 _DATASET = (("dataset", TEXT, "The dataset's URN."), ("dataset_name", TEXT, "Its name."))
 _CURATION = (
     ("platform", TEXT, "Such as `snowflake` or `looker`."),
+    ("instance", TEXT, "The platform instance, if it has one."),
     ("env", TEXT, "Such as `PROD`."),
     ("kind", TEXT, "What its source calls it, such as `Table` or `View`."),
     ("container", TEXT, "The URN of the schema or folder that holds it."),
@@ -66,9 +72,12 @@ _TABLES = (
         ("urn", TEXT, "Its URN, by which the other tables refer to it."),
         ("name", TEXT, "Its whole name, such as `shop.main.orders`."),
         *_CURATION,
+        ("column_count", COUNT, "Its rows in `columns`."),
         ("row_count", COUNT, "The newest count of all its rows."),
         ("size_bytes", COUNT, "Its newest size."),
         ("last_updated", TIME, "When its rows last changed, if a source tells."),
+        ("created_at", TIME, "When it was made, if a source tells."),
+        ("first_seen", TIME, "When the catalog first had it under this name."),
         ("siblings", TEXTS, "The URNs of the other datasets that this row stands for."),
     ),
     _table(
@@ -85,6 +94,7 @@ _TABLES = (
         ("name", TEXT, "The column's name. A nested field's is like `address.city`."),
         ("position", COUNT, "Its place in the schema, from 1."),
         ("type", TEXT, "As its source spells it."),
+        ("data_type", TEXT, "The same on all platforms: `string`, `number`, `time` and so on."),
         ("nullable", FLAG, "It may hold nulls."),
         ("is_key", FLAG, "It is a part of the primary key."),
         ("description", TEXT, "A person's, or else a source's, or else an inherited one."),
@@ -100,7 +110,11 @@ _TABLES = (
     _table(
         "lineage",
         "One row for each hop of lineage, between datasets, jobs, charts and dashboards.",
-        ("upstream", TEXT, "The URN that data comes from. The catalog may know nothing else of it."),
+        (
+            "upstream",
+            TEXT,
+            "The URN that data comes from. The catalog may know nothing else of it.",
+        ),
         ("upstream_name", TEXT, "Its name."),
         ("upstream_type", TEXT, "Its type, such as `dataset` or `dataJob`."),
         ("downstream", TEXT, "The URN that data goes to."),
@@ -147,7 +161,9 @@ _TABLES = (
         "One row for each dataset, chart or dashboard and each day that a log has figures for.",
         *_ENTITY,
         ("day", DAY, "In UTC. The figures of a week or a month stand on its first day."),
+        ("days", COUNT, "How many days the figures cover, which is usually 1."),
         ("uses", COUNT, "The queries or views."),
+        ("feeding_uses", COUNT, "Those of the queries that lineage cites as writing a table."),
         ("users", COUNT, "How many people or accounts made them."),
     ),
     _table(
@@ -157,7 +173,7 @@ _TABLES = (
         ("name", TEXT, "Its description, or else its name."),
         *_DATASET,
         ("column_name", TEXT, "The first column that it tests, if it names any."),
-        ("kind", TEXT, "Such as `not_null` or `unique`."),
+        ("kind", TEXT, "What its source calls that sort of test."),
         ("status", TEXT, "`passed`, `warned`, `failed` or `error`. Null if it has never run."),
         ("last_run", TIME, "The time of that result."),
     ),

@@ -94,6 +94,14 @@ def list_runs(
         return [_record(database, connection, row) for row in connection.execute(query).all()]
 
 
+def each_run(database: Database, connection: Connection) -> Iterator[RunRecord]:
+    """Yield all that `list_runs` has, without holding their reports in memory together."""
+    query = select(run.c.number).where(*_listed(connection, None, switches=False))
+    for numbers in chunks(sorted(connection.scalars(query), reverse=True)):
+        some = select(run).where(run.c.number.in_(numbers)).order_by(run.c.number.desc())
+        yield from (_record(database, connection, row) for row in connection.execute(some).all())
+
+
 def count_listed(
     database: Database,
     *,

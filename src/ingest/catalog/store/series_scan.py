@@ -72,6 +72,9 @@ class Window(NamedTuple):
     """Also all after that time, for values that tell of an earlier one."""
 
 
+EVERYTHING = Window(0, 2**31, 2**31)
+
+
 class Series(msgspec.Struct, Generic[_T], array_like=True, gc=False):
     """Holds values in the order of their runs, so that of two for one moment the later stands."""
 
@@ -128,11 +131,13 @@ class SeriesScanner:
         dialect = self.connection.dialect.name
         least, greatest = ("min", "max") if dialect == "sqlite" else ("least", "greatest")
         wanted = f"{least}({nth(1)} - {window.span}, {nth(window.fewest)})"
+        start = f"{greatest}({wanted}, {nth(window.most)})"
+        if window.fewest == window.most:
+            start = str(_NEVER) if window == EVERYTHING else nth(window.most)
         return f"""
             SELECT column1, (
                 SELECT {_JOINED[dialect]} FROM point p
-                WHERE {series if window.with_later else by_then}
-                AND p.time >= {greatest}({wanted}, {nth(window.most)})
+                WHERE {series if window.with_later else by_then} AND p.time >= {start}
             ) FROM given
         """
 

@@ -1,0 +1,138 @@
+"""What the builders share: the assets in the order of their URNs, and their names and aspects."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
+
+import msgspec
+from pyroaring import BitMap
+from sqlalchemy import Connection
+
+from ingest.catalog.index.assets import HAS_SIBLING, load_members
+from ingest.catalog.index.current import decode_digests
+from ingest.catalog.index.entries import STATE, short_name
+from ingest.catalog.index.inheritance.loading import Loader
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.read.filters import listed
+from ingest.catalog.store.bodies import load_texts
+from ingest.catalog.store.bulk import chunks, fetch_among, fetch_rows
+from ingest.catalog.store.database import Database
+from ingest.catalog.store.model_store import types_of
+from ingest.catalog.store.series_scan import LAST_TIME, SeriesScanner, Window
+
+_T = TypeVar("_T")
+Texts = dict[str, str]
+"""An entity's aspects as JSON, by name."""
+
+_ASSETS_AT_A_TIME = 400
+_DEPTHS = (1, 10, 1000)
+
+
+class Estate:
+    """Reads one state of the catalog in bulk. It keeps every entity's URN and name, and no body.
+
+    An asset goes by the id of the member that represents it.
+    """
+
+    def __init__(self, database: Database, connection: Connection) -> None:
+        self.database, self.connection = database, connection
+        self.types = types_of(connection)
+        self.mode = Loader(connection).mode
+        self.decode: Callable[[str], Any] = lru_cache(maxsize=2048)(msgspec.json.decode)
+        """What it returns is shared, and must not be changed."""
+
+    @cached_property
+    def listed(self) -> BitMap:
+        """The live entities, with one member of each asset."""
+        return listed(self.connection)
+
+    @cached_property
+    def datasets(self) -> BitMap:
+        """The datasets among those."""
+        return self.of_type("dataset")
+
+    @cached_property
+    def members(self) -> dict[int, list[int]]:
+        """For each dataset that is not alone, its asset's members, the representative first."""
+        return load_members(self.connection, ids_of(self.connection, STATE, HAS_SIBLING))
+
+    @cached_property
+    def scanner(self) -> SeriesScanner:
+        """Reads time series."""
+        return SeriesScanner(self.connection, LAST_TIME)
+
+    @cached_property
+    def urns(self) -> dict[int, str]:
+        """The URN of each entity, described or not."""
+        return dict(fetch_rows(self.connection, "SELECT id, urn FROM entity"))
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """The id of each URN."""
+        return {urn: id for id, urn in self.urns.items()}
+
+    @cached_property
+    def _labels(self) -> dict[int, str | None]:
+        return dict(fetch_rows(self.connection, "SELECT id, label FROM entity"))
+
+    def name(self, id: int) -> str:
+        """Return what an entity is called."""
+        return self._labels[id] or short_name(self.urns[id], self.types)
+
+    def name_of(self, urn: str) -> str:
+        """Return what a URN is called, which the catalog need not have."""
+        return self.name(self.ids[urn]) if urn in self.ids else short_name(urn, self.types)
+
+    def of_type(self, *types: str) -> BitMap:
+        """Return the listed entities of these types."""
+        return self.listed & ids_of(self.connection, "type", *types)
+
+    def asset_of(self, id: int) -> int:
+        """Return the entity that stands for this one."""
+        return self.members[id][0] if id in self.members else id
+
+    def members_of(self, id: int) -> list[int]:
+        """Return the members of an entity's asset."""
+        return self.members.get(id) or [id]
+
+    def batches(self, ids: Iterable[int]) -> Iterator[list[int]]:
+        """Yield these ids a few at a time, in the order of their URNs."""
+        return chunks(sorted(ids, key=self.urns.__getitem__), _ASSETS_AT_A_TIME)
+
+    def texts(self, assets: list[int], names: Collection[str]) -> dict[int, list[Texts]]:
+        """Return, for each member of each asset, those of these aspects that it has."""
+        if not names:
+            return {id: [] for id in assets}
+        members = [member for id in assets for member in self.members_of(id)]
+        rows = fetch_among(self.connection, "SELECT id, aspects FROM entity WHERE id", members)
+        digests = {
+            id: {name: own[name] for name in names if name in own}
+            for id, aspects in rows
+            for own in [decode_digests(aspects)]
+        }
+        texts = load_texts(self.connection, (d for own in digests.values() for d in own.values()))
+        return {
+            id: [{name: texts[d] for name, d in digests[m].items()} for m in self.members_of(id)]
+            for id in assets
+        }
+
+    def newest(
+        self, assets: list[int], aspect: str, kind: type[_T], time_of: Callable[[_T], int | None]
+    ) -> dict[int, _T]:
+        """Return each asset's latest value in a series, of those that `time_of` gives a time."""
+        pending = {self.urns[member]: id for id in assets for member in self.members_of(id)}
+        times, found = dict[int, int](), dict[int, _T]()
+        for depth in _DEPTHS:
+            read = self.scanner.read([*pending], aspect, kind, Window(0, depth, depth))
+            deeper = {}
+            for urn in filter(read.__contains__, reversed(pending)):
+                id, values, has_any = pending[urn], read[urn].values, False
+                for value in values:
+                    if (time := time_of(value)) is not None:
+                        has_any = True
+                        if time >= times.get(id, time):
+                            times[id], found[id] = time, value
+                if not has_any and len(values) >= depth:
+                    deeper[urn] = id
+            pending = dict(reversed(deeper.items()))
+        return found

@@ -1,0 +1,82 @@
+"""Builds `tests` and `runs`."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from ingest.catalog.index.entries import DELETED, STATE
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.sql.flat.estate import Estate
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.runs import each_run
+from ingest.catalog.store.series_scan import Time
+from ingest.model import Json
+from ingest.model.links import column_of, holder_of
+from ingest.model.registry import values_at
+
+_INFO = "assertionInfo"
+_STATUSES = {"SUCCESS": "passed", "FAILURE": "failed", "ERROR": "error"}
+_TESTED = ("customAssertion.entity", "datasetAssertion.dataset")
+_FIELDS = ("customAssertion.field", "customAssertion.fields", "datasetAssertion.fields")
+_KINDS = ("customAssertion.type", "type")
+
+
+class _Result(msgspec.Struct, gc=False):
+    type: str = ""
+    severity: str | None = None
+
+
+class _Event(msgspec.Struct, gc=False, rename="camel"):
+    timestamp_millis: Time
+    assertee_urn: str
+    result: _Result = msgspec.field(default_factory=_Result)
+
+    def ended_at(self) -> int | None:
+        return self.timestamp_millis if self.result.type in _STATUSES else None
+
+    @property
+    def status(self) -> str:
+        is_warning = self.result.type == "SUCCESS" and self.result.severity
+        return "warned" if is_warning else _STATUSES[self.result.type]
+
+
+def tests(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
+    """Yield the rows of `tests`, without those that are disabled or whose dataset is deleted."""
+    deleted = ids_of(estate.connection, STATE, DELETED)
+    for ids in estate.batches(estate.of_type("assertion")):
+        events, batch = estate.newest(ids, "assertionRunEvent", _Event, _Event.ended_at), []
+        for id, (own,) in estate.texts(ids, [_INFO]).items():
+            info, event = msgspec.json.decode(own.get(_INFO, "{}")), events.get(id)
+            dataset = _first(info, _TESTED) or (event and holder_of(event.assertee_urn))
+            tested = estate.ids.get(dataset or "")
+            if "false" in values_at(info, "customProperties.enabled"):
+                continue
+            if tested is not None:
+                if tested in deleted:
+                    continue
+                dataset = estate.urns[estate.asset_of(tested)]
+            batch.append(
+                {
+                    "urn": estate.urns[id],
+                    "name": info.get("description") or estate.name(id),
+                    "dataset": dataset,
+                    "dataset_name": dataset and estate.name_of(dataset),
+                    "column_name": column_of(_first(info, _FIELDS) or "").name or None,
+                    "kind": _first(info, _KINDS),
+                    "status": event and event.status,
+                    "last_run": event and event.timestamp_millis,
+                }
+            )
+        yield batch
+
+
+def _first(info: Json, paths: tuple[str, ...]) -> str | None:
+    return next((v for path in paths for v in values_at(info, path) if isinstance(v, str)), None)
+
+
+def runs(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
+    """Yield the rows of `runs`."""
+    for some in chunks(each_run(estate.database, estate.connection)):
+        yield [
+            run.as_json() | {"started_at": run.started_at, "ended_at": run.ended_at} for run in some
+        ]

@@ -1,0 +1,106 @@
+"""Builds `lineage`, `column_lineage` and `joins`."""
+
+from collections.abc import Iterator
+
+import msgspec
+from pyroaring import BitMap
+
+from ingest.catalog.index.entries import DELETED, STATE, UPSTREAM
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.read.walker import Walker
+from ingest.catalog.sql.flat.estate import Estate
+from ingest.catalog.store.bulk import chunks, fetch_rows
+from ingest.model import Json
+from ingest.model.links import Column, column_edges, column_uses, names_columns
+from ingest.model.urn import entity_type_of
+from ingest.model.uses import ANY_COLUMN, VALUE
+
+_ROWS_AT_A_TIME = 5000
+_Hop = tuple[Column, Column, str, str, str]
+"""Its two ends, its kind, its expression and its job."""
+
+
+def lineage(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
+    """Yield the rows of `lineage`."""
+    urns, deleted = estate.urns, ids_of(estate.connection, STATE, DELETED)
+    hops = set[tuple[int, int]]()
+    query = "SELECT source, target, flow FROM edge WHERE flow <> 0 AND source <> target"
+    for source, target, flow in fetch_rows(estate.connection, query):
+        if source not in deleted and target not in deleted:
+            here, there = estate.asset_of(source), estate.asset_of(target)
+            if here != there:
+                hops.add((there, here) if flow == UPSTREAM else (here, there))
+    ordered = sorted(hops, key=lambda hop: (urns[hop[0]], urns[hop[1]]))
+    for some in chunks(ordered, _ROWS_AT_A_TIME):
+        batch: list[Json] = [{"upstream": urns[up], "downstream": urns[down]} for up, down in some]
+        for place, end in enumerate(("upstream", "downstream")):
+            if f"{end}_name" in wanted:
+                for row, hop in zip(batch, some, strict=True):
+                    row[f"{end}_name"] = estate.name(hop[place])
+            if f"{end}_type" in wanted:
+                for row in batch:
+                    row[f"{end}_type"] = entity_type_of(row[end])
+        yield batch
+
+
+def column_lineage(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
+    """Yield the rows of `column_lineage`, by the asset that states them."""
+    aspects = [name for name, each in estate.types.aspects.items() if names_columns(each)]
+    sources = fetch_rows(estate.connection, "SELECT DISTINCT source FROM edge WHERE flow <> 0")
+    stating = BitMap(estate.asset_of(id) for (id,) in sources) & estate.listed
+    deleted = {estate.urns[id] for id in ids_of(estate.connection, STATE, DELETED)}
+    joined = {estate.urns[id] for id in estate.members}
+    for ids in estate.batches(stating):
+        walker, batch = Walker(estate.connection), list[Json]()
+        stated = [[*_hops(estate, *each)] for each in estate.texts(ids, aspects).items()]
+        walker.learn({end.urn for own in stated for hop in own for end in hop[:2]} & joined)
+        for own in stated:
+            hops = dict[_Hop, None]()
+            for up, down, kind, expression, job in own:
+                start = walker.place(up) if up.urn in joined else up
+                end = walker.place(down) if down.urn in joined else down
+                is_within = up.urn != down.urn and start.urn == end.urn
+                is_itself = start == end or (is_within and not end.name)
+                if not is_itself and up.urn not in deleted and down.urn not in deleted:
+                    hops[start, end, kind, expression, job] = None
+            batch += (_row(estate, hop, wanted) for hop in hops)
+        yield batch
+
+
+def _hops(estate: Estate, id: int, members: list[dict[str, str]]) -> Iterator[_Hop]:
+    for member, texts in zip(estate.members_of(id), members, strict=True):
+        urn = estate.urns[member]
+        whole = Column(urn, "")
+        for name, text in texts.items():
+            aspect, body = estate.types.aspect(name), msgspec.json.decode(text)
+            for up, down, edge in column_edges(aspect, body):
+                job = urn if down and down.urn != urn else ""
+                if up.name:
+                    yield up, down or whole, VALUE, edge.get("transformOperation") or "", job
+            for column, uses in column_uses(aspect, body):
+                if column.name != ANY_COLUMN:
+                    yield from ((column, whole, use, "", "") for use in uses)
+
+
+def _row(estate: Estate, hop: _Hop, wanted: set[str]) -> Json:
+    up, down, kind, expression, job = hop
+    row = {
+        "upstream": up.urn,
+        "upstream_column": up.name,
+        "downstream": down.urn,
+        "downstream_column": down.name or None,
+        "kind": kind,
+        "expression": expression or None,
+        "job": job or None,
+    }
+    if "upstream_name" in wanted or "downstream_name" in wanted:
+        row |= {
+            "upstream_name": estate.name_of(up.urn),
+            "downstream_name": estate.name_of(down.urn),
+        }
+    return row
+
+
+def joins(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
+    """Yield the rows of `joins`."""
+    yield []
