@@ -23,7 +23,15 @@ from ingest.server.errors import Failure, HttpError, failure_of
 from ingest.server.portal.cookies import visitor_name
 from ingest.server.portal.recording import Recorder
 from ingest.server.portal.rendering import error_page
-from ingest.server.routing import Problem, Reply, Route, WorkRequest, json_reply, require
+from ingest.server.routing import (
+    PATIENT_LANES,
+    Problem,
+    Reply,
+    Route,
+    WorkRequest,
+    json_reply,
+    require,
+)
 from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
 from ingest.server.workers import Lanes
@@ -157,7 +165,7 @@ class _Front:
         passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
         query, body = request.scope["query_string"], await _read_body(request)
         work = WorkRequest(route.name, caller, request.path_params, query, passed, body, route.lane)
-        if route.lane != "long":
+        if route.lane not in PATIENT_LANES:
             work.deadline = time.time() + limits.WRITE_PATIENCE_SECONDS
         reply = await self._lanes.answer(work)
         if isinstance(reply, Reply) and reply.activity and request.method == "GET":

@@ -13,8 +13,12 @@ from ingest.model.registry import Registry
 from ingest.server.errors import HttpError
 from ingest.server.settings import Settings
 
-Lane = Literal["read", "write", "long"]
-"""Each has workers of its own, so that a read never waits for a write, nor a push for an upload."""
+Lane = Literal["read", "write", "long", "sql"]
+"""Each has workers of its own, so that a read never waits for a write, a push for an upload, nor
+any of them for a slow query."""
+
+PATIENT_LANES: tuple[Lane, ...] = ("long", "sql")
+"""Their requests wait for as long as it takes, and their workers start with the first."""
 
 JSON = "application/json"
 _F = TypeVar("_F", bound=Callable[..., Any])

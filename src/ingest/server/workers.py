@@ -24,6 +24,7 @@ from ingest.server.decoding import decode_body, decode_fields, pairs_in
 from ingest.server.errors import Failure, HttpError, failure_of, log, log_to_standard_error
 from ingest.server.portal.cookies import decode_form
 from ingest.server.routing import (
+    PATIENT_LANES,
     Call,
     Lane,
     NeedsWriter,
@@ -37,7 +38,7 @@ from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
 
 _ENTITIES_IN_A_GROUP = 2000
-_LONG_WORKERS = 2
+_PATIENT_WORKERS = 2
 _LINGER_SHARE, _LINGER_SECONDS = 0.5, 0.25
 _ROUTES = {route.name: route for route in ROUTES}
 _WRITERS_NICENESS = 4
@@ -58,7 +59,8 @@ class Lanes:
 
     def __init__(self, location: Location, settings: Settings, readers: int) -> None:
         self._location, self._settings = location, settings
-        self._sizes: dict[Lane, int] = {"read": readers or 4, "write": 1, "long": _LONG_WORKERS}
+        self._sizes: dict[Lane, int] = {"read": readers or 4, "write": 1}
+        self._sizes |= dict.fromkeys(PATIENT_LANES, _PATIENT_WORKERS)
         self._inline = None if readers else Worker(location, settings)
         self._pools = {lane: self._new_pool(lane) for lane in self._sizes}
         self._free = {lane: asyncio.Semaphore(size) for lane, size in self._sizes.items()}
@@ -151,7 +153,7 @@ class Lanes:
     async def _take_turn(self, lane: Lane, deadline: float) -> None:
         self.waiting[lane] += 1
         try:
-            async with asyncio.timeout(None if lane == "long" else deadline - time.time()):
+            async with asyncio.timeout(None if lane in PATIENT_LANES else deadline - time.time()):
                 await self._free[lane].acquire()
         except TimeoutError:
             raise CatalogBusyError from None
