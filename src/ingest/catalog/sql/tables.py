@@ -1,9 +1,12 @@
 """The flat tables and their columns. They are a promise: add to them, and change nothing."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 TEXT, TEXTS, FLAG, COUNT = "VARCHAR", "VARCHAR[]", "BOOLEAN", "BIGINT"
 SHARE, DAY, TIME = "DOUBLE", "DATE", "TIMESTAMPTZ"
+FileFormat = Literal["parquet", "csv"]
+MAX_ROWS = 1_000_000
+"""The most that a command or a request can ask a query for."""
 
 
 class FlatColumn(NamedTuple):
@@ -76,7 +79,7 @@ _TABLES = (
         ("row_count", COUNT, "The newest count of all its rows."),
         ("size_bytes", COUNT, "Its newest size."),
         ("last_updated", TIME, "When its rows last changed, if a source tells."),
-        ("created_at", TIME, "When it was made, if a source tells."),
+        ("created", TIME, "When it was made, if a source tells."),
         ("first_seen", TIME, "When the catalog first had it under this name."),
         ("siblings", TEXTS, "The URNs of the other datasets that this row stands for."),
     ),
@@ -173,7 +176,7 @@ _TABLES = (
         ("name", TEXT, "Its description, or else its name."),
         *_DATASET,
         ("column_name", TEXT, "The first column that it tests, if it names any."),
-        ("kind", TEXT, "What its source calls that sort of test."),
+        ("kind", TEXT, "Such as `dbt`, `dbt Freshness` or `VOLUME`."),
         ("status", TEXT, "`passed`, `warned`, `failed` or `error`. Null if it has never run."),
         ("last_run", TIME, "The time of that result."),
     ),
@@ -182,7 +185,7 @@ _TABLES = (
         "One row for each change to the catalog, newest first, as `ingest list-runs` has them.",
         ("run_id", TEXT, "Its id."),
         ("pipeline", TEXT, "Its pipeline, or a person's name after `@`."),
-        ("kind", TEXT, "Such as `ingest`, `push`, `edit` or `delete`."),
+        ("kind", TEXT, "Such as `run`, `push`, `edit` or `delete`."),
         ("status", TEXT, "Such as `succeeded`, `partial`, `failed` or `rolled_back`."),
         ("started_at", TIME, "When it started."),
         ("ended_at", TIME, "When it ended."),

@@ -10,9 +10,9 @@ from ingest.catalog.index.current import Current
 from ingest.catalog.index.inheritance.bodies import NOTES, SCHEMA
 from ingest.catalog.index.inheritance.loading import Asset
 from ingest.catalog.index.inheritance.marks import DESCRIPTION, NO_MARKS, Marks, load_marks
+from ingest.catalog.read.figures import PartitionSpec
 from ingest.catalog.sql.flat.estate import Estate, Texts
 from ingest.catalog.store.series_scan import Time
-from ingest.catalog.store.series_values import Part
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.propagation import STOPS, label_kind
@@ -48,12 +48,12 @@ class _Figures(msgspec.Struct, gc=False, rename="camel"):
 class _Profile(msgspec.Struct, gc=False, rename="camel"):
     timestamp_millis: Time
     row_count: int | None = None
-    partition_spec: Part | None = None
+    partition_spec: PartitionSpec | None = None
     field_profiles: list[_Figures] | None = None
 
     def measured_at(self) -> int | None:
         part = self.partition_spec
-        counts = self.field_profiles and (not part or part.stands_for_whole)
+        counts = self.field_profiles and (not part or part.is_whole or part.type == "QUERY")
         return self.timestamp_millis if counts else None
 
 

@@ -10,12 +10,13 @@ from pyroaring import BitMap
 from ingest.catalog.index.entries import KEY, SHARED, short_name
 from ingest.catalog.monitor.job_runs import JobHistory
 from ingest.catalog.read.asset_health import health_sets
+from ingest.catalog.read.figures import Operation, PartitionSpec
 from ingest.catalog.sql.flat.columns import column_names
 from ingest.catalog.sql.flat.estate import Estate, Texts
 from ingest.catalog.sql.flat.usage import last_used
 from ingest.catalog.store.bulk import fetch_among, fetch_rows
 from ingest.catalog.store.series_scan import LAST_TIME, Time
-from ingest.catalog.store.series_values import Operation, Part
+from ingest.io.times import DAY
 from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of
@@ -30,7 +31,7 @@ _PATHS = {
     "owners": "ownership.owners.owner",
     "tags": "globalTags.tags.tag",
     "terms": "glossaryTerms.terms.urn",
-    "created_at": "datasetProperties.created.time",
+    "created": "datasetProperties.created.time",
 }
 _FIRST_SEEN = """
     SELECT id, (
@@ -44,7 +45,7 @@ class _Size(msgspec.Struct, gc=False, rename="camel"):
     timestamp_millis: Time
     row_count: int | None = None
     size_in_bytes: int | None = None
-    partition_spec: Part | None = None
+    partition_spec: PartitionSpec | None = None
 
     def counted_at(self) -> int | None:
         count, part = self.row_count, self.partition_spec
@@ -53,7 +54,9 @@ class _Size(msgspec.Struct, gc=False, rename="camel"):
 
     def sized_at(self) -> int | None:
         size, part = self.size_in_bytes, self.partition_spec
-        is_whole = size is not None and size >= 0 and (not part or part.stands_for_whole)
+        is_whole = (
+            size is not None and size >= 0 and (not part or part.is_whole or part.type == "QUERY")
+        )
         return self.timestamp_millis if is_whole else None
 
 
@@ -118,10 +121,10 @@ class _Builder:
             case "column_count":
                 return {id: len(names) for id, names in column_names(estate, ids).items()}
             case "row_count":
-                found = estate.newest(ids, "datasetProfile", _Size, _Size.counted_at)
+                found = estate.newest(ids, "datasetProfile", _Size, _Size.counted_at, DAY)
                 return {id: value.row_count for id, value in found.items()}
             case "size_bytes":
-                found = estate.newest(ids, "datasetProfile", _Size, _Size.sized_at)
+                found = estate.newest(ids, "datasetProfile", _Size, _Size.sized_at, DAY)
                 return {id: value.size_in_bytes for id, value in found.items()}
             case "last_used":
                 return last_used(estate, ids)
@@ -143,7 +146,7 @@ class _Builder:
                 return sorted({*map(short_name, values)})
             case "tags" | "terms":
                 return sorted({*map(self._estate.name_of, values)})
-            case "created_at":
+            case "created":
                 return next((t for t in values if type(t) is int and 0 < t <= LAST_TIME), None)
             case "domain" if values:
                 return self._estate.name_of(values[0])
@@ -189,13 +192,16 @@ class _Builder:
 
     @cached_property
     def _job_writes(self) -> dict[int, int]:
-        """For each asset, the end of the last good run of a job that had it as an output."""
+        """For each asset, the end of its last good build, or of a job that wrote it."""
         estate, jobs = self._estate, JobHistory(self._estate.scanner)
         times: dict[int, int] = {}
-        for _ in jobs.read():
-            for urn in jobs.writes.keys() & estate.ids.keys():
-                id = estate.asset_of(estate.ids[urn])
-                times[id] = max(times.get(id, 0), *(time for _, _, time in jobs.writes[urn]))
+        for subject, runs, _ in jobs.read():
+            ends = [(urn, time) for urn, own in jobs.writes.items() for _, _, time in own]
+            ends += ((subject.members[0], r.end or 0) for r in runs if r.status == "succeeded")
+            for urn, time in ends:
+                if urn in estate.ids:
+                    id = estate.asset_of(estate.ids[urn])
+                    times[id] = max(times.get(id, 0), time)
             jobs.writes.clear()
         return times
 

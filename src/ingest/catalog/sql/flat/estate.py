@@ -117,22 +117,29 @@ class Estate:
         }
 
     def newest(
-        self, assets: list[int], aspect: str, kind: type[_T], time_of: Callable[[_T], int | None]
+        self,
+        assets: list[int],
+        aspect: str,
+        kind: type[_T],
+        time_of: Callable[[_T], int | None],
+        lead: int = 0,
     ) -> dict[int, _T]:
-        """Return each asset's latest value in a series, of those that `time_of` gives a time."""
-        pending = {self.urns[member]: id for id in assets for member in self.members_of(id)}
-        times, found = dict[int, int](), dict[int, _T]()
+        """Return each asset's latest value in a series, of those that `time_of` gives a time.
+
+        A later member's value has to be more than `lead` milliseconds newer than an earlier one's.
+        """
+        members = {self.urns[member]: id for id in assets for member in self.members_of(id)}
+        latest, pending = dict[str, tuple[int, _T]](), [*members]
         for depth in _DEPTHS:
-            read = self.scanner.read([*pending], aspect, kind, Window(0, depth, depth))
-            deeper = {}
-            for urn in filter(read.__contains__, reversed(pending)):
-                id, values, has_any = pending[urn], read[urn].values, False
-                for value in values:
-                    if (time := time_of(value)) is not None:
-                        has_any = True
-                        if time >= times.get(id, time):
-                            times[id], found[id] = time, value
-                if not has_any and len(values) >= depth:
-                    deeper[urn] = id
-            pending = dict(reversed(deeper.items()))
-        return found
+            read = self.scanner.read(pending, aspect, kind, Window(0, depth, depth))
+            for urn, series in read.items():
+                for value in series.values:
+                    time = time_of(value)
+                    if time is not None and (urn not in latest or time >= latest[urn][0]):
+                        latest[urn] = time, value
+            pending = [u for u in read if u not in latest and len(read[u].values) >= depth]
+        best: dict[int, tuple[int, _T]] = {}
+        for urn, id in members.items():
+            if urn in latest and (id not in best or latest[urn][0] > best[id][0] + lead):
+                best[id] = latest[urn]
+        return {id: value for id, (_, value) in best.items()}
