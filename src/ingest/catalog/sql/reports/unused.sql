@@ -12,16 +12,17 @@ WITH RECURSIVE settings AS (
 -- database of a platform, instance and environment, or the charts or dashboards of one tool.
 assets AS (
     SELECT
-        urn, name, platform, kind, owners, row_count, size_bytes, created, first_seen,
+        urn, name, platform, kind, owners, row_count, size_bytes, created_at, first_seen,
         'dataset' AS type,
-        concat_ws(' ', platform, env, CASE
-            WHEN contains(name, '/') THEN split_part(name, '/', 1)
-            WHEN name LIKE '%.%.%' THEN array_to_string(string_split(name, '.')[:-3], '.')
-            WHEN name LIKE '%.%' THEN split_part(name, '.', 1)
+        if(starts_with(name, instance || '.'), name[len(instance) + 2:], name) AS path,
+        concat_ws(' ', platform, instance, env, CASE
+            WHEN contains(path, '/') THEN split_part(path, '/', 1)
+            WHEN path LIKE '%.%.%' THEN array_to_string(string_split(path, '.')[:-3], '.')
+            WHEN path LIKE '%.%' THEN split_part(path, '.', 1)
         END) AS place
     FROM datasets
     UNION ALL BY NAME
-    SELECT urn, type, concat_ws(' ', platform, env, type) AS place
+    SELECT urn, type, concat_ws(' ', platform, instance, env, type) AS place
     FROM entities
     WHERE type IN ('chart', 'dashboard')
 ),
@@ -31,6 +32,7 @@ reads AS (
     SELECT
         urn,
         day,
+        day + days::INTEGER - 1 AS last_day,    -- Figures may be those of a week or a month.
         uses,
         uses > if(urn IN (SELECT upstream FROM lineage), feeding_uses, 0) AS is_use,
         -- A log of nothing but writes has only such reads, and vouches for nothing.
@@ -43,15 +45,18 @@ history AS (
         urn,
         min(day) AS first_logged,
         max(day) FILTER (uses > 0) AS last_read,
-        max(day) FILTER (is_use) AS last_use
+        max(last_day) FILTER (is_use) AS last_use
     FROM reads
     GROUP BY urn
 ),
 
 logged_days AS (
-    SELECT DISTINCT place, day
-    FROM reads JOIN assets USING (urn), settings
-    WHERE shows_log AND day BETWEEN since AND until
+    SELECT DISTINCT
+        place,
+        unnest(generate_series(greatest(day, since), least(last_day, until), INTERVAL 1 DAY))::DATE
+            AS day
+    FROM (SELECT DISTINCT place, day, last_day FROM reads JOIN assets USING (urn) WHERE shows_log),
+        settings
 ),
 
 -- Each logged day covers itself and the quiet days before it, unless those are a hole.
@@ -85,11 +90,11 @@ births AS (
     SELECT
         urn,
         place,
-        created IS NULL AND coalesce(
+        created_at IS NULL AND coalesce(
             first_seen < min(first_seen) OVER (PARTITION BY place) + INTERVAL 1 DAY, true
         ) AS may_be_old,
-        if(may_be_old, since, greatest(since, least(created::DATE, first_seen::DATE, first_logged)))
-            AS born
+        least(created_at::DATE, first_seen::DATE, first_logged) AS first_sign,
+        if(may_be_old, since, greatest(since, first_sign)) AS born
     FROM assets LEFT JOIN history USING (urn), settings
 ),
 
