@@ -19,6 +19,7 @@ READING = (
     "batchGet",
     "getTimeseriesAspectValues",
     "action=search",
+    "/mcp",
     "action=list",
     "describe",
     "graphql",

@@ -60,7 +60,7 @@ def running_with(settings_file: str | None) -> Iterator[tuple[Settings, LocalCat
 def serve_command(
     host: str, port: int, workers: int | None, access_log: bool, settings_file: str | None
 ) -> None:
-    """Serve the web portal, REST, GraphQL and OpenLineage, until SIGINT or SIGTERM."""
+    """Serve the web portal, REST, GraphQL, MCP and OpenLineage, until SIGINT or SIGTERM."""
     with needing_extra("server"):
         from ingest.server.listen import Server
 

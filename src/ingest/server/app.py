@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from starlette.applications import Starlette
@@ -15,8 +16,9 @@ from starlette.responses import Response
 from starlette.routing import Match, Route as StarletteRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ingest.api.errors import IngestError, needing_extra
 from ingest.catalog import LocalCatalog
-from ingest.server import limits, metrics
+from ingest.server import limits, mcp, metrics
 from ingest.server.access import NOBODY, Authenticator, refuse_cross_site
 from ingest.server.decoding import check_body_size
 from ingest.server.errors import Failure, HttpError, failure_of
@@ -24,7 +26,7 @@ from ingest.server.portal.cookies import visitor_name
 from ingest.server.portal.recording import Recorder
 from ingest.server.portal.rendering import error_page
 from ingest.server.routing import (
-    PATIENT_LANES,
+    
     Problem,
     Reply,
     Route,
@@ -165,12 +167,23 @@ class _Front:
         passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
         query, body = request.scope["query_string"], await _read_body(request)
         work = WorkRequest(route.name, caller, request.path_params, query, passed, body, route.lane)
-        if route.lane not in PATIENT_LANES:
-            work.deadline = time.time() + limits.WRITE_PATIENCE_SECONDS
+        if route in mcp.routes:
+            return await self._answer_assistant(request, work)
         reply = await self._lanes.answer(work)
         if isinstance(reply, Reply) and reply.activity and request.method == "GET":
             self._recorder.note(caller.name or visitor_name(headers), reply.activity)
         return reply
+
+    async def _answer_assistant(self, request: Request, work: WorkRequest) -> Reply:
+        try:
+            with needing_extra("mcp"):
+                # The SDK takes a second to import, during which other requests are to go on.
+                await asyncio.to_thread(import_module, "ingest.server.mcp_transport")
+        except IngestError as error:
+            raise HttpError(501, f"This server cannot speak MCP. {error}") from None
+        from ingest.server.mcp_transport import answer
+
+        return await answer(request.scope, work, self._lanes, self._settings)
 
     def _failed(self, failure: Failure, route: Route | None, request: Request) -> Reply:
         if route.is_page if route else "text/html" in request.headers.get("accept", ""):

@@ -117,6 +117,12 @@ class Oidc(Config):
         return hashlib.sha256(rules.encode()).hexdigest()[:16]
 
 
+class Mcp(Config):
+    allow_edits: bool = Field(
+        default=False, description="Let an assistant with an editor's token edit."
+    )
+
+
 class Settings(Config):
     allowed_hosts: OneOrMany[str] = Field(
         default=[], description="Names besides `localhost` that a server without tokens answers to."
@@ -126,6 +132,7 @@ class Settings(Config):
     )
     kafka: Kafka = Field(default_factory=Kafka, description="How to reach Kafka.")
     portal: Portal = Field(default_factory=Portal, description="The web pages.")
+    mcp: Mcp = Field(default_factory=Mcp, description="The tools for assistants, at `/mcp`.")
     oidc: Oidc | None = Field(default=None, description="Signing in through a provider.")
 
 

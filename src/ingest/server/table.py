@@ -1,6 +1,6 @@
 """Lists every route of the server."""
 
-from ingest.server import metrics, openapi
+from ingest.server import mcp, metrics, openapi
 from ingest.server.datahub import history as datahub_history, reads, search, writes
 from ingest.server.graphql import endpoint
 from ingest.server.kafka import registry
@@ -34,7 +34,7 @@ _DESCRIBED = [*reading.routes, *writing.routes, *runs.routes, *runs.pipeline_rou
 _DESCRIBED += [*described.routes, *joins.routes, *sql.routes, *reports.routes]
 _DESCRIBED += [*status.routes, *monitors.routes, *feed.routes, *messages.routes]
 _DESCRIBED += [*openlineage.routes, *endpoint.routes, *uploads.routes]
-_FOR_PROGRAMS = (writes, reads, datahub_history, search, registry, metrics)
+_FOR_PROGRAMS = (writes, reads, datahub_history, search, registry, metrics, mcp)
 _FOR_PEOPLE = (discovery, entity, usage, lineage, history, curation, signing_in, assets)
 ROUTES = [
     *_DESCRIBED,

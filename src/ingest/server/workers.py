@@ -89,6 +89,8 @@ class Lanes:
 
     async def answer(self, request: WorkRequest) -> Reply | Failure:
         """Have a worker answer a request, and the writer do whatever it leaves to be written."""
+        if request.lane not in PATIENT_LANES:
+            request.deadline = time.time() + limits.WRITE_PATIENCE_SECONDS
         result = await self._run(request)
         if isinstance(result, NeedsWriter):
             result = await self._run(replace(request, lane="write"))

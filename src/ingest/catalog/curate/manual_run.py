@@ -17,6 +17,9 @@ from ingest.catalog.store.past import save_single_run
 from ingest.catalog.write.apply import Batch, Update, apply
 from ingest.model import Json
 
+ASSISTANT = "assistant:"
+"""Before a person's name, it makes that of their assistant, which is a writer of its own."""
+
 _NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}")
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import ConflictError, did_you_mean
-from ingest.catalog import DeleteRequest, Pushed, edit_requests
+from ingest.catalog import ASSISTANT, DeleteRequest, Pushed, edit_requests
 from ingest.model import Json, ModelError
 from ingest.model.record import Record
 from ingest.model.registry import Registry
@@ -103,6 +103,7 @@ class EditRequest(Strict):
     link_label: Text | None = None
     previous_description: Annotated[str, Meta(description=_ABOUT_PREVIOUS)] | None = None
     propagation: Literal["none", "copies", "sensitive", "default"] | None = None
+    assistant: Annotated[bool, Meta(description="Record it as `assistant:NAME`.")] = False
 
 
 class Edited(msgspec.Struct):
@@ -117,7 +118,8 @@ def edit(call: Call, body: EditRequest) -> Edited:
     add, remove = map(msgspec.structs.asdict, (body.add, body.remove))
     details = body.owner_type, body.link_label, body.previous_description
     requests = edit_requests(add, remove, body.description, *details, body.propagation)
-    done = call.catalog.edit(call.person, body.urn, requests, body.column)
+    person = ASSISTANT + call.person if body.assistant else call.person
+    done = call.catalog.edit(person, body.urn, requests, body.column)
     return Edited(str(done.run_id), listed(done.changes), done.notes)
 
 
