@@ -4,7 +4,7 @@ docs/catalog.md says why these serve in place of the databases' own text search.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from pyroaring import BitMap
@@ -17,6 +17,7 @@ from ingest.catalog.store.tables import posting
 # A change rewrites one block of a set, and this keeps a block under 8 KB.
 _BLOCK_BITS = 16
 _MAX_PENDING_TERMS = 20_000
+_MAX_SCANNED, _MAX_CONTAINING = 30_000, 200
 _AFTER_ALL_TEXT = "\U0010ffff"
 
 _OF_KIND = "SELECT value, origin, ids FROM posting WHERE kind = ?"
@@ -57,6 +58,47 @@ def words_starting(
 def ids_of(connection: Connection, kind: str, *values: str, said: bool = False) -> BitMap:
     """Return the ids that have any of these values."""
     return union(sets_of(connection, kind, values, said=said).values())
+
+
+def sets_by_origin(
+    connection: Connection, kind: str, values: Iterable[str]
+) -> dict[tuple[str, str], BitMap]:
+    """Return the ids that have each of these values, by the value and where it comes from."""
+    sets: dict[tuple[str, str], BitMap] = defaultdict(BitMap)
+    for value, origin, data in fetch_among(connection, f"{_OF_KIND} AND value", values, kind):
+        sets[value, origin] |= BitMap.deserialize(data)
+    return sets
+
+
+def known_values(connection: Connection, kinds: Sequence[str], values: Collection[str]) -> set[str]:
+    """Return those of the values that some entity has, as any of these kinds."""
+    query = f"SELECT DISTINCT value FROM posting WHERE kind IN ({','.join('?' * len(kinds))})"
+    return {value for (value,) in fetch_among(connection, f"{query} AND value", values, *kinds)}
+
+
+def values_starting(
+    connection: Connection, kinds: Sequence[str], prefix: str, limit: int
+) -> set[str]:
+    """Return the first values of each kind that are longer than a prefix and begin with it."""
+    query = "SELECT DISTINCT value FROM posting WHERE kind = ? AND value > ? AND value < ?"
+    query, end = f"{query} ORDER BY value LIMIT ?", prefix + _AFTER_ALL_TEXT
+    return {
+        row[0] for kind in kinds for row in fetch_rows(connection, query, kind, prefix, end, limit)
+    }
+
+
+def values_containing(connection: Connection, kind: str, words: Sequence[str]) -> list[str]:
+    """Return some values that have one of these words after their start.
+
+    No index serves this, so it reads only so many of the kind's values.
+    """
+    if not words:
+        return []
+    some = "SELECT value FROM posting WHERE kind = ? AND value >= 'a' ORDER BY value LIMIT ?"
+    alike = " OR ".join(["value LIKE ?"] * len(words))
+    query = f"SELECT value FROM ({some}) AS scanned WHERE length(value) > 5 AND ({alike})"
+    rows = fetch_rows(connection, query, kind, _MAX_SCANNED, *(f"_%{word}%" for word in words))
+    return sorted({value for (value,) in rows})[:_MAX_CONTAINING]
 
 
 def union(sets: Iterable[BitMap]) -> BitMap:

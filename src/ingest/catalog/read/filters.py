@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, did_you_mean
 from ingest.catalog.index.current import by_id, by_urn
+from ingest.catalog.index.deprecation import DEPRECATED
 from ingest.catalog.index.entries import DELETED, EXACT, LIVE, PARENT, STATE, facet_value
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
@@ -18,6 +19,7 @@ from ingest.catalog.index.words import joined
 from ingest.catalog.read.asset_health import HEALTH_STATES, health_sets
 from ingest.catalog.read.assets import representatives, represented
 from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.lacking import lacking
 from ingest.catalog.read.names import referred_to, resolve
 from ingest.catalog.replay.fold import fold
 from ingest.catalog.store.bodies import Bodies
@@ -41,6 +43,8 @@ REFERENCE_FACETS = {
 }
 _FACETS, _UNCOUNTED = ("type", "subtype", "platform", "env"), ("container", "pipeline", "health")
 BUILT_IN_FILTERS = (*_FACETS, *REFERENCE_FACETS, *_UNCOUNTED)
+_UNLESS_DECLARED = ("missing", "deprecated")
+"""A model may declare a filter of such a name, and then it is that one."""
 FACET_OF_FIELD = {
     "platform": "platform",
     "origin": "env",
@@ -79,13 +83,19 @@ def listed(connection: Connection, *, deleted: bool = False) -> BitMap:
     return present(connection, deleted=deleted) - represented(connection)
 
 
+def deprecated(connection: Connection, *, said: bool = False) -> BitMap:
+    """Return the ids of the deprecated entities. An asset is if any of its members is."""
+    ids = ids_of(connection, STATE, DEPRECATED)
+    return ids if said or not ids else representatives(connection, ids)
+
+
 def filtered(connection: Connection, filters: Filters, *, said: bool = False) -> dict[str, BitMap]:
     """Return the ids that each filter lets through.
 
     With `said`, an entity passes only by what was said of it: not by what it inherits or shares
     with its asset, nor by a narrower term.
     """
-    known = [*facet_names(connection), *_UNCOUNTED]
+    known = [*facet_names(connection), *_UNCOUNTED, *_UNLESS_DECLARED]
     for name, values in filters.items():
         if name not in known:
             hint = did_you_mean(name, known) or f" There are {', '.join(known)}."
@@ -141,6 +151,8 @@ def _matching(connection: Connection, name: str, value: str, said: bool) -> BitM
             if state == value.lower():
                 return ids
         raise ConfigError(f"There is no health `{value}`. There are {', '.join(HEALTH_STATES)}.")
+    if name in _UNLESS_DECLARED and name not in facet_names(connection):
+        return _in_state(connection, name, value, said)
     if name in REFERENCE_FACETS:
         urns = {referred_to(connection, value, *REFERENCE_FACETS[name])}
         if name == "term" and not said:
@@ -157,6 +169,20 @@ def _matching(connection: Connection, name: str, value: str, said: bool) -> BitM
     in_use = sets_starting(connection, name, said=said)
     alike = [ids for spelling, ids in in_use.items() if spelling.lower() == wanted.lower()]
     return alike[0] if len(alike) == 1 else BitMap()
+
+
+def _in_state(connection: Connection, name: str, value: str, said: bool) -> BitMap:
+    everything = present(connection, deleted=True)
+    if name == "deprecated":
+        if value.lower() not in ("true", "false"):
+            raise ConfigError("The filter `deprecated` is true or false.")
+        ids = deprecated(connection, said=said)
+        return ids if value.lower() == "true" else everything - ids
+    if said:
+        raise ConfigError("`missing` is derived, and only what was said can choose here.")
+    # Nobody expects these to have an owner or a description of their own.
+    exempt = ids_of(connection, "type", *_UNSEARCHED, "corpuser")
+    return lacking(connection, value, everything - exempt)
 
 
 def container_named(connection: Connection, text: str) -> str:

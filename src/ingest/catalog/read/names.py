@@ -14,7 +14,7 @@ from ingest.catalog.index.assets.members import grouped, is_dbt_node, load_sibli
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import EXACT, short_name, storable
 from ingest.catalog.index.graph import edges_at
-from ingest.catalog.index.postings import ids_of, sets_of, sets_starting
+from ingest.catalog.index.postings import ids_of, known_values, sets_of, sets_starting
 from ingest.catalog.index.words import joined
 from ingest.catalog.read.assets import is_described
 from ingest.catalog.read.old_names import present_rows, present_urn
@@ -271,13 +271,20 @@ def nearest(connection: Connection, word: str, kinds: Sequence[str]) -> str | No
     """Return the commonest word one typo away, else the closest of those that begin alike."""
     if len(word) not in _LENGTHS or word.isdigit():
         return None
-    found, typos = Counter[str](), sorted({*_typos(word)} - {word})
-    for kind in kinds:
-        found.update({typo: len(ids) for typo, ids in sets_of(connection, kind, typos).items()})
-    if found:
-        return min(found, key=lambda typo: (-found[typo], typo))
+    if found := one_typo_away(connection, word, kinds):
+        return found
     alike = {w for kind in kinds for w in sets_starting(connection, kind, word[:3], _MAX_ALIKE)}
     return next(iter(difflib.get_close_matches(word, sorted(alike - {word}), 1, 0.75)), None)
+
+
+def one_typo_away(connection: Connection, word: str, kinds: Sequence[str]) -> str | None:
+    """Return the commonest word that differs by one letter, or by two that are swapped."""
+    if len(word) not in _LENGTHS:
+        return None
+    found, typos = Counter[str](), known_values(connection, kinds, {*_typos(word)} - {word})
+    for kind in kinds:
+        found.update({typo: len(ids) for typo, ids in sets_of(connection, kind, typos).items()})
+    return min(found, key=lambda typo: (-found[typo], typo), default=None)
 
 
 def _typos(word: str) -> Iterator[str]:

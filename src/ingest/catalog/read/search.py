@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from pyroaring import BitMap
@@ -11,46 +11,46 @@ from sqlalchemy import Connection
 from ingest.api.errors import ConfigError
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import (
-    COMPOUND,
-    EXACT,
-    NAME,
-    QUALIFIER,
     USES,
-    WORD,
     facet_value,
     short_name,
+    storable,
 )
-from ingest.catalog.index.postings import Sets, ids_of, sets_starting, union, words_starting
-from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
+from ingest.catalog.index.postings import ids_of, sets_starting, union
+from ingest.catalog.index.words import words_in
 from ingest.catalog.read.asset_health import HealthState, states_of
-from ingest.catalog.read.assets import asset_description, members_of, representatives
-from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of
+from ingest.catalog.read.assets import asset_description, members_of
+from ingest.catalog.read.cards import Card, bodies_of, card_of
+from ingest.catalog.read.facets import FacetValue, count_facets
 from ingest.catalog.read.filters import (
     REFERENCE_FACETS,
     Filters,
+    deprecated,
     facet_names,
     filtered,
     listed,
     present,
-    with_narrower_terms,
 )
-from ingest.catalog.read.names import FACET_OF_TYPE, nearest
+from ingest.catalog.read.full_matches import (
+    EXACT_TIERS,
+    Scope,
+    check_length,
+    has_too_many_words,
+    other_numbers,
+    suggestion,
+    tiers_of,
+)
+from ingest.catalog.read.ranking.candidates import Candidate, read_closely
+from ingest.catalog.read.ranking.partial import Ranking, no_ranking, rank
+from ingest.catalog.read.ranking.question import Question, read_question
 from ingest.catalog.store.model_store import types_of
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
-from ingest.model.urn import entity_type_of
 
-MAX_CHARACTERS = 2000
-MAX_WORDS = 32
-MAX_COMPLETIONS = 1000
-"""A prefix stands for this many words of each kind, in alphabetical order."""
+ENOUGH = 20
+"""A search with so many full matches gets no partial ones."""
 
-_FACET_VALUES = 10
-_MAX_LABELS = 100
-_MAX_JOINED = 200
-_MIN_INFLECTED = 4
-_INFLECTIONS = (("s", ""), ("es", ""), ("ies", "y"), ("y", "ies"), ("", "s"), ("", "es"))
 _MAX_SORTED = 300
 _MAX_MATCHED_COLUMNS = 5
 _LABELS = {
@@ -71,42 +71,21 @@ class Hit(Card, kw_only=True):
     siblings: list[str] = []
     """The other members of its asset. The fields above cover them too."""
     health: HealthState | None = None
-
-
-class FacetValue(msgspec.Struct):
-    value: str
-    name: str
-    count: int
+    deprecated: bool = False
+    partial: bool = False
+    """It lacks some of the words, or has only like ones."""
+    why: list[str] = []
+    """Which words it has where, as in `name: customer`, and what else lifts or sinks it."""
 
 
 class Results(msgspec.Struct):
     total: int
+    """All that the pages hold, full and partial matches alike."""
     hits: list[Hit]
     facets: dict[str, list[FacetValue]]
     suggestion: str | None = None
-
-
-class _Scope(NamedTuple):
-    """Says which of an entity's words count."""
-
-    names_only: bool = False
-    said: bool = False
-    """None that it inherits, or shares with its asset."""
-
-
-class _Match(NamedTuple):
-    """Those that have some words, from the closest kind of match to the loosest."""
-
-    whole_in_name: BitMap
-    in_dotted_name: BitMap
-    whole: BitMap
-    at_all: BitMap
-
-    def __and__(self, other: "_Match") -> "_Match":
-        return _Match(*map(BitMap.__and__, self, other))
-
-    def __or__(self, other: "_Match") -> "_Match":
-        return _Match(*map(BitMap.__or__, self, other))
+    partial: int = 0
+    """How many of `total` are partial matches. They are the last."""
 
 
 def search(
@@ -121,22 +100,44 @@ def search(
     within: BitMap | None = None,
     said: bool = False,
 ) -> Results:
-    """Return a page of the entities that match, best first.
+    """Return a page of the entities that match: full matches, and then partial ones.
 
-    Every word must match. Text with no word in it matches nothing, and blank text all. An asset
-    is one result, but with `said` each entity stands alone, and matches by what was said of it.
+    Text with no word in it matches nothing, and blank text all. An asset is one result. With
+    `said` each entity stands alone, and matches only in full and by what was said of it.
     """
+    check_length(text)
     everything = (present if said else listed)(connection, deleted=deleted)
     everything = everything if within is None else everything & within
-    tiers = _tiers(connection, text, everything, _Scope(said=said))
-    worded, passing = union(tiers), filtered(connection, filters or {}, said=said)
+    filters, question = dict(filters or {}), read_question(text)
+    wants_partial = not said and _wants_partial(connection, filters)
+    passing = filtered(connection, filters, said=said)
+    if said:
+        tiers = tiers_of(connection, text, everything, Scope(said=True))
+    else:
+        tiers = _full_tiers(connection, text, question, everything)
+    full, ranking = union(tiers), no_ranking()
+    # What matches does not depend on the filters, so a facet's count is what its filter gives.
+    if wants_partial and _has_room(text, full):
+        ranking = rank(connection, question, everything, full)
+    worded = full | ranking.ids
     found = BitMap.intersection(worded, *passing.values())
     rows = _page(connection, [tier & found for tier in tiers], offset, limit)
+    skipped = max(offset - found.intersection_cardinality(full), 0)
+    partial = _partial_page(connection, ranking, found, skipped, limit - len(rows))
+    words = words_in(question.required if question.is_sentence and not said else text)
+    hits = _hits(connection, [*rows, *(each.row for each in partial)], words or words_in(text))
+    for hit, each in zip(hits[len(rows) :], partial, strict=True):
+        hit.partial, hit.why = True, each.why()
+        hit.columns = each.matching_columns()[:_MAX_MATCHED_COLUMNS]
+    is_misspelt = (
+        not full and not has_too_many_words(text) and not (question.is_sentence and worded)
+    )
     return Results(
         len(found),
-        _hits(connection, rows, words_in(text)),
-        _facets(connection, worded, passing, said) if facets else {},
-        None if worded else _suggestion(connection, text, everything),
+        hits,
+        count_facets(connection, worded, passing, said) if facets else {},
+        suggestion(connection, text, everything) if is_misspelt else None,
+        found.intersection_cardinality(ranking.ids),
     )
 
 
@@ -145,7 +146,7 @@ def autocomplete(
 ) -> list[Card]:
     """Return the entities whose names alone match, best first."""
     allowed = listed(connection).intersection(*filtered(connection, filters or {}).values())
-    tiers = _tiers(connection, text, allowed, _Scope(names_only=True)) if text.strip() else []
+    tiers = tiers_of(connection, text, allowed, Scope(names_only=True)) if text.strip() else []
     return [card_of(row, types_of(connection)) for row in _page(connection, tiers, 0, limit)]
 
 
@@ -166,92 +167,71 @@ def most_used(connection: Connection, ids: BitMap, limit: int) -> list[Current]:
 
 def matching_text(connection: Connection, text: str, among: BitMap, *, said: bool = True) -> BitMap:
     """Return those of `among` that match the text, in no order. `said` is as for `search`."""
-    return union(_tiers(connection, text, among, _Scope(said=said)))
+    return union(tiers_of(connection, text, among, Scope(said=said)))
 
 
-def _tiers(connection: Connection, text: str, among: BitMap, scope: _Scope) -> list[BitMap]:
-    if len(text) > MAX_CHARACTERS:
-        raise ConfigError(f"A search may have {MAX_CHARACTERS:,} characters at most.")
-    text = text.strip()
-    if not text:
-        return [among]
-    if text.startswith("urn:li:") and "\0" not in text and (row := by_urn(connection, [text])):
-        ids = BitMap([row[text].id])
-        return [among & (ids if scope.said else representatives(connection, ids))]
-    runs = [*dict.fromkeys(runs_in(text))]
-    if sum(len(parts_of(run)) for run in runs) > MAX_WORDS:
-        raise ConfigError(f"A search may have {MAX_WORDS} words at most.")
-    if not runs:
-        return []
-    match = _Match(among, among, among, among)
-    for run in runs:
-        match &= _match_run(connection, run, scope)
-    name, said = joined(text), scope.said
-    exact = (
-        ids_of(connection, EXACT, *names, said=said) for names in ([name], _other_numbers(name))
-    )
-    tiers = [*(among & ids for ids in exact), *match]
-    if not match.in_dotted_name:
-        # Typed without its separators, as in `customerord`.
-        begun = sets_starting(connection, EXACT, name, _MAX_JOINED, said=said)
-        tiers.append(among & union(begun.values()))
-    return tiers
+def _wants_partial(connection: Connection, filters: dict[str, Sequence[str]]) -> bool:
+    """Take `match` out of the filters, unless a model declares it, and return what it says."""
+    if "match" not in filters or "match" in facet_names(connection):
+        return True
+    values = {value.strip().lower() for value in filters.pop("match")}
+    if not values or not values <= {"full", "any"}:
+        raise ConfigError("The filter `match` is full or any.")
+    return "any" in values
 
 
-def _match_run(connection: Connection, run: str, scope: _Scope) -> _Match:
-    """Match a run of letters and digits, whole and by its parts.
+def _full_tiers(
+    connection: Connection, text: str, question: Question, among: BitMap
+) -> list[BitMap]:
+    """Return the matches of every word, and then those that lack only stop words.
 
-    `BigQuery` matches both `big_query` and `bigquery`, and so does `bigquery`.
+    What is deprecated, and tests, come after the others, unless it is their very name.
     """
-    first, *others = (_match_word(connection, part, scope) for part in parts_of(run))
-    for other in others:
-        first &= other
-    if others:
-        first |= _match_word(connection, run.casefold(), scope)
-    if not scope.names_only:
-        compound = ids_of(connection, COMPOUND, run.casefold(), said=scope.said)
-        first |= _Match(BitMap(), BitMap(), compound, compound)
-    return first
+    tiers: list[BitMap] = []
+    is_urn = text.lstrip().startswith("urn:li:") and len(text.split()) == 1
+    for each in [text, question.required] if question.is_sentence and question.required else [text]:
+        if not has_too_many_words(each) or (
+            is_urn and by_urn(connection, [storable(text.strip())])
+        ):
+            tiers += tiers_of(connection, each, among, Scope())
+    sunk = deprecated(connection) | ids_of(connection, "type", "assertion")
+    if not text.strip() or not any(sunk.intersect(tier) for tier in tiers):
+        return tiers
+    return [
+        tier
+        for some in (tiers[:EXACT_TIERS], tiers[EXACT_TIERS:])
+        for tier in (*(each - sunk for each in some), *(each & sunk for each in some))
+    ]
 
 
-def _match_word(connection: Connection, word: str, scope: _Scope) -> _Match:
-    names_only, said = scope
-    whole = dict.fromkeys((NAME, QUALIFIER, WORD), BitMap())
-    begun = dict(whole)
-    for kind in (NAME, QUALIFIER) if names_only else whole:
-        # A number is the start of too many others to mean them, except while a name is typed.
-        limit = 0 if word.isdigit() and not names_only else MAX_COMPLETIONS
-        whole[kind], begun[kind] = words_starting(connection, kind, word, limit, said=said)
-        if others := [other for other in _other_numbers(word) if not other.startswith(word)]:
-            begun[kind] = begun[kind] | ids_of(connection, kind, *others, said=said)
-    named = begun[NAME] | begun[QUALIFIER]
-    labelled = BitMap() if names_only else _labelled(connection, begun[NAME], said)
-    return _Match(whole[NAME], named, union(whole.values()), named | begun[WORD] | labelled)
+def _has_room(text: str, full: BitMap) -> bool:
+    """Return whether partial matches are of use: not after many full ones, or a pasted name."""
+    if text.lstrip().startswith("urn:li:"):
+        return False
+    is_pasted = len(text.split()) == 1 and len(words_in(text)) > 1
+    return not full or (len(full) < ENOUGH and not is_pasted)
 
 
-def _other_numbers(word: str) -> list[str]:
-    """Return what a word's English singular or plural may be."""
-    if len(word) < _MIN_INFLECTED or not word[-1].isalpha():
-        return []
-    return [word.removesuffix(a) + b for a, b in _INFLECTIONS if word.endswith(a)]
+def _partial_page(
+    connection: Connection, ranking: Ranking, found: BitMap, offset: int, limit: int
+) -> list[Candidate]:
+    best = [each for each in ranking.best if each.row.id in found]
+    page = best[offset : offset + limit]
+    rest = (ranking.ids & found) - BitMap(each.row.id for each in best)
+    if rest and len(page) < limit:
+        tiers = chain((ids for _, ids in ranking.tally.falling(rest)), [rest])
+        rows = _page(connection, tiers, max(offset - len(best), 0), limit - len(page))
+        page += read_closely(connection, rows, ranking.words).values()
+    return page
 
 
-def _labelled(connection: Connection, named: BitMap, said: bool) -> BitMap:
-    """Return the entities that have one of the `named` as a term, tag, owner or domain."""
-    labels = named & ids_of(connection, "type", *FACET_OF_TYPE) if named else named
-    by_facet: dict[str, list[str]] = {}
-    for row in by_id(connection, labels[:_MAX_LABELS]).values():
-        by_facet.setdefault(FACET_OF_TYPE[entity_type_of(row.urn)], []).append(row.urn)
-    return union(ids_of(connection, facet, *urns, said=said) for facet, urns in by_facet.items())
-
-
-def _groups(connection: Connection, tiers: Sequence[BitMap]) -> Iterator[BitMap]:
+def _groups(connection: Connection, tiers: Iterable[BitMap]) -> Iterator[BitMap]:
     """Yield each tier by falling use, and then assets before what describes them."""
     bands = [*reversed(sets_starting(connection, USES).values())]
     kinds = (kind.name for kind in types_of(connection).entities.values() if kind.asset)
     assets = ids_of(connection, "type", *kinds)
     seen = BitMap()
-    for tier in tiers:
+    for tier in filter(None, tiers):
         for band in (*bands, assets, tier):
             if group := (tier & band) - seen:
                 seen |= group
@@ -259,7 +239,7 @@ def _groups(connection: Connection, tiers: Sequence[BitMap]) -> Iterator[BitMap]
 
 
 def _page(
-    connection: Connection, tiers: Sequence[BitMap], offset: int, limit: int
+    connection: Connection, tiers: Iterable[BitMap], offset: int, limit: int
 ) -> list[Current]:
     rows: list[Current] = []
     for group in _groups(connection, tiers) if limit else ():
@@ -289,6 +269,7 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
     assets = members_of(connection, rows)
     bodies, hits = bodies_of(connection, chain(*assets.values()), shown), []
     health = states_of(connection, (row.id for row in rows)) if rows else {}
+    outdated = deprecated(connection) if rows else BitMap()
     for row in rows:
         hit = card_of(row, types).extended(Hit, uses=row.uses, health=health[row.id])
         hit.siblings = [member.urn for member in assets[row.urn] if member.id != row.id]
@@ -299,8 +280,46 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
         for field, path in _LABELS.items():
             setattr(hit, field, [*dict.fromkeys(u for m in members for u in values_at(m, path))])
         hit.columns = _matching_columns(members, words)
+        hit.deprecated = row.id in outdated
+        hit.why = _why(hit, words, members) + ["deprecated"] * hit.deprecated
         hits.append(hit)
     return hits
+
+
+def _why(hit: Hit, words: Sequence[str], members: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Return where a full match has each word, the best place alone."""
+    why, left = [], [*dict.fromkeys(words)]
+    for place, text in _texts(hit, members) if left else ():
+        if found := [word for word in left if _has(text, word)]:
+            why.append(f"{place}: {', '.join(found)}")
+            if not (left := [word for word in left if word not in found]):
+                break
+    return why + [f"labels or other text: {', '.join(left)}"] * bool(left)
+
+
+def _texts(hit: Hit, members: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
+    """Yield the places of a result that a search reads, with their texts."""
+    schema, _, name = hit.name.rpartition(".") if hit.type == "dataset" else ("", "", hit.name)
+    yield from (("name", name), ("schema", schema))
+    yield from ((f"column {column}", column) for column in hit.columns)
+    yield "description", hit.description or ""
+    for kind, urns in (("term", hit.terms), ("tag", hit.tags), ("owner", hit.owners)):
+        yield from ((f"{kind} {label}", label) for label in map(short_name, urns))
+    lists = ((body, BUILT_IN_TYPES.aspect(n).columns) for m in members for n, body in m.items())
+    columns = [column for body, field in lists for column in body.get(field, ())]
+    yield from ((f"column {p}", p) for p in (simple_path(c["fieldPath"]) for c in columns))
+    yield from (("column's description", c.get("description") or "") for c in columns)
+
+
+def _has(text: str, word: str) -> bool:
+    """Return whether a word, or its singular or plural, begins one of the text or several."""
+    if text.isascii() and word[: max(len(word) - 3, 3)] not in text.lower().replace("_", ""):
+        return False
+    parts = words_in(text)
+    begins = any(
+        "".join(parts[at:]).startswith(word) for at, p in enumerate(parts) if p[0] == word[0]
+    )
+    return begins or not {*parts}.isdisjoint(other_numbers(word))
 
 
 def _matching_columns(members: Iterable[Mapping[str, Any]], words: Sequence[str]) -> list[str]:
@@ -328,52 +347,3 @@ def _count_begun(words: Sequence[str], text: str, needed: int) -> int:
         return 0
     spaced = f" {' '.join(words_in(text))}"
     return sum(f" {word}" in spaced for word in words)
-
-
-def _facets(
-    connection: Connection, worded: BitMap, passing: Mapping[str, BitMap], said: bool
-) -> dict[str, list[FacetValue]]:
-    """Count the commonest values of each facet.
-
-    A facet's counts leave out its own filter, to show what another value would give.
-    """
-    facets = {}
-    for facet in facet_names(connection) if worded else ():
-        among = BitMap.intersection(worded, *(s for n, s in passing.items() if n != facet))
-        sets = sets_starting(connection, facet, said=said) if among else {}
-        top = _commonest(sets, among)
-        if facet == "term" and not said:
-            top = _commonest(_with_narrower(connection, [each.value for each in top], sets), among)
-        if top:
-            facets[facet] = top
-    referring = [value for facet in REFERENCE_FACETS for value in facets.get(facet, ())]
-    cards = cards_of(connection, (value.value for value in referring))
-    for value in referring:
-        value.name = cards[value.value].name
-    return facets
-
-
-def _commonest(sets: Sets, among: BitMap) -> list[FacetValue]:
-    counts = sorted((-among.intersection_cardinality(ids), value) for value, ids in sets.items())
-    return [FacetValue(value, value, -n) for n, value in counts[:_FACET_VALUES] if n]
-
-
-def _with_narrower(connection: Connection, terms: list[str], sets: Sets) -> Sets:
-    """Return what the filter for each of these terms lets through."""
-    return {
-        term: union(sets[urn] for urn in with_narrower_terms(connection, [term]) if urn in sets)
-        for term in terms
-    }
-
-
-def _suggestion(connection: Connection, text: str, among: BitMap) -> str | None:
-    words = words_in(text)
-    mended = [
-        word
-        if _match_word(connection, word, _Scope()).at_all
-        else nearest(connection, word, (NAME, QUALIFIER, WORD)) or word
-        for word in words[:5]
-    ]
-    proposal = " ".join([*mended, *words[5:]])
-    is_better = mended != words[:5] and any(_tiers(connection, proposal, among, _Scope()))
-    return proposal if is_better else None

@@ -1,0 +1,136 @@
+"""Reads an entity closely, to tell how well it has each word of a search, and where."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from ingest.catalog.index.current import Current
+from ingest.catalog.index.words import words_in
+from ingest.catalog.read.assets import members_of
+from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.ranking.forms import DERIVED, SAME, forms_of
+from ingest.catalog.read.ranking.words import WEIGHTS, Word
+from ingest.catalog.store.model_store import types_of
+from ingest.model.field_paths import simple_path
+
+_WHOLE_NAME = 0.5
+"""A name that the search covers counts this much more than one of which it has next to nothing."""
+
+
+class Match(NamedTuple):
+    """Holds the best place at which an entity has a word."""
+
+    points: float
+    place: str
+    spelling: str
+
+
+@dataclass
+class Candidate:
+    """Holds an entity with what it matches."""
+
+    row: Current
+    columns: list[tuple[str, ...]]
+    """The words of each column's name."""
+    matches: dict[str, Match]
+    notes: list[str] = field(default_factory=list)
+    """What lifts or sinks it."""
+
+    @property
+    def points(self) -> float:
+        return sum(match.points for match in self.matches.values())
+
+    @property
+    def schema(self) -> str:
+        """Return what the tables of one schema, platform and environment have in common."""
+        platform, _, rest = self.row.urn.partition(",")
+        name, _, env = rest.rpartition(",")
+        is_table = platform.startswith("urn:li:dataset:")
+        return f"{platform},{name.rpartition('.')[0]},{env}" if is_table else self.row.urn
+
+    @property
+    def name(self) -> tuple[str, ...]:
+        """Return the words of its own name."""
+        label = self.row.label or ""
+        is_table = self.row.urn.startswith("urn:li:dataset:")
+        return _words(label.rpartition(".")[2] if is_table else label)
+
+    def matching_columns(self) -> list[str]:
+        """Return the columns that are the best match for a word."""
+        places = dict.fromkeys(match.place for match in self.matches.values())
+        return [place.removeprefix("column ") for place in places if place.startswith("column ")]
+
+    def why(self) -> list[str]:
+        """Return the words by their places, as in `column cust_id: customer (cust)`."""
+        by_place = defaultdict(list)
+        for word, (_, place, spelling) in self.matches.items():
+            is_same = forms_of(word).get(spelling) == SAME
+            by_place[place].append(word if is_same else f"{word} ({spelling})")
+        return [*(f"{place}: {', '.join(words)}" for place, words in by_place.items()), *self.notes]
+
+
+def read_closely(
+    connection: Connection, rows: Iterable[Current], words: Sequence[Word]
+) -> dict[int, Candidate]:
+    """Return each entity with its best match for each word that it has.
+
+    The index cannot tell a column's name from its description, nor how much of a name matches.
+    """
+    aspects, rows = types_of(connection).aspects, [*rows]
+    lists = {name: aspect.columns for name, aspect in aspects.items() if aspect.columns}
+    assets = members_of(connection, rows)
+    bodies = bodies_of(connection, chain(*assets.values()), lists)
+    meanings = defaultdict(list)
+    for word in words:
+        for spelling, closeness in word.forms.items():
+            meanings[spelling].append((word, closeness))
+    found = {}
+    for row in rows:
+        paths = [
+            column["fieldPath"]
+            for member in assets[row.urn]
+            for name, body in bodies[member.urn].items()
+            for column in body.get(lists[name], ())
+        ]
+        found[row.id] = each = Candidate(row, [*map(_words, paths)], {})
+        offers = [*_in_name(each.name, "name", WEIGHTS["name"], meanings)]
+        for path, column in zip(paths, each.columns, strict=True):
+            if not meanings.keys().isdisjoint(column):
+                place = f"column {simple_path(path)}"
+                offers += _in_name(column, place, WEIGHTS["column"], meanings)
+        offers += _in_index(row.id, words, has_columns=bool(paths))
+        for text, match in sorted(offers, key=lambda offer: -offer[1].points):
+            each.matches.setdefault(text, match)
+    return found
+
+
+@lru_cache(maxsize=20_000)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(words_in(simple_path(name)))
+
+
+def _in_name(
+    name: Sequence[str], place: str, weight: float, meanings: Mapping[str, list[tuple[Word, float]]]
+) -> Iterator[tuple[str, Match]]:
+    found = [(part, *meaning) for part in name for meaning in meanings.get(part, ())]
+    covered = len({part for part, _, closeness in found if closeness >= DERIVED})
+    for part, word, closeness in found:
+        points = word.weight * closeness * weight * (1 + _WHOLE_NAME * covered / len(name))
+        yield word.text, Match(points, place, part)
+
+
+def _in_index(id: int, words: Sequence[Word], *, has_columns: bool) -> Iterator[tuple[str, Match]]:
+    for word in words:
+        for place, closeness, spelling, ids, label in word.sightings:
+            if id in ids:
+                # Were it in a column's name, that would be the better match.
+                where = "column's description" if place == "column" and has_columns else place
+                shown = f"definition of {label}" if place == "term's definition" else label
+                points = word.weight * closeness * WEIGHTS[where]
+                # A label's own name says more than the words of its URN do.
+                yield word.text, Match(points * (1.01 if label else 1), shown or where, spelling)

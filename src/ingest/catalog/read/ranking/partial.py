@@ -1,0 +1,159 @@
+"""Chooses a search's partial matches, and puts them in order.
+
+The index gives every entity a rough score. The best of them are then read, and scored closely.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pyroaring import BitMap
+from sqlalchemy import Connection
+
+from ingest.catalog.index.current import by_id
+from ingest.catalog.index.entries import USES
+from ingest.catalog.index.postings import ids_of, sets_starting
+from ingest.catalog.read.asset_health import health_sets
+from ingest.catalog.read.filters import UNLISTED_TYPES, deprecated
+from ingest.catalog.read.ranking.candidates import Candidate, read_closely
+from ingest.catalog.read.ranking.forms import SAME, forms_of
+from ingest.catalog.read.ranking.question import Question
+from ingest.catalog.read.ranking.tally import Tally
+from ingest.catalog.read.ranking.words import WEIGHTS, Word, look_up
+
+MAX_AFTER_KEYWORDS = 10
+"""The partial matches that may follow the full ones of a keyword search."""
+
+_READ_CLOSELY, _GOOD_MATCHES, _MAX_PARTNERS = 50, 5, 20
+_STEPS = 100
+"""The rough points for the rarest word in a name."""
+_WEAKEST, _WEAKEST_AFTER_KEYWORDS = 0.2, 0.35
+"""The share of the best score that a partial match needs."""
+_JOINED, _SHARES_KEY, _SAME_SCHEMA = 0.6, 0.45, 0.25
+"""The share that a table gets of the points that a good match adds to its own."""
+_NEAR = 0.2
+"""And so much of all that match's points counts as added, even if the table has the same words."""
+_MOST_USED, _UNHEALTHY, _SUNK = 0.25, 0.1, 0.5
+_KEY_ENDINGS = ("id", "key", "code", "no", "num", "number", "sk", "fk", "uuid")
+
+
+class Ranking(NamedTuple):
+    """Holds the partial matches of a search."""
+
+    ids: BitMap
+    best: list[Candidate]
+    """The first of them, in order."""
+    tally: Tally
+    """Gives the order of the others."""
+    words: list[Word]
+
+
+def no_ranking() -> Ranking:
+    """Return the ranking of a search that has no partial matches."""
+    return Ranking(BitMap(), [], Tally(), [])
+
+
+def rank(connection: Connection, question: Question, among: BitMap, full: BitMap) -> Ranking:
+    """Return the partial matches among these entities. `full` has the full ones."""
+    words = look_up(connection, question.weights, among)
+    if not words:
+        return no_ranking()
+    tally, scale = Tally(), _STEPS / max(word.weight for word in words)
+    for word in words:
+        tally.add_best(
+            (math.ceil(scale * word.weight * WEIGHTS[each.place] * each.closeness), each.ids)
+            for each in word.sightings
+        )
+    most, _ = next(tally.falling(among))
+    is_extra = bool(full) and not question.is_sentence
+    weakest = _WEAKEST_AFTER_KEYWORDS if is_extra else _WEAKEST
+    ids = tally.at_least(math.ceil(most * weakest), among)
+    if is_extra and ids <= full:
+        return no_ranking()
+    outdated = deprecated(connection)
+    sunk = outdated | ids_of(connection, "type", *UNLISTED_TYPES)
+    tally.halve(sunk)
+    count = len(full) + 2 * MAX_AFTER_KEYWORDS if is_extra else _READ_CLOSELY
+    first = _first(connection, tally, ids, count)
+    found = read_closely(connection, by_id(connection, first).values(), words)
+    good = sorted((found[id] for id in first - sunk), key=lambda c: (-c.points, c.row.urn))
+    good = good[:_GOOD_MATCHES]
+    partners = _partners(connection, [each.row.id for each in good])
+    if not is_extra:
+        others = BitMap(id for each in partners.values() for id in each) & among - first
+        found |= read_closely(connection, by_id(connection, others[:_MAX_PARTNERS]).values(), words)
+    unhealthy, scores = _unhealthy(connection), {}
+    for id, each in found.items():
+        score = each.points + _lift_by_joins(each, good, partners)
+        score *= 1 + _MOST_USED * min(math.log10(1 + each.row.uses) / 4, 1)
+        scores[id] = score * (1 - _UNHEALTHY * (id in unhealthy)) * (_SUNK if id in sunk else 1)
+        each.notes += ["deprecated"] * (id in outdated)
+    order = sorted(found.keys() - {*full}, key=lambda id: (-scores[id], found[id].row.urn))
+    order = order[:MAX_AFTER_KEYWORDS] if is_extra else order
+    ids = BitMap(order) if is_extra else (ids - full) | BitMap(order)
+    return Ranking(ids, [found[id] for id in order], tally, words)
+
+
+def _first(connection: Connection, tally: Tally, ids: BitMap, count: int) -> BitMap:
+    """Return those with the most points, and of equals the most used."""
+    first = BitMap()
+    for _, equals in tally.falling(ids):
+        if len(first) + len(equals) > count:
+            for band in (*reversed(sets_starting(connection, USES).values()), equals):
+                if len(first) < count:
+                    first |= ((equals & band) - first)[: count - len(first)]
+            break
+        first |= equals
+    return first
+
+
+def _unhealthy(connection: Connection) -> BitMap:
+    sets = health_sets(connection)
+    return sets["failing"] | sets["warning"] | sets["upstream"]
+
+
+def _partners(connection: Connection, ids: Sequence[int]) -> Mapping[int, Sequence[int]]:
+    return {}
+
+
+def _lift_by_joins(
+    table: Candidate, good: Sequence[Candidate], partners: Mapping[int, Sequence[int]]
+) -> float:
+    """Return the points that a table gets for the good match which it goes best with.
+
+    A question often spans tables, so that is the match with the words which this one lacks.
+    """
+    lift, note = max(_lifts(table, good, partners), default=(0, ""))
+    table.notes += [note] * bool(note)
+    return lift
+
+
+def _lifts(
+    table: Candidate, good: Sequence[Candidate], partners: Mapping[int, Sequence[int]]
+) -> Iterator[tuple[float, str]]:
+    own = {word: match.points for word, match in table.matches.items()}
+    for other in (each for each in good if each is not table):
+        if table.row.id in partners.get(other.row.id, ()):
+            share, note = _JOINED, f"joins {other.row.label}"
+        elif table.schema != other.schema:
+            continue
+        elif _refers_to(table, other) or _refers_to(other, table):
+            share, note = _SHARES_KEY, f"shares a key with {other.row.label}"
+        else:
+            share, note = _SAME_SCHEMA, ""
+        added = sum(max(m.points - own.get(word, 0), 0) for word, m in other.matches.items())
+        yield share * (added + _NEAR * min(other.points, table.points or other.points)), note
+
+
+def _refers_to(table: Candidate, other: Candidate) -> bool:
+    """Return whether both have a key such as `customer_id`, or one is named for the other table."""
+    name, columns = other.name, {*other.columns}
+    for column in table.columns:
+        is_key = len(column) > 1 and column[-1] in _KEY_ENDINGS
+        if is_key and (column in columns or (name and _is_same(column[-2], name[-1]))):
+            return True
+    return False
+
+
+def _is_same(word: str, other: str) -> bool:
+    return word[:2] == other[:2] and forms_of(other).get(word) == SAME
