@@ -39,12 +39,15 @@ def search(catalog: Catalog, asked: Search) -> Answer:
         asked.query, filters, deleted=False, offset=asked.offset, limit=asked.limit
     )
     page = Page("results", [*map(_result, found.hits)], asked.offset, found.total)
-    return Answer(present(total=found.total, did_you_mean=found.suggestion), page)
+    counts = {"full_matches": found.total - found.partial, "partial_matches": found.partial}
+    return Answer(counts | present(did_you_mean=found.suggestion), page)
 
 
 def _result(hit: Hit) -> Json:
     return entity(hit) | present(
+        deprecated=hit.deprecated,
         description=hit.description,
+        why=hit.why,
         matching_columns=hit.columns,
         owners=short_names(hit.owners),
         tags=short_names(hit.tags),
