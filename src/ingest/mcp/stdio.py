@@ -15,7 +15,9 @@ _CALLS_AT_A_TIME = 2
 """Each may be a query, with all the memory that one is allowed."""
 
 
-async def serve(opened: Callable[[], AbstractContextManager[Catalog]], person: str, *, edits: bool) -> None:
+async def serve(
+    opened: Callable[[], AbstractContextManager[Catalog]], person: str, *, edits: bool
+) -> None:
     """Answer until standard input ends. With `edits`, the assistant may edit for `person`.
 
     Each call opens the catalog, which may have been created or replaced since the last one.

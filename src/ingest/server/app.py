@@ -26,7 +26,6 @@ from ingest.server.portal.cookies import visitor_name
 from ingest.server.portal.recording import Recorder
 from ingest.server.portal.rendering import error_page
 from ingest.server.routing import (
-    
     Problem,
     Reply,
     Route,

@@ -37,7 +37,8 @@ def describe(catalog: Catalog, asked: Describe) -> Answer:
     # Whoever pages, or asks for a column, has seen the rest.
     facts = entity(asset) | ({} if asked.offset or wanted else _summary(asset))
     page = Page.of("columns", [*map(_column, columns)], asked.offset, asked.limit)
-    return Answer(facts, page if columns else None)
+    has_more = any("more_direct" in facts.get(way, ()) for way in ("upstream", "downstream"))
+    return Answer(facts, page if columns else None, ["`lineage` lists all neighbours."] * has_more)
 
 
 def _summary(asset: Asset) -> Json:

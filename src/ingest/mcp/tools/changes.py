@@ -1,5 +1,6 @@
 """The `changes` tool."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated
@@ -73,9 +74,11 @@ def _in_parts(events: Sequence[Event], types: Registry) -> Iterator[list[Json]]:
 
 def _event(event: Event, types: Registry) -> Json:
     what = subject(event.kind, event.column, event.item, types)
-    return {event.change: what} | present(
-        before=event.before, after=event.after, breaking=event.breaking
+    # As text, a large object can be cut.
+    before, after = (
+        json.dumps(v) if isinstance(v, dict) else v for v in (event.before, event.after)
     )
+    return {event.change: what} | present(before=before, after=after, breaking=event.breaking)
 
 
 def _lately(catalog: Catalog, asked: Changes, start: int | None) -> Answer:

@@ -24,7 +24,7 @@ def health(catalog: Catalog, asked: Health) -> Answer:
 
     Gives its tests, its last update and the problems of it or upstream of it. Without a name, it
     lists all that is broken now: failed runs and tests, late tables, breaking changes and
-    incidents, each with what it hits and who owns that.
+    incidents, each with what it hits and who owns that. `healthy` means that no problem is known.
     """
     asset = catalog.describe(find(catalog, asked.name)) if asked.name else None
     problems, facts = catalog.status(None), Json()
@@ -38,7 +38,8 @@ def health(catalog: Catalog, asked: Health) -> Answer:
         ]
         facts = _of_asset(asset)
     page = Page.of("problems", [*map(_problem, problems)], asked.offset, asked.limit)
-    return Answer(facts, page)
+    has_more_hits = any(problem.hit_count > _HITS_SHOWN for problem in problems)
+    return Answer(facts, page, ["`lineage` lists all that a problem's asset hits."] * has_more_hits)
 
 
 def _of_asset(asset: Asset) -> Json:

@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from ingest.catalog import Catalog, Graph, by_importance
+from ingest.catalog import Catalog, Graph, Node, by_importance
 from ingest.mcp.answers import Answer, Page, present
 from ingest.mcp.tool import Arguments, Limit, Name, Offset, Text
 from ingest.mcp.tools.assets import use
 from ingest.mcp.tools.naming import entity, find_column, short_names
 from ingest.model import Json
 from ingest.model.registry import Direction
+from ingest.model.uses import UNKNOWN
 
 MAX_NODES = 10_000
 
@@ -51,17 +52,17 @@ def lineage(catalog: Catalog, asked: Lineage) -> Answer:
             owners=short_names(owner for owner, _ in owners.most_common()),
             use=use(graph.usage),
         )
-        items += _nodes(graph, direction)
+        items += _assets(graph, direction)
         if graph.truncated:
             notes.append(
                 f"It stopped after the nearest {MAX_NODES} nodes {direction}. "
                 "Follow one of the farthest, or use `sql` on the lineage tables."
             )
-    return Answer(facts, Page.of("nodes", items, asked.offset, asked.limit), notes)
+    return Answer(facts, Page.of("assets", items, asked.offset, asked.limit), notes)
 
 
-def _nodes(graph: Graph, direction: Direction) -> Iterator[Json]:
-    """Yield each node but the start, with its neighbours on the way from there."""
+def _assets(graph: Graph, direction: Direction) -> Iterator[Json]:
+    """Yield each entity that was reached, with those of its columns that were."""
     is_downstream = direction == "downstream"
     names = {n.id: f"{n.name}.{n.column}" if n.column else n.name for n in graph.nodes}
     nearer: dict[str, dict[str, None]] = defaultdict(dict)
@@ -69,14 +70,29 @@ def _nodes(graph: Graph, direction: Direction) -> Iterator[Json]:
         ends = flow.upstream, flow.downstream
         near, far = ends if is_downstream else reversed(ends)
         nearer[far][names[near]] = None
-    reached = [node for node in graph.nodes[1:] if not node.deleted]
-    for node in by_importance(reached) if is_downstream else reached:
-        yield entity(node) | present(
-            column=node.column,
-            hops=node.depth,
-            **{"from" if is_downstream else "feeds": abs(node.depth) > 1 and [*nearer[node.id]]},
-            uses=node.uses,
+
+    def link(node: Node) -> Json:
+        neighbours = [*nearer[node.id]] if abs(node.depth) > 1 else []
+        return present(
+            name=node.column,
+            **{"from" if is_downstream else "feeds": neighbours},
+            uses=[use for use in node.uses if use != UNKNOWN],
             uncertain=not node.certain,
             written_by=node.via,
-            owners=short_names(node.owners),
+        )
+
+    reached = [node for node in graph.nodes[1:] if not node.deleted]
+    by_entity: dict[str, list[Node]] = defaultdict(list)
+    for node in by_importance(reached) if is_downstream else reached:
+        by_entity[node.urn].append(node)
+    for nodes in by_entity.values():
+        whole = next((link(node) for node in nodes if not node.column), {})
+        yield (
+            entity(nodes[0])
+            | whole
+            | present(
+                hops=min((node.depth for node in nodes), key=abs),
+                columns=[link(node) for node in nodes if node.column],
+                owners=short_names(dict.fromkeys(owner for node in nodes for owner in node.owners)),
+            )
         )

@@ -26,7 +26,7 @@ def sql(catalog: Catalog, asked: Sql) -> Answer:
     """Run a report, or a read-only DuckDB query over the catalog's own tables, listed below.
 
     Use it to count, group or list across many assets, or to find personal data. It cannot read the
-    rows of the tables that the catalog describes.
+    rows of the tables that the catalog describes. SHOW TABLES and DESCRIBE work.
     """
     if bool(asked.query) == bool(asked.report) or (asked.query and asked.dataset):
         raise ConfigError("Give either `query` or `report`. `dataset` goes with a report.")
