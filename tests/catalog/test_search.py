@@ -20,7 +20,7 @@ def test_words_match_however_a_name_joins_them(work):
     work.replay([described(urn(name)) for name in tables])
     wanted = {"customer_orders", "CustomerOrders", "a.CUSTOMER-ORDERS"}
     for text in ("customer orders", "CustomerOrders", "customer_orders", "ord cust", "customerord"):
-        assert {*names(work, text)} == wanted, text
+        assert {*names(work, text, "--match", "full")} == wanted, text
     assert names(work, "cafe ETE") == names(work, "café") == ["café_été"]
 
 
@@ -72,12 +72,11 @@ def test_quotes_operators_and_wildcards_are_just_text(work):
     for text in ('"orders', "'orders'", "orders*", "(orders)", "+orders", "%orders%", "orders\\"):
         assert names(work, text) == ["orders"], text
     for text in ("%", "_", "*", "orders OR refunds", "name:orders", "'; DROP TABLE entity", "\0"):
-        assert names(work, text) == [], text
+        assert names(work, text, "--match", "full") == [], text
     assert names(work, "NOT 100%") == ["refunds"]
-    assert (
-        "32 words"
-        in work.cli("search", *(f"w{chr(97 + n % 26)}{n}" for n in range(40)), code=2).output
-    )
+    many = [f"w{chr(97 + n % 26)}{n}" for n in range(40)]
+    assert "32 words" in work.cli("search", "--complete", *many, code=2).output
+    assert "2,000 characters" in work.cli("search", "x" * 2001, code=2).output
 
 
 def test_filters_narrow_and_facets_count_the_alternatives(work):

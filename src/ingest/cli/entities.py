@@ -56,8 +56,10 @@ def get_command(name: str, wanted: tuple[str, ...], as_of: str | None) -> None:
 @click.command("search")
 @click.argument("words", nargs=-1)
 @options.filter_options(
-    "type", "platform", "env", "container", "pipeline", "owner", "tag", "term", "domain", "health"
+    *("type", "platform", "env", "container", "pipeline", "owner", "tag", "term", "domain"),
+    *("health", "missing", "match"),
 )
+@click.option("--deprecated", is_flag=True, help="Only what is deprecated.")
 @click.option("--deleted", is_flag=True, help="Include soft-deleted entities.")
 @click.option("--complete", is_flag=True, help="Autocomplete: match the start of names only.")
 @options.limit_option(10)
@@ -66,19 +68,25 @@ def get_command(name: str, wanted: tuple[str, ...], as_of: str | None) -> None:
 def search_command(
     words: tuple[str, ...],
     filters: dict[str, list[str]],
+    deprecated: bool,
     deleted: bool,
     complete: bool,
     limit: int,
     offset: int,
     as_json: bool,
 ) -> None:
-    """Find entities by name, column, description, tag, term or owner.
+    """Find entities by keywords or by a question.
 
-    Every word must match, or begin a word. A repeated filter takes any of its values.
+    Those that have every word come first, and then partial matches. A repeated filter takes any
+    of its values.
     """
+    if deprecated:
+        filters.setdefault("deprecated", []).append("true")
     text = " ".join(words)
     if complete and (deleted or offset):
         raise click.UsageError("--complete takes neither --deleted nor --offset.")
+    if complete and "match" in filters:
+        raise click.UsageError("--complete gives only full matches, and takes no --match.")
     with open_catalog() as catalog:
         if complete:
             cards = catalog.autocomplete(text, filters, limit)
@@ -101,6 +109,8 @@ def _print_results(results: Results, offset: int) -> None:
             (also_in(hit.siblings), "cyan"),
             _HEALTH.get(hit.health or "", ""),
             (used, "dim"),
+            ("  deprecated" * hit.deprecated, "red"),
+            ("  partial match" * hit.partial, "yellow"),
         )
         if hit.description:
             say_parts(f"  {one_line(hit.description, 96)}")
@@ -111,14 +121,19 @@ def _print_results(results: Results, offset: int) -> None:
             f"{k}: {', '.join(map(short_name, urns))}" for k, urns in labels.items() if urns
         ]:
             say_parts(f"  {one_line('; '.join(named), 96)}")
+        if hit.why:
+            say_parts((f"  matched {one_line('; '.join(hit.why), 200)}", "dim"))
         say_parts((f"  {hit.urn}", "dim"))
+    hint = f" Did you mean `{results.suggestion}`?" if results.suggestion else ""
     if not results.total:
-        hint = f" Did you mean `{results.suggestion}`?" if results.suggestion else ""
         say(f"Nothing matches.{hint}", err=True)
         return
     end = offset + len(results.hits)
     more = f"; --offset {end} gives the next" if end < results.total else ""
-    say(f"\n{counted(results.total, 'result')}{more}", bold=True)
+    partial = f", {results.partial:,} partial" * bool(results.partial)
+    say(f"\n{counted(results.total, 'result')}{partial}{more}", bold=True)
+    if hint:
+        say(f"Nothing has every word.{hint}", err=True)
     for facet, values in results.facets.items():
         parts = ", ".join(f"{value.name} ({value.count:,})" for value in values[:_FACET_VALUES])
         say_parts((f"  {facet:<9} ", "dim"), parts)

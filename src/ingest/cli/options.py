@@ -116,6 +116,8 @@ _FILTER_HELP = {
     "term": "With this glossary term, on a column too.",
     "domain": "In this domain.",
     "health": "One of failing, warning, upstream (something there is failing) and healthy.",
+    "missing": "With no owner, description, domain, tag, term or lineage.",
+    "match": "With `full`, leave out partial matches. Default: any.",
 }
 
 catalog_option = click.option(

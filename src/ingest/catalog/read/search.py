@@ -42,7 +42,7 @@ from ingest.catalog.read.full_matches import (
 )
 from ingest.catalog.read.ranking.candidates import Candidate, read_closely
 from ingest.catalog.read.ranking.partial import Ranking, no_ranking, rank
-from ingest.catalog.read.ranking.question import Question, read_question
+from ingest.catalog.read.ranking.question import Question, meaningful_words, read_question
 from ingest.catalog.store.model_store import types_of
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
@@ -124,8 +124,8 @@ def search(
     rows = _page(connection, [tier & found for tier in tiers], offset, limit)
     skipped = max(offset - found.intersection_cardinality(full), 0)
     partial = _partial_page(connection, ranking, found, skipped, limit - len(rows))
-    words = words_in(question.required if question.is_sentence and not said else text)
-    hits = _hits(connection, [*rows, *(each.row for each in partial)], words or words_in(text))
+    words = words_in(text) if said else meaningful_words(text)
+    hits = _hits(connection, [*rows, *(each.row for each in partial)], words)
     for hit, each in zip(hits[len(rows) :], partial, strict=True):
         hit.partial, hit.why = True, each.why()
         hit.columns = each.matching_columns()[:_MAX_MATCHED_COLUMNS]
@@ -281,7 +281,7 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
             setattr(hit, field, [*dict.fromkeys(u for m in members for u in values_at(m, path))])
         hit.columns = _matching_columns(members, words)
         hit.deprecated = row.id in outdated
-        hit.why = _why(hit, words, members) + ["deprecated"] * hit.deprecated
+        hit.why = _why(hit, words, members)
         hits.append(hit)
     return hits
 

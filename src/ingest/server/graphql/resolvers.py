@@ -84,9 +84,13 @@ def entity(loader: Loader, urn: str, among: str = "") -> Entity | None:
 
 def _search(loader: Loader, query: str, filters: list[Json] | None = None, **how: Any) -> Json:
     found = loader.catalog.search(query, _filters(filters), **how)
+    entities = loader.entities(hit.urn for hit in found.hits)
+    pairs = zip(entities, found.hits, strict=True)
     return {
         "total": found.total,
-        "entities": loader.entities(hit.urn for hit in found.hits),
+        "partial": found.partial,
+        "entities": entities,
+        "hits": [{"entity": each, "partial": hit.partial, "why": hit.why} for each, hit in pairs],
         "facets": [{"name": name, "values": values} for name, values in found.facets.items()],
         "suggestion": found.suggestion,
     }

@@ -24,7 +24,8 @@ FilterPairs = Annotated[
     Meta(
         max_length=100,
         description="Each is `NAME=VALUE`: type, subtype, platform, env, domain, owner, tag, term, "
-        "container, pipeline, health, or a declared filter. Values of one name are alternatives.",
+        "container, pipeline, health, missing, deprecated, or a declared filter. "
+        "Values of one name are alternatives.",
     ),
 ]
 

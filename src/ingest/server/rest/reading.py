@@ -89,7 +89,7 @@ def get_series(call: Call, query: SeriesQuery) -> Page[Json]:
 
 
 class SearchQuery(Strict):
-    q: Annotated[Text, Meta(description="Every word must match. Blank matches all.")] = ""
+    q: Annotated[Text, Meta(description="Keywords or a question. Blank matches all.")] = ""
     filter: FilterPairs = []
     deleted: Annotated[bool, Meta(description="Soft-deleted entities too.")] = False
     facets: bool = True
@@ -99,7 +99,10 @@ class SearchQuery(Strict):
 
 @routes.add("GET /search", "reader")
 def search(call: Call, query: SearchQuery) -> Results:
-    """Find entities, best first."""
+    """Find entities, best first.
+
+    Partial matches follow the full ones, unless there is the filter `match=full`.
+    """
     page: Json = {"offset": query.offset, "limit": query.limit}
     filters = filters_in(query.filter)
     return call.catalog.search(query.q, filters, deleted=query.deleted, facets=query.facets, **page)

@@ -1,9 +1,10 @@
 """Reads an entity closely, to tell how well it has each word of a search, and where."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from ingest.catalog.read.ranking.words import WEIGHTS, Word
 from ingest.catalog.store.model_store import types_of
 from ingest.model.field_paths import simple_path
 
+_WIDE = 0.2
 _WHOLE_NAME = 0.5
 """A name that the search covers counts this much more than one of which it has next to nothing."""
 
@@ -41,11 +43,11 @@ class Candidate:
     notes: list[str] = field(default_factory=list)
     """What lifts or sinks it."""
 
-    @property
+    @cached_property
     def points(self) -> float:
         return sum(match.points for match in self.matches.values())
 
-    @property
+    @cached_property
     def schema(self) -> str:
         """Return what the tables of one schema, platform and environment have in common."""
         platform, _, rest = self.row.urn.partition(",")
@@ -53,7 +55,7 @@ class Candidate:
         is_table = platform.startswith("urn:li:dataset:")
         return f"{platform},{name.rpartition('.')[0]},{env}" if is_table else self.row.urn
 
-    @property
+    @cached_property
     def name(self) -> tuple[str, ...]:
         """Return the words of its own name."""
         label = self.row.label or ""
@@ -99,10 +101,12 @@ def read_closely(
         ]
         found[row.id] = each = Candidate(row, [*map(_words, paths)], {})
         offers = [*_in_name(each.name, "name", WEIGHTS["name"], meanings)]
+        # Among hundreds of columns, one that matches says less.
+        width = 1 - _WIDE * min(math.log10(1 + len(paths)) / 3, 1)
         for path, column in zip(paths, each.columns, strict=True):
             if not meanings.keys().isdisjoint(column):
                 place = f"column {simple_path(path)}"
-                offers += _in_name(column, place, WEIGHTS["column"], meanings)
+                offers += _in_name(column, place, WEIGHTS["column"] * width, meanings)
         offers += _in_index(row.id, words, has_columns=bool(paths))
         for text, match in sorted(offers, key=lambda offer: -offer[1].points):
             each.matches.setdefault(text, match)

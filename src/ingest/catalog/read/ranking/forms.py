@@ -1,4 +1,4 @@
-"""Lists the other ways to write an English word: its stem's forms, and its abbreviations.
+"""Lists the other ways to write an English word: its stem's forms, abbreviations and synonyms.
 
 The index stores words as they are written, so it is the search that spells these out.
 """
@@ -70,6 +70,13 @@ _ABBREVIATIONS = """
     updated upd, user usr, value val, vendor vnd vndr, version ver, volume vol, warehouse wh whse,
     week wk, weight wt, year yr
 """
+_SYNONYMS = """
+    customer client buyer, employee staff worker, vendor supplier, store shop, product item,
+    order purchase, revenue sale income, price cost, salary wage, invoice bill, company business
+    firm, country nation, city town, phone telephone mobile, sex gender, car vehicle, film movie,
+    doctor physician, teacher instructor, student pupil, refund return, cancellation churn,
+    shipment delivery, stock inventory, category type kind, start begin, zip postcode
+"""
 _INITIALS = """
     ltv lifetime value, clv customer lifetime value, dob date birth, fname first name,
     lname last name, zip postal code, mrr monthly recurring revenue, arr annual recurring revenue,
@@ -96,6 +103,7 @@ def _both_ways(text: str) -> dict[str, list[str]]:
 
 
 _SHORT_OR_LONG, _OTHER_FORMS = _both_ways(_ABBREVIATIONS), _both_ways(_IRREGULAR)
+_ALIKE = {word: group for group in _groups(_SYNONYMS) for word in group}
 PHRASES = {initials: words for initials, *words in _groups(_INITIALS)}
 """Abbreviations of several words, which are listed without their stop words."""
 
@@ -111,6 +119,7 @@ def forms_of(word: str) -> Forms:
     roots = {root for stem in stems for root in (stem, *_without(stem, _DERIVATIONS))}
     roots = {root for root in roots if len(root) >= _MIN_DERIVED_STEM}
     related = {*roots, *(f for root in roots for f in _with(root, _DERIVATIONS + _INFLECTIONS))}
+    related |= {other for singular in singulars for other in _ALIKE.get(singular, ())}
     levels = {
         GUESSED: {word[:end] for end in range(_MIN_CUT_SHORT, len(word) - 2)},
         DERIVED: _and_plurals(related),

@@ -11,8 +11,9 @@ from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import by_id
-from ingest.catalog.index.entries import USES
-from ingest.catalog.index.postings import ids_of, sets_starting
+from ingest.catalog.index.entries import QUALIFIER, USES
+from ingest.catalog.index.postings import ids_of, sets_of, sets_starting
+from ingest.catalog.index.words import words_in
 from ingest.catalog.read.asset_health import health_sets
 from ingest.catalog.read.filters import UNLISTED_TYPES, deprecated
 from ingest.catalog.read.ranking.candidates import Candidate, read_closely
@@ -24,7 +25,7 @@ from ingest.catalog.read.ranking.words import WEIGHTS, Word, look_up
 MAX_AFTER_KEYWORDS = 10
 """The partial matches that may follow the full ones of a keyword search."""
 
-_READ_CLOSELY, _GOOD_MATCHES, _MAX_PARTNERS = 50, 5, 20
+_READ_CLOSELY, _GOOD_MATCHES, _MAX_PARTNERS, _MAX_BESIDE = 40, 5, 20, 8
 _STEPS = 100
 """The rough points for the rarest word in a name."""
 _WEAKEST, _WEAKEST_AFTER_KEYWORDS = 0.2, 0.35
@@ -32,7 +33,7 @@ _WEAKEST, _WEAKEST_AFTER_KEYWORDS = 0.2, 0.35
 _JOINED, _SHARES_KEY, _SAME_SCHEMA = 0.6, 0.45, 0.25
 """The share that a table gets of the points that a good match adds to its own."""
 _NEAR = 0.2
-"""And so much of all that match's points counts as added, even if the table has the same words."""
+"""And so much of the points that both have counts as added too."""
 _MOST_USED, _UNHEALTHY, _SUNK = 0.25, 0.1, 0.5
 _KEY_ENDINGS = ("id", "key", "code", "no", "num", "number", "sk", "fk", "uuid")
 
@@ -70,8 +71,7 @@ def rank(connection: Connection, question: Question, among: BitMap, full: BitMap
     ids = tally.at_least(math.ceil(most * weakest), among)
     if is_extra and ids <= full:
         return no_ranking()
-    outdated = deprecated(connection)
-    sunk = outdated | ids_of(connection, "type", *UNLISTED_TYPES)
+    sunk = deprecated(connection) | ids_of(connection, "type", *UNLISTED_TYPES)
     tally.halve(sunk)
     count = len(full) + 2 * MAX_AFTER_KEYWORDS if is_extra else _READ_CLOSELY
     first = _first(connection, tally, ids, count)
@@ -80,15 +80,17 @@ def rank(connection: Connection, question: Question, among: BitMap, full: BitMap
     good = good[:_GOOD_MATCHES]
     partners = _partners(connection, [each.row.id for each in good])
     if not is_extra:
-        others = BitMap(id for each in partners.values() for id in each) & among - first
-        found |= read_closely(connection, by_id(connection, others[:_MAX_PARTNERS]).values(), words)
+        others = _near(connection, good, partners, tally, among - first - sunk)
+        found |= read_closely(connection, by_id(connection, others).values(), words)
     unhealthy, scores = _unhealthy(connection), {}
     for id, each in found.items():
         score = each.points + _lift_by_joins(each, good, partners)
         score *= 1 + _MOST_USED * min(math.log10(1 + each.row.uses) / 4, 1)
         scores[id] = score * (1 - _UNHEALTHY * (id in unhealthy)) * (_SUNK if id in sunk else 1)
-        each.notes += ["deprecated"] * (id in outdated)
-    order = sorted(found.keys() - {*full}, key=lambda id: (-scores[id], found[id].row.urn))
+    explained = (id for id, each in found.items() if each.matches or each.notes)
+    order = sorted(
+        (id for id in explained if id not in full), key=lambda id: (-scores[id], found[id].row.urn)
+    )
     order = order[:MAX_AFTER_KEYWORDS] if is_extra else order
     ids = BitMap(order) if is_extra else (ids - full) | BitMap(order)
     return Ranking(ids, [found[id] for id in order], tally, words)
@@ -105,6 +107,23 @@ def _first(connection: Connection, tally: Tally, ids: BitMap, count: int) -> Bit
             break
         first |= equals
     return first
+
+
+def _near(
+    connection: Connection,
+    good: Sequence[Candidate],
+    partners: Mapping[int, Sequence[int]],
+    tally: Tally,
+    among: BitMap,
+) -> BitMap:
+    """Return the tables that the good matches may lift: their partners, and some in their schemas."""
+    near = (BitMap(id for each in partners.values() for id in each) & among)[:_MAX_PARTNERS]
+    schemas = {(each.row.label or "").rpartition(".")[0] for each in good}
+    for words in filter(None, ({*words_in(schema)} for schema in schemas)):
+        beside = among.intersection(*sets_of(connection, QUALIFIER, words).values())
+        is_small = len(beside) <= _MAX_BESIDE
+        near |= beside if is_small else _first(connection, tally, beside, _MAX_BESIDE)
+    return near
 
 
 def _unhealthy(connection: Connection) -> BitMap:
@@ -142,15 +161,18 @@ def _lifts(
         else:
             share, note = _SAME_SCHEMA, ""
         added = sum(max(m.points - own.get(word, 0), 0) for word, m in other.matches.items())
-        yield share * (added + _NEAR * min(other.points, table.points or other.points)), note
+        if table.matches or note:
+            yield share * (added + _NEAR * min(other.points, table.points)), note
 
 
 def _refers_to(table: Candidate, other: Candidate) -> bool:
-    """Return whether both have a key such as `customer_id`, or one is named for the other table."""
+    """Return whether a column is named for the other table, or is a key that it has too."""
     name, columns = other.name, {*other.columns}
     for column in table.columns:
         is_key = len(column) > 1 and column[-1] in _KEY_ENDINGS
-        if is_key and (column in columns or (name and _is_same(column[-2], name[-1]))):
+        about = column[:-1] if is_key else column
+        is_named = name and (is_key or len(about) == 1) and _is_same(about[-1], name[-1])
+        if is_named or (is_key and column in columns):
             return True
     return False
 

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from ingest.catalog.index.words import words_in
 
-MAX_RANKED_WORDS = 40
-
 _STOP_TEXT = """
     a about above across after again against all along also am among an and another any anyone
     anything are as at be because been before being below between both but by can cannot could did
@@ -61,10 +59,15 @@ def read_question(text: str) -> Question:
     is_sentence = kept != text.split()
     weights = {
         word: _MINOR if is_sentence and _is_minor(word) else 1.0
-        for word in [*dict.fromkeys(words_in(" ".join(kept)))][:MAX_RANKED_WORDS]
+        for word in words_in(" ".join(kept))
     }
     required = [token for token in kept if token.strip(_PUNCTUATION).lower() not in _ASKING]
     return Question(" ".join((is_sentence and required) or kept), weights, is_sentence)
+
+
+def meaningful_words(text: str) -> list[str]:
+    """Return a text's words without its stop words, unless it has no others."""
+    return words_in(read_question(text).required) or words_in(text)
 
 
 def _is_stop_word(token: str, *, shouted: bool) -> bool:

@@ -10,10 +10,18 @@ from sqlalchemy import Connection
 
 from ingest.catalog.index.current import by_id
 from ingest.catalog.index.entries import NAME, QUALIFIER
-from ingest.catalog.index.postings import ids_of, sets_by_origin, sets_of, union
+from ingest.catalog.index.postings import ids_of, known_values, sets_by_origin, sets_of, union
 from ingest.catalog.read.filters import with_narrower_terms
 from ingest.catalog.read.names import FACET_OF_TYPE
-from ingest.catalog.read.ranking.forms import DERIVED, INFLECTED, SAME, Forms, forms_of
+from ingest.catalog.read.ranking.forms import (
+    ABBREVIATED,
+    DERIVED,
+    GUESSED,
+    INFLECTED,
+    SAME,
+    Forms,
+    forms_of,
+)
 from ingest.catalog.read.ranking.spellings import KINDS, parts_meant, spellings_of
 from ingest.catalog.store.model_store import types_of
 from ingest.model.urn import entity_type_of
@@ -33,7 +41,7 @@ WEIGHTS: dict[Place, float] = {
 """A name says what a thing is, a column or a label what it holds, and prose may only mention it."""
 
 _LABEL_ASPECTS = ("globalTags", "glossaryTerms", "ownership", "domains")
-_MAX_LABELS, _MAX_SPLIT = 30, 4
+_MAX_WORDS, _MAX_LABELS, _MAX_SPLIT = 32, 30, 4
 
 
 class Sighting(NamedTuple):
@@ -58,7 +66,7 @@ class Word(NamedTuple):
 
 def look_up(connection: Connection, weights: Mapping[str, float], among: BitMap) -> list[Word]:
     """Return those of the words that some entity has, each weighed by how rare it is."""
-    weights = _once_each(weights)
+    weights = _once_each(_most_telling(connection, weights))
     spellings = spellings_of(connection, [*weights])
     # These may be abbreviations, or words that were typed without a space.
     unsure = [w for w in weights if w.isalpha() and (len(w) <= 4 or w not in spellings[w])]
@@ -66,6 +74,7 @@ def look_up(connection: Connection, weights: Mapping[str, float], among: BitMap)
         if parts := [p for p in _parts(connection, word, spellings[word]) if p not in weights]:
             spellings |= spellings_of(connection, parts)
             weights |= dict.fromkeys(parts, weights[word] * INFLECTED)
+            spellings[word] = {f: close for f, close in spellings[word].items() if close > GUESSED}
     seen = _sightings(connection, spellings)
     words = []
     for text, sightings in seen.items():
@@ -75,6 +84,16 @@ def look_up(connection: Connection, weights: Mapping[str, float], among: BitMap)
             rarity = math.log(1 + (len(among) - count + 0.5) / (count + 0.5))
             words.append(Word(text, weights[text] * rarity, spellings[text], sightings))
     return words
+
+
+def _most_telling(connection: Connection, weights: Mapping[str, float]) -> Mapping[str, float]:
+    """Cut a long question down. The words that the catalog has go first."""
+    if len(weights) <= _MAX_WORDS:
+        return weights
+    plain = {w: {f for f, close in forms_of(w).items() if close >= ABBREVIATED} for w in weights}
+    known = known_values(connection, KINDS, set[str]().union(*plain.values()))
+    kept = sorted(weights, key=lambda w: (known.isdisjoint(plain[w]), -weights[w]))[:_MAX_WORDS]
+    return {word: weight for word, weight in weights.items() if word in kept}
 
 
 def _once_each(weights: Mapping[str, float]) -> dict[str, float]:
