@@ -23,6 +23,7 @@ from ingest.catalog import (
     RunStatus,
     Version,
 )
+from ingest.catalog.sql.tables import MAX_ROWS
 from ingest.client.arguments import (
     Names,
     When,
@@ -202,7 +203,7 @@ class Reader:
 
     def sql(self, query: str, *, limit: int | None = None) -> RowList:
         """Run a read-only query over the flat tables. Without a `limit`, give all rows or raise."""
-        return _whole(self._catalog.sql(text(query, "query"), limit_or_all(limit)), limit)
+        return _whole(self._catalog.sql(text(query, "query"), _row_limit(limit)), limit)
 
     def report(
         self,
@@ -218,7 +219,7 @@ class Reader:
         """Run a report, with its command's options. Without a `limit`, give all rows or raise."""
         request = ReportRequest(
             name=text(name, "name"),
-            limit=limit_or_all(limit),
+            limit=_row_limit(limit),
             filters=filters_from(filters),
             since=milliseconds(older_than, "older_than"),
             until=milliseconds(until, "until"),
@@ -238,6 +239,10 @@ def _gather(
     for start in range(offset + PAGE, end, PAGE):
         items += getattr(page(start, min(PAGE, end - start)), field)
     return first
+
+
+def _row_limit(limit: int | None) -> int:
+    return MAX_ROWS if limit is None else number(limit, "limit", most=MAX_ROWS)
 
 
 def _whole(rows: Rows, limit: int | None) -> RowList:
