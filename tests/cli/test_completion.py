@@ -22,7 +22,7 @@ from tests.test_docs import PAGES, blocks
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("r", "run rollback restore related"),
+        ("r", "run related report rollback restore"),
         ("run --d", "--dry-run --debug"),
         ("token re", "revoke"),
         ("init my", "mysql"),
