@@ -70,6 +70,8 @@ class Window(NamedTuple):
     most: int
     with_later: bool = False
     """Also all after that time, for values that tell of an earlier one."""
+    with_lists: bool = False
+    """Values that hold no list may be passed over, such as profiles with only a count."""
 
 
 EVERYTHING = Window(0, 2**31, 2**31)
@@ -122,11 +124,19 @@ class SeriesScanner:
 
     def _query(self, aspect: str, window: Window) -> str:
         series = f"p.urn = column1 AND p.aspect = '{aspect}'{self._is_live}"
+        # No value with a list stands in the place of its digest.
+        series += " AND substr(p.digest, 1, 1) <> '{'" if window.with_lists else ""
         by_then = f"{series} AND p.time <= {self.at:d}"
 
         def nth(number: int) -> str:
             order = f"ORDER BY p.time DESC LIMIT 1 OFFSET {number - 1}"
-            return f"coalesce((SELECT p.time FROM point p WHERE {by_then} {order}), {_NEVER})"
+            time = f"(SELECT p.time FROM point p WHERE {by_then} {order})"
+            # Where there is no newest value, there is none to look for.
+            return (
+                time
+                if window.most == 1 and not window.with_later
+                else f"coalesce({time}, {_NEVER})"
+            )
 
         dialect = self.connection.dialect.name
         least, greatest = ("min", "max") if dialect == "sqlite" else ("least", "greatest")
@@ -151,7 +161,10 @@ class SeriesScanner:
             holder, cuts = follow_point(moves, deletions, name, since)
             point = PointKey(urn, aspect, time, key)
             seq = first_live_run(point, writer, since, until, cuts, self._live_runs)
-            if seq and holder == urn and (time <= self.at or window.with_later):
+            is_wanted = (time <= self.at or window.with_later) and (
+                "[" in text or not window.with_lists
+            )
+            if seq and holder == urn and is_wanted:
                 visible[time].append((name, seq, writer, text))
         times = sorted(time for time in visible if time <= self.at) or [_NEVER]
         start = min(times[-1] - window.span, times[-window.fewest :][0])

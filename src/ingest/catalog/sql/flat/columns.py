@@ -66,7 +66,9 @@ def columns(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
     for ids in estate.batches(estate.datasets):
         profiles = {}
         if wanted & _PROFILED:
-            profiles = estate.newest(ids, "datasetProfile", _Profile, _Profile.measured_at)
+            time_of = _Profile.measured_at
+            recent = estate.recent(ids, "datasetProfile", _Profile, time_of, with_lists=True)
+            profiles = estate.latest(ids, recent, time_of)
         batch = []
         for id, fields, marks in _fields(estate, ids, with_marks=bool(wanted & _MARKED)):
             names = [field.field_path for field in fields]

@@ -1,7 +1,9 @@
 """Builds `datasets` and `entities`."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -21,17 +23,20 @@ from ingest.model import Json
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of
 
-# For each column that is read from aspects, the path to its values.
-_PATHS = {
-    "instance": "dataPlatformInstance.instance",
-    "kind": "subTypes.typeNames",
-    "container": "container.container",
-    "domain": "domains.domains",
-    "deprecated": "deprecation.deprecated",
-    "owners": "ownership.owners.owner",
-    "tags": "globalTags.tags.tag",
-    "terms": "glossaryTerms.terms.urn",
-    "created": "datasetProperties.created.time",
+# For each column that the index has, the kind of its postings and the aspect that they are from.
+_POSTED = {
+    "container": ("parent", "container"),
+    "domain": ("domain", "domains"),
+    "owners": ("owner", "ownership"),
+    "tags": ("tag", "globalTags"),
+    "terms": ("term", "glossaryTerms"),
+}
+# For each that is read from an aspect, that aspect and the path to the value.
+_STATED = {
+    "instance": ("dataPlatformInstance", "instance"),
+    "kind": ("subTypes", "typeNames"),
+    "deprecated": ("deprecation", "deprecated"),
+    "created": ("datasetProperties", "created.time"),
 }
 _FIRST_SEEN = """
     SELECT id, (
@@ -71,99 +76,102 @@ def others(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
 
 
 class _Builder:
+    """Works out the wanted columns for a batch of assets, a column at a time."""
+
     def __init__(self, estate: Estate, wanted: set[str]) -> None:
         self._estate, self._wanted = estate, wanted
-        self._aspects = {_PATHS[name].partition(".")[0] for name in wanted & _PATHS.keys()}
-        described = [each for each in estate.types.aspects.values() if each.description]
-        self._descriptions = {each.name: each for each in described}
+        self._aspects = {_STATED[name][0] for name in wanted & _STATED.keys()}
+        self._descriptions = {
+            n: each for n, each in estate.types.aspects.items() if each.description
+        }
         if "description" in wanted:
             self._aspects |= self._descriptions.keys()
-        self._facet = cache(self._read_facet)
-        self._said: dict[tuple[str, str], list[Any]] = {}
+        self._facet, self._posted = cache(self._read_facet), cache(self._read_posted)
 
-    def rows(self, ids: BitMap) -> Iterator[list[Json]]:
-        for batch in self._estate.batches(ids):
-            self._said.clear()
-            texts = self._estate.texts(batch, self._aspects)
-            columns = {name: self._column(name, batch, texts) for name in self._wanted}
-            yield [
-                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-            ]
+    def rows(self, assets: BitMap) -> Iterator[list[Json]]:
+        for ids in self._estate.batches(assets):
+            texts, sizes = self._estate.texts(ids, sorted(self._aspects)), self._sizes(ids)
+            rows: list[Json] = [{} for _ in ids]
+            for name in self._wanted:
+                values = (
+                    map(sizes[name].get, ids) if name in sizes else self._column(name, ids, texts)
+                )
+                for row, value in zip(rows, values, strict=True):
+                    row[name] = value
+            yield rows
 
-    def _column(self, name: str, ids: list[int], texts: dict[int, list[Texts]]) -> list[Any]:
+    def _column(self, name: str, ids: list[int], texts: dict[int, list[Texts]]) -> Iterable[Any]:
         estate = self._estate
-        if name in _PATHS:
-            return [self._from_aspects(name, texts[id]) for id in ids]
+        if name in _STATED:
+            return _stated(name, (texts[id] for id in ids))
         match name:
             case "urn":
-                return [estate.urns[id] for id in ids]
+                return map(estate.urns.get, ids)
             case "name":
-                return [*map(estate.name, ids)]
+                return map(estate.name, ids)
             case "type":
-                return [entity_type_of(estate.urns[id]) for id in ids]
+                return (entity_type_of(estate.urns[id]) for id in ids)
             case "platform" | "env":
-                return [*map(self._facet(name).get, ids)]
+                return map(self._facet(name).get, ids)
+            case "owners" | "tags" | "terms":
+                return (sorted({*self._of_members(name, id)}) for id in ids)
+            case "container" | "domain":
+                return (next(iter(self._of_members(name, id)), None) for id in ids)
             case "description":
-                return [self._description(texts[id]) for id in ids]
+                return (self._description(texts[id]) for id in ids)
             case "siblings":
-                return [[estate.urns[other] for other in estate.members_of(id)[1:]] for id in ids]
+                return ([estate.urns[other] for other in estate.members_of(id)[1:]] for id in ids)
             case "health":
-                return [
-                    next((state for state, own in self._health if id in own), None) for id in ids
-                ]
+                return map(self._health.get, ids)
             case "uses":
-                return [max(self._uses.get(m, 0) for m in estate.members_of(id)) for id in ids]
-        return [*map(self._from_history(name, ids).get, ids)]
-
-    def _from_history(self, name: str, ids: list[int]) -> dict[int, Any]:
-        estate = self._estate
-        match name:
+                return (self._uses.get(id, 0) for id in ids)
             case "column_count":
-                return {id: len(names) for id, names in column_names(estate, ids).items()}
-            case "row_count":
-                found = estate.newest(ids, "datasetProfile", _Size, _Size.counted_at, DAY)
-                return {id: value.row_count for id, value in found.items()}
-            case "size_bytes":
-                found = estate.newest(ids, "datasetProfile", _Size, _Size.sized_at, DAY)
-                return {id: value.size_in_bytes for id, value in found.items()}
+                return map(len, column_names(estate, ids).values())
             case "last_used":
-                return last_used(estate, ids)
+                return map(last_used(estate, ids).get, ids)
             case "last_updated":
-                return self._last_updated(ids)
-        members = [member for id in ids for member in estate.members_of(id)]
-        seen = dict(fetch_among(estate.connection, _FIRST_SEEN, members))
+                return map(self._last_updated(ids).get, ids)
+            case "first_seen":
+                return self._first_seen(ids)
+        raise KeyError(name)
+
+    def _of_members(self, name: str, id: int) -> list[str]:
+        posted = self._posted(name)
+        return [value for member in self._estate.members_of(id) for value in posted.get(member, ())]
+
+    def _read_posted(self, name: str) -> dict[int, list[str]]:
+        """Return each entity's own values of a column, in the order of their URNs."""
+        estate, values = self._estate, defaultdict(list)
+        query = "SELECT value, ids FROM posting WHERE kind = ? AND origin = ? ORDER BY value"
+        shown = {"container": str, "owners": short_name}.get(name, estate.name_of)
+        for urn, ids in fetch_rows(estate.connection, query, *_POSTED[name]):
+            value = shown(urn)
+            for id in BitMap.deserialize(ids):
+                values[id].append(value)
+        return values
+
+    def _sizes(self, ids: list[int]) -> dict[str, dict[int, int | None]]:
+        if self._wanted.isdisjoint(("row_count", "size_bytes")):
+            return {}
+        estate = self._estate
+        recent = estate.recent(ids, "datasetProfile", _Size, _Size.counted_at)
+        # A table's figures and its dbt node's may differ, and should not take turns.
+        counted = estate.latest(ids, recent, _Size.counted_at, lead=DAY)
+        sized = estate.latest(ids, recent, _Size.sized_at, lead=DAY)
         return {
-            id: min(filter(None, map(seen.get, estate.members_of(id))), default=None) for id in ids
+            "row_count": {id: value.row_count for id, value in counted.items()},
+            "size_bytes": {id: value.size_in_bytes for id, value in sized.items()},
         }
 
-    def _from_aspects(self, name: str, members: list[Texts]) -> Any:
-        aspect, _, path = _PATHS[name].partition(".")
-        values = [v for own in members if aspect in own for v in self._values(own[aspect], path)]
-        match name:
-            case "deprecated":
-                return any(values)
-            case "owners":
-                return sorted({*map(short_name, values)})
-            case "tags" | "terms":
-                return sorted({*map(self._estate.name_of, values)})
-            case "created":
-                return next((t for t in values if type(t) is int and 0 < t <= LAST_TIME), None)
-            case "domain" if values:
-                return self._estate.name_of(values[0])
-            case "instance" if values:
-                return short_name(values[0])
-        return values[0] if values else None
-
-    def _values(self, text: str, path: str) -> list[Any]:
-        """Return what a body has at a path. Many entities have the same owners, tags and kind."""
-        if (text, path) not in self._said:
-            self._said[text, path] = values_at(self._estate.decode(text), path)
-        return self._said[text, path]
+    def _first_seen(self, ids: list[int]) -> Iterator[int | None]:
+        groups = [*map(self._estate.members_of, ids)]
+        seen = dict(fetch_among(self._estate.connection, _FIRST_SEEN, chain(*groups)))
+        return (min(filter(None, map(seen.get, group)), default=None) for group in groups)
 
     def _description(self, members: list[Texts]) -> str | None:
         first = None
         for own in members:
-            for name in sorted(own.keys() & self._descriptions.keys()):
+            for name in filter(self._descriptions.__contains__, own):
                 aspect = self._descriptions[name]
                 text = str(msgspec.json.decode(own[name]).get(aspect.description) or "")
                 if text.strip():
@@ -206,14 +214,36 @@ class _Builder:
         return times
 
     @cached_property
-    def _health(self) -> list[tuple[str, BitMap]]:
-        return [*health_sets(self._estate.connection).items()]
+    def _health(self) -> dict[int, str]:
+        sets = health_sets(self._estate.connection).items()
+        return {id: state for state, ids in sets for id in ids}
 
     @cached_property
     def _uses(self) -> dict[int, int]:
-        return dict(
-            fetch_rows(self._estate.connection, "SELECT id, uses FROM entity WHERE uses > 0")
-        )
+        """For each asset that is used, the uses of its most used member."""
+        query = "SELECT id, uses FROM entity WHERE uses > 0 ORDER BY uses"
+        rows = fetch_rows(self._estate.connection, query)
+        return {self._estate.asset_of(id): uses for id, uses in rows}
+
+
+def _stated(name: str, assets: Iterable[list[Texts]]) -> Iterator[Any]:
+    """Yield for each asset the value of the first member that states one."""
+    aspect, path = _STATED[name]
+
+    @cache
+    def value_in(text: str) -> Any:
+        is_there = f'"{path.partition(".")[0]}"' in text
+        value = next(iter(values_at(msgspec.json.decode(text), path)), None) if is_there else None
+        if name == "created":
+            return value if type(value) is int and 0 < value <= LAST_TIME else None
+        return short_name(value) if value and name == "instance" else value
+
+    for members in assets:
+        value = None
+        for own in members:
+            if aspect in own and (value := value_in(own[aspect])):
+                break
+        yield bool(value) if name == "deprecated" else value
 
 
 def _written_at(operation: Operation) -> int | None:

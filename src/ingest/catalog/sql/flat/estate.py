@@ -5,17 +5,17 @@ from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.catalog.index.assets import HAS_SIBLING, load_members
-from ingest.catalog.index.current import decode_digests
 from ingest.catalog.index.entries import STATE, short_name
 from ingest.catalog.index.inheritance.loading import Loader
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.filters import listed
 from ingest.catalog.store.bodies import load_texts
-from ingest.catalog.store.bulk import chunks, fetch_among, fetch_rows
+from ingest.catalog.store.bulk import chunks, execute, fetch_among, fetch_rows
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.series_scan import LAST_TIME, SeriesScanner, Window
@@ -24,8 +24,8 @@ _T = TypeVar("_T")
 Texts = dict[str, str]
 """An entity's aspects as JSON, by name."""
 
-_ASSETS_AT_A_TIME = 400
-_DEPTHS = (1, 10, 1000)
+_ASSETS_AT_A_TIME = 1200
+_DEPTHS = (1, 10, 500)
 
 
 class Estate:
@@ -37,6 +37,9 @@ class Estate:
     def __init__(self, database: Database, connection: Connection) -> None:
         self.database, self.connection = database, connection
         self.types = types_of(connection)
+        if connection.dialect.name == "sqlite":
+            # Bodies lie in no order, and each is found through the same pages of their index.
+            execute(connection, "PRAGMA cache_size=-64000")
         self.mode = Loader(connection).mode
         self.decode: Callable[[str], Any] = lru_cache(maxsize=2048)(msgspec.json.decode)
         """What it returns is shared, and must not be changed."""
@@ -105,41 +108,70 @@ class Estate:
             return {id: [] for id in assets}
         members = [member for id in assets for member in self.members_of(id)]
         rows = fetch_among(self.connection, "SELECT id, aspects FROM entity WHERE id", members)
+        decode = _digests_decoder(names := tuple(names))
         digests = {
-            id: {name: own[name] for name in names if name in own}
+            id: [pair for pair in zip(names, astuple(decode(aspects)), strict=True) if pair[1]]
             for id, aspects in rows
-            for own in [decode_digests(aspects)]
         }
-        texts = load_texts(self.connection, (d for own in digests.values() for d in own.values()))
+        texts = load_texts(self.connection, (d for own in digests.values() for _, d in own))
         return {
-            id: [{name: texts[d] for name, d in digests[m].items()} for m in self.members_of(id)]
+            id: [{name: texts[d] for name, d in digests[m]} for m in self.members_of(id)]
             for id in assets
         }
 
-    def newest(
+    def recent(
         self,
         assets: list[int],
         aspect: str,
         kind: type[_T],
         time_of: Callable[[_T], int | None],
+        *,
+        with_lists: bool = False,
+    ) -> dict[str, list[_T]]:
+        """Return each member's last values in a series, back to one that `time_of` gives a time."""
+        pending = [self.urns[member] for id in assets for member in self.members_of(id)]
+        found: dict[str, list[_T]] = {}
+        for depth in _DEPTHS:
+            window = Window(0, depth, depth, with_lists=with_lists)
+            read = self.scanner.read(pending, aspect, kind, window)
+            found |= {urn: series.values for urn, series in read.items()}
+            full = (urn for urn in read if len(found[urn]) >= depth)
+            pending = [urn for urn in full if not any(map(time_of, found[urn]))]
+        return found
+
+    def latest(
+        self,
+        assets: list[int],
+        values: dict[str, list[_T]],
+        time_of: Callable[[_T], int | None],
         lead: int = 0,
     ) -> dict[int, _T]:
-        """Return each asset's latest value in a series, of those that `time_of` gives a time.
+        """Return each asset's latest among those values that `time_of` gives a time.
 
-        A later member's value has to be more than `lead` milliseconds newer than an earlier one's.
+        A later member's has to be more than `lead` milliseconds newer than an earlier one's.
         """
-        members = {self.urns[member]: id for id in assets for member in self.members_of(id)}
-        latest, pending = dict[str, tuple[int, _T]](), [*members]
-        for depth in _DEPTHS:
-            read = self.scanner.read(pending, aspect, kind, Window(0, depth, depth))
-            for urn, series in read.items():
-                for value in series.values:
-                    time = time_of(value)
-                    if time is not None and (urn not in latest or time >= latest[urn][0]):
-                        latest[urn] = time, value
-            pending = [u for u in read if u not in latest and len(read[u].values) >= depth]
-        best: dict[int, tuple[int, _T]] = {}
-        for urn, id in members.items():
-            if urn in latest and (id not in best or latest[urn][0] > best[id][0] + lead):
-                best[id] = latest[urn]
-        return {id: value for id, (_, value) in best.items()}
+        found = {}
+        for id in assets if values else ():
+            to_beat = 0
+            for member in self.members_of(id):
+                newest = to_beat
+                for value in values.get(self.urns[member], ()):
+                    if (time := time_of(value)) is not None and time >= newest:
+                        found[id], newest, to_beat = value, time, time + lead + 1
+        return found
+
+    def newest(
+        self, assets: list[int], aspect: str, kind: type[_T], time_of: Callable[[_T], int | None]
+    ) -> dict[int, _T]:
+        """Return each asset's latest value in a series, of those that `time_of` gives a time."""
+        return self.latest(assets, self.recent(assets, aspect, kind, time_of), time_of)
+
+
+@lru_cache(maxsize=32)
+def _digests_decoder(names: tuple[str, ...]) -> Callable[[str], Any]:
+    """Return a decoder of `entity.aspects` that passes over all aspects but these."""
+    renamed = {f"aspect_{place}": name for place, name in enumerate(names)}
+    kind = msgspec.defstruct(
+        "Digests", [(field, str, "") for field in renamed], rename=renamed, gc=False
+    )
+    return msgspec.json.Decoder(kind).decode

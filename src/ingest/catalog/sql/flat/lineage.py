@@ -7,6 +7,7 @@ from pyroaring import BitMap
 
 from ingest.catalog.index.entries import DELETED, STATE, UPSTREAM
 from ingest.catalog.index.postings import ids_of
+from ingest.catalog.read.joins import all_joins
 from ingest.catalog.read.walker import Walker
 from ingest.catalog.sql.flat.estate import Estate
 from ingest.catalog.store.bulk import chunks, fetch_rows
@@ -103,4 +104,17 @@ def _row(estate: Estate, hop: _Hop, wanted: set[str]) -> Json:
 
 def joins(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
     """Yield the rows of `joins`."""
-    yield []
+    for some in chunks(all_joins(estate.connection), _ROWS_AT_A_TIME):
+        yield [
+            {
+                "dataset": urn,
+                "dataset_name": estate.name_of(urn),
+                "partner": join.urn,
+                "partner_name": join.name,
+                "dataset_columns": [own for own, _ in join.keys],
+                "partner_columns": [other for _, other in join.keys],
+                "evidence": join.evidence,
+                "uses": join.count,
+            }
+            for urn, join in some
+        ]

@@ -2,7 +2,6 @@
 
 import faulthandler
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -30,7 +29,6 @@ _SETTINGS: dict[str, Any] = {
 _OF_DATASET = ("dataset", "dataset_name")
 _BESIDE_DUCKDB = 2**30
 _ROWS_AT_A_TIME, _ERROR_LINES, _ERROR_LENGTH = 100, 4, 1000
-_NICENESS = 5
 _FORMULA = r"^[ \n]*[-=+@\t\r]"
 
 
@@ -162,11 +160,10 @@ def _csv_cell(column: FlatColumn) -> str:
 
 
 def _limit_process(memory: int) -> None:
-    """Give way to other work, and cap the memory that DuckDB's own limit does not count."""
+    """Cap the memory that DuckDB's own limit does not count."""
     if sys.platform != "win32":
         import resource
 
-        os.nice(_NICENESS)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         # macOS refuses it, and so does a lower limit that is set already.
         with suppress(ValueError, OSError):
