@@ -21,6 +21,7 @@ from ingest.catalog.index.entries import (
 )
 from ingest.catalog.index.health import RESULTS, update_health
 from ingest.catalog.index.inheritance import update_inheritance
+from ingest.catalog.index.joins import JOIN_ASPECTS, MAY_STATE_JOINS, may_state_joins, update_joins
 from ingest.catalog.index.postings import PostingWriter
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
@@ -78,6 +79,8 @@ class Indexer:
                 self._changed.aspects[name].add(row.id)
             if _NOTES in changed and self._noted_texts(before) != self._noted_texts(after):
                 self._changed.aspects[COLUMN_DESCRIPTIONS].add(row.id)
+            if self._may_change_joins(before, after, changed, comes_or_goes=comes_or_goes):
+                self._changed.aspects[MAY_STATE_JOINS].add(row.id)
             if comes_or_goes or _renames(changed, types):
                 old_title, title = self._title(before), self._title(after)
                 old = key_entries(urn, old_title, row.removed, types) if before else _NOTHING
@@ -116,7 +119,8 @@ class Indexer:
         self._postings.flush()
         changed, self._changed = self._changed, Changed()
         health = partial(update_health, live_runs=self._timeline)
-        for update in (update_inheritance, update_assets, health) if changed.aspects else ():
+        updates = update_inheritance, update_assets, health, update_joins
+        for update in updates if changed.aspects else ():
             update(Derivation(self._connection, self._bodies, self._postings, changed))
             self._postings.flush()
         return changed
@@ -126,6 +130,23 @@ class Indexer:
         for id, aspects in self._connection.execute(select(entity.c.id, entity.c.aspects)):
             for name in (*decode_digests(aspects), KEY):
                 self._changed.aspects[name].add(id)
+        self._changed.aspects[MAY_STATE_JOINS] = self._changed.among(*JOIN_ASPECTS)
+
+    def _may_change_joins(
+        self,
+        before: Mapping[str, str],
+        after: Mapping[str, str],
+        changed: list[str],
+        *,
+        comes_or_goes: bool,
+    ) -> bool:
+        bears_on_all = comes_or_goes or "subTypes" in changed or "dataPlatformInstance" in changed
+        return any(
+            may_state_joins(name, self._bodies.get(digests[name]))
+            for name in (JOIN_ASPECTS if bears_on_all else JOIN_ASPECTS.intersection(changed))
+            for digests in (after, before)
+            if name in digests
+        )
 
     def _read_entries(self, name: str, digest: str | None) -> Entries:
         if digest is None or name not in self._types.aspects:
