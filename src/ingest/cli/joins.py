@@ -15,8 +15,7 @@ def joins_command(name: str, limit: int, as_json: bool) -> None:
     """Show which tables a table is joined to, on what keys and how often."""
     with open_catalog() as catalog:
         say_if_renamed(catalog, name)
-        found = catalog.joins(name, limit + 1)
-    joins = found[:limit]
+        joins = catalog.joins(name, limit)
     if as_json:
         print_json(joins)
     else:
@@ -31,5 +30,5 @@ def joins_command(name: str, limit: int, as_json: bool) -> None:
         ]
         header = "Partner", "On (own = partner's)", "Count", "Evidence"
         print_table(header, rows, "No joins of it are known.")
-    if len(found) > limit:
+    if len(joins) == limit:
         say(f"It stops after {limit:,}; --limit raises that.", err=True)

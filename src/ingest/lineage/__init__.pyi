@@ -8,6 +8,7 @@ from .results import (
     ColumnEdge as ColumnEdge,
     Dependency as Dependency,
     Lineage as Lineage,
+    TableJoin as TableJoin,
     Write as Write,
     upstream_lineage as upstream_lineage,
 )

@@ -9,6 +9,7 @@ from ingest.lineage.dialects import MYSQLS, TSQLS
 from ingest.lineage.effects import Effect
 from ingest.lineage.errors import UNSUPPORTED, UnreadableError
 from ingest.lineage.expressions import read, value
+from ingest.lineage.joins import note_where
 from ingest.lineage.queries import add_from, define_ctes
 from ingest.lineage.results import Operation
 from ingest.lineage.scope import FromItem, Scope
@@ -277,6 +278,7 @@ def update(node: exp.Expr, scope: Scope) -> Iterator[Effect]:
         else:
             scope.trace.undecided += 1
     read(scope, "filter", node.args.get("where"))
+    note_where(scope, node.args.get("where"))
     read(scope, "order", node.args.get("order"))
     for changed, items in written.items():
         rows = _under_own_names(items, _behind_cte(scope, node.this))
@@ -290,6 +292,7 @@ def delete(node: exp.Expr, scope: Scope) -> Iterator[Effect]:
         node.set("this", listed.pop())
     candidates = _changed_sources(node, scope, extra)
     read(scope, "filter", node.args.get("where"))
+    note_where(scope, node.args.get("where"))
     read(scope, "order", node.args.get("order"))
     names = {table.name.lower() for table in listed}
     for source in [s for s in candidates if s.name[-1] in names] or candidates[:1]:

@@ -25,6 +25,7 @@ from ingest.lineage.values import (
     in_unknown_order,
     united_by_name,
 )
+from ingest.model.joins import TableJoin, among
 from ingest.model.operations import with_inner_test
 
 Describe = Callable[[How], str | None]
@@ -126,7 +127,7 @@ class LineageBuilder:
         self._describe = describe
         self._assume_names = assume_names
         self._uses_by_inputs: dict[frozenset[TableState], frozenset[Use]] = {}
-        self.lineage = Lineage()
+        self.lineage = Lineage(joins=(*sorted(trace.joins),) if trace.matches else ())
         self.changes = TableChanges()
 
     def add(self, effects: list[Effect]) -> None:
@@ -169,6 +170,10 @@ class LineageBuilder:
             self._uses_by_inputs[key] = all_uses(self._trace, inputs)
         return self._uses_by_inputs[key]
 
+    def _joins(self, inputs: set[TableState]) -> frozenset[TableJoin]:
+        """Return the statement's joins, and those of the ones that filled its temporary inputs."""
+        return frozenset(self.lineage.joins).union(*(table.joins for table in inputs))
+
     def _permanent(self, effect: Effect) -> None:
         table, written = effect.table, effect.written
         inputs = {source.urn for source in permanent(effect.inputs)}
@@ -199,6 +204,7 @@ class LineageBuilder:
             schema_score=sum(map(_schema_score, self._trace.lookups.values())),
             dependencies=dependencies,
             uncertain=upstreams if untraced and effect.operation == "ALTER" else uncertain,
+            joins=among(self._joins(effect.inputs), {table.urn, *inputs}) if upstreams else (),
         )
         if not effect.silent:
             self.lineage.writes.append(write)
@@ -232,9 +238,12 @@ class LineageBuilder:
             content = written if effect.defines else _added(old.relation, written, effect.replaces)
             urn = "" if effect.temporary else old.urn
             uses = self._uses(effect.inputs) | (frozenset() if effect.replaces else old.uses)
-            was = old.urn, old.sources, old.uses, old.relation.items
-            unchanged = (urn, sources, uses, content.items) == was
-            new = old if unchanged else TableState(urn, content=content, sources=sources, uses=uses)
+            joins = self._joins(effect.inputs) | (frozenset() if effect.replaces else old.joins)
+            was = old.urn, old.sources, old.uses, old.joins, old.relation.items
+            if (urn, sources, uses, joins, content.items) == was:
+                new = old
+            else:
+                new = TableState(urn, content=content, sources=sources, uses=uses, joins=joins)
         if old.urn and not effect.temporary:
             self.changes.shared[old.urn] = new
         else:

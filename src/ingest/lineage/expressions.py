@@ -17,6 +17,7 @@ from ingest.lineage.scope import Scope
 from ingest.lineage.stars import by_regex, for_each_picked, is_star, picked, star
 from ingest.lineage.table_names import table_in, text_of
 from ingest.lineage.values import (
+    CASTS,
     CONSTANT,
     DOUBT,
     OPAQUE,
@@ -85,7 +86,12 @@ def value(scope: Scope, node: exp.Expr) -> Value:
             parts.append(_special(scope, child))
         elif type(child) not in _LEAVES:
             pending += child.iter_expressions()
-    return combined(parts, node) if parts else CONSTANT
+    if not parts:
+        return CONSTANT
+    result = combined(parts, node)
+    if type(node) in CASTS and type(node.this) is exp.Column:
+        result.only_cast = len(parts) == 1 and parts[0].copied is not None
+    return result
 
 
 def _choice(scope: Scope, node: exp.Expr) -> Value:

@@ -28,6 +28,7 @@ def as_one_write(writes: Sequence[Write]) -> Write:
         assumed=any(write.assumed for write in writes),
         dependencies=tuple(each for write in writes for each in write.dependencies),
         uncertain=tuple(urn for write in writes for urn in write.uncertain),
+        joins=tuple(join for write in writes for join in write.joins),
     )
     # With nothing to rename, this only joins each column's edges, sorts and leaves out repeats.
     return rewired(whole, main.table, {}, {})

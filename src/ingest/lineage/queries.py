@@ -7,6 +7,7 @@ from functools import reduce
 from sqlglot import exp
 
 from ingest.lineage.expressions import projections, read, value
+from ingest.lineage.joins import note_equalities, note_shared, note_where
 from ingest.lineage.reshaping import matched, pivoted
 from ingest.lineage.scope import Cte, FromItem, Scope
 from ingest.lineage.table_functions import elements, function_item, read_tables, unnested
@@ -103,6 +104,8 @@ def _read_clauses(node: exp.Expr, scope: Scope, result: Relation) -> None:
         scope.prefers_aliases |= scope.trace.traits.lateral_aliases
         if name not in ("group", "order"):
             read(scope, use, *(clause if isinstance(clause, list) else [clause]))
+            if name == "where":
+                note_where(scope, clause)
             continue
         for key in clause.iter_expressions():
             if (output := _output(scope, key, result, by_alias=name == "order")) is not None:
@@ -242,7 +245,9 @@ def add_from(scope: Scope, first: exp.Expr | None, joins: list[exp.Expr] | None 
         _add(scope, first, conditions)
     for join in joins or ():
         _join(scope, join, conditions)
-    read(scope, "join", *conditions)
+    if conditions:
+        read(scope, "join", *conditions)
+        note_equalities(scope, conditions)
 
 
 def _add(scope: Scope, node: exp.Expr, conditions: list[exp.Expr]) -> None:
@@ -282,7 +287,7 @@ def _joined_group(scope: Scope, node: exp.Expr) -> FromItem:
 
 
 def _join(scope: Scope, join: exp.Expr, conditions: list[exp.Expr]) -> None:
-    left, trace = scope.visible, scope.trace
+    left, trace, split = scope.visible, scope.trace, len(scope.sources)
     if join.text("kind").upper() == "ARRAY":
         _array_join(scope, [join.this, *join.expressions])
         return
@@ -307,6 +312,9 @@ def _join(scope: Scope, join: exp.Expr, conditions: list[exp.Expr]) -> None:
             for r in (left, right)
         )
         trace.use(either(mine.value, theirs.value), "join")
+        # Without both schemas, NATURAL may have more keys than these.
+        if not (natural and (left.stars or right.stars)):
+            note_shared(scope, split, name, mine.value, theirs.value)
         # Only the outer side's value shows; in an inner join the other one just has to match.
         both = either(mine.value, theirs.value) if side == "FULL" else mine.value
         shared.append(Col(mine.name, theirs.value if side == "RIGHT" else both))

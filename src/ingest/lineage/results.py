@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ingest.model import Json
+from ingest.model.joins import TableJoin as TableJoin, add_joins
 from ingest.model.urn import field_urn
 from ingest.model.uses import ANY_COLUMN, UNKNOWN, as_properties
 
@@ -54,6 +55,8 @@ class Write(NamedTuple):
     """The columns that the table as a whole depends on."""
     uncertain: tuple[str, ...] = ()
     """The upstreams of which it may use more columns than could be told."""
+    joins: tuple[TableJoin, ...] = ()
+    """How it joins its upstreams, to each other or to the table."""
 
 
 @dataclass(eq=False)
@@ -85,6 +88,8 @@ class Lineage:
     """The tables of which it deletes every row."""
     renames: list[tuple[str, str]] = field(default_factory=list)
     """The tables that it renames, all at once, each with its new URN."""
+    joins: tuple[TableJoin, ...] = ()
+    """How it joins tables."""
 
     @property
     def edges(self) -> list[ColumnEdge]:
@@ -116,6 +121,8 @@ def upstream_lineage(write: Write, *, kind: str | None = None, query: str | None
         for edge in body["upstreams"]:
             if edge["dataset"] in uses:
                 edge["properties"] = as_properties(uses[edge["dataset"]])
+    if write.joins:
+        add_joins(body["upstreams"], "dataset", write.joins)
     if write.columns:
         body["fineGrainedLineages"] = [
             {

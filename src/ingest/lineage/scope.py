@@ -45,6 +45,7 @@ from ingest.lineage.values import (
     Use,
     Value,
 )
+from ingest.model.joins import TableJoin
 from ingest.model.naming import Namer, NamingRule, Traits
 from ingest.model.uses import UNKNOWN
 
@@ -82,6 +83,10 @@ class Trace:
     reads: set[Origin] = field(default_factory=set)
     uses: set[Use] = field(default_factory=set)
     """The reads that pick, match, group or order rows."""
+    matches: dict[tuple[int, int, str, str], tuple[object, set[tuple[str, str]]]] = field(
+        default_factory=dict
+    )
+    """By the ids of two items of FROM and their tables' URNs: those items, and the equal keys."""
     uncertain: bool = False
     """It may use columns that could not be told."""
     ambiguous: bool = False
@@ -115,6 +120,11 @@ class Trace:
         self.uses.update([(origin, how) for origin in value.origins])
         if value.doubtful:
             self.doubt(value)
+
+    @property
+    def joins(self) -> frozenset[TableJoin]:
+        found = self.matches.items()
+        return frozenset(TableJoin.of(*place[2:], keys) for place, (_, keys) in found)
 
     def doubt(self, value: Value) -> None:
         """Note that a value which is used is `doubtful`."""
@@ -170,7 +180,7 @@ class Trace:
         defaults = defaults_of(system.default_db, schema)
         there = Trace(dialect, traits, namer.rule, tables, Connection(defaults), "")
         there.steps, there.reads, there.uses = self.steps, self.reads, self.uses
-        there.gaps, there.evidence = self.gaps, self.evidence
+        there.gaps, there.evidence, there.matches = self.gaps, self.evidence, self.matches
         try:
             yield there
         finally:
@@ -308,22 +318,21 @@ class Scope:
         """Resolve a dotted name: perhaps a table, then a column, then fields."""
         for split in range(min(3, len(parts) - 1), 0, -1):
             if source := self.source(parts[:split]):
-                found, fields = self._of_source(source, parts[split], node), parts[split + 1 :]
-                break
-        else:
-            variables = self.trace.connection.variables
-            if len(parts) > 1 and not self.trace.traits.dotted_fields:
-                if parts[0].lower() in variables:
-                    return Col(parts[-1], self.trace.variable(parts[0]).member(parts[1], node))
-                if parts[-1].lower() in variables:
-                    # It is qualified by the name of its routine or its block.
-                    return Col(parts[-1], self.trace.variable(parts[-1]))
-                sequence = parts[-1].lower() in ("nextval", "currval")
-                return Col(parts[-1], CONSTANT if sequence else DOUBT)
-            found, fields = self._bare(parts[0], node), parts[1:]
-        for name in fields:
-            found = Col(name, found.value.member(name, node))
-        return found
+                return self.of_source(source, parts[split:], node)
+        variables = self.trace.connection.variables
+        if len(parts) > 1 and not self.trace.traits.dotted_fields:
+            if parts[0].lower() in variables:
+                return Col(parts[-1], self.trace.variable(parts[0]).member(parts[1], node))
+            if parts[-1].lower() in variables:
+                # It is qualified by the name of its routine or its block.
+                return Col(parts[-1], self.trace.variable(parts[-1]))
+            sequence = parts[-1].lower() in ("nextval", "currval")
+            return Col(parts[-1], CONSTANT if sequence else DOUBT)
+        return _field_of(self._bare(parts[0], node), parts[1:], node)
+
+    def of_source(self, source: FromItem, parts: Sequence[str], node: exp.Expr) -> Col:
+        """Resolve a column of one item of FROM, and then its fields."""
+        return _field_of(self._of_source(source, parts[0], node), parts[1:], node)
 
     def _outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -391,6 +400,12 @@ class Scope:
         if self.self_contained or self.outer is None:
             return False
         return any(scope.visible.find(name, exact=False) for scope in self.outer._outwards())
+
+
+def _field_of(column: Col, fields: Sequence[str], node: exp.Expr) -> Col:
+    for name in fields:
+        column = Col(name, column.value.member(name, node))
+    return column
 
 
 def _is_used_as_scalar(node: exp.Expr) -> bool:

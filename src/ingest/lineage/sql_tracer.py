@@ -19,6 +19,7 @@ from ingest.lineage.scripts.results import Script, ScriptsLineage
 from ingest.lineage.tables import Connection, Find, defaults_of
 from ingest.lineage.tracer import Definition, Options
 from ingest.lineage.values import OPAQUE, Col, Origin, Relation, TableSchema, TableState, Value
+from ingest.model.joins import TableJoin
 from ingest.model.naming import DIALECTS, Namer
 from ingest.model.operations import with_inner_test
 
@@ -52,6 +53,11 @@ class ResultColumn:
     doubtful: bool = False
     """Something else may flow into it, which could not be traced."""
     _value: Value | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it is its one origin, unchanged but for a cast."""
+        return self._as_column().value.copied is not None
 
     @property
     def branches(self) -> "list[ResultColumn]":
@@ -118,6 +124,11 @@ class Rows:
         """
         uses = ((table.given or table, path, use) for (table, path), use in self._table.uses)
         return sorted(uses, key=lambda each: (each[0].urn, *each[1:]))
+
+    @property
+    def joins(self) -> list[TableJoin]:
+        """How the query joins tables."""
+        return sorted(self._table.joins)
 
     @property
     def upstreams(self) -> list[TableSchema]:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from ingest.model.field_paths import simple_path
+from ingest.model.joins import TableJoin
 from ingest.model.operations import only_tests
 
 How = exp.Expr | str | None
+CASTS = (exp.Cast, exp.TryCast)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,8 @@ class TableState(TableSchema):
     """The permanent tables that fed a temporary one."""
     uses: frozenset["Use"] = frozenset()
     """How the statements that filled a temporary table used permanent columns."""
+    joins: frozenset[TableJoin] = frozenset()
+    """How they joined permanent tables."""
     plain: bool = False
     """It is known not to be a family of shards."""
     partition: bool = False
@@ -126,6 +130,17 @@ class Value:
     """All of the doubt is about which table has a column, among those without a schema."""
     branches: tuple[Branch, ...] = ()
     """Its origins by their own expressions, if `how` may not tell of all, as after a UNION."""
+    only_cast: bool = False
+    """`how` does nothing but give a plain copy another type."""
+
+    @property
+    def copied(self) -> Origin | None:
+        """The one column that it is, unchanged but for a cast."""
+        is_plain = self.only_cast or (self.how is None and self.addressable)
+        if not is_plain or len(self.origins) != 1 or self.doubtful or self.below:
+            return None
+        (origin,) = self.origins
+        return origin if origin.path and origin.table.urn else None
 
     @property
     def all_branches(self) -> tuple[Branch, ...]:
@@ -143,7 +158,7 @@ class Value:
 
     def through(self, how: How) -> "Value":
         """Return it as the result of an expression that leaves its origins and fields alone."""
-        return replace(self, how=how, branches=_branches_through([self], how))
+        return replace(self, how=how, branches=_branches_through([self], how), only_cast=False)
 
     def in_words(self, describe: Callable[[How], str | None]) -> "Value":
         """Return it with its expressions as text."""
@@ -161,6 +176,8 @@ class Value:
         if self.fields is not None:
             found = self.fields.find(name, exact=False)
             return found.value if found else DOUBT
+        if self.only_cast:
+            return replace(self, only_cast=False)
         if not self.addressable:
             return replace(self, below=f"{self.below}.{name}") if self.below else self
         paths = [(t, t.nested.get(f"{p}.{name}".lower()) if p else name) for t, p in self.origins]

@@ -120,7 +120,7 @@ class Views:
             write = found.writes[0] if found.writes else Write(view.urn, "CREATE")
             if view.may_be_cut:
                 named = tuple(each for each in write.dependencies if each.column != ANY_COLUMN)
-                write = write._replace(dependencies=named, uncertain=write.upstreams)
+                write = write._replace(dependencies=named, joins=(), uncertain=write.upstreams)
             reads = view.reads
             if reads is None and (found.problem or found.untraced or write.uncertain):
                 reads = reads_of(view.path)
@@ -133,7 +133,9 @@ class Views:
             # On a DataHub server, only an empty aspect takes the earlier edges away.
             elif write.upstreams or found.problem:
                 if not columns:
-                    write = write._replace(columns=(), dependencies=(), uncertain=write.upstreams)
+                    write = write._replace(
+                        columns=(), dependencies=(), joins=(), uncertain=write.upstreams
+                    )
                 aspect = upstream_lineage(write, kind=view.kind)
                 yield WorkUnit(view.urn, {"upstreamLineage": aspect})
 

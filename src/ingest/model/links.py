@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
+from ingest.model.joins import ASPECTS_WITH_JOINS, body_with_joins_followed, stated_joins
 from ingest.model.registry import AspectType, Relationship, values_at
 from ingest.model.urn import PREFIX, unescape
 from ingest.model.uses import uses_in
@@ -13,8 +14,10 @@ COLUMN_EDGES = "fineGrainedLineages"
 READS_COLUMNS = Relationship("ReadsColumnsOf", lineage="upstream")
 WRITES_COLUMNS = Relationship("WritesColumnsOf", lineage="downstream")
 FROM_QUERY = Relationship("FromQuery", ("query",), incidental=True)
+JOINS_TABLE = Relationship("JoinsTable", ("dataset",), incidental=True)
 
 _FIELD = f"{PREFIX}schemaField:("
+_DATASET = f"{PREFIX}dataset:("
 _COLUMN_PATHS = {
     f"{COLUMN_EDGES}.upstreams": READS_COLUMNS,
     f"{COLUMN_EDGES}.downstreams": WRITES_COLUMNS,
@@ -53,10 +56,24 @@ def links_in(aspect: AspectType, body: Any) -> Iterator[tuple[Relationship, str]
         for urn in values_at(body, path):
             if type(urn) is str and (target := holder_of(urn)).startswith(PREFIX):
                 yield relationship, target
+    # An explore joins the tables behind its upstreams, which nothing else of it names.
+    if aspect.name == "upstreamLineage" and (joined := _joined_in(aspect, body)):
+        for target in sorted(joined.difference(values_at(body, "upstreams.dataset"))):
+            yield JOINS_TABLE, target
+
+
+def may_refer(aspect: AspectType) -> bool:
+    """Return whether a body of the aspect can have any `targets_in` it."""
+    return bool(paths_of(aspect)) or aspect.name in ASPECTS_WITH_JOINS
 
 
 def targets_in(aspect: AspectType, body: Any) -> set[str]:
-    return {target for _, target in links_in(aspect, body)}
+    return {target for _, target in links_in(aspect, body)} | _joined_in(aspect, body)
+
+
+def _joined_in(aspect: AspectType, body: Any) -> set[str]:
+    joins = stated_joins(aspect.name, body)
+    return {urn for join, _ in joins for urn in join[:2] if urn.startswith(_DATASET)}
 
 
 def column_edges(aspect: AspectType, body: Any) -> Iterator[tuple[Column, Column | None, Json]]:
@@ -90,6 +107,9 @@ def names_columns(aspect: AspectType) -> bool:
 
 def without(aspect: AspectType, body: Any, is_gone: Callable[[str], bool]) -> Json | None:
     """A copy that lacks the list items and fields which name such entities; None if that is all."""
+    body = body_with_joins_followed(
+        aspect.name, body, lambda t, key: None if is_gone(t) else (t, key)
+    )
     for path, relationship in paths_of(aspect).items():
         steps = path.split(".")
         left = _pruned(body, steps, is_gone, relationship.incidental)

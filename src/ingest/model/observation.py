@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ingest.model import Json
+from ingest.model.joins import add_joins, stated_joins
 from ingest.model.links import COLUMN_EDGES, holder_of
 from ingest.model.registry import AspectType, item_key, values_at
 from ingest.model.uses import ANY_COLUMN, UNKNOWN, as_properties, uses_in
@@ -76,6 +77,8 @@ def united(aspect: AspectType, bodies: Iterable[Json]) -> Json:
             result[name] = [*items.values()]
     if others and aspect.name == _LINEAGE:
         result["upstreams"] = _with_all_uses(result.get("upstreams", []), [first, *others])
+        joins = {join for body in (first, *others) for join, _ in stated_joins(_LINEAGE, body)}
+        add_joins(result["upstreams"], "dataset", joins)
     return result
 
 

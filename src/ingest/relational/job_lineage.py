@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from ingest.lineage.results import ColumnEdge, Write, upstream_lineage
 from ingest.lineage.routines.summary import RoutineLineage
 from ingest.model import Json
+from ingest.model.joins import add_joins, followed
 from ingest.model.uses import ANY_COLUMN, NONE, UNKNOWN, as_properties
 
 
@@ -38,6 +39,13 @@ def input_output(traced: Sequence[RoutineLineage], renamed: Mapping[str, str]) -
             if uses[table]
         ],
     }
+    if joins := followed(
+        (join for each in traced for join in each.joins), lambda t, key: (renamed.get(t, t), key)
+    ):
+        edged = {edge["destinationUrn"] for edge in body["inputDatasetEdges"]}
+        bare = sorted({join.left for join in joins} & uses.keys() - edged)
+        body["inputDatasetEdges"] += ({"destinationUrn": table} for table in bare)
+        add_joins(body["inputDatasetEdges"], "destinationUrn", joins)
     distinct = [*{str(edge): edge for edge in edges}.values()]
     return body | ({"fineGrainedLineages": distinct} if distinct else {})
 

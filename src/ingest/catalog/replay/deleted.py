@@ -7,7 +7,7 @@ from contextlib import suppress
 from ingest.catalog.replay.claim import BodyStore, Digests
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement, clipped, live_spans
 from ingest.model import ModelError
-from ingest.model.links import paths_of, targets_in, without
+from ingest.model.links import may_refer, targets_in, without
 from ingest.model.patch import apply_patch
 
 Purges = Mapping[str, int]
@@ -67,7 +67,7 @@ def named_since_delete(
 
 def purged_targets(aspects: Digests, purges: Purges, bodies: BodyStore) -> set[str]:
     """Return the hard-deleted entities that these aspects refer to."""
-    linked = (name for name in aspects if paths_of(bodies.types.aspect(name)))
+    linked = (name for name in aspects if may_refer(bodies.types.aspect(name)))
     targets = (targets_in(bodies.types.aspect(name), bodies.get(aspects[name])) for name in linked)
     return {target for found in targets for target in found if target in purges}
 
@@ -81,7 +81,7 @@ def without_references(aspects: Digests, gone: set[str], bodies: BodyStore) -> D
 def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
     """Return the body without its references to those entities, or None if nothing is left."""
     aspect = bodies.types.aspect(name)
-    if not paths_of(aspect) or gone.isdisjoint(targets_in(aspect, bodies.get(digest))):
+    if not may_refer(aspect) or gone.isdisjoint(targets_in(aspect, bodies.get(digest))):
         return digest
     return without_targets(name, digest, gone, bodies)
 

@@ -9,6 +9,7 @@ from ingest.catalog.replay.merge import merge
 from ingest.catalog.replay.statement import Edit
 from ingest.model import Json
 from ingest.model.field_paths import renamed_path, simple_path
+from ingest.model.joins import body_with_joins_followed
 from ingest.model.links import COLUMN_EDGES, Column, column_of, holder_of
 from ingest.model.patch import pointer
 from ingest.model.registry import AspectType, item_key
@@ -37,7 +38,9 @@ class Renamer:
 
     def body(self, aspect: AspectType, body: Any, *, columns: bool) -> Any:
         """Return the body with new names in its references, and with `columns` for its columns."""
-        new = self._walk(body)
+        new = body_with_joins_followed(
+            aspect.name, self._walk(body), lambda table, key: self._follow(Column(table, key))
+        )
         if columns and aspect.columns in new:
             new[aspect.columns] = [*map(self._column_entry, new[aspect.columns])]
         if new == body:

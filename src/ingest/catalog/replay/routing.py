@@ -27,7 +27,7 @@ from ingest.catalog.replay.statement import (
     clipped,
     live_spans,
 )
-from ingest.model.links import Column, holder_of, paths_of, targets_in
+from ingest.model.links import Column, holder_of, may_refer, paths_of, targets_in
 from ingest.model.observation import Observation
 from ingest.model.urn import PREFIX
 
@@ -170,7 +170,7 @@ class Router:
 
     def _targets_in(self, name: str, digest: str) -> set[str]:
         aspect = self._bodies.types.aspect(name)
-        return targets_in(aspect, self._bodies.get(digest)) if paths_of(aspect) else set()
+        return targets_in(aspect, self._bodies.get(digest)) if may_refer(aspect) else set()
 
 
 class _Routing:

@@ -12,6 +12,7 @@ from ingest.io.scratch import scratch_database
 from ingest.lineage.log.executions import Execution
 from ingest.lineage.results import Lineage, Write
 from ingest.lineage.transient.lifetimes import Step, tables_in
+from ingest.model.joins import among, join_properties
 from ingest.model.observation import UNDATED
 from ingest.model.uses import ANY_COLUMN, UNKNOWN, as_properties, query_key, write_key
 
@@ -72,7 +73,8 @@ class Ledger:
                 uses[query_key(table, column)] = how
         uses |= {query_key(t, ANY_COLUMN): [UNKNOWN] for t in lineage.uncertain if t in subjects}
         written = {write_key(write.table): write.operation for write in lineage.writes}
-        properties = encode(as_properties(uses) | written)
+        joins = join_properties(among(lineage.joins, subjects)) if lineage.joins else {}
+        properties = encode(as_properties(uses) | written | joins)
         row = query, text, encode(subjects) if subjects else None, properties, score
         number = self._db.execute("INSERT INTO variant VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
         reads = [(urn, number, encode(columns)) for urn, columns in lineage.reads.items()]

@@ -25,6 +25,7 @@ from ingest.lineage.routines.variables import Variables
 from ingest.lineage.tables import Connection, Defaults, Find, Path, Tables, defaults_of
 from ingest.lineage.text import Statements
 from ingest.lineage.tracer import Options
+from ingest.model.joins import among
 from ingest.model.naming import Namer
 from ingest.model.observation import UNDATED
 from ingest.model.urn import PREFIX
@@ -211,7 +212,9 @@ def _as_stated(
             if (agreed := tuple(origin for origin in origins if origin[0] in upstreams))
         ]
         others = tuple(urn for urn in upstreams if urn != table)
-        lineage.writes.append(write._replace(upstreams=others, columns=tuple(edges)))
+        joins = among(write.joins, {table, *upstreams})
+        lineage.writes.append(write._replace(upstreams=others, columns=tuple(edges), joins=joins))
+    lineage.joins = parsed.joins
     lineage.dependencies = [each for each in parsed.dependencies if each.table in upstreams]
     lineage.uncertain = [u for u in upstreams if u in parsed.uncertain or u not in parsed.reads]
     return lineage

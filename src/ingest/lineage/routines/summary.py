@@ -13,6 +13,7 @@ from ingest.lineage.routines.registry import Routine
 from ingest.lineage.routines.step import Step
 from ingest.lineage.tables import Connection, Defaults
 from ingest.lineage.transient.folding import without_transient_tables
+from ingest.model.joins import TableJoin, among
 from ingest.model.uses import in_order
 
 
@@ -42,6 +43,8 @@ class RoutineLineage:
     """Written columns with an origin that could not be told."""
     incomplete_names: list[str] = field(default_factory=list)
     """The names in it that lack a database or a schema, so that their URNs may be wrong."""
+    joins: tuple[TableJoin, ...] = ()
+    """How it joins tables."""
 
 
 def add_routine(language: Language, sql: str, defaults: Defaults) -> None:
@@ -78,6 +81,7 @@ def as_one(steps: Sequence[Step]) -> Lineage:
         whole.untraced,
         dependencies=whole.dependencies,
         uncertain=whole.uncertain,
+        joins=whole.joins,
     )
 
 
@@ -100,6 +104,8 @@ def summed_up(steps: Sequence[Step], calls: Sequence[tuple[str, ...]]) -> Routin
         if (problem := step.lineage.problem)
     }
     uncertain = {urn for each in lineages for urn in each.uncertain} - passing
+    joins = [join for each in lineages for join in each.joins]
+    joins += (join for write in writes for join in write.joins)
     return RoutineLineage(
         writes,
         {urn: sorted(reads[urn]) for urn in sorted(reads)},
@@ -109,4 +115,5 @@ def summed_up(steps: Sequence[Step], calls: Sequence[tuple[str, ...]]) -> Routin
         [*problems],
         sorted({name for each in lineages for name in each.untraced}),
         sorted({name for each in lineages for name in each.incomplete_names}),
+        among(joins, {*reads, *(urn for w in writes for urn in (w.table, *w.upstreams))}),
     )

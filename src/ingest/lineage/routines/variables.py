@@ -90,9 +90,15 @@ def either_table(one: TableState, other: TableState, *, by_name: bool = True) ->
         return one
     content = (united_by_name if by_name else united)(one.relation, other.relation)
     sources, uses = one.sources | other.sources, one.uses | other.uses
-    if (content.items, sources, uses) == (one.relation.items, one.sources, one.uses):
+    joins = one.joins | other.joins
+    if (content.items, sources, uses, joins) == (
+        one.relation.items,
+        one.sources,
+        one.uses,
+        one.joins,
+    ):
         return one
-    return replace(one, content=content, sources=sources, uses=uses)
+    return replace(one, content=content, sources=sources, uses=uses, joins=joins)
 
 
 @lru_cache(_CACHED)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from ingest.lineage.results import ColumnEdge, Write
 from ingest.lineage.scripts.results import DefinedTable
 from ingest.lineage.transient.rewiring import rewired
+from ingest.model.joins import followed
 
 Respell = Callable[[str, str], str | None]
 """Gives the new name for a table's URN and a column, or None if the column has gone."""
@@ -105,4 +106,5 @@ def respelt(write: Write, respell: Respell) -> Write:
         for each in write.dependencies
         if (new := respell(each.table, each.column))
     ]
-    return write._replace(columns=tuple(edges), dependencies=tuple(dependencies))
+    joins = followed(write.joins, lambda t, old: (t, new) if (new := respell(t, old)) else None)
+    return write._replace(columns=tuple(edges), dependencies=tuple(dependencies), joins=joins)

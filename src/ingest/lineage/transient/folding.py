@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ingest.lineage.results import Lineage, Write
 from ingest.lineage.transient.lifetimes import DBT_SUFFIX, Lifetime, Lifetimes, Step, tables_in
 from ingest.lineage.transient.rewiring import rewired
+from ingest.model.joins import followed
 
 # As for a temporary table, to know that one is transient outweighs any schemas.
 _SCORE = 1000
@@ -194,4 +195,7 @@ def _with_readers_renamed(lineage: Lineage, names: dict[str, str], staging: set[
         reads=reads,
         dependencies=[d._replace(table=names.get(d.table, d.table)) for d in lineage.dependencies],
         uncertain=[names.get(urn, urn) for urn in lineage.uncertain],
+        joins=followed(
+            lineage.joins, lambda urn, key: None if urn in staging else (names.get(urn, urn), key)
+        ),
     )

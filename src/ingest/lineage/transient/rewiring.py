@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from ingest.lineage.branches import edges_through, joined
 from ingest.lineage.results import ColumnEdge, Dependency, Write
+from ingest.model.joins import among, followed
 from ingest.model.uses import ANY_COLUMN, NONE, in_order
 
 Names = Mapping[str, str]
@@ -31,6 +32,11 @@ def rewired(write: Write, table: str, names: Names, contents: Contents) -> Write
             if edge.column.lower() in wanted:
                 yield from ((origin, edge.expression) for origin in edge.upstreams)
 
+    def copied(urn: str, column: str) -> tuple[str, str] | None:
+        found = {*origins(urn, column)}
+        origin, expression = found.pop() if len(found) == 1 else (None, None)
+        return None if expression else origin
+
     by_column: dict[str, list[ColumnEdge]] = defaultdict(list)
     for edge in write.columns:
         found = (pair for each in edge.upstreams for pair in origins(*each) if pair[0][0] != table)
@@ -52,6 +58,7 @@ def rewired(write: Write, table: str, names: Names, contents: Contents) -> Write
     upstreams = {found for urn in write.upstreams for found in behind(urn)} - {table}
     uncertain = {found for urn in write.uncertain for found in behind(urn)}
     uncertain.update(urn for each in inner for urn in each.uncertain)
+    joins = [*followed(write.joins, copied), *(join for each in inner for join in each.joins)]
     return write._replace(
         table=table,
         upstreams=(*sorted(upstreams),),
@@ -59,6 +66,7 @@ def rewired(write: Write, table: str, names: Names, contents: Contents) -> Write
         assumed=write.assumed or any(each.assumed for each in inner),
         dependencies=_dependencies(uses, edges, upstreams, uncertain),
         uncertain=(*sorted(uncertain & upstreams),),
+        joins=among(joins, {table, *upstreams}),
     )
 
 

@@ -176,7 +176,10 @@ def _transformation(dataset: Dataset, upstreams: list[str], parents: list[Datase
     write = Write(dataset.urn, "CREATE", tuple(upstreams), tuple(dataset.edges))
     if dataset.lineage and dataset.lineage.writes:
         traced = dataset.lineage.writes[0]
-        return write._replace(dependencies=traced.dependencies, uncertain=traced.uncertain)
+        joins = tuple(join for join in traced.joins if {*join[:2]} <= {*upstreams})
+        return write._replace(
+            dependencies=traced.dependencies, uncertain=traced.uncertain, joins=joins
+        )
     if dataset.node.resource_type == "semantic_model":
         named = (use for p in parents for use in _named_by_semantic_model(dataset.node, p))
         unknown = (parent.reference for parent in parents if not parent.complete)
@@ -265,12 +268,15 @@ class Linker:
 
     def _link(self, unit: WorkUnit, write: Write) -> None:
         if not self._config.include_column_lineage:
-            write = write._replace(columns=(), dependencies=(), uncertain=())
+            write = write._replace(columns=(), dependencies=(), uncertain=(), joins=())
         elif self._config.lowercases_columns:
             edges = (
                 ColumnEdge(name.lower(), tuple((u, c.lower()) for u, c in origins), expression)
                 for name, origins, expression in write.columns
             )
             uses = (use._replace(column=use.column.lower()) for use in write.dependencies)
-            write = write._replace(columns=tuple(edges), dependencies=tuple(uses))
+            joins = filter(None, (j.followed(lambda u, c: (u, c.lower())) for j in write.joins))
+            write = write._replace(
+                columns=tuple(edges), dependencies=tuple(uses), joins=tuple(joins)
+            )
         unit.aspects["upstreamLineage"] = upstream_lineage(write)

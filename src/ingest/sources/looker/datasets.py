@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ingest import ColumnType, Json, WorkUnit, column, dataset, make_urn
-from ingest.lineage import ColumnEdge, Dependency, Write, upstream_lineage
+from ingest.lineage import ColumnEdge, Dependency, TableJoin, Write, upstream_lineage
 from ingest.sources.looker.config import NamingConfig
 from ingest.sources.looker.names import Names
 
@@ -57,6 +57,7 @@ class Reads:
     """Each is a dataset's URN, a column or a field, and a use as in `Dependency`."""
     uncertain: set[str] = field(default_factory=set)
     """The upstreams of which it may use more than could be told."""
+    joins: set[TableJoin] = field(default_factory=set)
 
     @property
     def upstreams(self) -> set[str]:
@@ -166,7 +167,9 @@ def _with_reads(write: Write, reads: Reads) -> Write:
     used = reads.upstreams | {urn for urn, _ in flowing}
     dependencies += (Dependency(urn, "*", ("none",)) for urn in write.upstreams if urn not in used)
     return write._replace(
-        dependencies=tuple(dependencies), uncertain=tuple(sorted(reads.uncertain))
+        dependencies=tuple(dependencies),
+        uncertain=tuple(sorted(reads.uncertain)),
+        joins=tuple(reads.joins),
     )
 
 

@@ -63,7 +63,7 @@ def sql_in_explore(model: Model, name: str) -> Named:
         if key := values.get("foreign_key", ""):
             yield qualified(f"${{{key}}}", base, model), "join"
         if key or values.get("sql_foreign_key"):
-            yield from ((f"${{{use.alias}.{field}}}", "join") for field in _primary_key(use, model))
+            yield from ((f"${{{use.alias}.{field}}}", "join") for field in primary_key(use, model))
     for field, how in _fields_named_in_explore(base.block):
         yield qualified(f"${{{field}}}", base, model), how
 
@@ -104,7 +104,8 @@ def _fields_named_in_explore(explore: Block) -> Named:
     yield from ((name, "mention") for name in explore.lists.get("cancel_grouping_fields", ()))
 
 
-def _primary_key(use: Use, model: Model) -> list[str]:
+def primary_key(use: Use, model: Model) -> list[str]:
+    """Return the fields that make up the primary key of a joined view."""
     view = model.view(use.view)
     fields = view.fields if view else ()
     return [f.name for f in fields if f.values.get("primary_key", "").lower() in ("yes", "true")]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ingest import dataset_name
-from ingest.lineage import ResultColumn, Rows, TableSchema
+from ingest.lineage import ResultColumn, Rows, TableJoin, TableSchema
 from ingest.sources.looker.lookml.connections import Warehouse
 from ingest.sources.looker.lookml.constants import UNKNOWN
 from ingest.sources.looker.lookml.models import Model, offered
@@ -138,6 +138,8 @@ class ViewQueries:
         """Some of its SQL is not traced, so it may use any column of its upstreams."""
         self.dependencies: set[tuple[TableSchema, str, str]] = set()
         """As in `Rows.dependencies`."""
+        self.joins: set[TableJoin] = set()
+        """Those in its SQL, of tables and of the stand-ins for other views."""
         self._unset: dict[str, None] = {}
 
     def values(
@@ -167,9 +169,17 @@ class ViewQueries:
 
     def note_reads(self, rows: Rows) -> None:
         self.dependencies.update(rows.dependencies)
+        tables = {}
         for table in rows.upstreams:
             if table.urn != REFERENCES and (urn := self.urn_of(table)):
                 self.upstreams.add(urn)
+                tables[table.urn] = urn
+
+        def known(table: str, column: str) -> tuple[str, str] | None:
+            is_known = table in tables and UNKNOWN not in column.lower()
+            return (tables[table], column) if is_known else None
+
+        self.joins.update(filter(None, (join.followed(known) for join in rows.joins)))
 
     def urn_of(self, table: TableSchema) -> str | None:
         """Return a table's URN, or None with a warning if its name is in doubt."""

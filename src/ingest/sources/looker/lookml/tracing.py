@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ingest import dataset_name
-from ingest.lineage import ColumnEdge, ResultColumn, Rows, TableSchema, edges_through
+from ingest.lineage import ColumnEdge, ResultColumn, Rows, TableJoin, TableSchema, edges_through
 from ingest.sources.looker.datasets import Reads
 from ingest.sources.looker.lookml import parameters
 from ingest.sources.looker.lookml.constants import UNKNOWN
+from ingest.sources.looker.lookml.joins import joins_in_explore
 from ingest.sources.looker.lookml.models import Use
 from ingest.sources.looker.lookml.queries import (
     NO_TABLE,
@@ -85,6 +86,7 @@ class ViewTracer:
         self._sources: list[FromClause] | None = None
         self._stand_in: TableSchema | None = None
         self._own_tables: set[str] = set()
+        self._behind: dict[Block | str, FieldKey | None] = {}
 
     def trace(self) -> ViewLineage:
         flows, by_name = self._flows(), defaultdict(list)
@@ -101,6 +103,7 @@ class ViewTracer:
         used = list(self._in_explore() if self._view.is_explore else self._in_view())
         self._read_triggers()
         reads = self._reads(used, flows)
+        reads.joins = {*self._joins()}
         upstreams = self._queries.upstreams | {view.urn for view in self._references.views_read}
         upstreams |= reads.upstreams | {urn for edge in edges for urn, _ in edge.upstreams}
         upstreams.discard(self._view.urn)
@@ -143,6 +146,53 @@ class ViewTracer:
         """Return the tables of which other views' SQL can read any column through this one."""
         self._from()
         return set() if self._view.block.one("derived_table") else {*self._own_tables}
+
+    def behind(self, target: Block | str) -> FieldKey | None:
+        """Return the table's column that a field, or a column of the view's table, only copies."""
+        if target not in self._behind:
+            # It stays None for fields that refer to each other.
+            self._behind[target] = None
+            self._behind[target] = self._copied(target)
+        return self._behind[target]
+
+    def _copied(self, target: Block | str) -> FieldKey | None:
+        if isinstance(target, str):
+            forms = [f"${{TABLE}}.{self._warehouse.sql.quote(target)}"]
+        else:
+            forms = [] if target.key != "dimension" else [*self._forms(target)]
+        if len(forms) != 1 or len(sources := self._from()) != 1:
+            return None
+        (value,) = self._queries.values(forms, sources[0], for_other=True)
+        if not value.is_copy:
+            return None
+        ((table, path),) = value.origins
+        if table.urn == REFERENCES:
+            meant = self._references.by_column.get(path, ())
+            return (
+                self._tracer.of(meant[0].view).behind(meant[0].target) if len(meant) == 1 else None
+            )
+        if view := self._tracer.stand_ins.get(table):
+            return self._tracer.of(view).behind(path)
+        urn = UNKNOWN not in path.lower() and self._queries.urn_of(table)
+        return (urn, path) if urn else None
+
+    def _joins(self) -> Iterator[TableJoin]:
+        """Yield the joins of an explore, or those in a derived table's SQL."""
+        tracer = self._tracer
+        if self._view.is_explore:
+            yield from joins_in_explore(
+                tracer.model,
+                self._view.name,
+                self._warehouse.sql,
+                lambda view, target: tracer.of(view).behind(target),
+            )
+        if joins := [*self._queries.joins]:
+            views = {view.urn: view for view in tracer.stand_ins.values()}
+
+            def in_table(urn: str, column: str) -> FieldKey | None:
+                return tracer.of(views[urn]).behind(column) if urn in views else (urn, column)
+
+            yield from filter(None, (join.followed(in_table) for join in joins))
 
     def _behind_views(self) -> set[str]:
         """Return the views that its SQL can read, with their tables."""

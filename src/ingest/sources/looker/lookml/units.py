@@ -54,6 +54,7 @@ def view_unit(
     for traced in entity.traced:
         reads.dependencies |= traced.reads.dependencies
         reads.uncertain |= traced.reads.uncertain
+        reads.joins |= {join for join in traced.reads.joins if absent.isdisjoint(join[:2])}
     unit.aspects |= datasets.lineage(urn, upstreams, _edges(entity.traced, upstreams), reads)
     return unit
 
