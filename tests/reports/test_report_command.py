@@ -94,7 +94,7 @@ def test_json_and_csv_give_all_rows(work):
 def test_each_printed_query_gives_the_reports_rows(estate):
     for name in REPORTS:
         query = estate.cli("report", name, "--sql").stdout
-        assert estate.json("sql", query) == estate.json("report", name)
+        assert estate.json("sql", "-", input=query) == estate.json("report", name)
 
 
 def test_the_reports_are_listed_without_a_catalog(work):
@@ -136,6 +136,6 @@ def test_a_reader_may_ask_the_route(estate, serve):
     api = serve().using(reader)
     found = api.post("/api/v1/report", {"name": "stale", "since": "-100 days"})
     assert [row[0] for row in found["rows"]] == [named("quiet")]
-    api.post("/api/v1/report", {"name": "stale", "sinse": "-100 days"}, 400)
+    api.post("/api/v1/report", {"name": "stale", "sinse": "-100 days"}, 422)
     api.post("/api/v1/report", {"name": "../stale"}, 400)
     api.post("/api/v1/report", {"name": "similar", "dataset": "nothing"}, 404)

@@ -35,7 +35,7 @@ def run_report(database: Database, request: ReportRequest) -> Rows:
             result = session.query(report_sql(request), request.limit)
         if report.has_notes:
             notes = session.query(notes_sql(request), _MAX_NOTES)
-            result.notes = [note for (note,) in notes.rows]
+            result.notes += [note for (note,) in notes.rows]
             if notes.truncated:
                 result.notes.append("More notes of this kind are left out.")
         return result
@@ -59,4 +59,4 @@ def _passing(connection: Connection, filters: Filters) -> set[str]:
 def _narrowed(result: Rows, wanted: set[str], limit: int) -> Rows:
     places = [place for place, name in enumerate(result.columns) if name in _DATASET_COLUMNS]
     rows = [row for row in result.rows if any(row[place] in wanted for place in places)]
-    return Rows(result.columns, rows[:limit], truncated=len(rows) > limit)
+    return Rows(result.columns, rows[:limit], result.truncated or len(rows) > limit, result.notes)

@@ -48,9 +48,9 @@ buckets AS (
         shape,
         hash(
             band,
-            list_min([xor(word, first_order) FOR word IN words]),
-            list_min([xor(word, second_order) FOR word IN words]),
-            list_min([xor(word, third_order) FOR word IN words])
+            list_min([hash(xor(word, first_order)) FOR word IN words]),
+            list_min([hash(xor(word, second_order)) FOR word IN words]),
+            list_min([hash(xor(word, third_order)) FOR word IN words])
         ) AS bucket
     FROM shapes, settings, (
         SELECT band, hash(band + 100) AS first_order, hash(band + 200) AS second_order,

@@ -12,7 +12,7 @@ WITH RECURSIVE settings AS (
 -- database of a platform, instance and environment, or the charts or dashboards of one tool.
 assets AS (
     SELECT
-        urn, name, platform, kind, owners, row_count, size_bytes, created_at, first_seen,
+        urn, name, platform, kind, owners, row_count, size_bytes, created, first_seen,
         'dataset' AS type,
         if(starts_with(name, instance || '.'), name[len(instance) + 2:], name) AS path,
         concat_ws(' ', platform, instance, env, CASE
@@ -90,10 +90,10 @@ births AS (
     SELECT
         urn,
         place,
-        created_at IS NULL AND coalesce(
+        created IS NULL AND coalesce(
             first_seen < min(first_seen) OVER (PARTITION BY place) + INTERVAL 1 DAY, true
         ) AS may_be_old,
-        least(created_at::DATE, first_seen::DATE, first_logged) AS first_sign,
+        least(created::DATE, first_seen::DATE, first_logged) AS first_sign,
         if(may_be_old, since, greatest(since, first_sign)) AS born
     FROM assets LEFT JOIN history USING (urn), settings
 ),
