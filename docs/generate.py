@@ -17,6 +17,7 @@ from docs.public_api import reference
 from ingest.api.config import StatefulIngestion
 from ingest.api.plugins import config_class
 from ingest.catalog.curate.model_file import FieldEntry
+from ingest.catalog.sql.tables import TABLES
 from ingest.classification.info_types import Classification
 from ingest.classification.kinds import KINDS, tag_of
 from ingest.cli import COMMANDS, main
@@ -179,6 +180,13 @@ def _routes() -> Iterator[str]:
     yield from _table(("Route", "Role", "Gives or does"), *rows)
 
 
+def _flat_tables() -> Iterator[str]:
+    for table in TABLES.values():
+        yield f"### {table.name}\n\n{table.description}\n"
+        rows = ((_code(c.name), c.type, c.description) for c in table.columns)
+        yield from (*_table(("Column", "Type", "Holds"), *rows), "")
+
+
 def _fill(block: re.Match[str]) -> str:
     match block[2].split():
         case ["plugins"]:
@@ -197,6 +205,8 @@ def _fill(block: re.Match[str]) -> str:
             lines = _rows(options_in(ExecutorConfig, "executor.", set()))
         case ["classification"]:
             lines = _rows(options_in(Classification, "", set()))
+        case ["flat", "tables"]:
+            lines = _flat_tables()
         case ["kinds"]:
             lines = _kinds()
         case ["routes"]:

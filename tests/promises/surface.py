@@ -16,6 +16,7 @@ from graphql import GraphQLObjectType, is_required_argument
 import ingest
 from docs.public_api import PACKAGES
 from ingest.api.plugins import config_class
+from ingest.catalog.sql.tables import TABLES
 from ingest.cli import main
 from ingest.datahub.config import ServerConfig
 from ingest.pipeline.lookup import BUILT_IN, find_plugin
@@ -39,7 +40,8 @@ def frozen():
 
 
 def current():
-    return {*_python(), *_commands(main, "ingest"), *_options(), *_routes(), *_graphql()}
+    typed = {*_commands(main, "ingest"), *_options(), *_flat_tables()}
+    return {*_python(), *typed, *_routes(), *_graphql()}
 
 
 def new_demands(old, new):
@@ -133,6 +135,11 @@ def _routes():
                     (f"{place} {f.encode_name}", f.required and place != "return") for f in fields
                 )
         yield from _parts(route.name, parts)
+
+
+def _flat_tables():
+    for name, table in TABLES.items():
+        yield from _parts(f"sql {name}", ((f"{c.name} {c.type}", False) for c in table.columns))
 
 
 def _graphql():

@@ -9,7 +9,15 @@ from pathlib import Path
 
 import click
 
-from ingest.catalog import Diagnosis, LocalCatalog, Location, Pruned, catalog_location
+from ingest.catalog import (
+    TABLES,
+    Diagnosis,
+    FileFormat,
+    LocalCatalog,
+    Location,
+    Pruned,
+    catalog_location,
+)
 from ingest.cli import options
 from ingest.cli.changes import name_of, use_types
 from ingest.cli.curated_yaml import as_yaml
@@ -140,9 +148,23 @@ def _print_pruned(result: Pruned, verb: str) -> None:
     is_flag=True,
     help="Write only people's edits, as a YAML file for the yaml-enricher source.",
 )
+@click.option(
+    "--tables",
+    type=click.Choice(["parquet", "csv"]),
+    help="Write the tables of `ingest sql` in this format, into the folder that -o names.",
+)
 @options.on_catalog
-def export_command(output: Path | None, no_declared: bool, curated: bool) -> None:
+def export_command(
+    output: Path | None, no_declared: bool, curated: bool, tables: FileFormat | None
+) -> None:
     """Write the whole catalog as a DataHub metadata file. The same state gives the same bytes."""
+    if tables:
+        if curated or no_declared or output is None or str(output) == "-":
+            raise click.UsageError("--tables takes -o FOLDER, and neither of the other options.")
+        with open_catalog() as catalog:
+            catalog.save_tables(output, tables)
+        say(f"Wrote {counted(len(TABLES), 'table')} into {output}.", err=True)
+        return
     if curated and no_declared:
         raise click.UsageError("--curated does not take --no-declared.")
     export = _export_curated if curated else partial(_export, no_declared=no_declared)

@@ -196,14 +196,10 @@ _TABLES = (
 TABLES = {table.name: table for table in _TABLES}
 
 
-def table_listing(*, brief: bool = False) -> str:
-    """Return the tables and their columns as text. `brief` gives one line to each table."""
+def table_listing() -> str:
+    """Return the tables and their columns as text."""
     lines = []
     for name, description, columns in _TABLES:
-        if brief:
-            typed = (c.name if c.type == TEXT else f"{c.name} {c.type}" for c in columns)
-            lines.append(f"{name}({', '.join(typed)})")
-        else:
-            lines.append(f"{name}: {description}")
-            lines += [*(f"  {c.name:<18} {c.type:<12} {c.description}" for c in columns), ""]
+        lines.append(f"{name}: {description}")
+        lines += [*(f"  {c.name:<18} {c.type:<12} {c.description}" for c in columns), ""]
     return "\n".join(lines).rstrip()

@@ -10,7 +10,7 @@ from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.catalog.index.assets import HAS_SIBLING, load_members
-from ingest.catalog.index.entries import STATE, short_name
+from ingest.catalog.index.entries import DELETED, STATE, short_name
 from ingest.catalog.index.inheritance.loading import Loader
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.filters import listed
@@ -58,6 +58,16 @@ class Estate:
     def members(self) -> dict[int, list[int]]:
         """For each dataset that is not alone, its asset's members, the representative first."""
         return load_members(self.connection, ids_of(self.connection, STATE, HAS_SIBLING))
+
+    @cached_property
+    def joined(self) -> set[str]:
+        """The URNs of those."""
+        return {self.urns[id] for id in self.members}
+
+    @cached_property
+    def deleted(self) -> set[str]:
+        """The URNs of the soft-deleted entities."""
+        return {self.urns[id] for id in ids_of(self.connection, STATE, DELETED)}
 
     @cached_property
     def scanner(self) -> SeriesScanner:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ingest.catalog.index.entries import DELETED, STATE
-from ingest.catalog.index.postings import ids_of
+from ingest.catalog.read.walker import Walker
 from ingest.catalog.sql.flat.estate import Estate
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.runs import each_run
 from ingest.catalog.store.series_scan import Time
 from ingest.model import Json
-from ingest.model.links import column_of, holder_of
+from ingest.model.links import Column, column_of, holder_of
 from ingest.model.registry import values_at
 
 _INFO = "assertionInfo"
@@ -42,26 +41,23 @@ class _Event(msgspec.Struct, gc=False, rename="camel"):
 
 def tests(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
     """Yield the rows of `tests`, without those that are disabled or whose dataset is deleted."""
-    deleted = ids_of(estate.connection, STATE, DELETED)
     for ids in estate.batches(estate.of_type("assertion")):
-        events, batch = estate.newest(ids, "assertionRunEvent", _Event, _Event.ended_at), []
+        events = estate.newest(ids, "assertionRunEvent", _Event, _Event.ended_at)
+        walker, batch = Walker(estate.connection), []
         for id, (own,) in estate.texts(ids, [_INFO]).items():
             info, event = msgspec.json.decode(own.get(_INFO, "{}")), events.get(id)
-            dataset = _first(info, _TESTED) or (event and holder_of(event.assertee_urn))
-            tested = estate.ids.get(dataset or "")
-            if "false" in values_at(info, "customProperties.enabled"):
+            urn = _first(info, _TESTED) or (holder_of(event.assertee_urn) if event else "")
+            tested = Column(urn, column_of(_first(info, _FIELDS) or "").name)
+            if urn in estate.deleted or "false" in values_at(info, "customProperties.enabled"):
                 continue
-            if tested is not None:
-                if tested in deleted:
-                    continue
-                dataset = estate.urns[estate.asset_of(tested)]
+            dataset, column = walker.place(tested) if urn in estate.joined else tested
             batch.append(
                 {
                     "urn": estate.urns[id],
                     "name": info.get("description") or estate.name(id),
-                    "dataset": dataset,
-                    "dataset_name": dataset and estate.name_of(dataset),
-                    "column_name": column_of(_first(info, _FIELDS) or "").name or None,
+                    "dataset": dataset or None,
+                    "dataset_name": estate.name_of(dataset) if dataset else None,
+                    "column_name": column or None,
                     "kind": _first(info, _KINDS),
                     "status": event and event.status,
                     "last_run": event and event.timestamp_millis,

@@ -49,8 +49,7 @@ def column_lineage(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
     aspects = [name for name, each in estate.types.aspects.items() if names_columns(each)]
     sources = fetch_rows(estate.connection, "SELECT DISTINCT source FROM edge WHERE flow <> 0")
     stating = BitMap(estate.asset_of(id) for (id,) in sources) & estate.listed
-    deleted = {estate.urns[id] for id in ids_of(estate.connection, STATE, DELETED)}
-    joined = {estate.urns[id] for id in estate.members}
+    deleted, joined = estate.deleted, estate.joined
     for ids in estate.batches(stating):
         walker, batch = Walker(estate.connection), list[Json]()
         stated = [[*_hops(estate, *each)] for each in estate.texts(ids, aspects).items()]
