@@ -13,6 +13,7 @@ from ingest.catalog.sql.tables import TABLES
 from ingest.catalog.store.database import Database
 
 LIMITS = Limits()
+_OWN_QUERIES = Limits(seconds=300)
 MAX_QUERY_LENGTH = 100_000
 _Parameters = Mapping[str, Any] | None
 
@@ -56,9 +57,9 @@ class Session:
 
 
 @contextmanager
-def sql_session(database: Database) -> Iterator[Session]:
-    """Give a session for several queries."""
-    with Sandbox(LIMITS) as sandbox, database.reading() as connection:
+def sql_session(database: Database, limits: Limits = _OWN_QUERIES) -> Iterator[Session]:
+    """Give a session for several queries. Ours have longer than a user's, for a busy machine."""
+    with Sandbox(limits) as sandbox, database.reading() as connection:
         yield Session(Estate(database, connection), sandbox)
 
 
@@ -66,5 +67,5 @@ def run_query(database: Database, query: str, limit: int, parameters: _Parameter
     """Return the first rows of a read-only query over the flat tables."""
     if limit < 0:
         raise ConfigError("`limit` cannot be negative.")
-    with sql_session(database) as session:
+    with sql_session(database, LIMITS) as session:
         return session.query(query, limit, parameters)
