@@ -25,7 +25,7 @@ def check_edit(work, assistant, writer):
     assert not assistant.tools()["edit"].annotations.read_only_hint
     done = assistant.ask("edit", name="raw_orders", description="Raw.", add_tags=["gold"])
     assert work.tags("raw_orders") == ["gold"]
-    newest = work.json("list-runs", "--all")[0]
+    newest = work.json("list-runs")[0]
     assert (newest["run_id"], newest["pipeline"]) == (done["run_id"], writer)
     assert writer in work.cli("blame", "raw_orders").stdout
     work.cli("rollback", "--run-id", done["run_id"], "--yes")
@@ -65,10 +65,10 @@ def test_the_server_edits_on_each_database(tmp_path, monkeypatch, new_catalog):
     monkeypatch.chdir(tmp_path)
     work = Workspace(tmp_path, new_catalog())
     work.replay(shop.shop())
-    with serving(work, mcp=EDITS) as api:
-        with over_http(api.using(token(work, "ana", "editor")), "legacy") as assistant:
-            check_edit(work, assistant, "@assistant:ana")
-            assert len(assistant.ask("changes")["runs"]) >= 3
+    secret = token(work, "ana", "editor")
+    with serving(work, mcp=EDITS) as api, over_http(api.using(secret), "legacy") as assistant:
+        check_edit(work, assistant, "@assistant:ana")
+        assert len(assistant.ask("changes")["runs"]) >= 3
 
 
 @pytest.mark.parametrize(("settings", "role"), [({}, "admin"), (EDITS, "reader")])

@@ -55,8 +55,9 @@ def _of_asset(catalog: Catalog, asked: Changes, start: int | None) -> Answer:
     with suppress(NotFoundError):
         siblings = catalog.describe(urn).siblings
     versions = [(v, u) for u in (urn, *siblings) for v in catalog.timeline(u, (), start, None)]
+    versions.sort(key=lambda pair: pair[0].timestamp)
     items = []
-    for version, member in reversed(sorted(versions, key=lambda pair: pair[0].timestamp)):
+    for version, member in reversed(versions):
         origin = present(time=version.time, by=version.pipeline, run_id=version.run_id)
         origin |= present(of=member != urn and member)
         if version.change in ("added", "removed"):
