@@ -1,11 +1,8 @@
 """The client's reads."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeVar, get_args
+from typing import Literal, TypeVar, get_args
 
-import msgspec
-
-from ingest.api.errors import ConfigError
 from ingest.catalog import (
     BOTH_WAYS,
     DEFAULT_LIMIT,
@@ -26,6 +23,7 @@ from ingest.catalog import (
     RunStatus,
     Version,
 )
+from ingest.catalog.sql.tables import MAX_ROWS
 from ingest.client.arguments import (
     Names,
     When,
@@ -49,7 +47,7 @@ from ingest.client.results import (
 from ingest.model import Json
 
 _Page = TypeVar("_Page", Results, Listing, Relations)
-_MAX_ROWS, _MAX_NODES, _MAX_DEPTH = 100_000, 10_000, 1000
+_MAX_DAYS, _MAX_NODES, _MAX_DEPTH = 100_000, 10_000, 1000
 
 
 class Reader:
@@ -198,7 +196,7 @@ class Reader:
         after = optional_text(after, "after")
         while True:
             page = self._catalog.changes(after, PAGE, runs=runs, bodies=bodies)
-            yield from msgspec.json.decode(msgspec.json.encode(page.items))
+            yield from page.items
             if not page.more:
                 return
             after = page.cursor
@@ -207,13 +205,27 @@ class Reader:
         """Run a read-only query over the flat tables. Without a `limit`, give all rows or raise."""
         return _whole(self._catalog.sql(text(query, "query"), _row_limit(limit)), limit)
 
-    def report(self, name: str, *, limit: int | None = None, **options: Any) -> RowList:
+    def report(
+        self,
+        name: str,
+        *,
+        dataset: str | None = None,
+        older_than: When | None = None,
+        until: When | None = None,
+        min_days: int | None = None,
+        limit: int | None = None,
+        **filters: Names | None,
+    ) -> RowList:
         """Run a report, with its command's options. Without a `limit`, give all rows or raise."""
-        given = {"name": name, "limit": _row_limit(limit), **options}
-        try:
-            request = msgspec.convert(given, ReportRequest)
-        except msgspec.ValidationError as error:
-            raise ConfigError(f"{error}.") from None
+        request = ReportRequest(
+            name=text(name, "name"),
+            limit=_row_limit(limit),
+            filters=filters_from(filters),
+            since=milliseconds(older_than, "older_than"),
+            until=milliseconds(until, "until"),
+            min_days=None if min_days is None else number(min_days, "min_days", most=_MAX_DAYS),
+            dataset=optional_text(dataset, "dataset"),
+        )
         return _whole(self._catalog.report(request), limit)
 
 
@@ -230,7 +242,7 @@ def _gather(
 
 
 def _row_limit(limit: int | None) -> int:
-    return _MAX_ROWS if limit is None else number(limit, "limit", most=_MAX_ROWS)
+    return MAX_ROWS if limit is None else number(limit, "limit", most=MAX_ROWS)
 
 
 def _whole(rows: Rows, limit: int | None) -> RowList:
