@@ -65,7 +65,7 @@ class Answer:
         if page := self.page:
             room = _ROOM - len(_encoded(data))
             longest = max(_SHORTEST_TEXT, room // max(len(page.items), 1))
-            shown = data[page.name] = []
+            shown = data[page.name] = list[Any]()
             for item in page.items:
                 own = _Cutter()
                 fitted = own.fitted(item, _ROOM // 2 if shown else room - 1, longest)

@@ -1,6 +1,7 @@
 """Defines a tool, without the SDK: a server's workers run tools and never import that."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,9 +17,7 @@ from ingest.model import Json
 
 MAX_OFFSET = 100_000
 
-# PostgreSQL's text cannot hold a NUL.
-NO_NUL = r"^[^\x00]*$"
-Text = Annotated[str, Meta(max_length=4000, pattern=NO_NUL)]
+Text = Annotated[str, Meta(max_length=4000)]
 Name = Annotated[Text, Meta(description="A name such as `orders` or `shop.orders`, or a URN.")]
 Offset = Annotated[int, Meta(ge=0, le=MAX_OFFSET, description="How many to skip.")]
 Limit = Annotated[int, Meta(ge=1, le=500, description="How many to give at most.")]
@@ -69,6 +68,11 @@ class Tool:
             arguments = msgspec.convert(present, self._arguments, strict=False)
         except msgspec.ValidationError as error:
             raise ConfigError(f"An argument is wrong: {error}.") from None
+        # PostgreSQL's text can hold neither.
+        for name, value in present.items():
+            texts = value if isinstance(value, list) else [value]
+            if any(re.search("[\0\ud800-\udfff]", str(text)) for text in texts):
+                raise ConfigError(f"`{name}` holds a NUL or half of a surrogate pair.")
         return self.function(catalog, arguments, *[person] * self.writes).text()
 
     @cached_property

@@ -3,9 +3,9 @@
 The SDK sees a request only once it has been admitted and read, and tools run in the workers.
 """
 
+import json
 from dataclasses import replace
 
-import msgspec
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message, Scope
 
@@ -13,7 +13,7 @@ from ingest.mcp.protocol import build_server
 from ingest.mcp.tool import Tool
 from ingest.model import Json
 from ingest.server.errors import Failure, HttpError, failure_of
-from ingest.server.mcp import ToolCall, may_edit
+from ingest.server.mcp import may_edit
 from ingest.server.routing import JSON, Reply, WorkRequest
 from ingest.server.settings import Settings
 from ingest.server.workers import Lanes
@@ -23,7 +23,7 @@ async def answer(scope: Scope, request: WorkRequest, lanes: Lanes, settings: Set
     """Answer one message. Nothing outlasts it, so any server can take the next."""
 
     async def run(tool: Tool, arguments: Json) -> str:
-        body = msgspec.json.encode(ToolCall(tool.name, arguments))
+        body = json.dumps({"name": tool.name, "arguments": arguments}).encode()
         work = replace(request, lane=tool.lane, headers={"content-type": JSON}, body=body)
         try:
             lanes.refuse_if_full(tool.lane)

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from ingest.catalog import ASSISTANT, Catalog, edit_requests
 from ingest.mcp.answers import Answer, present
-from ingest.mcp.tool import NO_NUL, Arguments, Name, Text
+from ingest.mcp.tool import Arguments, Name, Text
 from ingest.mcp.tools.changes import entity_change
 from ingest.mcp.tools.naming import find_column
 
@@ -18,7 +18,7 @@ _ABOUT_DESCRIPTION = "It replaces the present one. Empty shows the source's agai
 class Edit(Arguments):
     name: Name
     column: Annotated[Text, Meta(description="Edit this column, and not the table.")] = ""
-    description: Annotated[str, Meta(pattern=NO_NUL, description=_ABOUT_DESCRIPTION)] | None = None
+    description: Annotated[str, Meta(description=_ABOUT_DESCRIPTION)] | None = None
     add_owners: _Names = []
     remove_owners: _Names = []
     add_tags: _Names = []

@@ -30,7 +30,8 @@ def health(catalog: Catalog, asked: Health) -> Answer:
     problems, facts = catalog.status(None), Json()
     if asset:
         own = {asset.urn, *asset.siblings}
-        causes = own | {each.urn for each in (*asset.health.upstream, *asset.health.reasons)}
+        causes = own | {card.urn for card in asset.health.upstream}
+        causes |= {reason.urn for reason in asset.health.reasons}
         problems = [
             problem
             for problem in problems

@@ -23,7 +23,9 @@ _DIRECTIONS: tuple[Direction, ...] = ("downstream", "upstream")
 class Lineage(Arguments):
     name: Name
     column: Annotated[Text, Meta(description="Follow only this column.")] = ""
-    direction: Literal["upstream", "downstream", "both"] = "both"
+    direction: Annotated[
+        Literal["upstream", "downstream", "both"], Meta(extra_json_schema={"type": "string"})
+    ] = "both"
     depth: Annotated[int, Meta(ge=0, le=1000, description="The most hops. 0 for all.")] = 0
     offset: Offset = 0
     limit: Limit = 50
