@@ -22,3 +22,6 @@ tags:
   utc:
     description: A time in UTC.
     propagation: copies
+  pii:
+    description: Personal data.
+    propagation: sensitive

@@ -15,7 +15,8 @@ from ingest.catalog import Catalog
 from ingest.mcp.answers import Answer
 from ingest.model import Json
 
-MAX_OFFSET = 100_000
+MAX_OFFSET = 900_000
+"""With a limit, it stays under the most rows that a query gives."""
 
 Text = Annotated[str, Meta(max_length=4000)]
 Name = Annotated[Text, Meta(description="A name such as `orders` or `shop.orders`, or a URN.")]
