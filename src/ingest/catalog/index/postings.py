@@ -17,7 +17,7 @@ from ingest.catalog.store.tables import posting
 # A change rewrites one block of a set, and this keeps a block under 8 KB.
 _BLOCK_BITS = 16
 _MAX_PENDING_TERMS = 20_000
-_MAX_SCANNED, _MAX_CONTAINING = 30_000, 200
+_MAX_SCANNED, _MAX_CONTAINING = 20_000, 200
 _AFTER_ALL_TEXT = "\U0010ffff"
 
 _OF_KIND = "SELECT value, origin, ids FROM posting WHERE kind = ?"
@@ -94,9 +94,9 @@ def values_containing(connection: Connection, kind: str, words: Sequence[str]) -
     """
     if not words:
         return []
-    some = "SELECT value FROM posting WHERE kind = ? AND value >= 'a' ORDER BY value LIMIT ?"
+    some = "SELECT DISTINCT value FROM posting WHERE kind = ? AND value >= 'a'"
     alike = " OR ".join(["value LIKE ?"] * len(words))
-    query = f"SELECT value FROM ({some}) AS scanned WHERE length(value) > 5 AND ({alike})"
+    query = f"SELECT value FROM ({some} ORDER BY value LIMIT ?) AS scanned WHERE {alike}"
     rows = fetch_rows(connection, query, kind, _MAX_SCANNED, *(f"_%{word}%" for word in words))
     return sorted({value for (value,) in rows})[:_MAX_CONTAINING]
 

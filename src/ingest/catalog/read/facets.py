@@ -1,6 +1,8 @@
 """Counts the values of the filters among the results of a search."""
 
 from collections.abc import Mapping
+from heapq import nsmallest
+from operator import neg
 
 import msgspec
 from pyroaring import BitMap
@@ -47,8 +49,8 @@ def count_facets(
 
 
 def _commonest(sets: Sets, among: BitMap) -> list[FacetValue]:
-    counts = sorted((-among.intersection_cardinality(ids), value) for value, ids in sets.items())
-    return [FacetValue(value, value, -n) for n, value in counts[:_FACET_VALUES] if n]
+    counts = zip(map(neg, map(among.intersection_cardinality, sets.values())), sets, strict=True)
+    return [FacetValue(value, value, -n) for n, value in nsmallest(_FACET_VALUES, counts) if n]
 
 
 def _with_narrower(connection: Connection, terms: list[str], sets: Sets) -> Sets:

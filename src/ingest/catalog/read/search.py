@@ -1,8 +1,7 @@
 """Finds entities by their words, best first."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
 
 import msgspec
 from pyroaring import BitMap
@@ -36,16 +35,14 @@ from ingest.catalog.read.full_matches import (
     Scope,
     check_length,
     has_too_many_words,
-    other_numbers,
     suggestion,
     tiers_of,
 )
 from ingest.catalog.read.ranking.candidates import Candidate, read_closely
 from ingest.catalog.read.ranking.partial import Ranking, no_ranking, rank
 from ingest.catalog.read.ranking.question import Question, meaningful_words, read_question
+from ingest.catalog.read.reasons import columns_of, matching_columns, why_matched
 from ingest.catalog.store.model_store import types_of
-from ingest.model.builtin import BUILT_IN_TYPES
-from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
 
 ENOUGH = 20
@@ -125,7 +122,7 @@ def search(
     skipped = max(offset - found.intersection_cardinality(full), 0)
     partial = _partial_page(connection, ranking, found, skipped, limit - len(rows))
     words = words_in(text) if said else meaningful_words(text)
-    hits = _hits(connection, [*rows, *(each.row for each in partial)], words)
+    hits = _hits(connection, rows, words) + _hits(connection, [each.row for each in partial], [])
     for hit, each in zip(hits[len(rows) :], partial, strict=True):
         hit.partial, hit.why = True, each.why()
         hit.columns = each.matching_columns()[:_MAX_MATCHED_COLUMNS]
@@ -259,6 +256,8 @@ def _page(
 
 
 def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str]) -> list[Hit]:
+    if not rows:
+        return []
     types = types_of(connection)
     shown = [
         name
@@ -268,8 +267,8 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
     shown += (path.partition(".")[0] for path in _LABELS.values())
     assets = members_of(connection, rows)
     bodies, hits = bodies_of(connection, chain(*assets.values()), shown), []
-    health = states_of(connection, (row.id for row in rows)) if rows else {}
-    outdated = deprecated(connection) if rows else BitMap()
+    health = states_of(connection, (row.id for row in rows))
+    outdated = deprecated(connection)
     for row in rows:
         hit = card_of(row, types).extended(Hit, uses=row.uses, health=health[row.id])
         hit.siblings = [member.urn for member in assets[row.urn] if member.id != row.id]
@@ -279,71 +278,19 @@ def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str])
             hit.platform = hit.platform or facet_value("platform", platform)
         for field, path in _LABELS.items():
             setattr(hit, field, [*dict.fromkeys(u for m in members for u in values_at(m, path))])
-        hit.columns = _matching_columns(members, words)
+        columns = columns_of(members) if words else []
+        hit.columns = matching_columns(columns, words)[:_MAX_MATCHED_COLUMNS]
         hit.deprecated = row.id in outdated
-        hit.why = _why(hit, words, members)
+        hit.why = why_matched(_texts(hit), columns, words)
         hits.append(hit)
     return hits
 
 
-def _why(hit: Hit, words: Sequence[str], members: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Return where a full match has each word, the best place alone."""
-    why, left = [], [*dict.fromkeys(words)]
-    for place, text in _texts(hit, members) if left else ():
-        if found := [word for word in left if _has(text, word)]:
-            why.append(f"{place}: {', '.join(found)}")
-            if not (left := [word for word in left if word not in found]):
-                break
-    return why + [f"labels or other text: {', '.join(left)}"] * bool(left)
-
-
-def _texts(hit: Hit, members: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
-    """Yield the places of a result that a search reads, with their texts."""
+def _texts(hit: Hit) -> Iterator[tuple[str, str]]:
+    """Yield the places that a result shows, the best first, with their texts."""
     schema, _, name = hit.name.rpartition(".") if hit.type == "dataset" else ("", "", hit.name)
     yield from (("name", name), ("schema", schema))
     yield from ((f"column {column}", column) for column in hit.columns)
     yield "description", hit.description or ""
     for kind, urns in (("term", hit.terms), ("tag", hit.tags), ("owner", hit.owners)):
         yield from ((f"{kind} {label}", label) for label in map(short_name, urns))
-    lists = ((body, BUILT_IN_TYPES.aspect(n).columns) for m in members for n, body in m.items())
-    columns = [column for body, field in lists for column in body.get(field, ())]
-    yield from ((f"column {p}", p) for p in (simple_path(c["fieldPath"]) for c in columns))
-    yield from (("column's description", c.get("description") or "") for c in columns)
-
-
-def _has(text: str, word: str) -> bool:
-    """Return whether a word, or its singular or plural, begins one of the text or several."""
-    if text.isascii() and word[: max(len(word) - 3, 3)] not in text.lower().replace("_", ""):
-        return False
-    parts = words_in(text)
-    begins = any(
-        "".join(parts[at:]).startswith(word) for at, p in enumerate(parts) if p[0] == word[0]
-    )
-    return begins or not {*parts}.isdisjoint(other_numbers(word))
-
-
-def _matching_columns(members: Iterable[Mapping[str, Any]], words: Sequence[str]) -> list[str]:
-    """Return the best of an asset's columns, as the first member that has each spells it."""
-    scores: dict[str, tuple[int, int]] = {}
-    spellings: dict[str, str] = {}
-    for aspects in members:
-        earlier = dict(spellings)
-        for name, body in aspects.items():
-            for column in body.get(BUILT_IN_TYPES.aspect(name).columns, ()):
-                path, text = simple_path(column["fieldPath"]), column.get("description") or ""
-                path = spellings[path.lower()] = earlier.get(path.lower(), path)
-                own, described = _count_begun(words, path, 1), _count_begun(words, text, len(words))
-                if own or described == len(words):
-                    scores[path] = max((own, described), scores.get(path, (0, 0)))
-    return sorted(scores, key=scores.__getitem__, reverse=True)[:_MAX_MATCHED_COLUMNS]
-
-
-def _count_begun(words: Sequence[str], text: str, needed: int) -> int:
-    """Count the words that begin a word of the text, or return 0 if fewer than `needed` can.
-
-    Splitting a text is the cost of a search, and most have too few of the words anywhere.
-    """
-    if text.isascii() and sum(map(text.lower().__contains__, words)) < needed:
-        return 0
-    spaced = f" {' '.join(words_in(text))}"
-    return sum(f" {word}" in spaced for word in words)

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import Current
@@ -15,7 +16,7 @@ from ingest.catalog.index.words import words_in
 from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.ranking.forms import DERIVED, SAME, forms_of
-from ingest.catalog.read.ranking.words import WEIGHTS, Word
+from ingest.catalog.read.ranking.words import WEIGHTS, Sighting, Word
 from ingest.catalog.store.model_store import types_of
 from ingest.model.field_paths import simple_path
 
@@ -91,7 +92,12 @@ def read_closely(
     for word in words:
         for spelling, closeness in word.forms.items():
             meanings[spelling].append((word, closeness))
-    found = {}
+    found, ids = {}, BitMap(row.id for row in rows)
+    seen = defaultdict(list)
+    for word in words:
+        for sighting in word.sightings:
+            for id in sighting.ids & ids:
+                seen[id].append((word, sighting))
     for row in rows:
         paths = [
             column["fieldPath"]
@@ -107,7 +113,7 @@ def read_closely(
             if not meanings.keys().isdisjoint(column):
                 place = f"column {simple_path(path)}"
                 offers += _in_name(column, place, WEIGHTS["column"] * width, meanings)
-        offers += _in_index(row.id, words, has_columns=bool(paths))
+        offers += _in_index(seen[row.id], has_columns=bool(paths))
         for text, match in sorted(offers, key=lambda offer: -offer[1].points):
             each.matches.setdefault(text, match)
     return found
@@ -128,13 +134,12 @@ def _in_name(
         yield word.text, Match(points, place, part)
 
 
-def _in_index(id: int, words: Sequence[Word], *, has_columns: bool) -> Iterator[tuple[str, Match]]:
-    for word in words:
-        for place, closeness, spelling, ids, label in word.sightings:
-            if id in ids:
-                # Were it in a column's name, that would be the better match.
-                where = "column's description" if place == "column" and has_columns else place
-                shown = f"definition of {label}" if place == "term's definition" else label
-                points = word.weight * closeness * WEIGHTS[where]
-                # A label's own name says more than the words of its URN do.
-                yield word.text, Match(points * (1.01 if label else 1), shown or where, spelling)
+def _in_index(
+    seen: Iterable[tuple[Word, Sighting]], *, has_columns: bool
+) -> Iterator[tuple[str, Match]]:
+    # Of equals the first counts, and a label's own name says more than its URN does.
+    for word, (place, closeness, spelling, _, label) in sorted(seen, key=lambda s: not s[1].label):
+        # Were it in a column's name, that would be the better match.
+        where = "column's description" if place == "column" and has_columns else place
+        shown = f"definition of {label}" if place == "term's definition" else label
+        yield word.text, Match(word.weight * closeness * WEIGHTS[where], shown or where, spelling)

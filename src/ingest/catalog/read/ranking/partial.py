@@ -26,6 +26,7 @@ MAX_AFTER_KEYWORDS = 10
 """The partial matches that may follow the full ones of a keyword search."""
 
 _READ_CLOSELY, _GOOD_MATCHES, _MAX_PARTNERS, _MAX_BESIDE = 40, 5, 20, 8
+_READ_FOR_KEYWORDS = 20
 _STEPS = 100
 """The rough points for the rarest word in a name."""
 _WEAKEST, _WEAKEST_AFTER_KEYWORDS = 0.2, 0.35
@@ -73,13 +74,14 @@ def rank(connection: Connection, question: Question, among: BitMap, full: BitMap
         return no_ranking()
     sunk = deprecated(connection) | ids_of(connection, "type", *UNLISTED_TYPES)
     tally.halve(sunk)
-    count = len(full) + 2 * MAX_AFTER_KEYWORDS if is_extra else _READ_CLOSELY
+    may_span_tables = len(words) > 1 and not is_extra
+    count = _READ_CLOSELY if may_span_tables else len(full) + _READ_FOR_KEYWORDS
     first = _first(connection, tally, ids, count)
     found = read_closely(connection, by_id(connection, first).values(), words)
     good = sorted((found[id] for id in first - sunk), key=lambda c: (-c.points, c.row.urn))
     good = good[:_GOOD_MATCHES]
     partners = _partners(connection, [each.row.id for each in good])
-    if not is_extra:
+    if may_span_tables or (partners and not is_extra):
         others = _near(connection, good, partners, tally, among - first - sunk)
         found |= read_closely(connection, by_id(connection, others).values(), words)
     unhealthy, scores = _unhealthy(connection), {}
@@ -116,7 +118,7 @@ def _near(
     tally: Tally,
     among: BitMap,
 ) -> BitMap:
-    """Return the tables that the good matches may lift: their partners, and some in their schemas."""
+    """Return the tables that good matches may lift: their partners, and some in their schemas."""
     near = (BitMap(id for each in partners.values() for id in each) & among)[:_MAX_PARTNERS]
     schemas = {(each.row.label or "").rpartition(".")[0] for each in good}
     for words in filter(None, ({*words_in(schema)} for schema in schemas)):
