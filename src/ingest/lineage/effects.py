@@ -127,11 +127,13 @@ class LineageBuilder:
         self._describe = describe
         self._assume_names = assume_names
         self._uses_by_inputs: dict[frozenset[TableState], frozenset[Use]] = {}
-        self.lineage = Lineage(joins=(*sorted(trace.joins),) if trace.matches else ())
+        self.lineage = Lineage()
         self.changes = TableChanges()
 
     def add(self, effects: list[Effect]) -> None:
         trace, lineage = self._trace, self.lineage
+        if trace.matches:
+            lineage.joins = (*sorted(trace.joins),)
         changed_only = set()
         for effect in effects:
             if effect.assumed and not self._assume_names:
@@ -192,6 +194,7 @@ class LineageBuilder:
         upstreams = tuple(sorted(inputs - {table.urn}))
         uses = self._uses(effect.inputs) if upstreams else frozenset()
         dependencies, uncertain = of_write(uses, table.urn, upstreams, edges)
+        joins = self._joins(effect.inputs) if upstreams else None
         write = Write(
             table.urn,
             effect.operation,
@@ -204,7 +207,7 @@ class LineageBuilder:
             schema_score=sum(map(_schema_score, self._trace.lookups.values())),
             dependencies=dependencies,
             uncertain=upstreams if untraced and effect.operation == "ALTER" else uncertain,
-            joins=among(self._joins(effect.inputs), {table.urn, *inputs}) if upstreams else (),
+            joins=among(joins, {table.urn, *inputs}) if joins else (),
         )
         if not effect.silent:
             self.lineage.writes.append(write)

@@ -11,7 +11,7 @@ import msgspec
 
 from ingest.model import Json
 
-JOIN_KEY = "join:"
+_KEY = "join:"
 _EDGES = {"upstreamLineage": "upstreams", "dataJobInputOutput": "inputDatasetEdges"}
 _QUERY = "queryProperties"
 ASPECTS_WITH_JOINS = (*_EDGES, _QUERY)
@@ -64,25 +64,29 @@ def among(joins: Iterable[TableJoin], tables: Container[str]) -> tuple[TableJoin
 
 def join_properties(joins: Iterable[TableJoin]) -> Json:
     """Return the properties that state these joins."""
-    return {JOIN_KEY + msgspec.json.encode(join).decode(): "" for join in sorted(joins)}
+    return {_KEY + msgspec.json.encode(join).decode(): "" for join in sorted(joins)}
 
 
 def joins_in(properties: object) -> list[TableJoin]:
     """Return the joins that a map of properties states."""
     found = []
     for key in properties if isinstance(properties, dict) else ():
-        if key.startswith(JOIN_KEY):
+        if key.startswith(_KEY):
             # Any writer may have a property that only starts alike.
             with suppress(msgspec.DecodeError):
-                found.append(_decode(key.removeprefix(JOIN_KEY)))
+                found.append(_decode(key.removeprefix(_KEY)))
     return [join for join in found if join.keys]
+
+
+def without_joins(properties: Json) -> Json:
+    """Return the properties but those that state joins."""
+    joins = join_properties(joins_in(properties))
+    return {key: value for key, value in properties.items() if key not in joins}
 
 
 def _with_joins_followed(properties: Json, follow: Follow) -> Json:
     """Return the properties with other names in their joins."""
-    joins = joins_in(properties)
-    old, new = join_properties(joins), join_properties(followed(joins, follow))
-    return {key: value for key, value in properties.items() if key not in old} | new
+    return without_joins(properties) | join_properties(followed(joins_in(properties), follow))
 
 
 def body_with_joins_followed(aspect: str, body: Json, follow: Follow) -> Json:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ingest.model.joins import without_joins
 from tests.support import shop
 from tests.support.looker import dashboard, query, tile
 from tests.support.lookml import BIGQUERY, MODEL, POSTGRES, Result, project, traced
@@ -20,7 +21,7 @@ def reads(result, name):
     found = {}
     for edge in result.aspects[name]["upstreamLineage"]["upstreams"]:
         table = edge["dataset"].split(",")[1].removeprefix("p.view.").replace("db.s.", "$")
-        for key, uses in edge.get("properties", {}).items():
+        for key, uses in without_joins(edge.get("properties", {})).items():
             found[f"{table}.{key.removeprefix('reads:')}"] = uses
     return found
 

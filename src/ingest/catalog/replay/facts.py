@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
-from ingest.model.joins import join_properties, joins_in
+from ingest.model.joins import without_joins
 from ingest.model.links import COLUMN_EDGES, column_edges, column_uses
 from ingest.model.propagation import STOPPED
 from ingest.model.registry import AspectType, Relationship, values_at
@@ -105,8 +105,8 @@ def facts_in(aspect: AspectType, body: Any, urn: str, *, structure: bool = True)
     for name in (name for name in body if name not in told):
         if name in aspect.maps and isinstance(body[name], dict):
             # A join follows from SQL whose change is told already.
-            joins = join_properties(joins_in(body[name]))
-            facts |= {Fact("property", item=k): v for k, v in body[name].items() if k not in joins}
+            stated = without_joins(body[name])
+            facts |= {Fact("property", item=key): value for key, value in stated.items()}
         else:
             facts[Fact("property", item=f"{aspect.name}.{name}")] = body[name]
     return facts

@@ -25,6 +25,7 @@ from ingest.catalog import (
 )
 from ingest.model import Json
 from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.joins import without_joins
 from ingest.model.links import column_of, holder_of, targets_in
 from ingest.model.propagation import PROPAGATION, mode_of
 from ingest.model.registry import AspectType, values_at
@@ -209,7 +210,7 @@ def properties(call: Call, query: About) -> Reply:
     custom: Json = {}
     for body in page.aspects.values():
         if isinstance(body, dict) and isinstance(body.get("customProperties"), dict):
-            custom |= body["customProperties"]
+            custom |= without_joins(body["customProperties"])
     listed = {n: body for n, body in page.aspects.items() if n not in _TOO_LONG_TO_LIST}
     return page.render("properties", "Properties", custom=custom, aspects=listed, cards={})
 

@@ -17,7 +17,7 @@ from ingest import (
     platform_aspect,
     split_urn,
 )
-from ingest.lineage import RoutineLineage, SqlTracer, upstream_lineage
+from ingest.lineage import RoutineLineage, SqlTracer, Write, upstream_lineage
 from ingest.relational import ReadError
 from ingest.sources.snowflake.config import SnowflakeConfig
 from ingest.sources.snowflake.listing import Listing
@@ -206,8 +206,16 @@ def _predecessors(row: Row) -> list[str]:
 def _input_output(traced: RoutineLineage) -> Json:
     writes = traced.writes
     edges = [e for write in writes for e in upstream_lineage(write).get("fineGrainedLineages", ())]
+    inputs = sorted({*traced.reads, *(urn for w in writes for urn in w.upstreams)})
+    joining = upstream_lineage(Write("", "UNKNOWN", tuple(inputs), joins=traced.joins))
+    joins = [
+        {"destinationUrn": edge["dataset"], "properties": edge["properties"]}
+        for edge in joining["upstreams"]
+        if "properties" in edge
+    ]
     return {
-        "inputDatasets": sorted({*traced.reads, *(urn for w in writes for urn in w.upstreams)}),
+        "inputDatasets": inputs,
+        **({"inputDatasetEdges": joins} if joins else {}),
         "outputDatasets": sorted({write.table for write in writes}),
         **({"fineGrainedLineages": edges} if edges else {}),
     }
