@@ -25,6 +25,7 @@ from ingest.lineage.values import (
     in_unknown_order,
     united_by_name,
 )
+from ingest.model.joins import TableJoin, among
 from ingest.model.operations import with_inner_test
 
 Describe = Callable[[How], str | None]
@@ -131,6 +132,8 @@ class LineageBuilder:
 
     def add(self, effects: list[Effect]) -> None:
         trace, lineage = self._trace, self.lineage
+        if trace.matches:
+            lineage.joins = (*sorted(trace.joins),)
         changed_only = set()
         for effect in effects:
             if effect.assumed and not self._assume_names:
@@ -169,6 +172,10 @@ class LineageBuilder:
             self._uses_by_inputs[key] = all_uses(self._trace, inputs)
         return self._uses_by_inputs[key]
 
+    def _joins(self, inputs: set[TableState]) -> frozenset[TableJoin]:
+        """Return the statement's joins, and those of the ones that filled its temporary inputs."""
+        return frozenset(self.lineage.joins).union(*(table.joins for table in inputs))
+
     def _permanent(self, effect: Effect) -> None:
         table, written = effect.table, effect.written
         inputs = {source.urn for source in permanent(effect.inputs)}
@@ -187,6 +194,7 @@ class LineageBuilder:
         upstreams = tuple(sorted(inputs - {table.urn}))
         uses = self._uses(effect.inputs) if upstreams else frozenset()
         dependencies, uncertain = of_write(uses, table.urn, upstreams, edges)
+        joins = self._joins(effect.inputs) if upstreams else None
         write = Write(
             table.urn,
             effect.operation,
@@ -199,6 +207,7 @@ class LineageBuilder:
             schema_score=sum(map(_schema_score, self._trace.lookups.values())),
             dependencies=dependencies,
             uncertain=upstreams if untraced and effect.operation == "ALTER" else uncertain,
+            joins=among(joins, {table.urn, *inputs}) if joins else (),
         )
         if not effect.silent:
             self.lineage.writes.append(write)
@@ -232,9 +241,12 @@ class LineageBuilder:
             content = written if effect.defines else _added(old.relation, written, effect.replaces)
             urn = "" if effect.temporary else old.urn
             uses = self._uses(effect.inputs) | (frozenset() if effect.replaces else old.uses)
-            was = old.urn, old.sources, old.uses, old.relation.items
-            unchanged = (urn, sources, uses, content.items) == was
-            new = old if unchanged else TableState(urn, content=content, sources=sources, uses=uses)
+            joins = self._joins(effect.inputs) | (frozenset() if effect.replaces else old.joins)
+            was = old.urn, old.sources, old.uses, old.joins, old.relation.items
+            if (urn, sources, uses, joins, content.items) == was:
+                new = old
+            else:
+                new = TableState(urn, content=content, sources=sources, uses=uses, joins=joins)
         if old.urn and not effect.temporary:
             self.changes.shared[old.urn] = new
         else:
