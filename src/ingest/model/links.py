@@ -56,10 +56,10 @@ def links_in(aspect: AspectType, body: Any) -> Iterator[tuple[Relationship, str]
         for urn in values_at(body, path):
             if type(urn) is str and (target := holder_of(urn)).startswith(PREFIX):
                 yield relationship, target
-    # An explore joins the tables behind its upstreams, which nothing else of it names.
-    if aspect.name == "upstreamLineage" and (joined := _joined_in(aspect, body)):
-        for target in sorted(joined.difference(values_at(body, "upstreams.dataset"))):
-            yield JOINS_TABLE, target
+    # Nothing else in a query's properties names its tables, nor in an explore those behind views.
+    if aspect.name in ASPECTS_WITH_JOINS and (joined := _joined_in(aspect, body)):
+        named = (urn for path in aspect.relationships for urn in values_at(body, path))
+        yield from ((JOINS_TABLE, target) for target in sorted(joined.difference(named)))
 
 
 def may_refer(aspect: AspectType) -> bool:
@@ -68,7 +68,7 @@ def may_refer(aspect: AspectType) -> bool:
 
 
 def targets_in(aspect: AspectType, body: Any) -> set[str]:
-    return {target for _, target in links_in(aspect, body)} | _joined_in(aspect, body)
+    return {target for _, target in links_in(aspect, body)}
 
 
 def _joined_in(aspect: AspectType, body: Any) -> set[str]:
