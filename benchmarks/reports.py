@@ -1,6 +1,7 @@
 """Each report at 100,000 datasets: python -m benchmarks.reports"""
 
 import argparse
+import gc
 import os
 import tempfile
 import time
@@ -81,6 +82,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=100_000)
     parser.add_argument("--keep", type=Path, metavar="FILE", help="build here once, and reuse it")
     arguments = parser.parse_args()
+    gc.set_threshold(100_000)  # As the command does.
     with tempfile.TemporaryDirectory() as folder:
         path = arguments.keep or Path(folder, "catalog.db")
         if not path.exists():

@@ -67,12 +67,15 @@ def test_sensitive_columns_include_the_inherited(work):
     work.cli("edit", "people", "--column", "id", "--add-tag", "harmless")
     work.cli("edit", "people", "--add-owner", "ann")
     assert work.json("report", "sensitive") == []
+    assert "No tag or term in use is marked" in work.cli("report", "sensitive").stderr
     work.cli("edit", "secret", "--propagation", "sensitive")
     mail, people = work.json("report", "sensitive")
     assert (people["sensitive_columns"], people["inherited_columns"]) == (["email"], [])
     assert (people["labels"], people["owners"]) == (["secret"], ["ann"])
     assert (mail["inherited_columns"], mail["inherited_from"]) == (["a"], [people["urn"]])
-    assert "urn:li" not in work.cli("report", "sensitive").stdout
+    shown = work.cli("report", "sensitive")
+    assert "urn:li" not in shown.stdout
+    assert "count as sensitive: secret." in shown.stderr
 
 
 def test_filters_come_before_the_limit_and_a_cut_is_told(estate):
@@ -92,9 +95,12 @@ def test_json_and_csv_give_all_rows(work):
 
 
 def test_each_printed_query_gives_the_reports_rows(estate):
+    estate.cli("edit", named("dbt:modelled"), "--add-tag", "pii:email")
     for name in REPORTS:
         query = estate.cli("report", name, "--sql").stdout
-        assert estate.json("sql", "-", input=query) == estate.json("report", name)
+        rows = estate.json("report", name)
+        assert rows
+        assert estate.json("sql", query) == rows
 
 
 def test_the_reports_are_listed_without_a_catalog(work):

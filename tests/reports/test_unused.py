@@ -129,7 +129,9 @@ def test_a_logged_read_that_only_fills_an_unused_table_is_no_use(work):
         place = {"platform": "postgres", "default_db": "shop", "default_schema": "main"}
         work.run(step("sql-queries", query_file=path, **place), name="log")
 
-    work.replay([e for name in ("a", "a_copy", "b", "b_copy", "c", "c_copy") for e in table(name, "x")])
+    work.replay(
+        [e for name in ("a", "a_copy", "b", "b_copy", "c", "c_copy") for e in table(name, "x")]
+    )
     loads = [f"INSERT INTO {name}_copy SELECT x FROM {name}" for name in "abc"]
     log(*loads)
     assert listed(work, "unused") == []

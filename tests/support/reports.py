@@ -30,7 +30,14 @@ def table(name, columns="", reads=(), **more):
     """`columns` are like `id:number email`."""
     platform, whole = named(name).split("dataPlatform:")[1].split(",")[:2]
     fields = [column(*each.split(":")) for each in columns.split()]
-    unit = dataset(platform, whole, urn=named(name), columns=fields or None, upstreams=[*map(named, reads)], **more)
+    unit = dataset(
+        platform,
+        whole,
+        urn=named(name),
+        columns=fields or None,
+        upstreams=[*map(named, reads)],
+        **more,
+    )
     return [entry(unit.urn, aspect, body) for aspect, body in unit.aspects.items()]
 
 
@@ -39,7 +46,9 @@ def used(name, *days, count=1):
     kind = entity.split(":")[2]
     field = "totalSqlQueries" if kind == "dataset" else "viewsCount"
     body = {"eventGranularity": {"unit": "DAY", "multiple": 1}, field: count}
-    return [entry(entity, f"{kind}UsageStatistics", body | {"timestampMillis": ago(d)}) for d in days]
+    return [
+        entry(entity, f"{kind}UsageStatistics", body | {"timestampMillis": ago(d)}) for d in days
+    ]
 
 
 def written(name, days):

@@ -14,7 +14,8 @@ routes = Routes(PREFIX, "SQL")
 
 class Reporting(Strict):
     name: Annotated[
-        Text, Meta(description="One of unowned, undocumented, stale, sensitive, unused and similar.")
+        Text,
+        Meta(description="One of unowned, undocumented, stale, sensitive, unused and similar."),
     ]
     limit: Annotated[int, Meta(ge=0, le=2**31, description="How many rows to give at most.")] = 100
     filters: Annotated[

@@ -32,7 +32,9 @@ REPORTS = {
     "stale": Report(
         "Tables that are no longer written, those still read first.", ["since"], 30, has_notes=True
     ),
-    "sensitive": Report("Datasets with sensitive columns, with their owners and use."),
+    "sensitive": Report(
+        "Datasets with sensitive columns, with their owners and use.", has_notes=True
+    ),
     "unused": Report(
         "Datasets that a log covers and that nothing uses, even downstream.",
         ["since", "until", "min_days"],
@@ -54,7 +56,9 @@ def checked_report(request: ReportRequest) -> Report:
             raise ConfigError(f"`{setting}` is for {takers}, and not for {request.name}.")
     end = datetime.now(UTC).timestamp() * 1000 if request.until is None else request.until
     if request.since is not None and request.since > end:
-        raise ConfigError(f"`since` is {'in the future' if request.until is None else 'after `until`'}.")
+        raise ConfigError(
+            f"`since` is {'in the future' if request.until is None else 'after `until`'}."
+        )
     return report
 
 

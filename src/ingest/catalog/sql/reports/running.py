@@ -6,12 +6,16 @@ from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
 from ingest.catalog.index.current import by_id
+from ingest.catalog.index.postings import sets_starting, union
 from ingest.catalog.read.assets import members_of, representatives
 from ingest.catalog.read.filters import Filters, filtered
+from ingest.catalog.read.health import covered
 from ingest.catalog.read.names import find
-from ingest.catalog.sql.query import sql_session
+from ingest.catalog.sql.flat.estate import Estate
+from ingest.catalog.sql.query import LIMITS, Session
 from ingest.catalog.sql.reports.definitions import checked_report, notes_sql, report_sql
 from ingest.catalog.sql.rows import ReportRequest, Rows
+from ingest.catalog.sql.sandbox.parent import Sandbox
 from ingest.catalog.store.database import Database
 from ingest.model.urn import entity_type_of
 
@@ -23,13 +27,15 @@ _DATASET_COLUMNS = ("urn", "other_urn")
 def run_report(database: Database, request: ReportRequest) -> Rows:
     """Return a report's first rows, and its notes."""
     report = checked_report(request)
-    with sql_session(database) as session:
+    with Sandbox(LIMITS) as sandbox, database.reading() as connection:
+        session = Session(estate := Estate(database, connection), sandbox)
+        estate.listed &= _concerned(estate, request.name)
         if request.dataset is not None:
-            urn = _asset_named(session.connection, request.dataset)
+            urn = _asset_named(connection, request.dataset)
             request = msgspec.structs.replace(request, dataset=urn)
         # A filter narrows only the result: what a table feeds or resembles may lie anywhere.
         if request.filters:
-            wanted = _passing(session.connection, request.filters)
+            wanted = _passing(connection, request.filters)
             result = _narrowed(session.query(report_sql(request), _ALL), wanted, request.limit)
         else:
             result = session.query(report_sql(request), request.limit)
@@ -39,6 +45,17 @@ def run_report(database: Database, request: ReportRequest) -> Rows:
             if notes.truncated:
                 result.notes.append("More notes of this kind are left out.")
         return result
+
+
+def _concerned(estate: Estate, report: str) -> BitMap:
+    """Return the entities that can bear on a report, so that no others are read for it."""
+    if report in ("unowned", "undocumented"):
+        datasets, owned, described = covered(estate.connection)
+        return datasets - (owned if report == "unowned" else described)
+    if report == "sensitive":
+        labels = sets_starting(estate.connection, "tag") | sets_starting(estate.connection, "term")
+        return union(ids for urn, ids in labels.items() if estate.mode(urn) == "sensitive")
+    return estate.listed
 
 
 def _asset_named(connection: Connection, name: str) -> str:

@@ -17,6 +17,7 @@ marked AS (
     GROUP BY urn
 )
 
+-- Result
 SELECT
     urn,
     name,
