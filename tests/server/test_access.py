@@ -20,6 +20,8 @@ READING = (
     "getTimeseriesAspectValues",
     "action=search",
     "/mcp",
+    "/api/v1/sql",
+    "/api/v1/report",
     "action=list",
     "describe",
     "graphql",
