@@ -135,10 +135,15 @@ def speed(catalog: Path, before: Path | None, samples: int) -> None:
     [asked] = timings(catalog, [here], [question_text(rng) for _ in range(samples)])
     print(f"Question: {_summary(asked)}; the target is 100 ms")
     keywords = [search_text(rng, SIZE) for _ in range(samples)]
-    now, *earlier = timings(catalog, [here, *filter(None, [before])], keywords)
-    print(f"Keywords: {_summary(now)}")
-    for times in earlier:
-        print(f"Keywords before: {_summary(times)}; now {sum(now) / sum(times):.2f} of that in all")
+    with open_database(catalog) as database:
+        search = LocalCatalog(database).search
+        found = {t for t in keywords if search(t, {"match": ["full"]}, limit=0, facets=False).total}
+    for label, is_found in (("Keywords", True), ("Keywords with no full match", False)):
+        texts = [text for text in keywords if (text in found) == is_found]
+        now, *earlier = timings(catalog, [here, *filter(None, [before])], texts)
+        print(f"{label}, {len(texts)} searches: {_summary(now)}")
+        for times in earlier:
+            print(f"  before: {_summary(times)}; now {sum(now) / sum(times):.2f} times as long")
 
 
 def _summary(times: Sequence[float]) -> str:

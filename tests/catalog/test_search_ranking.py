@@ -7,7 +7,7 @@ from ingest.catalog.read.ranking.forms import DERIVED, forms_of
 from ingest.catalog.read.ranking.question import read_question
 from ingest.catalog.read.ranking.tally import Tally
 from tests.support.shop import described, owned, reads, schema, tagged, used
-from tests.support.workspace import entry, urn
+from tests.support.workspace import entry, step, urn
 
 STAMP = {"time": 0, "actor": "urn:li:corpuser:x"}
 TERM = "urn:li:glossaryTerm:5f2a"
@@ -234,3 +234,17 @@ def test_a_tally_adds_as_numbers_do():
     assert falling == sorted(((n, id) for id, n in sums.items() if n), key=lambda p: (-p[0], p[1]))
     for least in (1, 64, 150, 5000):
         assert {*tally.at_least(least, BitMap(sums))} == {id for id in sums if sums[id] >= least}
+
+
+def test_a_table_that_joins_a_good_match_is_found_without_a_word(work):
+    work.sql(
+        """
+        CREATE TABLE pilots (id INTEGER PRIMARY KEY);
+        CREATE TABLE roster (who INTEGER REFERENCES pilots (id));
+        CREATE TABLE weather (rain REAL);
+        """
+    )
+    work.run(step("sqlite", path="shop.db"))
+    found = hits(work, "which pilots flew today?", "--type", "dataset")
+    assert [hit["name"].rpartition(".")[2] for hit in found] == ["pilots", "roster"]
+    assert found[1]["why"] == [f"joins {found[0]['name']}"]

@@ -44,6 +44,15 @@ def sets_starting(
     return _by_value(rows, said)
 
 
+def sets_around(connection: Connection, kind: str, among: BitMap, *, said: bool = False) -> Sets:
+    """Return the ids that have each value of a kind. They are complete only within `among`."""
+    if not among:
+        return {}
+    first, last = among.min() >> _BLOCK_BITS, among.max() >> _BLOCK_BITS
+    query = f"{_OF_KIND} AND block >= ? AND block <= ?"
+    return _by_value(fetch_rows(connection, query, kind, first, last), said)
+
+
 def words_starting(
     connection: Connection, kind: str, word: str, limit: int, *, said: bool = False
 ) -> tuple[BitMap, BitMap]:

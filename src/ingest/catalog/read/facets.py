@@ -8,7 +8,7 @@ import msgspec
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
-from ingest.catalog.index.postings import Sets, sets_starting, union
+from ingest.catalog.index.postings import Sets, sets_around, union
 from ingest.catalog.read.cards import cards_of
 from ingest.catalog.read.filters import (
     REFERENCE_FACETS,
@@ -35,7 +35,7 @@ def count_facets(
     facets = {}
     for facet in facet_names(connection) if worded else ():
         among = BitMap.intersection(worded, *(s for n, s in passing.items() if n != facet))
-        sets = sets_starting(connection, facet, said=said) if among else {}
+        sets = sets_around(connection, facet, among, said=said)
         top = _commonest(sets, among)
         if facet == "term" and not said:
             top = _commonest(_with_narrower(connection, [each.value for each in top], sets), among)

@@ -45,7 +45,7 @@ from ingest.catalog.read.reasons import columns_of, matching_columns, why_matche
 from ingest.catalog.store.model_store import types_of
 from ingest.model.registry import values_at
 
-ENOUGH = 20
+ENOUGH = 10
 """A search with so many full matches gets no partial ones."""
 
 _MAX_SORTED = 300

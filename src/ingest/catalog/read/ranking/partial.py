@@ -16,6 +16,7 @@ from ingest.catalog.index.postings import ids_of, sets_of, sets_starting
 from ingest.catalog.index.words import words_in
 from ingest.catalog.read.asset_health import health_sets
 from ingest.catalog.read.filters import UNLISTED_TYPES, deprecated
+from ingest.catalog.read.joins import partners_of
 from ingest.catalog.read.ranking.candidates import Candidate, read_closely
 from ingest.catalog.read.ranking.forms import SAME, forms_of
 from ingest.catalog.read.ranking.question import Question
@@ -37,6 +38,9 @@ _NEAR = 0.2
 """And so much of the points that both have counts as added too."""
 _MOST_USED, _UNHEALTHY, _SUNK = 0.25, 0.1, 0.5
 _KEY_ENDINGS = ("id", "key", "code", "no", "num", "number", "sk", "fk", "uuid")
+
+
+_Partners = Mapping[int, Mapping[int, int]]
 
 
 class Ranking(NamedTuple):
@@ -80,7 +84,7 @@ def rank(connection: Connection, question: Question, among: BitMap, full: BitMap
     found = read_closely(connection, by_id(connection, first).values(), words)
     good = sorted((found[id] for id in first - sunk), key=lambda c: (-c.points, c.row.urn))
     good = good[:_GOOD_MATCHES]
-    partners = _partners(connection, [each.row.id for each in good])
+    partners = partners_of(connection, [each.row.id for each in good])
     if may_span_tables or (partners and not is_extra):
         others = _near(connection, good, partners, tally, among - first - sunk)
         found |= read_closely(connection, by_id(connection, others).values(), words)
@@ -114,12 +118,13 @@ def _first(connection: Connection, tally: Tally, ids: BitMap, count: int) -> Bit
 def _near(
     connection: Connection,
     good: Sequence[Candidate],
-    partners: Mapping[int, Sequence[int]],
+    partners: _Partners,
     tally: Tally,
     among: BitMap,
 ) -> BitMap:
     """Return the tables that good matches may lift: their partners, and some in their schemas."""
-    near = (BitMap(id for each in partners.values() for id in each) & among)[:_MAX_PARTNERS]
+    usual = sorted((-n, id) for each in partners.values() for id, n in each.items() if id in among)
+    near = BitMap(id for _, id in usual[:_MAX_PARTNERS])
     schemas = {(each.row.label or "").rpartition(".")[0] for each in good}
     for words in filter(None, ({*words_in(schema)} for schema in schemas)):
         beside = among.intersection(*sets_of(connection, QUALIFIER, words).values())
@@ -133,13 +138,7 @@ def _unhealthy(connection: Connection) -> BitMap:
     return sets["failing"] | sets["warning"] | sets["upstream"]
 
 
-def _partners(connection: Connection, ids: Sequence[int]) -> Mapping[int, Sequence[int]]:
-    return {}
-
-
-def _lift_by_joins(
-    table: Candidate, good: Sequence[Candidate], partners: Mapping[int, Sequence[int]]
-) -> float:
+def _lift_by_joins(table: Candidate, good: Sequence[Candidate], partners: _Partners) -> float:
     """Return the points that a table gets for the good match which it goes best with.
 
     A question often spans tables, so that is the match with the words which this one lacks.
@@ -150,7 +149,7 @@ def _lift_by_joins(
 
 
 def _lifts(
-    table: Candidate, good: Sequence[Candidate], partners: Mapping[int, Sequence[int]]
+    table: Candidate, good: Sequence[Candidate], partners: _Partners
 ) -> Iterator[tuple[float, str]]:
     own = {word: match.points for word, match in table.matches.items()}
     for other in (each for each in good if each is not table):
