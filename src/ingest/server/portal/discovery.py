@@ -58,7 +58,7 @@ def search_page(call: Call, query: Search) -> Reply:
     # Narrowing a search, or turning its page, is not another one.
     if text and query.page == 1 and not filters:
         reply.activity.append(("search", text))
-        reply.activity += [] if results.total > results.partial else [("miss", text)]
+        reply.activity += [] if results.total else [("miss", text)]
     return reply
 
 

@@ -94,7 +94,7 @@ def _groups(text: str) -> list[list[str]]:
 
 
 def _both_ways(text: str) -> dict[str, list[str]]:
-    others = defaultdict(list)
+    others: dict[str, list[str]] = defaultdict(list)
     for word, *short in _groups(text):
         others[word] += short
         for each in short:
