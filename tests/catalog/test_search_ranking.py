@@ -46,7 +46,7 @@ def test_full_matches_come_first_and_stop_words_do_not_count(work):
     assert names(work, "customer lifetime value", "--match", "full") == ["scores"]
     output = work.cli("search", "the lifetime value of a customer").stdout
     assert output.count("partial match") == 1
-    assert "matched name: customer" in output
+    assert "why: name: customer" in output
     assert "2 results, 1 partial" in output
 
 

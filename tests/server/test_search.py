@@ -23,7 +23,7 @@ def test_every_door_says_what_is_partial_and_why(work, api):
 
     page = Visitor(api).read(f"/search?q={text}")
     assert page.count("partial match") == 1
-    assert "Matched name: customer (cust)" in page
+    assert "Why: name: customer (cust)" in page
 
 
 def test_datahubs_search_gives_no_partial_match(work, api):

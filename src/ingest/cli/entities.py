@@ -122,7 +122,7 @@ def _print_results(results: Results, offset: int) -> None:
         ]:
             say_parts(f"  {one_line('; '.join(named), 96)}")
         if hit.why:
-            say_parts((f"  matched {one_line('; '.join(hit.why), 200)}", "dim"))
+            say_parts((f"  why: {one_line('; '.join(hit.why), 200)}", "dim"))
         say_parts((f"  {hit.urn}", "dim"))
     hint = f" Did you mean `{results.suggestion}`?" if results.suggestion else ""
     if not results.total:
