@@ -58,7 +58,7 @@ _CURATION = (
     ("kind", TEXT, "What its source calls it, such as `Table` or `View`."),
     ("container", TEXT, "The URN of the schema or folder that holds it."),
     ("description", TEXT, "A person's, or else a source's. Null if it has none."),
-    ("domain", TEXT, "The name of its first domain."),
+    ("domain", TEXT, "The name of its domain, or of one if it has several."),
     ("deprecated", FLAG, "It should no longer be used."),
     ("health", TEXT, "`failing`, `warning`, `upstream` (fed by a failing asset) or `healthy`."),
     ("owners", TEXTS, "Its owners' ids."),
@@ -77,7 +77,7 @@ _TABLES = (
         *_CURATION,
         ("column_count", COUNT, "Its rows in `columns`."),
         ("row_count", COUNT, "The newest count of all its rows."),
-        ("size_bytes", COUNT, "Its newest size."),
+        ("size_bytes", COUNT, "Its size, where that came with the count or after it."),
         ("last_updated", TIME, "When its rows last changed, if a source tells."),
         ("created", TIME, "When it was made, if a source tells."),
         ("first_seen", TIME, "When the catalog first had it under this name."),
@@ -145,7 +145,7 @@ _TABLES = (
         ("partner_name", TEXT, "Its name."),
         ("dataset_columns", TEXTS, "The dataset's columns that are compared."),
         ("partner_columns", TEXTS, "The partner's, in the same order."),
-        ("evidence", TEXTS, "Of `foreign key`, `dbt test`, `explore`, `view`, `job` and `query`."),
+        ("evidence", TEXTS, "Where it was seen, such as `foreign key`, `view` or `query`."),
         ("uses", COUNT, "The definitions that have it, and recent runs of logged queries that do."),
     ),
     _table(
@@ -196,14 +196,10 @@ _TABLES = (
 TABLES = {table.name: table for table in _TABLES}
 
 
-def table_listing(*, brief: bool = False) -> str:
-    """Return the tables and their columns as text. `brief` gives one line to each table."""
+def table_listing() -> str:
+    """Return the tables and their columns as text."""
     lines = []
     for name, description, columns in _TABLES:
-        if brief:
-            typed = (c.name if c.type == TEXT else f"{c.name} {c.type}" for c in columns)
-            lines.append(f"{name}({', '.join(typed)})")
-        else:
-            lines.append(f"{name}: {description}")
-            lines += [*(f"  {c.name:<18} {c.type:<12} {c.description}" for c in columns), ""]
+        lines.append(f"{name}: {description}")
+        lines += [*(f"  {c.name:<18} {c.type:<12} {c.description}" for c in columns), ""]
     return "\n".join(lines).rstrip()
