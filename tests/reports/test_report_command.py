@@ -100,7 +100,7 @@ def test_each_printed_query_gives_the_reports_rows(estate):
         query = estate.cli("report", name, "--sql").stdout
         rows = estate.json("report", name)
         assert rows
-        assert estate.json("sql", query) == rows
+        assert estate.json("sql", "-", input=query) == rows
 
 
 def test_the_reports_are_listed_without_a_catalog(work):

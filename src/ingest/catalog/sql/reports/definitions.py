@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ingest.api.errors import ConfigError, did_you_mean
 from ingest.catalog.sql.rows import ReportRequest
 
-_RESULT = "-- Result\n"
+_RESULT, _TABLES = "-- Result\n", "-- From shapes to tables\n"
 _MIN_DAYS = 7
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
@@ -77,6 +77,11 @@ def report_sql(request: ReportRequest) -> str:
 def notes_sql(request: ReportRequest) -> str:
     """Return the query for a report's notes."""
     return report_sql(request).partition(_RESULT)[0] + _read(f"{request.name}_notes")
+
+
+def similar_scope_sql(request: ReportRequest) -> str:
+    """Return the query for the URNs of the datasets that `similar` has to look at closely."""
+    return report_sql(request).rpartition(_TABLES)[0] + _read("similar_scope")
 
 
 def _read(name: str) -> str:

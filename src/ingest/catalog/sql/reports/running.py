@@ -13,7 +13,12 @@ from ingest.catalog.read.health import covered
 from ingest.catalog.read.names import find
 from ingest.catalog.sql.flat.estate import Estate
 from ingest.catalog.sql.query import LIMITS, Session
-from ingest.catalog.sql.reports.definitions import checked_report, notes_sql, report_sql
+from ingest.catalog.sql.reports.definitions import (
+    checked_report,
+    notes_sql,
+    report_sql,
+    similar_scope_sql,
+)
 from ingest.catalog.sql.rows import ReportRequest, Rows
 from ingest.catalog.sql.sandbox.parent import Sandbox
 from ingest.catalog.store.database import Database
@@ -28,11 +33,16 @@ def run_report(database: Database, request: ReportRequest) -> Rows:
     """Return a report's first rows, and its notes."""
     report = checked_report(request)
     with Sandbox(LIMITS) as sandbox, database.reading() as connection:
-        session = Session(estate := Estate(database, connection), sandbox)
+        estate = Estate(database, connection)
         estate.listed &= _concerned(estate, request.name)
         if request.dataset is not None:
             urn = _asset_named(connection, request.dataset)
             request = msgspec.structs.replace(request, dataset=urn)
+        if request.name == "similar":
+            scope = Session(estate, sandbox).query(similar_scope_sql(request), _ALL)
+            if not scope.truncated:
+                estate.datasets = BitMap(estate.ids[urn] for (urn,) in scope.rows)
+        session = Session(estate, sandbox)
         # A filter narrows only the result: what a table feeds or resembles may lie anywhere.
         if request.filters:
             wanted = _passing(connection, request.filters)

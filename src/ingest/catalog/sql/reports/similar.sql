@@ -96,6 +96,7 @@ alike AS (
         AND 2 * len(list_intersect(a.telling, b.telling)) >= len(list_distinct(a.telling || b.telling))
 ),
 
+-- From shapes to tables
 members AS (
     SELECT
         urn, name, platform, shape, row_count,
