@@ -15,6 +15,7 @@ from ingest.catalog.store.tables import derived, posting
 from ingest.lineage import TableJoin, Write, upstream_lineage
 from ingest.model.urn import field_urn
 from tests.catalog.test_assets_derived import Allowed
+from tests.catalog.test_upgrade import make_it_0001
 from tests.support import dbt, shop
 from tests.support.workspace import entry, step, urn
 
@@ -136,6 +137,29 @@ def test_a_dbt_node_and_its_table_are_one_partner(work):
     expected = [("b", "x=y", "dbt test, model, query", 3), ("a", "x=y", "dbt test", 1)]
     assert joins(work, A) == expected
     assert joins(work, dbt.dbt_urn("a")) == expected
+
+
+def test_keys_and_tests_show_after_an_upgrade(work):
+    work.sql(SHOP.partition("create view")[0])
+    work.run(step("sqlite", path="shop.db"))
+    a, b = (dbt.model(name, "select 1 as x") for name in "ab")
+    work.run(dbt.project(work, a, b, relationship("ab", a, "x", b, "x")), name="dbt")
+    make_it_0001(work, f"DELETE FROM posting WHERE origin = '{MAY_STATE_JOINS}'")
+    assert joins(work, "orders") == [("customers", "customer_id=id", "foreign key", 1)]
+    assert joins(work, A) == [("b", "x=x", "dbt test", 1)]
+
+
+def test_sql_files_and_their_procedures_have_joins(work):
+    work.write(
+        "all.sql",
+        """create table a (x int, y int); create table b (x int, y int);
+        create table c as select a.x from a join b on a.x = b.y;
+        create procedure p() language plpgsql as $$ begin
+            insert into c select a.x from a join b on a.y = b.y; end $$;""",
+    )
+    place = {"platform": "postgres", "default_db": "db", "default_schema": "s"}
+    work.run(step("sql-files", path="all.sql", **place))
+    assert joins(work, A) == [("b", "x=y", "job", 1), ("b", "y=y", "job", 1)]
 
 
 def said(chance):

@@ -42,9 +42,6 @@ def input_output(traced: Sequence[RoutineLineage], renamed: Mapping[str, str]) -
     if joins := followed(
         (join for each in traced for join in each.joins), lambda t, key: (renamed.get(t, t), key)
     ):
-        edged = {edge["destinationUrn"] for edge in body["inputDatasetEdges"]}
-        bare = sorted({join.left for join in joins} & uses.keys() - edged)
-        body["inputDatasetEdges"] += ({"destinationUrn": table} for table in bare)
         add_joins(body["inputDatasetEdges"], "destinationUrn", joins)
     distinct = [*{str(edge): edge for edge in edges}.values()]
     return body | ({"fineGrainedLineages": distinct} if distinct else {})

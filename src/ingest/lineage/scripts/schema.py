@@ -106,5 +106,10 @@ def respelt(write: Write, respell: Respell) -> Write:
         for each in write.dependencies
         if (new := respell(each.table, each.column))
     ]
-    joins = followed(write.joins, lambda t, old: (t, new) if (new := respell(t, old)) else None)
+
+    def key(table: str, old: str) -> tuple[str, str] | None:
+        name = respell(table, old)
+        return (table, name) if name else None
+
+    joins = followed(write.joins, key)
     return write._replace(columns=tuple(edges), dependencies=tuple(dependencies), joins=joins)
