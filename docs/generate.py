@@ -20,7 +20,7 @@ from ingest.catalog.curate.model_file import FieldEntry
 from ingest.catalog.sql.tables import TABLES
 from ingest.classification.info_types import Classification
 from ingest.classification.kinds import KINDS, tag_of
-from ingest.cli import COMMANDS, main
+from ingest.cli import GROUPS, main
 from ingest.config.match import Match
 from ingest.config.options import nested_model
 from ingest.pipeline.executor import ExecutorConfig
@@ -152,14 +152,16 @@ def _index() -> Iterator[str]:
 
 def _commands() -> Iterator[str]:
     root = click.Context(main, info_name="ingest", terminal_width=96, **main.context_settings)
-    for name in COMMANDS:
-        command = main.get_command(root, name)
-        assert command
-        own = click.Context(command, root, name)
-        below = getattr(command, "commands", {})
-        for ctx in [click.Context(c, own, n) for n, c in below.items()] or [own]:
-            title = ctx.command_path.removeprefix("ingest ")
-            yield f"## {title}\n\n```text\n{ctx.get_help()}\n```\n"
+    for group, names in GROUPS.items():
+        yield f"## {group}\n"
+        for name in names:
+            command = main.get_command(root, name)
+            assert command
+            own = click.Context(command, root, name)
+            below = getattr(command, "commands", {})
+            for ctx in [click.Context(c, own, n) for n, c in below.items()] or [own]:
+                title = ctx.command_path.removeprefix("ingest ")
+                yield f"### {title}\n\n```text\n{ctx.get_help()}\n```\n"
 
 
 def _kinds() -> Iterator[str]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import msgspec
 
 from ingest.api.errors import ConfigError
 from ingest.catalog import (
+    ASSISTANT,
     PAGE,
     Asset,
     Attempt,
@@ -23,6 +25,7 @@ from ingest.catalog import (
     Event,
     FeedPage,
     FeedReader,
+    FileFormat,
     Filters,
     Found,
     FoundColumns,
@@ -101,6 +104,15 @@ class RemoteCatalog:
         body = {"query": query, "limit": limit}
         return msgspec.convert(self._post("sql", body, changes=False), Rows)
 
+    def save_tables(self, folder: Path, format: FileFormat) -> None:
+        from ingest.catalog import unpack_tables
+
+        try:
+            reply = self._once.send("GET", f"api/v1/tables?format={format}", timeout=_WRITE_SECONDS)
+        except ServerError as error:
+            raise error.typed() from None
+        unpack_tables(reply.content, folder, format)
+
     def report(self, request: ReportRequest) -> Rows:
         return msgspec.convert(
             self._post("report", msgspec.to_builtins(request), changes=False), Rows
@@ -169,9 +181,13 @@ class RemoteCatalog:
         found = self._all(list[Json], "runs", which, limit)
         return [_record(run, run) for run in found]
 
-    def run(self, run_id: str) -> tuple[RunRecord, list[EntityChange]]:
-        found = self._get(Json, "run", run_id=run_id, limit=0)
-        changes = self._all(list[Json], "run", {"run_id": run_id}, inside="entities")
+    def run(
+        self, run_id: str, offset: int = 0, limit: int | None = None
+    ) -> tuple[RunRecord, list[EntityChange]]:
+        found = self._page(Json, "run", limit or 0, run_id=run_id, offset=offset)
+        changes = found["entities"]["items"]
+        if limit is None:
+            changes = self._all(list[Json], "run", {"run_id": run_id}, inside="entities")[offset:]
         return _record(found["run"], found["report"]), _changes(changes)
 
     def preview_switch(
@@ -186,6 +202,8 @@ class RemoteCatalog:
         self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
     ) -> RunResult:
         body: Json = {"urn": name, "column": column, "add": {}, "remove": {}}
+        if person.startswith(ASSISTANT):
+            body["assistant"] = True
         for kind, value, remove, detail, replaces in requests:
             if kind == "description":
                 body["description"] = "" if remove else value

@@ -107,11 +107,27 @@ def test_an_asset_is_one_row_with_what_all_its_members_have(loaded):
     by_urn = {row["urn"]: row for row in rows + others}
     assert by_urn[B].pop("first_seen") == loaded.runs()[-1]["ended_at"]
     assert by_urn[B] == {
-        "urn": B, "name": "b", "platform": "sqlite", "instance": None, "env": "PROD",
-        "kind": "Table", "container": None, "description": "A person's", "domain": "Sales",
-        "deprecated": True, "health": "failing", "owners": ["al", "bo"], "tags": ["gold"],
-        "terms": [], "uses": 5, "last_used": "2023-11-15", "column_count": 3, "row_count": 10,
-        "size_bytes": 99, "last_updated": "2023-11-14T22:13:20.000Z", "created": None,
+        "urn": B,
+        "name": "b",
+        "platform": "sqlite",
+        "instance": None,
+        "env": "PROD",
+        "kind": "Table",
+        "container": None,
+        "description": "A person's",
+        "domain": "Sales",
+        "deprecated": True,
+        "health": "failing",
+        "owners": ["al", "bo"],
+        "tags": ["gold"],
+        "terms": [],
+        "uses": 5,
+        "last_used": "2023-11-15",
+        "column_count": 3,
+        "row_count": 10,
+        "size_bytes": 99,
+        "last_updated": "2023-11-14T22:13:20.000Z",
+        "created": None,
         "siblings": [NODE],
     }
     assert by_urn[A]["description"] is None

@@ -24,7 +24,7 @@ from .curate.edit import (
     fingerprint as fingerprint,
 )
 from .curate.incidents import INCIDENT_KINDS as INCIDENT_KINDS, MAX_TITLE as MAX_TITLE
-from .curate.manual_run import RunResult as RunResult
+from .curate.manual_run import ASSISTANT as ASSISTANT, RunResult as RunResult
 from .curate.pipelines import Pipeline as Pipeline
 from .curate.prune import Pruned as Pruned
 from .feed.changes import FeedPage as FeedPage
@@ -65,7 +65,7 @@ from .read.cards import Card as Card, card_of as card_of, description_of as desc
 from .read.column_search import FoundColumn as FoundColumn, FoundColumns as FoundColumns
 from .read.columns import SchemaColumn as SchemaColumn, columns_of as columns_of
 from .read.curated import Curated as Curated
-from .read.describe import Asset as Asset
+from .read.describe import Asset as Asset, AssetColumn as AssetColumn, Reach as Reach
 from .read.filters import (
     FACET_OF_FIELD as FACET_OF_FIELD,
     REFERENCE_FACETS as REFERENCE_FACETS,
@@ -96,6 +96,7 @@ from .read.lineage import (
 )
 from .read.look_up import Found as Found
 from .read.names import LABEL_TYPES as LABEL_TYPES, checked as checked, no_column as no_column
+from .read.ranking.question import meaningful_words as meaningful_words
 from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations
 from .read.search import Hit as Hit, Results as Results
@@ -121,7 +122,15 @@ from .service.local import LocalCatalog as LocalCatalog
 from .service.protocol import PAGE as PAGE, Catalog as Catalog
 from .service.publishing import Upload as Upload
 from .service.trial import Effect as Effect
+from .sql.export import pack_tables as pack_tables, unpack_tables as unpack_tables
+from .sql.reports.definitions import REPORTS as REPORTS, report_sql as report_sql
 from .sql.rows import ReportRequest as ReportRequest, Rows as Rows
+from .sql.tables import (
+    MAX_ROWS as MAX_ROWS,
+    TABLES as TABLES,
+    FileFormat as FileFormat,
+    table_listing as table_listing,
+)
 from .store.database import CatalogBusyError as CatalogBusyError, CatalogError as CatalogError
 from .store.location import (
     Location as Location,

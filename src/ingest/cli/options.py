@@ -1,6 +1,5 @@
 """Defines the options that several commands share, and refuses one that is given twice."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import reduce, wraps
@@ -47,18 +46,11 @@ def default_catalog(location: str | None) -> None:
         click.get_current_context().meta.setdefault("ingest.catalog", location)
 
 
-def _login_name() -> str:
-    import getpass
-
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "unknown"
-
-
 def default_person() -> str:
     """Return who is running a command that has no `--as`."""
-    return os.environ.get("INGEST_USER") or _login_name()
+    from ingest.config import person
+
+    return person.default_person()
 
 
 def debugging() -> bool:
@@ -166,7 +158,7 @@ person_option = click.option(
     "person",
     metavar="NAME",
     envvar="INGEST_USER",
-    default=_login_name,
+    default=default_person,
     help="Who is doing this. Default: INGEST_USER, else your login name.",
 )
 allow_removals_option = click.option(

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from ingest.catalog.index.assets import update_assets
 from ingest.catalog.index.current import Current, by_urn, decode_digests
+from ingest.catalog.index.deprecation import update_deprecation
 from ingest.catalog.index.derived import COLUMN_DESCRIPTIONS, Changed, Derivation
 from ingest.catalog.index.entries import (
     KEY,
@@ -119,7 +120,7 @@ class Indexer:
         self._postings.flush()
         changed, self._changed = self._changed, Changed()
         health = partial(update_health, live_runs=self._timeline)
-        updates = update_inheritance, update_assets, health, update_joins
+        updates = update_inheritance, update_assets, health, update_joins, update_deprecation
         for update in updates if changed.aspects else ():
             update(Derivation(self._connection, self._bodies, self._postings, changed))
             self._postings.flush()

@@ -28,6 +28,8 @@ _ENTITIES_AT_A_TIME = 200
 
 
 class FoundColumn(msgspec.Struct, gc=False):
+    """Describes a column that a search has found."""
+
     dataset: str
     """The URN of a dataset, or of a chart or a dashboard that shows the column."""
     column: str

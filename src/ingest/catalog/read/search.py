@@ -58,6 +58,8 @@ _LABELS = {
 
 
 class Hit(Card, kw_only=True):
+    """Describes an entity that a search has found."""
+
     description: str | None = None
     uses: int = 0
     columns: list[str] = msgspec.field(default_factory=list)
@@ -76,6 +78,8 @@ class Hit(Card, kw_only=True):
 
 
 class Results(msgspec.Struct):
+    """Holds the `hits` of a search, their `total`, and counts by each filter."""
+
     total: int
     """All that the pages hold, full and partial matches alike."""
     hits: list[Hit]

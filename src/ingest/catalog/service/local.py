@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any, Self, cast
 
 from msgspec.structs import replace
@@ -54,6 +55,7 @@ from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.service.methods import manages, reads, within, writes, yields
 from ingest.catalog.service.transactions import OpenTransaction, rolled_back_if
 from ingest.catalog.sql.rows import ReportRequest, Rows
+from ingest.catalog.sql.tables import FileFormat
 from ingest.catalog.store import known_warnings, listed, runs as history
 from ingest.catalog.store.database import AroundCommit, Database
 from ingest.catalog.store.location import Location
@@ -251,9 +253,15 @@ class LocalCatalog:
 
         return run_query(self.database, query, limit)
 
+    def save_tables(self, folder: Path, format: FileFormat) -> None:
+        """Write the flat tables into a folder, as a file for each."""
+        from ingest.catalog.sql.export import save_tables
+
+        save_tables(self.database, folder, format)
+
     def report(self, request: ReportRequest) -> Rows:
         """Run one of the reports."""
-        from ingest.catalog.sql.reports import run_report
+        from ingest.catalog.sql.reports.running import run_report
 
         return run_report(self.database, request)
 

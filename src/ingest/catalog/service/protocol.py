@@ -1,6 +1,7 @@
 """What any catalog can be asked, whether it is opened directly or through a server."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Protocol, Self
 
 from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
@@ -28,6 +29,7 @@ from ingest.catalog.read.search import Results
 from ingest.catalog.read.timeline import Version
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.sql.rows import ReportRequest, Rows
+from ingest.catalog.sql.tables import FileFormat
 from ingest.catalog.store.location import Location
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.write.undo import Switch
@@ -72,6 +74,9 @@ class Catalog(Protocol):
 
     def sql(self, query: str, limit: int) -> Rows:
         """Run a read-only query over the flat tables."""
+
+    def save_tables(self, folder: Path, format: FileFormat) -> None:
+        """Write the flat tables into a folder, as a file for each."""
 
     def report(self, request: ReportRequest) -> Rows:
         """Run one of the reports."""
@@ -131,8 +136,10 @@ class Catalog(Protocol):
     ) -> list[RunRecord]:
         """List runs, newest first: all for a `limit` of 0, and rollbacks too with `switches`."""
 
-    def run(self, run_id: str) -> tuple[RunRecord, list[EntityChange]]:
-        """Return a run, and what it changed."""
+    def run(
+        self, run_id: str, offset: int = 0, limit: int | None = None
+    ) -> tuple[RunRecord, list[EntityChange]]:
+        """Return a run, and what it changed: all of it, or `limit` entities from `offset` on."""
 
     def preview_switch(
         self, run_id: str, *, live: bool, and_later: bool, detailed: int

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from ingest.catalog import storable, words_in
+from ingest.catalog import meaningful_words, storable
 from ingest.server.limits import Text
 from ingest.server.portal.rendering import PageNumber, Pager, render
 from ingest.server.portal.text import kind_of
@@ -49,7 +49,7 @@ def search_page(call: Call, query: Search) -> Reply:
         "Search",
         query=query,
         results=results,
-        words=words_in(query.q),
+        words=meaningful_words(query.q),
         chosen=[
             (name, cards[value].name if value in cards else value) for name, _, value in chosen
         ],

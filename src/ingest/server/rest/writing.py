@@ -110,6 +110,7 @@ class Edited(msgspec.Struct):
     run_id: str
     changes: list[Change]
     notes: list[str]
+    summary: str
 
 
 @routes.add("POST /edits", "editor", "write")
@@ -120,7 +121,7 @@ def edit(call: Call, body: EditRequest) -> Edited:
     requests = edit_requests(add, remove, body.description, *details, body.propagation)
     person = ASSISTANT + call.person if body.assistant else call.person
     done = call.catalog.edit(person, body.urn, requests, body.column)
-    return Edited(str(done.run_id), listed(done.changes), done.notes)
+    return Edited(str(done.run_id), listed(done.changes), done.notes, done.summary)
 
 
 class ColumnMove(Strict):
