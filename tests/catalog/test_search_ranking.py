@@ -6,6 +6,7 @@ from pyroaring import BitMap
 from ingest.catalog.read.ranking.forms import DERIVED, forms_of
 from ingest.catalog.read.ranking.question import read_question
 from ingest.catalog.read.ranking.tally import Tally
+from tests.support.monitored import result, when
 from tests.support.shop import described, owned, reads, schema, tagged, used
 from tests.support.workspace import entry, step, urn
 
@@ -58,6 +59,8 @@ def test_other_spellings_match_in_part(work):
         "language": ("countrylanguage", "name: language (countrylanguage)"),
         "stockledger": ("ledger_of_stock", "name: ledger, stock"),
         "invocies": ("invoices", "name: invocies (invoices)"),
+        "patinet": ("patients", "name: patinet (patients)"),
+        "regoins": ("region", "name: regoins (region)"),
         "lifetime value": ("ltv", "name: lifetime (ltv), value (ltv)"),
         "mrr": ("monthly_recurring_revenue", "name: monthly, recurring, revenue"),
         "supplier": ("vendors", "name: supplier (vendors)"),
@@ -128,6 +131,42 @@ def test_use_lifts_and_deprecation_sinks_until_it_is_undone(work):
     work.rollback(run)
     assert names(work, "--deprecated") == []
     assert names(work, "orders zzz")[0] == "orders_c"
+
+
+def test_a_failing_table_follows_a_healthy_one(work):
+    work.replay([described(urn("orders_a")), described(urn("orders_b"))])
+    question = "orders zzz", "--type", "dataset"
+    assert names(work, *question) == ["orders_a", "orders_b"]
+    work.replay(result("fresh", "orders_a", when(0), "FAILURE"), name="tests")
+    assert names(work, *question) == ["orders_b", "orders_a"]
+
+
+def test_an_abbreviation_is_not_corrected(work):
+    work.replay([schema(urn("orders"), "amount", "paid_at")])
+    assert work.json("search", "order amt")["suggestion"] is None
+    assert work.json("search", "order amuont")["suggestion"] == "order amount"
+
+
+def test_a_plural_names_the_column_that_has_its_singular(work):
+    work.replay([schema(urn("people"), "id", "email", "category")])
+    for text, column in (("emails", "email"), ("categories", "category")):
+        [hit] = hits(work, text)
+        assert hit["columns"] == [column]
+        assert hit["why"] == [f"column {column}: {text}"]
+
+
+def test_an_old_name_leads_on_after_its_table_was_deleted(work):
+    work.replay([described(urn("s.old")), described(urn("s.new"))])
+    work.cli("delete", "old", "--yes")
+    run = work.json("move", "old", "new")
+    with work.open() as catalog:
+        assert catalog.resolve("old") == urn("s.new")
+        assert catalog.resolve("s.old") == urn("s.new")
+    assert "has been renamed to" in work.cli("joins", "old").output
+    assert "No entity is named" in work.cli("delete", "old", "--yes", code=1).output
+    work.rollback(run)
+    with work.open() as catalog:
+        assert catalog.resolve("old") == urn("s.old")
 
 
 def test_a_table_that_shares_a_key_with_a_good_match_rises(work):
@@ -219,6 +258,14 @@ def test_filters_ask_for_what_is_missing(work):
     for part, tables in wanted.items():
         assert {*names(work, "--missing", part)} == tables, part
     assert "`owner`" in work.cli("search", "--missing", "onwer", code=2).output
+
+
+def test_any_edge_to_a_present_table_is_lineage(anywhere):
+    gone, one, two, mart, lonely = tables = [*map(urn, ("gone", "one", "two", "mart", "lonely"))]
+    anywhere.replay([described(gone)], name="first")
+    anywhere.replay([*map(described, tables[1:]), reads(mart, gone, one, two), reads(lonely, gone)])
+    anywhere.cli("delete", gone, "--yes")
+    assert names(anywhere, "--missing", "lineage") == ["lonely"]
 
 
 def test_a_tally_adds_as_numbers_do():

@@ -14,10 +14,17 @@ from ingest.catalog.index.entries import (
     QUALIFIER,
     WORD,
 )
-from ingest.catalog.index.postings import ids_of, sets_starting, union, words_starting
+from ingest.catalog.index.postings import (
+    ids_of,
+    known_values,
+    sets_starting,
+    union,
+    words_starting,
+)
 from ingest.catalog.index.words import joined, parts_of, runs_in, words_in
 from ingest.catalog.read.assets import representatives
 from ingest.catalog.read.names import FACET_OF_TYPE, nearest
+from ingest.catalog.read.ranking.forms import ABBREVIATED, forms_of
 from ingest.model.urn import entity_type_of
 
 MAX_CHARACTERS = 2000
@@ -152,10 +159,18 @@ def suggestion(connection: Connection, text: str, among: BitMap) -> str | None:
     words = words_in(text)
     mended = [
         word
-        if _match_word(connection, word, Scope()).at_all
+        if _is_spelt_right(connection, word)
         else nearest(connection, word, (NAME, QUALIFIER, WORD)) or word
         for word in words[:5]
     ]
     proposal = " ".join([*mended, *words[5:]])
     is_better = mended != words[:5] and any(tiers_of(connection, proposal, among, Scope()))
     return proposal if is_better else None
+
+
+def _is_spelt_right(connection: Connection, word: str) -> bool:
+    """Return whether the catalog has a word, or its abbreviation, or what it abbreviates."""
+    if _match_word(connection, word, Scope()).at_all:
+        return True
+    forms = [form for form, closeness in forms_of(word).items() if closeness >= ABBREVIATED]
+    return bool(known_values(connection, (NAME, QUALIFIER, WORD), forms))

@@ -19,6 +19,7 @@ from ingest.catalog.index.words import joined
 from ingest.catalog.read.assets import is_described
 from ingest.catalog.read.old_names import present_rows, present_urn
 from ingest.catalog.store.model_store import types_of
+from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import PERSON
 from ingest.catalog.store.tables import posting, purge, statement
 from ingest.config.references import looks_like_several, reference
@@ -71,6 +72,8 @@ def resolve(
         return present_urn(connection, urn) if follow and not strict else urn
     erased = connection.scalars(select(purge.c.urn)).all() if strict else ()
     rows = _named(connection, text, among, erased) or _only_referred_to(connection, text, among)
+    if not rows and not strict:
+        rows = _formerly_named(connection, text, among)
     if not rows:
         raise NotFoundError(f"No entity is named {text}.{_hint(connection, text)}")
     if len(rows) > 1 and not strict:
@@ -132,6 +135,13 @@ def _named(
             is_whole = "." in text and wanted in names
             best[not is_whole, not any(name.endswith(wanted) for name in names)].append(row)
     return sorted(best[min(best)], key=lambda row: row.urn) if best else []
+
+
+def _formerly_named(connection: Connection, text: str, among: str) -> list[Current]:
+    """Return the old names that match. One whose aspects have all moved is not in the index."""
+    moves = load_moves(connection).live
+    old = {move.old for move in moves if not (move.old_column or move.pending)}
+    return [row._replace(removed=True) for row in _named(connection, text, among, old)]
 
 
 def _only_referred_to(connection: Connection, text: str, among: str) -> list[Current]:

@@ -33,9 +33,12 @@ def matching_columns(columns: Columns, words: Sequence[str]) -> list[str]:
     """Return the columns with a word in their name, or all in their description, best first."""
     scores: dict[str, tuple[int, int]] = {}
     longest = max(words, key=len, default="")
-    has_any = re.compile("|".join(map(re.escape, words))).search
+    others = {o for word in words for o in other_numbers(word) if not o.startswith(word)}
+    has_any = re.compile("|".join(map(re.escape, [*words, *others]))).search
     for path, text in columns:
-        own = _count_begun(words, path) if has_any(path.lower()) or not path.isascii() else 0
+        own = 0
+        if has_any(path.lower()) or not path.isascii():
+            own = _count_begun(words, path) or (others and len(others & {*words_in(path)})) or 0
         # Splitting a text is the cost of a search, and most lack the words anywhere.
         if own or longest in text.lower() or not text.isascii():
             described = _count_begun(words, text)

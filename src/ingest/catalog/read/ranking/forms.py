@@ -32,8 +32,8 @@ _IRREGULAR = """
     person people, child children, man men, woman women, index indices, analysis analyses,
     criterion criteria, leaf leaves, shelf shelves, pay paid, buy bought, sell sold sale,
     send sent, spend spent, build built, win won, lose lost loss, write wrote written,
-    teach taught, speak spoke spoken, make made, take took taken, born birth, die died death,
-    ship shipped shipping shipment, choose chose chosen, begin began begun
+    make made, take took taken, born birth, ship shipped shipping shipment, choose chose chosen,
+    begin began begun
 """
 # Each group is a word, and then what people who name columns write for it.
 _ABBREVIATIONS = """
@@ -73,9 +73,8 @@ _ABBREVIATIONS = """
 _SYNONYMS = """
     customer client buyer, employee staff worker, vendor supplier, store shop, product item,
     order purchase, revenue sale income, price cost, salary wage, invoice bill, company business
-    firm, country nation, city town, phone telephone mobile, sex gender, car vehicle, film movie,
-    doctor physician, teacher instructor, student pupil, refund return, cancellation churn,
-    shipment delivery, stock inventory, category type kind, start begin, zip postcode
+    firm, phone telephone mobile, refund return, cancellation churn, shipment delivery,
+    stock inventory, category type kind, start begin, zip postcode
 """
 _INITIALS = """
     ltv lifetime value, clv customer lifetime value, dob date birth, fname first name,
@@ -133,6 +132,12 @@ def forms_of(word: str) -> Forms:
 def is_abbreviation(word: str) -> bool:
     """Return whether a word is a known abbreviation, or has one."""
     return word in _SHORT_OR_LONG
+
+
+def other_number(word: str) -> str:
+    """Return the likeliest singular of a plural, or else the plural."""
+    singulars = _singulars(word) - {word}
+    return min(singulars, key=len) if singulars else _plural(word)
 
 
 def initials_in(words: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:

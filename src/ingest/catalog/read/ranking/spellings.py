@@ -19,6 +19,7 @@ from ingest.catalog.read.ranking.forms import (
     forms_of,
     initials_in,
     is_abbreviation,
+    other_number,
 )
 
 KINDS = (NAME, QUALIFIER, WORD)
@@ -35,7 +36,9 @@ def spellings_of(connection: Connection, words: Sequence[str]) -> dict[str, Form
     found = {word: {f: wanted[word][f] for f in sorted(known & {*wanted[word]})} for word in words}
     unknown = [w for w in words if max(found[w].values(), default=0) < DERIVED and w.isalpha()]
     for word in [word for word in unknown if len(word) >= _MIN_MISTYPED][:_MAX_MENDED]:
-        if meant := one_typo_away(connection, word, KINDS):
+        # Tables are mostly named in the plural, and asked for in the singular.
+        tries = (one_typo_away(connection, each, KINDS) for each in (word, other_number(word)))
+        if meant := next(filter(None, tries), None):
             found[word] |= {f: INFLECTED for f, close in forms_of(meant).items() if close == SAME}
     return found
 
