@@ -92,3 +92,28 @@ def test_errors_say_what_to_do(work, assistant):
     assert "either" in assistant.error("sql")
     assert "unowned" in assistant.error("sql", report="unownd")
     assert len(assistant.ask("search", query="orders", tag=None, limit="1")["results"]) == 1
+
+
+def test_an_empty_search_names_the_filter_that_nothing_passes(work, assistant):
+    work.replay(shop.shop())
+    work.cli("edit", "raw_orders", "--add-owner", "finance")
+    found = assistant.ask("search", query="orders", type="dataset", owner="finanse")
+    assert [*found["filters_matching_nothing"]] == ["owner"]
+    assert "finance" in found["filters_matching_nothing"]["owner"]
+    assert "filters_matching_nothing" not in assistant.ask("search", query="zzz", owner="finance")
+
+
+def test_a_columns_name_means_its_table_where_there_is_no_answer_by_column(work, assistant):
+    work.replay(shop.shop())
+    for tool in ("joins", "health", "changes"):
+        answer = assistant.answer(tool, name="raw_orders.amount")
+        assert answer["data"] == assistant.ask(tool, name="raw_orders")
+        assert "whole table" in answer["notes"][0]
+        assert "No entity is named" in assistant.error(tool, name="raw_orders.absent")
+
+
+def test_answers_say_what_they_do_not_cover(work, assistant):
+    work.replay(shop.shop())
+    assert "beyond `depth`" in assistant.answer("lineage", name="raw_orders", depth=1)["notes"][0]
+    assert "notes" not in assistant.answer("lineage", name="raw_orders", depth=9)
+    assert "cannot tell" in assistant.answer("health", name="raw_orders")["notes"][0]

@@ -82,6 +82,9 @@ def test_why_is_the_dashboard_stale(assistant):
     assert problem["title"] == "main.payments is late"
     assert "finance" in problem["owners"]
     assert assistant.ask("health")["problems"] == [problem]
+    described = assistant.ask("describe", name=dashboard["urn"])
+    assert described["health"] == dashboard["health"] == "fed by a failing asset"
+    assert described["failing_upstream"] == ["main.payments"]
     assert assistant.ask("health", name="products")["problems"] == []
 
 

@@ -33,6 +33,8 @@ def check_edit(work, assistant, writer):
     assistant.ask("edit", name="raw_orders.amount", description="In euros.")
     (column,) = assistant.ask("describe", name="raw_orders", column="amount")["columns"]
     assert column["description"] == "In euros."
+    again = assistant.answer("edit", name="raw_orders.amount", description="In euros.")
+    assert "same as before" in again["notes"][0]
 
 
 def test_a_process_sees_a_catalog_appear_and_edits_under_its_own_name(work):

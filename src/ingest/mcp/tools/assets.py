@@ -8,7 +8,7 @@ from ingest.api.errors import NotFoundError, did_you_mean
 from ingest.catalog import Asset, AssetColumn, Catalog, Join, Reach, RecentUse, short_name
 from ingest.mcp.answers import Answer, Page, present
 from ingest.mcp.tool import Arguments, Limit, Name, Offset, Text
-from ingest.mcp.tools.naming import entity, find, find_column, short_names
+from ingest.mcp.tools.naming import entity, find_column, find_table, health_in_words, short_names
 from ingest.model import Json
 
 _MAX_JOINS = 1000
@@ -51,7 +51,8 @@ def _summary(asset: Asset) -> Json:
         domains=[label.name for label in asset.domains],
         tags=[label.name for label in asset.tags],
         terms=[label.name for label in asset.terms],
-        health=asset.health.state,
+        health=health_in_words(asset.health.state),
+        failing_upstream=[card.name for card in asset.health.upstream],
         problems=[reason.title for reason in asset.health.reasons],
         last_updated=asset.last_updated,
         rows=asset.rows and asset.rows.count,
@@ -113,14 +114,15 @@ def joins(catalog: Catalog, asked: Joins) -> Answer:
     Each join has its keys, its evidence (foreign keys, dbt tests, Looker explores, views, logged
     queries) and how often it was seen. Call this before you write SQL on a table.
     """
-    asset = catalog.describe(find(catalog, asked.name))
-    found, notes = catalog.joins(asset.urn, _MAX_JOINS), []
+    urn, notes = find_table(catalog, asked.name)
+    asset = catalog.describe(urn)
+    found = catalog.joins(asset.urn, _MAX_JOINS)
     facts = entity(asset)
     if len(found) == _MAX_JOINS:
         notes.append(f"Only its {_MAX_JOINS} most usual joins were looked at.")
     items = [_join(asset.name, join) for join in found]
     if asked.to:
-        other = catalog.describe(find(catalog, asked.to))
+        other = catalog.describe(find_table(catalog, asked.to)[0])
         members = {other.urn, *other.siblings}
         items = [_join(asset.name, join) for join in found if join.urn in members]
         if not items:

@@ -12,7 +12,7 @@ from ingest.catalog import PAGE, Catalog, EntityChange, Event, RunRecord, iso_ti
 from ingest.io import times
 from ingest.mcp.answers import Answer, Page, present
 from ingest.mcp.tool import Arguments, Limit, Offset, Text
-from ingest.mcp.tools.naming import find
+from ingest.mcp.tools.naming import find_table
 from ingest.model import Json
 from ingest.model.registry import Registry
 
@@ -50,7 +50,8 @@ def _moment(text: str) -> int:
 
 
 def _of_asset(catalog: Catalog, asked: Changes, start: int | None) -> Answer:
-    urn, types, siblings = find(catalog, asked.name), catalog.model().registry(), []
+    urn, notes = find_table(catalog, asked.name)
+    types, siblings = catalog.model().registry(), []
     # What has left the catalog still has a history.
     with suppress(NotFoundError):
         siblings = catalog.describe(urn).siblings
@@ -64,7 +65,7 @@ def _of_asset(catalog: Catalog, asked: Changes, start: int | None) -> Answer:
             items.append(origin | {"change": version.change})
         else:
             items += (origin | {"events": some} for some in _in_parts(version.events, types))
-    return Answer({"urn": urn}, Page.of("changes", items, asked.offset, asked.limit))
+    return Answer({"urn": urn}, Page.of("changes", items, asked.offset, asked.limit), notes)
 
 
 def _in_parts(events: Sequence[Event], types: Registry) -> Iterator[list[Json]]:

@@ -43,4 +43,5 @@ def edit(catalog: Catalog, asked: Edit, person: str) -> Answer:
     done = catalog.edit(ASSISTANT + person, found.urn, requests, found.column)
     changed = [entity_change(change, types) for change in done.changes]
     facts = present(run_id=done.run_id, changed=changed, warnings=done.notes)
-    return Answer(facts, notes=[f"To undo it: ingest rollback --run-id {done.run_id}"])
+    notes = ["The catalog shows the same as before."] * (not changed)
+    return Answer(facts, notes=[*notes, f"To undo it: ingest rollback --run-id {done.run_id}"])

@@ -4,22 +4,23 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ingest.catalog import Catalog, Hit
+from ingest.catalog import Catalog, Filters, Hit
 from ingest.mcp.answers import Answer, Page, present
 from ingest.mcp.tool import Arguments, Limit, Offset, Text
-from ingest.mcp.tools.naming import entity, short_names
+from ingest.mcp.tools.naming import entity, health_in_words, short_names
 from ingest.model import Json
 
 _FILTERS = ("type", "platform", "env", "owner", "tag", "term", "domain", "health", "missing")
+_ABOUT_TYPE = "Such as dataset (any table or view), dashboard, chart, dataJob or glossaryTerm."
 
 
 class Search(Arguments):
     query: Annotated[Text, Meta(description="A question, words or a name. Empty for all.")] = ""
-    type: Annotated[Text, Meta(description="Such as dataset, dashboard or glossaryTerm.")] = ""
+    type: Annotated[Text, Meta(description=_ABOUT_TYPE)] = ""
     platform: Annotated[Text, Meta(description="Such as snowflake or looker.")] = ""
     env: Annotated[Text, Meta(description="Such as PROD.")] = ""
     owner: Text = ""
-    tag: Text = ""
+    tag: Annotated[Text, Meta(description="On the asset, or on one of its columns.")] = ""
     term: Annotated[Text, Meta(description="A glossary term.")] = ""
     domain: Text = ""
     health: Annotated[Text, Meta(description="failing, warning, upstream or healthy.")] = ""
@@ -40,7 +41,20 @@ def search(catalog: Catalog, asked: Search) -> Answer:
     )
     page = Page("results", [*map(_result, found.hits)], asked.offset, found.total)
     counts = {"full_matches": found.total - found.partial, "partial_matches": found.partial}
-    return Answer(counts | present(did_you_mean=found.suggestion), page)
+    idle = {} if found.total else _idle_filters(catalog, filters)
+    note = "Each filter in `filters_matching_nothing` is given with its commonest values."
+    hints = present(did_you_mean=found.suggestion, filters_matching_nothing=idle)
+    return Answer(counts | hints, page, [note] * bool(idle))
+
+
+def _idle_filters(catalog: Catalog, filters: Filters) -> dict[str, list[str]]:
+    """Return the filters that nothing in the catalog passes, with the values that others have."""
+    idle = {}
+    for name, values in filters.items():
+        alone = catalog.search("", {name: values}, deleted=False, offset=0, limit=1)
+        if not alone.total:
+            idle[name] = [each.name for each in alone.facets.get(name, ())]
+    return idle
 
 
 def _result(hit: Hit) -> Json:
@@ -53,5 +67,5 @@ def _result(hit: Hit) -> Json:
         tags=short_names(hit.tags),
         terms=short_names(hit.terms),
         uses=hit.uses or None,
-        health=hit.health != "healthy" and hit.health,
+        health=hit.health != "healthy" and health_in_words(hit.health),
     )

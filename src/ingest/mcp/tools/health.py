@@ -7,7 +7,7 @@ from msgspec import Meta
 from ingest.catalog import Asset, Catalog, Problem
 from ingest.mcp.answers import Answer, Page, present
 from ingest.mcp.tool import Arguments, Limit, Offset, Text
-from ingest.mcp.tools.naming import entity, find, short_names
+from ingest.mcp.tools.naming import entity, find_table, health_in_words, short_names
 from ingest.model import Json
 
 _HITS_SHOWN = 5
@@ -26,7 +26,8 @@ def health(catalog: Catalog, asked: Health) -> Answer:
     lists all that is broken now: failed runs and tests, late tables, breaking changes and
     incidents, each with what it hits and who owns that. `healthy` means that no problem is known.
     """
-    asset = catalog.describe(find(catalog, asked.name)) if asked.name else None
+    urn, notes = find_table(catalog, asked.name) if asked.name else ("", [])
+    asset = catalog.describe(urn) if urn else None
     problems, facts = catalog.status(None), Json()
     if asset:
         own = {asset.urn, *asset.siblings}
@@ -40,13 +41,15 @@ def health(catalog: Catalog, asked: Health) -> Answer:
         facts = _of_asset(asset)
     page = Page.of("problems", [*map(_problem, problems)], asked.offset, asked.limit)
     has_more_hits = any(problem.hit_count > _HITS_SHOWN for problem in problems)
-    return Answer(facts, page, ["`lineage` lists all that a problem's asset hits."] * has_more_hits)
+    notes += ["`lineage` lists all that a problem's asset hits."] * has_more_hits
+    if asset and asset.type == "dataset" and not asset.last_updated:
+        notes.append("No last update is known, so this answer cannot tell whether it is fresh.")
+    return Answer(facts, page, notes)
 
 
 def _of_asset(asset: Asset) -> Json:
-    state = asset.health.state
     return entity(asset) | present(
-        health="fed by a failing asset" if state == "upstream" else state,
+        health=health_in_words(asset.health.state),
         reasons=[reason.title for reason in asset.health.reasons],
         failing_upstream=[*map(entity, asset.health.upstream)],
         last_updated=asset.last_updated,

@@ -55,6 +55,8 @@ def lineage(catalog: Catalog, asked: Lineage) -> Answer:
             use=use(graph.usage),
         )
         items += _assets(graph, direction)
+        if asked.depth and any(abs(node.depth) >= asked.depth for node in reached):
+            notes.append(f"There may be more {direction}, beyond `depth`. depth=0 follows all.")
         if graph.truncated:
             notes.append(
                 f"It stopped after the nearest {MAX_NODES} nodes {direction}. "

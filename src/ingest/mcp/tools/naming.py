@@ -41,6 +41,23 @@ def find_column(catalog: Catalog, name: str, column: str) -> Found:
     return catalog.look_up(urn, column or in_urn or None)
 
 
+def find_table(catalog: Catalog, name: str) -> tuple[str, list[str]]:
+    """Return the URN that a name means. `TABLE.COLUMN` means the table, and a note says so."""
+    try:
+        return find(catalog, name), []
+    except NotFoundError:
+        found = find_column(catalog, name, "")
+        columns = {column.name.lower() for column in catalog.describe(found.urn).columns}
+        if (found.column or "").lower() not in columns:
+            raise
+    return found.urn, ["This is about the whole table, and not only that column."]
+
+
+def health_in_words(state: str | None) -> str | None:
+    """Return a state of health so that it is understood without the docs."""
+    return "fed by a failing asset" if state == "upstream" else state
+
+
 def entity(card: Card) -> Json:
     """Return an entity's URN, with its name unless the URN shows that."""
     return present(urn=card.urn, name=card.name not in card.urn and card.name, deleted=card.deleted)
