@@ -1,6 +1,10 @@
 """`ingest describe`: an asset summed up."""
 
+import pytest
+
+import ingest
 from ingest.catalog import iso_time
+from ingest.client import ConfigError
 from tests.support.monitored import count, result, table, when, write
 from tests.support.shop import schema
 from tests.support.workspace import entry, urn
@@ -77,3 +81,9 @@ def test_a_job_and_a_table_that_it_only_names_are_described(work):
     assert [card["urn"] for card in job["upstream"]["nearest"]] == [A]
     assert "not in the catalog" in work.cli("describe", A).stdout
     assert "is not in the catalog" in work.cli("describe", urn("z"), code=1).output
+
+
+def test_an_empty_name_is_not_the_end_of_one_with_a_full_stop(work):
+    work.replay([entry(A, "datasetProperties", {"name": "Ends in a dot."})])
+    with ingest.connect(work.catalog) as catalog, pytest.raises(ConfigError, match="empty"):
+        catalog.describe(" ")

@@ -67,6 +67,8 @@ def resolve(
     An old name leads to the new one, unless it is `strict` or told not to `follow`.
     """
     text = text.strip()
+    if not text:
+        raise ConfigError("The name is empty.")
     if text.lower().startswith("urn:"):
         urn = checked(text, types_of(connection))
         return present_urn(connection, urn) if follow and not strict else urn
