@@ -40,7 +40,8 @@ class UntidyEstate(estate.Estate):
                     del unit.aspects["ownership"]
                 elif number % 5 == 2:
                     del unit.aspects["datasetProperties"]["description"]
-                unit.add(*_history(number, today))
+                for record in _history(number, today):
+                    unit.add(record)
             yield unit
 
 

@@ -68,6 +68,9 @@ def test_every_way_of_reading_a_column_builds_it(session):
         "SELECT to_json(datasets) FROM datasets",
         "SELECT d.to_json() FROM datasets d",
         "SELECT d['descr' || 'iption'] FROM datasets d",
+        "SELECT datasets['description'] FROM datasets",
+        "SELECT d.struct_extract('description') FROM datasets d",
+        "SELECT COLUMNS(['description']) FROM datasets",
         "SELECT description.upper().lower(), description.trim() FROM datasets",
         "SELECT COLUMNS('^desc') FROM datasets",
         "SELECT #8 FROM datasets",
@@ -84,7 +87,7 @@ def test_every_way_of_reading_a_column_builds_it(session):
 
 
 def test_only_what_a_query_names_is_built(session):
-    session.query("SELECT * FROM (SELECT datasets.name, 'usage' FROM datasets), range(2)", 1)
+    session.query("SELECT * FROM (SELECT datasets.name, 'row_count' FROM datasets), range(2)", 1)
     assert session._built.keys() == {"datasets"}
     assert session._built["datasets"].isdisjoint(["row_count", "description"])
 

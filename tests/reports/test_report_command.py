@@ -63,19 +63,31 @@ def test_a_platform_with_no_recent_write_at_all_is_pointed_out(work):
 def test_sensitive_columns_include_the_inherited(work):
     work.sql("CREATE TABLE people (id, email); CREATE VIEW mail AS SELECT email AS a FROM people;")
     work.run(step("sqlite", database=str(work.folder / "shop.db")))
-    work.cli("edit", "people", "--column", "email", "--add-tag", "secret")
+    work.cli("edit", "people", "--column", "email", "--add-tag", "guarded")
     work.cli("edit", "people", "--column", "id", "--add-tag", "harmless")
     work.cli("edit", "people", "--add-owner", "ann")
     assert work.json("report", "sensitive") == []
-    assert "No tag or term in use is marked" in work.cli("report", "sensitive").stderr
-    work.cli("edit", "secret", "--propagation", "sensitive")
+    assert "No tag or term in use is named or marked" in work.cli("report", "sensitive").stderr
+    work.cli("edit", "guarded", "--propagation", "sensitive")
     mail, people = work.json("report", "sensitive")
     assert (people["sensitive_columns"], people["inherited_columns"]) == (["email"], [])
-    assert (people["labels"], people["owners"]) == (["secret"], ["ann"])
+    assert (people["labels"], people["owners"]) == (["guarded"], ["ann"])
     assert (mail["inherited_columns"], mail["inherited_from"]) == (["a"], [people["urn"]])
     shown = work.cli("report", "sensitive")
     assert "urn:li" not in shown.stdout
-    assert "count as sensitive: secret." in shown.stderr
+    assert "count as sensitive: guarded." in shown.stderr
+
+
+def test_a_tag_is_sensitive_by_its_name_as_in_profiling(work):
+    work.sql("CREATE TABLE people (a, b, c, d); CREATE VIEW copy AS SELECT a, d FROM people;")
+    work.run(step("sqlite", database=str(work.folder / "shop.db")))
+    for column, tag in zip("abcd", ("pii", "PII", "Confidential", "non-PII"), strict=True):
+        work.cli("edit", "people", "--column", column, "--add-tag", tag)
+    copy, people = work.json("report", "sensitive")
+    assert people["sensitive_columns"] == ["a", "b", "c"]
+    assert copy["sensitive_columns"] == ["a"]
+    flagged = work.json("sql", "SELECT name FROM columns WHERE sensitive ORDER BY name")
+    assert [row["name"] for row in flagged] == ["a", "a", "b", "c"]
 
 
 def test_filters_come_before_the_limit_and_a_cut_is_told(estate):

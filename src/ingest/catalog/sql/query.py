@@ -13,7 +13,8 @@ from ingest.catalog.sql.tables import TABLES
 from ingest.catalog.store.database import Database
 
 LIMITS = Limits()
-_OWN_QUERIES = Limits(seconds=300)
+REPORT_LIMITS = Limits(seconds=300)
+"""A user cannot narrow a report's work, so a large catalog or a busy machine gets longer."""
 MAX_QUERY_LENGTH = 100_000
 _Parameters = Mapping[str, Any] | None
 
@@ -23,18 +24,12 @@ class Session:
 
     def __init__(self, estate: Estate, sandbox: Sandbox) -> None:
         self._estate, self._sandbox = estate, sandbox
-        self.connection = estate.connection
         self._built: dict[str, set[str]] = {}
 
     def query(self, query: str, limit: int, parameters: _Parameters = None) -> Rows:
         """Return a query's first rows. It names a parameter as `$name`."""
         given = self._prepare(query, parameters)
         return Rows(**self._sandbox.call("query", query, given, limit, LIMITS.size))
-
-    def define(self, name: str, query: str, parameters: _Parameters = None) -> None:
-        """Keep a query's result as a table, for the queries that follow."""
-        given = self._prepare(query, parameters)
-        self._sandbox.call("define", name, query, given)
 
     def build(self, table: str, columns: list[str]) -> None:
         """Have a table hold at least these columns."""
@@ -57,9 +52,9 @@ class Session:
 
 
 @contextmanager
-def sql_session(database: Database, limits: Limits = _OWN_QUERIES) -> Iterator[Session]:
-    """Give a session for several queries. Ours have longer than a user's, for a busy machine."""
-    with Sandbox(limits) as sandbox, database.reading() as connection:
+def sql_session(database: Database) -> Iterator[Session]:
+    """Give a session for several queries."""
+    with Sandbox(LIMITS) as sandbox, database.reading() as connection:
         yield Session(Estate(database, connection), sandbox)
 
 
@@ -67,5 +62,5 @@ def run_query(database: Database, query: str, limit: int, parameters: _Parameter
     """Return the first rows of a read-only query over the flat tables."""
     if limit < 0:
         raise ConfigError("`limit` cannot be negative.")
-    with sql_session(database, LIMITS) as session:
+    with sql_session(database) as session:
         return session.query(query, limit, parameters)

@@ -1,7 +1,7 @@
 """Taking the values of personal and secret columns out of profiles."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import unquote
 
 from ingest.api.work_unit import WorkUnit
@@ -67,7 +67,7 @@ class ProfileGuard:
         find_labels: Callable[[str], dict[str, list[str]]] = lambda _urn: {},
     ) -> None:
         self._find_aspect, self._find_labels = find_aspect, find_labels
-        self._is_sensitive = lru_cache(4096)(self._judge_label)
+        self._is_sensitive = lru_cache(4096)(partial(marks_sensitive_data, find_aspect))
 
     def drop_sensitive_values(self, unit: WorkUnit) -> list[str]:
         """Change the unit's profiles in place, and give the columns that lost their values."""
@@ -103,18 +103,22 @@ class ProfileGuard:
                     if any(marks_on(column)) or any(map(self._is_sensitive, (*tags, *terms))):
                         yield simple_path(column["fieldPath"]).lower()
 
-    def _judge_label(self, urn: str) -> bool:
-        """A term's URN may be a hash, so its name and the groups that it is in count too."""
-        if mode_of(urn, self._find_aspect(urn, PROPAGATION)) == "sensitive":
+
+def marks_sensitive_data(find_aspect: FindAspect, urn: str) -> bool:
+    """Return whether a tag or a term is set to be sensitive, or has a name that says so.
+
+    A term's URN may be a hash, so its name and the groups that it is in count too.
+    """
+    if mode_of(urn, find_aspect(urn, PROPAGATION)) == "sensitive":
+        return True
+    for _ in range(_MAX_GLOSSARY_DEPTH):
+        kind, _, key = urn.removeprefix("urn:li:").partition(":")
+        definition = kind in _DEFINITIONS and find_aspect(urn, _DEFINITIONS[kind])
+        names = [unquote(key), *map(str, values_at(definition, "name"))]
+        if any(map(is_sensitive_label, names)):
             return True
-        for _ in range(_MAX_GLOSSARY_DEPTH):
-            kind, _, key = urn.removeprefix("urn:li:").partition(":")
-            definition = kind in _DEFINITIONS and self._find_aspect(urn, _DEFINITIONS[kind])
-            names = [unquote(key), *map(str, values_at(definition, "name"))]
-            if any(map(is_sensitive_label, names)):
-                return True
-            parents = values_at(definition, "parentNode")
-            if not parents or any(map(denies_sensitivity, names)):
-                break
-            urn = str(parents[0])
-        return False
+        parents = values_at(definition, "parentNode")
+        if not parents or any(map(denies_sensitivity, names)):
+            break
+        urn = str(parents[0])
+    return False

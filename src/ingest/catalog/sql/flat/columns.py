@@ -171,7 +171,7 @@ def _add_marks(estate: Estate, record: Json, marks: Marks, wanted: set[str]) -> 
         if "description" in wanted and DESCRIPTION in own and own[DESCRIPTION].text:
             record["description"][place] = own[DESCRIPTION].text
         if "sensitive" in wanted:
-            record["sensitive"][place] = "sensitive" in map(estate.mode, labels)
+            record["sensitive"][place] = any(map(estate.is_sensitive, labels))
         for kind in ("tag", "term"):
             if f"{kind}s" in wanted:
                 of_kind = {estate.name_of(urn) for urn in labels if label_kind(urn) == kind}

@@ -1,7 +1,7 @@
 """What the builders share: the assets in the order of their URNs, and their names and aspects."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,14 +11,15 @@ from sqlalchemy import Connection
 
 from ingest.catalog.index.assets import HAS_SIBLING, load_members
 from ingest.catalog.index.entries import DELETED, STATE, short_name
-from ingest.catalog.index.inheritance.loading import Loader
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.filters import listed
+from ingest.catalog.read.view import present_aspect
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.bulk import chunks, execute, fetch_among, fetch_rows
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.series_scan import LAST_TIME, SeriesScanner, Window
+from ingest.relational.profiling.privacy import marks_sensitive_data
 
 _T = TypeVar("_T")
 Texts = dict[str, str]
@@ -40,7 +41,9 @@ class Estate:
         if connection.dialect.name == "sqlite":
             # Bodies lie in no order, and each is found through the same pages of their index.
             execute(connection, "PRAGMA cache_size=-64000")
-        self.mode = Loader(connection).mode
+        find_aspect = cache(partial(present_aspect, connection))
+        self.is_sensitive: Callable[[str], bool] = cache(partial(marks_sensitive_data, find_aspect))
+        """Judges a tag or a term as profiling does."""
         self.decode: Callable[[str], Any] = lru_cache(maxsize=2048)(msgspec.json.decode)
         """What it returns is shared, and must not be changed."""
 

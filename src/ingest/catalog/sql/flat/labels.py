@@ -52,7 +52,7 @@ def labels(kind: str, estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
             "column_name": column,
             kind: estate.name_of(label),
             f"{kind}_urn": label,
-            "sensitive": estate.mode(label) == "sensitive",
+            "sensitive": estate.is_sensitive(label),
             "inherited": False,
         }
 

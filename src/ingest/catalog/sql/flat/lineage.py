@@ -1,6 +1,6 @@
 """Builds `lineage`, `column_lineage` and `joins`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 from pyroaring import BitMap
@@ -24,23 +24,35 @@ _Hop = tuple[Column, Column, str, str, str]
 def lineage(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
     """Yield the rows of `lineage`."""
     urns, deleted = estate.urns, ids_of(estate.connection, STATE, DELETED)
-    hops = set[tuple[int, int]]()
     query = "SELECT source, target, flow FROM edge WHERE flow <> 0 AND source <> target"
-    for source, target, flow in fetch_rows(estate.connection, query):
-        if source not in deleted and target not in deleted:
-            here, there = estate.asset_of(source), estate.asset_of(target)
-            if here != there:
-                hops.add((there, here) if flow == UPSTREAM else (here, there))
-    ordered = sorted(hops, key=lambda hop: (urns[hop[0]], urns[hop[1]]))
-    for some in chunks(ordered, _ROWS_AT_A_TIME):
-        batch: list[Json] = [{"upstream": urns[up], "downstream": urns[down]} for up, down in some]
-        for place, end in enumerate(("upstream", "downstream")):
-            if f"{end}_name" in wanted:
-                for row, hop in zip(batch, some, strict=True):
-                    row[f"{end}_name"] = estate.name(hop[place])
-            if f"{end}_type" in wanted:
-                for row in batch:
-                    row[f"{end}_type"] = entity_type_of(row[end])
+    edges = fetch_rows(estate.connection, query)
+    live = BitMap([edge[0] for edge in edges] + [edge[1] for edge in edges]) - deleted
+    assets = sorted({*map(estate.asset_of, live)}, key=urns.__getitem__)
+    # A hop is one number, made of its ends' places among those: numbers sort much faster than URNs.
+    count, place_of = len(assets), {id: place for place, id in enumerate(assets)}
+    places = {id: place_of[estate.asset_of(id)] for id in live}
+    hops = set[int]()
+    for source, target, flow in edges:
+        here, there = places.get(source), places.get(target)
+        if here is not None and there is not None and here != there:
+            hops.add(there * count + here if flow == UPSTREAM else here * count + there)
+    own_urns = [urns[id] for id in assets]
+    details: dict[str, Callable[[int], str]] = {
+        "name": estate.name,
+        "type": lambda id: entity_type_of(urns[id]),
+    }
+    filled = [
+        (f"{end}_{detail}", side, [*map(value_of, assets)])
+        for side, end in enumerate(("upstream", "downstream"))
+        for detail, value_of in details.items()
+        if f"{end}_{detail}" in wanted
+    ]
+    for some in chunks(sorted(hops), _ROWS_AT_A_TIME):
+        ends = [divmod(hop, count) for hop in some]
+        batch: list[Json] = [{"upstream": own_urns[a], "downstream": own_urns[b]} for a, b in ends]
+        for column, side, values in filled:
+            for row, hop in zip(batch, ends, strict=True):
+                row[column] = values[hop[side]]
         yield batch
 
 

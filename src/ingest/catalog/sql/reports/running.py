@@ -12,7 +12,7 @@ from ingest.catalog.read.filters import Filters, filtered
 from ingest.catalog.read.health import covered
 from ingest.catalog.read.names import find
 from ingest.catalog.sql.flat.estate import Estate
-from ingest.catalog.sql.query import LIMITS, Session
+from ingest.catalog.sql.query import REPORT_LIMITS, Session
 from ingest.catalog.sql.reports.definitions import (
     checked_report,
     notes_sql,
@@ -32,7 +32,7 @@ _DATASET_COLUMNS = ("urn", "other_urn")
 def run_report(database: Database, request: ReportRequest) -> Rows:
     """Return a report's first rows, and its notes."""
     report = checked_report(request)
-    with Sandbox(LIMITS) as sandbox, database.reading() as connection:
+    with Sandbox(REPORT_LIMITS) as sandbox, database.reading() as connection:
         estate = Estate(database, connection)
         estate.listed &= _concerned(estate, request.name)
         if request.dataset is not None:
@@ -64,7 +64,7 @@ def _concerned(estate: Estate, report: str) -> BitMap:
         return datasets - (owned if report == "unowned" else described)
     if report == "sensitive":
         labels = sets_starting(estate.connection, "tag") | sets_starting(estate.connection, "term")
-        return union(ids for urn, ids in labels.items() if estate.mode(urn) == "sensitive")
+        return union(ids for urn, ids in labels.items() if estate.is_sensitive(urn))
     return estate.listed
 
 

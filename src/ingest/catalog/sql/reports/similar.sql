@@ -82,14 +82,30 @@ candidates AS (
     SELECT shape, shape FROM schemas, settings WHERE subject IS NULL GROUP BY ALL HAVING count(*) > 1
 ),
 
+-- Each name sets one of 63 bits. Two shapes differ in at least as many names as bits, which
+-- rules out most candidates far more cheaply than comparing their names does.
+sketches AS (
+    SELECT shape, count(*) AS width, bit_or(1::BIGINT << (word % 63)::BIGINT) AS bits
+    FROM (SELECT shape, unnest(words) AS word FROM shapes)
+    GROUP BY shape
+),
+
+plausible AS MATERIALIZED (
+    SELECT candidates.shape, other_shape
+    FROM candidates
+    JOIN sketches AS a ON a.shape = candidates.shape
+    JOIN sketches AS b ON b.shape = other_shape, settings
+    WHERE bit_count(xor(a.bits, b.bits)) * (1 + min_overlap) <= (a.width + b.width) * (1 - min_overlap)
+),
+
 alike AS (
     SELECT
-        candidates.shape,
+        plausible.shape,
         other_shape,
         len(list_intersect(a.words, b.words)) AS shared_columns,
         len(a.words) + len(b.words) - shared_columns AS all_columns
-    FROM candidates
-    JOIN shapes AS a ON a.shape = candidates.shape
+    FROM plausible
+    JOIN shapes AS a ON a.shape = plausible.shape
     JOIN shapes AS b ON b.shape = other_shape, settings
     WHERE shared_columns / all_columns >= min_overlap
         -- Commonplace names aside, they share at least half.

@@ -12,7 +12,7 @@ WITH RECURSIVE settings AS (
 -- database of a platform, instance and environment, or the charts or dashboards of one tool.
 assets AS (
     SELECT
-        urn, name, platform, kind, owners, row_count, size_bytes, created, first_seen,
+        urn, name, platform, owners, row_count, size_bytes, created, first_seen,
         'dataset' AS type,
         if(starts_with(name, instance || '.'), name[len(instance) + 2:], name) AS path,
         concat_ws(' ', platform, instance, env, CASE

@@ -112,12 +112,6 @@ class Child:
             finally:
                 self._run("ROLLBACK")
 
-    def define(self, name: str, query: str, parameters: dict[str, Any]) -> bool:
-        """Keep a query's result as a table."""
-        with self._limited():
-            self._run(f'CREATE OR REPLACE TABLE "{name}" AS {query}', parameters)
-        return True
-
     def save(self, table: str, format: str) -> int:
         """Write a table into the folder, and return the number of its rows."""
         cells = ", ".join(map(_csv_cell, TABLES[table].columns)) if format == "csv" else "*"

@@ -59,7 +59,8 @@ def _nodes(tree: Any, skip: str = "") -> Iterator[_Node]:
         item = pending.pop()
         if isinstance(item, list):
             pending += item
-        elif isinstance(item, dict):
+        # A literal names no column, even if it is spelled like one.
+        elif isinstance(item, dict) and item.get("type") != "VALUE_CONSTANT":
             yield item
             is_table = item.get("type") == "BASE_TABLE"
             left_out = (skip, "qualified_name") if is_table else (skip,)
