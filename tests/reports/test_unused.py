@@ -34,6 +34,23 @@ def test_each_row_and_a_note_give_the_period(work):
     assert listed(work, "unused", "--since", "300d") == ["idle"]
 
 
+def test_figures_with_no_count_of_the_day_still_show_a_use(work):
+    day = {"timestampMillis": ago(2), "eventGranularity": {"unit": "DAY", "multiple": 1}}
+    users = entry(named("counted"), "datasetUsageStatistics", day | {"uniqueUserCount": 3})
+    busy, viewed = (f"urn:li:dashboard:(looker,{name})" for name in ("busy", "viewed"))
+    shown = "urn:li:chart:(looker,shown)"
+    total = {"timestampMillis": ago(1), "viewsCount": 9, "lastViewedAt": ago(2)}
+    work.replay(
+        [
+            *(*LOG, *tables("idle counted charted"), users),
+            *(*dashboard(busy), *used(busy, *MONTH)),
+            *(*chart(shown, "charted"), *dashboard(viewed, shown)),
+            entry(viewed, "dashboardUsageStatistics", total),
+        ]
+    )
+    assert listed(work, "unused") == ["idle"]
+
+
 def test_a_log_covers_only_its_own_place(work):
     elsewhere = tables("mysql:shop.main.t other.main.t")
     elsewhere += table(urn("shop.main.t", "postgres").replace("PROD", "DEV"))

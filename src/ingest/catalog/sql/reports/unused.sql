@@ -37,7 +37,11 @@ reads AS (
         uses > if(urn IN (SELECT upstream FROM lineage), feeding_uses, 0) AS is_use,
         -- A log of nothing but writes has only such reads, and vouches for nothing.
         uses > feeding_uses OR uses = 0 AS shows_log
-    FROM usage
+    FROM (
+        -- Some tools count only the users, each of whom made a query at least.
+        SELECT urn, day, days, feeding_uses, if(uses = 0, coalesce(users, 0), uses) AS uses
+        FROM usage
+    )
 ),
 
 history AS (
@@ -132,6 +136,9 @@ conduits AS (
 needed (urn) AS (
     (
         SELECT urn FROM history, settings WHERE last_use >= since
+        UNION
+        -- A tool may tell only when a dashboard was last viewed, with no figure for that day.
+        SELECT urn FROM entities, settings WHERE last_used >= since
         UNION
         (
             SELECT downstream FROM lineage
