@@ -90,6 +90,8 @@ def test_only_what_a_query_names_is_built(session):
     session.query("SELECT * FROM (SELECT datasets.name, 'row_count' FROM datasets), range(2)", 1)
     assert session._built.keys() == {"datasets"}
     assert session._built["datasets"].isdisjoint(["row_count", "description"])
+    session.query("SELECT name::VARCHAR FROM columns", 1)
+    assert "type" not in session._built["columns"]
 
 
 def test_nothing_but_one_query_is_run(session):

@@ -1,7 +1,7 @@
 """Builds `datasets` and `entities`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import chain
 from typing import Any
@@ -143,7 +143,8 @@ class _Builder:
         """Return each entity's own values of a column, in the order of their URNs."""
         estate, values = self._estate, defaultdict(list)
         query = "SELECT value, ids FROM posting WHERE kind = ? AND origin = ? ORDER BY value"
-        shown = {"container": str, "owners": short_name}.get(name, estate.name_of)
+        forms: dict[str, Callable[[str], str]] = {"container": str, "owners": short_name}
+        shown = forms.get(name, estate.name_of)
         for urn, ids in fetch_rows(estate.connection, query, *_POSTED[name]):
             value = shown(urn)
             for id in BitMap.deserialize(ids):

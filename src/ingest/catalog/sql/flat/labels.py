@@ -18,7 +18,7 @@ _PLACES = {"tag": ("globalTags", "tags.tag"), "term": ("glossaryTerms", "terms.u
 def owners(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
     """Yield the rows of `owners`."""
     for ids in estate.batches(_having(estate, "owner")):
-        batch = []
+        batch: list[Json] = []
         for id, members in estate.texts(ids, ["ownership"]).items():
             bodies = (estate.decode(text) for own in members for text in own.values())
             roles = {(each["owner"], _role(estate, each)) for b in bodies for each in b["owners"]}

@@ -88,7 +88,7 @@ def usage(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
 
 def last_used(estate: Estate, ids: list[int]) -> dict[int, int | None]:
     """Return the time of each asset's last figure that shows a use."""
-    times = {}
+    times: dict[int, int | None] = {}
     for kind in _TYPES:
         own = [id for id in ids if estate.urns[id].startswith(f"urn:li:{kind}:")]
         found = estate.newest(own, f"{kind}UsageStatistics", _Usage, _Usage.used_at)

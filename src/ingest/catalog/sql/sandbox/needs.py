@@ -74,7 +74,9 @@ def _words(node: _Node) -> list[str]:
     if names := node.get("column_names"):
         # No column is a struct, so of `columns.tags` only the last part is a value.
         return [names[-1].lower()]
-    values = (v for value in node.values() for v in (value if type(value) is list else [value]))
+    # A node's own class may be `TYPE`, which is not the column of that name.
+    said = (value for key, value in node.items() if key not in ("class", "type"))
+    values = (v for value in said for v in (value if type(value) is list else [value]))
     return [value.lower() for value in values if isinstance(value, str)]
 
 
