@@ -96,7 +96,7 @@ def test_a_tag_follows_copies_and_its_mode_says_how_far(anywhere):
     ):
         anywhere.cli("edit", "pii", "--propagation", mode)
         assert tagged(anywhere) == expected
-        assert len(marked(anywhere, "--sensitive")) == len(expected) * (mode == "sensitive")
+        assert len(marked(anywhere, "--sensitive")) == len(expected)
     assert (
         "Only tags and terms"
         in anywhere.cli("edit", "people", "--propagation", "none", code=2).output

@@ -88,6 +88,8 @@ def test_a_tag_is_sensitive_by_its_name_as_in_profiling(work):
     assert copy["sensitive_columns"] == ["a"]
     flagged = work.json("sql", "SELECT name FROM columns WHERE sensitive ORDER BY name")
     assert [row["name"] for row in flagged] == ["a", "a", "b", "c"]
+    columns = work.json("columns", "--sensitive")
+    assert sorted(each["column"] for each in columns if each["sensitive"]) == ["a", "a", "b", "c"]
 
 
 def test_filters_come_before_the_limit_and_a_cut_is_told(estate):

@@ -90,7 +90,7 @@ class _Search:
         """A column needs one label of each set."""
         if sensitive:
             in_use = (urn for kind in _LABEL_FILTERS for urn in sets_starting(connection, kind))
-            self._wanted.append({urn for urn in in_use if self._loader.mode(urn) == "sensitive"})
+            self._wanted.append({*filter(self._reader.is_sensitive, in_use)})
         sets = [ids for name, ids in passing.items() if name not in _LABEL_FILTERS]
         sets += map(self._having, self._wanted)
         if not self._wanted:

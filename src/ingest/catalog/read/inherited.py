@@ -1,6 +1,7 @@
 """Reads the tags, terms and descriptions that columns have, with the way that each came."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.inheritance.loading import Loader
 from ingest.catalog.index.inheritance.marks import DESCRIPTION, Mark, Marks
+from ingest.catalog.read.view import present_aspect
 from ingest.model.propagation import label_kind
 
 _MAX_REMEMBERED = 2000
@@ -40,6 +42,7 @@ class MarkReader:
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
         self._names: dict[str, str] = {}
+        self._sensitive: dict[str, bool] = {}
         self._paths: dict[tuple[str, str, str], list[ColumnName]] = {}
 
     def fetch_paths(self, marks: Iterable[Marks]) -> None:
@@ -62,7 +65,7 @@ class MarkReader:
         for label, mark in marks.at(column).items():
             if label != DESCRIPTION:
                 path = self._path(here, label, mark)
-                about = self.name(label), self._loader.mode(label) == "sensitive", mark.hops > 0
+                about = self.name(label), self.is_sensitive(label), mark.hops > 0
                 found.append(ColumnMark(label_kind(label), label, *about, path[0], path))
             elif mark.text:
                 path = self._path(here, label, mark)
@@ -76,6 +79,16 @@ class MarkReader:
             row = self._loader.rows.get(self._loader.ids.get(label, 0))
             self._names[label] = (row and row.label) or short_name(label)
         return self._names[label]
+
+    def is_sensitive(self, label: str) -> bool:
+        """Return whether a tag or a term marks personal or secret data, as profiling judges it."""
+        if label not in self._sensitive:
+            # The classifier is slow to load, and most columns have no label.
+            from ingest.relational.profiling.privacy import marks_sensitive_data
+
+            find_aspect = partial(present_aspect, self._loader.connection)
+            self._sensitive[label] = marks_sensitive_data(find_aspect, label)
+        return self._sensitive[label]
 
     def _path(self, here: ColumnName, label: str, mark: Mark) -> list[ColumnName]:
         if mark.hops < 2:
