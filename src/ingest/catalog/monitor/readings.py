@@ -12,8 +12,6 @@ class TableReadings(msgspec.Struct, gc=False):
     """When its rows changed. A log gives every write, a listing only the last before each run."""
     rows: list[tuple[int, int]] = []
     """Its row count, at each time. A count that has not changed may not be repeated."""
-    rows_error: float = 0
-    """By what share of the table its newest counts may differ through estimation alone."""
     written: list[tuple[int, int]] = []
     """The rows that each write affected, where a log says so."""
     nulls: dict[str, list[tuple[int, float]]] = {}
@@ -22,6 +20,8 @@ class TableReadings(msgspec.Struct, gc=False):
     """When its sources ran. Empty if its events are pushed as they happen."""
     known_until: int = 0
     """An update before this time would be in `updates`. Of later ones nothing is known."""
+    rows_error: float = 0
+    """By what share of the table its newest counts may differ through estimation alone."""
 
 
 class JobRun(NamedTuple):
