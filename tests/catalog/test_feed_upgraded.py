@@ -8,7 +8,11 @@ from tests.support.workspace import urn
 
 
 def test_the_oldest_format_has_a_whole_feed_and_goes_on_from_there(work):
-    work.catalog.write_bytes(gzip.decompress(FIXTURES[0].read_bytes()))
+    stored = work.write("stored.db", gzip.decompress(FIXTURES[0].read_bytes()))
+    if isinstance(work.catalog, str):
+        work.cli("catalog", "copy", stored, work.catalog)
+    else:
+        stored.rename(work.catalog)
     mirror = mirrored(changes(work, "--bodies", "--reader", "mirror"))
     with work.open() as catalog:
         types = catalog.types()

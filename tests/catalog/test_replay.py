@@ -422,8 +422,8 @@ def test_the_catalog_equals_a_naive_replay(new_catalog, seed):
     hold_to_the_law(new_catalog(), seed)
 
 
-def _ignore_sweeps(self, *, sweeps, original=undo._Switcher._touched):
-    return original(self, sweeps=False)
+def _ignore_sweeps(self, sweeping, original=undo._Switcher._touched):
+    return original(self, ())
 
 
 BUGS = {

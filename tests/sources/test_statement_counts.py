@@ -67,7 +67,8 @@ class Shop:
         return found
 
     def written(self):
-        return {table for table, _ in self._aspects("operation")}
+        """The tables that a counted statement wrote. The server's own last changes are apart."""
+        return {table for table, body in self._aspects("operation") if "queries" in body}
 
     def edges(self):
         return {
