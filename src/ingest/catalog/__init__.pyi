@@ -138,7 +138,7 @@ from .store.location import (
     default_path as default_path,
     server_named as server_named,
 )
-from .store.run_record import RunStatus as RunStatus
+from .store.run_record import RunStatus as RunStatus, RunSummary as RunSummary
 from .store.runs import (
     RunRecord as RunRecord,
     check_name as check_name,

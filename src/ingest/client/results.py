@@ -1,12 +1,17 @@
 """The results that the client has of its own. The others are the service's."""
 
 from collections.abc import Iterable
-from typing import Any, Self
 
 import msgspec
 
 from ingest.api.errors import IngestError
-from ingest.catalog import Breakage, DeletePreview, EntityChange, Rows, RunRecord
+from ingest.catalog import (
+    Breakage,
+    DeletePreview,
+    EntityChange,
+    Rows,
+    RunSummary as RunSummary,
+)
 from ingest.model import Json
 
 
@@ -36,26 +41,6 @@ class Entity(msgspec.Struct):
     aspects: Json
     series: Json
     """The newest value of each time series."""
-
-
-class RunSummary(msgspec.Struct):
-    """Describes a run, as `ingest list-runs --json` does."""
-
-    run_id: str
-    pipeline: str
-    status: str
-    kind: str
-    started_at: str
-    ended_at: str | None
-    changes: dict[str, int] | None
-    summary: str | None
-    by: str | None
-    can_undo: bool
-    project_run: str | None
-
-    @classmethod
-    def of(cls, record: RunRecord, **more: Any) -> Self:
-        return cls(**record.as_json() | more)
 
 
 class RunDetails(RunSummary):

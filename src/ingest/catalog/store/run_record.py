@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal, Self
+
+import msgspec
 
 from ingest.model import Json
 
@@ -77,3 +79,23 @@ def project_record(run_id: str, parts: Sequence[RunRecord]) -> RunRecord:
         report={"summary": summary, "parts": [part.as_json() for part in parts]},
         project_run=run_id,
     )
+
+
+class RunSummary(msgspec.Struct):
+    """Describes a run, as `ingest list-runs --json` does."""
+
+    run_id: str
+    pipeline: str
+    status: str
+    kind: str
+    started_at: str
+    ended_at: str | None
+    changes: dict[str, int] | None
+    summary: str | None
+    by: str | None
+    can_undo: bool
+    project_run: str | None
+
+    @classmethod
+    def of(cls, record: RunRecord, **more: Any) -> Self:
+        return cls(**record.as_json() | more)

@@ -5,31 +5,13 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ingest.catalog import Breakage, Pipeline, RunRecord, RunResult, RunStatus
+from ingest.catalog import Breakage, Pipeline, RunResult, RunStatus, RunSummary
 from ingest.model import Json
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.rest.parameters import PREFIX, Change, Moment, Page, Paged, listed, moment
 from ingest.server.routing import Call, Routes, Strict
 
 routes, pipeline_routes = Routes(PREFIX, "Runs"), Routes(PREFIX, "Pipelines")
-
-
-class RunSummary(msgspec.Struct):
-    run_id: str
-    pipeline: str
-    status: str
-    kind: str
-    started_at: str
-    ended_at: str | None
-    changes: dict[str, int] | None
-    summary: str | None
-    by: str | None
-    can_undo: bool
-    project_run: str | None
-
-
-def _summary(record: RunRecord) -> RunSummary:
-    return RunSummary(**record.as_json())
 
 
 class RunsQuery(Strict):
@@ -50,7 +32,7 @@ def list_runs(call: Call, query: RunsQuery) -> Page[RunSummary]:
     which |= {"statuses": query.status, "project_run": query.project_run}
     which |= {"start": moment(query.start, "start"), "end": moment(query.end, "end")}
     found = query.limit and call.catalog.runs(offset=query.offset, limit=query.limit, **which)
-    return Page(call.catalog.count_runs(**which), [*map(_summary, found or ())])
+    return Page(call.catalog.count_runs(**which), [*map(RunSummary.of, found or ())])
 
 
 class RunQuery(Paged):
@@ -68,7 +50,7 @@ def get_run(call: Call, query: RunQuery) -> RunDetails:
     """A run's report, and what it changed."""
     record, changes = call.catalog.run(query.run_id, query.offset, query.limit)
     entities = Page(call.catalog.count_changed(record.id), listed(changes))
-    return RunDetails(_summary(record), record.report, entities)
+    return RunDetails(RunSummary.of(record), record.report, entities)
 
 
 class Restore(Strict):
@@ -122,7 +104,7 @@ def _switch(call: Call, page: ListedEntities, body: Restore, **how: bool) -> Swi
         result, breaking = catalog.switch(body.run_id, detailed=end, by=call.by, **how), []
     return Switched(
         result.id,
-        [*map(_summary, result.runs)],
+        [*map(RunSummary.of, result.runs)],
         result.live,
         body.dry_run,
         result.counts | {"series_values": result.series_values},
