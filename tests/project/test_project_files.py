@@ -282,3 +282,30 @@ def test_after_means_the_recipe_of_its_own_project(work):
         "p/b.yml": ("p/a.yml",),
         "q/b.yml": ("q/a.yml",),
     }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "recipes: [{path: a.yml, after: ['${file:secret}']}]",
+        "recipes: [a.yml, '${file:secret}']",
+        "variables: {X: '${file:secret}'}\nrecipes: [{path: a.yml, after: ['${X}']}]",
+        "project_name: ${file:secret}",
+    ],
+)
+def test_a_secret_cannot_be_a_name_in_a_project(work, text):
+    work.write("secret", "s3cret-value\n")
+    work.recipe(step("file", path="in.json"), name="a")
+    work.write("ingest.yml", text)
+    printed = work.cli("run", "-c", "ingest.yml", "--debug", code=2).output
+    assert "cannot hold a secret" in printed
+    stored = work.query("SELECT * FROM run")
+    assert stored
+    assert "s3cret-value" not in f"{printed}{stored}"
+
+
+def test_a_project_may_have_a_secret_that_its_names_do_not_use(work):
+    work.write("secret", "a\n")
+    work.recipe(step("file", path=str(work.write("in.json", []))), name="a")
+    work.write("ingest.yml", "variables: {X: '${file:secret}'}\nrecipes: [a.yml]")
+    assert "cannot hold" not in work.cli("check", "-c", "ingest.yml").output

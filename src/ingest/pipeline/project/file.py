@@ -27,6 +27,7 @@ from ingest.pipeline.project.contents import (
 
 MOST_PARALLEL = 64
 # These are expanded by whatever uses them, so that nothing else needs their secrets.
+_SHOWN = ("project_name", "recipes")
 _EXPANDED_LATER = {
     *("variables", "catalog", "source_defaults", "transformers", "sink", "datahub_api"),
     *("executor", "monitor", "notifications"),
@@ -208,11 +209,22 @@ def read_project_file(location: str | Path) -> ProjectFile:
         later = {key: data[key] for key in data.keys() & _EXPANDED_LATER}
         now = {key: data[key] for key in data if key not in later and not key.startswith(ANCHORS)}
         variables = _variables(path.parent, path.parent, document)
+        for key in (key for key in _SHOWN if key in now):
+            _refuse_secrets(key, now[key], variables, document)
         data = later | expanded(now, variables, document, checker.unresolved)
     top = checker.build(ProjectTop, data, ())
     document.raise_errors()
     assert top
     return ProjectFile(path, top, document)
+
+
+def _refuse_secrets(key: str, value: Any, variables: Variables, document: Document) -> None:
+    """Note an error if a key's value takes anything from a secret's file."""
+    trial = replace(document, errors=[], secrets=[])
+    expanded({key: value}, variables, trial, set())
+    if trial.secrets:
+        message = f"`{key}` is shown and stored, so it cannot hold a secret from a file."
+        document.add_error((key,), message)
 
 
 def project_around(

@@ -31,9 +31,10 @@ def salvage_project_file(location: str | Path) -> ProjectFile:
             kept[key] = _UNKNOWN
     document = Document(str(location), "project", data=kept)
     project = ProjectFile(path, ProjectTop(), document)
-    values = project.sections(["project_name", "recipes"], project.new_document(), set())
-    name = values.get("project_name")
-    if name is not None and (not isinstance(name, str) or _UNKNOWN in name):
+    values = project.sections(["recipes"], project.new_document(), set())
+    naming = project.new_document()
+    name = project.sections(["project_name"], naming, set()).get("project_name")
+    if name is not None and (not isinstance(name, str) or _UNKNOWN in name or naming.secrets):
         # Under another name, all that is wrong in the catalog would be told again.
         kept.pop("notifications", None)
         name = None
