@@ -12,40 +12,6 @@ from tests.support.portal import CUSTOMERS, DASHBOARD, FLOW, HUB, NESTED, PAYMEN
 from tests.support.served import token
 from tests.support.workspace import urn
 
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser_server():
-    with portal.chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    return portal.fill_with_demo(tmp_path_factory.mktemp("demo"))
-
-
-@pytest.fixture
-def visit(browser_server, demo, work, serve):
-    """Opens a page on a new server, which may write nothing to the console."""
-    portal.copy_demo(demo, work)
-    problems, contexts = [], []
-
-    def visit(path, settings=None, **options):
-        contexts.append(browser_server.new_context(base_url=serve(**settings or {}).url, **options))
-        page = contexts[-1].new_page()
-        page.on("console", lambda m: m.type in ("error", "warning") and problems.append(m.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda r: "//127.0.0.1:" in r.url or problems.append(r.url))
-        page.goto(path)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert problems == []
-
 
 def test_search_by_keyboard_and_by_facet_and_open_a_table(visit):
     page = visit("/runs")

@@ -21,12 +21,6 @@ PAGES = [r.path for r in ROUTES if r.is_page and r.method == "GET" and r.role]
 STAMP = {"time": 0, "actor": "urn:li:corpuser:x"}
 
 
-@pytest.fixture
-def visitor(work, api):
-    work.replay([shop.schema(A, "id")], name="first")
-    return Visitor(api)
-
-
 class _Elements(HTMLParser):
     def handle_starttag(self, tag, attrs):
         assert tag not in ("img", "iframe", "style", "object")

@@ -26,7 +26,10 @@ class Asset(msgspec.Struct):
 @cache
 def _contents() -> dict[str, bytes]:
     folder = files(__package__ or "") / "static"
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    found = {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
+    # One request brings all styles, with the shared ones first so that a page's own override them.
+    styles = sorted((n for n in found if n.endswith(".css")), key=lambda n: (n != "base.css", n))
+    return found | {"portal.css": b"\n".join(found[name] for name in styles)}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The pages for finding things: home, search, browse and the glossary."""
+"""The pages for finding things: search, browse and the glossary."""
 
 from typing import Annotated
 
@@ -13,7 +13,7 @@ from ingest.server.routing import Call, Reply, Routes
 
 routes = Routes(pages=True)
 
-_HITS, _ENTRIES, _ON_HOME, _COUNTED_CHARACTERS = 20, 100, 6, 100
+_HITS, _ENTRIES, _COUNTED_CHARACTERS = 20, 100, 100
 _UNFOLDED_TERMS, _COMPLETIONS, _COMPLETED_WORDS = 300, 8, 8
 
 
@@ -26,13 +26,6 @@ class Search(msgspec.Struct):
 class Browse(msgspec.Struct):
     path: Text = ""
     page: PageNumber = 1
-
-
-@routes.add("GET /", "reader")
-def home(call: Call) -> Reply:
-    """Show the home page."""
-    values = call.catalog.highlights(_ON_HOME)
-    return render(call, "home", "Home", runs=call.catalog.runs(limit=_ON_HOME), **values)
 
 
 @routes.add("GET /search", "reader")
