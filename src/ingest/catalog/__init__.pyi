@@ -50,6 +50,7 @@ from .monitor.finding import (
     Judgement as Judgement,
     MonitorRequest as MonitorRequest,
 )
+from .monitor.readings import Curve as Curve, Reading as Reading
 from .monitor.settings import MonitorSettings as MonitorSettings
 from .problems.problem import (
     Affected as Affected,
@@ -66,6 +67,7 @@ from .read.column_search import FoundColumn as FoundColumn, FoundColumns as Foun
 from .read.columns import SchemaColumn as SchemaColumn, columns_of as columns_of
 from .read.curated import Curated as Curated
 from .read.describe import Asset as Asset, AssetColumn as AssetColumn, Reach as Reach
+from .read.figures import PartitionSpec as PartitionSpec
 from .read.filters import (
     FACET_OF_FIELD as FACET_OF_FIELD,
     REFERENCE_FACETS as REFERENCE_FACETS,

@@ -27,6 +27,7 @@ from ingest.cli.output import command_line, counted, print_json, say, say_parts
 from ingest.cli.process import current_process
 from ingest.datahub.own_aspects import loadable
 from ingest.io.files import AtomicFile, JsonArrayWriter
+from ingest.io.numbers import percent
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.urn import entity_type_of
 from ingest.model.wire import proposal
@@ -84,7 +85,7 @@ def _print_diagnosis(found: Diagnosis, location: Location) -> None:
         ("a description", found.coverage.with_descriptions, found.without_descriptions),
     ):
         if total:
-            say(f"  {100 * count // total:>3}% have {what} ({count:,})")
+            say(f"  {percent(count / total, 0):>4} have {what} ({count:,})")
         for each in lacking[:_UNCURATED_SHOWN]:
             used = f"  used {counted(each.uses, 'time')}" * bool(each.uses)
             say_parts(("    without  ", "dim"), name_of(each.urn), (used, "dim"))

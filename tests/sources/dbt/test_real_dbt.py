@@ -1,6 +1,7 @@
 """Projects that dbt itself builds."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import yaml
 from benchmarks.environments import python_with
 from tests.support.datahub import assert_datahub_accepts
 from tests.support.lineage import catalog_edges, origins
+from tests.support.portal import Visitor, at
 from tests.support.servers import PASSWORD, installing
 from tests.support.workspace import PROJECT, messages, step, urn
 
@@ -165,3 +167,37 @@ def test_the_documented_check_of_a_pull_request(work, postgres, dbt):
         }
         hits = {hit["urn"] for hit in lost[urn(f"{mart}.orders", "dbt"), "twice"]}
         assert urn(f"{postgres.database}.public.report", "postgres") in hits
+
+
+OUTCOMES = {
+    "dbt_project.yml": FILES["dbt_project.yml"],
+    "models/numbers.sql": """with recursive n(i) as (select 1 union all select i + 1 from n)
+        select i from n limit 1000""",
+    "tests/fine.sql": "select * from {{ ref('numbers') }} where i < 0",
+    "tests/loose.sql": """{{ config(severity='warn') }}
+        select * from {{ ref('numbers') }} where i <= 412""",
+    "tests/strict.sql": "select * from {{ ref('numbers') }} where i <= 37",
+    "tests/broken.sql": "select nothing from {{ ref('numbers') }}",
+}
+
+
+def test_the_portal_shows_dbts_warning_failure_and_error_with_their_counts(work, dbt, api):
+    output = {"type": "sqlite", "threads": 1, "database": "database", "schema": "main"}
+    output |= {"schemas_and_paths": {"main": "shop.db"}, "schema_directory": "."}
+    work.write("profiles.yml", yaml.safe_dump({"shop": {"target": "t", "outputs": {"t": output}}}))
+    for name, text in OUTCOMES.items():
+        work.write(name, text)
+    variables = os.environ | {"DO_NOT_TRACK": "1"}
+    done = subprocess.run([dbt, "build"], env=variables, capture_output=True, text=True)
+    assert "PASS=2 WARN=1 ERROR=2" in done.stdout
+
+    artifacts = {"manifest_path": "target/manifest.json"}
+    artifacts["run_results_paths"] = ["target/run_results.json"]
+    work.run(step("dbt", target_platform="sqlite", **artifacts), name="dbt")
+    text = Visitor(api).read(at("/entity/tests", "numbers"))
+    assert "3 of 4 did not pass" in text
+    assert re.search(
+        "strict Failed 37 failing rows .*broken Could not run .*"
+        "loose Warning 412 failing rows .*fine Passed",
+        text,
+    )

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
-from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.subjects import Subject, subjects_of
+from ingest.catalog.read.assertions import ResultEvent, Verdict
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.runs import iso_time
-from ingest.catalog.store.series_scan import Given, SeriesScanner, Time, Window
+from ingest.catalog.store.series_scan import Given, SeriesScanner, Window
 from ingest.model import Json
 from ingest.model.links import Column, column_of, holder_of
 from ingest.model.registry import values_at
@@ -25,25 +24,6 @@ _NEWEST = Window(0, fewest=5, most=5)
 _WHOLE = Window(0, fewest=10_000, most=10_000)
 
 
-class _Result(msgspec.Struct, gc=False, rename="camel"):
-    type: str = ""
-    severity: str | None = None
-    unexpected_count: int | None = None
-    native_results: dict[str, Any] = {}
-
-    @property
-    def has_passed(self) -> bool:
-        """A success that has a severity is a warning."""
-        return self.type == "SUCCESS" and not self.severity
-
-
-class _Event(msgspec.Struct, gc=False, rename="camel"):
-    timestamp_millis: Time
-    run_id: str
-    assertee_urn: str
-    result: _Result = msgspec.field(default_factory=_Result)
-
-
 def judge_tests(
     scanner: SeriesScanner, among: Iterable[str] | None = None
 ) -> tuple[list[Finding], int]:
@@ -52,9 +32,13 @@ def judge_tests(
     by_test: dict[str, Finding] = {}
     for urns in chunks(scanner.names("assertion") if among is None else sorted(among)):
         live = [*subjects_of(connection, urns)]
-        newest = {u: _results(e) for u, e in scanner.read(live, _EVENTS, _Event, _NEWEST).items()}
+        newest = {
+            u: _results(e) for u, e in scanner.read(live, _EVENTS, ResultEvent, _NEWEST).items()
+        }
         judged += sum(map(bool, newest.values()))
-        failing = [urn for urn, own in newest.items() if own and not own[0][2].result.has_passed]
+        failing = [
+            urn for urn, own in newest.items() if own and own[0][2].result.outcome != "passed"
+        ]
         for test, is_own_table, finding in _findings(scanner, failing):
             # dbt's test of two tables is an assertion on each.
             if other := by_test.get(test):
@@ -65,10 +49,10 @@ def judge_tests(
     return [*by_test.values()], judged
 
 
-def _results(events: Iterable[Given[_Event]]) -> list[Given[_Event]]:
+def _results(events: Iterable[Given[ResultEvent]]) -> list[Given[ResultEvent]]:
     """Return the events that have a verdict, newest first."""
     latest = {(each[2].timestamp_millis, each[2].run_id): each for each in events}
-    ended = (e for e in latest.values() if e[2].result.type in ("SUCCESS", "FAILURE", "ERROR"))
+    ended = (e for e in latest.values() if e[2].result.outcome)
     return sorted(ended, key=lambda each: (each[2].timestamp_millis, each[0]), reverse=True)
 
 
@@ -76,7 +60,7 @@ def _findings(scanner: SeriesScanner, urns: list[str]) -> Iterator[tuple[str, bo
     """Yield each test's id, whether it is defined on this table, and its finding."""
     rows = by_urn(scanner.connection, urns)
     infos = bodies_of(scanner.connection, (rows.get(u) or Current(0, u) for u in urns), [_INFO])
-    results = {u: _results(e) for u, e in scanner.read(urns, _EVENTS, _Event, _WHOLE).items()}
+    results = {u: _results(e) for u, e in scanner.read(urns, _EVENTS, ResultEvent, _WHOLE).items()}
     tested = {
         urn: scanner.moves.follow(Column(holder_of(own[0][2].assertee_urn), ""), own[0][0]).urn
         for urn, own in results.items()
@@ -87,7 +71,9 @@ def _findings(scanner: SeriesScanner, urns: list[str]) -> Iterator[tuple[str, bo
         properties = info.get("customProperties", {})
         if tested[urn] not in subjects or properties.get("enabled") == "false":
             continue
-        *_, first = takewhile(lambda e: not e.result.has_passed, (e for _, _, e in results[urn]))
+        *_, first = takewhile(
+            lambda e: e.result.outcome != "passed", (e for _, _, e in results[urn])
+        )
         finding = _finding(urn, info, subjects[tested[urn]], newest.result)
         finding.since = iso_time(first.timestamp_millis)
         named = values_at(info, "customAssertion.nativeParameters.column_name")
@@ -96,7 +82,7 @@ def _findings(scanner: SeriesScanner, urns: list[str]) -> Iterator[tuple[str, bo
         yield f"{writer} {newest.run_id} {node}" if node else urn, is_own_table, finding
 
 
-def _finding(urn: str, info: Json, subject: Subject, result: _Result) -> Finding:
+def _finding(urn: str, info: Json, subject: Subject, result: Verdict) -> Finding:
     finding = Finding(urn=subject.urn, check="test", message="", expected="", seen="", test=urn)
     finding.severity = "warning" if result.type == "SUCCESS" else "error"
     facts = result.native_results
@@ -124,11 +110,7 @@ def _finding(urn: str, info: Json, subject: Subject, result: _Result) -> Finding
     return finding
 
 
-def _seen(result: _Result) -> str:
-    if result.type == "ERROR":
-        cause = str(result.native_results.get("message", "")).rstrip(".")
-        return f"an error ({cause})" if cause else "an error"
-    count = str(result.native_results.get("failures", result.unexpected_count))
-    if count.isdecimal() and int(count):
-        return f"{int(count):,} failing row{'s' * (count != '1')}"
-    return "a warning" if result.type == "SUCCESS" else "a failure"
+def _seen(result: Verdict) -> str:
+    if result.outcome == "error":
+        return f"an error ({result.detail})" if result.detail else "an error"
+    return result.detail or ("a warning" if result.outcome == "warned" else "a failure")

@@ -1,5 +1,6 @@
 """Remembers which learned checks the projects turn off, so that a call without one obeys them."""
 
+from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.catalog.monitor.finding import MONITOR, Finding
@@ -10,7 +11,10 @@ from ingest.model import Json
 
 
 class Exemptions:
-    """Says whether a learned finding counts. `book` holds the `settings` of this call."""
+    """Says whether a learned finding counts. `book` holds the `settings` of this call.
+
+    `among` is as for a `Rulebook`.
+    """
 
     def __init__(
         self,
@@ -19,6 +23,7 @@ class Exemptions:
         settings: MonitorSettings,
         book: Rulebook,
         at: int,
+        among: BitMap | None = None,
     ) -> None:
         before = load_state(connection, MONITOR)
         self._books: dict[str | None, Rulebook] = {project: book}
@@ -28,7 +33,8 @@ class Exemptions:
         """They are worth a run of their own. A new rule can wait until an incident changes."""
         if project is None:
             for name, saved in before.items():
-                self._books[name] = Rulebook(connection, MonitorSettings.model_validate(saved), at)
+                theirs = MonitorSettings.model_validate(saved)
+                self._books[name] = Rulebook(connection, theirs, at, among)
             return
         replacing = [rule for rule in settings.rules if rule.needs_readings]
         own = settings.model_copy(update={"rules": replacing})

@@ -1,7 +1,7 @@
 """Loads the runs of jobs: OpenLineage's and dbt's events, and DataHub's process instances."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -17,6 +17,7 @@ from ingest.catalog.store.series_scan import Given, Series, SeriesScanner, Time,
 from ingest.io.times import DAY
 from ingest.model.links import Column
 from ingest.model.registry import values_at
+from ingest.model.urn import entity_type_of
 
 _Status = Literal["running", "succeeded", "failed", "other"]
 _STATUS, _INSTANCE = "runStatus", "dataProcessInstance"
@@ -45,10 +46,13 @@ class _InstanceEvent(msgspec.Struct, gc=False, rename="camel"):
 
 
 class JobHistory:
-    """Reads each job's runs, and notes on the way which tables they have written."""
+    """Reads each job's runs, and notes on the way which tables they have written.
 
-    def __init__(self, scanner: SeriesScanner) -> None:
-        self._scanner = scanner
+    With `among`, it reads only those jobs and process instances.
+    """
+
+    def __init__(self, scanner: SeriesScanner, among: Sequence[str] | None = None) -> None:
+        self._scanner, self._among = scanner, among
         self.writes: dict[str, list[Arrival]] = defaultdict(list)
         """By table, the ends of the good runs that had it as an output."""
 
@@ -56,7 +60,7 @@ class JobHistory:
         """Yield each job with its newest runs, and with how their events arrived."""
         scanner, of_instances = self._scanner, self._instances()
         kinds = ("dataFlow", "dataJob", "dataset")
-        urns = {*of_instances}.union(*(scanner.names(kind, _STATUS) for kind in kinds))
+        urns = {*of_instances}.union(*(self._names(kind, _STATUS) for kind in kinds))
         for subjects in each_subject(scanner.connection, sorted(urns)):
             members = [urn for subject in subjects for urn in subject.members]
             found = scanner.read(members, _STATUS, _Event, _WINDOW)
@@ -65,6 +69,11 @@ class JobHistory:
                 if events := sorted((event for own in both for event in own), key=_order):
                     arrivals = [(seq, writer, e.timestamp_millis) for seq, writer, e in events]
                     yield subject, self._runs(events)[-JOB_RUNS:], arrivals
+
+    def _names(self, kind: str, aspect: str | None = None) -> list[str]:
+        if self._among is None:
+            return self._scanner.names(kind, aspect)
+        return [urn for urn in self._among if entity_type_of(urn) == kind]
 
     def _runs(self, events: Iterable[Given[_Event]]) -> list[JobRun]:
         runs: dict[str, JobRun] = {}
@@ -87,7 +96,7 @@ class JobHistory:
         """Return the events of DataHub's process instances as those of their jobs."""
         scanner, connection = self._scanner, self._scanner.connection
         found: dict[str, list[Given[_Event]]] = defaultdict(list)
-        for urns in chunks(scanner.names(_INSTANCE)):
+        for urns in chunks(self._names(_INSTANCE)):
             live = [*subjects_of(connection, urns)]
             events = scanner.read(live, f"{_INSTANCE}RunEvent", _InstanceEvent, _WINDOW)
             rows = by_urn(connection, events).values()

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from ingest.catalog.monitor.finding import Check
+
 
 class TableReadings(msgspec.Struct, gc=False):
     """Holds what the catalog knows of a table up to the moment of judging."""
@@ -31,3 +33,28 @@ class JobRun(NamedTuple):
     start: int | None
     end: int | None
     status: Literal["running", "succeeded", "failed", "other"]
+
+
+class Reading(NamedTuple):
+    """Holds one value of a series, and what was expected of it by the ones before."""
+
+    time: int
+    value: float
+    low: float | None = None
+    """None if there was too little history, or the check is off."""
+    high: float | None = None
+    """None also if there is no upper bound."""
+    is_off: bool = False
+
+
+class Curve(NamedTuple):
+    """Holds the last values of one measure of a table, oldest first."""
+
+    check: Check
+    measure: Literal["hours", "rows", "added rows", "nulls"]
+    readings: list[Reading]
+    column: str | None = None
+    due: int | None = None
+    """For `hours`, the time since the update before: when the next update is expected."""
+    is_learned: bool = True
+    """False if a project has turned the check off, or a rule takes its place."""

@@ -49,10 +49,13 @@ class _Kept(msgspec.Struct):
 
 
 class Suppliers:
-    """Answers for the writers of time series, each of which it loads once."""
+    """Answers for the writers of time series, each of which it loads once.
 
-    def __init__(self, connection: Connection, at: int) -> None:
-        self._connection, self._at = connection, at
+    With `among`, it is asked about those entities alone, and reads nothing of the others.
+    """
+
+    def __init__(self, connection: Connection, at: int, among: Sequence[str] | None = None) -> None:
+        self._connection, self._at, self._among = connection, at, among
         self._writer, self._of_all = cache(self._load), cache(self._looks)
         self.name_of = cache(lambda writer: successor_of(connection, writer, 0) or writer)
         self.heard: dict[str, int] = defaultdict(int)
@@ -128,7 +131,12 @@ class Suppliers:
             return
         writer.starts |= {row.seq: row.started_at for row in rows}
         first, patterns = min(row.seq for row in rows), ('%"spared":%', '%"keeps":%')
-        for urn, since, until, text in fetch_rows(connection, _WITH_GAPS, name, first, *patterns):
+        if self._among is None:
+            gaps = fetch_rows(connection, _WITH_GAPS, name, first, *patterns)
+        else:
+            query_among = f"{_WITH_GAPS} AND urn"
+            gaps = [*fetch_among(connection, query_among, self._among, name, first, *patterns)]
+        for urn, since, until, text in gaps:
             said = decode_statement(text)
             if (said.protected and not said.lists) or any(a in _SERIES for a, _ in said.keeps):
                 writer.missed[urn].append(range(since, until or 2**31))

@@ -1,7 +1,7 @@
 """Loads each table's updates, row counts and shares of nulls, a few tables at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress
 from operator import itemgetter
 from typing import NamedTuple
@@ -59,8 +59,11 @@ class TableHistory:
         self._scanner, self._suppliers, self._writes = scanner, suppliers, writes
 
     def __iter__(self) -> Iterator[Table]:
+        return self.read(sorted({*self._scanner.names("dataset"), *self._writes}))
+
+    def read(self, urns: Iterable[str]) -> Iterator[Table]:
+        """Yield the assets of these entities, each once."""
         scanner = self._scanner
-        urns = sorted({*scanner.names("dataset"), *self._writes})
         for subjects in each_subject(scanner.connection, urns):
             members = [urn for subject in subjects for urn in subject.members]
             operations = scanner.read(members, "operation", Operation, _OPERATIONS)

@@ -22,8 +22,11 @@ from ingest.catalog.feed.changes import changes_after
 from ingest.catalog.index import current
 from ingest.catalog.index.graph import Reference
 from ingest.catalog.monitor.judge import monitor
+from ingest.catalog.monitor.listing import load_findings, with_findings
+from ingest.catalog.monitor.readings import Curve
 from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.read import (
+    assertions,
     asset_health,
     assets,
     blame,
@@ -45,6 +48,7 @@ from ingest.catalog.read import (
     renamed_in_run,
     search,
     timeline,
+    usage,
 )
 from ingest.catalog.read.curated import curated
 from ingest.catalog.read.describe import describe
@@ -142,6 +146,11 @@ class LocalCatalog:
     series = yields(entities.series_between)
     series_page = reads(entities.series_page)
     series_pages = reads(entities.series_pages)
+    recent_values = reads(usage.recent_values)
+    newest_profile = reads(usage.newest_profile)
+    usage = reads(usage.usage_of_asset)
+    troubled_first = reads(assertions.troubled_first)
+    load_tests = reads(assertions.load_tests)
 
     # Finding
     autocomplete = reads(search.autocomplete)
@@ -196,6 +205,8 @@ class LocalCatalog:
 
     # Monitors and the feed
     monitor = manages(monitor)
+    with_findings = reads(with_findings)
+    load_findings = reads(load_findings)
     changes = reads(changes_after)
     reader_cursor = reads(readers.reader_cursor)
     advance_reader = writes(readers.advance_reader)
@@ -246,6 +257,13 @@ class LocalCatalog:
         from ingest.catalog.problems.status import status
 
         return status(self.database, since)
+
+    def curves(self, urns: Sequence[str], columns: Sequence[str] = ()) -> dict[str, list[Curve]]:
+        """Return these tables' series, with what the monitor expected of each value."""
+        from ingest.catalog.monitor.curves import curves_of
+
+        with self.database.reading() as connection:
+            return curves_of(connection, urns, history.now(), columns)
 
     def sql(self, query: str, limit: int) -> Rows:
         """Run a read-only query over the flat tables."""

@@ -109,6 +109,7 @@ _TABLES = (
         ("distinct_count", COUNT, "Its distinct values there."),
         ("min_value", TEXT, "Its least value there."),
         ("max_value", TEXT, "Its greatest value there."),
+        ("sampled", FLAG, "That profile is of only some of the rows."),
     ),
     _table(
         "lineage",

@@ -8,6 +8,7 @@ from typing import Protocol
 from ingest.api.errors import IngestError
 from ingest.api.findings import Findings
 from ingest.api.run import Run
+from ingest.io.numbers import percent
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.links import holder_of
 from ingest.model.urn import entity_type_of
@@ -111,7 +112,8 @@ def refuse_suspicious_drop(stage: Staged, run: Run, absent: Absent) -> None:
     share = 100 * (len(gone) - len(absent.denied)) / held
     threshold = run.stateful.fail_safe_threshold
     if share > threshold:
+        part = percent(len(gone) / held, 0)
         raise IngestError(
-            f"The run would {remove} {len(gone):,} of {held:,} entities ({len(gone) / held:.0%}), "
+            f"The run would {remove} {len(gone):,} of {held:,} entities ({part}), "
             f"such as {gone[0]}. That is past fail_safe_threshold ({threshold:g}%). {_OVERRIDE}"
         )

@@ -24,6 +24,7 @@ from ingest.catalog import (
     named,
     usage_text,
 )
+from ingest.io.numbers import number, percent
 from ingest.model import ModelError
 from ingest.model.urn import field_urn, platform_of, split_urn
 from ingest.server.decoding import pairs_in
@@ -165,7 +166,16 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(text.markdown, text.highlighted, text.excerpt, text.breakable, text.in_words),
-        *(text.number, text.moment, text.kind_of, fingerprint, by_importance, platform_of),
+        *(
+            number,
+            percent,
+            text.day,
+            text.moment,
+            text.kind_of,
+            fingerprint,
+            by_importance,
+            platform_of,
+        ),
         entity_counts,
     )
     environment.filters |= {function.__name__: function for function in filters}

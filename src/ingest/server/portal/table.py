@@ -1,6 +1,7 @@
 """Lists the portal's routes."""
 
 from ingest.server.portal import (
+    analytics,
     assets,
     curation,
     discovery,
@@ -19,5 +20,5 @@ from ingest.server.portal import (
 )
 
 _MODULES = [home, discovery, entity, usage, lineage, history, incidents, curation, signing_in]
-_MODULES += [discussion, suggestions, monitors, reports, pipelines, assets]
+_MODULES += [discussion, suggestions, monitors, reports, pipelines, analytics, assets]
 routes = [route for module in _MODULES for route in module.routes]

@@ -126,11 +126,6 @@ def kind_of(card: Card, subtype: str | None = None) -> str:
     return " · ".join(filter(None, [card.platform, subtype or in_words(card.type), place]))
 
 
-def number(value: float) -> str:
-    """Return a number with separators, or with four digits if it is a small fraction."""
-    return f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:.4g}"
-
-
 def utc(milliseconds: int, pattern: str) -> str:
     """Format a time in UTC, or return its number if it is out of range."""
     try:
@@ -143,3 +138,8 @@ def moment(milliseconds: int) -> Markup:
     """Return a `time` element, which a script rewrites in the reader's time zone."""
     stamp, shown = (utc(milliseconds, p) for p in ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M UTC"))
     return Markup('<time datetime="{}">{}</time>').format(stamp, shown)
+
+
+def day(milliseconds: int) -> str:
+    """Return the day in UTC, by which figures are bucketed."""
+    return utc(milliseconds, "%d %b %Y").lstrip("0")

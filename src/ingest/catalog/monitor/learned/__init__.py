@@ -60,7 +60,4 @@ def expected_at(readings: TableReadings, at: int) -> Expected:
     normal = Counts(counts, known).range_of(len(counts) - 1) if counts else None
     if normal is None:
         return Expected(due, None, None)
-    low, high = (max(0, (normal.base or 0) + end) for end in (normal.low, normal.high))
-    if normal.excused:
-        low, high = min(low, counts[-1][1]), max(high, counts[-1][1])
-    return Expected(due, round(low), round(high) if high < float("inf") else None)
+    return Expected(due, *normal.bounds(counts[-1][1]))

@@ -9,6 +9,7 @@ from ingest.catalog.monitor.learned.units import DAY, WEEK
 from ingest.catalog.monitor.learned.verdict import Verdict
 from ingest.catalog.monitor.readings import TableReadings
 from ingest.catalog.store.runs import iso_time
+from ingest.io.numbers import percent
 
 FEWEST_PROFILES = 5
 SMALLEST_RISE = 0.04
@@ -32,8 +33,8 @@ def judge_nulls(urn: str, name: str, readings: TableReadings, at: int) -> Verdic
             continue
         while end > FEWEST_PROFILES and _exceeded(shares, end - 1, rise) is not None:
             end -= 1
-        expected = f"about {_percent(usual)} nulls" if usual else "no nulls"
-        seen = f"{_percent(shares[-1][1])} nulls"
+        expected = f"about {percent(usual)} nulls" if usual else "no nulls"
+        seen = f"{percent(shares[-1][1])} nulls"
         findings.append(
             Finding(
                 urn=urn,
@@ -72,7 +73,3 @@ def _exceeded(shares: Shares, end: int, rise: float) -> float | None:
     if spikes >= 4 or (len(same_day) == 2 and min(same_day) >= near > earlier[-3][1]):
         return None
     return usual
-
-
-def _percent(share: float) -> str:
-    return f"{share * 100:.3g}%" if share >= 0.001 else "0%"

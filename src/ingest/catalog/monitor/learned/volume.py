@@ -31,6 +31,13 @@ class Range(NamedTuple):
     excused: bool = False
     """Whether the count is normal for a reason that the range does not show."""
 
+    def bounds(self, count: int) -> tuple[int, int | None]:
+        """Return the least and the most rows that are normal. There may be no most."""
+        low, high = (max(0, (self.base or 0) + end) for end in (self.low, self.high))
+        if self.excused:
+            low, high = min(low, count), max(high, count)
+        return round(low), round(high) if high < float("inf") else None
+
     def side(self, count: int) -> int:
         """Return -1 if the count is too low, 1 if it is too high, and otherwise 0."""
         value = count - (self.base or 0)

@@ -57,10 +57,17 @@ class Rulebook:
     """Judges a catalog by the rules, once.
 
     Making it matches every asset, and judges columns and metadata. Hand the readings of each of
-    `tables` to `judge_table`, and then ask for the `verdict`.
+    `tables` to `judge_table`, and then ask for the `verdict`. With `among`, it matches only the
+    assets that these entities stand for.
     """
 
-    def __init__(self, connection: Connection, settings: MonitorSettings, at: int) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        settings: MonitorSettings,
+        at: int,
+        among: BitMap | None = None,
+    ) -> None:
         # A `Match` remembers what it has been tried on, so this one gets its own.
         self._settings, self._at = MonitorSettings.model_validate(settings.model_dump()), at
         self._tables: dict[str, tuple[_Entity, list[Rule]]] = {}
@@ -78,7 +85,7 @@ class Rulebook:
             **{f"do_not_learn[{n}]": each for n, each in enumerate(self._settings.do_not_learn)},
         }
         if self._entries:
-            self._match_all(connection)
+            self._match_all(connection, among)
 
     @property
     def tables(self) -> Iterable[str]:
@@ -139,13 +146,13 @@ class Rulebook:
     def _undecided(self) -> set[str]:
         return {rule.name for rule in self._settings.rules if _title(rule) in self._errors}
 
-    def _match_all(self, connection: Connection) -> None:
+    def _match_all(self, connection: Connection, among: BitMap | None) -> None:
         ctx = CatalogContext(connection)
         shortlists, listed_for = Shortlists(connection, ctx), dict[str, BitMap]()
         needed: dict[str, set[str]] = {}
         for title, entry in self._entries.items():
             try:
-                listed_for[title] = shortlists.of(entry.match)
+                listed_for[title] = shortlists.of(entry.match) if among is None else among
                 needed[title] = _aspects_for(entry, ctx.types)
             except ConfigError as error:
                 # A label's name has become ambiguous, which must not cost the other checks.

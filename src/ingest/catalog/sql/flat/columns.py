@@ -18,7 +18,7 @@ from ingest.model.field_paths import simple_path
 from ingest.model.propagation import STOPS, label_kind
 
 _MARKED = {"description", "sensitive", "tags", "terms"}
-_PROFILED = {"null_count", "null_fraction", "distinct_count", "min_value", "max_value"}
+_PROFILED = {"null_count", "null_fraction", "distinct_count", "min_value", "max_value", "sampled"}
 _ASPECTS = (SCHEMA, NOTES, STOPS)
 
 
@@ -190,4 +190,9 @@ def _profiled(names: list[str], profile: _Profile, wanted: set[str]) -> Json:
     for each in measured if rows and "null_fraction" in wanted else ():
         if rows and each.null_fraction is None and each.null_count is not None:
             each.null_fraction = each.null_count / rows
-    return {name: [getattr(each, name) for each in measured] for name in wanted & _PROFILED}
+    figures = (wanted & _PROFILED) - {"sampled"}
+    found = {name: [getattr(each, name) for each in measured] for name in figures}
+    if "sampled" in wanted:
+        is_sample = bool(part and not part.is_whole)
+        found["sampled"] = [None if each is _NO_FIGURES else is_sample for each in measured]
+    return found

@@ -4,45 +4,25 @@ from collections.abc import Iterator
 
 import msgspec
 
+from ingest.catalog.read.assertions import ResultEvent
 from ingest.catalog.read.walker import Walker
 from ingest.catalog.sql.flat.estate import Estate
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.runs import each_run
-from ingest.catalog.store.series_scan import Time
 from ingest.model import Json
 from ingest.model.links import Column, column_of, holder_of
 from ingest.model.registry import values_at
 
 _INFO = "assertionInfo"
-_STATUSES = {"SUCCESS": "passed", "FAILURE": "failed", "ERROR": "error"}
 _TESTED = ("customAssertion.entity", "datasetAssertion.dataset")
 _FIELDS = ("customAssertion.field", "customAssertion.fields", "datasetAssertion.fields")
 _KINDS = ("customAssertion.type", "type")
 
 
-class _Result(msgspec.Struct, gc=False):
-    type: str = ""
-    severity: str | None = None
-
-
-class _Event(msgspec.Struct, gc=False, rename="camel"):
-    timestamp_millis: Time
-    assertee_urn: str
-    result: _Result = msgspec.field(default_factory=_Result)
-
-    def ended_at(self) -> int | None:
-        return self.timestamp_millis if self.result.type in _STATUSES else None
-
-    @property
-    def status(self) -> str:
-        is_warning = self.result.type == "SUCCESS" and self.result.severity
-        return "warned" if is_warning else _STATUSES[self.result.type]
-
-
 def tests(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
     """Yield the rows of `tests`, without those that are disabled or whose dataset is deleted."""
     for ids in estate.batches(estate.of_type("assertion")):
-        events = estate.newest(ids, "assertionRunEvent", _Event, _Event.ended_at)
+        events = estate.newest(ids, "assertionRunEvent", ResultEvent, ResultEvent.ended_at)
         walker, batch = Walker(estate.connection), []
         for id, (own,) in estate.texts(ids, [_INFO]).items():
             info, event = msgspec.json.decode(own.get(_INFO, "{}")), events.get(id)
@@ -59,7 +39,7 @@ def tests(estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
                     "dataset_name": estate.name_of(dataset) if dataset else None,
                     "column_name": column or None,
                     "kind": _first(info, _KINDS),
-                    "status": event and event.status,
+                    "status": event and event.result.outcome,
                     "last_run": event and event.timestamp_millis,
                 }
             )

@@ -1,0 +1,184 @@
+"""Sums up who used an asset lately, and gives its newest profile."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import msgspec
+from sqlalchemy import Connection
+
+from ingest.catalog.read.figures import PartitionSpec
+from ingest.catalog.store.bodies import load_texts
+from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.series import newest_points, visible_points
+from ingest.catalog.store.series_scan import Time
+from ingest.io.times import DAY
+from ingest.model import Json
+from ingest.model.field_paths import simple_path
+from ingest.model.registry import values_at
+from ingest.model.usage import Tally, counted_once
+
+PERIOD_DAYS = 30
+DAYS_IN = {"DAY": 1, "WEEK": 7, "MONTH": 30, "QUARTER": 91, "YEAR": 365}
+
+_USAGE, _PROFILE = "datasetUsageStatistics", "datasetProfile"
+_NEWEST_PROFILES = 500
+_T = TypeVar("_T")
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+
+
+class Usage(NamedTuple):
+    """Counts the queries on an asset in the 30 days up to its newest figures."""
+
+    first: int
+    last: int
+    """The starts of the first and the last day that have figures."""
+    users: Counter[str]
+    columns: Counter[str]
+    queries: list[tuple[str, int | None]]
+    """Each one's text and executions, the most run first. Other tools' figures give no count."""
+
+
+class ColumnProfile(msgspec.Struct, rename="camel"):
+    """Holds what a profile has measured of one column."""
+
+    field_path: str
+    null_proportion: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    unique_count: _Count | None = None
+    min: Any = None
+    max: Any = None
+    mean: Any = None
+
+
+class Profile(msgspec.Struct, rename="camel"):
+    """Holds a profile of columns."""
+
+    timestamp_millis: Time
+    row_count: int | None = None
+    partition_spec: PartitionSpec | None = None
+    columns: list[ColumnProfile] = []
+
+    @property
+    def part(self) -> str | None:
+        """Say which rows were measured, unless that is all of them."""
+        if not (part := self.partition_spec) or part.is_whole:
+            return None
+        if part.type != "QUERY":
+            return f"the partition {part.partition}"
+        if not (limit := part.partition.removeprefix("LIMIT ")).isdecimal():
+            return f"a sample ({part.partition})" if part.partition else "a sample"
+        whole = f" of {self.row_count:,}" if (self.row_count or 0) > int(limit) else ""
+        return f"a sample: the first {int(limit):,}{whole} rows"
+
+
+class _UserCount(msgspec.Struct):
+    user: str
+    count: _Count
+
+
+class _FieldCount(msgspec.Struct, rename="camel"):
+    field_path: str
+    count: _Count
+
+
+class _Granularity(msgspec.Struct, frozen=True):
+    unit: str = "DAY"
+    multiple: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
+
+
+def without_overlaps(values: Iterable[tuple[int, Tally | Json]]) -> list[tuple[int, Tally | Json]]:
+    """Return usage values, each with its time, so that no query is counted twice.
+
+    Tallies name their events, so all of them stay. Other tools' figures do not, so for each day
+    only those of one bucket size stay: of a day if there are any, and otherwise the shortest.
+    """
+    sized = [(time, value, _granularity(value)) for time, value in values]
+    sizes = {size for _, _, size in sized}
+    taken, kept = set[int](), []
+    for size in sorted(sizes, key=_preference):
+        covered = set[int]()
+        for time, value, _ in (each for each in sized if each[2] == size):
+            unit, multiple = (value.unit, 1) if isinstance(value, Tally) else _fields(size)
+            days = range(time // DAY, time // DAY + (DAYS_IN.get(unit, 0) * multiple or 1))
+            if taken.isdisjoint(days):
+                covered.update(days)
+                kept.append((time, value))
+        taken |= covered
+    return kept
+
+
+def _granularity(value: Tally | Json) -> _Granularity | None:
+    if isinstance(value, Tally):
+        return None
+    return next(_fitting([value], "eventGranularity", _Granularity), _Granularity())
+
+
+def _fields(size: _Granularity | None) -> tuple[str, int]:
+    return (size.unit, size.multiple) if size else ("", 1)
+
+
+def _preference(size: _Granularity | None) -> tuple[bool, bool, int, str]:
+    unit, multiple = _fields(size)
+    return size is not None, size != _Granularity(), DAYS_IN.get(unit, 0) * multiple, unit
+
+
+def recent_values(connection: Connection, urn: str, aspect: str, count: int) -> list[Json]:
+    """Return the last values of a series, oldest first."""
+    points = newest_points(connection, [urn], Timeline(connection), [aspect], count).get(urn, [])
+    texts = load_texts(connection, (digest for _, stored in points for digest in stored.digests))
+    return [stored.body(texts) for _, stored in points]
+
+
+def usage_of_asset(connection: Connection, members: Sequence[str]) -> Usage | None:
+    """Return the top users, columns and queries of an asset, if it has any usage."""
+    newest = (recent_values(connection, urn, _USAGE, 1) for urn in members)
+    if not (times := [value["timestampMillis"] for own in newest for value in own]):
+        return None
+    start = (max(times) // DAY - PERIOD_DAYS + 1) * DAY
+    points = visible_points(connection, members, Timeline(connection), [_USAGE], start)
+    texts = load_texts(connection, (d for stored in points.values() for d in stored.digests))
+    values = without_overlaps(
+        (key.time, part) for key, stored in points.items() for part in stored.parts(texts)
+    )
+    days = [time // DAY * DAY for time, _ in values]
+    users, columns, runs = Counter[str](), Counter[str](), Counter[str]()
+    tallies = [value for _, value in values if isinstance(value, Tally)]
+    for query, counts in counted_once(tallies):
+        for user, count in counts:
+            runs[query.id] += count
+            users.update({user: count} if user else {})
+            columns.update(dict.fromkeys(map(simple_path, query.columns), count))
+    figures = [value for _, value in values if not isinstance(value, Tally)]
+    for each in _fitting(figures, "userCounts", _UserCount):
+        users[each.user] += each.count
+    for field in _fitting(figures, "fieldCounts", _FieldCount):
+        columns[simple_path(field.field_path)] += field.count
+    # A log that is told to keep no queries still tallies them.
+    shown = {query.id: query.text for t in tallies if t.top for query in t.queries if query.text}
+    queries: dict[str, int | None] = {shown[id]: n for id, n in runs.most_common() if id in shown}
+    for text, _ in Counter(_fitting(figures[::-1], "topSqlQueries", str)).most_common():
+        queries.setdefault(text, None)
+    return Usage(min(days), max(days), users, columns, [*queries.items()])
+
+
+def newest_profile(connection: Connection, members: Sequence[str]) -> Profile | None:
+    """Return the newest profile that has measured columns, of the first member that has one."""
+    found = newest_points(connection, members, Timeline(connection), [_PROFILE], _NEWEST_PROFILES)
+    for some in chunks((stored for urn in members for _, stored in found.get(urn, [])[::-1]), 10):
+        texts = load_texts(connection, (digest for stored in some for digest in stored.digests))
+        for value in (stored.body(texts) for stored in some):
+            if columns := [*_fitting([value], "fieldProfiles", ColumnProfile)]:
+                for column in columns:
+                    column.field_path = simple_path(column.field_path)
+                with suppress(msgspec.ValidationError):
+                    return msgspec.convert(value | {"columns": columns}, Profile)
+    return None
+
+
+def _fitting(values: Iterable[Json], path: str, kind: type[_T]) -> Iterator[_T]:
+    """Yield the items at a path that fit this kind. Only a value's time has been checked."""
+    for item in (item for value in values for item in values_at(value, path)):
+        with suppress(msgspec.ValidationError):
+            yield msgspec.convert(item, kind)
