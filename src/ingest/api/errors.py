@@ -36,6 +36,10 @@ class ConflictError(IngestError):
     """Refuses a change, because what it was based on has changed since it was read."""
 
 
+class ForbiddenError(IngestError):
+    """Refuses a change that this person may not make."""
+
+
 class PipelineBusyError(IngestError):
     """Says that another run of the pipeline is under way."""
 
@@ -48,6 +52,7 @@ ERROR_KINDS: dict[str, type[IngestError]] = {
     "invalid": ConfigError,
     "not-found": NotFoundError,
     "conflict": ConflictError,
+    "forbidden": ForbiddenError,
     "pipeline-busy": PipelineBusyError,
 }
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ingest.model import aspects as shapes
+from ingest.model import aspects as shapes, discussion
 from ingest.model.links import FROM_QUERY
 from ingest.model.propagation import PROPAGATION, STOPS
 from ingest.model.registry import SERIES_KEY, AspectType, EntityType, Registry, Relationship
@@ -237,6 +237,7 @@ _ASPECTS = [
     AspectType(PROPAGATION, shapes.Propagation),
     _named("domainProperties", relationships={"parentDomain": _PART_OF}),
     AspectType("corpUserInfo", title="displayName", searchable=("fullName", "email", "title")),
+    AspectType("corpUserEditableInfo", indivisible=True, searchable=("email",)),
     _described("corpGroupInfo", dict, "displayName"),
     AspectType(
         "groupMembership",
@@ -373,7 +374,9 @@ _ASPECTS = [
     ),
 ]
 
-BUILT_IN_TYPES = Registry(_ENTITIES, _ASPECTS)
+BUILT_IN_TYPES = Registry(
+    [*_ENTITIES, *discussion.ENTITY_TYPES], [*_ASPECTS, *discussion.ASPECT_TYPES]
+)
 """The entity types and aspects that ship with ingest. `ctx.types` adds a catalog's own."""
 
 # Any type may have any built-in aspect, but these and those named after a type have usual homes.

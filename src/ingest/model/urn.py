@@ -15,7 +15,9 @@ ENVIRONMENTS = (
 )
 
 _ESCAPES = str.maketrans({",": "%2C", "(": "%28", ")": "%29", "\u241f": "%E2%90%9F"})
-_FORM = re.compile(r"urn:li:([A-Za-z][A-Za-z0-9_]*):([^\x00\u241f\ud800-\udfff]+)")
+_FORM = re.compile(
+    r"urn:li:([A-Za-z][A-Za-z0-9_]*|discussion-[a-z]+):([^\x00\u241f\ud800-\udfff]+)"
+)
 _DELIMITERS = re.compile(r"[(),]")
 
 

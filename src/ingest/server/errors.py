@@ -3,7 +3,14 @@
 import logging
 from typing import NamedTuple
 
-from ingest.api.errors import ERROR_HEADER, ERROR_KINDS, ConfigError, IngestError, NotFoundError
+from ingest.api.errors import (
+    ERROR_HEADER,
+    ERROR_KINDS,
+    ConfigError,
+    ForbiddenError,
+    IngestError,
+    NotFoundError,
+)
 from ingest.catalog import CatalogBusyError, CatalogError
 from ingest.config.redaction import Redactor
 from ingest.model import ModelError
@@ -12,7 +19,7 @@ from ingest.server.settings import Settings
 log = logging.getLogger("ingest.server")
 
 _HEADERS = {401: [("WWW-Authenticate", "Bearer")], 503: [("Retry-After", "2")]}
-_STATUSES = ((NotFoundError, 404), (ConfigError, 400), (IngestError, 409))
+_STATUSES = ((NotFoundError, 404), (ForbiddenError, 403), (ConfigError, 400), (IngestError, 409))
 
 
 class HttpError(IngestError):

@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
+from ingest.catalog.read.people import ASSISTANT as ASSISTANT
 from ingest.catalog.replay.diff import EntityChange, count_changes
 from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.statement import Edit, LiveRuns, Statement
@@ -16,9 +17,6 @@ from ingest.catalog.store.bodies import canonical
 from ingest.catalog.store.past import save_single_run
 from ingest.catalog.write.apply import Batch, Update, apply
 from ingest.model import Json
-
-ASSISTANT = "assistant:"
-"""Before a person's name, it makes that of their assistant, which is a writer of its own."""
 
 _NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,200}")
 

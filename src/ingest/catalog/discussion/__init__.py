@@ -1,0 +1,1 @@
+"""Threads on assets and columns, and the people who follow assets."""

@@ -1,0 +1,265 @@
+"""Loads and lists threads."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import msgspec
+from pyroaring import BitMap
+from sqlalchemy import Connection
+
+from ingest.api.errors import ConfigError, NotFoundError
+from ingest.catalog.discussion.following import followed_ids
+from ingest.catalog.index.assets import load_members
+from ingest.catalog.index.current import Current, by_id, by_urn
+from ingest.catalog.index.entries import WORD
+from ingest.catalog.index.graph import edges_at
+from ingest.catalog.index.postings import ids_of, words_starting
+from ingest.catalog.index.words import words_in
+from ingest.catalog.read.assets import members_of
+from ingest.catalog.read.cards import Card, bodies_of, cards_of
+from ingest.catalog.read.names import find
+from ingest.catalog.read.old_names import present_column
+from ingest.catalog.read.people import identities, person_key
+from ingest.catalog.store.runs import iso_time
+from ingest.model import Json
+from ingest.model.discussion import (
+    BY_KIND,
+    BY_MENTION,
+    BY_PARTICIPANT,
+    BY_STATE,
+    COMMENT,
+    COMMENT_IN,
+    COMMENT_INFO,
+    DISCUSSES,
+    THREAD,
+    THREAD_INFO,
+    ThreadKind,
+    ThreadState,
+)
+from ingest.model.field_paths import simple_path
+from ingest.model.links import column_of, holder_of
+from ingest.model.urn import PREFIX
+
+MAX_PAGE = 200
+_MAX_COMPLETIONS, _MAX_WORDS, _TITLE_LENGTH = 50, 20, 100
+
+
+class Comment(msgspec.Struct, kw_only=True):
+    """One comment. Its text is Markdown."""
+
+    id: str
+    author: str
+    created_at: str
+    text: str
+    mentions: dict[str, str] = {}
+    """The URN of a person or a group, by the name that follows `@` in the text."""
+    edited_by: str | None = None
+    edited_at: str | None = None
+
+
+class Thread(msgspec.Struct, kw_only=True):
+    """A discussion of an asset or of one of its columns, with its comments, oldest first."""
+
+    id: str
+    urn: str
+    subject: Card
+    column: str | None = None
+    author: str
+    created_at: str
+    updated_at: str
+    state: ThreadState
+    changed_by: str | None = None
+    changed_at: str | None = None
+    """Who last resolved or reopened it, and when."""
+    comments: list[Comment] = []
+    suggestion: Json | None = None
+    """The edits that it proposes, with their `summary`."""
+
+    @property
+    def title(self) -> str:
+        """Return a suggestion's summary, or else the start of the first comment."""
+        first = self.comments[0].text if self.comments else "No comments"
+        text = " ".join(str((self.suggestion or {}).get("summary") or first).split())
+        return text if len(text) <= _TITLE_LENGTH else f"{text[: _TITLE_LENGTH - 1]}…"
+
+
+class ThreadFilter(msgspec.Struct, frozen=True, kw_only=True):
+    """Says which threads to list. Each field that is given narrows it."""
+
+    subject: str | None = None
+    """An entity's name or URN. The threads of its columns and of its whole asset count."""
+    column: str | None = None
+    state: ThreadState | None = None
+    kind: ThreadKind | None = None
+    person: str | None = None
+    """They have written in it, or it mentions them or a group of theirs."""
+    words: str = ""
+
+
+class ThreadPage(msgspec.Struct):
+    """Holds some threads, newest first, and says how many there are in all."""
+
+    threads: list[Thread]
+    total: int
+
+
+def row_of(connection: Connection, entity_type: str, id: str) -> Current:
+    """Return the row of a thread or a comment, given its id or its URN."""
+    start = f"{PREFIX}{entity_type}:"
+    id = id.strip().removeprefix(start)
+    row = by_urn(connection, [start + id] if id.isprintable() else []).get(start + id)
+    if row is None or row.digests.keys().isdisjoint((THREAD_INFO, COMMENT_INFO)):
+        noun = "thread" if entity_type == THREAD else "comment"
+        raise NotFoundError(f"There is no {noun} {id}. It may have been deleted.")
+    return row
+
+
+def load_thread(connection: Connection, id: str) -> Thread:
+    """Return a thread, given its id or its URN, or the URN of one of its comments."""
+    if id.startswith(f"{PREFIX}{COMMENT}:"):
+        ids = _threads_with(connection, [row_of(connection, COMMENT, id).id])
+    else:
+        ids = BitMap([row_of(connection, THREAD, id).id])
+    if not (found := load_threads(connection, ids)):
+        raise NotFoundError(f"There is no thread {id}. It may have been deleted.")
+    return found[0]
+
+
+def load_threads(connection: Connection, ids: Iterable[int]) -> list[Thread]:
+    """Return the threads with these entity ids, newest first."""
+    rows = by_id(connection, ids)
+    bodies = bodies_of(connection, rows.values(), [THREAD_INFO])
+    infos = {urn: own[THREAD_INFO] for urn, own in bodies.items() if _is_whole(own)}
+    cards = cards_of(connection, (holder_of(info["subjects"][0]) for info in infos.values()))
+    comments = defaultdict(list)
+    within = by_id(connection, comment_ids(connection, rows)).values()
+    for urn, aspects in sorted(bodies_of(connection, within, [COMMENT_INFO]).items()):
+        if "created" in (info := aspects.get(COMMENT_INFO, {})):
+            comments[info["thread"]].append(_comment(urn, info))
+    return [_thread(urn, infos[urn], cards, comments[urn]) for urn in sorted(infos, reverse=True)]
+
+
+def list_threads(
+    connection: Connection, wanted: ThreadFilter, offset: int = 0, limit: int = 50
+) -> ThreadPage:
+    """Return a page of the threads that pass a filter, newest first."""
+    if offset < 0 or not 0 <= limit <= MAX_PAGE:
+        raise ConfigError(f"A page has up to {MAX_PAGE} threads, from an offset of 0 or more.")
+    return _page(connection, thread_ids(connection, wanted), offset, limit)
+
+
+def count_threads(connection: Connection, wanted: ThreadFilter) -> int:
+    """Return how many threads pass a filter."""
+    return len(thread_ids(connection, wanted))
+
+
+def waiting_for(connection: Connection, person: str, limit: int = 10) -> ThreadPage:
+    """Return the open discussions that mention a person, or are on what they own or follow."""
+    ids = thread_ids(connection, ThreadFilter(state="open", kind="discussion"))
+    if not ids:
+        return ThreadPage([], 0)
+    known_as = identities(connection, person)
+    theirs = ids_of(connection, "owner", *known_as) | followed_ids(connection, person)
+    edges = [*edges_at(connection, "source", ids, 0, relationship=DISCUSSES)]
+    assets = load_members(connection, {edge.target for edge in edges})
+    on_theirs = (e.source for e in edges if theirs & BitMap(assets.get(e.target, [e.target])))
+    return _page(
+        connection, ids & (BitMap(on_theirs) | _mentioning(connection, known_as)), 0, limit
+    )
+
+
+def thread_ids(connection: Connection, wanted: ThreadFilter) -> BitMap:
+    """Return the entity ids of the threads that pass a filter."""
+    ids = ids_of(connection, BY_STATE, *([wanted.state] if wanted.state else ["open", "resolved"]))
+    if wanted.kind:
+        ids &= ids_of(connection, BY_KIND, wanted.kind)
+    if wanted.subject is not None:
+        ids = _about(connection, ids, wanted.subject, wanted.column)
+    elif wanted.column is not None:
+        raise ConfigError("A column needs the name of its table.")
+    if wanted.person is not None:
+        took_part = ids_of(connection, BY_PARTICIPANT, person_key(wanted.person))
+        ids &= took_part | _mentioning(connection, identities(connection, wanted.person))
+    words = [*dict.fromkeys(words_in(wanted.words))]
+    if len(words) > _MAX_WORDS:
+        raise ConfigError(f"Search threads for {_MAX_WORDS} words at most.")
+    for word in words:
+        _, having = words_starting(connection, WORD, word, _MAX_COMPLETIONS, said=True)
+        ids &= _threads_with(connection, having & ids_of(connection, "type", COMMENT))
+    return ids if words or not wanted.words.strip() else BitMap()
+
+
+def threads_on(connection: Connection, ids: Iterable[int]) -> BitMap:
+    """Return the ids of the threads on these entities and their columns."""
+    edges = edges_at(connection, "target", ids, 0, relationship=DISCUSSES)
+    return BitMap(edge.source for edge in edges)
+
+
+def comment_ids(connection: Connection, threads: Iterable[int]) -> BitMap:
+    """Return the ids of the comments in these threads."""
+    edges = edges_at(connection, "target", threads, 0, relationship=COMMENT_IN)
+    return BitMap(edge.source for edge in edges)
+
+
+def _about(connection: Connection, among: BitMap, name: str, column: str | None) -> BitMap:
+    row = find(connection, name, referred=True)
+    members = {each.urn: each.id for each in members_of(connection, [row])[row.urn]}
+    ids = among & threads_on(connection, members.values())
+    wanted = column and simple_path(present_column(connection, row.urn, column)).lower()
+    rows, found = by_id(connection, ids).values(), BitMap()
+    bodies = bodies_of(connection, rows, [THREAD_INFO])
+    for each in rows:
+        subject = column_of(bodies[each.urn][THREAD_INFO]["subjects"][0])
+        if subject.urn in members and wanted in (None, subject.name.lower()):
+            found.add(each.id)
+    return found
+
+
+def _mentioning(connection: Connection, urns: Iterable[str]) -> BitMap:
+    return _threads_with(connection, ids_of(connection, BY_MENTION, *urns))
+
+
+def _threads_with(connection: Connection, comments: Iterable[int]) -> BitMap:
+    edges = edges_at(connection, "source", comments, 0, relationship=COMMENT_IN)
+    return BitMap(edge.target for edge in edges)
+
+
+def _page(connection: Connection, ids: BitMap, offset: int, limit: int) -> ThreadPage:
+    shown = [*ids][::-1][offset : offset + limit]
+    return ThreadPage(load_threads(connection, shown), len(ids))
+
+
+def _is_whole(aspects: Json) -> bool:
+    info = aspects.get(THREAD_INFO, {})
+    return "created" in info and bool(info["subjects"])
+
+
+def _comment(urn: str, info: Json) -> Comment:
+    edited = info.get("edited")
+    return Comment(
+        id=urn.rpartition(":")[2],
+        author=info["created"]["by"],
+        created_at=iso_time(info["created"]["time"]),
+        text=info["text"],
+        mentions=info["mentions"],
+        edited_by=edited and edited["by"],
+        edited_at=edited and iso_time(edited["time"]),
+    )
+
+
+def _thread(urn: str, info: Json, cards: dict[str, Card], comments: list[Comment]) -> Thread:
+    subject, changed = column_of(info["subjects"][0]), info["status"].get("changed")
+    return Thread(
+        id=urn.rpartition(":")[2],
+        urn=urn,
+        subject=cards[subject.urn],
+        column=subject.name or None,
+        author=info["created"]["by"],
+        created_at=iso_time(info["created"]["time"]),
+        updated_at=iso_time(info["updated"]),
+        state=info["status"]["state"],
+        changed_by=changed and changed["by"],
+        changed_at=changed and iso_time(changed["time"]),
+        comments=comments,
+        suggestion=info.get("suggestion"),
+    )
