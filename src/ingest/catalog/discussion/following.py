@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
+import msgspec
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.curate.manual_run import ManualRun, RunResult
+from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.graph import Edge, edges_at
 from ingest.catalog.read.assets import member_to_edit, members_of, representatives
@@ -19,7 +20,15 @@ from ingest.model.discussion import FOLLOWING, FOLLOWS, RUN_KIND, is_discussion
 MAX_FOLLOWED = 500
 
 
-def follow(connection: Connection, person: str, name: str, *, following: bool = True) -> RunResult:
+class Followed(msgspec.Struct):
+    """Says that a person follows an asset, or no longer."""
+
+    run_id: str | None
+    """None if that was so already."""
+    summary: str
+
+
+def follow(connection: Connection, person: str, name: str, *, following: bool = True) -> Followed:
     """Have a person follow an asset, or no longer."""
     row = find(connection, name, referred=not following)
     if is_discussion(row.urn):
@@ -28,7 +37,7 @@ def follow(connection: Connection, person: str, name: str, *, following: bool = 
     edges = _follows(connection, person)
     held, label = [edge for edge in edges if edge.target in members], row.label or row.urn
     if bool(held) == following:
-        return RunResult(None, f"You {'follow' if following else 'do not follow'} {label}")
+        return Followed(None, f"You {'follow' if following else 'do not follow'} {label}")
     if following and len(edges) >= MAX_FOLLOWED:
         raise ConfigError(f"A person may follow {MAX_FOLLOWED} assets at most.")
     act, edits = ManualRun(connection, person, RUN_KIND), dict[str, Statement]()
@@ -43,7 +52,8 @@ def follow(connection: Connection, person: str, name: str, *, following: bool = 
         edits.setdefault(user, Statement(edits=[])).edits.append(hidden)
     act.store(edits)
     act.apply(edits)
-    return act.record(f"{'Now' if following else 'No longer'} following {label}")
+    done = act.record(f"{'Now' if following else 'No longer'} following {label}")
+    return Followed(done.run_id, done.summary)
 
 
 def followed(connection: Connection, person: str) -> list[Card]:

@@ -37,10 +37,10 @@ from ingest.model.discussion import (
     ThreadState,
 )
 from ingest.model.field_paths import simple_path
-from ingest.model.links import column_of, holder_of
+from ingest.model.links import Column, column_of, holder_of
 from ingest.model.urn import PREFIX
 
-MAX_PAGE = 200
+MAX_PAGE = 1000
 _MAX_COMPLETIONS, _MAX_WORDS, _TITLE_LENGTH = 50, 20, 100
 
 
@@ -93,6 +93,8 @@ class ThreadFilter(msgspec.Struct, frozen=True, kw_only=True):
     kind: ThreadKind | None = None
     person: str | None = None
     """They have written in it, or it mentions them or a group of theirs."""
+    waiting_for: str | None = None
+    """It is an open discussion that mentions this person, or is on what they own or follow."""
     words: str = ""
 
 
@@ -144,8 +146,9 @@ def list_threads(
 ) -> ThreadPage:
     """Return a page of the threads that pass a filter, newest first."""
     if offset < 0 or not 0 <= limit <= MAX_PAGE:
-        raise ConfigError(f"A page has up to {MAX_PAGE} threads, from an offset of 0 or more.")
-    return _page(connection, thread_ids(connection, wanted), offset, limit)
+        raise ConfigError(f"A page has up to {MAX_PAGE:,} threads, from an offset of 0 or more.")
+    ids = [*thread_ids(connection, wanted)][::-1]
+    return ThreadPage(load_threads(connection, ids[offset : offset + limit]), len(ids))
 
 
 def count_threads(connection: Connection, wanted: ThreadFilter) -> int:
@@ -155,17 +158,7 @@ def count_threads(connection: Connection, wanted: ThreadFilter) -> int:
 
 def waiting_for(connection: Connection, person: str, limit: int = 10) -> ThreadPage:
     """Return the open discussions that mention a person, or are on what they own or follow."""
-    ids = thread_ids(connection, ThreadFilter(state="open", kind="discussion"))
-    if not ids:
-        return ThreadPage([], 0)
-    known_as = identities(connection, person)
-    theirs = ids_of(connection, "owner", *known_as) | followed_ids(connection, person)
-    edges = [*edges_at(connection, "source", ids, 0, relationship=DISCUSSES)]
-    assets = load_members(connection, {edge.target for edge in edges})
-    on_theirs = (e.source for e in edges if theirs & BitMap(assets.get(e.target, [e.target])))
-    return _page(
-        connection, ids & (BitMap(on_theirs) | _mentioning(connection, known_as)), 0, limit
-    )
+    return list_threads(connection, ThreadFilter(waiting_for=person), 0, limit)
 
 
 def thread_ids(connection: Connection, wanted: ThreadFilter) -> BitMap:
@@ -180,6 +173,8 @@ def thread_ids(connection: Connection, wanted: ThreadFilter) -> BitMap:
     if wanted.person is not None:
         took_part = ids_of(connection, BY_PARTICIPANT, person_key(wanted.person))
         ids &= took_part | _mentioning(connection, identities(connection, wanted.person))
+    if wanted.waiting_for is not None:
+        ids = _waiting_for(connection, ids, wanted.waiting_for)
     words = [*dict.fromkeys(words_in(wanted.words))]
     if len(words) > _MAX_WORDS:
         raise ConfigError(f"Search threads for {_MAX_WORDS} words at most.")
@@ -201,18 +196,45 @@ def comment_ids(connection: Connection, threads: Iterable[int]) -> BitMap:
     return BitMap(edge.source for edge in edges)
 
 
+def attached(connection: Connection, urns: Iterable[str]) -> list[str]:
+    """Return the URNs of the threads and comments that go when these entities are hard-deleted."""
+    if not (every := thread_ids(connection, ThreadFilter())):
+        return []
+    gone = {urn: row.id for urn, row in by_urn(connection, urns).items()}
+    subjects = _subjects(connection, every & threads_on(connection, gone.values()))
+    threads = BitMap(id for id, subject in subjects.items() if subject.urn in gone)
+    ids = threads | comment_ids(connection, threads | (every & BitMap(gone.values())))
+    return sorted({row.urn for row in by_id(connection, ids).values()} - gone.keys())
+
+
+def _subjects(connection: Connection, ids: BitMap) -> dict[int, Column]:
+    rows = by_id(connection, ids).values()
+    bodies = bodies_of(connection, rows, [THREAD_INFO])
+    return {row.id: column_of(bodies[row.urn][THREAD_INFO]["subjects"][0]) for row in rows}
+
+
 def _about(connection: Connection, among: BitMap, name: str, column: str | None) -> BitMap:
     row = find(connection, name, referred=True)
     members = {each.urn: each.id for each in members_of(connection, [row])[row.urn]}
     ids = among & threads_on(connection, members.values())
     wanted = column and simple_path(present_column(connection, row.urn, column)).lower()
-    rows, found = by_id(connection, ids).values(), BitMap()
-    bodies = bodies_of(connection, rows, [THREAD_INFO])
-    for each in rows:
-        subject = column_of(bodies[each.urn][THREAD_INFO]["subjects"][0])
-        if subject.urn in members and wanted in (None, subject.name.lower()):
-            found.add(each.id)
-    return found
+    return BitMap(
+        id
+        for id, subject in _subjects(connection, ids).items()
+        if subject.urn in members and wanted in (None, subject.name.lower())
+    )
+
+
+def _waiting_for(connection: Connection, among: BitMap, person: str) -> BitMap:
+    ids = among & ids_of(connection, BY_STATE, "open") & ids_of(connection, BY_KIND, "discussion")
+    if not ids:
+        return ids
+    known_as = identities(connection, person)
+    theirs = ids_of(connection, "owner", *known_as) | followed_ids(connection, person)
+    edges = [*edges_at(connection, "source", ids, 0, relationship=DISCUSSES)]
+    assets = load_members(connection, {edge.target for edge in edges})
+    on_theirs = (e.source for e in edges if theirs & BitMap(assets.get(e.target, [e.target])))
+    return ids & (BitMap(on_theirs) | _mentioning(connection, known_as))
 
 
 def _mentioning(connection: Connection, urns: Iterable[str]) -> BitMap:
@@ -222,11 +244,6 @@ def _mentioning(connection: Connection, urns: Iterable[str]) -> BitMap:
 def _threads_with(connection: Connection, comments: Iterable[int]) -> BitMap:
     edges = edges_at(connection, "source", comments, 0, relationship=COMMENT_IN)
     return BitMap(edge.target for edge in edges)
-
-
-def _page(connection: Connection, ids: BitMap, offset: int, limit: int) -> ThreadPage:
-    shown = [*ids][::-1][offset : offset + limit]
-    return ThreadPage(load_threads(connection, shown), len(ids))
 
 
 def _is_whole(aspects: Json) -> bool:
