@@ -4,14 +4,17 @@ import json
 
 from ingest.datahub.keys import key_aspect
 from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.discussion import DISCUSSION_ASPECTS, is_discussion
 from ingest.model.propagation import PROPAGATION, STOPS
 from ingest.model.record import Record
 from ingest.model.urn import entity_type_of
 from ingest.model.wire import CARRIED, proposal
 
-OWN_ASPECTS = frozenset({"runStatus", "findingInfo", PROPAGATION, STOPS})
+OWN_ASPECTS = frozenset({"runStatus", "findingInfo", PROPAGATION, STOPS, *DISCUSSION_ASPECTS})
 """The built-in aspects that DataHub's model does not have."""
 
+# DataHub lacks the types of threads and comments too, and always has this user.
+_CARRIER = "urn:li:corpuser:datahub"
 _DOCUMENTED = """
     dataset chart dashboard dataFlow dataJob container glossaryTerm glossaryNode dataProduct
     mlModel mlModelGroup
@@ -23,21 +26,24 @@ _HOLDERS = {
 }
 
 
-def loadable(urn: str, record: Record) -> Record:
-    """Return the record in a form that DataHub loads, and that the `file` source reads back.
+def loadable(urn: str, record: Record) -> tuple[str, Record]:
+    """Return a URN and its record in a form that DataHub loads, and that the `file` source reads back.
 
-    One that it has no place for goes into the system metadata of the entity's key aspect.
+    One that it has no place for goes into the system metadata of a key aspect.
     """
     if not has_no_place(urn, record.aspect or ""):
-        return record
-    name, key = key_aspect(urn, BUILT_IN_TYPES)
+        return urn, record
+    holder = _CARRIER if is_discussion(urn) else urn
+    name, key = key_aspect(holder, BUILT_IN_TYPES)
     carried = json.dumps(proposal(urn, record), separators=(",", ":"))
     envelope = {"systemMetadata": {"properties": {CARRIED: carried}}}
-    return Record(name, key, "UPSERT", envelope)
+    return holder, Record(name, key, "UPSERT", envelope)
 
 
 def has_no_place(urn: str, aspect: str) -> bool:
-    """Return whether DataHub has the entity's type, and would refuse this aspect on it."""
+    """Return whether DataHub would refuse this aspect on an entity of a built-in type."""
+    if is_discussion(urn):
+        return True
     if not (aspect in OWN_ASPECTS or aspect in _HOLDERS):
         return False
     entity_type = entity_type_of(urn)

@@ -39,6 +39,8 @@ class Channels:
         problem = msgspec.structs.asdict(first.problem)
         del problem["told"]
         kind = "problem.resolved" if first.problem.resolved else "problem.opened"
+        if all(each.discussion for each in problems):
+            tone, kind = "info", "discussion"
         event = {"type": kind, "timestamp": iso_time(first.created_at), "data": problem}
         channel, address = first.recipient.channel, first.recipient.address
         self._send(channel, address, first.id, self.text_of(messages), tone, event)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ingest.api.errors import ConfigError, ConflictError
 from ingest.catalog import NOBODY, Catalog, Message, News, Notice, Problem, Recipient
 from ingest.notify.routing import Router
-from ingest.notify.settings import NotificationSettings
+from ingest.notify.settings import PEOPLE, NotificationSettings
 from ingest.notify.text import headline, one_line
 
 # These can begin or end with no news to say so, as when a failing pipeline is retired.
@@ -96,6 +96,9 @@ class Collector:
             cursor = news.cursor
 
     def _notice(self, problem: Problem) -> Notice:
+        if problem.discussion:
+            # If nobody can be reached, no message will be there to report on.
+            self._warn_of_unreachable([problem])
         return Notice(problem, [] if problem.resolved else self._router.recipients(problem))
 
     def _from_status(self) -> list[Notice]:
@@ -167,19 +170,18 @@ class Collector:
             self._report(self._catalog.queue_messages(self._reader, before, cursor, notices))
 
     def _report(self, added: Sequence[Message]) -> None:
-        missed = {
-            name
-            for m in added
-            if not m.problem.resolved
-            for name in self._router.out_of_reach(m.problem)
-        }
-        if missed:
-            names = one_line(", ".join(sorted(missed)))
-            self.warnings.append(f"These owners have no usable address, and are not told: {names}.")
+        self._warn_of_unreachable([m.problem for m in added if not m.problem.resolved])
         lost = [message.problem for message in added if message.recipient == NOBODY]
         if lost:
             more = f" The same goes for {len(lost) - 1:,} more." if lost[1:] else ""
             self._warn(lost[0], f"has no owner who can be told, and there is no `fallback`.{more}")
+
+    def _warn_of_unreachable(self, problems: Sequence[Problem]) -> None:
+        for group in PEOPLE:
+            if missed := {n for each in problems for n in self._router.out_of_reach(each, group)}:
+                names = one_line(", ".join(sorted(missed)))
+                warning = f"These {group} have no usable address, and are not told: {names}."
+                self.warnings += [warning] * (warning not in self.warnings)
 
     def _warn(self, problem: Problem, reason: str) -> None:
         self.warnings.append(f'"{headline(problem)}" {reason}')

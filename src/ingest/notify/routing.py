@@ -4,7 +4,15 @@ from ingest.api.errors import ConfigError, NotFoundError
 from ingest.catalog import NOBODY, Catalog, Problem, Recipient
 from ingest.model.urn import is_urn
 from ingest.notify import services
-from ingest.notify.settings import OWNERS, NotificationSettings, Rule, is_address
+from ingest.notify.settings import (
+    FOLLOWERS,
+    OWNERS,
+    PARTICIPANTS,
+    PEOPLE,
+    NotificationSettings,
+    Rule,
+    is_address,
+)
 from ingest.notify.text import owner_name
 
 _COUNTS_AS = {"missing run": "failed run", "failed test": "finding"}
@@ -26,27 +34,50 @@ class Router:
     def recipients(self, problem: Problem) -> list[Recipient]:
         """Return each recipient once. `NOBODY` stands for owners of whom none can be reached."""
         names = self._targets(problem)
-        found = [Recipient(name) for name in names if name != OWNERS]
-        if OWNERS in names:
-            owners = [each for owner in problem.owners for each in self._reach(owner)]
-            found += owners or [*map(Recipient, self._settings.fallback)] or [NOBODY]
+        found = [Recipient(name) for name in names if name not in PEOPLE]
+        for group in (group for group in PEOPLE if group in names):
+            reached = [each for urn in self._people(problem, group) for each in self._reach(urn)]
+            if group == OWNERS and not reached and not problem.discussion:
+                reached = [*map(Recipient, self._settings.fallback)] or [NOBODY]
+            found += reached
+        if problem.discussion:
+            # The author may be among them under another name.
+            own = {each for urn in problem.discussion.by for each in self._reach(urn)}
+            found = [each for each in found if not (each.address and each in own)]
         if Recipient(self._settings.email_channel or "") in found:
             found = [each for each in found if each.address not in self._on_email_channel]
         return [*dict.fromkeys(found)]
 
-    def out_of_reach(self, problem: Problem) -> list[str]:
-        """Return the names of the owners who should be told, and have no usable address."""
-        if OWNERS not in self._targets(problem):
+    def out_of_reach(self, problem: Problem, group: str) -> list[str]:
+        """Return the names in one of the `PEOPLE` who should be told, and have no address."""
+        if group not in self._targets(problem):
             return []
-        return [owner_name(owner) for owner in problem.owners if not self._reach(owner)]
+        return [owner_name(urn) for urn in self._people(problem, group) if not self._reach(urn)]
+
+    def _people(self, problem: Problem, group: str) -> list[str]:
+        """Return the URNs in one of the `PEOPLE`."""
+        urns = {OWNERS: problem.owners, FOLLOWERS: problem.followers}.get(group, [])
+        if not (discussion := problem.discussion):
+            return urns
+        found = []
+        for urn in discussion.participants if group == PARTICIPANTS else urns:
+            # A group that has no address of its own is reached through its members.
+            found += [urn] if self._reach(urn) else discussion.members.get(urn) or [urn]
+        return [urn for urn in found if urn not in discussion.by]
 
     def _targets(self, problem: Problem) -> list[str]:
         if not (rules := self._settings.rules):
-            return [*self._settings.channels]
+            return [] if problem.discussion else [*self._settings.channels]
         # The title changes when a problem grows.
         if (key := (problem.id, problem.title)) not in self._targeted:
-            holding = (rule for rule in rules if self._holds(rule, problem))
-            self._targeted[key] = [name for rule in holding for name in rule.to]
+            self._targeted[key] = [
+                name
+                for rule in rules
+                if self._holds(rule, problem)
+                for name in rule.to
+                # Channels and owners get comments only from a rule that names their kind.
+                if rule.kinds or not problem.discussion or name in (FOLLOWERS, PARTICIPANTS)
+            ]
         return self._targeted[key]
 
     def _holds(self, rule: Rule, problem: Problem) -> bool:

@@ -13,9 +13,17 @@ from ingest.api.errors import IngestError, did_you_mean
 from ingest.config.match import Match
 from ingest.config.references import checked_name
 
-OWNERS = "owners"
-"""Stands among a rule's channels for the owners of what is hit."""
-Kind = Literal["failed run", "breaking change", "finding", "sensitive column", "incident"]
+PEOPLE = OWNERS, FOLLOWERS, PARTICIPANTS = ("owners", "followers", "participants")
+"""Among a rule's channels: those who own or follow what is hit, or take part in a thread."""
+Kind = Literal[
+    "failed run",
+    "breaking change",
+    "finding",
+    "sensitive column",
+    "incident",
+    "comment",
+    "suggestion",
+]
 _OTHER_SPELLINGS = {"new sensitive column": "sensitive column"}
 _ADDRESS = re.compile(
     r"[a-z0-9_][a-z0-9_+'-]*(\.[a-z0-9_+'-]+)*@([a-z0-9-]+\.)+[a-z][a-z0-9-]+", re.I | re.ASCII
@@ -83,7 +91,7 @@ def _portal_url(url: str) -> str:
 
 
 def _channel_name(name: str) -> str:
-    if name in (OWNERS, "nobody"):
+    if name in (*PEOPLE, "nobody"):
         raise ValueError(f"`{name}` has a meaning of its own; give the channel another name")
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
         raise ValueError("a channel's name is up to 60 letters, digits, dots, `-` and `_`")
@@ -126,7 +134,9 @@ class Rule(Config):
     """Sends the problems for which every given condition holds."""
 
     kinds: OneOrMany[Annotated[Kind, BeforeValidator(_kind)]] = Field(
-        default=[], min_length=1, description="Default: all."
+        default=[],
+        min_length=1,
+        description="Default: every problem; and for `followers` and `participants`, all.",
     )
     match: Match | None = Field(
         default=None, description="Only problems whose entity, or one that they hit, meets this."
@@ -137,7 +147,7 @@ class Rule(Config):
         description="Only these pipelines, and what they describe.",
     )
     to: OneOrMany[str] = Field(
-        min_length=1, description="Channels, or `owners` for the owners of what is hit."
+        min_length=1, description="Channels, `owners`, `followers` or `participants`."
     )
 
     @model_validator(mode="before")
@@ -154,12 +164,12 @@ class NotificationSettings(Config):
     channels: dict[Annotated[str, AfterValidator(_channel_name)], Channel] = Field(
         default={}, description="By name."
     )
-    rules: list[Rule] = Field(default=[], description="Default: everything, to every channel.")
+    rules: list[Rule] = Field(default=[], description="Default: every problem, to every channel.")
     owners: dict[_Owner, Annotated[OneOrMany[str], Field(min_length=1)]] = Field(
         default={}, description="For a user or a group, its channels or e-mail addresses."
     )
     email_channel: str | None = Field(
-        default=None, description="The channel through which owners get e-mail."
+        default=None, description="The channel through which people get e-mail."
     )
     fallback: OneOrMany[str] = Field(
         default=[], description="The channels that are told when no owner can be reached."
@@ -182,15 +192,16 @@ class NotificationSettings(Config):
         in_rules = [name for rule in self.rules for name in rule.to]
         of_owners = [name for names in self.owners.values() for name in names]
         addresses = [name for name in of_owners if is_address(name)]
-        named = [name for name in in_rules if name != OWNERS] + self.fallback
+        named = [name for name in in_rules if name not in PEOPLE] + self.fallback
         named += [name for name in of_owners if name not in addresses]
         for name in [*named, *filter(None, [self.email_channel])]:
             self._require_channel(name)
         if addresses and not self.email_channel:
             raise ValueError("an e-mail address in `owners` needs an `email_channel`")
-        if OWNERS in in_rules and not (self.owners or self.email_channel):
-            raise ValueError("`to: owners` needs a map of `owners`, or an `email_channel`")
-        if OWNERS not in in_rules and (self.owners or self.email_channel or self.fallback):
+        people, can_reach = [n for n in in_rules if n in PEOPLE], self.owners or self.email_channel
+        if people and not can_reach:
+            raise ValueError(f"`to: {people[0]}` needs a map of `owners`, or an `email_channel`")
+        if (can_reach and not people) or (self.fallback and OWNERS not in people):
             raise ValueError("`owners`, `email_channel` and `fallback` need a rule `to: owners`")
         if self.email_channel:
             from ingest.notify.services import is_email, service_at
@@ -206,5 +217,5 @@ class NotificationSettings(Config):
         if not re.fullmatch(r"[\w.-]+", name):
             # It may be a URL with its secret.
             raise ValueError("only `channels` takes a URL; give it a name there, and use that")
-        hint = did_you_mean(name, [*self.channels, OWNERS]).rstrip("?")
+        hint = did_you_mean(name, [*self.channels, *PEOPLE]).rstrip("?")
         raise ValueError(f"there is no channel `{name}`{hint and f'.{hint}'}")

@@ -12,6 +12,7 @@ from ingest.catalog import Problem
 
 _NAMED = 10
 _DETAILS = 10
+_NEVER_ERRORS = ("sensitive column", "comment", "suggestion")
 _TITLE_LENGTH, _LINE_LENGTH = 200, 500
 
 _LINK = re.compile(
@@ -54,6 +55,8 @@ def describe(problems: Sequence[Problem], project: str, portal: str | None) -> T
         is_one = all(map(problems[0].goes_with, problems))
         return (_of_pipelines if is_one else _summary)(problems, project, portal)
     problem = problems[0]
+    if problem.discussion:
+        return _of_thread(problem, problem.discussion.thread, portal)
     lines = _details(problem)
     lines.append(f"Owners: {_listed([*map(owner_name, problem.owners)]) or 'none'}")
     lines.append(f"{'It began' if problem.resolved else 'Since'}: {_to_the_minute(problem.since)}")
@@ -76,7 +79,7 @@ def headline(problem: Problem) -> str:
 def _label(problem: Problem) -> str:
     if problem.resolved:
         return "Closed" if problem.withdrawn else "Recovered"
-    is_mild = problem.severity == "warning" and problem.kind != "sensitive column"
+    is_mild = problem.severity == "warning" and problem.kind not in _NEVER_ERRORS
     return problem.kind.capitalize() + " (warning)" * is_mild
 
 
@@ -103,6 +106,14 @@ def _hits(problem: Problem) -> list[str]:
     return [f"{'It hit' if problem.resolved else 'Hits'} {count}:", *lines]
 
 
+def _of_thread(problem: Problem, thread: str, portal: str | None) -> Text:
+    lines = problem.details[:_DETAILS] + ["…"] * bool(problem.details[_DETAILS:])
+    command = one_line(shlex.join(["ingest", "thread", "show", thread]))
+    link = portal and f"{portal}/thread?id={_quoted(thread)}"
+    # Quoted, so that a comment's lines cannot pass for the message's own.
+    return Text(headline(problem), [one_line(f"“{line}”") for line in lines], command, link)
+
+
 def _of_pipelines(problems: Sequence[Problem], project: str, portal: str | None) -> Text:
     """Return the message about runs that failed with one error, or that have recovered."""
     first, names = problems[0], [*dict.fromkeys(str(each.pipeline) for each in problems)]
@@ -127,7 +138,8 @@ def _summary(problems: Sequence[Problem], project: str, portal: str | None) -> T
         hits = f" (hits {problem.hit_count:,})" if problem.hit_count else ""
         lines.append(f"• {headline(problem)}{hits}")
     title = one_line(f"Summary: {len(problems):,} messages from {project}", _TITLE_LENGTH)
-    return Text(title, lines, "ingest status", portal)
+    is_all_talk = all(problem.discussion for problem in problems)
+    return Text(title, lines, "ingest thread list" if is_all_talk else "ingest status", portal)
 
 
 def _listed(names: Sequence[str]) -> str:

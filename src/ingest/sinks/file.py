@@ -44,9 +44,7 @@ class FileSink(Sink):
         self._array = JsonArrayWriter(self._file.write)
 
     def write(self, batch: Sequence[WorkUnit]) -> None:
-        records = (
-            (unit.urn, loadable(unit.urn, each)) for unit in batch for each in unit.records()
-        )
+        records = (loadable(unit.urn, each) for unit in batch for each in unit.records())
         as_text = self.config.legacy_nested_json_string
         self._array.extend(proposals(records, self._run_id, as_text=as_text))
 

@@ -10,6 +10,7 @@ from ingest.api.errors import ConfigError
 from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.graph import Edge, edges_at
+from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.assets import member_to_edit, members_of, representatives
 from ingest.catalog.read.cards import Card, cards_by_id
 from ingest.catalog.read.names import find
@@ -75,6 +76,9 @@ def followed_ids(connection: Connection, person: str) -> BitMap:
 
 def followers_of(connection: Connection, urns: Iterable[str]) -> list[str]:
     """Return the URNs of the people who follow the asset of any of these entities."""
+    # A problem may hit thousands, and in many catalogs nobody follows anything.
+    if not ids_of(connection, "type", "corpuser"):
+        return []
     assets = members_of(connection, by_urn(connection, urns).values())
     ids = {row.id for rows in assets.values() for row in rows}
     edges = edges_at(connection, "target", ids, 0, relationship=FOLLOWS)

@@ -105,6 +105,11 @@ class ThreadPage(msgspec.Struct):
     total: int
 
 
+def place_of(thread: Thread) -> str:
+    """Return the name of the entity or the column that a thread is about."""
+    return f"{thread.subject.name}.{thread.column}" if thread.column else thread.subject.name
+
+
 def row_of(connection: Connection, entity_type: str, id: str) -> Current:
     """Return the row of a thread or a comment, given its id or its URN."""
     start = f"{PREFIX}{entity_type}:"

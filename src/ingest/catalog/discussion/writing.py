@@ -9,7 +9,7 @@ from ingest.api.errors import ConfigError, ConflictError, ForbiddenError
 from ingest.catalog.curate.edit import fingerprint
 from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.discussion.mentions import resolve_mentions
-from ingest.catalog.discussion.threads import Thread, load_thread, row_of
+from ingest.catalog.discussion.threads import Thread, load_thread, place_of, row_of
 from ingest.catalog.index.current import Current
 from ingest.catalog.read.assets import member_to_edit, members_of
 from ingest.catalog.read.cards import bodies_of
@@ -170,11 +170,6 @@ def may_change(person: str, author: str) -> bool:
     is_assistant = person.removeprefix(PERSON).startswith(ASSISTANT)
     is_same = person_key(person) == person_key(author)
     return is_same and (not is_assistant or author.startswith(ASSISTANT))
-
-
-def place_of(thread: Thread) -> str:
-    """Return the name of the entity or the column that a thread is about."""
-    return f"{thread.subject.name}.{thread.column}" if thread.column else thread.subject.name
 
 
 def _own_comment(

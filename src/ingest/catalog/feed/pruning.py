@@ -17,7 +17,7 @@ from ingest.catalog.store.tables import feed_gap, feed_note, feed_reader, messag
 from ingest.model.urn import PREFIX
 
 _Versions = Sequence[Sequence[Any]]
-_MOMENTARY = ("breaking change", "sensitive column")
+_MOMENTARY = ("breaking change", "sensitive column", "comment", "suggestion")
 
 
 class FeedPruner:

@@ -10,16 +10,19 @@ from ingest.catalog.feed.notes import Note, SensitiveColumn, save_notes
 from ingest.catalog.index.current import by_id
 from ingest.catalog.index.derived import Changed
 from ingest.catalog.index.inheritance.loading import Asset, Loader
-from ingest.catalog.index.postings import ids_of, union
+from ingest.catalog.index.postings import ids_of, sets_of, sets_starting, union
 from ingest.catalog.read.renamed_in_run import states_at
 from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.rename_diff import Renames
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.renamed import in_effect_order, taken_back
+from ingest.model import Json
 from ingest.model.links import Column
-from ingest.model.propagation import PROPAGATION, label_kind, mode_of
+from ingest.model.propagation import PROPAGATION, label_kind
 
+_OF_LABELS = (PROPAGATION, "tagProperties", "glossaryTermInfo", "glossaryNodeInfo")
+"""They decide whether a label is sensitive: its setting, its name and those of its groups."""
 _LAST_CHANGE = "SELECT seq FROM version WHERE seq >= ? AND urn"
 
 
@@ -34,7 +37,7 @@ def note_sensitive_columns(
 
     The marks are up to date by now. `moves` are those that the runs have made or switched.
     """
-    if changed.may_be_sensitive or changed.among(PROPAGATION):
+    if changed.may_be_sensitive or changed.among(*_OF_LABELS):
         _Finder(connection, bodies, changed, seqs, moves).save()
 
 
@@ -67,15 +70,21 @@ class _Finder:
 
     def _turned_sensitive(self, bodies: Bodies) -> Iterator[str]:
         """Yield the tags and terms that were not sensitive before, and now are."""
-        urns = [
-            row.urn for row in by_id(self._connection, self._changed.among(PROPAGATION)).values()
-        ]
-        before = states_at(self._connection, urns, self._seqs[0] - 1)
-        for urn in urns:
-            digest = before[urn].aspects.get(PROPAGATION) if urn in before else None
-            was = mode_of(urn, bodies.get(digest) if digest else None)
-            if was != "sensitive" and self._loader.mode(urn) == "sensitive":
-                yield urn
+        rows = by_id(self._connection, self._changed.among(*_OF_LABELS)).values()
+        urns = {row.urn for row in rows}
+        in_use = {urn for kind in ("tag", "term") for urn in sets_of(self._connection, kind, urns)}
+        if self._changed.among("glossaryNodeInfo"):
+            in_use.update(sets_starting(self._connection, "term"))
+        if not (sensitive := [*filter(self._loader.is_sensitive, sorted(in_use))]):
+            return
+        from ingest.relational.profiling.privacy import marks_sensitive_data
+
+        def aspect_before(urn: str, name: str) -> Json | None:
+            state = states_at(self._connection, [urn], self._seqs[0] - 1).get(urn)
+            digest = state and state.aspects.get(name)
+            return bodies.get(digest) if digest else None
+
+        yield from (urn for urn in sensitive if not marks_sensitive_data(aspect_before, urn))
 
     def _carried_by(self, moves: Sequence[Move]) -> dict[str, set[str]]:
         """Return, by entity, the columns that were sensitive under another name."""

@@ -19,6 +19,7 @@ from ingest.catalog.problems.breaking import (
     mended_by,
     still_broken,
 )
+from ingest.catalog.problems.discussion import discussion_news
 from ingest.catalog.problems.incidents import incident_news
 from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.problems.runs import run_news
@@ -60,6 +61,7 @@ def _news_of(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
             yield breaking_problem(connection, row, broken_by(connection, row.id), row.seq)
     yield from incident_news(connection, row)
     yield from sensitive_news(connection, row)
+    yield from discussion_news(connection, row)
 
 
 def _switched_breakages(connection: Connection, row: Row[Any]) -> Iterator[Problem]:

@@ -14,6 +14,8 @@ ProblemKind = Literal[
     "finding",
     "incident",
     "sensitive column",
+    "comment",
+    "suggestion",
 ]
 
 MAX_LISTED = 500
@@ -35,6 +37,18 @@ class Told(msgspec.Struct):
     recipient: str
     sent_at: str | None
     error: str | None
+
+
+class Discussion(msgspec.Struct):
+    """Says whom a comment or a suggestion concerns. Those are news, and never in the status."""
+
+    thread: str
+    by: list[str]
+    """The URNs that its author goes by."""
+    participants: list[str]
+    """Who has written in the thread, or is mentioned in it."""
+    members: dict[str, list[str]]
+    """Of each group among the participants and the owners."""
 
 
 class Problem(msgspec.Struct, kw_only=True):
@@ -62,6 +76,9 @@ class Problem(msgspec.Struct, kw_only=True):
     """The lineage was not followed to its end, so `hit_count` is the least that it hits."""
     owners: list[str] = []
     """Of the entity, and of all that is hit."""
+    followers: list[str] = []
+    """Likewise."""
+    discussion: Discussion | None = None
     told: list[Told] = []
 
     def goes_with(self, other: "Problem") -> bool:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import WORD
+from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_of
 from ingest.catalog.index.words import words_in
 from ingest.catalog.read.assets import members_of
@@ -22,6 +23,7 @@ ASSISTANT = "assistant:"
 """Before a person's name, it makes that of their assistant, which is a writer of its own."""
 
 _WITH_EMAIL = ("corpUserInfo", "corpUserEditableInfo")
+_LISTED = "corpGroupInfo.members"
 _GROUPS = {"groupMembership": "groups", "nativeGroupMembership": "nativeGroups"}
 
 
@@ -55,9 +57,18 @@ def identities(connection: Connection, name: str) -> set[str]:
     groups = {urn for aspect, key in _GROUPS.items() for urn in _values(own, f"{aspect}.{key}")}
     described = by_id(connection, ids_of(connection, "type", "corpGroup")).values()
     for urn, aspects in bodies_of(connection, described, ["corpGroupInfo"]).items():
-        if not {*users}.isdisjoint(_values([aspects], "corpGroupInfo.members")):
+        if not {*users}.isdisjoint(_values([aspects], _LISTED)):
             groups.add(urn)
     return {*users, *groups} - {row.urn for row in described if row.removed}
+
+
+def group_members(connection: Connection, group: str) -> list[str]:
+    """Return the URNs of the users that a group lists, or that list the group."""
+    rows = by_urn(connection, [group]).values()
+    edges = edges_at(connection, "target", [row.id for row in rows], 0, relationship="IsMemberOf")
+    users = by_id(connection, {edge.source for edge in edges}).values()
+    listed = _values(bodies_of(connection, rows, ["corpGroupInfo"]).values(), _LISTED)
+    return sorted({*listed, *(row.urn for row in users if not row.removed)})
 
 
 def users_named(connection: Connection, name: str) -> list[str]:

@@ -31,6 +31,7 @@ from ingest.catalog.index.inheritance.marks import (
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.store.bodies import Bodies, canonical, load_texts
 from ingest.catalog.store.bulk import fetch_among
+from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import READS_COLUMNS, WRITES_COLUMNS, column_of
 from ingest.model.propagation import PROPAGATION, STOPS, Mode, mode_of
@@ -131,6 +132,7 @@ class Loader:
         self.assets: dict[int, Asset] = {}
         self._stated: dict[int, dict[str, Flows]] = {}
         self._modes: dict[str, Mode] = {}
+        self._sensitive: dict[str, bool] = {}
 
     def trim(self) -> None:
         """Forget what has been loaded if that is much, so that memory stays flat."""
@@ -160,16 +162,28 @@ class Loader:
     def mode(self, label: str) -> Mode:
         """Return how far a tag or a term travels."""
         if label not in self._modes:
-            row = by_urn(self.connection, [label]).get(label)
-            digest = row.digests.get(PROPAGATION) if row else None
-            self._modes[label] = mode_of(label, self._bodies.get(digest) if digest else None)
+            self._modes[label] = mode_of(label, self._aspect(label, PROPAGATION))
         return self._modes[label]
+
+    def is_sensitive(self, label: str) -> bool:
+        """Return whether a tag or a term marks personal or secret data, by its setting or name."""
+        if label not in self._sensitive:
+            # The classifier is slow to load, and most columns have no label.
+            from ingest.relational.profiling.privacy import marks_sensitive_data
+
+            self._sensitive[label] = marks_sensitive_data(self._aspect, label)
+        return self._sensitive[label]
+
+    def _aspect(self, urn: str, name: str) -> Json | None:
+        row = by_urn(self.connection, [urn]).get(urn)
+        digest = row.digests.get(name) if row else None
+        return self._bodies.get(digest) if digest else None
 
     def sensitive(self, marks: Marks) -> dict[str, list[str]]:
         """Return the columns that have sensitive tags or terms, by name, each with those."""
         found: dict[str, list[str]] = {}
         for key, own in marks.columns.items():
-            if labels := [n for n in own if n != DESCRIPTION and self.mode(n) == "sensitive"]:
+            if labels := [n for n in own if n != DESCRIPTION and self.is_sensitive(n)]:
                 found[marks.name(key)] = sorted(labels)
         return found
 
