@@ -51,9 +51,9 @@ def test_a_longer_way_from_the_origin_is_no_news_and_a_new_reader_is(work):
 
 
 def test_a_label_that_becomes_sensitive_makes_its_columns_so(work):
-    work.replay([*table("a", field("x", "private"), field("known", "private", PII)), *COPIES])
+    work.replay([*table("a", field("x", "guarded"), field("known", "guarded", PII)), *COPIES])
     told(work)
-    mode = entry("urn:li:tag:private", "labelPropagation", {"mode": "sensitive"})
+    mode = entry("urn:li:tag:guarded", "labelPropagation", {"mode": "sensitive"})
     work.replay([mode], name="modes")
     assert told(work) == ["a.x", "b.x", "c.y"]
 
@@ -104,3 +104,16 @@ def test_pushes_that_are_applied_together_each_get_their_own(work):
         catalog.push([prepare_push(origin, [unit], catalog.types()) for origin, unit in pairs])
     found = [(e["pipeline"], e["urn"]) for e in changes(work) if "sensitive" in e]
     assert found == [("first", urn("a")), ("second", urn("b"))]
+
+
+def test_a_label_is_sensitive_by_its_name_as_it_is_for_the_columns_command(work):
+    term, group = "urn:li:glossaryTerm:0a1b", "urn:li:glossaryNode:2c3d"
+    info = {"name": "Shade", "definition": "", "termSource": "INTERNAL", "parentNode": group}
+    work.replay([*table("a", "x", "y", "z"), entry(term, "glossaryTermInfo", info)])
+    tag(work, "a", "x", "PII")
+    tag(work, "a", "z", "gold")
+    work.cli("edit", "a", "--column", "y", "--add-term", term)
+    assert told(work) == ["a.x"]
+    work.replay([entry(group, "glossaryNodeInfo", {"name": "PII", "definition": ""})], name="more")
+    assert told(work) == ["a.y"]
+    assert [each["column"] for each in work.json("columns", "--sensitive")] == ["x", "y"]

@@ -7,6 +7,7 @@ from ingest.datahub.keys import key_aspect
 from ingest.datahub.own_aspects import has_no_place
 from ingest.io.times import milliseconds
 from ingest.model import Json
+from ingest.model.discussion import is_discussion
 from ingest.model.record import Record
 from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of, make_urn
@@ -19,8 +20,10 @@ _SYSTEM = "__datahub_system"
 def change_events(entry: Json, types: Registry) -> Iterator[Json]:
     """Yield the `MetadataChangeLog` records of an entry that has its bodies.
 
-    DataHub knows no renames, so the old name and the new one each get their own.
+    DataHub knows no renames, so the old name and the new one each get their own. It has no threads.
     """
+    if is_discussion(entry["urn"]):
+        return
     time = milliseconds(entry["time"])
     person = (entry["by"] or _SYSTEM).removeprefix("@")
     run = {"lastObserved": time, "runId": entry["run_id"], "pipelineName": entry["pipeline"]}

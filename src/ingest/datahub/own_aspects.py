@@ -27,7 +27,7 @@ _HOLDERS = {
 
 
 def loadable(urn: str, record: Record) -> tuple[str, Record]:
-    """Return a URN and its record in a form that DataHub loads, and that the `file` source reads back.
+    """Return the URN and record in a form that DataHub loads, and the `file` source reads back.
 
     One that it has no place for goes into the system metadata of a key aspect.
     """

@@ -81,6 +81,10 @@ class _Pruner:
         self._all_runs = _all_runs(connection)
         """As if none were rolled back, since a restore may bring any of them back."""
         self._then = {writer: self._runs_at_baseline(writer) for writer in self._all_runs}
+        switches = select(tables.switch.c.target, tables.switch.c.seq).order_by("seq")
+        self._last_switched: dict[int, int] = {
+            r.target: r.seq for r in connection.execute(switches)
+        }
         self._still_named: set[str] = set()
         self._result = Pruned()
         self._all_gone = {*self._purges}
@@ -170,6 +174,9 @@ class _Pruner:
             rows[row.urn].append(row)
         for urn, stored in rows.items():
             erased_to = self._hard_delete(pasts[urn].deletions)
+            if urn in self._purges:
+                # While its delete was rolled back, it had versions again.
+                erased_to = self._last_switched.get(erased_to, erased_to)
             kept = [row for row in stored if row.seq > erased_to]
             # An annotation may have been all that the entity had, before and after.
             kept = kept or [row for row in stored[-1:] if row.aspects != "{}"]

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from pyroaring import BitMap
 from sqlalchemy import Connection, func, select
 
 from ingest.api.errors import ConfigError
@@ -13,7 +14,7 @@ from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import NAME, short_name
 from ingest.catalog.index.postings import ids_of, words_starting
 from ingest.catalog.index.words import words_in
-from ingest.catalog.read.people import users_named, with_id
+from ingest.catalog.read.people import identities, users_named, with_id
 from ingest.catalog.store.tables import entity, posting, sign_in, token
 from ingest.model.discussion import BY_PARTICIPANT
 from ingest.model.urn import PREFIX, entity_type_of, make_urn
@@ -55,8 +56,9 @@ def mentionable(connection: Connection, typed: str) -> list[Mentionable]:
     """Return some people and groups whose id, or a word of whose name, begins as typed."""
     start, urn = typed.lower().lstrip('@"'), entity.c.urn
     signed_in = sorted(name for name in _signed_in(connection) if name.startswith(start))
-    ids = ids_of(connection, "type", *_TYPES)
-    for word in words_in(start)[:3]:
+    words = words_in(start)[:3]
+    ids = ids_of(connection, "type", *_TYPES) if words else BitMap()
+    for word in words:
         ids &= words_starting(connection, NAME, word, 200)[1]
     rows = by_id(connection, islice(ids, _OFFERED))
     for kind in _TYPES:
@@ -106,13 +108,15 @@ def _with_mentions(tokens: list["Token"]) -> Iterator["Token"]:
 
 
 def _mentioned(connection: Connection, name: str) -> str | None:
-    """Return the user with this id or email, else the group, else someone who has signed in."""
+    """Return the user with this id or email, else the group, else a name known otherwise."""
     urns = [*users_named(connection, name), *with_id(connection, "corpGroup", name)]
     rows = by_urn(connection, urns)
     known = [urn for urn in urns if urn in rows and not rows[urn].removed]
     if known := sorted(known, key=lambda urn: not rows[urn].exists):
         return known[0]
-    return make_urn("corpuser", name.lower()) if name.lower() in _signed_in(connection) else None
+    is_member = any(entity_type_of(urn) == "corpGroup" for urn in identities(connection, name))
+    is_known = is_member or name.lower() in _signed_in(connection)
+    return make_urn("corpuser", name.lower()) if is_known else None
 
 
 def _signed_in(connection: Connection) -> set[str]:
