@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ingest.api.errors import ConfigError, ConflictError, ForbiddenError, NotFoundError
-from ingest.catalog import ThreadFilter
+from ingest.catalog import ThreadFilter, may_change
 from ingest.model.urn import field_urn
 from tests.support import shop
 from tests.support.workspace import Workspace, entry, step, urn
@@ -82,6 +82,7 @@ def test_an_owner_is_known_by_name_email_or_group(catalog):
     names = [*owners, "Data team", "ann@example.org", "bob"]
     assert [name for name in names if catalog.owns(name, field_urn(ORDERS, "id"))] == owners
     assert not catalog.owns("ann", SALES)
+    assert not may_change("\N{KELVIN SIGN}im", "kim")
 
 
 def test_mentions_are_found_outside_code_and_links(catalog):

@@ -71,6 +71,6 @@ def test_a_comment_leads_to_its_thread_and_a_form_only_back_into_the_portal(work
     assert 'href="javascript' not in visitor.get(at("/thread", id=done.thread))
     assert "Zebra" in visitor.read(at("/entity", f"urn:li:discussion-comment:{done.comment}"))
     assert "Reply" in visitor.read(at("/entity", f"urn:li:discussion-thread:{done.thread}"))
-    visitor.post("/thread/reply", 422, id=done.thread, text="x", back="//example.com")
+    visitor.post("/thread/reply", 400, id=done.thread, text="x", back="//example.com")
     assert "The comment is empty" in visitor.post("/thread/reply", 400, id=done.thread, text=" ")
     visitor.get(at("/thread", id="1"), 404)

@@ -14,7 +14,7 @@ from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import NAME, short_name
 from ingest.catalog.index.postings import ids_of, words_starting
 from ingest.catalog.index.words import words_in
-from ingest.catalog.read.people import identities, users_named, with_id
+from ingest.catalog.read.people import identities, person_key, users_named, with_id
 from ingest.catalog.store.tables import entity, posting, sign_in, token
 from ingest.model.discussion import BY_PARTICIPANT
 from ingest.model.urn import PREFIX, entity_type_of, make_urn
@@ -115,8 +115,8 @@ def _mentioned(connection: Connection, name: str) -> str | None:
     if known := sorted(known, key=lambda urn: not rows[urn].exists):
         return known[0]
     is_member = any(entity_type_of(urn) == "corpGroup" for urn in identities(connection, name))
-    is_known = is_member or name.lower() in _signed_in(connection)
-    return make_urn("corpuser", name.lower()) if is_known else None
+    is_known = is_member or person_key(name) in _signed_in(connection)
+    return make_urn("corpuser", person_key(name)) if is_known else None
 
 
 def _signed_in(connection: Connection) -> set[str]:
@@ -126,7 +126,7 @@ def _signed_in(connection: Connection) -> set[str]:
         select(sign_in.c.name).distinct(),
         select(posting.c.value).filter_by(kind=BY_PARTICIPANT),
     )
-    return {name.lower() for query in queries for name in connection.scalars(query)}
+    return {person_key(name) for query in queries for name in connection.scalars(query)}
 
 
 def _handle(id: str) -> str:
