@@ -8,6 +8,7 @@ from ingest.api.errors import ConfigError, ConflictError, ForbiddenError, NotFou
 from ingest.catalog import ThreadFilter, may_change
 from ingest.model.urn import field_urn
 from tests.support import shop
+from tests.support.datahub import assert_datahub_accepts
 from tests.support.workspace import Workspace, entry, step, urn
 
 ORDERS, NODE, SALES = urn("orders"), urn("shop.orders", "dbt"), urn("sales")
@@ -134,7 +135,7 @@ def test_bad_input_is_refused_and_stores_nothing(work, catalog):
             catalog.thread(id)
     thread = catalog.thread(done.thread).urn
     for target in (thread, f"urn:li:discussion-comment:{done.comment}"):
-        for flags in (("--add-tag", "x"), ("--description", "x"), ("--add-link", "https://a.b")):
+        for flags in (("--add-tag", "x"), ("--description", "x"), ("--deprecate",)):
             work.cli("edit", target, *flags, code=2)
     assert catalog.count_runs() == runs
     assert catalog.resolve("sales") == SALES
@@ -235,6 +236,14 @@ def test_an_export_keeps_threads_in_a_form_that_datahub_knows(work, catalog, tmp
             assert texts(opened, id) == ["Hello @ann", "Bye", "Again"]
             assert opened.follow("ann", "orders", following=False).run_id
             assert opened.followed("ann") == []
+
+
+def test_datahub_loads_an_export_that_has_threads(tmp_path):
+    work = Workspace(tmp_path)
+    work.replay([shop.schema(ORDERS, "id")])
+    work.cli("thread", "start", "orders", "Hello", "--column", "id")
+    work.cli("follow", "orders")
+    assert_datahub_accepts(work.write("export.json", work.export()))
 
 
 def test_declared_types_cannot_clash(work, catalog):

@@ -69,7 +69,9 @@ def _verb(thread: Thread, change: _Change, comment: Comment | None) -> str | Non
             return f"has {outcome} {thread.author}'s suggestion for"
         is_open = after["status"]["state"] == "open"
         return f"{'reopened' if is_open else 'resolved'} a thread on"
-    return comment and ("replied on" if before else "started a thread on")
+    if comment is None:
+        return None
+    return "replied on" if before else "started a thread on"
 
 
 def _problem(

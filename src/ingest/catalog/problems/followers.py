@@ -18,7 +18,7 @@ def followers(connection: Connection, problem: Problem, urns: Iterable[str]) -> 
     """Return who follows any of these entities, but not the person who caused the problem."""
     if not (found := followers_of(connection, urns)):
         return []
-    actors = []
+    actors: list[str] = []
     if problem.kind == "incident" and problem.incident:
         info = present_aspect(connection, problem.incident, "incidentInfo")
         actors += map(short_name, values_at(info, "created.actor"))
