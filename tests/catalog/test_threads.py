@@ -238,7 +238,8 @@ def test_an_export_keeps_threads_in_a_form_that_datahub_knows(work, catalog, tmp
             assert opened.followed("ann") == []
 
 
-def test_datahub_loads_an_export_that_has_threads(tmp_path):
+def test_datahub_loads_an_export_that_has_threads(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     work = Workspace(tmp_path)
     work.replay([shop.schema(ORDERS, "id")])
     work.cli("thread", "start", "orders", "Hello", "--column", "id")
