@@ -27,6 +27,7 @@ from ingest.catalog import (
     FeedReader,
     FileFormat,
     Filters,
+    Followed,
     Found,
     FoundColumns,
     Graph,
@@ -38,6 +39,7 @@ from ingest.catalog import (
     News,
     Notice,
     Pipeline,
+    Posted,
     Problem,
     Relations,
     ReportRequest,
@@ -46,6 +48,9 @@ from ingest.catalog import (
     RunRecord,
     RunResult,
     Switch,
+    Thread,
+    ThreadFilter,
+    ThreadPage,
     Version,
     iso_time,
 )
@@ -231,6 +236,39 @@ class RemoteCatalog:
         done = self._post("delete", _deletion(request) | {"expect": len(shown.urns)})
         return RunResult(done["run_id"], "")
 
+    def thread(self, id: str) -> Thread:
+        return self._get(Thread, "thread", id=id)
+
+    def threads(self, wanted: ThreadFilter, offset: int, limit: int) -> ThreadPage:
+        query = msgspec.structs.asdict(wanted)
+        query |= {"urn": query.pop("subject"), "q": query.pop("words"), "offset": offset}
+        return self._page(ThreadPage, "threads", limit, **query)
+
+    def start_thread(self, person: str, name: str, text: str, column: str | None) -> Posted:
+        return self._comment("threads", person, urn=name, text=text, column=column)
+
+    def reply(self, person: str, id: str, text: str) -> Posted:
+        return self._comment("comments", person, thread=id, text=text)
+
+    def resolve_thread(self, person: str, id: str, text: str, *, resolved: bool) -> Posted:
+        return self._comment("threads/resolve", person, thread=id, text=text, resolved=resolved)
+
+    def change_comment(
+        self, person: str, id: str, text: str, replaces: str | None, *, is_admin: bool
+    ) -> Posted:
+        return self._comment("comments/change", person, id=id, text=text, previous_text=replaces)
+
+    def delete_comment(self, person: str, id: str, *, is_admin: bool) -> Posted:
+        return self._comment("comments/delete", person, id=id)
+
+    def follow(self, person: str, name: str, *, following: bool) -> Followed:
+        return msgspec.convert(
+            self._post("following", {"urn": name, "following": following}), Followed
+        )
+
+    def followed(self, person: str) -> list[Card]:
+        return self._get(list[Card], "following")
+
     def curated(self) -> Curated:
         return self._get(Curated, "curated")
 
@@ -311,6 +349,10 @@ class RemoteCatalog:
 
     def forget_reader(self, name: str) -> None:
         self._post("changes/reader/forget", {"name": name})
+
+    def _comment(self, route: str, person: str, **body: Any) -> Posted:
+        body |= {"assistant": True} if person.startswith(ASSISTANT) else {}
+        return msgspec.convert(self._post(route, body), Posted)
 
     def _change(self, route: str, **body: Any) -> RunResult:
         done = self._post(route, body)

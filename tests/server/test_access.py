@@ -26,6 +26,9 @@ READING = (
     "describe",
     "graphql",
     "sign-out",
+    # Readers take part in discussion.
+    *("/threads", "/threads/resolve", "/comments", "/comments/change", "/comments/delete"),
+    *("/following", "/thread", "/thread/reply", "/comment", "/comment/delete", "/follow"),
 )
 
 

@@ -27,6 +27,20 @@ from .curate.incidents import INCIDENT_KINDS as INCIDENT_KINDS, MAX_TITLE as MAX
 from .curate.manual_run import ASSISTANT as ASSISTANT, RunResult as RunResult
 from .curate.pipelines import Pipeline as Pipeline
 from .curate.prune import Pruned as Pruned
+from .discussion.following import Followed as Followed
+from .discussion.mentions import add_mentions as add_mentions
+from .discussion.threads import (
+    Comment as Comment,
+    Thread as Thread,
+    ThreadFilter as ThreadFilter,
+    ThreadPage as ThreadPage,
+    place_of as place_of,
+)
+from .discussion.writing import (
+    MAX_COMMENT as MAX_COMMENT,
+    Posted as Posted,
+    may_change as may_change,
+)
 from .feed.changes import FeedPage as FeedPage
 from .feed.messages import (
     NOBODY as NOBODY,

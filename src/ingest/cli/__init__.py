@@ -51,6 +51,10 @@ GROUPS = {
         "delete": ("curate", "Delete entities or time series, undoably."),
         "model": ("model", "Declare entity types and aspects."),
     },
+    "Discuss": {
+        "thread": ("discussion", "Read and write the threads on assets and columns."),
+        "follow": ("discussion", "Follow an asset, to hear of its problems and threads."),
+    },
     "Review and undo runs": {
         "list-runs": ("runs", "List runs, newest first."),
         "show": ("runs", "Show a run's report and what it changed."),

@@ -203,7 +203,7 @@ def _export(write: Callable[[bytes], object], no_declared: bool) -> None:
                 own = declared and declared & {entity_type_of(urn), str(record.aspect)}
                 seen |= own
                 if not (own and no_declared):
-                    entries.append(proposal(urn, loadable(urn, record)))
+                    entries.append(proposal(*loadable(urn, record)))
             array.extend(entries)
     array.finish()
     if listed := ", ".join(sorted(seen)):

@@ -3,6 +3,7 @@
 from ingest.api.errors import (
     ConfigError,
     ConflictError,
+    ForbiddenError,
     IngestError,
     NotFoundError,
     PipelineBusyError,
@@ -13,9 +14,11 @@ from ingest.catalog import (
     Breakage,
     Card,
     ColumnMark,
+    Comment,
     EntityChange,
     Event,
     Flow,
+    Followed,
     FoundColumn,
     Graph,
     Hit,
@@ -23,17 +26,21 @@ from ingest.catalog import (
     Listing,
     Node,
     Pipeline,
+    Posted,
     Problem,
     RecentUse,
     Relations,
     Results,
     RunResult,
+    Thread,
     Version,
 )
+from ingest.catalog.problems.problem import Discussion
 from ingest.catalog.read.asset_health import Health, Reason
 from ingest.catalog.read.describe import AssetColumn, AssetTest, Label, Link, Owner, Reach
 from ingest.catalog.read.figures import LastRun, RowCount
 from ingest.catalog.read.recent_use import RecentQuery
+from ingest.client.discussion import Threads
 from ingest.client.reading import Reader
 from ingest.client.results import (
     Deleted,
@@ -55,13 +62,17 @@ __all__ = [
     "Card",
     "Client",
     "ColumnMark",
+    "Comment",
     "ConfigError",
     "ConflictError",
     "Deleted",
+    "Discussion",
     "Entity",
     "EntityChange",
     "Event",
     "Flow",
+    "Followed",
+    "ForbiddenError",
     "FoundColumn",
     "Graph",
     "Health",
@@ -77,6 +88,7 @@ __all__ = [
     "Owner",
     "Pipeline",
     "PipelineBusyError",
+    "Posted",
     "Problem",
     "Reach",
     "Reader",
@@ -91,6 +103,8 @@ __all__ = [
     "RunResult",
     "RunSummary",
     "Switched",
+    "Thread",
+    "Threads",
     "TooManyRowsError",
     "Version",
     "connect",

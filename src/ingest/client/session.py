@@ -20,6 +20,7 @@ from ingest.catalog import (
     server_named,
 )
 from ingest.client.arguments import Names, When, milliseconds, optional_text, text, texts
+from ingest.client.discussion import Threads
 from ingest.client.reading import Reader
 from ingest.client.results import Deleted, RunSummary, Switched, with_events
 from ingest.config.person import default_person
@@ -52,7 +53,7 @@ def connect(
     return client
 
 
-class Client(Reader):
+class Client(Reader, Threads):
     """Reads and changes one catalog. `ingest.connect` makes one, and threads may share it.
 
     A `name` is a URN, or a plain name that matches one entity. Each change is a run.

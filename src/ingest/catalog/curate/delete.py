@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.catalog.curate.manual_run import ManualRun, RunResult
+from ingest.catalog.discussion.threads import attached
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import key_facets
 from ingest.catalog.index.graph import Reference, references_to
@@ -22,6 +23,7 @@ from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.series import visible_points
 from ingest.catalog.store.tables import deletion, point
 from ingest.catalog.write.refold import fold_stored
+from ingest.model.discussion import is_discussion
 from ingest.model.links import targets_in
 from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
@@ -99,8 +101,10 @@ def delete(
     act = ManualRun(connection, person, "delete", detailed=detailed)
     cut = request.as_deletion(act.seq, act.writer)
     values = {} if cut.kind == "soft" else _series_counts(connection, urns, cut)
-    insert_rows(connection, deletion, ((urn, *cut) for urn in urns))
-    act.apply(() if request.series else urns, values)
+    # Threads are deleted too, so that a prune erases their text.
+    going = [*urns, *(attached(connection, urns) if cut.kind == "hard" else ())]
+    insert_rows(connection, deletion, ((urn, *cut) for urn in going))
+    act.apply(() if request.series else going, values)
     what = urns[0] if len(urns) == 1 else f"{len(urns):,} entities"
     verb = {
         "soft": "Soft delete of",
@@ -115,7 +119,8 @@ def delete(
 
 def unlink(connection: Connection, person: str, urn: str, *, dry_run: bool) -> list[Reference]:
     """Take away every reference to an entity that stays: withdraw people's, and hide sources'."""
-    references = sorted(r for r in references_to(connection, [urn]) if r.source != urn)
+    found = (r for r in references_to(connection, [urn]) if not is_discussion(r.source))
+    references = sorted(r for r in found if r.source != urn)
     if references and not dry_run:
         act, edits = ManualRun(connection, person, "edit"), defaultdict(list)
         for source, aspect in sorted({(r.source, r.aspect) for r in references}):

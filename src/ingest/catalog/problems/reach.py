@@ -6,6 +6,7 @@ import msgspec
 
 from ingest.catalog.index.assets.members import is_dbt_node
 from ingest.catalog.index.current import Current
+from ingest.catalog.problems.followers import followers
 from ingest.catalog.problems.problem import Affected, Problem
 from ingest.catalog.read.cards import card_of
 from ingest.catalog.read.impact import RANKS
@@ -83,7 +84,9 @@ class Reach:
         hit.sort(key=lambda urn: (_rank(urn), hops[urn], urn))
         problem.hits = [affected(walker.rows[urn], self.types) for urn in hit[:MAX_HITS_NAMED]]
         problem.hit_count = len(hit)
-        problem.owners = self.owners([*(start.urn for start in starts), *hit, *jobs])
+        concerned = [*(start.urn for start in starts), *hit, *jobs]
+        problem.owners = self.owners(concerned)
+        problem.followers = followers(self.index.connection, problem, concerned)
         return hit
 
     def owners(self, urns: Collection[str]) -> list[str]:

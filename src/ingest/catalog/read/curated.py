@@ -25,6 +25,7 @@ from ingest.catalog.store.tables import statement
 from ingest.catalog.write.refold import Replayer, load_purges
 from ingest.config.references import reference
 from ingest.model import Json
+from ingest.model.discussion import FOLLOWING, is_discussion
 from ingest.model.field_paths import simple_path
 from ingest.model.propagation import PROPAGATION, STOPPED, STOPS
 from ingest.model.registry import values_at
@@ -72,7 +73,8 @@ class _Exporter:
         moves = load_moves(connection, timeline)
         replayer = Replayer(connection, timeline, self._bodies, load_purges(connection), moves)
         by_people = select(statement.c.urn).where(statement.c.writer.startswith(PERSON)).distinct()
-        for urns in chunks(sorted(moves.later_names(connection.scalars(by_people)))):
+        edited_urns = (urn for urn in connection.scalars(by_people) if not is_discussion(urn))
+        for urns in chunks(sorted(moves.later_names(edited_urns))):
             pasts = replayer.load(urns)
             replayer.prefetch(pasts.values())
             yield from ((urn, replayer.fold(urn, pasts[urn])) for urn in urns)
@@ -117,6 +119,8 @@ class _Exporter:
 
     def _is_removal(self, urn: str, edit: Edit, state: Folded) -> bool:
         """Return whether an edit takes something away in a manner that a file cannot say."""
+        if edit.aspect == FOLLOWING:
+            return False
         if edit.verb == "add":
             return edit.aspect == STOPS and entity_type_of(urn) != "dataset"
         if edit.verb == "hide" and edit.column:

@@ -17,6 +17,7 @@ from ingest.catalog.curate.edit import edit
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.move import move
 from ingest.catalog.curate.prune import Pruned, prune
+from ingest.catalog.discussion import following, mentions, threads, writing as discussing
 from ingest.catalog.feed import messages, readers, selecting
 from ingest.catalog.feed.changes import changes_after
 from ingest.catalog.index import current
@@ -43,6 +44,7 @@ from ingest.catalog.read import (
     lineage,
     look_up,
     names,
+    people,
     relations,
     renamed_changes,
     renamed_in_run,
@@ -228,6 +230,22 @@ class LocalCatalog:
     health_states = reads(asset_health.states_of)
     raise_incident = writes(raising.raise_incident)
     set_incident = writes(raising.set_incident)
+
+    # Discussion
+    owns = reads(people.owns)
+    thread = reads(threads.load_thread)
+    count_threads = reads(threads.count_threads)
+    threads_waiting_for = reads(threads.waiting_for)
+    threads = reads(threads.list_threads)
+    start_thread = writes(discussing.start_thread)
+    reply = writes(discussing.reply)
+    resolve_thread = writes(discussing.resolve_thread)
+    change_comment = writes(discussing.change_comment)
+    delete_comment = writes(discussing.delete_comment)
+    mentionable = reads(mentions.mentionable)
+    follow = writes(following.follow)
+    followed = reads(following.followed)
+    is_following = reads(following.is_following)
 
     # For writers elsewhere: pushes, runs through a server, and Kafka
     push = writes(push_all)

@@ -8,6 +8,9 @@ from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
 from ingest.catalog.curate.draft import EditRequest
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.pipelines import Pipeline
+from ingest.catalog.discussion.following import Followed
+from ingest.catalog.discussion.threads import Thread, ThreadFilter, ThreadPage
+from ingest.catalog.discussion.writing import Posted
 from ingest.catalog.feed.changes import FeedPage
 from ingest.catalog.feed.messages import Attempt, Claim, Message, Notice
 from ingest.catalog.feed.readers import FeedReader
@@ -170,6 +173,35 @@ class Catalog(Protocol):
 
     def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         """Delete what the preview showed."""
+
+    def thread(self, id: str) -> Thread:
+        """Return a thread with its comments."""
+
+    def threads(self, wanted: ThreadFilter, offset: int, limit: int) -> ThreadPage:
+        """List threads, newest first."""
+
+    def start_thread(self, person: str, name: str, text: str, column: str | None) -> Posted:
+        """Start a thread on an entity or a column."""
+
+    def reply(self, person: str, id: str, text: str) -> Posted:
+        """Add a comment to a thread."""
+
+    def resolve_thread(self, person: str, id: str, text: str, *, resolved: bool) -> Posted:
+        """Resolve or reopen a thread, with a last comment if there is `text`."""
+
+    def change_comment(
+        self, person: str, id: str, text: str, replaces: str | None, *, is_admin: bool
+    ) -> Posted:
+        """Change a comment. A server takes `is_admin` from the token."""
+
+    def delete_comment(self, person: str, id: str, *, is_admin: bool) -> Posted:
+        """Hard-delete a comment, and its thread if nothing else is left of that."""
+
+    def follow(self, person: str, name: str, *, following: bool) -> Followed:
+        """Have a person follow an asset, or no longer."""
+
+    def followed(self, person: str) -> list[Card]:
+        """List the assets that a person follows."""
 
     def curated(self) -> Curated:
         """Return people's edits that are in force, as the content of a `yaml-enricher` file."""

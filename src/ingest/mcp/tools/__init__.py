@@ -2,7 +2,7 @@
 
 from ingest.api.errors import ConfigError
 from ingest.mcp.tool import Tool
-from ingest.mcp.tools import assets, changes, editing, finding, health, lineage, queries
+from ingest.mcp.tools import assets, changes, discussion, editing, finding, health, lineage, queries
 
 _TOOLS = (
     Tool("search", "Search the catalog", finding.search),
@@ -11,6 +11,8 @@ _TOOLS = (
     Tool("joins", "Joins and common queries", assets.joins),
     Tool("health", "Health", health.health, "long"),
     Tool("changes", "Changes", changes.changes),
+    Tool("threads", "Threads", discussion.threads),
+    Tool("comment", "Comment in a thread", discussion.comment, "write"),
     Tool("sql", "Query the catalog, or run a report", queries.sql, "sql", queries.APPENDIX),
     Tool("edit", "Edit an asset", editing.edit, "write"),
 )
