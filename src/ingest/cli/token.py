@@ -1,11 +1,24 @@
-"""`ingest token`: creates, lists and revokes the server's access tokens."""
+"""`ingest token`: creates, lists and revokes the server's tokens, and gives them pipelines."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
-from ingest.catalog import ROLES, Role, Token, iso_time
+from ingest.api.errors import ConfigError
+from ingest.catalog import ROLES, LocalCatalog, Role, Token, iso_time
 from ingest.cli import options
 from ingest.cli.opening import local_time, open_local_catalog
 from ingest.cli.output import print_json, print_table, say
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_TO_GIVE = "A pipeline that it may write as, or a pattern such as 'sales-*'. Repeat it for more."
+
+
+def _pipelines_option(help: str, *, required: bool = True) -> Callable[[_F], _F]:
+    return click.option(
+        "--pipeline", "pipelines", multiple=True, required=required, metavar="NAME", help=help
+    )
 
 
 @click.group("token")
@@ -19,17 +32,22 @@ def token_command() -> None:
 @click.option(
     "--role",
     type=click.Choice(ROLES, case_sensitive=False),
-    default="reader",
-    help="An editor also pushes and edits; an admin also deletes and rolls back. Default: reader.",
+    help="An editor also pushes and edits; an admin also deletes and rolls back. "
+    "Default: reader, or editor with --pipeline.",
 )
+@_pipelines_option(_TO_GIVE, required=False)
 @options.person_option
 @options.on_catalog
-def create(name: str, role: Role, person: str) -> None:
+def create(name: str, role: Role | None, pipelines: tuple[str, ...], person: str) -> None:
     """Print a new token, this once. From then on, the catalog's servers ask for tokens."""
+    role = role or ("editor" if pipelines else "reader")
+    if pipelines and role == "reader":
+        raise click.UsageError("A reader writes nothing. With --pipeline, use --role editor.")
     with open_local_catalog(create=True) as opened, opened.transaction() as catalog:
         if not catalog.count_runs() and not catalog.has_tokens():
             say("This catalog is new and empty. Check that it is the server's.", err=True)
         secret = catalog.create_token(name, role, person)
+        _give(catalog, name, pipelines)
         # Before the commit: a token that nobody got would only lock people out of the server.
         say(secret)
     say(f"The {role} token {name} for {catalog.location}. It is shown only now.", err=True)
@@ -38,24 +56,73 @@ def create(name: str, role: Role, person: str) -> None:
 @token_command.command("list")
 @options.reads_catalog
 def list_(as_json: bool) -> None:
-    """List the tokens' names and roles."""
-    with open_local_catalog() as catalog:
-        found = catalog.list_tokens()
+    """List the tokens with their roles and pipelines, and the people who hold pipelines."""
+    with open_local_catalog() as opened, opened.snapshot() as catalog:
+        tokens, holdings = catalog.list_tokens(), catalog.holdings()
     show = iso_time if as_json else local_time
-    rows = [(*t[:3], show(t.created_at), t.revoked_at and show(t.revoked_at)) for t in found]
+    rows: list[dict[str, Any]] = [
+        t._asdict()
+        | {"created_at": show(t.created_at), "revoked_at": t.revoked_at and show(t.revoked_at)}
+        for t in tokens
+    ]
+    people = sorted({each.holder for each in holdings} - {each.name for each in tokens})
+    rows += (dict.fromkeys(Token._fields) | {"name": name} for name in people)
+    newest = {row["name"]: row for row in rows}
+    for row in rows:
+        own = [h for h in holdings if h.holder == row["name"] and newest[h.holder] is row]
+        row["pipelines"] = [each.pipeline for each in own]
+        row["used_first"] = [each.pipeline for each in own if each.basis == "first"]
     if as_json:
-        print_json([dict(zip(Token._fields, row, strict=True)) for row in rows])
+        print_json(rows)
     else:
-        cells = [[str(cell or "") for cell in row] for row in rows]
+        cells = [[*(str(row[key] or "") for key in Token._fields), _held(row)] for row in rows]
         none = "No tokens. `ingest token create NAME --role ROLE` makes one."
-        print_table(["NAME", "ROLE", "BY", "CREATED", "REVOKED"], cells, none)
+        print_table(["NAME", "ROLE", "BY", "CREATED", "REVOKED", "PIPELINES"], cells, none)
+
+
+def _held(row: dict[str, Any]) -> str:
+    return ", ".join(n + " (used first)" * (n in row["used_first"]) for n in row["pipelines"])
+
+
+@token_command.command("give")
+@click.argument("name")
+@_pipelines_option(_TO_GIVE)
+@options.on_catalog
+def give(name: str, pipelines: tuple[str, ...]) -> None:
+    """Let a token, or a person who signs in, write as a pipeline."""
+    with open_local_catalog() as opened, opened.transaction() as catalog:
+        _give(catalog, name, pipelines)
+        if any(t[:2] == (name, "reader") and not t.revoked_at for t in catalog.list_tokens()):
+            raise ConfigError(f"{name} is a reader's token. Replace it with an editor's first.")
+    say(f"{name} may write as {', '.join(pipelines)}.")
+
+
+def _give(catalog: LocalCatalog, name: str, pipelines: tuple[str, ...]) -> None:
+    for pipeline in pipelines:
+        if others := catalog.give_pipeline(name, pipeline):
+            shared = f"{pipeline} is shared with {', '.join(others)}."
+            say(f"{shared} `ingest token take` ends that.", err=True)
+
+
+@token_command.command("take")
+@click.argument("name")
+@_pipelines_option("A pipeline or a pattern, as `token list` shows it. Repeat it for more.")
+@options.on_catalog
+def take(name: str, pipelines: tuple[str, ...]) -> None:
+    """Take a pipeline away from a token or a person. What it has written stays."""
+    with open_local_catalog() as opened, opened.transaction() as catalog:
+        left = {each: catalog.take_pipeline(name, each) for each in dict.fromkeys(pipelines)}
+    for pipeline, patterns in left.items():
+        covering = ", ".join(each for each in patterns if each not in left)
+        but = f", but may still write as it through {covering}" if covering else ""
+        say(f"{name} no longer holds {pipeline}{but}.")
 
 
 @token_command.command("revoke")
 @click.argument("name")
 @options.on_catalog
 def revoke(name: str) -> None:
-    """Revoke a token, at once and on every server. Its name is then free for a new one."""
+    """Revoke a token, at once and on every server. A new one of its name gets its pipelines."""
     with open_local_catalog() as catalog:
         catalog.revoke_token(name)
     say(f"The token {name} is revoked.")

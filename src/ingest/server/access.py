@@ -2,6 +2,7 @@
 
 import base64
 import ipaddress
+import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -62,15 +63,36 @@ class Authenticator:
             )
 
 
-def refuse_cross_site(headers: Mapping[str, str]) -> None:
+def public_origin(headers: Mapping[str, str]) -> str:
+    """Return the scheme and host by which the browser knows this server, also through a proxy."""
+    if headers.get("sec-fetch-site") == "same-origin":
+        page = headers.get("origin") or headers.get("referer", "")
+        if own := re.match(r"https?://[^/?#]+", page):
+            return own[0]
+    scheme = _first_in(headers, "x-forwarded-proto").lower()
+    is_secure = scheme == "https" or re.search(
+        r'(?i)proto="?https', _first_in(headers, "forwarded")
+    )
+    host = _first_in(headers, "x-forwarded-host") or headers.get("host", "")
+    return f"{'https' if is_secure else 'http'}://{host}"
+
+
+def refuse_cross_site(headers: Mapping[str, str], portal_url: str | None) -> None:
     """Refuse a request that a browser marks as another site's. Other clients mark nothing."""
     site, origin = headers.get("sec-fetch-site"), headers.get("origin")
     if site:
         is_own = site in ("same-origin", "none")
     else:
-        is_own = origin is None or origin.partition("://")[2] == headers.get("host")
+        hosts = headers.get("host"), _first_in(headers, "x-forwarded-host")
+        own = {*filter(None, (*hosts, urlsplit(portal_url or "").netloc))}
+        is_own = origin is None or origin.partition("://")[2] in own
     if not is_own:
         raise HttpError(403, "A page of another site cannot send requests here.")
+
+
+def _first_in(headers: Mapping[str, str], name: str) -> str:
+    """Return what the proxy nearest to the browser has put into a header."""
+    return headers.get(name, "").partition(",")[0].strip()
 
 
 def _host_in(header: str) -> str:

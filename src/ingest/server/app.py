@@ -19,10 +19,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ingest.api.errors import IngestError, needing_extra
 from ingest.catalog import LocalCatalog
 from ingest.server import limits, mcp, metrics
-from ingest.server.access import NOBODY, Authenticator, refuse_cross_site
+from ingest.server.access import NOBODY, Authenticator, public_origin, refuse_cross_site
 from ingest.server.decoding import check_body_size
 from ingest.server.errors import Failure, HttpError, failure_of
-from ingest.server.portal.cookies import visitor_name
+from ingest.server.portal.cookies import secured, visitor_name
 from ingest.server.portal.recording import Recorder
 from ingest.server.portal.rendering import error_page
 from ingest.server.routing import (
@@ -33,13 +33,21 @@ from ingest.server.routing import (
     json_reply,
     require,
 )
-from ingest.server.settings import Settings
+from ingest.server.settings import Approval, Settings
 from ingest.server.table import ROUTES
 from ingest.server.workers import Lanes
 
 _Answer = Callable[[Request], Awaitable[Reply | Failure]]
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"]
-_PASSED_HEADERS = ("content-type", "content-encoding", "user-agent", "accept", "cookie", "host")
+_PASSED_HEADERS = (
+    "content-type",
+    "content-encoding",
+    "user-agent",
+    "accept",
+    "cookie",
+    "host",
+    "origin",
+)
 _SAFE = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store")]
 # DataHub's web address has its API there.
 _DATAHUB_PREFIX = "/api/gms"
@@ -71,7 +79,7 @@ class _ActionRoute(StarletteRoute):
 
 def build_app(catalog: LocalCatalog, settings: Settings, workers: int, *, guarded: bool) -> ASGIApp:
     """Return the server's application. If `guarded`, it asks for a token even if there is none."""
-    front = _Front(catalog, settings, workers, guarded)
+    front = _Front(catalog, _with_labels_found(catalog, settings), workers, guarded)
     health = (
         StarletteRoute(path, partial(front.respond, answer, path, None), methods=_METHODS)
         for path, answer in (("/health", _health), ("/ready", front.ready))
@@ -96,6 +104,15 @@ def build_app(catalog: LocalCatalog, settings: Settings, workers: int, *, guarde
         await app(scope, receive, send)
 
     return under_either_root
+
+
+def _with_labels_found(catalog: LocalCatalog, settings: Settings) -> Settings:
+    """Turn the names under `approval` into URNs, which no new title or namesake can change."""
+    approval = Approval(
+        domains=catalog.approval_labels("domain", settings.approval.domains),
+        tags=catalog.approval_labels("tag", settings.approval.tags),
+    )
+    return settings.model_copy(update={"approval": approval})
 
 
 class _Front:
@@ -140,8 +157,9 @@ class _Front:
         if route in metrics.routes and reply.status == 200:
             reply.body += self._traffic.text()
         response = Response(reply.body, reply.status, media_type=reply.media_type)
-        for header in reply.headers:
-            response.headers.append(*header)
+        for key, value in reply.headers:
+            is_secure = key == "Set-Cookie" and public_origin(request.headers).startswith("https:")
+            response.headers.append(key, secured(value) if is_secure else value)
         for header in _SAFE:
             response.headers.setdefault(*header)
         return response
@@ -155,7 +173,10 @@ class _Front:
         """Check who is calling, read the body, and have a worker run the route's handler."""
         headers, caller = request.headers, NOBODY
         if route.method != "GET":
-            refuse_cross_site(headers)
+            refuse_cross_site(headers, self._settings.portal.url)
+        if "form" in route.types:
+            # If the sign-in has ended, the error's page gives back what was typed.
+            request.state.form = await _read_body(request)
         if route.role:
             caller = await asyncio.to_thread(self._authenticator.admit, headers)
             request.state.caller = caller
@@ -164,8 +185,10 @@ class _Front:
         if route.role == "editor":
             self._lanes.refuse_if_full("write")
         passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
-        query, body = request.scope["query_string"], await _read_body(request)
+        query = request.scope["query_string"]
+        body = request.state.form if "form" in route.types else await _read_body(request)
         work = WorkRequest(route.name, caller, request.path_params, query, passed, body, route.lane)
+        work.origin = public_origin(headers)
         if route in mcp.routes:
             return await self._answer_assistant(request, work)
         reply = await self._lanes.answer(work)

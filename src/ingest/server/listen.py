@@ -34,12 +34,18 @@ class Server(uvicorn.Server):
                 f"To listen on {host}, the server needs tokens. Create one first: "
                 "ingest token create NAME --role admin"
             )
+        if settings.approval.labels and not self.asks_for_tokens:
+            raise ConfigError(
+                "`approval` needs tokens or `oidc`, as without them everybody is an admin. "
+                "Create one first: ingest token create NAME --role admin"
+            )
+        app = build_app(catalog, settings, workers, guarded=self.asks_for_tokens)
         self._socket = _bound(host, port)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         self.on_ready: Callable[[], None] = lambda: None
         super().__init__(
             uvicorn.Config(
-                build_app(catalog, settings, workers, guarded=self.asks_for_tokens),
+                app,
                 lifespan="on",
                 ws="none",
                 log_config=None,

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 import msgspec
 
+from ingest.api.errors import ForbiddenError
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog import Origin, Push, prepare_push
+from ingest.catalog import Caller, Origin, Push, prepare_push
 from ingest.lineage.secrets.aspects import mask_unit
 from ingest.model import ModelError
+from ingest.model.discussion import is_discussion
 from ingest.model.record import Record
 from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
@@ -26,11 +28,18 @@ def refuse_secret(urn: str) -> None:
         raise ModelError(f"{urn}: a {entity_type} holds a secret, which the catalog does not store")
 
 
+def refuse_discussion(caller: Caller | None, urn: str, aspects: Iterable[str | None]) -> None:
+    """Raise for a thread, a comment or what somebody follows, unless an admin is copying those."""
+    is_bound = caller and not caller.may("admin")
+    if is_bound and any(is_discussion(urn, aspect) for aspect in (None, *aspects)):
+        raise ForbiddenError(f"{urn}: only an admin can load what people have said or follow.")
+
+
 class PushBuilder:
     """Checks records and groups them into pushes, keeping the order of each entity's."""
 
-    def __init__(self, types: Registry) -> None:
-        self._types = types
+    def __init__(self, types: Registry, caller: Caller | None = None) -> None:
+        self._types, self._caller = types, caller
         self._runs: dict[Origin, dict[str, WorkUnit]] = {}
         self._earlier: list[tuple[Origin, dict[str, WorkUnit]]] = []
 
@@ -38,6 +47,7 @@ class PushBuilder:
         """Take all of one entity's records, or raise and take none."""
         entity_type, records = self._types.check_urn(urn), [*records]
         refuse_secret(urn)
+        refuse_discussion(self._caller, urn, (record.aspect for record in records))
         for record in records:
             try:
                 if record.aspect is not None and not _ASPECT_NAME.fullmatch(record.aspect):

@@ -8,7 +8,17 @@ from typing import Any, Literal, TypeVar, get_type_hints
 
 import msgspec
 
-from ingest.catalog import ActivityKind, Caller, LocalCatalog, Origin, Push, Pushed, Role
+from ingest.catalog import (
+    ActivityKind,
+    Caller,
+    Guard,
+    LocalCatalog,
+    Origin,
+    Push,
+    Pushed,
+    Role,
+    pipeline_of,
+)
 from ingest.model.registry import Registry
 from ingest.server.errors import HttpError
 from ingest.server.settings import Settings
@@ -57,6 +67,8 @@ class PendingPush:
     pushes: list[Push]
     answer: Callable[[list[Pushed]], Any]
     """A module's function, since it travels between processes."""
+    caller: Caller = field(init=False)
+    """The worker fills it in."""
 
 
 class NeedsWriter(Exception):
@@ -77,6 +89,8 @@ class WorkRequest:
     lane: Lane
     deadline: float = math.inf
     """By the clock. It starts to write by then or not at all, as its client will send it again."""
+    origin: str = ""
+    """The server's scheme and host, as the browser knows them."""
 
 
 @dataclass
@@ -85,7 +99,8 @@ class Call:
 
     request: WorkRequest
     catalog: LocalCatalog
-    """On the read lane it is a snapshot, so all of a handler's reads see one state."""
+    """It stores only what the caller may write. On the read lane it is a snapshot, so all of a
+    handler's reads see one state."""
     settings: Settings
 
     @cached_property
@@ -112,6 +127,30 @@ class Call:
     def require(self, role: Role) -> None:
         """Refuse the request unless the caller has this role."""
         require(self.request.caller, role)
+
+    def requires_approval(self, urn: str, column: str | None = None) -> bool:
+        """Return whether the settings require approval of changes there, whoever makes them.
+
+        For an asset's owners, or to move or delete it, the column is `ANY_COLUMN`.
+        """
+        labels = self.settings.approval.labels
+        return bool(labels) and self.catalog.requires_approval(labels, urn, column)
+
+    def needs_approval(self, urn: str, column: str | None = None) -> bool:
+        """Return whether the caller can only suggest a change there, being no owner or admin."""
+        if self.request.caller.may("admin") or not self.requires_approval(urn, column):
+            return False
+        return not self.catalog.owns(self.person, urn)
+
+    def require_pipeline(self, name: str) -> None:
+        """Refuse at once a pipeline that is another's, before any work is done or lock taken."""
+        caller, pipeline = self.request.caller, pipeline_of(name)
+        if caller.name and pipeline:
+            self.catalog.check_pipeline(caller.name, pipeline, is_admin=caller.may("admin"))
+
+    def writing_as(self, name: str) -> LocalCatalog:
+        """Return the catalog for a write that belongs to a pipeline or a reader, but is no run."""
+        return self.catalog.guarded(Guard(self.request.caller, pipeline=name))
 
     def start_writing(self) -> None:
         """Have the request started again on the write lane, unless it may write already."""

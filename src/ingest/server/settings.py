@@ -82,7 +82,7 @@ class Portal(Config):
         default="#3b5bdb", description="In quotes. Each theme adjusts how light it is."
     )
     url: _WebAddress | None = Field(
-        default=None, description="Its address in a browser. With https, cookies are `Secure`."
+        default=None, description="Its address in a browser, if a proxy hides that."
     )
     session_hours: int = Field(default=12, ge=1, le=8760, description="How long a sign-in lasts.")
     analytics: bool = Field(default=True, description="Count visits, searches and views.")
@@ -123,6 +123,16 @@ class Mcp(Config):
     )
 
 
+class Approval(Config):
+    domains: OneOrMany[str] = Field(default=[], description="Names or URNs. Subdomains count too.")
+    tags: OneOrMany[str] = Field(default=[], description="Names or URNs. Inherited ones count too.")
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The domains and the tags. A server turns them into URNs when it starts."""
+        return (*self.domains, *self.tags)
+
+
 class Settings(Config):
     allowed_hosts: OneOrMany[str] = Field(
         default=[], description="Names besides `localhost` that a server without tokens answers to."
@@ -133,6 +143,9 @@ class Settings(Config):
     kafka: Kafka = Field(default_factory=Kafka, description="How to reach Kafka.")
     portal: Portal = Field(default_factory=Portal, description="The web pages.")
     mcp: Mcp = Field(default_factory=Mcp, description="The tools for assistants, at `/mcp`.")
+    approval: Approval = Field(
+        default_factory=Approval, description="Where only owners and admins change things directly."
+    )
     oidc: Oidc | None = Field(default=None, description="Signing in through a provider.")
 
 

@@ -17,7 +17,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from ingest.api.errors import ConfigError
-from ingest.catalog import CatalogBusyError, CatalogError, LocalCatalog, Location
+from ingest.catalog import Caller, CatalogBusyError, CatalogError, Guard, LocalCatalog, Location
 from ingest.pipeline.signals import handle_stop_signals
 from ingest.server import limits
 from ingest.server.decoding import decode_body, decode_fields, pairs_in
@@ -200,8 +200,11 @@ class Worker:
         reads = request.lane == "read" and route.role
         try:
             arguments = _arguments(route, request)
-            with self.catalog.snapshot() if reads else nullcontext(self.catalog) as catalog:
+            guarded = self._catalog_for(request.caller)
+            with guarded.snapshot() if reads else nullcontext(guarded) as catalog:
                 result = route.handler(Call(request, catalog, self._settings), **arguments)
+            if isinstance(result, PendingPush):
+                result.caller = request.caller
             return result if isinstance(result, Reply | PendingPush) else json_reply(result)
         except NeedsWriter as needs_writer:
             return needs_writer
@@ -209,15 +212,28 @@ class Worker:
             return failure_of(error)
 
     def store(self, requests: Sequence[PendingPush], deadline: float) -> Sequence[Reply | Failure]:
+        """Store each caller's pushes together, and return the replies in the requests' order."""
+        replies = {}
+        for caller in dict.fromkeys(each.caller for each in requests):
+            replies[caller] = iter(
+                self._store([r for r in requests if r.caller == caller], deadline)
+            )
+        return [next(replies[each.caller]) for each in requests]
+
+    def _store(self, requests: Sequence[PendingPush], deadline: float) -> Sequence[Reply | Failure]:
         """Store pushes in one transaction if all can be, and else each request's in its own."""
         self._queue_until(deadline)
+        catalog = self._catalog_for(requests[0].caller)
         try:
-            results = iter(self.catalog.push([push for each in requests for push in each.pushes]))
+            results = iter(catalog.push([push for each in requests for push in each.pushes]))
         except Exception as error:
             if len(requests) == 1 or isinstance(error, CatalogError):
                 return [failure_of(error)] * len(requests)
-            return [reply for each in requests for reply in self.store([each], deadline)]
+            return [reply for each in requests for reply in self._store([each], deadline)]
         return [json_reply(r.answer([next(results) for _ in r.pushes])) for r in requests]
+
+    def _catalog_for(self, caller: Caller) -> LocalCatalog:
+        return self.catalog.guarded(Guard(caller, self._settings.approval.labels))
 
     def _queue_until(self, deadline: float) -> None:
         self.catalog.set_patience(max(deadline - time.time(), _LEAST_PATIENCE_SECONDS))

@@ -25,7 +25,7 @@ def visitor(serve, provider):
     ("claims", "userinfo", "shown"),
     [
         ({}, {}, "ann@example.com Reader"),
-        ({"email": "bob@Example.com"}, {}, "bob@Example.com Editor"),
+        ({"email": "bob@Example.com"}, {}, "bob@example.com Editor"),
         ({"groups": ["data"]}, {}, "ann@example.com Admin"),
         ({}, {"groups": "data"}, "ann@example.com Admin"),
         ({}, {"groups": "data", "sub": "other"}, "ann@example.com Reader"),

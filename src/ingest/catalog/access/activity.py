@@ -71,5 +71,5 @@ def people_by_week(connection: Connection, weeks: int) -> dict[int, int]:
     people = {since + 7 * week: set[str]() for week in range(weeks)}
     recent = select(c.day, c.subject).where(c.day.between(since, today()), c.kind == "person")
     for day, person in connection.execute(recent):
-        people.get(day - (day - since) % 7, set()).add(person)
+        people.get(day - (day - since) % 7, set()).add(person.lower())
     return {day: len(names) for day, names in people.items()}

@@ -5,12 +5,12 @@ import re
 import secrets
 from typing import Literal, NamedTuple, get_args
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.catalog.store.bulk import fetch_rows
-from ingest.catalog.store.runs import now
-from ingest.catalog.store.tables import sign_in, token
+from ingest.catalog.store.runs import PERSON, now
+from ingest.catalog.store.tables import holding, live_runs, run, sign_in, token
 
 Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -57,6 +57,8 @@ def create_token(connection: Connection, name: str, role: Role, person: str) -> 
     secret = f"ingest_{secrets.token_urlsafe(32)}"
     made = Token(name, role, person, now(), None)
     connection.execute(insert(token).values(digest=digest_of_secret(secret), **made._asdict()))
+    # It keeps the pipelines of the token that it replaces, but not an old one's leave to use any.
+    connection.execute(delete(holding).filter_by(holder=name, basis="upgrade"))
     return secret
 
 
@@ -88,6 +90,25 @@ def has_tokens(connection: Connection) -> bool:
 
 def _active_names(connection: Connection) -> list[str]:
     return [*connection.scalars(select(token.c.name).filter_by(revoked_at=None))]
+
+
+def folded(name: str) -> str:
+    """Return a name with only ASCII's case lowered: in Unicode, the Kelvin sign's is a `k`."""
+    return name.encode(errors="replace").lower().decode()
+
+
+def usual_spelling(connection: Connection, name: str) -> str:
+    """Return a person's name as they first wrote under it, whatever its case, or in lower case."""
+    writers = connection.scalars(select(live_runs.c.writer))
+    own = [writer for writer in writers if folded(writer) == PERSON + folded(name)]
+
+    def first_run(writer: str) -> int:
+        return connection.scalar(select(func.min(run.c.number)).filter_by(writer=writer)) or 0
+
+    # A token's name is not a spelling of a person's, unless it is their address.
+    tokens = () if "@" in name else {*connection.scalars(select(token.c.name))}
+    own = [writer for writer in own if writer.removeprefix(PERSON) not in tokens]
+    return min(own, key=first_run).removeprefix(PERSON) if own else folded(name)
 
 
 def begin_session(

@@ -1,4 +1,4 @@
-"""Transactions that several calls share, or that a dry run takes back."""
+"""Transactions that several calls share, that a guard checks, or that a dry run takes back."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from ingest.catalog.access.guard import Guard
 from ingest.catalog.store.database import Database
 
 
@@ -27,6 +28,24 @@ class OpenTransaction:
         if not self._may_write:
             raise RuntimeError("A snapshot cannot write.")
         return self.reading()
+
+
+class GuardedDatabase:
+    """Stands in for a database, so that no write transaction commits unless a guard allows it."""
+
+    def __init__(self, database: Database, guard: Guard) -> None:
+        self._database, self._guard = database, guard
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._database, name)
+
+    @contextmanager
+    def writing(self, patience: float | None = None) -> Iterator[Connection]:
+        with (
+            self._database.writing(patience) as connection,
+            self._guard.checking(self._database, connection),
+        ):
+            yield connection
 
 
 class _DryRunEnded(Exception):

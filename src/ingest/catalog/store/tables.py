@@ -368,6 +368,15 @@ token = Table(
     Column("revoked_at", BigInteger),
 )
 
+# A token or a person may write as this pipeline. It goes by name, so a token's successor has it.
+holding = Table(
+    "holding",
+    metadata,
+    Column("holder", _TEXT, primary_key=True),
+    Column("pipeline", _TEXT, primary_key=True),
+    Column("basis", _TEXT, nullable=False),
+)
+
 # A browser that has signed in. One that did so with a token ends with that token.
 sign_in = Table(
     "sign_in",

@@ -54,6 +54,7 @@ class BatchReceived(msgspec.Struct):
 @routes.add("POST /lineage", "editor", "write")
 def receive_event(call: Call, body: LineageEvent) -> Received:
     """Take an OpenLineage event."""
+    call.require_pipeline(_WRITER)
     if not body.job and body.dataset is None:
         raise ConfigError("An event needs a `job` or a `dataset`.")
     try:
@@ -85,6 +86,7 @@ def receive_events(call: Call, body: Events) -> BatchReceived:
     They are stored in order, each on its own. The reply names those that failed.
     """
     check_batch(len(body), "events")
+    call.require_pipeline(_WRITER)
     failed: list[FailedEvent] = []
     warnings: list[str] = []
     for index, event in enumerate(body):

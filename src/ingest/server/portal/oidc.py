@@ -15,7 +15,7 @@ from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 
-from ingest.catalog import ROLES, Caller
+from ingest.catalog import ROLES, Caller, folded
 from ingest.server.errors import HttpError, log
 from ingest.server.settings import Oidc
 
@@ -27,9 +27,15 @@ class Attempt(msgspec.Struct):
     """One sign-in's secrets, which wait in a cookie while the person is at the provider."""
 
     next: str
+    base: str
+    """The portal's address, to which the provider sends the person back."""
     state: str = msgspec.field(default_factory=secrets.token_urlsafe)
     nonce: str = msgspec.field(default_factory=secrets.token_urlsafe)
     verifier: str = msgspec.field(default_factory=lambda: secrets.token_urlsafe(48))
+
+    @property
+    def callback(self) -> str:
+        return f"{self.base}/sign-in/callback"
 
 
 class _Provider(msgspec.Struct):
@@ -41,18 +47,18 @@ class _Provider(msgspec.Struct):
     token_endpoint_auth_methods_supported: tuple[str, ...] = ("client_secret_basic",)
 
 
-def authorization_url(oidc: Oidc, callback: str, attempt: Attempt) -> str:
+def authorization_url(oidc: Oidc, attempt: Attempt) -> str:
     """Return the provider's address that the person is sent to."""
-    with _asking(oidc, callback) as (client, provider):
+    with _asking(oidc, attempt.callback) as (client, provider):
         url, _ = client.create_authorization_url(
             provider.authorization_endpoint, attempt.state, attempt.verifier, nonce=attempt.nonce
         )
     return str(url)
 
 
-def claims_for(oidc: Oidc, callback: str, attempt: Attempt, code: str) -> Mapping[str, Any]:
+def claims_for(oidc: Oidc, attempt: Attempt, code: str) -> Mapping[str, Any]:
     """Exchange the provider's code, and return the verified claims about the person."""
-    with _asking(oidc, callback) as (client, provider):
+    with _asking(oidc, attempt.callback) as (client, provider):
         token = client.fetch_token(
             provider.token_endpoint, code=code, code_verifier=attempt.verifier
         )
@@ -83,18 +89,13 @@ def caller_from(oidc: Oidc, claims: Mapping[str, Any]) -> Caller:
         if entry.startswith("group:"):
             return entry.removeprefix("group:") in groups
         if entry == "*" or entry.startswith("*@"):
-            return _folded(name).endswith(_folded(entry[1:]))
-        return _folded(name) == _folded(entry)
+            return folded(name).endswith(folded(entry[1:]))
+        return folded(name) == folded(entry)
 
     for role in reversed(ROLES):
         if any(map(admits, getattr(oidc, f"{role}s"))):
             return Caller(name.strip(), role)
     raise HttpError(403, f"{name} has no role here. Ask whoever runs this catalog to add you.")
-
-
-def _folded(name: str) -> bytes:
-    """Lower only ASCII's case: in Unicode's lower case, the Kelvin sign is a `k`."""
-    return name.encode().lower()
 
 
 def _needed_claims(oidc: Oidc) -> set[str]:

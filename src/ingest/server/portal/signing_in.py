@@ -3,6 +3,7 @@
 import base64
 import hmac
 import re
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 import msgspec
@@ -12,14 +13,24 @@ from ingest.catalog import Caller, digest_of_secret
 from ingest.io.times import HOUR
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
-from ingest.server.portal.cookies import ATTEMPT, SESSION, cookie, setting
+from ingest.server.portal.cookies import (
+    ATTEMPT,
+    SESSION,
+    VISITOR,
+    VISITOR_SECONDS,
+    cookie,
+    cookies,
+    setting,
+)
 from ingest.server.portal.rendering import EmptyForm, address, redirect, render
 from ingest.server.routing import Call, Reply, Routes
-from ingest.server.settings import Oidc
+from ingest.server.settings import Oidc, Portal
 
 routes = Routes(pages=True)
 
 _ATTEMPT_SECONDS = 900
+# Proxies commonly refuse a header of over 8 kB.
+_ATTEMPTS_BYTES = 6500
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 
 
@@ -63,7 +74,7 @@ def sign_in_by_token(call: Call, form: TokenForm) -> Reply:
         reply.status = 403
         return reply
     call.start_writing()
-    return _admit(call, caller, form.target, digest)
+    return _admit(call, call.settings.portal, caller, form.target, digest)
 
 
 @routes.add("GET /sign-in/start", None, "long")
@@ -76,10 +87,13 @@ def go_to_provider(call: Call, query: Start) -> Reply:
     if not query.moved and urlsplit(base).netloc not in ("", call.request.headers.get("host")):
         # The cookie has to be on the host that the provider sends the person back to.
         return redirect(address(f"{base}/sign-in/start", next=query.target, moved="true"))
-    attempt = oidc.Attempt(query.target)
-    url = oidc.authorization_url(_oidc(call), _callback(call), attempt)
+    attempt = oidc.Attempt(query.target, base or call.request.origin)
+    url = oidc.authorization_url(_oidc(call), attempt)
     kept = base64.urlsafe_b64encode(msgspec.json.encode(attempt)).decode().rstrip("=")
-    return redirect(url, setting(call.settings.portal, ATTEMPT, kept, _ATTEMPT_SECONDS))
+    portal = call.settings.portal
+    dropped = (setting(portal, name, "", 0) for name in _crowded_out(call, len(kept)))
+    own = setting(portal, _attempt_cookie(attempt.state), kept, _ATTEMPT_SECONDS)
+    return redirect(url, own, *dropped)
 
 
 @routes.add("GET /sign-in/callback", None, "long")
@@ -87,20 +101,25 @@ def back_from_provider(call: Call, query: Callback) -> Reply:
     """Open a session for the person whom the provider has sent back."""
     from ingest.server.portal import oidc
 
-    settings = _oidc(call)
+    settings, name = _oidc(call), _attempt_cookie(query.state)
     try:
-        kept = base64.urlsafe_b64decode(cookie(call.request.headers, ATTEMPT) + "==")
+        kept = base64.urlsafe_b64decode(cookie(call.request.headers, name) + "==")
         attempt = msgspec.json.decode(kept, type=oidc.Attempt)
     except ValueError:
-        attempt = oidc.Attempt("/")
+        attempt = oidc.Attempt("/", "")
     if not hmac.compare_digest(attempt.state.encode(), query.state.encode()):
         raise HttpError(403, "This sign-in took too long, or was begun elsewhere. Sign in again.")
     if query.error or not query.code:
         reason = query.error[:100] or "no code"
         raise HttpError(403, f"Your provider has not signed you in: {reason}.")
-    claims = oidc.claims_for(settings, _callback(call), attempt, query.code)
-    reply = _admit(call, oidc.caller_from(settings, claims), Onward(attempt.next).target)
-    reply.headers.append(setting(call.settings.portal, ATTEMPT, "", 0))
+    caller = oidc.caller_from(settings, oidc.claims_for(settings, attempt, query.code))
+    # Only `sub` is an id in which case counts.
+    if caller.name and settings.name_claim != "sub":
+        caller = caller._replace(name=call.catalog.usual_spelling(caller.name))
+    # A request from the provider's site may not show that the portal's address is https.
+    portal = call.settings.portal.model_copy(update={"url": attempt.base})
+    reply = _admit(call, portal, caller, Onward(attempt.next).target)
+    reply.headers.append(setting(portal, name, "", 0))
     return reply
 
 
@@ -117,18 +136,36 @@ def _form(call: Call, onward: Onward, problem: str | None = None) -> Reply:
     return render(call, "sign_in", None, **values)
 
 
-def _admit(call: Call, caller: Caller, target: str, token_digest: str | None = None) -> Reply:
-    portal, rules = call.settings.portal, "" if token_digest else _oidc(call).fingerprint()
-    secret = call.catalog.begin_session(caller, portal.session_hours * HOUR, token_digest, rules)
-    return redirect(target, setting(portal, SESSION, secret, portal.session_hours * 3600))
+def _admit(
+    call: Call, portal: Portal, caller: Caller, target: str, token_digest: str | None = None
+) -> Reply:
+    """Open a session in place of the browser's earlier one, and send the person on."""
+    headers, rules = call.request.headers, "" if token_digest else _oidc(call).fingerprint()
+    with call.catalog.transaction() as catalog:
+        catalog.end_session(cookie(headers, SESSION))
+        secret = catalog.begin_session(caller, portal.session_hours * HOUR, token_digest, rules)
+    reply = redirect(target, setting(portal, SESSION, secret, portal.session_hours * 3600))
+    # It may have been set before anything showed that it should be `Secure`.
+    if re.fullmatch(r"[\w-]+", visitor := cookie(headers, VISITOR), re.ASCII):
+        reply.headers.append(setting(portal, VISITOR, visitor, VISITOR_SECONDS))
+    return reply
+
+
+def _attempt_cookie(state: str) -> str:
+    """Return the name of one attempt's cookie. Each has its own, as several tabs may sign in."""
+    return f"{ATTEMPT}_{digest_of_secret(state)[:12]}"
+
+
+def _crowded_out(call: Call, size: int) -> Iterator[str]:
+    """Yield the oldest attempts' cookies, for which a request has no room beside a new one."""
+    for name, value in reversed(cookies(call.request.headers).items()):
+        if re.fullmatch(f"{ATTEMPT}_[0-9a-f]+", name):
+            size += len(name) + len(value)
+            if size > _ATTEMPTS_BYTES:
+                yield name
 
 
 def _oidc(call: Call) -> Oidc:
     if call.settings.oidc is None:
         raise NotFoundError("This server has no provider to sign in through.")
     return call.settings.oidc
-
-
-def _callback(call: Call) -> str:
-    base = call.settings.portal.url or f"http://{call.request.headers.get('host', '')}"
-    return f"{base.rstrip('/')}/sign-in/callback"

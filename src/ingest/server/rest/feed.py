@@ -56,7 +56,7 @@ class Advance(Named):
 @routes.add("POST /changes/reader", "editor", "write")
 def advance_reader(call: Call, body: Advance) -> ReaderPlace:
     """Move a named reader on. It gets 409 unless it still stands at `before`."""
-    call.catalog.advance_reader(body.name, body.before, body.cursor)
+    call.writing_as(body.name).advance_reader(body.name, body.before, body.cursor)
     return ReaderPlace(call.catalog.reader_cursor(body.name))
 
 

@@ -79,7 +79,8 @@ class Queue(Notices):
 @routes.add("POST /messages", "editor", "write")
 def queue_messages(call: Call, body: Queue) -> list[Message]:
     """Add messages, and move their reader on in the same transaction."""
-    return call.catalog.queue_messages(body.reader, body.before, body.cursor, body.checked())
+    catalog = call.writing_as(body.reader)
+    return catalog.queue_messages(body.reader, body.before, body.cursor, body.checked())
 
 
 class Claiming(Outbox):
@@ -91,7 +92,7 @@ class Claiming(Outbox):
 @routes.add("POST /messages/claim", "editor", "write")
 def claim_messages(call: Call, body: Claiming) -> Claim:
     """Lease a recipient's oldest message, or all if more than `summary_over` wait."""
-    return call.catalog.claim_messages(
+    return call.writing_as(body.reader).claim_messages(
         body.reader, body.recipient, summary_over=body.summary_over, early=body.early
     )
 
@@ -105,7 +106,7 @@ def record_attempt(call: Call, body: Attempted) -> dict[str, str]:
     """Renew a lease, or end it with a success or a failure."""
     attempt = body.attempt
     _refuse_unstorable([attempt.error or ""], [attempt.attempts, *attempt.numbers])
-    call.catalog.record_attempt(body.reader, attempt)
+    call.writing_as(body.reader).record_attempt(body.reader, attempt)
     return {"state": attempt.state}
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ingest.catalog import Judgement, MonitorRequest
+from ingest.catalog import MONITOR_PIPELINE, Judgement, MonitorRequest
 from ingest.model import Json
 from ingest.server.limits import Text
 from ingest.server.rest.parameters import PREFIX, Moment, moment
@@ -24,6 +24,8 @@ class Monitoring(Strict):
 @routes.add("POST /monitor", "editor", "long")
 def monitor(call: Call, body: Monitoring) -> Judgement:
     """Find what is late, short or against a rule, and open or close an incident for each."""
+    if not body.dry_run:
+        call.require_pipeline(MONITOR_PIPELINE)
     request = MonitorRequest(
         project=body.project,
         settings=body.settings,

@@ -34,7 +34,7 @@ from ingest.pipeline.report import EXIT_PARTIAL, Report
 from ingest.server.decoding import check_batch, decode_json
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
-from ingest.server.pushes import refuse_secret
+from ingest.server.pushes import refuse_discussion, refuse_secret
 from ingest.server.routing import Call, Reply, Routes, Strict
 
 routes = Routes(f"/{PATH}", "Staged runs, for the REST sink")
@@ -131,7 +131,7 @@ def load_known_warnings(call: Call, query: PipelineQuery) -> list[str]:
 def save_known_warnings(call: Call, body: WarningDigests) -> Json:
     """Replace the digests of a pipeline's warnings."""
     check_name(body.pipeline, "A pipeline's name")
-    call.catalog.save_warnings(body.pipeline, body.digests)
+    call.writing_as(body.pipeline).save_warnings(body.pipeline, body.digests)
     return {}
 
 
@@ -150,6 +150,9 @@ def record_failed_load(call: Call, body: FailedLoad) -> list[str]:
 @routes.add("PUT /{id}", "editor", "write")
 def open_upload(call: Call, query: UploadId, body: Opening) -> Opened:
     """Start a run. No other run of the pipeline starts while this one is renewed."""
+    if not body.dry_run:
+        check_name(body.pipeline, "A pipeline's name")
+        call.require_pipeline(body.pipeline)
     try:
         return Upload(call.catalog, query.id, call.by).open(body)
     except PipelineBusyError as error:
@@ -187,7 +190,8 @@ def commit_upload(call: Call, query: UploadId, body: Closing) -> Closed:
     findings = report.findings
     findings.state, findings.failures_apart_from_state = body.state, body.failures_apart_from_state
     findings.newest_event, findings.lifetime = body.newest_event, body.lifetime
-    read = partial(_read_parts, Context(run, findings, catalog=CatalogView(call.types)), findings)
+    ctx = Context(run, findings, catalog=CatalogView(call.types))
+    read = partial(_read_parts, call, ctx, findings)
     try:
         return upload.commit(
             body, run, findings, call.types, read, lambda r: report.as_json(r) | {"by": call.by}
@@ -198,7 +202,7 @@ def commit_upload(call: Call, query: UploadId, body: Closing) -> Closed:
 
 
 def _read_parts(
-    ctx: Context, findings: Findings, gaps: list[bytes], parts: Iterable[bytes]
+    call: Call, ctx: Context, findings: Findings, gaps: list[bytes], parts: Iterable[bytes]
 ) -> Iterator[list[WorkUnit]]:
     """Note the run's gaps in its findings, and yield the checked units of each part."""
     if gaps:
@@ -209,6 +213,8 @@ def _read_parts(
         units = [unit for raw in sent if (unit := received(bytes(raw), ctx))]
         for unit in units:
             refuse_secret(unit.urn)
+            changed = (record.aspect for record in unit.changes)
+            refuse_discussion(call.request.caller, unit.urn, [*unit.aspects, *changed])
         yield units
 
 

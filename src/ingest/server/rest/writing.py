@@ -66,7 +66,8 @@ def _likely_typos(entities: list[EntityUpdate], registry: Registry) -> Iterator[
 def push(call: Call, body: Update) -> PendingPush:
     """Store aspects of entities, all or none."""
     check_batch(len(body.entities), "entities")
-    builder, origin = PushBuilder(call.types), call.origin("REST", body.pipeline, body.run_id)
+    builder = PushBuilder(call.types, call.request.caller)
+    origin = call.origin("REST", body.pipeline, body.run_id)
     for entity in body.entities:
         records = [Record(name, aspect) for name, aspect in entity.aspects.items()]
         for name, values in entity.series.items():

@@ -1,4 +1,6 @@
-"""Add runs' origins, renames, warnings, checkpoints, derived state, the feed and messages."""
+"""Add runs' origins, renames, warnings, checkpoints, derived state, the feed and holders."""
+
+import json
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,6 +28,7 @@ def upgrade() -> None:
     op.add_column("listing", sa.Column("system_id", _TEXT))
     op.add_column("listing", sa.Column("column_ids", _TEXT))
     _create_feed()
+    _create_holdings()
     op.execute(_INLINE_SHORT_VALUES)
     op.create_index("run_by_kind", "run", ["writer", "kind", "number"])
     for name, table, columns, having in (
@@ -77,6 +80,28 @@ def upgrade() -> None:
         sa.Column("pipeline", _TEXT, primary_key=True),
         sa.Column("digest", _TEXT, primary_key=True),
     )
+
+
+def _create_holdings() -> None:
+    """Let editors' tokens go on writing as any pipeline, and note the ones that each has used."""
+    holding = op.create_table(
+        "holding",
+        sa.Column("holder", _TEXT, primary_key=True),
+        sa.Column("pipeline", _TEXT, primary_key=True),
+        sa.Column("basis", _TEXT, nullable=False),
+    )
+    sql = op.get_bind().exec_driver_sql
+    tokens = sql("SELECT name, role, revoked_at FROM token WHERE role != 'reader'").all()
+    names, held = {f"@{name}": name for name, _, _ in tokens}, {}
+    reports = "SELECT writer, report FROM run WHERE kind IN ('run', 'push') AND report IS NOT NULL"
+    for writer, report in sql(reports) if names else ():
+        for by in names.keys() & str(json.loads(report).get("by")).split(", "):
+            held[names[by], writer] = "first"
+    for name, role, revoked_at in tokens:
+        if role == "editor" and revoked_at is None:
+            held[name, "*"] = "upgrade"
+    rows = [{"holder": h, "pipeline": p, "basis": basis} for (h, p), basis in held.items()]
+    op.bulk_insert(holding, rows)
 
 
 def _create_feed() -> None:
