@@ -35,7 +35,7 @@ def make_it_0001(work, *changes):
         for name in ("position", "project_run"):
             sql(f"DROP INDEX run_by_{name}")
             sql(f"ALTER TABLE run DROP COLUMN {name}")
-        for name in ("feed_note", "feed_gap", "feed_reader", "message"):
+        for name in ("feed_note", "feed_gap", "feed_reader", "message", "holding"):
             sql(f"DROP TABLE {name}")
         sql("DROP INDEX listing_by_oldest")
         sql("DROP INDEX listing_by_expired")

@@ -7,16 +7,17 @@ import msgspec
 
 from ingest.api.errors import ForbiddenError
 from ingest.api.work_unit import WorkUnit
-from ingest.catalog import Caller, Origin, Push, prepare_push
+from ingest.catalog import Origin, Push, prepare_push
 from ingest.lineage.secrets.aspects import mask_unit
 from ingest.model import ModelError
 from ingest.model.discussion import is_discussion
 from ingest.model.record import Record
-from ingest.model.registry import Registry
+from ingest.model.registry import Registry, values_at
 from ingest.model.urn import entity_type_of
 from ingest.model.wire import may_need_respelling
 from ingest.pipeline.boundary import check_record
 from ingest.relational.profiling.privacy import ProfileGuard
+from ingest.server.routing import Call
 
 _ASPECT_NAME = re.compile(r"[A-Za-z_][\w.-]{0,199}")
 _SECRETS = ("dataHubSecret", "dataHubAccessToken", "dataHubConnection")
@@ -28,18 +29,26 @@ def refuse_secret(urn: str) -> None:
         raise ModelError(f"{urn}: a {entity_type} holds a secret, which the catalog does not store")
 
 
-def refuse_discussion(caller: Caller | None, urn: str, aspects: Iterable[str | None]) -> None:
-    """Raise for a thread, a comment or what somebody follows, unless an admin is copying those."""
-    is_bound = caller and not caller.may("admin")
-    if is_bound and any(is_discussion(urn, aspect) for aspect in (None, *aspects)):
-        raise ForbiddenError(f"{urn}: only an admin can load what people have said or follow.")
+def refuse_forgery(call: Call, urn: str, records: Iterable[Record]) -> None:
+    """Raise for what speaks for another: a person's comments, or the state of their pipeline."""
+    if call.request.caller.may("admin"):
+        return
+    for record in records:
+        if is_discussion(urn, record.aspect):
+            raise ForbiddenError(f"{urn}: only an admin can load what people have said or follow.")
+        if record.aspect == "datahubIngestionCheckpoint":
+            for name in values_at(record.body, "pipelineName"):
+                call.require_pipeline(str(name))
 
 
 class PushBuilder:
-    """Checks records and groups them into pushes, keeping the order of each entity's."""
+    """Checks records and groups them into pushes, keeping the order of each entity's.
 
-    def __init__(self, types: Registry, caller: Caller | None = None) -> None:
-        self._types, self._caller = types, caller
+    Kafka's messages come with no `call`, and are trusted as direct access to the catalog is.
+    """
+
+    def __init__(self, types: Registry, call: Call | None = None) -> None:
+        self._types, self._call = types, call
         self._runs: dict[Origin, dict[str, WorkUnit]] = {}
         self._earlier: list[tuple[Origin, dict[str, WorkUnit]]] = []
 
@@ -47,7 +56,6 @@ class PushBuilder:
         """Take all of one entity's records, or raise and take none."""
         entity_type, records = self._types.check_urn(urn), [*records]
         refuse_secret(urn)
-        refuse_discussion(self._caller, urn, (record.aspect for record in records))
         for record in records:
             try:
                 if record.aspect is not None and not _ASPECT_NAME.fullmatch(record.aspect):
@@ -56,6 +64,8 @@ class PushBuilder:
                 check_record(record, entity_type, respell, self._types)
             except ModelError as error:
                 raise ModelError(f"{urn}: {str(record.aspect)[:200]}: {error}") from None
+        if self._call:
+            refuse_forgery(self._call, urn, records)
         # What two runs say of one entity has to stay in order.
         if any(urn in units for other, units in self._runs.items() if other != origin):
             self._earlier += self._runs.items()

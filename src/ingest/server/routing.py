@@ -17,6 +17,7 @@ from ingest.catalog import (
     Push,
     Pushed,
     Role,
+    check_name,
     pipeline_of,
 )
 from ingest.model.registry import Registry
@@ -144,6 +145,7 @@ class Call:
 
     def require_pipeline(self, name: str) -> None:
         """Refuse at once a pipeline that is another's, before any work is done or lock taken."""
+        check_name(name, "A pipeline's name")
         caller, pipeline = self.request.caller, pipeline_of(name)
         if caller.name and pipeline:
             self.catalog.check_pipeline(caller.name, pipeline, is_admin=caller.may("admin"))

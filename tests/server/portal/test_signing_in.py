@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from joserfc.jwk import ECKey
 
@@ -118,3 +120,45 @@ def test_signing_in_leads_to_no_other_site(api, target):
 def test_behind_https_cookies_are_secure(serve):
     cookie = serve(portal={"url": "https://catalog.example"}).send("GET", "/").headers["Set-Cookie"]
     assert all(flag in cookie for flag in ("HttpOnly", "SameSite=Lax", "Secure"))
+
+
+def test_signing_in_again_ends_the_earlier_session(visitor):
+    visitor.get("/sign-in/start")
+    earlier = {"Cookie": f"ingest_session={visitor.session.cookies['ingest_session']}"}
+    older_tab = re.search(r'name="csrf" value="(\w+)"', visitor.get("/runs"))[1]
+    visitor.get("/sign-in/start")
+    assert visitor.session.get(f"{visitor.url}/api/v1/runs", headers=earlier).status_code == 401
+    visitor.post("/sign-out", 403, "/runs", csrf="forged")
+    assert "Access token" in visitor.post("/sign-out", 200, "/runs", csrf=older_tab)
+    visitor.get("/api/v1/runs", 401)
+
+
+def test_sign_ins_begun_at_once_each_lead_back_to_their_own_page(visitor):
+    def begin(page):
+        start = f"{visitor.url}/sign-in/start"
+        return visitor.session.get(start, params={"next": page}, allow_redirects=False).next.url
+
+    for _ in range(8):
+        begin(f"/search?q={'x' * 1500}")
+    assert sum(len(each.name + each.value) for each in visitor.session.cookies) < 7000
+    pages = ["/runs?page=1", "/search?q=a%26b"]
+    for page, at_provider in zip(pages, [*map(begin, pages)], strict=True):
+        reply = visitor.session.get(at_provider)
+        assert (reply.status_code, reply.url) == (200, visitor.url + page)
+
+
+def test_an_address_in_another_case_is_the_same_person(work, serve, provider):
+    work.replay([shop.described(urn("a"))])
+    work.cli("edit", "a", "--description", "Before", "--as", "Ann@Example.com")
+    visitor = Visitor(serve(oidc=provider.settings(editors="*@example.com")))
+    for email in ("ann@example.com", "ANN@example.com", "Bob@Example.com", "bob@example.com"):
+        provider.claims["email"] = email
+        visitor.get("/sign-in/start")
+        edit = {"urn": urn("a"), "description": email}
+        assert visitor.session.post(f"{visitor.url}/api/v1/edits", json=edit).ok
+    assert {run["by"] for run in work.runs()[:-1]} == {"@Ann@Example.com", "@bob@example.com"}
+    # Signed in, they are held to pipelines as a token is.
+    pushed = {"entities": [{"urn": urn("a"), "remove": ["status"]}], "pipeline": "main"}
+    assert visitor.session.post(f"{visitor.url}/api/v1/entities", json=pushed).status_code == 403
+    work.cli("token", "give", "BOB@example.com", "--pipeline", "main")
+    assert visitor.session.post(f"{visitor.url}/api/v1/entities", json=pushed).ok

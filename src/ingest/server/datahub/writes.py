@@ -80,7 +80,7 @@ def _undelete(call: Call, proposal: Proposal) -> PendingPush:
     origin = call.origin(_VIA, proposal.pipeline, f"undelete-{secrets.token_hex(4)}")
     pushes = []
     for records in ([Record("status", None, "DELETE")], proposal.records):
-        (builder := PushBuilder(call.types, call.request.caller)).add(origin, proposal.urn, records)
+        (builder := PushBuilder(call.types, call)).add(origin, proposal.urn, records)
         pushes += builder.pushes()
     return PendingPush(pushes, _stored)
 
@@ -129,7 +129,7 @@ def _proposals(entity_type: str, entities: list[Json], change: str) -> Iterator[
 
 def _pending(call: Call, entries: Sequence[Any]) -> PendingPush | Json:
     check_batch(len(entries), "proposals")
-    builder = PushBuilder(call.types, call.request.caller)
+    builder = PushBuilder(call.types, call)
     for number, entry in enumerate(entries, 1):
         try:
             if (proposal := read_proposal(entry)).is_soft_delete:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Annotated
 
 import msgspec
@@ -29,12 +30,13 @@ from ingest.catalog import (
     pack_snapshot,
 )
 from ingest.model import Json
+from ingest.model.record import Record
 from ingest.pipeline.boundary import received
 from ingest.pipeline.report import EXIT_PARTIAL, Report
 from ingest.server.decoding import check_batch, decode_json
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
-from ingest.server.pushes import refuse_discussion, refuse_secret
+from ingest.server.pushes import refuse_forgery, refuse_secret
 from ingest.server.routing import Call, Reply, Routes, Strict
 
 routes = Routes(f"/{PATH}", "Staged runs, for the REST sink")
@@ -151,7 +153,6 @@ def record_failed_load(call: Call, body: FailedLoad) -> list[str]:
 def open_upload(call: Call, query: UploadId, body: Opening) -> Opened:
     """Start a run. No other run of the pipeline starts while this one is renewed."""
     if not body.dry_run:
-        check_name(body.pipeline, "A pipeline's name")
         call.require_pipeline(body.pipeline)
     try:
         return Upload(call.catalog, query.id, call.by).open(body)
@@ -213,8 +214,8 @@ def _read_parts(
         units = [unit for raw in sent if (unit := received(bytes(raw), ctx))]
         for unit in units:
             refuse_secret(unit.urn)
-            changed = (record.aspect for record in unit.changes)
-            refuse_discussion(call.request.caller, unit.urn, [*unit.aspects, *changed])
+            aspects = (Record(name, body) for name, body in unit.aspects.items())
+            refuse_forgery(call, unit.urn, chain(aspects, unit.changes, unit.series))
         yield units
 
 

@@ -66,7 +66,7 @@ def _likely_typos(entities: list[EntityUpdate], registry: Registry) -> Iterator[
 def push(call: Call, body: Update) -> PendingPush:
     """Store aspects of entities, all or none."""
     check_batch(len(body.entities), "entities")
-    builder = PushBuilder(call.types, call.request.caller)
+    builder = PushBuilder(call.types, call)
     origin = call.origin("REST", body.pipeline, body.run_id)
     for entity in body.entities:
         records = [Record(name, aspect) for name, aspect in entity.aspects.items()]
