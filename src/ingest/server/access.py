@@ -77,17 +77,13 @@ def public_origin(headers: Mapping[str, str]) -> str:
     return f"{'https' if is_secure else 'http'}://{host}"
 
 
-def refuse_cross_site(headers: Mapping[str, str], portal_url: str | None) -> None:
-    """Refuse a request that a browser marks as another site's. Other clients mark nothing."""
-    site, origin = headers.get("sec-fetch-site"), headers.get("origin")
-    if site:
-        is_own = site in ("same-origin", "none")
-    else:
-        hosts = headers.get("host"), _first_in(headers, "x-forwarded-host")
-        own = {*filter(None, (*hosts, urlsplit(portal_url or "").netloc))}
-        is_own = origin is None or origin.partition("://")[2] in own
-    if not is_own:
-        raise HttpError(403, "A page of another site cannot send requests here.")
+def is_cross_site(headers: Mapping[str, str], portal_url: str | None) -> bool:
+    """Return whether a browser marks a request as another site's. Other clients mark nothing."""
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    hosts = headers.get("host"), _first_in(headers, "x-forwarded-host")
+    own = {*filter(None, (*hosts, urlsplit(portal_url or "").netloc))}
+    return "origin" in headers and headers["origin"].partition("://")[2] not in own
 
 
 def _first_in(headers: Mapping[str, str], name: str) -> str:

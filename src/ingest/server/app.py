@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ingest.api.errors import IngestError, needing_extra
 from ingest.catalog import LocalCatalog
 from ingest.server import limits, mcp, metrics
-from ingest.server.access import NOBODY, Authenticator, public_origin, refuse_cross_site
+from ingest.server.access import NOBODY, Authenticator, is_cross_site, public_origin
 from ingest.server.decoding import check_body_size
 from ingest.server.errors import Failure, HttpError, failure_of
 from ingest.server.portal.cookies import secured, visitor_name
@@ -158,8 +158,12 @@ class _Front:
             reply.body += self._traffic.text()
         response = Response(reply.body, reply.status, media_type=reply.media_type)
         for key, value in reply.headers:
-            is_secure = key == "Set-Cookie" and public_origin(request.headers).startswith("https:")
-            response.headers.append(key, secured(value) if is_secure else value)
+            if key != "Set-Cookie":
+                response.headers.append(key, value)
+            # Such a request comes without cookies, and a new one would outdate every open form.
+            elif not self._is_foreign_write(request):
+                is_secure = public_origin(request.headers).startswith("https:")
+                response.headers.append(key, secured(value) if is_secure else value)
         for header in _SAFE:
             response.headers.setdefault(*header)
         return response
@@ -172,8 +176,8 @@ class _Front:
     async def answer(self, route: Route, request: Request) -> Reply | Failure:
         """Check who is calling, read the body, and have a worker run the route's handler."""
         headers, caller = request.headers, NOBODY
-        if route.method != "GET":
-            refuse_cross_site(headers, self._settings.portal.url)
+        if self._is_foreign_write(request):
+            raise HttpError(403, "A page of another site cannot send requests here.")
         if "form" in route.types:
             # If the sign-in has ended, the error's page gives back what was typed.
             request.state.form = await _read_body(request)
@@ -206,6 +210,10 @@ class _Front:
         from ingest.server.mcp_transport import answer
 
         return await answer(request.scope, work, self._lanes, self._settings)
+
+    def _is_foreign_write(self, request: Request) -> bool:
+        only_reads = request.method in ("GET", "HEAD")
+        return not only_reads and is_cross_site(request.headers, self._settings.portal.url)
 
     def _failed(self, failure: Failure, route: Route | None, request: Request) -> Reply:
         if route.is_page if route else "text/html" in request.headers.get("accept", ""):

@@ -49,7 +49,8 @@ def test_signing_in_and_out(browser_server, work, serve, has_url, headers):
             second.get_by_label("Access token").fill(secret)
             second.get_by_role("button", name="Sign in").click()
             expect(second).to_have_url(site + PAGE)
-            assert secure_cookies().keys() == {"ingest_session", "ingest_visitor"}
+            cookies = secure_cookies()
+            assert cookies.keys() == {"ingest_session", "ingest_visitor"}
             api.call("GET", "runs", 401, headers={"Cookie": f"ingest_session={earlier}"})
 
             # The provider stands in for any other site.
@@ -57,6 +58,7 @@ def test_signing_in_and_out(browser_server, work, serve, has_url, headers):
             with other.expect_response(f"{site}/sign-out") as refused:
                 other.evaluate(FORM, f"{site}/sign-out")
             assert refused.value.status == 403
+            assert secure_cookies() == cookies
             assert second.reload().url == site + PAGE
 
             first.locator("details", has_text="Sign out").locator("summary").click()

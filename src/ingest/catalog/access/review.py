@@ -93,8 +93,8 @@ class Review:
             if (old and not new) or names.keys() & _OF_A_LABEL:
                 yield _place(urn, Fact("deleted"))
             for name in names:
-                facts = (self._facts(urn, name, each.get(name)) for each in (old, new))
-                yield from (_place(urn, fact) for fact in changed_keys(*facts))
+                was, now = (self._facts(urn, name, each.get(name)) for each in (old, new))
+                yield from (_place(urn, f) for f in was | now if was.get(f) != now.get(f))
 
     def _stated_places(self, writer: str, seqs: Sequence[int]) -> Iterator[Column]:
         """Yield where the runs state curation. What changes nothing today may show later."""
