@@ -187,6 +187,7 @@ WAYS_ROUND = [
     noted(COPY, "mail", description="Mine"),
     shop.tagged(field_urn(COPY, "mail"), "x"),
     entry(TAX, "domainProperties", {"name": "Tax", "parentDomain": "urn:li:domain:other"}),
+    entry(LEDGER, "globalTags", [{"op": "remove", "path": f"/tags/{PII}"}], "PATCH"),
     siblings(FREE, USERS),
     group("ann", "eve"),
     group("ann", "friend"),

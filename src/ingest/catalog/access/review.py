@@ -1,5 +1,6 @@
 """Refuses the runs of a transaction if they change what needs approval, and not as its owner."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -30,6 +31,8 @@ _CURATION = (
     *("description", "link", "owner", "tag", "stopped tag", "term", "stopped term", "domain"),
     *("deprecation", "deleted"),
 )
+_OF_CURATION = re.compile(r"(^|/)(description|globaltags|glossaryterms|domains|deprecation)\b")
+"""Finds an aspect's name, or a step of a patch's path."""
 _OF_WHOLE_ASSET = ("owner", "deleted")
 """Such a change would get round the protection of a single column."""
 _OF_A_LABEL = (PROPAGATION, "domainProperties")
@@ -110,6 +113,9 @@ class Review:
         for edit in said.edits:
             kind = "owner" if edit.aspect == "ownership" else ""
             yield _place(urn, Fact(kind, edit.column or ""))
+        for how, aspect, patch in said.changes:
+            if how == "PATCH" and aspect and patch:
+                yield from self._patched_places(urn, aspect, patch)
         shown: Facts = {}
         for name, digest in self._digests(self._before, [urn])[urn].items():
             shown |= self._facts(urn, name, digest)
@@ -117,6 +123,15 @@ class Review:
         for name, body in (*said.aspects.items(), *said.notes.items(), *whole):
             facts = self._facts(urn, name, body).items()
             yield from (_place(urn, fact) for fact, value in facts if shown.get(fact) != value)
+
+    def _patched_places(self, urn: str, aspect: str, patch: str) -> Iterator[Column]:
+        """Yield where a patch may change curation. It has no facts until it finds its target."""
+        words = f"{aspect} {self._bodies.get(patch)}".lower()
+        if aspect == "ownership":
+            yield _place(urn, Fact("owner"))
+        elif _OF_CURATION.search(words):
+            named = (each for each in self._protection.columns(urn) if f"/{each.lower()}/" in words)
+            yield from (_place(urn, Fact("", column)) for column in ("", *named))
 
     def _moved_places(self, seqs: Sequence[int]) -> Iterator[Column]:
         moves = select(move).where(move.c.changed.in_(seqs), ~move.c.pending)
