@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Annotated
 
 import msgspec
@@ -29,12 +30,13 @@ from ingest.catalog import (
     pack_snapshot,
 )
 from ingest.model import Json
+from ingest.model.record import Record
 from ingest.pipeline.boundary import received
 from ingest.pipeline.report import EXIT_PARTIAL, Report
 from ingest.server.decoding import check_batch, decode_json
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
-from ingest.server.pushes import refuse_secret
+from ingest.server.pushes import refuse_forgery, refuse_secret
 from ingest.server.routing import Call, Reply, Routes, Strict
 
 routes = Routes(f"/{PATH}", "Staged runs, for the REST sink")
@@ -131,7 +133,7 @@ def load_known_warnings(call: Call, query: PipelineQuery) -> list[str]:
 def save_known_warnings(call: Call, body: WarningDigests) -> Json:
     """Replace the digests of a pipeline's warnings."""
     check_name(body.pipeline, "A pipeline's name")
-    call.catalog.save_warnings(body.pipeline, body.digests)
+    call.writing_as(body.pipeline).save_warnings(body.pipeline, body.digests)
     return {}
 
 
@@ -150,6 +152,8 @@ def record_failed_load(call: Call, body: FailedLoad) -> list[str]:
 @routes.add("PUT /{id}", "editor", "write")
 def open_upload(call: Call, query: UploadId, body: Opening) -> Opened:
     """Start a run. No other run of the pipeline starts while this one is renewed."""
+    if not body.dry_run:
+        call.require_pipeline(body.pipeline)
     try:
         return Upload(call.catalog, query.id, call.by).open(body)
     except PipelineBusyError as error:
@@ -187,7 +191,8 @@ def commit_upload(call: Call, query: UploadId, body: Closing) -> Closed:
     findings = report.findings
     findings.state, findings.failures_apart_from_state = body.state, body.failures_apart_from_state
     findings.newest_event, findings.lifetime = body.newest_event, body.lifetime
-    read = partial(_read_parts, Context(run, findings, catalog=CatalogView(call.types)), findings)
+    ctx = Context(run, findings, catalog=CatalogView(call.types))
+    read = partial(_read_parts, call, ctx, findings)
     try:
         return upload.commit(
             body, run, findings, call.types, read, lambda r: report.as_json(r) | {"by": call.by}
@@ -198,7 +203,7 @@ def commit_upload(call: Call, query: UploadId, body: Closing) -> Closed:
 
 
 def _read_parts(
-    ctx: Context, findings: Findings, gaps: list[bytes], parts: Iterable[bytes]
+    call: Call, ctx: Context, findings: Findings, gaps: list[bytes], parts: Iterable[bytes]
 ) -> Iterator[list[WorkUnit]]:
     """Note the run's gaps in its findings, and yield the checked units of each part."""
     if gaps:
@@ -209,6 +214,8 @@ def _read_parts(
         units = [unit for raw in sent if (unit := received(bytes(raw), ctx))]
         for unit in units:
             refuse_secret(unit.urn)
+            aspects = (Record(name, body) for name, body in unit.aspects.items())
+            refuse_forgery(call, unit.urn, chain(aspects, unit.changes, unit.series))
         yield units
 
 
