@@ -5,6 +5,9 @@ from .access.activity import (
     ActivityKind as ActivityKind,
     today as today,
 )
+from .access.approval import ANY_COLUMN as ANY_COLUMN
+from .access.guard import Guard as Guard
+from .access.holders import MONITOR_PIPELINE as MONITOR_PIPELINE, pipeline_of as pipeline_of
 from .access.kafka import Position as Position
 from .access.tokens import (
     ROLES as ROLES,
@@ -12,6 +15,7 @@ from .access.tokens import (
     Role as Role,
     Token as Token,
     digest_of_secret as digest_of_secret,
+    folded as folded,
 )
 from .curate.delete import DeletePreview as DeletePreview, DeleteRequest as DeleteRequest
 from .curate.draft import (

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from ingest.api.errors import NotFoundError
-from ingest.catalog.access import activity, kafka, tokens
+from ingest.catalog.access import activity, approval, holders, kafka, tokens
+from ingest.catalog.access.guard import Guard
 from ingest.catalog.curate import delete as deleting, incidents as raising, models, pipelines
 from ingest.catalog.curate.copy import copy_catalog
 from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
@@ -59,7 +60,7 @@ from ingest.catalog.read.joins import joins_of
 from ingest.catalog.read.view import column_labels, datasets_after
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.service.methods import manages, reads, within, writes, yields
-from ingest.catalog.service.transactions import OpenTransaction, rolled_back_if
+from ingest.catalog.service.transactions import GuardedDatabase, OpenTransaction, rolled_back_if
 from ingest.catalog.sql.rows import ReportRequest, Rows
 from ingest.catalog.sql.tables import FileFormat
 from ingest.catalog.store import known_warnings, listed, runs as history
@@ -116,6 +117,10 @@ class LocalCatalog:
         """Give a catalog whose changes are stored together, or not at all if the block raises."""
         with self.database.writing(patience) as connection:
             yield self._joining(connection, may_write=True)
+
+    def guarded(self, guard: Guard) -> "LocalCatalog":
+        """Return a catalog whose every write transaction has to pass the guard to be stored."""
+        return LocalCatalog(cast(Database, GuardedDatabase(self.database, guard)))
 
     def set_patience(self, seconds: float) -> None:
         """Set how long a write queues before it raises `CatalogBusyError`."""
@@ -269,6 +274,13 @@ class LocalCatalog:
     revoke_token = writes(tokens.revoke_token)
     begin_session = writes(tokens.begin_session)
     end_session = writes(tokens.end_session)
+    usual_spelling = reads(tokens.usual_spelling)
+    holdings = reads(holders.list_holdings)
+    check_pipeline = reads(holders.basis_for)
+    give_pipeline = writes(holders.give_pipeline)
+    take_pipeline = writes(holders.take_pipeline)
+    approval_labels = reads(approval.labels_named)
+    requires_approval = reads(approval.requires_approval)
 
     def status(self, since: int | None) -> list[Problem]:
         """List what is wrong. Few commands ask, so the code for it is loaded only now."""
@@ -382,6 +394,7 @@ class LocalCatalog:
         """Hand all that a pipeline has said to another name."""
         with self._holding([old, new], dry_run) as connection:
             done = pipelines.rename_pipeline(connection, person, old, new)
+            holders.follow_rename(connection, old, new)
         return replace(done, run_id=None) if dry_run else done
 
     def retire_pipeline(

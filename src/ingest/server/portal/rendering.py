@@ -30,7 +30,14 @@ from ingest.model.urn import field_urn, platform_of, split_urn
 from ingest.server.decoding import pairs_in
 from ingest.server.errors import Failure
 from ingest.server.portal import assets, comments, text
-from ingest.server.portal.cookies import SESSION, VISITOR, cookie, form_token, setting
+from ingest.server.portal.cookies import (
+    SESSION,
+    VISITOR,
+    VISITOR_SECONDS,
+    cookie,
+    form_token,
+    setting,
+)
 from ingest.server.routing import Call, Reply, Route, Strict
 from ingest.server.settings import Settings
 
@@ -40,7 +47,6 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_VISITOR_SECONDS = 400 * 86_400
 
 
 class EmptyForm(Strict):
@@ -134,7 +140,7 @@ def _page(
     sent = [("Content-Security-Policy", _POLICY), ("Referrer-Policy", "same-origin")]
     if not visitor:
         visitor = secrets.token_urlsafe(24)
-        sent.append(setting(settings.portal, VISITOR, visitor, _VISITOR_SECONDS))
+        sent.append(setting(settings.portal, VISITOR, visitor, VISITOR_SECONDS))
     page = _environment().get_template(f"{template}.html")
     html = page.render(
         values,
