@@ -1,0 +1,79 @@
+"""Shows how one text differs from another, by lines and then by words."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import groupby, takewhile
+from operator import eq, itemgetter
+from typing import Literal
+
+from markupsafe import Markup
+
+_Piece = tuple[Literal["same", "del", "ins"], str]
+
+_LINE, _WORD = re.compile(r".*\n|.+"), re.compile(r"\w+|\s+|.")
+_MAX_STEPS = 100_000
+"""Of matching, which is quadratic. Past that, a stretch counts as replaced whole."""
+_CONTEXT, _LONGEST_CHANGE, _MAX_PIECES = 90, 1000, 60
+
+
+def difference(before: str, after: str, whole: bool = False) -> Markup:
+    """Return one text, with what went in `del` and what came in `ins`.
+
+    Unless it is to be `whole`, long stretches are left out, and marked as that.
+    """
+    pieces = (piece for piece in _pieces(before, after) if piece[1])
+    joined = [(tag, "".join(t for _, t in own)) for tag, own in groupby(pieces, itemgetter(0))]
+    parts = []
+    for place, (tag, text) in enumerate(joined if whole else joined[:_MAX_PIECES]):
+        head = tail = _CONTEXT if tag == "same" else _LONGEST_CHANGE // 2
+        if tag == "same":
+            head, tail = head * (place > 0), tail * (place < len(joined) - 1)
+        shown = text if whole else _shortened(text, head, tail)
+        parts.append(shown if tag == "same" else Markup("<{0}>{1}</{0}>").format(tag, shown))
+    if not whole and joined[_MAX_PIECES:]:
+        parts.append(_gap("more changes follow"))
+    return Markup('<span class="difference">{}</span>').format(Markup("").join(parts))
+
+
+def _shortened(text: str, head: int, tail: int) -> str:
+    left_out = len(text) - head - tail
+    if left_out < _CONTEXT:
+        return text
+    return text[:head] + _gap(f"{left_out:,} characters") + text[len(text) - tail :]
+
+
+def _gap(words: str) -> Markup:
+    return Markup('<span class="left-out">… {} …</span>').format(words)
+
+
+def _pieces(before: str, after: str) -> Iterator[_Piece]:
+    for old_lines, new_lines in _matched(_LINE.findall(before), _LINE.findall(after)):
+        if old_lines == new_lines:
+            yield "same", old_lines
+            continue
+        for old, new in _matched(_WORD.findall(old_lines), _WORD.findall(new_lines)):
+            yield from [("same", old)] if old == new else [("del", old), ("ins", new)]
+
+
+def _matched(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield the stretches of two texts in pairs, which are either the same or a change."""
+    start = _common(old, new)
+    yield ("".join(old[:start]),) * 2
+    old, new = old[start:], new[start:]
+    end = _common(old[::-1], new[::-1])
+    ending = "".join(old[len(old) - end :])
+    old, new = old[: len(old) - end], new[: len(new) - end]
+    # A space that two rewritten phrases share is no likeness.
+    matcher = SequenceMatcher(str.isspace, old, new, autojunk=False)
+    places = matcher.b2j  # type: ignore[attr-defined]
+    if sum(len(places.get(part, ())) for part in old) > _MAX_STEPS:
+        yield "".join(old), "".join(new)
+    else:
+        for _, a, b, c, d in matcher.get_opcodes():
+            yield "".join(old[a:b]), "".join(new[c:d])
+    yield ending, ending
+
+
+def _common(old: Sequence[str], new: Sequence[str]) -> int:
+    return sum(takewhile(bool, map(eq, old, new)))
