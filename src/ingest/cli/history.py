@@ -45,7 +45,7 @@ def timeline_command(
         return
     for version in versions:
         whole = "" if version.change == "changed" else f"  {version.change}"
-        who = "(earlier history is pruned)" if version.baseline else version.pipeline
+        who = "(earlier history is pruned)" if version.baseline else version.author
         say_parts(
             (version.version, _COLOURS[version.severity]),
             (f"{whole}  {local_time(version.timestamp)}  {who}", "bold"),
@@ -81,7 +81,8 @@ def blame_command(name: str, column: str | None, as_json: bool) -> None:
         if isinstance(blamed.path, list):
             what += f" (inherited from {path_text(blamed.path[:1])})"
         for number, by in enumerate(blamed.by):
-            rows.append(["" if number else what, by.pipeline, by.time[:10], by.run_id])
+            who = by.pipeline + f" (suggested by {by.suggested_by})" * bool(by.suggested_by)
+            rows.append(["" if number else what, who, by.time[:10], by.run_id])
     none = "It has no owner, tag, term, description, link or edge."
     print_table(["WHAT", "WRITER", "SINCE", "RUN ID"], rows, none)
     if any(blamed.hidden for blamed in found):

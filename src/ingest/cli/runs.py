@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, get_args
 
 import click
 
-from ingest.catalog import RunRecord, RunStatus, entity_counts
+from ingest.catalog import RunGroup, RunRecord, RunStatus, entity_counts
 from ingest.cli import options, summary
 from ingest.cli.changes import print_aspect_names, print_changes
 from ingest.cli.opening import datahub_server, local_time, moment, open_catalog
@@ -37,6 +37,11 @@ _COUNTS = ("added", "changed", "removed")
     help=f"At most this many; 0 for all. Default: {_TABLE_ROWS}, or all with --json.",
 )
 @click.option("--all", "switches", is_flag=True, help="List rollbacks and restores as well.")
+@click.option(
+    "--only",
+    type=click.Choice(get_args(RunGroup), case_sensitive=False),
+    help="Only runs of this kind. Comments are listed only so.",
+)
 @options.reads_catalog
 def list_runs_command(
     pipeline: str | None,
@@ -46,6 +51,7 @@ def list_runs_command(
     until: str | None,
     limit: int | None,
     switches: bool,
+    only: RunGroup | None,
     as_json: bool,
 ) -> None:
     """List runs, newest first. Edits and deletes are runs too."""
@@ -53,7 +59,7 @@ def list_runs_command(
         limit = 0 if as_json else _TABLE_ROWS
     start, end = moment(since, "--since"), moment(until, "--until")
     filters = {"project_run": project_run, "status": status, "since": since, "until": until}
-    if server := datahub_server(pipeline=pipeline, **filters):
+    if server := datahub_server(pipeline=pipeline, only=only, **filters):
         found, header = server.runs(limit), ["RUN ID", "TIME", "ASPECTS"]
         _say_if_cut(server)
         rows = [[r["run_id"], r["started_at"] or "", f"{r['aspects'] or 0:,}"] for r in found]
@@ -63,6 +69,7 @@ def list_runs_command(
                 writer=pipeline,
                 limit=limit,
                 switches=switches,
+                only=only,
                 statuses=status,
                 start=start,
                 end=end,

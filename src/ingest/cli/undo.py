@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ingest.api.errors import ConflictError
 from ingest.catalog import EVERY_CHANGE, Breakage, Catalog, Switch
 from ingest.cli import options
 from ingest.cli.changes import print_aspect_names, print_breakages, print_changes
@@ -57,16 +58,22 @@ def _switch(
         asks = not yes and not dry_run
         which = {"live": live, "and_later": and_later}
         carry_out = partial(catalog.switch, run_id, by=f"@{person}", **which)
+        preview = partial(catalog.preview_switch, run_id, detailed=EVERY_CHANGE, **which)
         if dry_run or asks:
-            result, breakages = catalog.preview_switch(run_id, detailed=EVERY_CHANGE, **which)
+            result, breakages = preview()
         else:
             result, breakages = carry_out(detailed=EVERY_CHANGE if as_json else _ENTITIES_SHOWN), []
-        if asks and result.runs:
+        while asks and result.runs:
             if not as_json:
                 shown = breakages[:_ENTITIES_SHOWN]
                 _describe(catalog, run_id, result, shown, done=False, limit=_ENTITIES_SHOWN)
             confirm(may_ask=not as_json)
-            result, breakages = carry_out(detailed=0), []
+            try:
+                result, breakages = carry_out(detailed=0, expect=result.fingerprint), []
+                break
+            except ConflictError as error:
+                say(str(error), fg="yellow", err=True)
+                result, breakages = preview()
         if as_json:
             print_json(_as_json(result, dry_run) | ({"breaking": breakages} if dry_run else {}))
         elif not result.runs:
@@ -105,9 +112,10 @@ def _describe(
     is_project = any(record.project_run == run_id for record in result.runs)
     is_several = is_project or any(record.writer != first.writer for record in later)
     what = f"{first.id} and {counted(len(later), 'later run')}" if later else first.id
-    if is_several:
+    if is_several or (later and not done):
         for record in result.runs[:limit]:
             say(f"  {record.id} ({record.writer})")
+    if is_several:
         what = f"{run_id} ({counted(len(result.runs), 'run')})"
     whose, again = ("its pipelines", run_id) if is_several else (first.writer, first.id)
     series = f", {counted(n, 'time-series value')}" if (n := result.series_values) else ""

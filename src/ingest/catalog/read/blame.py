@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, select
 
 from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.inheritance.loading import Loader
@@ -50,6 +50,8 @@ class Author(msgspec.Struct):
     run_id: str
     """The run since which it has said so."""
     time: str
+    suggested_by: str | None = None
+    """Whose suggestion it was, if `pipeline` is the person who accepted one."""
 
 
 class Blamed(msgspec.Struct):
@@ -230,12 +232,14 @@ class _Blamer:
         return hiders
 
     def _authors(self, seqs: set[int]) -> dict[int, Author]:
-        query = select(run.c.seq, run.c.writer, run.c.id, run.c.ended_at)
-        return {
-            seq: Author(self._owners.get(seq, writer), id, iso_time(time))
-            for some in chunks(seqs)
-            for seq, writer, id, time in self._connection.execute(query.where(run.c.seq.in_(some)))
-        }
+        report = case((run.c.kind == "edit", run.c.report))
+        query, found = select(run.c.seq, run.c.writer, run.c.id, run.c.ended_at, report), {}
+        for some in chunks(seqs):
+            rows = self._connection.execute(query.where(run.c.seq.in_(some)))
+            for seq, writer, id, time, text in rows:
+                suggester = msgspec.json.decode(text or "{}").get("suggested_by")
+                found[seq] = Author(self._owners.get(seq, writer), id, iso_time(time), suggester)
+        return found
 
 
 def _is_blamed(aspect: str, fact: Fact) -> bool:

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, case, select
 
 from ingest.catalog.index.current import decode_digests
 from ingest.catalog.replay.diff import Snapshot, changed_keys
 from ingest.catalog.replay.moves import Move, Moves
 from ingest.catalog.store.tables import run, version
 
+# A pipeline's report may be large, and names nobody else.
+_REPORT = case((run.c.kind.not_in(["run", "push", "monitor"]), run.c.report)).label("report")
 _VERSIONS = (
-    select(version, run.c.id, run.c.writer, run.c.kind, run.c.ended_at)
+    select(version, run.c.id, run.c.writer, run.c.kind, run.c.ended_at, _REPORT)
     .join(run, run.c.seq == version.c.seq)
     .where(version.c.urn == bindparam("urn"), version.c.seq < bindparam("end"))
     .order_by(version.c.seq)

@@ -1,6 +1,7 @@
 """Gives an entity's history as numbered versions, with what changed in each."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Connection
@@ -20,6 +21,9 @@ from ingest.catalog.store.renamed import moves_at
 from ingest.catalog.store.runs import PERSON, iso_time, refuse_pruned
 
 _SEVERITIES: tuple[Severity, ...] = ("major", "minor", "patch")
+_ALL = slice(0, None)
+_COMPARED = 50
+"""The most versions that `recent_versions` works out in one call."""
 # DataHub's names, and singulars.
 _ALIASES = {
     "technical_schema": "schema",
@@ -46,6 +50,24 @@ class Version(msgspec.Struct):
     events: list[Event]
     baseline: bool = False
     """Earlier versions are pruned, so the events are all that it had by then."""
+    by: str | None = None
+    """The person who acted. A rollback has the `pipeline` of the run that it undoes."""
+    summary: str | None = None
+    """What that person did."""
+
+    @property
+    def author(self) -> str:
+        return self.by or self.pipeline
+
+
+class RecentVersions(NamedTuple):
+    """Holds a stretch of an entity's history."""
+
+    versions: dict[int, Version]
+    """By their runs' places in the replay, newest first."""
+    older: int | None
+    """The `up_to` that leads on, if there are earlier ones."""
+    total: int
 
 
 def timeline(
@@ -67,34 +89,57 @@ def timeline(
     if start is not None and end is not None and end < start:
         raise ConfigError("The end is before the start.")
     moves = load_moves(connection) if follow else Moves()
-    versions = [*_versions(connection, urn, moves, Bodies(connection))]
+    versions = [*_versions(connection, story_of(connection, urn, moves), moves, Bodies(connection))]
     if not versions:
         raise NotFoundError(f"{urn} has never been in the catalog.")
     found = []
     for entry in versions:
         in_window = (start or 0) <= entry.timestamp and (end is None or entry.timestamp < end)
-        entry.events = [event for event in entry.events if not wanted or event.category in wanted]
-        if in_window and (entry.events or (not wanted and entry.change != "changed")):
+        if in_window and _narrow(entry, wanted):
             found.append(entry)
     return found
 
 
+def recent_versions(
+    connection: Connection, urn: str, categories: Collection[str], up_to: int | None, limit: int
+) -> RecentVersions:
+    """Return the last versions up to a place in the replay, however long the history is.
+
+    A number follows from all earlier versions, so those far into a history have a blank one.
+    """
+    wanted, moves = {*map(_category, categories)}, load_moves(connection)
+    steps = story_of(connection, urn, moves)
+    end = sum(up_to is None or step.row.seq <= up_to for step in steps)
+    start = 0 if end <= _COMPARED else end - (_COMPARED if wanted else limit)
+    versions = _versions(connection, steps, moves, Bodies(connection), slice(start, end))
+    found = [(at, entry) for at, entry in enumerate(versions, start) if _narrow(entry, wanted)]
+    if len(found) > limit:
+        start = found[-limit][0]
+    by_seq = {steps[at].row.seq: entry for at, entry in reversed(found[-limit:])}
+    return RecentVersions(by_seq, steps[start - 1].row.seq if start else None, len(steps))
+
+
+def _narrow(entry: Version, wanted: Collection[str]) -> bool:
+    """Leave a version only its events of the wanted categories, and return whether to list it."""
+    entry.events = [event for event in entry.events if not wanted or event.category in wanted]
+    return bool(entry.events or (not wanted and entry.change != "changed"))
+
+
 def number_at(connection: Connection, urn: str, seq: int, bodies: Bodies) -> str:
     """Return the number of the version that the run at `seq` gave an entity."""
-    *_, last = _versions(connection, urn, load_moves(connection), bodies, seq + 1)
+    moves = load_moves(connection)
+    *_, last = _versions(connection, story_of(connection, urn, moves, seq + 1), moves, bodies)
     return last.version
 
 
 def _versions(
-    connection: Connection, urn: str, moves: Moves, bodies: Bodies, end: int = 2**31 - 1
+    connection: Connection, steps: list[Step], moves: Moves, bodies: Bodies, part: slice = _ALL
 ) -> Iterator[Version]:
-    """Yield each version with its number and its events."""
-    steps = story_of(connection, urn, moves, end)
-    bodies.fetch(digest for step in steps for digest in step.state.aspects.values())
-    number = (0, 0, 0)
-    for step, change in zip(steps, _changes(connection, steps, moves, bodies), strict=True):
+    """Yield the versions in a part of a story, with numbers if that part is the start."""
+    number, changes = (0, 0, 0), _changes(connection, steps, part, moves, bodies)
+    for step, change in zip(steps[part], changes, strict=True):
         events, verb = (change.events or [], change.verb) if change else ([], "changed")
-        is_first, row = number == (0, 0, 0), step.row
+        is_first, row = number == (0, 0, 0) and not part.start, step.row
         severity = "major" if is_first or verb == "removed" else _worst(events, verb)
         if step.number:
             major, minor, patch = map(int, step.number.split("."))
@@ -102,20 +147,25 @@ def _versions(
         elif events or verb != "changed":
             number = _bumped(number, severity)
         moment = iso_time(row.ended_at), row.ended_at
-        name = ".".join(map(str, number))
+        name = "" if part.start else ".".join(map(str, number))
         by, is_baseline = (row.id, row.writer, row.kind), is_first and name != "1.0.0"
-        yield Version(name, severity, verb, *moment, *by, events, is_baseline)
+        report = msgspec.json.decode(row.report or "{}")
+        act = report.get("by"), report.get("summary")
+        yield Version(name, severity, verb, *moment, *by, events, is_baseline, *act)
 
 
 def _changes(
-    connection: Connection, steps: Sequence[Step], moves: Moves, bodies: Bodies
+    connection: Connection, steps: Sequence[Step], part: slice, moves: Moves, bodies: Bodies
 ) -> Iterator[EntityChange | None]:
-    """Yield what changed in each step."""
+    """Yield what changed in each step of the part."""
     if not steps:
         return
     renaming, columns = {move.seq for move in moves.rows}, column_moves(moves, steps[-1].urn)
     before, old, carried = Snapshot(), steps[0].urn, dict[str, Facts]()
-    for step in steps:
+    if part.start:
+        before, old = steps[part.start - 1].state, steps[part.start - 1].urn
+    bodies.fetch(digest for step in steps[part] for digest in step.state.aspects.values())
+    for step in steps[part]:
         urn, seq = step.urn, step.row.seq
         may_rename = seq in renaming or (moves and step.row.kind in SWITCH_KINDS)
         made = moves_at(connection, [seq]) if may_rename else []

@@ -15,6 +15,20 @@ Purges = Mapping[str, int]
 Spans = Mapping[str, Sequence[Span]]
 """One entity's statements by writer, oldest first."""
 
+_SUBJECTS = {"incidentInfo": "entities"}
+"""The aspects of entities that exist only to be about others, each with the field naming those."""
+
+
+def unless_about_nothing(aspects: Digests, bodies: BodyStore) -> Digests:
+    """Return an entity's aspects, or none if it is such as an incident and has no subject.
+
+    That is so once its subjects are hard-deleted, or the run that named them is rolled back.
+    """
+    for name, field in _SUBJECTS.items():
+        if name in aspects and not bodies.get(aspects[name]).get(field):
+            return {}
+    return aspects
+
 
 def statements_after(
     spans: Spans, live_runs: Mapping[str, LiveRuns], seq: int
@@ -75,7 +89,7 @@ def purged_targets(aspects: Digests, purges: Purges, bodies: BodyStore) -> set[s
 def without_references(aspects: Digests, gone: set[str], bodies: BodyStore) -> Digests:
     """Return the aspects without their references to those entities."""
     left = {name: stripped(name, digest, gone, bodies) for name, digest in aspects.items()}
-    return {name: digest for name, digest in left.items() if digest}
+    return unless_about_nothing({name: digest for name, digest in left.items() if digest}, bodies)
 
 
 def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:

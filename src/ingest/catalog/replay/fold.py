@@ -13,6 +13,7 @@ from ingest.catalog.replay.deleted import (
     named_since_delete,
     purged_targets,
     statements_after,
+    unless_about_nothing,
     without_references,
 )
 from ingest.catalog.replay.edits import edited, in_force
@@ -194,8 +195,10 @@ def fold(
     status = bodies.get(aspects["status"]) if "status" in aspects else {}
     if status.get("removed", False) != state.removed:
         aspects["status"] = bodies.put(status | {"removed": state.removed})
+    state.aspects = unless_about_nothing(aspects, bodies)
     if purges:
         _hide_references(state, live_runs, purges, bodies)
+    state.removed = state.removed and bool(state.aspects)
     return state
 
 

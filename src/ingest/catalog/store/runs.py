@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import fields
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, case, delete, func, select, update
@@ -28,7 +28,11 @@ from ingest.model import Json
 
 PERSON = "@"
 """A person's name has this before it, to make the writer of their edits and deletes."""
+COMMENT = "comment"
+"""The kind of a run that starts, answers or resolves a thread."""
+RunGroup = Literal["pipelines", "edits", "rollbacks", "comments"]
 
+_IS_SWITCH = run.c.kind.in_(SWITCH_KINDS)
 _NAME = re.compile(r"[^@\s\x00-\x1f\x7f\ud800-\udfff][^\x00-\x1f\x7f\ud800-\udfff]{0,199}")
 
 
@@ -80,14 +84,17 @@ def list_runs(
     start: int | None = None,
     end: int | None = None,
     project_run: str | None = None,
+    only: RunGroup | None = None,
 ) -> list[RunRecord]:
     """Return the runs, newest first. `switches` adds rollbacks and restores.
 
+    Comments, of which there are many, are listed only when `only` asks for them.
     `statuses` are as the records show them. A run's start is from `start` on and before `end`.
     """
     with database.reading() as connection:
         query = select(run).where(
-            *_listed(connection, writer, switches),
+            *_listed(connection, writer),
+            _of_group(only, switches),
             *_filtered(database, connection, statuses, start, end, project_run),
         )
         query = query.order_by(run.c.number.desc()).limit(limit or None).offset(offset)
@@ -95,8 +102,8 @@ def list_runs(
 
 
 def each_run(database: Database, connection: Connection) -> Iterator[RunRecord]:
-    """Yield all that `list_runs` has, without holding their reports in memory together."""
-    query = select(run.c.number).where(*_listed(connection, None, switches=False))
+    """Yield all runs but rollbacks and restores, without holding their reports together."""
+    query = select(run.c.number).where(*_listed(connection, None), ~_IS_SWITCH)
     for numbers in chunks(sorted(connection.scalars(query), reverse=True)):
         some = select(run).where(run.c.number.in_(numbers)).order_by(run.c.number.desc())
         yield from (_record(database, connection, row) for row in connection.execute(some).all())
@@ -111,11 +118,13 @@ def count_listed(
     start: int | None = None,
     end: int | None = None,
     project_run: str | None = None,
+    only: RunGroup | None = None,
 ) -> int:
     """Return how many runs `list_runs` has in all."""
     with database.reading() as connection:
         query = select(func.count()).where(
-            *_listed(connection, writer, switches),
+            *_listed(connection, writer),
+            _of_group(only, switches),
             *_filtered(database, connection, statuses, start, end, project_run),
         )
         return connection.scalar(query) or 0
@@ -128,15 +137,22 @@ def count_edits(connection: Connection, since: int) -> Counter[str]:
     return Counter(kind for report in reports for kind in report.get("edited", ()))
 
 
-def _listed(
-    connection: Connection, writer: str | None, switches: bool
-) -> Iterator[ColumnElement[bool]]:
+def _listed(connection: Connection, writer: str | None) -> Iterator[ColumnElement[bool]]:
     yield ~run.c.continues
     yield run.c.seq.is_(None) | (run.c.seq > baseline_of(connection).seq)
     if writer is not None:
         yield run.c.writer == writer
-    if not switches:
-        yield run.c.kind.not_in(SWITCH_KINDS)
+
+
+def _of_group(only: RunGroup | None, switches: bool) -> ColumnElement[bool]:
+    is_comment, by_person = run.c.kind == COMMENT, func.substr(run.c.writer, 1, 1) == PERSON
+    return {
+        None: ~is_comment if switches else ~is_comment & ~_IS_SWITCH,
+        "pipelines": ~by_person & ~_IS_SWITCH,
+        "edits": by_person & ~is_comment & ~_IS_SWITCH,
+        "rollbacks": _IS_SWITCH,
+        "comments": is_comment,
+    }[only]
 
 
 def _filtered(

@@ -15,7 +15,7 @@ from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.graph import references_to
 from ingest.catalog.index.writer import Indexer
 from ingest.catalog.replay.checkpoint import checkpoint_of, digests_by_aspect
-from ingest.catalog.replay.deleted import without_targets
+from ingest.catalog.replay.deleted import unless_about_nothing, without_targets
 from ingest.catalog.replay.diff import EntityChange, Snapshot, compare
 from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.history import Past
@@ -305,6 +305,7 @@ class _Applier:
             for name in aspects.keys() & referring[urn]:
                 if left := strip(name, aspects.pop(name)):
                     aspects[name] = left
+            aspects = unless_about_nothing(aspects, self._bodies)
             snapshots[urn] = Snapshot(aspects, row.removed and bool(aspects))
         changes = self._compare(snapshots, current)
         self._save({urn: snapshots[urn] for urn in changes}, current, referring)

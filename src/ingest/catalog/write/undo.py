@@ -8,10 +8,11 @@ from typing import Any
 from pyroaring import BitMap
 from sqlalchemy import Column, Connection, insert, select, update
 
-from ingest.api.errors import IngestError
+from ingest.api.errors import ConflictError, IngestError
 from ingest.catalog.read.renamed_changes import RenamedChanges
 from ingest.catalog.replay.diff import EntityChange, changed_keys, count_changes
 from ingest.catalog.store import runs, tables
+from ingest.catalog.store.bodies import canonical, digest_of
 from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.live import Timeline, save_live_runs
@@ -47,6 +48,10 @@ class Switch:
     """Of `changes`, by their verbs."""
     renames: list[Json] = field(default_factory=list)
     """The moves of curation that it makes, as a run's report lists them."""
+    fingerprint: str = ""
+    """Of its runs and its effect. Given as `expect`, it holds a switch to this preview."""
+    touched: list[str] = field(default_factory=list, compare=False)
+    """The entities that its runs name, changed or not. A server does not send them."""
 
 
 def switch_run(
@@ -58,10 +63,12 @@ def switch_run(
     dry_run: bool = False,
     detailed: int = 0,
     by: str | None = None,
+    expect: str | None = None,
 ) -> Switch:
     """Roll a run back (`live=False`) or restore it, be it a project's, a rollback or a restore.
 
-    The first `detailed` changes come with their events.
+    The first `detailed` changes come with their events. With `expect`, a preview's fingerprint, it
+    does what that preview showed, or else raises `ConflictError`.
     """
     with database.reading() as connection:
         chosen = choose(database, connection, run_id, live=live, and_later=and_later)
@@ -72,7 +79,18 @@ def switch_run(
         chosen = choose(database, connection, run_id, live=live, and_later=and_later)
         if not all(name in held or name.startswith(runs.PERSON) for name in chosen.writers):
             raise IngestError(f"Run {run_id} is still under way. Nothing was changed.")
-        return _Switcher(database, connection, chosen).carry_out(detailed, by=by)
+        return _Switcher(database, connection, chosen).carry_out(detailed, by=by, expect=expect)
+
+
+def count_later_runs(database: Database, run_id: str) -> int:
+    """Return how many live runs of a run's pipelines come after it."""
+    with database.reading() as connection:
+        later = choose(database, connection, run_id, live=False, and_later=False).later
+        return _count_runs(connection, later)
+
+
+def _count_runs(connection: Connection, seqs: BitMap) -> int:
+    return len({*fetch_among(connection, _RUN_IDS, seqs)})
 
 
 @contextmanager
@@ -97,7 +115,9 @@ class _Switcher:
         self._by_writer = by_writer(connection, self._seqs)
         self._now = Timeline(connection)
 
-    def carry_out(self, detailed: int, *, save: bool = True, by: str | None = None) -> Switch:
+    def carry_out(
+        self, detailed: int, *, save: bool = True, by: str | None = None, expect: str | None = None
+    ) -> Switch:
         connection = self._connection
         records = runs.records_at(self._database, connection, self._seqs)
         result = Switch(records, self._live, counts=count_changes(()))
@@ -105,7 +125,7 @@ class _Switcher:
             return result
         for record in records:
             refuse_sealed(record)
-        result.later_runs = len({*fetch_among(connection, _RUN_IDS, self._later)})
+        result.later_runs = _count_runs(connection, self._later)
         seq, first = runs.next_seq(connection), self._seqs.min()
         after = self._supposing(self._seqs, self._live)
         # A value is owed to a repeat if it is as it would be with this run and without the later
@@ -138,6 +158,13 @@ class _Switcher:
                 seq, writer, own, sorted(touched), used, alters=first, others=dict(others)
             )
             applied = apply(batch, update, detailed=detailed, inspect=inspect)
+            result.touched = sorted(batch.moves.later_names(touched))
+            result.fingerprint = self._fingerprint(applied.changes, result.series_values)
+            if expect not in (None, result.fingerprint):
+                raise ConflictError(
+                    "Other runs have come or gone since the preview, and this would now do "
+                    "something else. Nothing was changed."
+                )
         changes = renamed.retell(applied.changes) if detailed else applied.changes
         result.changes = sorted(changes, key=lambda change: change.urn)
         result.counts = count_changes(applied.changes) | renamed.counts()
@@ -147,6 +174,10 @@ class _Switcher:
             for name in self._by_writer:
                 save_live_runs(connection, name, after[name])
         return result
+
+    def _fingerprint(self, changes: Iterable[EntityChange], series_values: int) -> str:
+        effect = {change.urn: (change.verb, change.aspects) for change in changes}
+        return digest_of(canonical([self._live, [*self._seqs], effect, series_values]))
 
     def _compare_series(
         self, deleted: set[str], after: Timeline, without_later: Sequence[Timeline], result: Switch
@@ -204,10 +235,19 @@ class _Switcher:
         rows = [{"target": target, "seq": seq, "live": self._live} for target in self._seqs]
         connection.execute(insert(tables.switch), rows)
         ids = [record.id for record in result.runs]
-        report = {
-            "summary": f"{kind.capitalize()} of {', '.join(ids[:3])}{' and more' * (len(ids) > 3)}",
-            "by": by,
-            "runs": ids,
-            "changes": result.counts,
-        }
+        what = ", ".join(ids[:3]) + " and more" * (len(ids) > 3)
+        report: Json = {"by": by, "runs": ids, "changes": result.counts}
+        if len(ids) == 1 and result.runs[0].writer.startswith(runs.PERSON):
+            # With `urn`, a prune that erases the entity takes its name out of this summary too.
+            said = result.runs[0].report
+            what, report["urn"] = f"“{said.get('summary', what)}”", said.get("urn")
+        report |= {"summary": f"{kind.capitalize()} of {what}", "notes": [*_notes(result)]}
         result.id = runs.record_whole_run(connection, seq, writer, kind, report)
+
+
+def _notes(result: Switch) -> Iterator[str]:
+    if result.repeated:
+        remain = "remains" if result.repeated == 1 else "remain"
+        yield f"{result.repeated:,} of its values {remain}, as later runs said the same."
+    elif not (result.changes or result.series_values):
+        yield "Nothing has changed, as other runs say the same or have replaced what it said."

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import groupby, takewhile
+from difflib import Match, SequenceMatcher
+from itertools import accumulate, groupby, takewhile
 from operator import eq, itemgetter
 from typing import Literal
 
@@ -12,9 +12,10 @@ from markupsafe import Markup
 _Piece = tuple[Literal["same", "del", "ins"], str]
 
 _LINE, _WORD = re.compile(r".*\n|.+"), re.compile(r"\w+|\s+|.")
+_FIRST_WORD, _LAST_WORD = re.compile(r"^\w{1,30}\b"), re.compile(r"\b\w{1,30}\Z")
 _MAX_STEPS = 100_000
-"""Of matching, which is quadratic. Past that, a stretch counts as replaced whole."""
-_CONTEXT, _LONGEST_CHANGE, _MAX_PIECES = 90, 1000, 60
+"""Of matching, which is quadratic. Past that, the stretches that are left count as replaced."""
+_CONTEXT, _LONGEST_CHANGE, _MAX_PIECES = 120, 1000, 60
 
 
 def difference(before: str, after: str, whole: bool = False) -> Markup:
@@ -40,7 +41,10 @@ def _shortened(text: str, head: int, tail: int) -> str:
     left_out = len(text) - head - tail
     if left_out < _CONTEXT:
         return text
-    return text[:head] + _gap(f"{left_out:,} characters") + text[len(text) - tail :]
+    # It ends and starts with whole words.
+    start = _LAST_WORD.sub("", text[:head])
+    end = _FIRST_WORD.sub("", text[len(text) - tail :])
+    return start + _gap(f"{len(text) - len(start) - len(end):,} characters") + end
 
 
 def _gap(words: str) -> Markup:
@@ -64,15 +68,28 @@ def _matched(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[str, str]
     end = _common(old[::-1], new[::-1])
     ending = "".join(old[len(old) - end :])
     old, new = old[: len(old) - end], new[: len(new) - end]
-    # A space that two rewritten phrases share is no likeness.
-    matcher = SequenceMatcher(str.isspace, old, new, autojunk=False)
-    places = matcher.b2j  # type: ignore[attr-defined]
-    if sum(len(places.get(part, ())) for part in old) > _MAX_STEPS:
-        yield "".join(old), "".join(new)
-    else:
-        for _, a, b, c, d in matcher.get_opcodes():
-            yield "".join(old[a:b]), "".join(new[c:d])
+    for _, a, b, c, d in _Matcher(old, new).get_opcodes():
+        yield "".join(old[a:b]), "".join(new[c:d])
     yield ending, ending
+
+
+class _Matcher(SequenceMatcher[str]):
+    """Matches for `_MAX_STEPS` at most."""
+
+    def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
+        # A space that two rewritten phrases share is no likeness.
+        super().__init__(str.isspace, old, new)
+        places = vars(self)["b2j"]
+        self._steps_to = [0, *accumulate(1 + len(places.get(part, ())) for part in old)]
+        self._left = _MAX_STEPS
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        self._left -= self._steps_to[-1 if ahi is None else ahi] - self._steps_to[alo]
+        if self._left < 0:
+            return Match(alo, blo, 0)
+        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
 def _common(old: Sequence[str], new: Sequence[str]) -> int:

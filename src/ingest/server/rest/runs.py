@@ -5,8 +5,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ingest.catalog import Breakage, Pipeline, RunResult, RunStatus, RunSummary
+from ingest.catalog import Breakage, Pipeline, RunGroup, RunResult, RunStatus, RunSummary
 from ingest.model import Json
+from ingest.server import undoing
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.rest.parameters import PREFIX, Change, Moment, Page, Paged, listed, moment
 from ingest.server.routing import Call, Routes, Strict
@@ -17,6 +18,7 @@ routes, pipeline_routes = Routes(PREFIX, "Runs"), Routes(PREFIX, "Pipelines")
 class RunsQuery(Strict):
     pipeline: Text | None = None
     all: Annotated[bool, Meta(description="Rollbacks and restores too.")] = False
+    only: Annotated[RunGroup, Meta(description="Comments are listed only so.")] | None = None
     status: list[RunStatus] = []
     start: Moment | None = None
     end: Moment | None = None
@@ -28,7 +30,7 @@ class RunsQuery(Strict):
 @routes.add("GET /runs", "reader")
 def list_runs(call: Call, query: RunsQuery) -> Page[RunSummary]:
     """Runs, pushes, edits and deletes, newest first."""
-    which: Json = {"writer": query.pipeline, "switches": query.all}
+    which: Json = {"writer": query.pipeline, "switches": query.all, "only": query.only}
     which |= {"statuses": query.status, "project_run": query.project_run}
     which |= {"start": moment(query.start, "start"), "end": moment(query.end, "end")}
     found = query.limit and call.catalog.runs(offset=query.offset, limit=query.limit, **which)
@@ -56,6 +58,7 @@ def get_run(call: Call, query: RunQuery) -> RunDetails:
 class Restore(Strict):
     run_id: Text
     dry_run: bool = False
+    expect: Annotated[Text, Meta(description="A dry run's `fingerprint`.")] | None = None
 
 
 class Rollback(Restore):
@@ -80,28 +83,27 @@ class Switched(msgspec.Struct):
     entities: Page[Change]
     breaking: Annotated[list[Breakage], Meta(description="In a dry run, of the listed entities.")]
     renames: list[Json]
+    fingerprint: Annotated[str, Meta(description="As `expect`, it allows just this, or gets 409.")]
 
 
-@routes.add("POST /rollback", "admin", "long")
+@routes.add("POST /rollback", "editor", "long")
 def rollback(call: Call, query: ListedEntities, body: Rollback) -> Switched:
-    """Undo a run, or all the runs of a project's run."""
+    """Undo a run, or all the runs of a project's run. An editor may undo their own edits."""
     return _switch(call, query, body, live=False, and_later=body.and_later)
 
 
-@routes.add("POST /restore", "admin", "long")
+@routes.add("POST /restore", "editor", "long")
 def restore(call: Call, query: ListedEntities, body: Restore) -> Switched:
     """Undo a rollback."""
     return _switch(call, query, body, live=True)
 
 
 def _switch(call: Call, page: ListedEntities, body: Restore, **how: bool) -> Switched:
-    catalog, end = call.catalog, page.offset + page.limit
+    end = page.offset + page.limit
     if body.dry_run:
-        result, breaking = catalog.preview_switch(
-            body.run_id, detailed=end, offset=page.offset, **how
-        )
+        result, breaking = undoing.preview(call, body.run_id, end, page.offset, **how)
     else:
-        result, breaking = catalog.switch(body.run_id, detailed=end, by=call.by, **how), []
+        result, breaking = undoing.switch(call, body.run_id, body.expect, end, **how), []
     return Switched(
         result.id,
         [*map(RunSummary.of, result.runs)],
@@ -113,6 +115,7 @@ def _switch(call: Call, page: ListedEntities, body: Restore, **how: bool) -> Swi
         Page(len(result.changes), listed(result.changes[page.offset : end])),
         breaking,
         result.renames,
+        result.fingerprint,
     )
 
 

@@ -1,0 +1,60 @@
+"""Decides who may roll back or restore what, for the API and the portal alike."""
+
+from ingest.catalog import ASSISTANT, COMMENT, PERSON, SWITCH_KINDS, Breakage, RunRecord, Switch
+from ingest.server.errors import HttpError
+from ingest.server.routing import Call
+
+_EDITORS_KINDS = ("edit", "move", COMMENT, *SWITCH_KINDS)
+
+
+def may_undo(call: Call, run: RunRecord) -> bool:
+    """Return whether to offer the caller a run's rollback or restore."""
+    return run.seq is not None and not run.sealed and (_is_admin(call) or _is_own(call, run))
+
+
+def preview(
+    call: Call, run_id: str, detailed: int, offset: int, **how: bool
+) -> tuple[Switch, list[Breakage]]:
+    """Return what a rollback or restore would do, or refuse if the caller may not do that.
+
+    An editor may switch their own edits and their assistant's, except where edits need approval.
+    """
+    if _is_admin(call):
+        return call.catalog.preview_switch(run_id, detailed=detailed, offset=offset, **how)
+    _require_own(call, call.catalog.find_run(run_id))
+    result, breakages = call.catalog.preview_switch(run_id, detailed=detailed, offset=offset, **how)
+    for run in result.runs:
+        _require_own(call, run)
+    if any(run.kind != COMMENT for run in result.runs):
+        for urn in sorted({*result.touched, *(change.urn for change in result.changes)}):
+            if call.needs_approval(urn):
+                raise HttpError(
+                    403, f"Changes to {urn} need approval. Suggest the change, or ask an admin."
+                )
+    return result, breakages
+
+
+def switch(call: Call, run_id: str, expect: str | None, detailed: int, **how: bool) -> Switch:
+    """Roll back or restore as the caller. `expect` is the fingerprint of the preview they saw."""
+    if not _is_admin(call):
+        allowed = preview(call, run_id, 0, 0, **how)[0].fingerprint
+        # Nothing but what was checked may happen, so another fingerprint must match nothing.
+        expect = allowed if expect in (None, allowed) else ""
+    return call.catalog.switch(run_id, detailed=detailed, by=call.by, expect=expect, **how)
+
+
+def _is_admin(call: Call) -> bool:
+    return call.request.caller.may("admin")
+
+
+def _is_own(call: Call, run: RunRecord) -> bool:
+    own = (f"{PERSON}{prefix}{call.person}".casefold() for prefix in ("", ASSISTANT))
+    is_editor = call.request.caller.may("editor")
+    return is_editor and run.kind in _EDITORS_KINDS and run.writer.casefold() in own
+
+
+def _require_own(call: Call, run: RunRecord) -> None:
+    if not _is_own(call, run):
+        raise HttpError(
+            403, f"Run {run.id} is not an edit of {call.person}'s, so it needs the admin role."
+        )
