@@ -1,10 +1,11 @@
 """Decides who may roll back or restore what, for the API and the portal alike."""
 
-from ingest.catalog import ASSISTANT, COMMENT, PERSON, SWITCH_KINDS, Breakage, RunRecord, Switch
+from ingest.catalog import ASSISTANT, PERSON, SWITCH_KINDS, Breakage, RunRecord, Switch
+from ingest.model import discussion
 from ingest.server.errors import HttpError
 from ingest.server.routing import Call
 
-_EDITORS_KINDS = ("edit", "move", COMMENT, *SWITCH_KINDS)
+_EDITORS_KINDS = ("edit", "move", discussion.RUN_KIND, *SWITCH_KINDS)
 
 
 def may_undo(call: Call, run: RunRecord) -> bool:
@@ -25,7 +26,7 @@ def preview(
     result, breakages = call.catalog.preview_switch(run_id, detailed=detailed, offset=offset, **how)
     for run in result.runs:
         _require_own(call, run)
-    if any(run.kind != COMMENT for run in result.runs):
+    if any(run.kind != discussion.RUN_KIND for run in result.runs):
         for urn in sorted({*result.touched, *(change.urn for change in result.changes)}):
             if call.needs_approval(urn):
                 raise HttpError(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from ingest.catalog.replay.claim import BodyStore, Digests
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement, clipped, live_spans
 from ingest.model import ModelError
+from ingest.model.discussion import COMMENT_INFO, THREAD_INFO
 from ingest.model.links import may_refer, targets_in, without
 from ingest.model.patch import apply_patch
 
@@ -15,7 +16,7 @@ Purges = Mapping[str, int]
 Spans = Mapping[str, Sequence[Span]]
 """One entity's statements by writer, oldest first."""
 
-_SUBJECTS = {"incidentInfo": "entities"}
+_SUBJECTS = {"incidentInfo": "entities", THREAD_INFO: "subjects", COMMENT_INFO: "thread"}
 """The aspects of entities that exist only to be about others, each with the field naming those."""
 
 

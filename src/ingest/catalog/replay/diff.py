@@ -9,6 +9,7 @@ import msgspec
 from ingest.catalog.replay.claim import BodyStore
 from ingest.catalog.replay.facts import CATEGORY_OF, RENAME, Fact, Facts, facts_in
 from ingest.model import Json
+from ingest.model.field_paths import simple_path
 from ingest.model.naming import platform_named
 from ingest.model.urn import platform_of
 
@@ -107,10 +108,28 @@ def compare(
         return facts_in(bodies.types.aspect(name), bodies.get(digest), urn) if digest else {}
 
     for name in aspects:
-        old = carried[name] if name in carried else facts(before, name)
-        carried[name] = facts(after, name)
-        events += events_between(urn, name, old, carried[name])
+        aspect = bodies.types.aspect(name)
+        if aspect.columns and aspects[name] == "changed":
+            both = (bodies.get(state.aspects[name]) for state in (before, after))
+            old, new = (facts_in(aspect, b, urn) for b in _differing(aspect.columns, *both))
+            carried.pop(name, None)
+        else:
+            old = carried[name] if name in carried else facts(before, name)
+            new = carried[name] = facts(after, name)
+        events += events_between(urn, name, old, new)
     return EntityChange(urn, verb, aspects, in_order(events))
+
+
+def _differing(field: str, old: Json, new: Json) -> list[Json]:
+    """Return two bodies without the columns that they have alike, which most of a table's are."""
+    named: list[dict[str, list[Json]]] = [{}, {}]
+    for body, columns in zip((old, new), named, strict=True):
+        for column in body.get(field, ()):
+            columns.setdefault(simple_path(column["fieldPath"]), []).append(column)
+    return [
+        body | {field: [c for name in own if own[name] != other.get(name) for c in own[name]]}
+        for body, own, other in ((old, *named), (new, *named[::-1]))
+    ]
 
 
 def in_order(events: Iterable[Event]) -> list[Event]:

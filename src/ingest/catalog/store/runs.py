@@ -24,12 +24,10 @@ from ingest.catalog.store.run_record import (
 )
 from ingest.catalog.store.tables import baseline, run, switch, upload, upload_part
 from ingest.io.locks import busy
-from ingest.model import Json
+from ingest.model import Json, discussion
 
 PERSON = "@"
 """A person's name has this before it, to make the writer of their edits and deletes."""
-COMMENT = "comment"
-"""The kind of a run that starts, answers or resolves a thread."""
 RunGroup = Literal["pipelines", "edits", "rollbacks", "comments"]
 
 _IS_SWITCH = run.c.kind.in_(SWITCH_KINDS)
@@ -145,7 +143,10 @@ def _listed(connection: Connection, writer: str | None) -> Iterator[ColumnElemen
 
 
 def _of_group(only: RunGroup | None, switches: bool) -> ColumnElement[bool]:
-    is_comment, by_person = run.c.kind == COMMENT, func.substr(run.c.writer, 1, 1) == PERSON
+    is_comment, by_person = (
+        run.c.kind == discussion.RUN_KIND,
+        func.substr(run.c.writer, 1, 1) == PERSON,
+    )
     return {
         None: ~is_comment if switches else ~is_comment & ~_IS_SWITCH,
         "pipelines": ~by_person & ~_IS_SWITCH,

@@ -14,9 +14,7 @@ _KINDS = {
     "dependency": "Use of the column",
     "stopped tag": "No inheritance of the tag",
     "stopped term": "No inheritance of the term",
-    "rename": "Name",
-    "column rename": "Name",
-    "followed rename": "Name of what it refers to",
+    "followed rename": "Rename of what it refers to",
 }
 _RELATIONSHIPS = {
     "FiledUnder": "Folder",
