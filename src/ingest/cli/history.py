@@ -51,6 +51,8 @@ def timeline_command(
             (f"{whole}  {local_time(version.timestamp)}  {who}", "bold"),
             (f"  {version.run_id}" * (not version.baseline), "dim"),
         )
+        if version.summary and not version.baseline:
+            say_parts((f"    {version.summary}", "dim"))
         summed_up = EntityChange(name, version.change, {}, version.events)
         print_lines(event_lines(version.events) if wanted or full else lines_of(summed_up))
     if not versions:

@@ -1,8 +1,8 @@
 """Decides who may roll back or restore what, for the API and the portal alike."""
 
+from ingest.api.errors import ForbiddenError
 from ingest.catalog import ASSISTANT, PERSON, SWITCH_KINDS, Breakage, RunRecord, Switch
 from ingest.model import discussion
-from ingest.server.errors import HttpError
 from ingest.server.routing import Call
 
 _EDITORS_KINDS = ("edit", "move", discussion.RUN_KIND, *SWITCH_KINDS)
@@ -29,8 +29,8 @@ def preview(
     if any(run.kind != discussion.RUN_KIND for run in result.runs):
         for urn in sorted({*result.touched, *(change.urn for change in result.changes)}):
             if call.needs_approval(urn):
-                raise HttpError(
-                    403, f"Changes to {urn} need approval. Suggest the change, or ask an admin."
+                raise ForbiddenError(
+                    f"Changes to {urn} need approval. Suggest the change, or ask an admin."
                 )
     return result, breakages
 
@@ -49,13 +49,13 @@ def _is_admin(call: Call) -> bool:
 
 
 def _is_own(call: Call, run: RunRecord) -> bool:
-    own = (f"{PERSON}{prefix}{call.person}".casefold() for prefix in ("", ASSISTANT))
+    own = (f"{PERSON}{prefix}{call.person}" for prefix in ("", ASSISTANT))
     is_editor = call.request.caller.may("editor")
-    return is_editor and run.kind in _EDITORS_KINDS and run.writer.casefold() in own
+    return is_editor and run.kind in _EDITORS_KINDS and run.writer in own
 
 
 def _require_own(call: Call, run: RunRecord) -> None:
     if not _is_own(call, run):
-        raise HttpError(
-            403, f"Run {run.id} is not an edit of {call.person}'s, so it needs the admin role."
+        raise ForbiddenError(
+            f"Run {run.id} is not an edit of {call.person}'s, so it needs the admin role."
         )

@@ -111,8 +111,8 @@ def test_history_shows_what_changed_and_who_said_it(work, visitor):
     work.replay([shop.schema(A, id="INT"), shop.tagged(A, "x")], name="first")
     visitor.post("/entity/edit", urn=A, kind="tag", value="x", remove="true")
     history = visitor.read("/entity/history?urn=a&category=schema")
-    assert re.search(r"2.0.0 Major first .* Column id TEXT INT Breaking", history)
-    assert "Tag x Hidden @anonymous" in visitor.read("/entity/authors?urn=a")
+    assert re.search(r"2.0.0 Major Run of first .* Column id TEXT INT Breaking", history)
+    assert "Tag x Hidden anonymous" in visitor.read("/entity/authors?urn=a")
 
 
 def test_cycles_of_tasks_and_of_term_groups_are_shown(work, visitor):

@@ -15,6 +15,7 @@ from ingest.catalog.replay.facts import CATEGORIES, Facts
 from ingest.catalog.replay.moves import Moves
 from ingest.catalog.replay.rename_diff import Renames, compare_renamed
 from ingest.catalog.store.bodies import Bodies
+from ingest.catalog.store.bulk import fetch_among
 from ingest.catalog.store.live import SWITCH_KINDS
 from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.renamed import moves_at
@@ -22,8 +23,9 @@ from ingest.catalog.store.runs import PERSON, iso_time, refuse_pruned
 
 _SEVERITIES: tuple[Severity, ...] = ("major", "minor", "patch")
 _ALL = slice(0, None)
-_COMPARED = 50
-"""The most versions that `recent_versions` works out in one call."""
+_MAX_COMPARED, _MAX_CHARACTERS = 50, 2_500_000
+"""The most versions, and the most JSON, that `recent_versions` works through in one call."""
+_SIZES = "SELECT digest, length(json) FROM body WHERE digest"
 # DataHub's names, and singulars.
 _ALIASES = {
     "technical_schema": "schema",
@@ -110,13 +112,27 @@ def recent_versions(
     wanted, moves = {*map(_category, categories)}, load_moves(connection)
     steps = story_of(connection, urn, moves)
     end = sum(up_to is None or step.row.seq <= up_to for step in steps)
-    start = 0 if end <= _COMPARED else end - (_COMPARED if wanted else limit)
+    start = end - _affordable(connection, steps[:end][-_MAX_COMPARED:])
+    if start and not wanted:
+        start = max(start, end - limit)
     versions = _versions(connection, steps, moves, Bodies(connection), slice(start, end))
     found = [(at, entry) for at, entry in enumerate(versions, start) if _narrow(entry, wanted)]
     if len(found) > limit:
         start = found[-limit][0]
     by_seq = {steps[at].row.seq: entry for at, entry in reversed(found[-limit:])}
     return RecentVersions(by_seq, steps[start - 1].row.seq if start else None, len(steps))
+
+
+def _affordable(connection: Connection, steps: Sequence[Step]) -> int:
+    """Return how many of the last of these steps to compare in one call."""
+    digests = {digest for step in steps for digest in step.state.aspects.values()}
+    sizes, total = dict(fetch_among(connection, _SIZES, digests)), 0
+    for count, step in enumerate(reversed(steps)):
+        added = sum(sizes.pop(digest, 0) for digest in step.state.aspects.values())
+        total += added
+        if count and added and total > _MAX_CHARACTERS:
+            return count
+    return len(steps)
 
 
 def _narrow(entry: Version, wanted: Collection[str]) -> bool:

@@ -143,10 +143,8 @@ def _listed(connection: Connection, writer: str | None) -> Iterator[ColumnElemen
 
 
 def _of_group(only: RunGroup | None, switches: bool) -> ColumnElement[bool]:
-    is_comment, by_person = (
-        run.c.kind == discussion.RUN_KIND,
-        func.substr(run.c.writer, 1, 1) == PERSON,
-    )
+    is_comment = run.c.kind == discussion.RUN_KIND
+    by_person = (func.substr(run.c.writer, 1, 1) == PERSON) & (run.c.kind != "monitor")
     return {
         None: ~is_comment if switches else ~is_comment & ~_IS_SWITCH,
         "pipelines": ~by_person & ~_IS_SWITCH,

@@ -12,7 +12,6 @@ from markupsafe import Markup
 _Piece = tuple[Literal["same", "del", "ins"], str]
 
 _LINE, _WORD = re.compile(r".*\n|.+"), re.compile(r"\w+|\s+|.")
-_FIRST_WORD, _LAST_WORD = re.compile(r"^\w{1,30}\b"), re.compile(r"\b\w{1,30}\Z")
 _MAX_STEPS = 100_000
 """Of matching, which is quadratic. Past that, the stretches that are left count as replaced."""
 _CONTEXT, _LONGEST_CHANGE, _MAX_PIECES = 120, 1000, 60
@@ -41,9 +40,10 @@ def _shortened(text: str, head: int, tail: int) -> str:
     left_out = len(text) - head - tail
     if left_out < _CONTEXT:
         return text
-    # It ends and starts with whole words.
-    start = _LAST_WORD.sub("", text[:head])
-    end = _FIRST_WORD.sub("", text[len(text) - tail :])
+    # What is kept ends and starts with whole lines, or else with whole words.
+    start, end = text[:head], text[len(text) - tail :]
+    start = start[: start.rfind("\n") + 1] or start[: start.rfind(" ") + 1] or start
+    end = end[max(end.find("\n" if "\n" in end else " "), 0) :]
     return start + _gap(f"{len(text) - len(start) - len(end):,} characters") + end
 
 

@@ -107,7 +107,7 @@ def has_long_text(events: Iterable[Event]) -> bool:
 
 def writer_name(writer: str) -> str:
     """Return a pipeline's name, a person's, or `ann's assistant`."""
-    name = writer.removeprefix(PERSON)
+    name = writer.removeprefix(PERSON).removeprefix("ingest:")
     return f"{name.removeprefix(ASSISTANT)}'s assistant" if name.startswith(ASSISTANT) else name
 
 
