@@ -57,7 +57,7 @@ def _switch(
     with open_catalog() as catalog:
         asks = not yes and not dry_run
         which = {"live": live, "and_later": and_later}
-        carry_out = partial(catalog.switch, run_id, by=f"@{person}", **which)
+        carry_out = partial(catalog.switch, run_id, by=f"@{person}", live=live, and_later=and_later)
         preview = partial(catalog.preview_switch, run_id, detailed=EVERY_CHANGE, **which)
         if dry_run or asks:
             result, breakages = preview()

@@ -18,7 +18,8 @@ def preview(
 ) -> tuple[Switch, list[Breakage]]:
     """Return what a rollback or restore would do, or refuse if the caller may not do that.
 
-    An editor may switch their own edits and their assistant's, except where edits need approval.
+    An editor may switch their own edits and their assistant's. Like every write, that then has to
+    pass the `Guard`, so it is no way round approval.
     """
     if _is_admin(call):
         return call.catalog.preview_switch(run_id, detailed=detailed, offset=offset, **how)
@@ -26,12 +27,6 @@ def preview(
     result, breakages = call.catalog.preview_switch(run_id, detailed=detailed, offset=offset, **how)
     for run in result.runs:
         _require_own(call, run)
-    if any(run.kind != discussion.RUN_KIND for run in result.runs):
-        for urn in sorted({*result.touched, *(change.urn for change in result.changes)}):
-            if call.needs_approval(urn):
-                raise ForbiddenError(
-                    f"Changes to {urn} need approval. Suggest the change, or ask an admin."
-                )
     return result, breakages
 
 

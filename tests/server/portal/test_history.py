@@ -11,7 +11,6 @@ from ingest.catalog import DeleteRequest, EditRequest
 from ingest.catalog.curate.manual_run import ManualRun
 from ingest.cli import undo
 from ingest.server.portal.differences import difference
-from ingest.server.routing import Call
 from tests.support import shop
 from tests.support.portal import Visitor, at, words_of
 from tests.support.served import token
@@ -100,12 +99,24 @@ def test_an_editor_undoes_only_their_own_edits(work, api):
     ann.post("rollback", {"run_id": own, "and_later": True}, 403)
 
 
-def test_an_undo_is_no_way_round_approval(work, api, monkeypatch):
-    describe(work, "one")
-    own, ann = tag(work, "ann"), api.using(token(work, "ann", "editor"))
-    monkeypatch.setattr(Call, "needs_approval", lambda _, urn: urn == A)
+@pytest.mark.parametrize("column", [None, "id"])
+def test_an_undo_is_no_way_round_approval(work, serve, column):
+    work.replay([shop.schema(A, "id")])
+    with work.open() as catalog:
+        masked, _, own = (
+            catalog.edit(person, A, [EditRequest(kind, value)], column).run_id
+            for person, kind, value in (
+                ("ann", "description", "Hers"),
+                ("bob", "description", "His"),
+                ("ann", "tag", "pii"),
+            )
+        )
+        catalog.switch(masked, live=False)
+    secret, before = token(work, "ann", "editor"), work.export()
+    ann = serve(approval={"tags": ["pii"]}).using(secret)
     assert "need approval" in ann.post("rollback", {"run_id": own}, 403)["message"]
-    assert work.tags(A) == ["pii"]
+    assert "need approval" in ann.post("restore", {"run_id": masked}, 403)["message"]
+    assert work.export() == before
 
 
 def test_history_names_who_rolled_back(work, api):

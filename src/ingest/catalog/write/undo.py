@@ -50,8 +50,6 @@ class Switch:
     """The moves of curation that it makes, as a run's report lists them."""
     fingerprint: str = ""
     """Of its runs and its effect. Given as `expect`, it holds a switch to this preview."""
-    touched: list[str] = field(default_factory=list, compare=False)
-    """The entities that its runs name, changed or not. A server does not send them."""
 
 
 def switch_run(
@@ -158,7 +156,6 @@ class _Switcher:
                 seq, writer, own, sorted(touched), used, alters=first, others=dict(others)
             )
             applied = apply(batch, update, detailed=detailed, inspect=inspect)
-            result.touched = sorted(batch.moves.later_names(touched))
             result.fingerprint = self._fingerprint(applied.changes, result.series_values)
             if expect not in (None, result.fingerprint):
                 raise ConflictError(

@@ -57,7 +57,11 @@ def _pieces(before: str, after: str) -> Iterator[_Piece]:
             yield "same", old_lines
             continue
         for old, new in _matched(_WORD.findall(old_lines), _WORD.findall(new_lines)):
-            yield from [("same", old)] if old == new else [("del", old), ("ins", new)]
+            if old == new:
+                yield "same", old
+            else:
+                yield "del", old
+                yield "ins", new
 
 
 def _matched(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[str, str]]:
