@@ -21,14 +21,14 @@ def test_an_editor_undoes_an_edit_and_its_banner_shows_once(visit, work):
     ann = signed_in(visit, work, "ann", "editor", at("/entity", CUSTOMERS))
     saved, tags = ann.locator("#saved"), work.tags(CUSTOMERS)
     ann.get_by_text("Add a tag").click()
-    ann.get_by_label("Tag", exact=True).fill("gold")
+    ann.get_by_label("Tag", exact=True).fill("contact")
     ann.keyboard.press("Enter")
     expect(saved).to_contain_text("Saved")
     assert "done" not in ann.url
     run = saved.get_by_role("link", name="Undo").get_attribute("href").replace("/undo", "")
     for name, role in (("bob", "editor"), ("cy", "reader")):
         other = signed_in(visit, work, name, role, run)
-        expect(other.locator(".diff")).to_contain_text("gold")
+        expect(other.locator(".diff")).to_contain_text("contact")
         expect(other.get_by_role("link", name="Roll back")).to_have_count(0)
         expect(other.locator("#saved")).to_have_count(0)
 
