@@ -228,7 +228,7 @@ def test_an_incident_goes_with_its_last_subject(work, erased):
     info = {"type": "VOLUME", "created": stamp, "status": {"state": "ACTIVE", "lastUpdated": stamp}}
     on = {"urn:li:incident:one": [A], "urn:li:incident:both": [A, B]}
     pushed = [entry(name, "incidentInfo", info | {"entities": on[name]}) for name in on]
-    work.replay([shop.described(A), shop.described(B), *pushed])
+    pushing = work.replay([shop.described(A), shop.described(B), *pushed])["run_id"]
     with work.open() as catalog:
         raised, _ = incident_on(catalog, A)
         before, request = work.export(), DeleteRequest([A], hard=True)
@@ -236,9 +236,10 @@ def test_an_incident_goes_with_its_last_subject(work, erased):
         assert work.urns("incident") == {"urn:li:incident:both"}
         if erased:
             catalog.prune("ann")
-        # This replays the incident, which the delete did not.
-        catalog.switch(raised, live=False)
-        catalog.switch(raised, live=True)
+        # This replays the incidents, which the delete did not.
+        for run_id in (raised, pushing):
+            catalog.switch(run_id, live=False)
+            catalog.switch(run_id, live=True)
         assert work.urns("incident") == {"urn:li:incident:both"}
         assert len(catalog.incidents_in_state("ACTIVE")) == 1
         if not erased:

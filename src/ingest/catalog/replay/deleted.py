@@ -20,13 +20,15 @@ _SUBJECTS = {"incidentInfo": "entities", THREAD_INFO: "subjects", COMMENT_INFO: 
 """The aspects of entities that exist only to be about others, each with the field naming those."""
 
 
-def unless_about_nothing(aspects: Digests, bodies: BodyStore) -> Digests:
-    """Return an entity's aspects, or none if it is such as an incident and has no subject.
+def unless_about_nothing(aspects: Digests, before: Digests, bodies: BodyStore) -> Digests:
+    """Return an entity's aspects, or none if it is such as an incident and has lost its subjects.
 
-    That is so once its subjects are hard-deleted, or the run that named them is rolled back.
+    That is so once they are hard-deleted, or the run that named them is rolled back. One that had
+    none `before` either stays, as a source has given it so.
     """
     for name, field in _SUBJECTS.items():
-        if name in aspects and not bodies.get(aspects[name]).get(field):
+        is_lost = name in aspects and not bodies.get(aspects[name]).get(field)
+        if is_lost and (name not in before or bodies.get(before[name]).get(field)):
             return {}
     return aspects
 
@@ -89,16 +91,23 @@ def purged_targets(aspects: Digests, purges: Purges, bodies: BodyStore) -> set[s
 
 def without_references(aspects: Digests, gone: set[str], bodies: BodyStore) -> Digests:
     """Return the aspects without their references to those entities."""
-    left = {name: stripped(name, digest, gone, bodies) for name, digest in aspects.items()}
-    return unless_about_nothing({name: digest for name, digest in left.items() if digest}, bodies)
+    left = {
+        name: without_targets(name, digest, gone, bodies)
+        if _refers(name, digest, gone, bodies)
+        else digest
+        for name, digest in aspects.items()
+    }
+    return unless_about_nothing({n: d for n, d in left.items() if d}, aspects, bodies)
 
 
 def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
     """Return the body without its references to those entities, or None if nothing is left."""
+    return without_references({name: digest}, gone, bodies).get(name)
+
+
+def _refers(name: str, digest: str, gone: set[str], bodies: BodyStore) -> bool:
     aspect = bodies.types.aspect(name)
-    if not may_refer(aspect) or gone.isdisjoint(targets_in(aspect, bodies.get(digest))):
-        return digest
-    return without_targets(name, digest, gone, bodies)
+    return may_refer(aspect) and not gone.isdisjoint(targets_in(aspect, bodies.get(digest)))
 
 
 def without_targets(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:

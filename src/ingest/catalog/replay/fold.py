@@ -195,7 +195,7 @@ def fold(
     status = bodies.get(aspects["status"]) if "status" in aspects else {}
     if status.get("removed", False) != state.removed:
         aspects["status"] = bodies.put(status | {"removed": state.removed})
-    state.aspects = unless_about_nothing(aspects, bodies)
+    state.aspects = unless_about_nothing(aspects, state.unedited, bodies)
     if purges:
         _hide_references(state, live_runs, purges, bodies)
     state.removed = state.removed and bool(state.aspects)

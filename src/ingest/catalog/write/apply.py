@@ -301,11 +301,11 @@ class _Applier:
         self._bodies.fetch(digests[urn][name] for urn, names in referring.items() for name in names)
         strip = lru_cache(None)(partial(without_targets, gone=self._deleted, bodies=self._bodies))
         for urn, row in current.items():
-            aspects = digests[urn]
+            aspects = dict(digests[urn])
             for name in aspects.keys() & referring[urn]:
                 if left := strip(name, aspects.pop(name)):
                     aspects[name] = left
-            aspects = unless_about_nothing(aspects, self._bodies)
+            aspects = unless_about_nothing(aspects, digests[urn], self._bodies)
             snapshots[urn] = Snapshot(aspects, row.removed and bool(aspects))
         changes = self._compare(snapshots, current)
         self._save({urn: snapshots[urn] for urn in changes}, current, referring)
