@@ -7,6 +7,7 @@ from contextlib import suppress
 from ingest.catalog.replay.claim import BodyStore, Digests
 from ingest.catalog.replay.statement import LiveRuns, Span, Statement, clipped, live_spans
 from ingest.model import ModelError
+from ingest.model.discussion import COMMENT_INFO, THREAD_INFO
 from ingest.model.links import may_refer, targets_in, without
 from ingest.model.patch import apply_patch
 
@@ -14,6 +15,22 @@ Purges = Mapping[str, int]
 """The entities that are hard-deleted, each with the run that did it."""
 Spans = Mapping[str, Sequence[Span]]
 """One entity's statements by writer, oldest first."""
+
+_SUBJECTS = {"incidentInfo": "entities", THREAD_INFO: "subjects", COMMENT_INFO: "thread"}
+"""The aspects of entities that exist only to be about others, each with the field naming those."""
+
+
+def unless_about_nothing(aspects: Digests, before: Digests, bodies: BodyStore) -> Digests:
+    """Return an entity's aspects, or none if it is such as an incident and has lost its subjects.
+
+    That is so once they are hard-deleted, or the run that named them is rolled back. One that had
+    none `before` either stays, as a source has given it so.
+    """
+    for name, field in _SUBJECTS.items():
+        is_lost = name in aspects and not bodies.get(aspects[name]).get(field)
+        if is_lost and (name not in before or bodies.get(before[name]).get(field)):
+            return {}
+    return aspects
 
 
 def statements_after(
@@ -74,16 +91,23 @@ def purged_targets(aspects: Digests, purges: Purges, bodies: BodyStore) -> set[s
 
 def without_references(aspects: Digests, gone: set[str], bodies: BodyStore) -> Digests:
     """Return the aspects without their references to those entities."""
-    left = {name: stripped(name, digest, gone, bodies) for name, digest in aspects.items()}
-    return {name: digest for name, digest in left.items() if digest}
+    left = {
+        name: without_targets(name, digest, gone, bodies)
+        if _refers(name, digest, gone, bodies)
+        else digest
+        for name, digest in aspects.items()
+    }
+    return unless_about_nothing({n: d for n, d in left.items() if d}, aspects, bodies)
 
 
 def stripped(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
     """Return the body without its references to those entities, or None if nothing is left."""
+    return without_references({name: digest}, gone, bodies).get(name)
+
+
+def _refers(name: str, digest: str, gone: set[str], bodies: BodyStore) -> bool:
     aspect = bodies.types.aspect(name)
-    if not may_refer(aspect) or gone.isdisjoint(targets_in(aspect, bodies.get(digest))):
-        return digest
-    return without_targets(name, digest, gone, bodies)
+    return may_refer(aspect) and not gone.isdisjoint(targets_in(aspect, bodies.get(digest)))
 
 
 def without_targets(name: str, digest: str, gone: set[str], bodies: BodyStore) -> str | None:
