@@ -45,6 +45,7 @@ from ingest.catalog import (
     ReportRequest,
     Results,
     Rows,
+    RunGroup,
     RunRecord,
     RunResult,
     Switch,
@@ -180,8 +181,9 @@ class RemoteCatalog:
         start: int | None = None,
         end: int | None = None,
         project_run: str | None = None,
+        only: RunGroup | None = None,
     ) -> list[RunRecord]:
-        which = {"pipeline": writer, "all": switches, "status": [*statuses]}
+        which = {"pipeline": writer, "all": switches, "status": [*statuses], "only": only}
         which |= {"start": _time(start), "end": _time(end), "project_run": project_run}
         found = self._all(list[Json], "runs", which, limit)
         return [_record(run, run) for run in found]
@@ -200,8 +202,17 @@ class RemoteCatalog:
     ) -> tuple[Switch, list[Breakage]]:
         return self._switch({"run_id": run_id, "dry_run": True}, live, and_later)
 
-    def switch(self, run_id: str, *, live: bool, and_later: bool, detailed: int, by: str) -> Switch:
-        return self._switch({"run_id": run_id}, live, and_later)[0]
+    def switch(
+        self,
+        run_id: str,
+        *,
+        live: bool,
+        and_later: bool,
+        detailed: int,
+        by: str,
+        expect: str | None = None,
+    ) -> Switch:
+        return self._switch({"run_id": run_id, "expect": expect}, live, and_later)[0]
 
     def edit(
         self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
@@ -371,6 +382,7 @@ class RemoteCatalog:
             done["repeated"],
             done["changes"],
             done.get("renames", []),
+            done["fingerprint"],
         )
         return result, msgspec.convert(done["breaking"], list[Breakage])
 

@@ -152,6 +152,7 @@ from .sql.tables import (
     table_listing as table_listing,
 )
 from .store.database import CatalogBusyError as CatalogBusyError, CatalogError as CatalogError
+from .store.live import SWITCH_KINDS as SWITCH_KINDS
 from .store.location import (
     Location as Location,
     catalog_location as catalog_location,
@@ -160,6 +161,8 @@ from .store.location import (
 )
 from .store.run_record import RunStatus as RunStatus, RunSummary as RunSummary
 from .store.runs import (
+    PERSON as PERSON,
+    RunGroup as RunGroup,
     RunRecord as RunRecord,
     check_name as check_name,
     iso_time as iso_time,

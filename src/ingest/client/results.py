@@ -70,6 +70,8 @@ class Switched(msgspec.Struct):
     """The first 1,000 of them."""
     breaking: list[Breakage]
     """In a dry run, what the changes to those would break."""
+    fingerprint: str = ""
+    """Given as `expect`, it allows just what this dry run shows."""
 
 
 def with_events(changes: Iterable[EntityChange]) -> list[EntityChange]:

@@ -175,13 +175,20 @@ class Client(Reader, Threads):
             run_id = self._catalog.delete(self._user, request, preview).run_id
         return Deleted(**asdict(preview), run_id=run_id)
 
-    def rollback(self, run_id: str, *, and_later: bool = False, dry_run: bool = False) -> Switched:
+    def rollback(
+        self,
+        run_id: str,
+        *,
+        and_later: bool = False,
+        dry_run: bool = False,
+        expect: str | None = None,
+    ) -> Switched:
         """Undo a run, and with `and_later` its pipeline's later runs too."""
-        return self._switch(run_id, dry_run, live=False, and_later=and_later)
+        return self._switch(run_id, dry_run, expect, live=False, and_later=and_later)
 
-    def restore(self, run_id: str, *, dry_run: bool = False) -> Switched:
+    def restore(self, run_id: str, *, dry_run: bool = False, expect: str | None = None) -> Switched:
         """Bring back a run that was rolled back."""
-        return self._switch(run_id, dry_run, live=True, and_later=False)
+        return self._switch(run_id, dry_run, expect, live=True, and_later=False)
 
     def rename_pipeline(self, old: str, new: str, *, dry_run: bool = False) -> RunResult:
         """Hand all that a pipeline has said to another name."""
@@ -195,15 +202,17 @@ class Client(Reader, Threads):
         name, system = text(name, "name"), optional_text(system, "system")
         return _result(self._catalog.retire_pipeline(self._user, name, system, dry_run=dry_run))
 
-    def _switch(self, run_id: str, dry_run: bool, **how: bool) -> Switched:
+    def _switch(self, run_id: str, dry_run: bool, expect: str | None, **how: bool) -> Switched:
         run_id = text(run_id, "run_id")
         if dry_run:
             done, breaking = self._catalog.preview_switch(run_id, detailed=PAGE, **how)
         else:
-            by = f"@{self._user}"
-            done, breaking = self._catalog.switch(run_id, detailed=PAGE, by=by, **how), []
+            by, expect = f"@{self._user}", optional_text(expect, "expect")
+            done = self._catalog.switch(run_id, detailed=PAGE, by=by, expect=expect, **how)
+            breaking = []
         runs = [RunSummary.of(record) for record in done.runs]
-        return Switched(done.id, runs, done.counts, with_events(done.changes[:PAGE]), breaking)
+        entities = with_events(done.changes[:PAGE])
+        return Switched(done.id, runs, done.counts, entities, breaking, done.fingerprint)
 
 
 def _result(done: RunResult) -> RunResult:

@@ -22,6 +22,7 @@ from ingest.pipeline.signals import handle_stop_signals
 from ingest.server import limits
 from ingest.server.decoding import decode_body, decode_fields, pairs_in
 from ingest.server.errors import Failure, HttpError, failure_of, log, log_to_standard_error
+from ingest.server.portal.banner import with_done_in_cookie
 from ingest.server.portal.cookies import decode_form
 from ingest.server.routing import (
     PATIENT_LANES,
@@ -205,6 +206,8 @@ class Worker:
                 result = route.handler(Call(request, catalog, self._settings), **arguments)
             if isinstance(result, PendingPush):
                 result.caller = request.caller
+            if route.is_page and isinstance(result, Reply):
+                return with_done_in_cookie(result, self._settings.portal)
             return result if isinstance(result, Reply | PendingPush) else json_reply(result)
         except NeedsWriter as needs_writer:
             return needs_writer

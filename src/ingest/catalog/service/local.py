@@ -72,7 +72,7 @@ from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.store.series import series_names
 from ingest.catalog.write import failed_loads, identity, writer_state
 from ingest.catalog.write.push import push_all
-from ingest.catalog.write.undo import Switch, holding, switch_run
+from ingest.catalog.write.undo import Switch, count_later_runs, holding, switch_run
 
 
 class LocalCatalog:
@@ -186,11 +186,13 @@ class LocalCatalog:
     impact = reads(impact.impact_of)
 
     # History and upkeep
+    recent_versions = reads(timeline.recent_versions)
     timeline = reads(timeline.timeline)
     hidden_items = reads(blame.hidden_items)
     blame = reads(blame.blame)
     runs = manages(history.list_runs)
     switch = manages(switch_run)
+    count_later_runs = manages(count_later_runs)
     count_runs = manages(history.count_listed)
     count_changed = reads(renamed_in_run.count_changes_in_run)
     changes_of = yields(entities.changes_of)

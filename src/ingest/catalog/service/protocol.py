@@ -34,7 +34,7 @@ from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.sql.rows import ReportRequest, Rows
 from ingest.catalog.sql.tables import FileFormat
 from ingest.catalog.store.location import Location
-from ingest.catalog.store.runs import RunRecord
+from ingest.catalog.store.runs import RunGroup, RunRecord
 from ingest.catalog.write.undo import Switch
 from ingest.model import Json
 from ingest.model.declared import Model
@@ -136,6 +136,7 @@ class Catalog(Protocol):
         start: int | None = None,
         end: int | None = None,
         project_run: str | None = None,
+        only: RunGroup | None = None,
     ) -> list[RunRecord]:
         """List runs, newest first: all for a `limit` of 0, and rollbacks too with `switches`."""
 
@@ -149,7 +150,16 @@ class Catalog(Protocol):
     ) -> tuple[Switch, list[Breakage]]:
         """Return what `switch` would do, and what its first `detailed` changes would break."""
 
-    def switch(self, run_id: str, *, live: bool, and_later: bool, detailed: int, by: str) -> Switch:
+    def switch(
+        self,
+        run_id: str,
+        *,
+        live: bool,
+        and_later: bool,
+        detailed: int,
+        by: str,
+        expect: str | None = None,
+    ) -> Switch:
         """Roll a run back, or restore it if `live`. The first `detailed` changes have events."""
 
     def edit(

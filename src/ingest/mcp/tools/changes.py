@@ -59,7 +59,7 @@ def _of_asset(catalog: Catalog, asked: Changes, start: int | None) -> Answer:
     versions.sort(key=lambda pair: pair[0].timestamp)
     items = []
     for version, member in reversed(versions):
-        origin = present(time=version.time, by=version.pipeline, run_id=version.run_id)
+        origin = present(time=version.time, by=version.author, run_id=version.run_id)
         origin |= present(of=member != urn and member)
         if version.change in ("added", "removed"):
             items.append(origin | {"change": version.change})

@@ -89,7 +89,7 @@ def timeline(call: Call, query: TimelineQuery) -> list[Json]:
             "timestamp": version.timestamp,
             "semVer": version.version,
             "semVerChange": version.severity.upper(),
-            "actor": version.pipeline,
+            "actor": version.author,
             "changeEvents": [_event(query.urn, event) for event in version.events],
         }
         for version in versions

@@ -29,7 +29,7 @@ from ingest.model import ModelError
 from ingest.model.urn import field_urn, platform_of, split_urn
 from ingest.server.decoding import pairs_in
 from ingest.server.errors import Failure
-from ingest.server.portal import assets, comments, text
+from ingest.server.portal import assets, banner, comments, text, wording
 from ingest.server.portal.cookies import (
     SESSION,
     VISITOR,
@@ -97,7 +97,6 @@ def render(
     query = dict[str, list[str]]()
     for name, value in pairs_in(request.query):
         query.setdefault(name, []).append(value)
-    query.pop("done", None)
 
     def changed(**changes: object) -> str:
         """This page's query, on its first page unless that is a change too."""
@@ -106,7 +105,11 @@ def render(
     values |= {"section": section, "changed": changed, "column_urn": field_urn}
     for in_words in (named, breakage_text, hit_text, usage_text):
         values[in_words.__name__] = partial(in_words, types=call.types)
-    reply = _page(call.settings, request.caller, request.headers, template, values)
+    done, used_up = banner.take_done(call)
+    reply = _page(call.settings, request.caller, request.headers, template, values | {"done": done})
+    reply.headers += used_up
+    # Coming back from a form is no new visit.
+    activity = (each for each in activity if not (done and each[0] == "view"))
     reply.activity = [("section", section), *activity] if section else []
     return reply
 
@@ -184,6 +187,7 @@ def _environment() -> jinja2.Environment:
         ),
         entity_counts,
         *comments.FILTERS,
+        *wording.FILTERS,
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests |= {"urn": _is_urn, "web_address": lambda v: is_web_address(str(v))}
