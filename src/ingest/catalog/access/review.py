@@ -20,7 +20,8 @@ from ingest.catalog.replay.statement import Statement, decode_statement
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.past import rows_of_runs
-from ingest.catalog.store.tables import move, statement, version
+from ingest.catalog.store.tables import move, statement, switch, version
+from ingest.catalog.write.switched import by_writer
 from ingest.model import Json
 from ingest.model.links import Column, column_of, holder_of
 from ingest.model.propagation import PROPAGATION
@@ -69,6 +70,10 @@ class Review:
         for urns in chunks(changed):
             self._require(self._changed_places(urns))
         self._require(self._stated_places(writer, seqs))
+        # A restore states again what its runs stated.
+        restored = select(switch.c.target).where(switch.c.seq.in_(seqs), switch.c.live)
+        for name, targets in by_writer(self._after, self._after.scalars(restored).all()).items():
+            self._require(self._stated_places(name, [*targets]))
         self._require(self._moved_places(seqs))
         self._require(self._with_other_owners([u for u in changed if entity_type_of(u) in _PEOPLE]))
         # A person's edit lifts a label only where it is made, which has been checked.
