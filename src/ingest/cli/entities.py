@@ -158,7 +158,7 @@ def browse_command(path: str, limit: int, offset: int, as_json: bool) -> None:
     rows = [[f"{f.path}/", f.kind, f"{f.count:,}", ""] for f in listing.folders]
     for entry in listing.entities:
         count = f"{entry.count:,}" if entry.count else ""
-        rows.append([entry.name + "/" * bool(count), entry.type, count, entry.urn])
+        rows.append([entry.name + "/" * bool(count), entry.kind, count, entry.urn])
     header = ["NAME", "KIND", "HOLDS", "URN" * bool(listing.entities)]
     print_table(header, rows, "Nothing is there.")
     if rows and (end := offset + limit) < listing.total:
@@ -192,9 +192,8 @@ def related_command(
 
 
 def kind_of(card: Card) -> str:
-    """Return an entity's platform, type and unusual environment."""
-    env = card.env if card.env != "PROD" else None
-    return " ".join(filter(None, [card.platform, card.type, env]))
+    """Return an entity's platform, kind and unusual environment."""
+    return " ".join(card.caption)
 
 
 def also_in(siblings: list[str]) -> str:

@@ -25,6 +25,7 @@ class Current(NamedTuple):
     aspects: str = "{}"
     removed: bool = False
     uses: int = 0
+    kind: str | None = None
 
     @property
     def digests(self) -> dict[str, str]:
@@ -48,4 +49,4 @@ def by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Current]:
 
 def _current(row: Any) -> Current:
     """Convert a row. SQLite has no booleans."""
-    return Current._make((*row[:6], bool(row[6]), row[7]))
+    return Current._make((*row[:6], bool(row[6]), *row[7:]))

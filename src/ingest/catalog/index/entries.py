@@ -5,10 +5,13 @@ An aspect's entries follow from its body, so a change costs only the aspects tha
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+from ingest.catalog.index.naming import split_name
 from ingest.catalog.index.words import MAX_NAME, joined, parts_of, runs_in
+from ingest.model import ModelError
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.links import links_in, paths_of
@@ -32,6 +35,8 @@ STATE, USES, FOLDER, PARENT = "state", "uses", "folder", "parent"
 LIVE, DELETED, NESTED, DESCRIBED = "live", "deleted", "nested", "described"
 PARTITION = "partition of table"
 """The name in a partition's own URN, in lower case, on the table that lists it."""
+KIND = "kind of entity"
+"""What `entity.kind` has. No field that a model declares can have this name."""
 RESERVED = (NAME, QUALIFIER, WORD, EXACT, COMPOUND, STATE, USES, FOLDER, PARENT, PARTITION)
 UPSTREAM, DOWNSTREAM = 1, -1
 
@@ -102,12 +107,25 @@ def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> 
     own = short_name(urn, types)
     if entity.name_part or not title:
         qualifier, _, last = own.rpartition(".")
+        terms.update([(EXACT, joined(own), KEY), (EXACT, joined(last), KEY)])
+        if "origin" in entity.key:
+            qualifier, last = split_name(urn, own)
         terms.update(_words(QUALIFIER, qualifier, KEY), _name_terms(last, KEY))
-        terms.add((EXACT, joined(own), KEY))
+    if type_name not in BUILT_IN_TYPES.entities:
+        for name, part in zip(entity.key, parts, strict=False):
+            if name not in (entity.name_part, "platform", "origin"):
+                terms |= _words(QUALIFIER, _plain_part(part, types), KEY)
     if title and not own.endswith(f".{title}"):
         terms.update(_name_terms(title, KEY))
-        terms.add((EXACT, joined(title.rpartition(".")[2]), KEY))
+        # A test's title may end in the name of a column, which is not the test's.
+        if type_name != "assertion":
+            terms.add((EXACT, joined(title.rpartition(".")[2]), KEY))
     return Entries(frozenset(terms), frozenset(links))
+
+
+def kind_terms(kind: str | None) -> frozenset[Term]:
+    """Return the term for what an entity is."""
+    return frozenset([(KIND, kind, KEY)] if kind else [])
 
 
 @lru_cache(maxsize=256)
@@ -164,6 +182,14 @@ def storable(text: str) -> str:
     """Return the text without NUL and cut short, as a PostgreSQL index needs it."""
     encoded = text.replace("\0", "").encode(errors="replace")
     return encoded[:_MAX_VALUE_BYTES].decode(errors="ignore")
+
+
+def _plain_part(part: str, types: Registry) -> str:
+    """Return the text of one part of a key, which may be another entity's URN."""
+    with suppress(ModelError):
+        split_urn(part)
+        return short_name(part, types)
+    return unescape(part)
 
 
 def _texts(body: Any, path: str) -> Iterable[str]:

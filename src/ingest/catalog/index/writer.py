@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, func, select
 
 from ingest.catalog.index.assets import update_assets
-from ingest.catalog.index.current import Current, by_urn, decode_digests
+from ingest.catalog.index.current import Current, by_id, by_urn, decode_digests
 from ingest.catalog.index.deprecation import update_deprecation
 from ingest.catalog.index.derived import COLUMN_DESCRIPTIONS, Changed, Derivation
 from ingest.catalog.index.entries import (
@@ -17,19 +17,21 @@ from ingest.catalog.index.entries import (
     Term,
     aspect_entries,
     key_entries,
+    kind_terms,
     label_of,
     notes_on_present_columns,
 )
 from ingest.catalog.index.health import RESULTS, update_health
 from ingest.catalog.index.inheritance import update_inheritance
 from ingest.catalog.index.joins import JOIN_ASPECTS, MAY_STATE_JOINS, may_state_joins, update_joins
+from ingest.catalog.index.naming import SUBTYPES, TEST_INFO, stated_kind, title_in
 from ingest.catalog.index.postings import PostingWriter
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
-from ingest.catalog.store.bulk import delete_rows, insert_rows, update_rows
+from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.series import usage_aspects
-from ingest.catalog.store.tables import edge, entity
+from ingest.catalog.store.tables import edge, entity, posting
 from ingest.model.registry import Registry, values_at
 from ingest.model.urn import entity_type_of
 
@@ -86,8 +88,9 @@ class Indexer:
                 old_title, title = self._title(before), self._title(after)
                 old = key_entries(urn, old_title, row.removed, types) if before else _NOTHING
                 new = key_entries(urn, title, state.removed, types) if after else _NOTHING
-                pairs.append((old, new))
-                rows.append(_row(row, state, title, types))
+                kind = stated_kind(urn, after, self._bodies.get) if after else None
+                pairs += [(old, new), (Entries(kind_terms(row.kind)), Entries(kind_terms(kind)))]
+                rows.append(_row(row, state, title, types)._replace(kind=kind))
             else:
                 same_name.append((canonical(after).decode(), row.id))
             for old, new in pairs:
@@ -125,6 +128,20 @@ class Indexer:
             update(Derivation(self._connection, self._bodies, self._postings, changed))
             self._postings.flush()
         return changed
+
+    def rebuild(self) -> None:
+        """Index every entity anew, in a catalog that has nothing derived yet."""
+        for table in (posting, edge):
+            self._connection.execute(delete(table))
+        for ids in chunks(self._connection.scalars(select(entity.c.id)).all()):
+            rows = by_id(self._connection, ids).values()
+            self._bodies.fetch(digest for row in rows for digest in row.digests.values())
+            states = {row.urn: Snapshot(row.digests, row.removed) for row in rows if row.exists}
+            self.save(states, {row.urn: Current(row.id, row.urn, uses=row.uses) for row in rows})
+            for row in rows:
+                self._postings.move(row.id, frozenset(), _usage_terms(row.uses))
+        self._postings.flush()
+        self._changed = Changed()
 
     def derive_all(self) -> None:
         """Have the next `flush` take every entity for changed."""
@@ -172,7 +189,7 @@ class Indexer:
         return [(each["fieldPath"], each["description"]) for each in described]
 
     def _title(self, aspects: Mapping[str, str]) -> str | None:
-        return self._types.title_of(aspects, lambda name: self._bodies.get(aspects[name]))
+        return title_in(aspects, self._bodies.get, self._types)
 
     def _new_row(self, urn: str) -> Current:
         if not self._last_id:
@@ -194,7 +211,8 @@ class Indexer:
 
 def _renames(aspects: Iterable[str], types: Registry) -> bool:
     """Return whether a change to these can reach a column of `entity` other than `aspects`."""
-    return any(name == _SCHEMA or types.aspect(name).title for name in aspects)
+    telling = (_SCHEMA, SUBTYPES, TEST_INFO)
+    return any(name in telling or types.aspect(name).title for name in aspects)
 
 
 def _usage_terms(uses: int) -> frozenset[Term]:

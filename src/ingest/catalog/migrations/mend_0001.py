@@ -8,9 +8,10 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, union, 
 
 from ingest.api.provenance import Provenance
 from ingest.catalog.curate.manual_run import ManualRun
+from ingest.catalog.index.writer import Indexer
 from ingest.catalog.replay.statement import Statement, decode_statement
 from ingest.catalog.store import runs
-from ingest.catalog.store.bodies import canonical
+from ingest.catalog.store.bodies import Bodies, canonical
 from ingest.catalog.store.bulk import insert_rows, update_rows
 from ingest.catalog.store.model_store import adopt_model
 from ingest.catalog.store.tables import (
@@ -31,6 +32,7 @@ _SHEET = "csv-enricher"
 def mend(connection: Connection) -> None:
     """Recompute the entities that are concerned, as a run of its own if any of them changes."""
     adopt_model(connection)
+    Indexer(connection, Bodies(connection)).rebuild()
     logs = connection.scalars(select(live_runs.c.writer).where(live_runs.c.lifetime.is_not(None)))
     cut_short = connection.scalars(select(run.c.writer).filter_by(status="abandoned"))
     writers = {*logs, *cut_short, *_turn_sheets_into_notes(connection)}

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import key_facets, short_name
+from ingest.catalog.index.naming import kind_in_words, split_name
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.model_store import types_of
 from ingest.model import Json
@@ -25,15 +26,34 @@ class Card(msgspec.Struct, kw_only=True):
     urn: str
     type: str
     name: str
+    kind: str = ""
+    """What it is, in words, such as `Table`, `dbt model` or `Schema`."""
     platform: str | None = None
     env: str | None = None
     deleted: bool = False
     missing: bool = False
     """Others refer to it, but nobody has described it."""
 
-    def extended(self, kind: Callable[..., _C], **more: Any) -> _C:
+    @property
+    def own_name(self) -> str:
+        """Return the name without its place: `orders` for `shop.main.orders`."""
+        return split_name(self.urn, self.name)[1]
+
+    @property
+    def place(self) -> str:
+        """Return the rest of the name, such as `shop.main` or a file's folder. It may be empty."""
+        return split_name(self.urn, self.name)[0]
+
+    @property
+    def caption(self) -> list[str]:
+        """Return its platform unless its kind says that, its kind, and an unusual environment."""
+        is_said = self.kind.lower().startswith(f"{self.platform} ")
+        parts = [None if is_said else self.platform, self.kind, self.env != "PROD" and self.env]
+        return [part for part in parts if part]
+
+    def extended(self, subclass: Callable[..., _C], **more: Any) -> _C:
         """Return the card as a subclass, with that one's own fields."""
-        return kind(**msgspec.structs.asdict(self), **more)
+        return subclass(**msgspec.structs.asdict(self), **more)
 
 
 def card_of(row: Current, types: Registry) -> Card:
@@ -43,6 +63,7 @@ def card_of(row: Current, types: Registry) -> Card:
         urn=row.urn,
         type=entity_type_of(row.urn),
         name=row.label or short_name(row.urn, types),
+        kind=row.kind or kind_in_words(row.urn),
         platform=facets.get("platform"),
         env=facets.get("env"),
         deleted=row.removed,

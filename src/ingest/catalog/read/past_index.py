@@ -12,6 +12,7 @@ from ingest.catalog.index.assets.members import SIBLINGS, Siblings, grouped, sib
 from ingest.catalog.index.current import Current, by_id, by_urn, decode_digests
 from ingest.catalog.index.entries import FLOWS, STATE, label_of, lineage_aspects
 from ingest.catalog.index.graph import Edge, End, edges_at
+from ingest.catalog.index.naming import title_in
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.assets import members_of
 from ingest.catalog.store.bodies import Bodies
@@ -123,6 +124,6 @@ class PastIndex(Index):
         if digests:
             # A dataset goes by its URN, which saves reading a body for each.
             titled = {} if entity_type_of(row.urn) == "dataset" else digests
-            title = types.title_of(titled, lambda name: self._bodies.get(digests[name]))
+            title = title_in(titled, self._bodies.get, types)
             label = label_of(row.urn, title, types)
         return row._replace(label=label, aspects=text, removed=removed)

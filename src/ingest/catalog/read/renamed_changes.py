@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.entries import label_of, short_name
+from ingest.catalog.index.naming import title_in
 from ingest.catalog.read.impact import Breakage, breakages
 from ingest.catalog.replay.diff import EntityChange, Event, Snapshot
 from ingest.catalog.replay.facts import COLUMN_RENAME
@@ -46,7 +47,7 @@ class RenamedChanges:
             return
         if urn in self._named and state.aspects:
             types, aspects = self._bodies.types, state.aspects
-            title = types.title_of(aspects, lambda name: self._bodies.get(aspects[name]))
+            title = title_in(aspects, self._bodies.get, types)
             self._labels[urn] = label_of(urn, title, types)
         if change is None:
             return

@@ -18,6 +18,7 @@ from ingest.catalog.index.derived import Derivation, load_derived, save_derived
 from ingest.catalog.index.entries import (
     DELETED,
     KEY,
+    KIND,
     LIVE,
     PARTITION,
     SHARED,
@@ -25,12 +26,16 @@ from ingest.catalog.index.entries import (
     Term,
     aspect_entries,
     key_entries,
+    kind_terms,
     notes_on_present_columns,
     storable,
 )
+from ingest.catalog.index.naming import SUBTYPES, kind_in_words, split_name, stated_kind
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.store.bodies import Bodies, canonical
-from ingest.catalog.store.bulk import chunks
+from ingest.catalog.store.bulk import chunks, update_rows
+from ingest.catalog.store.tables import entity
+from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of, platform_of
 
 ASSET = "asset"
@@ -42,6 +47,13 @@ PLACE = "place by name"
 
 _NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
 _UNSHARED = {(STATE, LIVE), (STATE, DELETED), ("type", "dataset")}
+_MATERIALIZATION = "customProperties.materialization"
+_BUILT_AS = {
+    "view": "View",
+    "materialized_view": "Materialized View",
+    "dynamic_table": "Dynamic Table",
+    **dict.fromkeys(("table", "incremental", "seed", "snapshot"), "Table"),
+}
 _ASSETS_AT_ONCE = 100
 _Pair = tuple[str, str]
 """A term's kind and value."""
@@ -101,6 +113,23 @@ def update_assets(derivation: Derivation) -> None:
                     terms.add((STATE, HAS_SIBLING))
                 states[id] = Membership(ids, _by_kind(terms))
         _save(derivation, states)
+        _settle_kinds(derivation, some)
+
+
+def _settle_kinds(derivation: Derivation, groups: Iterable[list[Current]]) -> None:
+    """Call a table a view if its dbt node is built as one, and no source says what it is."""
+    changes = []
+    for row, members in ((row, group) for group in groups for row in group):
+        if not row.exists or SUBTYPES in row.digests or is_dbt_node(row.urn):
+            continue
+        digests = (n.digests.get("datasetProperties") for n in members if is_dbt_node(n.urn))
+        bodies = map(derivation.bodies.get, filter(None, digests))
+        built = (how for body in bodies for how in values_at(body, _MATERIALIZATION))
+        kind = kind_in_words(row.urn, next(filter(None, map(_BUILT_AS.get, built)), None))
+        if kind != row.kind:
+            derivation.postings.move(row.id, kind_terms(row.kind), kind_terms(kind))
+            changes.append((kind, row.id))
+    update_rows(derivation.connection, entity, "kind", changes)
 
 
 def _is_live_dataset(row: Current) -> bool:
@@ -120,7 +149,7 @@ def _derived_terms(
 
 
 def _place(row: Current) -> str:
-    steps = [platform_of(row.urn) or "", *(row.label or "").split(".")[:-1]]
+    steps = [platform_of(row.urn) or "", *split_name(row.urn, row.label or "")[0].split(".")]
     return storable("".join(f"{step.replace('/', '%2F')}/" for step in steps if step))
 
 
@@ -148,6 +177,7 @@ class _SaidTerms:
         # Lineage has no terms, and is the largest part of a node.
         for name in digests.keys() & self._types.aspects.keys() - {"upstreamLineage"}:
             terms |= self._of_aspect(name, digests[name])
+        terms.add((KIND, stated_kind(row.urn, digests, body), KEY))
         return {(kind, value) for kind, value, _ in terms if kind != PARTITION} - _UNSHARED
 
     def _read(self, name: str, digest: str) -> frozenset[Term]:

@@ -1,0 +1,125 @@
+"""What an entity is called, and what kind of thing it is, in the words of a data team."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.field_paths import simple_path
+from ingest.model.registry import Registry, values_at
+from ingest.model.urn import PREFIX, dataset_name, entity_type_of, platform_of, unescape
+
+SUBTYPES, TEST_INFO = "subTypes", "assertionInfo"
+
+_TYPES = {
+    "assertion": "Test",
+    "container": "Folder",
+    "corpGroup": "Group",
+    "corpuser": "Person",
+    "dataFlow": "Pipeline",
+    "dataJob": "Task",
+    "dataPlatform": "Platform",
+    "dataPlatformInstance": "Platform instance",
+    "dataProcessInstance": "Task run",
+    "glossaryNode": "Term group",
+    "glossaryTerm": "Term",
+    "schemaField": "Column",
+}
+_FILE_STORES = ("abs", "adlsGen1", "adlsGen2", "file", "gcs", "hdfs", "s3")
+_TABLE_STORES = """
+    athena bigquery clickhouse cockroachdb databricks db2 delta-lake druid duckdb dynamodb glue hana
+    hive iceberg mariadb mssql mysql oracle postgres presto redshift snowflake sqlite teradata trino
+    vertica
+"""
+# For a dataset whose source has not said what it is, or that is only referred to.
+_USUAL = {
+    **dict.fromkeys(_TABLE_STORES.split(), "Table"),
+    **dict.fromkeys(_FILE_STORES, "File"),
+    **dict.fromkeys(("kafka", "pubsub", "pulsar"), "Topic"),
+    "dbt": "Model",
+    "elasticsearch": "Index",
+    "mongodb": "Collection",
+}
+_TOOLS = {"dbt": "dbt", "looker": "Looker"}
+_SPELLINGS = {"ml": "ML", "lookml": "LookML", "bigquery": "BigQuery", "dag": "DAG"}
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
+_FILE_NAME = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|avro|orc|xlsx?|txt|gz|zip)$", re.I)
+_FIELD = re.compile(r"urn:li:schemaField:\(.*,([^,]+)\)")
+
+
+def kind_in_words(urn: str, subtype: str | None = None) -> str:
+    """Return what an entity is, such as `Table`, `dbt model` or `Schema`."""
+    entity_type = entity_type_of(urn)
+    if entity_type != "dataset":
+        return _kind(entity_type, None, subtype)
+    platform = urn.partition(",")[0].rpartition(":")[2]
+    if platform == "looker" and not subtype:
+        subtype = "Explore" if ".explore." in urn else "View"
+    return _kind(entity_type, platform, subtype)
+
+
+def stated_kind(urn: str, digests: Mapping[str, str], body: Callable[[str], Any]) -> str:
+    """Return the kind of an entity that has these aspects. `body` reads a digest."""
+    stated = values_at(body(digests[SUBTYPES]), "typeNames") if SUBTYPES in digests else []
+    return kind_in_words(urn, next(filter(str.strip, stated), None))
+
+
+@lru_cache(maxsize=1024)
+def _kind(entity_type: str, platform: str | None, subtype: str | None) -> str:
+    if subtype == "Dataset" and entity_type == "container":
+        return "BigQuery dataset"
+    name = subtype or _USUAL.get(platform or "") or _TYPES.get(entity_type)
+    words = (name or _HUMP.sub(" ", entity_type)).replace("\0", "")[:100].split()
+    text = " ".join(_SPELLINGS.get(w.lower(), w.lower() if w.istitle() else w) for w in words)
+    if tool := _TOOLS.get(platform or ""):
+        return text if text.lower().startswith(tool.lower()) else f"{tool} {text}"
+    return text[:1].upper() + text[1:]
+
+
+def split_name(urn: str, name: str) -> tuple[str, str]:
+    """Split an entity's name into where it is, and what it is called there.
+
+    The dots of a file's name and of a topic's are no steps of a path.
+    """
+    if "origin" not in BUILT_IN_TYPES.entity(entity_type_of(urn)).key:
+        return "", name
+    usual = _USUAL.get(platform_of(urn) or "")
+    if usual == "Topic":
+        return "", name
+    is_path = usual == "File" or (usual is None and "/" in name)
+    is_file = _FILE_NAME.search(name) and ("/" in name or usual is None)
+    place, _, own = name.rstrip("/").rpartition("/" if is_path or is_file else ".")
+    return place, own or name
+
+
+def title_in(digests: Mapping[str, str], body: Callable[[str], Any], types: Registry) -> str | None:
+    """Return the title that these aspects give their entity. `body` reads a digest."""
+    if TEST_INFO in digests:
+        return _test_title(body(digests[TEST_INFO]))
+    return types.title_of(digests, lambda name: body(digests[name]))
+
+
+def _test_title(info: Mapping[str, Any]) -> str | None:
+    """Return the test's own name or else its check, with what it tests unless that says so."""
+    parts = [part for key, part in info.items() if key.endswith("Assertion")]
+
+    def first(*paths: str) -> str:
+        found = (value for path in paths for part in parts for value in values_at(part, path))
+        return next((value for value in found if isinstance(value, str)), "")
+
+    check = first("operator", "fieldValuesAssertion.operator", "fieldMetricAssertion.metric")
+    if not check or check.startswith("_"):
+        check = str(info.get("type", "")).replace("DATA_SCHEMA", "SCHEMA")
+    described = " ".join(str(info.get("description") or "").split())[:100]
+    name = first("nativeType") or described or check.replace("_", " ").capitalize()
+    subject = first("entity", "dataset")
+    if not subject.startswith(f"{PREFIX}dataset:("):
+        return name or None
+    table = split_name(subject, unescape(dataset_name(subject)))[1]
+    if table.lower() in name.lower() and table.lower() != name.lower():
+        return name
+    field = _FIELD.fullmatch(first("field", "fields"))
+    column = first("fieldValuesAssertion.field.path", "fieldMetricAssertion.field.path")
+    column = simple_path(unescape(field[1]) if field else column)
+    return f"{name} on {table}{f'.{column}' if column else ''}"
