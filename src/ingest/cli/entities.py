@@ -1,16 +1,17 @@
 """`ingest get`, `search`, `browse` and `related`: finding entities, and reading one."""
 
+from collections.abc import Iterator
+
 import click
 
 from ingest.api.errors import IngestError, did_you_mean
-from ingest.catalog import Card, Results, short_name
+from ingest.catalog import Card, Hit, Results
 from ingest.cli import options
 from ingest.cli.changes import current_types
 from ingest.cli.opening import datahub_server, moment, open_catalog, say_if_renamed, say_which
 from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
 from ingest.model.urn import platform_of
 
-_FACET_VALUES = 5
 _HEALTH = {
     "failing": ("  failing", "red"),
     "warning": ("  warning", "yellow"),
@@ -62,6 +63,12 @@ def get_command(name: str, wanted: tuple[str, ...], as_of: str | None) -> None:
 @click.option("--deprecated", is_flag=True, help="Only what is deprecated.")
 @click.option("--deleted", is_flag=True, help="Include soft-deleted entities.")
 @click.option("--complete", is_flag=True, help="Autocomplete: match the start of names only.")
+@click.option(
+    "--facet-limit",
+    type=click.IntRange(1, 1000),
+    default=10,
+    help="List this many values of each facet.",
+)
 @options.limit_option(10)
 @options.offset_option
 @options.reads_catalog
@@ -71,6 +78,7 @@ def search_command(
     deprecated: bool,
     deleted: bool,
     complete: bool,
+    facet_limit: int,
     limit: int,
     offset: int,
     as_json: bool,
@@ -91,34 +99,42 @@ def search_command(
         if complete:
             cards = catalog.autocomplete(text, filters, limit)
         else:
-            results = catalog.search(text, filters, deleted=deleted, offset=offset, limit=limit)
+            results = catalog.search(
+                text, filters, deleted=deleted, offset=offset, limit=limit, facet_limit=facet_limit
+            )
+            is_empty = not (results.total or catalog.browse("", 0, 0).folders or results.facets)
     if as_json:
         print_json(cards if complete else results)
     elif complete:
         for card in cards:
-            say_parts(*card_parts(card))
+            say_parts(*card_parts(card, card.column))
+    elif is_empty:
+        say("Nothing matches: the catalog is empty. `ingest run -c RECIPE` fills it.", err=True)
     else:
         _print_results(results, offset)
 
 
 def _print_results(results: Results, offset: int) -> None:
     for hit in results.hits:
-        used = f"  used {counted(hit.uses, 'time')}" * bool(hit.uses)
         say_parts(
             *card_parts(hit),
             (also_in(hit.siblings), "cyan"),
             _HEALTH.get(hit.health or "", ""),
-            (used, "dim"),
+            ("".join(f"  {figure}" for figure in _figures(hit)), "dim"),
             ("  deprecated" * hit.deprecated, "red"),
             ("  partial match" * hit.partial, "yellow"),
         )
+        if hit.deprecation:
+            say_parts((f"  deprecated: {one_line(hit.deprecation, 96)}", "red"))
         if hit.description:
             say_parts(f"  {one_line(hit.description, 96)}")
         if hit.columns:
             say_parts("  columns: ", (", ".join(hit.columns), "yellow"))
         labels = {"owners": hit.owners, "tags": hit.tags, "terms": hit.terms}
         if named := [
-            f"{k}: {', '.join(map(short_name, urns))}" for k, urns in labels.items() if urns
+            f"{k}: {', '.join(hit.names[urn] for urn in urns)}"
+            for k, urns in labels.items()
+            if urns
         ]:
             say_parts(f"  {one_line('; '.join(named), 96)}")
         if hit.why:
@@ -126,7 +142,7 @@ def _print_results(results: Results, offset: int) -> None:
         say_parts((f"  {hit.urn}", "dim"))
     hint = f" Did you mean `{results.suggestion}`?" if results.suggestion else ""
     if not results.total:
-        say(f"Nothing matches.{hint}", err=True)
+        say(f"Nothing matches.{hint}{_tests_left_out(results)}", err=True)
         return
     end = offset + len(results.hits)
     more = f"; --offset {end} gives the next" if end < results.total else ""
@@ -135,8 +151,24 @@ def _print_results(results: Results, offset: int) -> None:
     if hint:
         say(f"Nothing has every word.{hint}", err=True)
     for facet, values in results.facets.items():
-        parts = ", ".join(f"{value.name} ({value.count:,})" for value in values[:_FACET_VALUES])
-        say_parts((f"  {facet:<9} ", "dim"), parts)
+        parts = ", ".join(f"{value.name} ({value.count:,})" for value in values)
+        left_out = results.more_values.get(facet)
+        rest = f", and {left_out:,} more (--facet-limit)" if left_out else ""
+        say_parts((f"  {facet:<9} ", "dim"), parts, (rest, "dim"))
+
+
+def _figures(hit: Hit) -> Iterator[str]:
+    if hit.rows:
+        yield "about " * hit.rows.estimated + counted(hit.rows.count, "row")
+    if hit.last_updated:
+        yield f"updated {hit.last_updated[:16].replace('T', ' ')} UTC"
+    if hit.uses:
+        yield f"used {counted(hit.uses, 'time')}"
+
+
+def _tests_left_out(results: Results) -> str:
+    tests = sum(each.count for each in results.facets.get("type", ()) if each.value == "assertion")
+    return f" `--type assertion` gives {counted(tests, 'test')}." if tests else ""
 
 
 @click.command("browse")

@@ -38,6 +38,8 @@ PARTITION = "partition of table"
 KIND = "kind of entity"
 """What `entity.kind` has. No field that a model declares can have this name."""
 RESERVED = (NAME, QUALIFIER, WORD, EXACT, COMPOUND, STATE, USES, FOLDER, PARENT, PARTITION)
+THREAD = "thread"
+"""The entity type of a discussion."""
 UPSTREAM, DOWNSTREAM = 1, -1
 
 FLOWS = {"upstream": UPSTREAM, "downstream": DOWNSTREAM, None: 0}
@@ -115,7 +117,10 @@ def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> 
         for name, part in zip(entity.key, parts, strict=False):
             if name not in (entity.name_part, "platform", "origin"):
                 terms |= _words(QUALIFIER, _plain_part(part, types), KEY)
-    if title and not own.endswith(f".{title}"):
+    if title and type_name == THREAD:
+        # Its title is somebody's words, and must not compete with a table of that name.
+        terms |= _words(WORD, title, KEY)
+    elif title and not own.endswith(f".{title}"):
         terms.update(_name_terms(title, KEY))
         # A test's title may end in the name of a column, which is not the test's.
         if type_name != "assertion":

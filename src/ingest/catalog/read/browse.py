@@ -1,10 +1,11 @@
 """Lists the catalog as a tree: platforms and containers, and the paths that people chose."""
 
+from collections import Counter
 from itertools import islice
 
 import msgspec
 from pyroaring import BitMap
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.catalog.index.assets import PLACE
@@ -12,13 +13,23 @@ from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import EXACT, FOLDER, NESTED, PARENT, STATE, storable
 from ingest.catalog.index.postings import Sets, ids_of, sets_of, sets_starting, union
 from ingest.catalog.index.words import joined
-from ingest.catalog.read.cards import Card, card_of
+from ingest.catalog.read.cards import Card, card_of, cards_of
 from ingest.catalog.read.filters import UNLISTED_TYPES, listed
 from ingest.catalog.read.names import find
 from ingest.catalog.store.model_store import types_of
-from ingest.catalog.store.tables import entity
+from ingest.catalog.store.tables import edge, entity
+from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.urn import is_urn
 
 _MAX_SORTED = 2000
+_URN_STARTS = (
+    *(
+        f"urn:li:{name}:(urn:li:dataPlatform:{{}}"
+        for name in ("dataset", "mlModel", "mlModelGroup")
+    ),
+    *(f"urn:li:{name}:({{}}" for name in ("chart", "dashboard", "dataFlow")),
+    "urn:li:dataJob:(urn:li:dataFlow:({}",
+)
 
 
 class Folder(msgspec.Struct):
@@ -54,10 +65,7 @@ def browse(connection: Connection, path: str = "", offset: int = 0, limit: int =
         return Listing(roots + _chosen(connection, "/", live)[0], 0, [])
     folders: list[Folder] = []
     if path.startswith("/"):
-        place = "".join(f"/{step}" for step in path.split("/") if step) + "/"
-        folders, ids = _chosen(connection, place, live)
-        if not folders and not ids and path != "/":
-            raise NotFoundError(f"Nothing has the browse path {path}.")
+        folders, ids = _chosen(connection, path, live)
     elif path.startswith("urn:"):
         ids = live & ids_of(connection, PARENT, find(connection, path, referred=True).urn)
     else:
@@ -72,8 +80,11 @@ def browse(connection: Connection, path: str = "", offset: int = 0, limit: int =
 def _by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> list[Current]:
     """Return one page, in alphabetical order."""
     if len(ids) <= _MAX_SORTED:
-        rows = sorted(by_id(connection, ids).values(), key=lambda row: (row.sort_key or "", row.id))
-        return rows[offset : offset + limit]
+        rows = by_id(connection, ids).values()
+        return sorted(rows, key=lambda r: (r.sort_key or r.urn, r.id))[offset : offset + limit]
+    if not by_id(connection, ids[:1])[ids.min()].exists:
+        # What is only referred to has no key to sort by.
+        return sorted(by_id(connection, ids[offset : offset + limit]).values())
     c = entity.c
     ordered = select(c.id).where(c.sort_key >= "").order_by(c.sort_key, c.id)
     with connection.execute(ordered.execution_options(yield_per=5000)).scalars() as everything:
@@ -84,14 +95,41 @@ def _by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> li
 def _groups(connection: Connection, live: BitMap) -> dict[tuple[str, str], BitMap]:
     types, platforms = (sets_starting(connection, kind) for kind in ("type", "platform"))
     live = live - union(ids for name, ids in types.items() if name in UNLISTED_TYPES)
-    loose = live - union(platforms.values())
+    declared = types_of(connection).entities.keys() - BUILT_IN_TYPES.entities.keys()
+    loose = live - (union(platforms.values()) - union(types[t] for t in declared & types.keys()))
     groups = {("platform", name): ids & live for name, ids in platforms.items()}
     groups |= {("type", name): ids & loose for name, ids in types.items()}
     return {key: ids for key, ids in groups.items() if ids}
 
 
 def _chosen(connection: Connection, path: str, live: BitMap) -> tuple[list[Folder], BitMap]:
-    return _level(sets_starting(connection, FOLDER, path), path, live)
+    """Go down a browse path. A step that is a container's URN goes by that one's name too."""
+    steps, stored, shown = [step for step in path.split("/") if step], "/", "/"
+    places = sets_starting(connection, FOLDER, f"/{steps[0]}/" if steps else "/")
+    if steps and not places:
+        places = sets_starting(connection, FOLDER, "/")
+    for step in steps:
+        names = _step_names(connection, _level(places, stored, live)[0])
+        found = step if step in names else next((s for s in names if names[s] == step), None)
+        if found is None:
+            raise NotFoundError(f"Nothing has the browse path {path}.")
+        stored, shown = f"{stored}{found}/", f"{shown}{step}/"
+    folders, ids = _level(places, stored, live)
+    names = _step_names(connection, folders)
+    uses = Counter(names.values())
+    # The folder stands for a container that is filed here as well.
+    ids -= BitMap(row.id for row in by_urn(connection, filter(is_urn, names)).values())
+    for folder in folders:
+        step, folder.name = folder.name, names[folder.name]
+        folder.path = shown + (folder.name if uses[folder.name] == 1 else step)
+    return sorted(folders, key=lambda folder: folder.name), ids
+
+
+def _step_names(connection: Connection, folders: list[Folder]) -> dict[str, str]:
+    """Return what people call each folder, by its step in the stored path."""
+    cards = cards_of(connection, (folder.name for folder in folders if is_urn(folder.name)))
+    named = {urn: card.name.replace("/", "%2F") for urn, card in cards.items()}
+    return {folder.name: named.get(folder.name, folder.name) for folder in folders}
 
 
 def _level(places: Sets, path: str, among: BitMap) -> tuple[list[Folder], BitMap]:
@@ -110,6 +148,8 @@ def _descend(connection: Connection, path: str, live: BitMap) -> tuple[list[Fold
     root, *names = path.strip("/").split("/")
     groups = _groups(connection, live)
     alike = {key: ids for key, ids in groups.items() if key[1].lower() == root.lower()}
+    if not alike and not names and (referred := _only_referred_to(connection, root)) is not None:
+        return [], referred
     if not alike:
         hint = did_you_mean(root, [name for _, name in groups])
         raise NotFoundError(f"There is no platform or type `{root}`.{hint}")
@@ -117,6 +157,9 @@ def _descend(connection: Connection, path: str, live: BitMap) -> tuple[list[Fold
     places = sets_starting(connection, PLACE, top)
     unplaced = ids - union(places.values())
     outermost = unplaced - _inside_live_parents(connection, live, unplaced)
+    if not names and any(key == "type" and n not in BUILT_IN_TYPES.entities for key, n in alike):
+        # Its own list is where people look for an entity of a declared type, whatever holds it.
+        outermost = unplaced
     folders, loose = _level(places, top, live)
     # A container takes the place of a folder of its name.
     containers = outermost & ids_of(connection, "type", "container")
@@ -132,6 +175,16 @@ def _descend(connection: Connection, path: str, live: BitMap) -> tuple[list[Fold
             raise _no_such(name, path)
         folders, ids = _level(places, f"{found.path}/", live)
     return folders, ids
+
+
+def _only_referred_to(connection: Connection, platform: str) -> BitMap | None:
+    """Return what others refer to on a platform that has nothing live, or None if it is unknown."""
+    c, is_known, ids = entity.c, bool(ids_of(connection, "platform", platform)), BitMap()
+    referred = exists().where(edge.c.target == c.id)
+    for start in (pattern.format(platform) for pattern in _URN_STARTS):
+        query = select(c.id).where(c.urn > f"{start},", c.urn < f"{start}-", c.label.is_(None))
+        ids.update(connection.scalars(query.where(referred)))
+    return ids if ids or is_known else None
 
 
 def _folder_named(folders: list[Folder], name: str) -> Folder | None:

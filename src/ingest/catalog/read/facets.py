@@ -8,15 +8,19 @@ import msgspec
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
+from ingest.catalog.index.entries import KIND
 from ingest.catalog.index.postings import Sets, sets_around, union
 from ingest.catalog.read.cards import cards_of
 from ingest.catalog.read.filters import (
     REFERENCE_FACETS,
     facet_names,
+    posted_as,
     with_narrower_terms,
 )
 
-_FACET_VALUES = 10
+FACET_LIMIT = 10
+UNASKED = "unasked"
+"""Among the filters, the one that leaves out the types that have to be asked for."""
 
 
 class FacetValue(msgspec.Struct):
@@ -26,31 +30,38 @@ class FacetValue(msgspec.Struct):
 
 
 def count_facets(
-    connection: Connection, worded: BitMap, passing: Mapping[str, BitMap], said: bool
-) -> dict[str, list[FacetValue]]:
-    """Count the commonest values of each facet.
+    connection: Connection, worded: BitMap, passing: Mapping[str, BitMap], said: bool, limit: int
+) -> tuple[dict[str, list[FacetValue]], dict[str, int]]:
+    """Count the commonest values of each facet, and how many values that leaves out.
 
     A facet's counts leave out its own filter, to show what another value would give.
     """
-    facets = {}
+    facets, more = {}, {}
     for facet in facet_names(connection) if worded else ():
-        among = BitMap.intersection(worded, *(s for n, s in passing.items() if n != facet))
-        sets = sets_around(connection, facet, among, said=said)
-        top = _commonest(sets, among)
+        posted = posted_as(connection, facet)
+        lifted = (facet, UNASKED) if posted in ("type", KIND) else (facet,)
+        among = BitMap.intersection(worded, *(s for n, s in passing.items() if n not in lifted))
+        sets = sets_around(connection, posted, among, said=said)
+        top, left_out = _commonest(sets, among, limit)
         if facet == "term" and not said:
-            top = _commonest(_with_narrower(connection, [each.value for each in top], sets), among)
+            widened = _with_narrower(connection, [each.value for each in top], sets)
+            top, _ = _commonest(widened, among, limit)
         if top:
             facets[facet] = top
+        if left_out:
+            more[facet] = left_out
     referring = [value for facet in REFERENCE_FACETS for value in facets.get(facet, ())]
     cards = cards_of(connection, (value.value for value in referring))
     for value in referring:
         value.name = cards[value.value].name
-    return facets
+    return facets, more
 
 
-def _commonest(sets: Sets, among: BitMap) -> list[FacetValue]:
-    counts = zip(map(neg, map(among.intersection_cardinality, sets.values())), sets, strict=True)
-    return [FacetValue(value, value, -n) for n, value in nsmallest(_FACET_VALUES, counts) if n]
+def _commonest(sets: Sets, among: BitMap, limit: int) -> tuple[list[FacetValue], int]:
+    counts = [*map(among.intersection_cardinality, sets.values())]
+    first = nsmallest(limit, zip(map(neg, counts), sets, strict=True))
+    top = [FacetValue(value, value, -n) for n, value in first if n]
+    return top, len(counts) - counts.count(0) - len(top)
 
 
 def _with_narrower(connection: Connection, terms: list[str], sets: Sets) -> Sets:

@@ -12,7 +12,16 @@ from sqlalchemy import Connection, select
 from ingest.api.errors import ConfigError, did_you_mean
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.deprecation import DEPRECATED
-from ingest.catalog.index.entries import DELETED, EXACT, LIVE, PARENT, STATE, facet_value
+from ingest.catalog.index.entries import (
+    DELETED,
+    EXACT,
+    KIND,
+    LIVE,
+    PARENT,
+    STATE,
+    THREAD,
+    facet_value,
+)
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import joined
@@ -61,7 +70,7 @@ _OTHER_FIELDS = (
     *("name", "platformInstance", "removed", "urn"),
 )
 # They belong to another entity, and are found from there.
-UNLISTED_TYPES = ("query", "assertion", "schemaField", "dataProcessInstance", "incident")
+UNLISTED_TYPES = ("query", "assertion", "schemaField", "dataProcessInstance", "incident", THREAD)
 # DataHub finds these only when they are asked for by type.
 _UNSEARCHED = (*UNLISTED_TYPES, "dataPlatform")
 
@@ -70,7 +79,15 @@ def facet_names(connection: Connection) -> list[str]:
     """Return the filters that a search counts values for, declared ones included."""
     aspects = types_of(connection).aspects.values()
     declared = (name for aspect in aspects for name in aspect.facets.values())
-    return [*dict.fromkeys([*_FACETS, *REFERENCE_FACETS, *declared])]
+    return [*dict.fromkeys(["kind", *_FACETS, *REFERENCE_FACETS, *declared])]
+
+
+def posted_as(connection: Connection, facet: str) -> str:
+    """Return what the index calls a facet. A model may have declared a `kind` of its own."""
+    if facet != "kind":
+        return facet
+    declared = any(facet in each.facets.values() for each in types_of(connection).aspects.values())
+    return facet if declared else KIND
 
 
 def present(connection: Connection, *, deleted: bool = False) -> BitMap:
@@ -163,7 +180,7 @@ def _matching(connection: Connection, name: str, value: str, said: bool) -> BitM
         value = _one_of(value, "entity type", known)
     elif name == "env":
         value = _one_of(value, "environment", ENVIRONMENTS)
-    wanted = facet_value(name, value)
+    name, wanted = posted_as(connection, name), facet_value(name, value)
     if found := ids_of(connection, name, wanted, said=said):
         return found
     in_use = sets_starting(connection, name, said=said)

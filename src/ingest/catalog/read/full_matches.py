@@ -1,5 +1,6 @@
 """Finds the entities that have every word of a search."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyroaring import BitMap
@@ -17,6 +18,7 @@ from ingest.catalog.index.entries import (
 from ingest.catalog.index.postings import (
     ids_of,
     known_values,
+    sets_of,
     sets_starting,
     union,
     words_starting,
@@ -45,6 +47,15 @@ class Scope(NamedTuple):
     names_only: bool = False
     said: bool = False
     """None that it inherits, or shares with its asset."""
+
+
+class NamedLabel(NamedTuple):
+    """Holds a term, tag, owner or domain, with the entities that have it."""
+
+    facet: str
+    urn: str
+    name: str
+    carriers: BitMap
 
 
 class _Match(NamedTuple):
@@ -152,6 +163,19 @@ def _labelled(connection: Connection, named: BitMap, said: bool) -> BitMap:
     for row in by_id(connection, labels[:_MAX_LABELS]).values():
         by_facet.setdefault(FACET_OF_TYPE[entity_type_of(row.urn)], []).append(row.urn)
     return union(ids_of(connection, facet, *urns, said=said) for facet, urns in by_facet.items())
+
+
+def labels_named(connection: Connection, words: Sequence[str]) -> list[NamedLabel]:
+    """Return the terms, tags, owners and domains in use whose names have one of the words."""
+    matches = [_match_word(connection, word, Scope(names_only=True)) for word in words]
+    labels = ids_of(connection, "type", *FACET_OF_TYPE)
+    named = union((match.at_all & labels)[:_MAX_LABELS] for match in matches)
+    rows = {row.urn: row for row in by_id(connection, named).values() if not row.removed}
+    return [
+        NamedLabel(facet, urn, rows[urn].label or urn, carriers)
+        for facet in dict.fromkeys(FACET_OF_TYPE.values())
+        for urn, carriers in sorted(sets_of(connection, facet, rows).items())
+    ]
 
 
 def suggestion(connection: Connection, text: str, among: BitMap) -> str | None:

@@ -10,9 +10,12 @@ from ingest.catalog.index.words import words_in
 from ingest.catalog.read.full_matches import other_numbers
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
+from ingest.model.registry import values_at
 
 Columns = Sequence[tuple[str, str]]
 """The path and the description of each."""
+
+_COLUMN_LABELS = ("glossaryTerms.terms.urn", "globalTags.tags.tag")
 
 
 def columns_of(members: Iterable[Mapping[str, Any]]) -> Columns:
@@ -29,6 +32,17 @@ def columns_of(members: Iterable[Mapping[str, Any]]) -> Columns:
     return found
 
 
+def labelled_columns(members: Iterable[Mapping[str, Any]], label: str) -> list[str]:
+    """Return the columns that were given a tag or a term."""
+    return [
+        simple_path(column["fieldPath"])
+        for aspects in members
+        for name, body in aspects.items()
+        for column in body.get(BUILT_IN_TYPES.aspect(name).columns, ())
+        if any(label in values_at(column, path) for path in _COLUMN_LABELS)
+    ]
+
+
 def matching_columns(columns: Columns, words: Sequence[str]) -> list[str]:
     """Return the columns with a word in their name, or all in their description, best first."""
     scores: dict[str, tuple[int, int]] = {}
@@ -38,10 +52,10 @@ def matching_columns(columns: Columns, words: Sequence[str]) -> list[str]:
     for path, text in columns:
         own = 0
         if has_any(path.lower()) or not path.isascii():
-            own = _count_begun(words, path) or (others and len(others & {*words_in(path)})) or 0
+            own = count_begun(words, path) or (others and len(others & {*words_in(path)})) or 0
         # Splitting a text is the cost of a search, and most lack the words anywhere.
         if own or longest in text.lower() or not text.isascii():
-            described = _count_begun(words, text)
+            described = count_begun(words, text)
             if own or described == len(words):
                 scores[path] = max((own, described), scores.get(path, (0, 0)))
     return sorted(scores, key=scores.__getitem__, reverse=True)
@@ -57,7 +71,7 @@ def why_matched(
             why.append(f"{place}: {', '.join(found)}")
             if not (left := [word for word in left if word not in found]):
                 break
-    return why + [f"labels or other text: {', '.join(left)}"] * bool(left)
+    return why + [f"other text: {', '.join(left)}"] * bool(left)
 
 
 def _column_texts(columns: Columns) -> Iterator[tuple[str, str]]:
@@ -86,7 +100,7 @@ def _start_of(word: str) -> re.Pattern[str]:
     return re.compile(f"{re.escape(word)}(?<!{before}{'.' * len(word)})")
 
 
-def _count_begun(words: Sequence[str], text: str) -> int:
+def count_begun(words: Sequence[str], text: str) -> int:
     """Count the words that begin a word of the text."""
     if text.isascii():
         lower = text.lower()

@@ -1,7 +1,7 @@
 """Finds entities by their words, best first."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import msgspec
 from pyroaring import BitMap
@@ -10,17 +10,17 @@ from sqlalchemy import Connection
 from ingest.api.errors import ConfigError
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import (
+    KIND,
+    THREAD,
     USES,
-    facet_value,
     short_name,
     storable,
 )
 from ingest.catalog.index.postings import ids_of, sets_starting, union
 from ingest.catalog.index.words import words_in
-from ingest.catalog.read.asset_health import HealthState, states_of
-from ingest.catalog.read.assets import asset_description, members_of
-from ingest.catalog.read.cards import Card, bodies_of, card_of
-from ingest.catalog.read.facets import FacetValue, count_facets
+from ingest.catalog.read.cards import Card, card_of
+from ingest.catalog.read.completions import Completion, column_completions
+from ingest.catalog.read.facets import FACET_LIMIT, UNASKED, FacetValue, count_facets
 from ingest.catalog.read.filters import (
     REFERENCE_FACETS,
     Filters,
@@ -28,6 +28,7 @@ from ingest.catalog.read.filters import (
     facet_names,
     filtered,
     listed,
+    posted_as,
     present,
 )
 from ingest.catalog.read.full_matches import (
@@ -38,43 +39,17 @@ from ingest.catalog.read.full_matches import (
     suggestion,
     tiers_of,
 )
+from ingest.catalog.read.hits import MAX_MATCHED_COLUMNS, Hit, hits_of
 from ingest.catalog.read.ranking.candidates import Candidate, read_closely
 from ingest.catalog.read.ranking.partial import Ranking, no_ranking, rank
 from ingest.catalog.read.ranking.question import Question, meaningful_words, read_question
-from ingest.catalog.read.reasons import columns_of, matching_columns, why_matched
 from ingest.catalog.store.model_store import types_of
-from ingest.model.registry import values_at
 
 ENOUGH = 10
 """A search with so many full matches gets no partial ones."""
 
 _MAX_SORTED = 300
-_MAX_MATCHED_COLUMNS = 5
-_LABELS = {
-    "owners": "ownership.owners.owner",
-    "tags": "globalTags.tags.tag",
-    "terms": "glossaryTerms.terms.urn",
-}
-
-
-class Hit(Card, kw_only=True):
-    """Describes an entity that a search has found."""
-
-    description: str | None = None
-    uses: int = 0
-    columns: list[str] = msgspec.field(default_factory=list)
-    """Some of those whose name or description matches."""
-    owners: list[str] = []
-    tags: list[str] = []
-    terms: list[str] = []
-    siblings: list[str] = []
-    """The other members of its asset. The fields above cover them too."""
-    health: HealthState | None = None
-    deprecated: bool = False
-    partial: bool = False
-    """It lacks some of the words, or has only like ones."""
-    why: list[str] = []
-    """Which words it has where, as in `name: customer`, and what else lifts or sinks it."""
+_MAX_READ_FOR_COLUMNS = 60
 
 
 class Results(msgspec.Struct):
@@ -87,6 +62,8 @@ class Results(msgspec.Struct):
     suggestion: str | None = None
     partial: int = 0
     """How many of `total` are partial matches. They are the last."""
+    more_values: dict[str, int] = {}
+    """For each facet that is cut short, how many values it leaves out."""
 
 
 def search(
@@ -98,13 +75,15 @@ def search(
     offset: int = 0,
     limit: int = 20,
     facets: bool = True,
+    facet_limit: int = FACET_LIMIT,
     within: BitMap | None = None,
     said: bool = False,
 ) -> Results:
     """Return a page of the entities that match: full matches, and then partial ones.
 
-    Text with no word in it matches nothing, and blank text all. An asset is one result. With
-    `said` each entity stands alone, and matches only in full and by what was said of it.
+    Text with no word in it matches nothing, and blank text all. An asset is one result. Tests
+    have to be asked for, by type or by their very name. With `said` each entity stands alone, and
+    matches only in full and by what was said of it.
     """
     check_length(text)
     everything = (present if said else listed)(connection, deleted=deleted)
@@ -112,43 +91,64 @@ def search(
     filters, question = dict(filters or {}), read_question(text)
     wants_partial = not said and _wants_partial(connection, filters)
     passing = filtered(connection, filters, said=said)
+    side = BitMap()
     if said:
         tiers = tiers_of(connection, text, everything, Scope(said=True))
     else:
-        tiers = _full_tiers(connection, text, question, everything)
+        tests, threads = (ids_of(connection, "type", name) for name in ("assertion", THREAD))
+        tiers, named = _full_tiers(connection, text, question, everything, tests, threads)
+        side = (tests | threads) - named
+        unasked = side - threads if text.strip() else side
+        if unasked and not _asks_by_type(connection, filters):
+            passing[UNASKED] = everything - unasked
     full, ranking = union(tiers), no_ranking()
     # What matches does not depend on the filters, so a facet's count is what its filter gives.
-    if wants_partial and _has_room(text, full):
-        ranking = rank(connection, question, everything, full)
+    if wants_partial and _has_room(text, full - side):
+        ranking = rank(connection, question, everything - side, full - side)
     worded = full | ranking.ids
     found = BitMap.intersection(worded, *passing.values())
     rows = _page(connection, [tier & found for tier in tiers], offset, limit)
     skipped = max(offset - found.intersection_cardinality(full), 0)
     partial = _partial_page(connection, ranking, found, skipped, limit - len(rows))
     words = words_in(text) if said else meaningful_words(text)
-    hits = _hits(connection, rows, words) + _hits(connection, [each.row for each in partial], [])
+    hits = hits_of(connection, rows, words) + hits_of(connection, [p.row for p in partial], [])
     for hit, each in zip(hits[len(rows) :], partial, strict=True):
         hit.partial, hit.why = True, each.why()
-        hit.columns = each.matching_columns()[:_MAX_MATCHED_COLUMNS]
+        hit.columns = each.matching_columns()[:MAX_MATCHED_COLUMNS]
     is_misspelt = (
         not full and not has_too_many_words(text) and not (question.is_sentence and worded)
+    )
+    counts, more = (
+        count_facets(connection, worded, passing, said, facet_limit) if facets else ({}, {})
     )
     return Results(
         len(found),
         hits,
-        count_facets(connection, worded, passing, said) if facets else {},
+        counts,
         suggestion(connection, text, everything) if is_misspelt else None,
         found.intersection_cardinality(ranking.ids),
+        more,
     )
 
 
 def autocomplete(
     connection: Connection, text: str, filters: Filters | None = None, limit: int = 10
-) -> list[Card]:
-    """Return the entities whose names alone match, best first."""
-    allowed = listed(connection).intersection(*filtered(connection, filters or {}).values())
-    tiers = tiers_of(connection, text, allowed, Scope(names_only=True)) if text.strip() else []
-    return [card_of(row, types_of(connection)) for row in _page(connection, tiers, 0, limit)]
+) -> list[Completion]:
+    """Return the entities whose names alone match, best first, and then columns whose names do."""
+    if not text.strip():
+        return []
+    filters, types = filters or {}, types_of(connection)
+    allowed = listed(connection).intersection(*filtered(connection, filters).values())
+    if not _asks_by_type(connection, filters):
+        allowed -= ids_of(connection, "type", "assertion", THREAD)
+    rows = _page(connection, tiers_of(connection, text, allowed, Scope(names_only=True)), 0, limit)
+    found = [card_of(row, types).extended(Completion) for row in rows]
+    datasets = (allowed & ids_of(connection, "type", "dataset")) - BitMap(row.id for row in rows)
+    if len(found) < limit and datasets:
+        tiers = tiers_of(connection, text, datasets, Scope())
+        worded = _page(connection, tiers, 0, max(_MAX_READ_FOR_COLUMNS, limit))
+        found += islice(column_completions(connection, worded, text), limit - len(found))
+    return found
 
 
 def label_suggestions(connection: Connection, kind: str, text: str, limit: int) -> list[Card]:
@@ -158,7 +158,7 @@ def label_suggestions(connection: Connection, kind: str, text: str, limit: int) 
     alike = [urn for urn in in_use if typed in short_name(urn).casefold()]
     alike = sorted(alike, key=lambda urn: -len(in_use[urn]))[:limit]
     rows = (row for row in by_urn(connection, alike).values() if not row.removed)
-    return cards + [card_of(row, types_of(connection)) for row in rows]
+    return [*cards, *(card_of(row, types_of(connection)) for row in rows)]
 
 
 def most_used(connection: Connection, ids: BitMap, limit: int) -> list[Current]:
@@ -181,12 +181,21 @@ def _wants_partial(connection: Connection, filters: dict[str, Sequence[str]]) ->
     return "any" in values
 
 
-def _full_tiers(
-    connection: Connection, text: str, question: Question, among: BitMap
-) -> list[BitMap]:
-    """Return the matches of every word, and then those that lack only stop words.
+def _asks_by_type(connection: Connection, filters: Filters) -> bool:
+    return "type" in filters or ("kind" in filters and posted_as(connection, "kind") == KIND)
 
-    What is deprecated, and tests, come after the others, unless it is their very name.
+
+def _full_tiers(
+    connection: Connection,
+    text: str,
+    question: Question,
+    among: BitMap,
+    tests: BitMap,
+    threads: BitMap,
+) -> tuple[list[BitMap], BitMap]:
+    """Return the matches of every word, then of all but stop words; and those of that very name.
+
+    What is deprecated, tests and threads come after the others, unless it is their very name.
     """
     tiers: list[BitMap] = []
     is_urn = text.lstrip().startswith("urn:li:") and len(text.split()) == 1
@@ -195,14 +204,16 @@ def _full_tiers(
             is_urn and by_urn(connection, [storable(text.strip())])
         ):
             tiers += tiers_of(connection, each, among, Scope())
-    sunk = deprecated(connection) | ids_of(connection, "type", "assertion")
-    if not text.strip() or not any(sunk.intersect(tier) for tier in tiers):
-        return tiers
+    if not text.strip():
+        return tiers, BitMap()
+    sunk, named = deprecated(connection) | tests | threads, union(tiers[:1])
+    if not any(sunk.intersect(tier) for tier in tiers):
+        return tiers, named
     return [
         tier
         for some in (tiers[:EXACT_TIERS], tiers[EXACT_TIERS:])
         for tier in (*(each - sunk for each in some), *(each & sunk for each in some))
-    ]
+    ], named
 
 
 def _has_room(text: str, full: BitMap) -> bool:
@@ -257,44 +268,3 @@ def _page(
         if len(rows) >= limit:
             break
     return rows
-
-
-def _hits(connection: Connection, rows: Sequence[Current], words: Sequence[str]) -> list[Hit]:
-    if not rows:
-        return []
-    types = types_of(connection)
-    shown = [
-        name
-        for name, aspect in types.aspects.items()
-        if aspect.description or (aspect.columns and words) or name == "dataPlatformInstance"
-    ]
-    shown += (path.partition(".")[0] for path in _LABELS.values())
-    assets = members_of(connection, rows)
-    bodies, hits = bodies_of(connection, chain(*assets.values()), shown), []
-    health = states_of(connection, (row.id for row in rows))
-    outdated = deprecated(connection)
-    for row in rows:
-        hit = card_of(row, types).extended(Hit, uses=row.uses, health=health[row.id])
-        hit.siblings = [member.urn for member in assets[row.urn] if member.id != row.id]
-        members = [bodies[urn] for urn in (row.urn, *hit.siblings)]
-        hit.description = asset_description(members, types)
-        for platform in values_at(members[0], "dataPlatformInstance.platform"):
-            hit.platform = hit.platform or facet_value("platform", platform)
-        for field, path in _LABELS.items():
-            setattr(hit, field, [*dict.fromkeys(u for m in members for u in values_at(m, path))])
-        columns = columns_of(members) if words else []
-        hit.columns = matching_columns(columns, words)[:_MAX_MATCHED_COLUMNS]
-        hit.deprecated = row.id in outdated
-        hit.why = why_matched(_texts(hit), columns, words)
-        hits.append(hit)
-    return hits
-
-
-def _texts(hit: Hit) -> Iterator[tuple[str, str]]:
-    """Yield the places that a result shows, the best first, with their texts."""
-    schema, _, name = hit.name.rpartition(".") if hit.type == "dataset" else ("", "", hit.name)
-    yield from (("name", name), ("schema", schema))
-    yield from ((f"column {column}", column) for column in hit.columns)
-    yield "description", hit.description or ""
-    for kind, urns in (("term", hit.terms), ("tag", hit.tags), ("owner", hit.owners)):
-        yield from ((f"{kind} {label}", label) for label in map(short_name, urns))

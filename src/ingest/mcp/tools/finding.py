@@ -7,11 +7,13 @@ from msgspec import Meta
 from ingest.catalog import Catalog, Filters, Hit
 from ingest.mcp.answers import Answer, Page, present
 from ingest.mcp.tool import Arguments, Limit, Offset, Text
-from ingest.mcp.tools.naming import entity, health_in_words, short_names
+from ingest.mcp.tools.naming import entity, health_in_words
 from ingest.model import Json
 
 _FILTERS = ("type", "platform", "env", "owner", "tag", "term", "domain", "health", "missing")
-_ABOUT_TYPE = "Such as dataset (any table or view), dashboard, chart, dataJob or glossaryTerm."
+_ABOUT_TYPE = (
+    "Such as dataset (any table or view), dashboard, chart, glossaryTerm or assertion (a test)."
+)
 
 
 class Search(Arguments):
@@ -59,13 +61,18 @@ def _idle_filters(catalog: Catalog, filters: Filters) -> dict[str, list[str]]:
 
 def _result(hit: Hit) -> Json:
     return entity(hit) | present(
+        kind=hit.kind,
         deprecated=hit.deprecated,
+        deprecation=hit.deprecation,
         description=hit.description,
         why=hit.why,
         matching_columns=hit.columns,
-        owners=short_names(hit.owners),
-        tags=short_names(hit.tags),
-        terms=short_names(hit.terms),
+        owners=[hit.names[urn] for urn in hit.owners],
+        tags=[hit.names[urn] for urn in hit.tags],
+        terms=[hit.names[urn] for urn in hit.terms],
+        rows=hit.rows and not hit.rows.estimated and hit.rows.count,
+        estimated_rows=hit.rows and hit.rows.estimated and hit.rows.count,
+        last_updated=hit.last_updated,
         uses=hit.uses or None,
         health=hit.health != "healthy" and health_in_words(hit.health),
     )

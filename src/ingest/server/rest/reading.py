@@ -9,7 +9,7 @@ from ingest.api.errors import NotFoundError, did_you_mean
 from ingest.catalog import (
     BOTH_WAYS,
     Blamed,
-    Card,
+    Completion,
     Curated,
     Found,
     FoundColumns,
@@ -93,6 +93,7 @@ class SearchQuery(Strict):
     filter: FilterPairs = []
     deleted: Annotated[bool, Meta(description="Soft-deleted entities too.")] = False
     facets: bool = True
+    facet_limit: Annotated[Limit, Meta(description="At most this many values of each facet.")] = 10
     offset: Offset = 0
     limit: Limit = 20
 
@@ -103,7 +104,7 @@ def search(call: Call, query: SearchQuery) -> Results:
 
     Partial matches follow the full ones, unless there is the filter `match=full`.
     """
-    page: Json = {"offset": query.offset, "limit": query.limit}
+    page: Json = {"offset": query.offset, "limit": query.limit, "facet_limit": query.facet_limit}
     filters = filters_in(query.filter)
     return call.catalog.search(query.q, filters, deleted=query.deleted, facets=query.facets, **page)
 
@@ -115,8 +116,8 @@ class AutocompleteQuery(Strict):
 
 
 @routes.add("GET /autocomplete", "reader")
-def autocomplete(call: Call, query: AutocompleteQuery) -> list[Card]:
-    """Entities whose names begin with these words."""
+def autocomplete(call: Call, query: AutocompleteQuery) -> list[Completion]:
+    """Entities, and then columns, whose names begin with these words."""
     return call.catalog.autocomplete(query.q, filters_in(query.filter), query.limit)
 
 

@@ -35,7 +35,7 @@ function completeSearch(input, list) {
     list.replaceChildren(...cards.map((card, at) => {
       const item = Object.assign(document.createElement("li"), { id: `completion-${at}`, role: "option" });
       item.append(span(card.name), span(card.kind, "muted"));
-      item.addEventListener("click", () => location.assign(`/entity?${new URLSearchParams({ urn: card.urn })}`));
+      item.addEventListener("click", () => location.assign(card.link));
       return item;
     }));
     list.hidden = !cards.length || document.activeElement !== input;
