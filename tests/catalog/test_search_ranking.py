@@ -122,8 +122,7 @@ def test_use_lifts_and_deprecation_sinks_until_it_is_undone(work):
     work.replay([*map(described, tables), used(tables[1], 90), used(tables[2], 9000), test])
     run = work.replay([deprecation(tables[2]), deprecation(tables[0], False)], name="notes")
     for text in ("orders", "orders zzz"):
-        assert names(work, text)[:3] == ["orders_b", "orders_a", "orders_c"], text
-        assert hits(work, text)[3]["type"] == "assertion"
+        assert names(work, text) == ["orders_b", "orders_a", "orders_c"], text
     assert [(h["name"], h["deprecated"]) for h in hits(work, "--deprecated")] == [
         ("orders_c", True)
     ]

@@ -148,9 +148,13 @@ def _print_results(results: Results, offset: int) -> None:
     more = f"; --offset {end} gives the next" if end < results.total else ""
     partial = f", {results.partial:,} partial" * bool(results.partial)
     say(f"\n{counted(results.total, 'result')}{partial}{more}", bold=True)
+    if tests := _tests_left_out(results):
+        say(tests.strip(), err=True)
     if hint:
         say(f"Nothing has every word.{hint}", err=True)
     for facet, values in results.facets.items():
+        if facet == "subtype":
+            continue
         parts = ", ".join(f"{value.name} ({value.count:,})" for value in values)
         left_out = results.more_values.get(facet)
         rest = f", and {left_out:,} more (--facet-limit)" if left_out else ""
@@ -167,8 +171,8 @@ def _figures(hit: Hit) -> Iterator[str]:
 
 
 def _tests_left_out(results: Results) -> str:
-    tests = sum(each.count for each in results.facets.get("type", ()) if each.value == "assertion")
-    return f" `--type assertion` gives {counted(tests, 'test')}." if tests else ""
+    tests = results.tests_left_out
+    return f" `--type assertion` gives {counted(tests, 'test')} that matched." if tests else ""
 
 
 @click.command("browse")

@@ -13,6 +13,7 @@ from ingest.catalog.index.naming import split_name
 from ingest.catalog.index.words import MAX_NAME, joined, parts_of, runs_in
 from ingest.model import ModelError
 from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.discussion import COMMENT, THREAD
 from ingest.model.field_paths import simple_path
 from ingest.model.links import links_in, paths_of
 from ingest.model.propagation import label_kind
@@ -38,8 +39,6 @@ PARTITION = "partition of table"
 KIND = "kind of entity"
 """What `entity.kind` has. No field that a model declares can have this name."""
 RESERVED = (NAME, QUALIFIER, WORD, EXACT, COMPOUND, STATE, USES, FOLDER, PARENT, PARTITION)
-THREAD = "thread"
-"""The entity type of a discussion."""
 UPSTREAM, DOWNSTREAM = 1, -1
 
 FLOWS = {"upstream": UPSTREAM, "downstream": DOWNSTREAM, None: 0}
@@ -107,7 +106,7 @@ def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> 
         links.add((parts[0], KEY, "IsPartOf", 0))
         terms |= _link_terms(PARENT, parts[0], KEY)
     own = short_name(urn, types)
-    if entity.name_part or not title:
+    if entity.name_part or not (title or type_name == THREAD):
         qualifier, _, last = own.rpartition(".")
         terms.update([(EXACT, joined(own), KEY), (EXACT, joined(last), KEY)])
         if "origin" in entity.key:
@@ -117,14 +116,14 @@ def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> 
         for name, part in zip(entity.key, parts, strict=False):
             if name not in (entity.name_part, "platform", "origin"):
                 terms |= _words(QUALIFIER, _plain_part(part, types), KEY)
-    if title and type_name == THREAD:
-        # Its title is somebody's words, and must not compete with a table of that name.
+    if title and type_name == "assertion":
+        # It is named after a table, and must not compete with that one.
         terms |= _words(WORD, title, KEY)
-    elif title and not own.endswith(f".{title}"):
+        if len(runs_in(title)) > 1:
+            terms.add((EXACT, joined(title), KEY))
+    elif title and type_name != COMMENT and not own.endswith(f".{title}"):
         terms.update(_name_terms(title, KEY))
-        # A test's title may end in the name of a column, which is not the test's.
-        if type_name != "assertion":
-            terms.add((EXACT, joined(title.rpartition(".")[2]), KEY))
+        terms.add((EXACT, joined(title.rpartition(".")[2]), KEY))
     return Entries(frozenset(terms), frozenset(links))
 
 

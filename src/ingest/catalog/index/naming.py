@@ -6,13 +6,18 @@ from functools import lru_cache
 from typing import Any
 
 from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.discussion import COMMENT, COMMENT_INFO, THREAD
 from ingest.model.field_paths import simple_path
 from ingest.model.registry import Registry, values_at
 from ingest.model.urn import PREFIX, dataset_name, entity_type_of, platform_of, unescape
 
 SUBTYPES, TEST_INFO = "subTypes", "assertionInfo"
+NAMING_ASPECTS = (SUBTYPES, TEST_INFO, COMMENT_INFO)
+"""Those that bear on a name or a kind, besides the aspects that have a title."""
 
 _TYPES = {
+    COMMENT: "Comment",
+    THREAD: "Thread",
     "assertion": "Test",
     "container": "Folder",
     "corpGroup": "Group",
@@ -97,6 +102,9 @@ def title_in(digests: Mapping[str, str], body: Callable[[str], Any], types: Regi
     """Return the title that these aspects give their entity. `body` reads a digest."""
     if TEST_INFO in digests:
         return _test_title(body(digests[TEST_INFO]))
+    if COMMENT_INFO in digests:
+        authors = values_at(body(digests[COMMENT_INFO]), "created.by")
+        return next((f"Comment by {author}" for author in authors), None)
     return types.title_of(digests, lambda name: body(digests[name]))
 
 

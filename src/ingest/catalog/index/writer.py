@@ -24,7 +24,7 @@ from ingest.catalog.index.entries import (
 from ingest.catalog.index.health import RESULTS, update_health
 from ingest.catalog.index.inheritance import update_inheritance
 from ingest.catalog.index.joins import JOIN_ASPECTS, MAY_STATE_JOINS, may_state_joins, update_joins
-from ingest.catalog.index.naming import SUBTYPES, TEST_INFO, stated_kind, title_in
+from ingest.catalog.index.naming import NAMING_ASPECTS, stated_kind, title_in
 from ingest.catalog.index.postings import PostingWriter
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
@@ -211,7 +211,7 @@ class Indexer:
 
 def _renames(aspects: Iterable[str], types: Registry) -> bool:
     """Return whether a change to these can reach a column of `entity` other than `aspects`."""
-    telling = (_SCHEMA, SUBTYPES, TEST_INFO)
+    telling = (_SCHEMA, *NAMING_ASPECTS)
     return any(name in telling or types.aspect(name).title for name in aspects)
 
 

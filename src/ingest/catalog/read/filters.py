@@ -19,7 +19,6 @@ from ingest.catalog.index.entries import (
     LIVE,
     PARENT,
     STATE,
-    THREAD,
     facet_value,
 )
 from ingest.catalog.index.graph import edges_at
@@ -38,6 +37,7 @@ from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.past import load_pasts
 from ingest.catalog.store.tables import entity, run, statement
 from ingest.model.builtin import BUILT_IN_TYPES
+from ingest.model.discussion import COMMENT, DISCUSSION_ASPECTS, DISCUSSION_TYPES
 from ingest.model.registry import values_at
 from ingest.model.urn import ENVIRONMENTS, entity_type_of
 
@@ -70,14 +70,21 @@ _OTHER_FIELDS = (
     *("name", "platformInstance", "removed", "urn"),
 )
 # They belong to another entity, and are found from there.
-UNLISTED_TYPES = ("query", "assertion", "schemaField", "dataProcessInstance", "incident", THREAD)
+UNLISTED_TYPES = (
+    "query",
+    "assertion",
+    "schemaField",
+    "dataProcessInstance",
+    "incident",
+    *DISCUSSION_TYPES,
+)
 # DataHub finds these only when they are asked for by type.
 _UNSEARCHED = (*UNLISTED_TYPES, "dataPlatform")
 
 
 def facet_names(connection: Connection) -> list[str]:
     """Return the filters that a search counts values for, declared ones included."""
-    aspects = types_of(connection).aspects.values()
+    aspects = (a for a in types_of(connection).aspects.values() if a.name not in DISCUSSION_ASPECTS)
     declared = (name for aspect in aspects for name in aspect.facets.values())
     return [*dict.fromkeys(["kind", *_FACETS, *REFERENCE_FACETS, *declared])]
 
@@ -177,7 +184,9 @@ def _matching(connection: Connection, name: str, value: str, said: bool) -> BitM
         return ids_of(connection, name, *urns, said=said)
     if name == "type":
         known = [*types_of(connection).entities, *sets_starting(connection, name)]
-        value = _one_of(value, "entity type", known)
+        # The words of a thread are in its comments.
+        is_discussion = value.lower() in ("thread", "comment") and value not in known
+        value = COMMENT if is_discussion else _one_of(value, "entity type", known)
     elif name == "env":
         value = _one_of(value, "environment", ENVIRONMENTS)
     name, wanted = posted_as(connection, name), facet_value(name, value)

@@ -83,8 +83,7 @@ def hits_of(connection: Connection, rows: Sequence[Current], words: Sequence[str
     labels = cards_of(connection, in_use)
     named_labels = cache(partial(labels_named, connection, words))
     for row in rows:
-        hit = card_of(row, types).extended(Hit, health=health[row.id])
-        hit.uses = max(member.uses for member in assets[row.urn])
+        hit = card_of(row, types).extended(Hit, uses=row.uses, health=health[row.id])
         hit.rows, hit.last_updated = figures.get(row.urn) or Figures()
         hit.siblings = [member.urn for member in assets[row.urn] if member.id != row.id]
         members = [bodies[urn] for urn in (row.urn, *hit.siblings)]

@@ -1,6 +1,6 @@
 """Finds entities by their words, best first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 import msgspec
@@ -11,7 +11,6 @@ from ingest.api.errors import ConfigError
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import (
     KIND,
-    THREAD,
     USES,
     short_name,
     storable,
@@ -44,6 +43,7 @@ from ingest.catalog.read.ranking.candidates import Candidate, read_closely
 from ingest.catalog.read.ranking.partial import Ranking, no_ranking, rank
 from ingest.catalog.read.ranking.question import Question, meaningful_words, read_question
 from ingest.catalog.store.model_store import types_of
+from ingest.model.discussion import DISCUSSION_TYPES, THREAD
 
 ENOUGH = 10
 """A search with so many full matches gets no partial ones."""
@@ -64,6 +64,8 @@ class Results(msgspec.Struct):
     """How many of `total` are partial matches. They are the last."""
     more_values: dict[str, int] = {}
     """For each facet that is cut short, how many values it leaves out."""
+    tests_left_out: int = 0
+    """How many tests match as well. The filter `type=assertion` gives them."""
 
 
 def search(
@@ -91,14 +93,16 @@ def search(
     filters, question = dict(filters or {}), read_question(text)
     wants_partial = not said and _wants_partial(connection, filters)
     passing = filtered(connection, filters, said=said)
-    side = BitMap()
+    side, tests = BitMap(), BitMap()
     if said:
         tiers = tiers_of(connection, text, everything, Scope(said=True))
     else:
-        tests, threads = (ids_of(connection, "type", name) for name in ("assertion", THREAD))
-        tiers, named = _full_tiers(connection, text, question, everything, tests, threads)
-        side = (tests | threads) - named
-        unasked = side - threads if text.strip() else side
+        tests = ids_of(connection, "type", "assertion")
+        comments = ids_of(connection, "type", *DISCUSSION_TYPES)
+        everything = everything - ids_of(connection, "type", THREAD)
+        tiers, named = _full_tiers(connection, text, question, everything, tests, comments)
+        side = (tests | comments) - named
+        unasked = side - comments if text.strip() else side
         if unasked and not _asks_by_type(connection, filters):
             passing[UNASKED] = everything - unasked
     full, ranking = union(tiers), no_ranking()
@@ -128,6 +132,7 @@ def search(
         suggestion(connection, text, everything) if is_misspelt else None,
         found.intersection_cardinality(ranking.ids),
         more,
+        _left_out(worded & tests, passing) if text.strip() else 0,
     )
 
 
@@ -140,7 +145,7 @@ def autocomplete(
     filters, types = filters or {}, types_of(connection)
     allowed = listed(connection).intersection(*filtered(connection, filters).values())
     if not _asks_by_type(connection, filters):
-        allowed -= ids_of(connection, "type", "assertion", THREAD)
+        allowed -= ids_of(connection, "type", "assertion", *DISCUSSION_TYPES)
     rows = _page(connection, tiers_of(connection, text, allowed, Scope(names_only=True)), 0, limit)
     found = [card_of(row, types).extended(Completion) for row in rows]
     datasets = (allowed & ids_of(connection, "type", "dataset")) - BitMap(row.id for row in rows)
@@ -181,6 +186,12 @@ def _wants_partial(connection: Connection, filters: dict[str, Sequence[str]]) ->
     return "any" in values
 
 
+def _left_out(ids: BitMap, passing: Mapping[str, BitMap]) -> int:
+    """Count those of `ids` that are no results only because nobody asked for their type."""
+    others = (allowed for name, allowed in passing.items() if name != UNASKED)
+    return len(ids.intersection(ids, *others) - passing[UNASKED]) if UNASKED in passing else 0
+
+
 def _asks_by_type(connection: Connection, filters: Filters) -> bool:
     return "type" in filters or ("kind" in filters and posted_as(connection, "kind") == KIND)
 
@@ -191,11 +202,11 @@ def _full_tiers(
     question: Question,
     among: BitMap,
     tests: BitMap,
-    threads: BitMap,
+    comments: BitMap,
 ) -> tuple[list[BitMap], BitMap]:
     """Return the matches of every word, then of all but stop words; and those of that very name.
 
-    What is deprecated, tests and threads come after the others, unless it is their very name.
+    What is deprecated, tests and comments come after the others, unless it is their very name.
     """
     tiers: list[BitMap] = []
     is_urn = text.lstrip().startswith("urn:li:") and len(text.split()) == 1
@@ -206,7 +217,7 @@ def _full_tiers(
             tiers += tiers_of(connection, each, among, Scope())
     if not text.strip():
         return tiers, BitMap()
-    sunk, named = deprecated(connection) | tests | threads, union(tiers[:1])
+    sunk, named = deprecated(connection) | tests | comments, union(tiers[:1])
     if not any(sunk.intersect(tier) for tier in tiers):
         return tiers, named
     return [

@@ -45,7 +45,11 @@ def search(catalog: Catalog, asked: Search) -> Answer:
     counts = {"full_matches": found.total - found.partial, "partial_matches": found.partial}
     idle = {} if found.total else _idle_filters(catalog, filters)
     note = "Each filter in `filters_matching_nothing` is given with its commonest values."
-    hints = present(did_you_mean=found.suggestion, filters_matching_nothing=idle)
+    hints = present(
+        did_you_mean=found.suggestion,
+        filters_matching_nothing=idle,
+        tests_left_out=found.tests_left_out or None,
+    )
     return Answer(counts | hints, page, [note] * bool(idle))
 
 

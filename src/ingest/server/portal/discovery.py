@@ -56,7 +56,6 @@ def search_page(call: Call, query: Search) -> Reply:
     results = call.catalog.search(query.q, filters, offset=offset, limit=_HITS, facet_limit=limit)
     chosen = [pair.partition("=") for pair in query.filter]
     cards = call.catalog.cards(value for _, _, value in chosen)
-    types = {each.value: each.count for each in results.facets.get("type", ())}
     return render(
         call,
         "search",
@@ -68,7 +67,6 @@ def search_page(call: Call, query: Search) -> Reply:
         chosen=[
             (name, cards[value].name if value in cards else value) for name, _, value in chosen
         ],
-        tests=0 if results.total else types.get("assertion", 0),
         is_empty=not (results.total or results.facets or call.catalog.browse().folders),
         pager=Pager(query.page, _HITS, results.total),
     )
@@ -82,9 +80,9 @@ def _count_search(call: Call, query: Search) -> Reply:
     reply = redirect(address("/search", q=query.q, filter=query.filter))
     if text := storable(" ".join(query.q.lower().split())[:_COUNTED_CHARACTERS]):
         # Without the filters, since a miss is to say that the catalog lacks these words.
-        is_miss = not call.catalog.search(query.q, limit=0, facets=False).total
+        found = call.catalog.search(query.q, limit=0, facets=False)
         reply.activity.append(("search", text))
-        reply.activity += [("miss", text)] if is_miss else []
+        reply.activity += [] if found.total or found.tests_left_out else [("miss", text)]
     return reply
 
 
