@@ -11,6 +11,7 @@ from ingest.cli import options
 from ingest.cli.changes import print_changes
 from ingest.cli.opening import confirm, moment, open_catalog, say_if_renamed, say_undo
 from ingest.cli.output import counted, print_json, say, say_parts
+from ingest.cli.suggestion import print_made
 from ingest.model.propagation import MODES
 
 _KINDS: dict[EditKind, str] = {
@@ -32,7 +33,7 @@ def _item_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command("edit")
 @options.entity_argument
-@click.option("--column", help="Edit this column's description, tags and terms instead.")
+@click.option("--column", help="Edit this column, and not its table.")
 @click.option("--description", help="In Markdown. A blank one withdraws people's text.")
 @_item_options
 @click.option("--owner-type", help="Such as BUSINESS_OWNER. Default for new ones: TECHNICAL_OWNER.")
@@ -42,6 +43,13 @@ def _item_options(command: Callable[..., None]) -> Callable[..., None]:
     type=click.Choice([*MODES, "default"]),
     help="For a tag or a term: stay on its column, follow copies, or follow expressions too.",
 )
+@click.option(
+    "--deprecate/--undeprecate", default=None, help="Mark it as deprecated, or no longer so."
+)
+@click.option("--deprecation-note", metavar="TEXT", help="Deprecate it, and say why.")
+@click.option("--replacement", metavar="NAME", help="Deprecate it, and say what to use instead.")
+@click.option("--suggest", is_flag=True, help="Only propose it, for an owner or admin to decide.")
+@click.option("--reason", metavar="TEXT", help="With --suggest: why.")
 @options.person_option
 @options.reads_catalog
 def edit_command(
@@ -51,6 +59,11 @@ def edit_command(
     owner_type: str | None,
     link_label: str | None,
     propagation: str | None,
+    deprecate: bool | None,
+    deprecation_note: str | None,
+    replacement: str | None,
+    suggest: bool,
+    reason: str | None,
     person: str,
     as_json: bool,
     **items: Any,
@@ -60,11 +73,17 @@ def edit_command(
     Each --add and --remove option may be repeated.
     """
     add, remove = ({f"{k}s": items[f"{verb}_{k}"] for k in _KINDS} for verb in ("add", "remove"))
-    requests = edit_requests(add, remove, description, owner_type, link_label, None, propagation)
+    details = description, owner_type, link_label, None, propagation
+    requests = edit_requests(add, remove, *details, deprecate, deprecation_note, replacement)
+    if reason is not None and not suggest:
+        raise click.UsageError("--reason goes with --suggest.")
     if not requests:
         raise click.UsageError("Say what to change, such as --add-tag pii or --description TEXT.")
     with open_catalog() as catalog:
         say_if_renamed(catalog, name, column)
+        if suggest:
+            print_made(catalog.suggest(person, name, requests, column, reason or ""), as_json)
+            return
         done = catalog.edit(person, name, requests, column)
     for note in done.notes:
         say(note, err=True, fg="yellow")
@@ -72,13 +91,15 @@ def edit_command(
         print_json({"run_id": done.run_id, "entities": [c.as_json() for c in done.changes]})
         return
     print_changes(done.changes, full=True)
-    if not done.changes and propagation == "default":
+    if done.run_id:
+        say(f"{done.summary}{'' if done.changes else ', whatever the sources say'}.")
+        say_undo(catalog, done.run_id)
+    elif propagation == "default":
         say("Nothing has changed: only a mode that a person set can be withdrawn.")
-    elif not done.changes and any(request.value.strip() for request in requests):
-        say("It was so already. Now it stays so, whatever the sources say.")
-    elif not done.changes:
+    elif description is not None and not description.strip():
         say("Nothing has changed: only a description that a person gave can be withdrawn.")
-    say_undo(catalog, str(done.run_id))
+    else:
+        say("Nothing has changed: it was so already.")
 
 
 @click.command("delete")

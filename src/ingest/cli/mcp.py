@@ -27,7 +27,7 @@ from ingest.pipeline.signals import handle_stop_signals
 def mcp_command(ctx: click.Context, allow_edits: bool, person: str) -> None:
     """Give an assistant the catalog, by the Model Context Protocol on standard input and output.
 
-    The assistant's program starts this command. It is read-only without --allow-edits.
+    The assistant's program starts this command. Without --allow-edits it can only suggest edits.
     """
     with needing_extra("mcp"):
         from ingest.mcp.stdio import serve

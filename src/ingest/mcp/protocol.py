@@ -27,7 +27,7 @@ _INSTRUCTIONS = (
 
 
 def build_server(run: Run, *, edits: bool) -> Server[Any]:
-    """Return an MCP server of the tools. Without `edits`, none of them writes."""
+    """Return an MCP server of the tools. Without `edits`, an assistant can only suggest them."""
 
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[*map(_listed, tools(edits=edits))])
@@ -57,7 +57,7 @@ def build_server(run: Run, *, edits: bool) -> Server[Any]:
 def _listed(tool: Tool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=not tool.writes,
-        destructive_hint=tool.writes,
+        destructive_hint=tool.name == "edit",
         idempotent_hint=not tool.writes,
         open_world_hint=False,
     )

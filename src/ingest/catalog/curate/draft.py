@@ -11,7 +11,9 @@ from ingest.catalog.index.current import Current
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.read.cards import description_of
 from ingest.catalog.replay.edits import edited, in_force
+from ingest.catalog.replay.facts import deprecation_details
 from ingest.catalog.replay.statement import Edit
+from ingest.catalog.store.bodies import canonical
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.write.refold import fold_stored
 from ingest.config.references import ownership_type
@@ -19,15 +21,17 @@ from ingest.model import Json, ModelError
 from ingest.model.aspects import no_stamp
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
-from ingest.model.propagation import MODES, PROPAGATION, STOPPED, STOPS
+from ingest.model.propagation import MODES, PROPAGATION, STOPPED, STOPS, mode_of
 from ingest.model.registry import values_at
 from ingest.model.urn import entity_type_of
 
-EditKind = Literal["owner", "tag", "term", "link", "domain", "description", "propagation"]
+EditKind = Literal[
+    "owner", "tag", "term", "link", "domain", "description", "propagation", "deprecation"
+]
 
 DEFAULT_MODE = "default"
 """Given as a label's mode, it withdraws the one that people have set."""
-_NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
+_NOTES, _SCHEMA, _DEPRECATION = "editableSchemaMetadata", "schemaMetadata", "deprecation"
 _LISTS = {
     "owner": ("ownership", "owners", "owner"),
     "tag": ("globalTags", "tags", "tag"),
@@ -40,12 +44,13 @@ _LISTS = {
 class EditRequest(NamedTuple):
     kind: EditKind
     value: str
+    """A name, an address, a mode, the description, or a deprecation's note."""
     remove: bool = False
     detail: str | None = None
-    """An owner's type, or a link's label."""
+    """An owner's type, a link's label, or what replaces something deprecated."""
     replaces: str | None = None
-    """The description that the person started from, or its `fingerprint`. If the catalog shows
-    another one by now, the edit is refused."""
+    """The description or deprecation that the person started from, or its `fingerprint`. If the
+    catalog shows another one by now, the edit is refused."""
 
 
 class Draft:
@@ -63,13 +68,18 @@ class Draft:
         self._earlier = [edit for _, edit in state.edits]
         self.edits: list[Edit] = []
 
+    def state(self) -> tuple[Json, set[bytes]]:
+        """Return what the entity shows and what people hold of it. An edit changes either."""
+        shown = {name: body for name, body in self._shown.items() if body is not None}
+        return shown, {canonical(edit) for edit in self._standing()}
+
     def check(self, request: EditRequest) -> None:
         """Raise unless the entity or the column takes this kind of item."""
         if not request.value.strip():
             raise ConfigError(f"Name the {request.kind}.")
         if self.column and request.kind not in STOPPED:
             raise ConfigError(
-                f"A column takes tags, terms and a description, but no {request.kind}."
+                f"A column takes tags, terms, a description and a deprecation, but no {request.kind}."
             )
         if request.kind == "propagation":
             if self._entity.name not in ("tag", "glossaryTerm"):
@@ -79,8 +89,7 @@ class Draft:
 
     def description(self) -> str:
         """Return the description that the entity shows."""
-        shown = {name: body for name, body in self._shown.items() if body is not None}
-        return description_of(shown, self._types) or ""
+        return description_of(self.state()[0], self._types) or ""
 
     def describe(self, text: str) -> None:
         """Set the description, or with a blank one withdraw people's."""
@@ -92,6 +101,31 @@ class Draft:
             self._apply([Edit("set", aspect, field, text, self.column)])
         else:
             self._apply([Edit("withdraw", aspect, field, None, self.column)])
+
+    def deprecation(self) -> Json | None:
+        """Return the deprecation that the entity or the column shows, if it is deprecated."""
+        return deprecation_in(self.state()[0], self.column)
+
+    def deprecate(self, details: Json) -> None:
+        """Mark the entity or the column as deprecated, in place of what was said of that."""
+        self._apply([self._deprecating({"deprecated": True} | details)])
+
+    def end_deprecation(self) -> None:
+        """Withdraw people's deprecation, and overrule a source's."""
+        if self.deprecation():
+            self._withdraw([self._deprecating({})])
+        if self.deprecation():
+            self._apply([self._deprecating({"deprecated": False, "note": ""})])
+
+    def _deprecating(self, body: Json) -> Edit:
+        body = body | {"actor": no_stamp()["actor"]}
+        if self.column:
+            return Edit("set", _NOTES, _DEPRECATION, body, self.column)
+        return Edit("set", _DEPRECATION, "", body)
+
+    def mode(self) -> str:
+        """Return how far a tag or a term travels."""
+        return mode_of(self.row.urn, self._shown.get(PROPAGATION))
 
     def set_mode(self, mode: str) -> None:
         """Set how far a tag or a term travels."""
@@ -106,9 +140,19 @@ class Draft:
         """Return whether the entity itself has the item."""
         return _changes(self._hides(request, value), self._shown)
 
+    def detail(self, kind: EditKind, value: str) -> str | None:
+        """Return the role that the owner has already, or the label that the link has."""
+        aspect, field, key = _LISTS[kind]
+        for item in values_at(self._shown, f"{aspect}.{field}"):
+            if kind == "owner" and item[key] == value:
+                return str(item.get("typeUrn") or item["type"])
+            if kind == "link" and item[key] == value:
+                return str(item["description"])
+        return None
+
     def add(self, request: EditRequest, value: str) -> None:
         """Add an item as the person's."""
-        detail = request.detail or self._present_detail(request.kind, value)
+        detail = request.detail or self.detail(request.kind, value)
         item = _new_item(request._replace(detail=detail), value)
         self._apply([replace(self._hides(request, value)[0], verb="add", value=item)])
 
@@ -167,19 +211,12 @@ class Draft:
             hides.append(Edit("hide", aspect, "domainAssociations", {"domain": item}, None, target))
         return hides
 
-    def _present_detail(self, kind: EditKind, value: str) -> str | None:
-        """Return the role that the owner has already, or the label that the link has."""
-        aspect, field, key = _LISTS[kind]
-        for item in values_at(self._shown, f"{aspect}.{field}"):
-            if kind == "owner" and item[key] == value:
-                return str(item.get("typeUrn") or item["type"])
-            if kind == "link" and item[key] == value:
-                return str(item["description"])
-        return None
+    def _standing(self) -> list[Edit]:
+        return [edit for _, edit in in_force(enumerate([*self._earlier, *self.edits]))]
 
     def _apply(self, edits: list[Edit]) -> None:
         self.edits += edits
-        standing = [edit for _, edit in in_force(enumerate([*self._earlier, *self.edits]))]
+        standing = self._standing()
         for name in {edit.aspect for edit in edits}:
             body = self._from_sources.get(name)
             for each in (edit for edit in standing if edit.aspect == name):
@@ -192,6 +229,19 @@ class Draft:
                     self._types.check_aspect(name, body)
             except ModelError as error:
                 raise ConfigError(f"That would leave {name} malformed: {error}.") from None
+
+
+def deprecation_in(aspects: Json, column: str | None) -> Json | None:
+    """Return an entity's or its column's deprecation, if it is deprecated."""
+    found = [aspects.get(_DEPRECATION)]
+    if column:
+        found = [
+            entry[_DEPRECATION]
+            for path in (f"{_SCHEMA}.fields", f"{_NOTES}.editableSchemaFieldInfo")
+            for entry in values_at(aspects, path)
+            if _DEPRECATION in entry and simple_path(entry["fieldPath"]) == simple_path(column)
+        ]
+    return found[-1] if found and deprecation_details(found[-1]) is not None else None
 
 
 def _changes(hides: list[Edit], aspects: Json) -> bool:

@@ -20,7 +20,7 @@ from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.moves import load_moves
-from ingest.catalog.store.runs import PERSON
+from ingest.catalog.store.runs import PERSON, iso_time
 from ingest.catalog.store.tables import statement
 from ingest.catalog.write.refold import Replayer, load_purges
 from ingest.config.references import reference
@@ -34,6 +34,7 @@ _SECTIONS = {"dataset": "tables", "tag": "tags", "glossaryTerm": "terms"}
 _LABEL_TYPES = {"owner": "corpuser", "tag": "tag", "term": "glossaryTerm", "domain": "domain"}
 _KINDS = ("description", "owner", "tag", "term", "domain", "link")
 _TITLED = ("tag", "glossaryTerm", "glossaryNode", "domain")
+_DEPRECATION = "deprecation"
 _USUAL_ROLE = "technical_owner"
 
 
@@ -92,6 +93,9 @@ class _Exporter:
         for _, edit in state.edits:
             if edit.verb == "set" and edit.aspect == PROPAGATION:
                 entry["propagation"] = edit.value
+            elif edit.verb == "set" and _DEPRECATION in (edit.aspect, edit.path):
+                notes = columns.setdefault(simple_path(edit.column), {}) if edit.column else entry
+                notes["deprecated"] = _deprecated(edit.value)
             elif self._is_removal(urn, edit, state):
                 self._left_out.add(f"{urn}: {_removal(edit)}")
         if columns:
@@ -196,6 +200,13 @@ class _Exporter:
             if found == {urn} and reference(name, *types_like(entity_type)) == urn:
                 return name
         return urn
+
+
+def _deprecated(body: Json) -> Json | bool:
+    details = {key: body[key] for key in ("note", "replacement") if body.get(key)}
+    if isinstance(end := body.get("decommissionTime"), int):
+        details["until"] = iso_time(end).partition("T")[0]
+    return details or bool(body["deprecated"])
 
 
 def _escaped(column: str) -> str:

@@ -202,6 +202,23 @@ def find_label(connection: Connection, text: str, entity_type: str) -> str | Non
 
     Raises `ConfigError` if several fit equally well.
     """
+    best = best_labels(connection, text, entity_type)
+    if len(best) > 1:
+        rows = by_urn(connection, best[:_MAX_CANDIDATES])
+        shown = "".join(f"\n  {_with_path(connection, rows[urn])}" for urn in sorted(rows))
+        name = unescape(as_seen(text))
+        raise ConfigError(f"{len(best)} entities are named {name}. Give the URN of one:{shown}")
+    return best[0] if best else None
+
+
+def _with_path(connection: Connection, row: Current) -> str:
+    """Return a URN, with the dotted path that may be given instead if there is one."""
+    above = titles_above(connection, row)
+    return f"{row.urn} (or {'.'.join(above)}.{row.label})" if above and row.label else row.urn
+
+
+def best_labels(connection: Connection, text: str, entity_type: str) -> list[str]:
+    """Return the URNs that fit an id, a title or a dotted path of titles best."""
     name, types = unescape(as_seen(text)), types_like(entity_type)
     rows = _candidates(connection, text, types) if name else []
     defined = _defined(connection, rows)
@@ -216,11 +233,7 @@ def find_label(connection: Connection, text: str, entity_type: str) -> str | Non
             order = (is_stub, other_case) if entity_type in _NESTED_TYPES else (other_case, is_stub)
             user_first = types.index(entity_type_of(row.urn)) if fit == _ID else 0
             ranked[row.removed, order, fit, user_first].append(row.urn)
-    best = sorted({*ranked[min(ranked)]}) if ranked else []
-    if len(best) > 1:
-        shown = "".join(f"\n  {urn}" for urn in best[:_MAX_CANDIDATES])
-        raise ConfigError(f"{len(best)} entities are named {name}. Give the URN of one:{shown}")
-    return best[0] if best else None
+    return sorted({*ranked[min(ranked)]}) if ranked else []
 
 
 def _candidates(connection: Connection, text: str, types: tuple[str, ...]) -> list[Current]:
@@ -259,14 +272,14 @@ def _names_of(
         return
     yield _END_OF_PATH, title
     if entity_type in _NESTED_TYPES:
-        titles = [*_titles_above(connection, row), title]
+        titles = [*titles_above(connection, row), title]
         if len(titles) > 1:
             yield _WHOLE_PATH, ".".join(titles)
         for steps in (titles, id.split(".")):
             yield from ((_END_OF_PATH, ".".join(steps[n:])) for n in range(1, len(steps)))
 
 
-def _titles_above(connection: Connection, row: Current) -> list[str]:
+def titles_above(connection: Connection, row: Current) -> list[str]:
     """List the titles of the glossary's groups, or of the domains, from the top down."""
     titles: list[str] = []
     for _ in range(_MAX_DEPTH):

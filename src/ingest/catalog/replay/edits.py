@@ -48,6 +48,8 @@ def edited(aspect: AspectType, body: Json | None, edit: Edit, name: str) -> Json
         return None
     if edit.verb == "unlink":
         return without(aspect, body, lambda urn: urn == edit.target)
+    if edit.verb == "set" and not edit.path:
+        return dict(edit.value)
     if body is None:
         body = aspect.blank_body() | ({aspect.title: name} if aspect.title else {})
     body = copy.deepcopy(body)

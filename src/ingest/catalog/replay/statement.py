@@ -18,7 +18,7 @@ class Edit(msgspec.Struct, omit_defaults=True):
     verb: Literal["add", "set", "hide", "unlink", "withdraw"]
     aspect: str
     path: str
-    """In the body, or in the column's entry."""
+    """In the body, or in the column's entry. A `set` with none replaces the whole body."""
     value: Any
     """To hide or withdraw, as many of an item's fields as must match."""
     column: str | None = None

@@ -146,9 +146,13 @@ def _edit(
     ownerType: str | None = None,
     linkLabel: str | None = None,
     propagation: str | None = None,
+    deprecated: bool | None = None,
+    deprecationNote: str | None = None,
+    replacement: str | None = None,
 ) -> Json:
-    details = description, ownerType, linkLabel
-    requests = edit_requests(add or {}, remove or {}, *details, propagation=propagation)
+    details = description, ownerType, linkLabel, None, propagation
+    deprecation = deprecated, deprecationNote, replacement
+    requests = edit_requests(add or {}, remove or {}, *details, *deprecation)
     urn = loader.catalog.resolve(urn)
     done = loader.catalog.edit(loader.person, urn, requests, column)
     events = [event for change in done.changes for event in change.events or ()]

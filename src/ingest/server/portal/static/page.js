@@ -27,18 +27,6 @@ for (const editor of all(".editor")) {
   });
 }
 
-// A draft is in view after Back, and is not lost to another form or a link without a question.
-const drafts = () => [...all(".editor textarea")].filter((area) => area.value !== area.defaultValue);
-let sent = null;
-addEventListener("submit", ({ target }) => (sent = target));
-addEventListener("pageshow", () => {
-  sent = null;
-  setTimeout(() => drafts().forEach((area) => (area.closest(".editor").open = true)));
-});
-addEventListener("beforeunload", (event) => {
-  if (drafts().some((area) => area.form !== sent)) event.preventDefault();
-});
-
 // A double click would raise two incidents.
 for (const form of all("form[method=post]")) {
   let sentAt = -Infinity;

@@ -1,0 +1,41 @@
+"""Gives the macros of editing.html what they need, on whichever page they stand."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from ingest.catalog import Current, Suggestions, deprecation_details, deprecation_in, fingerprint
+from ingest.server.routing import Call
+
+_SUGGESTIONS = 5
+_OF_COLUMNS = ["schemaMetadata", "editableSchemaMetadata"]
+
+
+class Deprecation(NamedTuple):
+    note: str
+    replacement: str
+    fingerprint: str
+
+
+class Editors:
+    """Reads nothing until a macro asks."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self.must_suggest = cache(self._must_suggest)
+
+    def _must_suggest(self, urn: str) -> bool:
+        return not self._call.request.caller.may("editor") or self._call.needs_approval(urn)
+
+    def suggestions(self, urn: str, column: str | None) -> Suggestions:
+        """Return the newest open suggestions for an asset, or for one of its columns."""
+        return self._call.catalog.suggestions(urn, "open", 0, _SUGGESTIONS, column)
+
+    def deprecation(self, members: Iterable[Current], column: str | None) -> Deprecation | None:
+        """Return what is said of an asset or its column, if that is deprecated."""
+        said = self._call.catalog.aspects_of(members, _OF_COLUMNS if column else ["deprecation"])
+        for aspects in said.values():
+            if body := deprecation_in(aspects, column):
+                shown = fingerprint(deprecation_details(body))
+                return Deprecation(body.get("note") or "", body.get("replacement") or "", shown)
+        return None
