@@ -8,6 +8,7 @@ from ingest.catalog import Decision, Suggestion, SuggestionState
 from ingest.cli import options
 from ingest.cli.opening import local_time, open_catalog, say_undo
 from ingest.cli.output import print_json, print_table, say
+from ingest.io.times import milliseconds
 
 _id_argument = click.argument("id")
 
@@ -32,10 +33,10 @@ def list_(name: str | None, state: SuggestionState, offset: int, limit: int, as_
         print_json(found.items)
     else:
         rows = [
-            [each.id, local_time(each.time), each.by, each.summary + " (stale)" * each.is_stale]
+            [each.id, _time(each), each.by, "stale" if each.is_stale else each.state, each.summary]
             for each in found.items
         ]
-        print_table(["ID", "TIME", "BY", "SUGGESTION"], rows, f"No suggestion is {state}.")
+        print_table(["ID", "TIME", "BY", "STATE", "SUGGESTION"], rows, f"No suggestion is {state}.")
     if (end := offset + len(found.items)) < found.total:
         say(f"{found.total - end:,} more follow; add --offset {end}.", err=True)
 
@@ -51,7 +52,7 @@ def show(id: str, as_json: bool) -> None:
         print_json(found)
         return
     say(found.summary, bold=True)
-    say(f"Suggested by {found.by}, {local_time(found.time)}. {found.reason}".strip())
+    say(f"Suggested by {found.by}, {_time(found)}. {found.reason}".strip())
     for each in found.differences:
         for sign, value, colour in (("-", each.before, "red"), ("+", each.after, "green")):
             if value is not None:
@@ -106,6 +107,10 @@ def print_made(made: Suggestion, as_json: bool) -> None:
     else:
         say(f"Suggested: {made.summary}.")
         say(f"Its id is {made.id}. An owner of the asset or an admin can accept it.")
+
+
+def _time(suggestion: Suggestion) -> str:
+    return local_time(milliseconds(suggestion.created_at))
 
 
 def _decide(person: str, decision: Decision, as_json: bool) -> None:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+
+import msgspec
 
 from ingest.catalog.curate.draft import EditKind
 
@@ -17,7 +18,7 @@ _ORDERS = {
 }
 
 
-class Difference(NamedTuple):
+class Difference(msgspec.Struct):
     """Says what one request of an edit does."""
 
     kind: EditKind

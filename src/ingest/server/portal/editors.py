@@ -29,7 +29,7 @@ class Editors:
 
     def suggestions(self, urn: str, column: str | None) -> Suggestions:
         """Return the newest open suggestions for an asset, or for one of its columns."""
-        return self._call.catalog.suggestions(urn, "open", 0, _SUGGESTIONS, column)
+        return self._call.catalog.suggestions(urn, "open", 0, _SUGGESTIONS, column, checked=False)
 
     def deprecation(self, members: Iterable[Current], column: str | None) -> Deprecation | None:
         """Return what is said of an asset or its column, if that is deprecated."""
