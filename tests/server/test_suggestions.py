@@ -1,0 +1,195 @@
+"""Suggestions: in the service, and by role through a server."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ingest
+from ingest.api.errors import ConfigError, ConflictError, ForbiddenError, NotFoundError
+from ingest.catalog import Decision, EditRequest, Rights
+from ingest.mcp.tools import tool_named
+from tests.support import shop
+from tests.support.served import token
+from tests.support.workspace import entry, urn
+
+A, B = urn("a"), urn("b")
+PII, NOT_ADMIN = [EditRequest("tag", "pii")], Rights(is_admin=False)
+
+
+def records(*columns):
+    owners = [{"owner": "urn:li:corpuser:olga", "type": "DATA_STEWARD"}]
+    return [
+        shop.schema(A, "id", *columns),
+        entry(A, "datasetProperties", {"description": "Said"}),
+        entry(A, "ownership", {"owners": owners}),
+        entry(B, "datasetProperties", {}),
+    ]
+
+
+@pytest.fixture
+def catalog(work):
+    work.replay(records("email"))
+    with work.open() as opened:
+        yield opened
+
+
+def suggest(catalog, *request, by="bob", column=None):
+    return catalog.suggest(by, "a", [EditRequest(*request)], column, "")
+
+
+def accept(catalog, made, by="olga", rights=NOT_ADMIN, seen=None):
+    return catalog.decide(by, Decision(made.id, "accepted", seen=seen), rights)
+
+
+def test_an_accepted_one_is_one_edit_that_names_both_and_rolls_back(catalog, work):
+    made = catalog.suggest("bob", "a", PII, "EMAIL", "It is personal")
+    assert (made.summary, made.reason) == ("Add the tag pii to a.email", "It is personal")
+    assert made.notes == ["The tag pii is new to the catalog."]
+    assert catalog.describe("a").columns[1].tags == []
+    assert catalog.suggestions("a", "open", 0, 9, "email").total == 1
+    assert catalog.suggestions("a", "open", 0, 9, "id").total == 0
+
+    runs, done = len(work.runs()), accept(catalog, made)
+    assert done.summary == "Added the tag pii to a.email (suggested by bob, accepted by olga)"
+    assert [change.urn for change in done.changes] == [A]
+    assert len(work.runs()) == runs + 1
+    assert catalog.suggestion(made.id).state == "accepted"
+    assert catalog.suggestions(None, "closed", 0, 9).total == 1
+    for command in ("blame", "timeline"):
+        told = work.cli(command, "a").output
+        assert "olga" in told
+        assert "bob" in told
+
+    work.cli("rollback", "--run-id", done.run_id, "--yes")
+    assert catalog.describe("a").columns[1].tags == []
+    assert catalog.suggestion(made.id).state == "open"
+    accept(catalog, made)
+    assert len(catalog.describe("a").columns[1].tags) == 1
+
+
+def test_an_outcome_outlasts_a_rollback_of_the_proposal(catalog, work):
+    made, proposal = suggest(catalog, "tag", "pii"), work.runs()[0]["run_id"]
+    accept(catalog, made)
+    work.cli("rollback", "--run-id", proposal, "--yes")
+    kept = catalog.suggestion(made.id)
+    assert (kept.state, kept.by, kept.summary) == ("accepted", "bob", made.summary)
+    assert work.tags(A) == ["pii"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "column", "error", "words"),
+    [
+        (("tag", "x"), "nothing", NotFoundError, "no column"),
+        (("tag", "x", True), None, NotFoundError, "has no tag x"),
+        (("link", "ftp://x"), None, ConfigError, "not a link"),
+        (("description", "Said"), None, ConfigError, "change nothing"),
+        (("description", "x", False, None, "Older"), None, ConflictError, "Said"),
+        (("tag", "pii"), None, ConflictError, "bob has suggested that already"),
+    ],
+)
+def test_it_is_checked_when_proposed(catalog, request_, column, error, words):
+    suggest(catalog, "tag", "pii")
+    with pytest.raises(error, match=words):
+        suggest(catalog, *request_, by="cy", column=column)
+    assert catalog.suggestions(None, "open", 0, 9).total == 1
+
+
+def test_a_stale_one_is_accepted_only_with_the_present_text_seen(catalog):
+    made = suggest(catalog, "description", "Bob's")
+    assert not made.is_stale
+    catalog.edit("ann", "a", [EditRequest("description", "Ann's")])
+    stale = catalog.suggestion(made.id)
+    assert stale.is_stale
+    assert (stale.differences[0].before, stale.differences[0].after) == ("Ann's", "Bob's")
+    catalog.edit("ann", "a", [EditRequest("description", "Ann's second")])
+    for seen in (None, made.fingerprint, stale.fingerprint):
+        with pytest.raises(ConflictError, match="has changed"):
+            accept(catalog, made, seen=seen)
+    accept(catalog, made, seen=catalog.suggestion(made.id).fingerprint)
+    assert catalog.describe("a").description == "Bob's"
+    assert catalog.suggestion(made.id).differences[0].before == "Ann's second"
+
+
+def test_it_follows_a_rename_and_says_when_its_column_has_gone(catalog, work):
+    made = suggest(catalog, "description", "Where to write", column="email")
+    work.replay(records("address"))
+    assert "no column" in catalog.suggestion(made.id).problem
+    with pytest.raises(NotFoundError, match="no column"):
+        accept(catalog, made)
+    catalog.move("ann", "a", None, [("email", "address")])
+    assert accept(catalog, made).summary.startswith("Added a description to a.address")
+
+
+def test_who_may_decide(catalog):
+    made = suggest(catalog, "owner", "bob")
+    assert catalog.suggestions_to_decide("bob", False, 9).total == 0
+    assert catalog.suggestions_to_decide("Olga", False, 9).total == 1
+    assert catalog.suggestions_to_decide("root", True, 9).total == 1
+    with pytest.raises(ForbiddenError, match="Only an owner"):
+        accept(catalog, made, "bob")
+    with pytest.raises(ForbiddenError, match="Only bob"):
+        catalog.decide("olga", Decision(made.id, "withdrawn"))
+    with pytest.raises(ConfigError, match="a reason"):
+        catalog.decide("olga", Decision(made.id, "declined", " "))
+    catalog.decide("olga", Decision(made.id, "declined", "Ask Finance"), NOT_ADMIN)
+    declined = catalog.suggestion(made.id)
+    assert (declined.state, declined.decision_reason) == ("declined", "Ask Finance")
+
+    own = suggest(catalog, "tag", "pii", by="assistant:olga")
+    with pytest.raises(ForbiddenError, match="someone else"):
+        accept(catalog, own, "Olga", Rights(is_admin=True, needs_another=True))
+    catalog.decide("olga", Decision(own.id, "withdrawn"), NOT_ADMIN)
+    assert catalog.suggestions(None, "open", 0, 9).total == 0
+
+
+def test_of_two_who_decide_at_once_one_wins(catalog, work):
+    made = suggest(catalog, "tag", "pii")
+
+    def decide(verdict):
+        with work.open() as own:
+            try:
+                own.decide(verdict, Decision(made.id, verdict, "Because"))
+            except ConflictError as error:
+                return str(error)
+
+    with ThreadPoolExecutor() as pool:
+        told = {*pool.map(decide, ["accepted", "declined"])}
+    winner = catalog.suggestion(made.id).state
+    assert told == {None, f"{winner} has {winner} that suggestion already."}
+    assert ("pii" in str(catalog.get("a"))) == (winner == "accepted")
+
+
+def test_commands_and_an_assistant(catalog, work):
+    asked = {"name": "a.email", "deprecation_note": "Unused", "reason": "No query reads it"}
+    answer = tool_named("suggest", edits=False).call(catalog, asked, "bob")
+    assert json.loads(answer)["data"]["suggested"] == "Deprecate a.email"
+    work.cli("edit", "a", "--suggest", "--description", "Mine", "--as", "cy")
+    mine, theirs = json.loads(work.cli("suggestion", "list", "--json").stdout)
+    assert theirs["by"] == "assistant:bob"
+    assert "Deprecate a.email" in work.cli("suggestion", "list", "a").output
+    work.cli("suggestion", "decline", theirs["id"], "--reason", "It is read monthly")
+    assert "It is read monthly" in work.cli("suggestion", "show", theirs["id"]).output
+    work.cli("edit", "a", "--description", "Newer")
+    assert "stale" in work.cli("suggestion", "list").output
+    seen = work.cli("suggestion", "show", mine["id"]).output.split()[-1]
+    assert "suggested by cy" in work.cli("suggestion", "accept", mine["id"], "--seen", seen).output
+
+
+def test_through_a_server_a_reader_suggests_and_a_reader_who_owns_accepts(catalog, work, serve):
+    roles = {"bob": "reader", "olga": "reader", "eve": "editor"}
+    secrets = {name: token(work, name, role) for name, role in roles.items()}
+    url = serve().url
+    bob, olga, eve = (ingest.connect(url, token=secrets[name]) for name in roles)
+    with bob, olga, eve:
+        made = bob.suggest("a", replacement="b", add_tags="old", reason="See b")
+        assert [each.reason for each in olga.suggestions("a")] == ["See b"]
+        for other in (bob, eve):
+            with pytest.raises(ForbiddenError, match="Only an owner"):
+                other.accept(made.id)
+        assert "suggested by bob, accepted by olga" in olga.accept(made.id).summary
+        assert bob.describe("a").deprecation == f"replaced by {B}"
+        with pytest.raises(ConflictError, match="olga has accepted"):
+            bob.withdraw(made.id)
+        assert eve.edit("a", add_tags="old").run_id is None
+        assert eve.edit("a", deprecated=False).summary == "Ended the deprecation of a"
