@@ -57,7 +57,7 @@ def build_server(run: Run, *, edits: bool) -> Server[Any]:
 def _listed(tool: Tool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=not tool.writes,
-        destructive_hint=tool.name == "edit",
+        destructive_hint=tool.edits,
         idempotent_hint=not tool.writes,
         open_world_hint=False,
     )

@@ -40,10 +40,16 @@ class Tool:
     """Which of a server's workers run it."""
     appendix: str = ""
     """The part of the description that is computed."""
+    only_suggests: bool = False
+    """What it writes changes nothing until a person accepts it, so every assistant gets it."""
 
     @property
     def writes(self) -> bool:
         return self.lane == "write"
+
+    @property
+    def edits(self) -> bool:
+        return self.writes and not self.only_suggests
 
     @property
     def description(self) -> str:
