@@ -66,14 +66,15 @@ def test_where_is_personal_data(assistant):
 
 def test_how_do_i_join_orders_to_customers(assistant):
     (join,) = assistant.ask("joins", name="orders", to="customers")["joins"]
-    assert join["on"] == "main.orders.customer_id = main.customers.id"
+    assert join["on"] == "orders.customer_id = customers.id"
+    assert join["join"] == "main.customers"
     assert "foreign key" in join["evidence"]
 
 
 def test_how_do_i_get_from_orders_to_products(assistant):
     (join,) = assistant.ask("joins", name="orders", to="products")["joins"]
-    assert join["on"] == "main.orders.id = main.order_items.order_id"
-    assert join["then"] == "main.products.id = main.order_items.product_id"
+    assert join["on"] == "orders.id = order_items.order_id"
+    assert join["then"] == "products.id = order_items.product_id"
 
 
 def test_why_is_the_dashboard_stale(assistant):

@@ -76,6 +76,7 @@ def _condition(asset: Asset) -> Iterator[tuple[str, str]]:
 def _use(asset: Asset) -> Iterator[tuple[str, str]]:
     yield "Upstream", _reach(asset.upstream)
     yield "Downstream", _reach(asset.downstream)
+    yield from (("Similar", f"{each.name} ({each.reason})") for each in asset.similar[:_SHOWN])
     if asset.labelled is not None:
         yield "Found on", counted(asset.labelled, "asset")
     usage = asset.usage
@@ -106,6 +107,7 @@ def _about(column: AssetColumn) -> str:
     parts = [
         "deprecated" if column.deprecation is not None else "",
         "key" if column.is_key else "",
+        f"formerly {', '.join(column.former_names)}" if column.former_names else "",
         f"refers to {short_name(column.refers_to)}" if column.refers_to else "",
         *(f"[{each.name}]{origins.get(each.urn, '')}" for each in (*column.tags, *column.terms)),
     ]

@@ -1,15 +1,17 @@
 """Lays people's notes, siblings' columns and what is inherited over a schema."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import Current
+from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.inheritance.loading import Loader
-from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.cards import bodies_of, cards_of
+from ingest.catalog.read.former_names import former_column_names
 from ingest.catalog.read.inherited import ColumnMark, MarkReader
 from ingest.catalog.replay.facts import deprecation_details
 from ingest.model import Json
@@ -40,15 +42,20 @@ class SchemaColumn:
     """None of them is among the above."""
     deprecation: str | None = None
     """If it is deprecated, what is said of that."""
+    label_names: dict[str, str] = field(default_factory=dict)
+    """What its tags and terms are called, by URN. The inherited ones are here too."""
+    former_names: list[str] = field(default_factory=list)
+    """The latest first."""
 
     @property
     def inherited_description(self) -> ColumnMark | None:
         return next((mark for mark in self.inherited if mark.kind == "description"), None)
 
     def matches(self, text: str) -> bool:
-        """Return whether the text is in the column's path, type or description."""
+        """Return whether the text is in the column's names, type, description, tags or terms."""
         described = mark.value if (mark := self.inherited_description) else self.description
-        return text.casefold() in f"{self.path} {self.type} {described}".casefold()
+        texts = [self.path, self.type, described, *self.label_names.values(), *self.former_names]
+        return text.casefold() in " ".join(texts).casefold()
 
 
 def asset_columns(connection: Connection, row: Current) -> list[SchemaColumn]:
@@ -67,7 +74,36 @@ def asset_columns(connection: Connection, row: Current) -> list[SchemaColumn]:
                 column.inherited.append(mark)
             elif mark.value not in own:
                 own.append(mark.value)
+    _name_labels(connection, columns)
+    if former := former_column_names(connection, [member.urn for member in asset.members]):
+        for column in columns:
+            column.former_names = former.get(column.path.lower(), [])
     return columns
+
+
+def _name_labels(connection: Connection, columns: list[SchemaColumn]) -> None:
+    """Give the columns their labels' names, and take the deleted labels off them."""
+    labelled = [column for column in columns if column.tags or column.terms or column.inherited]
+    names = label_names(connection, {urn for column in labelled for urn in _labels(column)})
+    for column in labelled:
+        column.label_names = {urn: names[urn] for urn in _labels(column) if urn in names}
+        column.tags = [urn for urn in column.tags if urn in names]
+        column.terms = [urn for urn in column.terms if urn in names]
+        column.inherited = [
+            mark for mark in column.inherited if mark.kind == "description" or mark.value in names
+        ]
+
+
+def _labels(column: SchemaColumn) -> list[str]:
+    inherited = (mark.value for mark in column.inherited if mark.kind != "description")
+    return [*column.tags, *column.terms, *inherited]
+
+
+def label_names(connection: Connection, urns: Collection[str]) -> dict[str, str]:
+    """Return what these labels or owners are called, in their order, without the deleted ones."""
+    cards = cards_of(connection, urns)
+    live = (urn for urn in urns if urn not in cards or not cards[urn].deleted)
+    return {urn: cards[urn].name if urn in cards else short_name(urn) for urn in live}
 
 
 def columns_of(aspects: Json, siblings: Iterable[Json] = ()) -> list[SchemaColumn]:

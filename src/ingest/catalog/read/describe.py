@@ -7,58 +7,29 @@ import msgspec
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import Current, by_id
-from ingest.catalog.index.entries import facet_value, short_name
-from ingest.catalog.index.postings import ids_of
-from ingest.catalog.read.asset_health import Health, health_of
-from ingest.catalog.read.assets import asset_description, members_of
-from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of
+from ingest.catalog.read.assets import members_of
+from ingest.catalog.read.cards import Card, bodies_of, card_of
 from ingest.catalog.read.columns import SchemaColumn, asset_columns
-from ingest.catalog.read.figures import LastRun, RowCount, last_run, last_update, row_count
-from ingest.catalog.read.filters import REFERENCE_FACETS, UNLISTED_TYPES, filtered, listed
 from ingest.catalog.read.inherited import ColumnMark
 from ingest.catalog.read.names import find, resolve
-from ingest.catalog.read.recent_use import RecentUse, recent_use
-from ingest.catalog.read.relations import ancestors_of, tests_of
+from ingest.catalog.read.relations import tests_of
+from ingest.catalog.read.summary import Label, Summary, summarize
 from ingest.catalog.read.walker import Walker
-from ingest.catalog.replay.facts import deprecation_details
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.model_store import types_of
-from ingest.catalog.store.renamed import moves_about
 from ingest.catalog.store.runs import iso_time
 from ingest.catalog.store.series import newest_points
 from ingest.catalog.store.series_scan import LAST_TIME
 from ingest.model import Json
 from ingest.model.links import Column, column_of, holder_of
 from ingest.model.registry import Direction, values_at
-from ingest.model.urn import entity_type_of
 
 Outcome = Literal["failed", "error", "warned", "passed"]
 
 _MAX_COUNTED, _NEAREST, _TEST_EVENTS = 1000, 10, 5
 _OUTCOMES: dict[str, Outcome] = {"FAILURE": "failed", "ERROR": "error", "SUCCESS": "passed"}
 _WORST_FIRST = ("failed", "error", "warned", None, "passed")
-
-
-class Label(msgspec.Struct):
-    """Names a tag, a glossary term or a domain."""
-
-    urn: str
-    name: str
-
-
-class Owner(Label):
-    """Names a user or a group that owns an asset."""
-
-    roles: list[str]
-    """Such as `TECHNICAL_OWNER`."""
-
-
-class Link(msgspec.Struct):
-    """Leads to a page about an asset."""
-
-    url: str
-    label: str
 
 
 class AssetColumn(msgspec.Struct, kw_only=True):
@@ -77,6 +48,7 @@ class AssetColumn(msgspec.Struct, kw_only=True):
     inherited: list[ColumnMark]
     """Those of its description, tags and terms that came along lineage, each with its origin."""
     deprecation: str | None
+    former_names: list[str]
 
 
 class AssetTest(msgspec.Struct):
@@ -100,39 +72,11 @@ class Reach(msgspec.Struct):
     """The first 10 of the direct ones."""
 
 
-class Asset(Card, kw_only=True):
+class Asset(Summary, kw_only=True):
     """Describes an entity, together with the other members of its asset."""
 
-    subtype: str | None
-    """Such as `View`."""
-    description: str | None
-    siblings: list[str]
-    """The other members, such as a table's dbt model. Every field covers them too."""
-    former_names: list[str]
-    """The URNs that it had before it was renamed."""
-    parents: list[Card]
-    """What it is a part of, outermost first."""
-    url: str | None
-    """Where its own system shows it."""
-    links: list[Link]
-    owners: list[Owner]
-    domains: list[Label]
-    tags: list[Label]
-    terms: list[Label]
-    deprecation: str | None
-    """None unless it is deprecated. Then it is what is said of that, which may be empty."""
-    health: Health
-    last_updated: str | None
-    """When a table's rows last changed, as far as a log, a build or a job's run has shown."""
-    last_run: LastRun | None
-    rows: RowCount | None
-    uses: int
-    """Its queries or views on its busiest recent day, by which search ranks it."""
-    usage: RecentUse
     upstream: Reach
     downstream: Reach
-    labelled: int | None
-    """For a tag, a term, a domain or an owner, the number of assets that have it."""
     tests: list[AssetTest]
     """Those that do not pass come first."""
     columns: list[AssetColumn]
@@ -141,91 +85,40 @@ class Asset(Card, kw_only=True):
 def describe(connection: Connection, name: str) -> Asset:
     """Return all that a newcomer would ask about an entity. A column's URN means its table."""
     asked = find(connection, holder_of(resolve(connection, name)), referred=True)
-    members, types = members_of(connection, [asked])[asked.urn], types_of(connection)
-    row, urns = members[0], [member.urn for member in members]
-    bodies = [*bodies_of(connection, members).values()]
-    card, walker = card_of(row, types), Walker(connection, row)
-    for platform in _gathered(bodies, "dataPlatformInstance.platform"):
-        card.platform = card.platform or facet_value("platform", platform)
-    deprecations = (deprecation_details(aspects.get("deprecation")) for aspects in bodies)
-    urls = (url for aspects in bodies for url in _gathered(aspects.values(), "externalUrl"))
-    links = {link["url"]: link for link in _gathered(bodies, "institutionalMemory.elements")}
-    places = [Column(urn, "") for urn in urns]
-    feeding = {step.there.urn for step in walker.steps([walker.place(places[0])], "upstream")}
-    jobs = [urn for urn in feeding if entity_type_of(urn) == "dataJob"]
-    return card.extended(
+    members = members_of(connection, [asked])[asked.urn]
+    row, walker = members[0], Walker(connection, members[0])
+    return summarize(connection, members, with_queries=True).extended(
         Asset,
-        subtype=next(iter(_gathered(bodies, "subTypes.typeNames")), None),
-        description=asset_description(bodies, types),
-        siblings=urns[1:],
-        former_names=sorted(moves_about(connection, urns).earlier_names(urns) - {*urns}),
-        parents=ancestors_of(connection, row.id),
-        url=next((url for url in urls if isinstance(url, str)), None),
-        links=[Link(url, link.get("description") or "") for url, link in links.items()],
-        owners=_owners(connection, bodies),
-        domains=_labels(connection, _gathered(bodies, "domains.domains")),
-        tags=_labels(connection, _gathered(bodies, "globalTags.tags.tag")),
-        terms=_labels(connection, _gathered(bodies, "glossaryTerms.terms.urn")),
-        deprecation=next((text for text in deprecations if text is not None), None),
-        health=health_of(connection, row.urn) if row.exists else Health(row.urn, None, [], []),
-        last_updated=last_update(connection, urns, jobs) if card.type == "dataset" else None,
-        last_run=last_run(connection, urns),
-        rows=row_count(connection, urns),
-        uses=max(member.uses for member in members),
-        usage=recent_use(connection, places, dict(zip(urns, members, strict=True))),
         upstream=_reach(connection, walker, row, "upstream"),
         downstream=_reach(connection, walker, row, "downstream"),
-        labelled=_count_labelled(connection, card),
         tests=_tests(connection, members),
-        columns=_columns(connection, asset_columns(connection, row)),
+        columns=[*map(_column, asset_columns(connection, row))],
+    )
+
+
+def _column(column: SchemaColumn) -> AssetColumn:
+    def labels(own: list[str], kind: str) -> list[Label]:
+        urns = [*own, *(mark.value for mark in column.inherited if mark.kind == kind)]
+        return [Label(urn, column.label_names[urn]) for urn in urns]
+
+    inherited = column.inherited_description
+    return AssetColumn(
+        name=column.path,
+        type=column.type,
+        nullable=column.nullable,
+        is_key=column.is_key,
+        refers_to=column.refers_to,
+        description=inherited.value if inherited else column.description or None,
+        tags=labels(column.tags, "tag"),
+        terms=labels(column.terms, "term"),
+        inherited=column.inherited,
+        deprecation=column.deprecation,
+        former_names=column.former_names,
     )
 
 
 def _gathered(bodies: Iterable[Json], path: str) -> list[Any]:
     return [value for body in bodies for value in values_at(body, path)]
-
-
-def _labels(connection: Connection, urns: Iterable[str]) -> list[Label]:
-    """Return each label once, without the deleted ones."""
-    urns = [*dict.fromkeys(urns)]
-    cards = cards_of(connection, urns)
-    live = (urn for urn in urns if urn not in cards or not cards[urn].deleted)
-    return [Label(urn, cards[urn].name if urn in cards else short_name(urn)) for urn in live]
-
-
-def _owners(connection: Connection, bodies: Sequence[Json]) -> list[Owner]:
-    roles: dict[str, set[str]] = {}
-    for owner in _gathered(bodies, "ownership.owners"):
-        role = (owner.get("typeUrn") or owner["type"]).rpartition(":")[2]
-        roles.setdefault(owner["owner"], set()).add(role.removeprefix("__system__").upper())
-    named = _labels(connection, roles)
-    return [Owner(each.urn, each.name, sorted(roles[each.urn])) for each in named]
-
-
-def _columns(connection: Connection, columns: Sequence[SchemaColumn]) -> list[AssetColumn]:
-    def urns(column: SchemaColumn, kind: str) -> list[str]:
-        own = column.tags if kind == "tag" else column.terms
-        return [*own, *(mark.value for mark in column.inherited if mark.kind == kind)]
-
-    every = (urn for column in columns for kind in ("tag", "term") for urn in urns(column, kind))
-    labels = {label.urn: label for label in _labels(connection, every)}
-    return [
-        AssetColumn(
-            name=column.path,
-            type=column.type,
-            nullable=column.nullable,
-            is_key=column.is_key,
-            refers_to=column.refers_to,
-            description=(
-                mark.value if (mark := column.inherited_description) else column.description or None
-            ),
-            tags=[labels[urn] for urn in urns(column, "tag") if urn in labels],
-            terms=[labels[urn] for urn in urns(column, "term") if urn in labels],
-            inherited=[m for m in column.inherited if m.kind == "description" or m.value in labels],
-            deprecation=column.deprecation,
-        )
-        for column in columns
-    ]
 
 
 def _reach(connection: Connection, walker: Walker, row: Current, direction: Direction) -> Reach:
@@ -237,14 +130,6 @@ def _reach(connection: Connection, walker: Walker, row: Current, direction: Dire
     direct, types = sorted(beside & live), types_of(connection)
     nearest = [card_of(walker.rows[urn], types) for urn in direct[:_NEAREST]]
     return Reach(len(direct), len(live), walk.is_cut, nearest)
-
-
-def _count_labelled(connection: Connection, card: Card) -> int | None:
-    for facet, kinds in REFERENCE_FACETS.items():
-        if card.type in kinds:
-            having = filtered(connection, {facet: [card.urn]})[facet] & listed(connection)
-            return len(having - ids_of(connection, "type", *UNLISTED_TYPES))
-    return None
 
 
 def _tests(connection: Connection, members: Sequence[Current]) -> list[AssetTest]:

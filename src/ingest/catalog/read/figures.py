@@ -1,12 +1,13 @@
 """Reads an asset's latest figures from its time series: its rows, its last update and last run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from sqlalchemy import Connection
 
+from ingest.catalog.read.instances import last_success
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
@@ -20,6 +21,8 @@ ROUGH_COUNT = "rough-count"
 """The `messageId` of a profile whose count of rows is the database's estimate."""
 
 _T = TypeVar("_T")
+Values = Callable[[Connection, str, str, Any], Iterator[Any]]
+"""Reads a series as `newest_values` does."""
 _NEWEST = 500
 _KEEPING_ROWS = ("ALTER", "DROP", "GRANT", "REVOKE", "COMMENT", "SELECT", "RENAME", "SET")
 _UPKEEP = ("VACUUM", "OPTIMIZE", "ANALYZE", "RECLUSTER")
@@ -84,6 +87,21 @@ class _Profile(msgspec.Struct, rename="camel"):
     )
 
 
+class _ColumnFigures(msgspec.Struct, gc=False, rename="camel"):
+    field_path: str
+    unique_count: int | None = None
+
+
+class _ColumnsProfile(msgspec.Struct, rename="camel"):
+    timestamp_millis: Time
+    field_profiles: list[_ColumnFigures]
+    partition_spec: PartitionSpec | None = None
+
+    def is_of_table(self) -> bool:
+        part = self.partition_spec
+        return bool(self.field_profiles) and (not part or part.is_whole or part.type == "QUERY")
+
+
 class _RunEvent(msgspec.Struct, rename="camel"):
     timestamp_millis: Time
     run_id: str
@@ -102,11 +120,13 @@ def newest_values(connection: Connection, urn: str, aspect: str, kind: type[_T])
                 yield msgspec.convert(stored.body(texts), kind, strict=False)
 
 
-def row_count(connection: Connection, members: Sequence[str]) -> RowCount | None:
+def row_count(
+    connection: Connection, members: Sequence[str], values: Values = newest_values
+) -> RowCount | None:
     """Return the newest count of the whole table: the first member's, unless that is far older."""
     best = None
     for urn in members:
-        profiles = newest_values(connection, urn, "datasetProfile", _Profile)
+        profiles = values(connection, urn, "datasetProfile", _Profile)
         whole = (
             each
             for each in profiles
@@ -120,19 +140,33 @@ def row_count(connection: Connection, members: Sequence[str]) -> RowCount | None
     return RowCount(best.row_count, iso_time(best.timestamp_millis), best.message_id == ROUGH_COUNT)
 
 
-def last_update(connection: Connection, members: Sequence[str], jobs: Iterable[str]) -> str | None:
+def distinct_counts(connection: Connection, members: Sequence[str]) -> dict[str, int]:
+    """Return each column's number of distinct values, in the newest profile that has columns."""
+    series = (newest_values(connection, urn, "datasetProfile", _ColumnsProfile) for urn in members)
+    firsts = (next(filter(_ColumnsProfile.is_of_table, values), None) for values in series)
+    profile = max(filter(None, firsts), key=lambda each: each.timestamp_millis, default=None)
+    columns = profile.field_profiles if profile else []
+    return {c.field_path: c.unique_count for c in columns if c.unique_count is not None}
+
+
+def last_update(
+    connection: Connection,
+    members: Sequence[str],
+    jobs: Iterable[str],
+    values: Values = newest_values,
+) -> str | None:
     """Return when a table last had a write that changed rows, a good build, or a job's good run."""
-    times: list[int] = []
-    names = moves_about(connection, members).earlier_names(members)
+    times = [time] if (time := last_success(connection, members)) else []
     for job in jobs:
-        events = [*newest_values(connection, job, "runStatus", _RunEvent)]
+        names = moves_about(connection, members).earlier_names(members)
+        events = [*values(connection, job, "runStatus", _RunEvent)]
         writing = {each.run_id for each in events if names.intersection(each.output_datasets)}
         ended = (each for each in events if each.status == "COMPLETE")
         times += (each.timestamp_millis for each in ended if each.run_id in writing)
     for urn in members:
-        writes = newest_values(connection, urn, "operation", Operation)
+        writes = values(connection, urn, "operation", Operation)
         times += (each.last_updated_timestamp for each in writes if each.changes_rows())
-        builds = newest_values(connection, urn, "runStatus", _RunEvent)
+        builds = values(connection, urn, "runStatus", _RunEvent)
         times += (each.timestamp_millis for each in builds if each.status == "COMPLETE")
     return iso_time(max(times)) if times else None
 

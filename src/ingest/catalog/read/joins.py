@@ -22,6 +22,7 @@ from ingest.catalog.index.joins import (
 )
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.cards import bodies_of, cards_by_id
+from ingest.catalog.read.join_sql import join_sql
 from ingest.catalog.read.names import find
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.bulk import chunks
@@ -47,6 +48,10 @@ class Join(msgspec.Struct, kw_only=True):
     name: str
     keys: list[tuple[str, str]]
     """Each column of the table, with the partner's that it is compared to."""
+    table: str
+    """What follows `JOIN` in SQL: the partner, with an alias if both have one name."""
+    on: str
+    """What follows `ON`."""
     evidence: list[str]
     """Of `foreign key`, `dbt test`, `explore`, `view`, `model`, `job` and `query`."""
     count: int
@@ -101,10 +106,13 @@ def _joins(connection: Connection, stored: Mapping[int, str]) -> list[tuple[str,
         # A dbt model and the view that it builds are one definition.
         definitions = {assets.get(id, [id])[0] for ids in stating.values() for id in ids}
         kinds = {*stating, *([QUERY] if logged or ran else [])}
+        joined, on = join_sql(cards[table], cards[partner], keys)
         join = Join(
             urn=cards[partner].urn,
             name=cards[partner].name,
             keys=[*keys],
+            table=joined,
+            on=on,
             evidence=[kind for kind in EVIDENCE if kind in kinds],
             count=len(definitions) + (sum(runs.get(id) or 1 for id in ran) or len(logged)),
         )

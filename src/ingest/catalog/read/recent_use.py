@@ -1,7 +1,7 @@
 """Finds the recent queries that read some tables or columns, and who ran them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 from sqlalchemy import Connection
@@ -59,13 +59,20 @@ class RecentUse(msgspec.Struct, kw_only=True):
 
 
 def recent_use(
-    connection: Connection, places: Iterable[Column], rows: Mapping[str, Current]
+    connection: Connection,
+    places: Iterable[Column],
+    rows: Mapping[str, Current],
+    *,
+    with_queries: bool = True,
 ) -> RecentUse:
-    """Return the recent use of these tables and columns. Give the nearest first."""
+    """Return the recent use of these tables and columns. Give the nearest first.
+
+    Without `with_queries`, which is for whole tables, only the figures are given, and sooner.
+    """
     wanted: dict[str, list[str]] = defaultdict(list)
     for urn, column in places:
         wanted[urn].append(column)
-    found = [*_queries(connection, wanted, rows)]
+    found = [*_queries(connection, wanted, rows)] if with_queries else []
     queries = [query for query, _ in found]
     unsure = {_id(query.urn) for query in queries if not query.certain}
     tallies, count, users, times = [], 0, Counter[str](), []
@@ -80,7 +87,8 @@ def recent_use(
             times.append(time)
     # A table's figures leave out the statements that read it only to change it.
     tallied = {query.id for tally in tallies for query in tally.queries}
-    changing = [query.urn for query, writes in found if writes and _id(query.urn) not in tallied]
+    others = found if with_queries else _queries(connection, wanted, rows, tallied)
+    changing = [query.urn for query, writes in others if writes and _id(query.urn) not in tallied]
     for urn, time, value in _usage(connection, changing, _QUERY_USAGE):
         if isinstance(value, Tally):
             runs = [msgspec.structs.replace(each, id=_id(urn)) for each in value.queries]
@@ -143,13 +151,17 @@ def _count_in(usage: Json, wanted: Sequence[str], users: Counter[str]) -> int:
 
 
 def _queries(
-    connection: Connection, wanted: _Wanted, rows: Mapping[str, Current]
+    connection: Connection,
+    wanted: _Wanted,
+    rows: Mapping[str, Current],
+    skipped: Container[str] = (),
 ) -> Iterator[tuple[RecentQuery, bool]]:
     """Yield the queries that read what is wanted, each with whether it writes such a table too."""
     edges = edges_at(connection, "target", [rows[urn].id for urn in wanted], 0)
     writing = {*map(write_key, wanted)}
     for ids in chunks({edge.source for edge in edges if edge.aspect == "querySubjects"}):
-        live = (row for row in by_id(connection, ids).values() if not row.removed)
+        stored = by_id(connection, ids).values()
+        live = (row for row in stored if not row.removed and _id(row.urn) not in skipped)
         names = "querySubjects", "queryProperties"
         for urn, aspects in bodies_of(connection, live, names).items():
             properties = aspects.get("queryProperties", {})

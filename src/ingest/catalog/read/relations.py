@@ -96,8 +96,8 @@ def ancestors_of(connection: Connection, id: int) -> list[Card]:
 
 def tests_of(connection: Connection, ids: Collection[int]) -> BitMap:
     """Return the ids of the assertions on these entities."""
-    edges = edges_at(connection, "target", ids, 0)
-    return BitMap(e.source for e in edges if e.relationship == "Asserts") & present(connection)
+    edges = edges_at(connection, "target", ids, 0, relationship="Asserts")
+    return BitMap(edge.source for edge in edges) & present(connection)
 
 
 def has_lineage(connection: Connection, id: int) -> bool:

@@ -63,6 +63,7 @@ def _summary(asset: Asset) -> Json:
         inside=[parent.name for parent in asset.parents],
         same_asset=asset.siblings,
         former_names=asset.former_names,
+        similar=[f"{each.name} ({each.reason})" for each in asset.similar],
         url=asset.url,
         links=[{"label": link.label, "url": link.url} for link in asset.links],
         column_count=len(asset.columns) or None,
@@ -80,6 +81,7 @@ def _column(column: AssetColumn) -> Json:
         tags=[label.name for label in column.tags],
         terms=[label.name for label in column.terms],
         deprecated=_deprecated(column.deprecation),
+        former_names=column.former_names,
     )
 
 
@@ -120,17 +122,15 @@ def joins(catalog: Catalog, asked: Joins) -> Answer:
     facts = entity(asset)
     if len(found) == _MAX_JOINS:
         notes.append(f"Only its {_MAX_JOINS} most usual joins were looked at.")
-    items = [_join(asset.name, join) for join in found]
+    items = [_join(join) for join in found]
     if asked.to:
         other = catalog.describe(find_table(catalog, asked.to)[0])
         members = {other.urn, *other.siblings}
-        items = [_join(asset.name, join) for join in found if join.urn in members]
+        items = [_join(join) for join in found if join.urn in members]
         if not items:
             onward = {join.urn: join for join in reversed(catalog.joins(other.urn, _MAX_JOINS))}
             items = [
-                _join(asset.name, join) | {"then": _join(other.name, onward[join.urn])["on"]}
-                for join in found
-                if join.urn in onward
+                _join(join) | {"then": onward[join.urn].on} for join in found if join.urn in onward
             ]
             notes.append("No direct join is known." + " These go through a third." * bool(items))
     elif not asked.offset:
@@ -141,6 +141,6 @@ def joins(catalog: Catalog, asked: Joins) -> Answer:
     return Answer(facts, Page.of("joins", items, asked.offset, asked.limit), notes)
 
 
-def _join(table: str, join: Join) -> Json:
-    on = " AND ".join(f"{table}.{own} = {join.name}.{other}" for own, other in join.keys)
-    return {"urn": join.urn, "on": on, "evidence": join.evidence, "seen": join.count}
+def _join(join: Join) -> Json:
+    sql = {"join": join.table, "on": join.on}
+    return {"urn": join.urn, **sql, "evidence": join.evidence, "seen": join.count}
