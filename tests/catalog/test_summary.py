@@ -143,3 +143,13 @@ def test_a_replacement_is_named_as_it_is_today(work):
     work.cli("delete", "b", "--yes")
     work.cli("move", "b", "c")
     assert described(work, "a", "replacement")["name"] == "c"
+
+
+def test_the_first_joins_of_a_table_with_many_partners_are_the_first_of_all(work):
+    script = "CREATE TABLE days (id INT PRIMARY KEY);"
+    script += "".join(f"CREATE TABLE t{n:03} (day INT REFERENCES days (id));" for n in range(120))
+    work.sql(f"{script} CREATE VIEW v AS SELECT day FROM t119 JOIN days ON day = id;")
+    work.run({"type": "sqlite", "config": {"database": "shop.db"}})
+    first = work.json("joins", "days", "--limit", "3")
+    assert [join["name"] for join in first] == ["main.t119", "main.t000", "main.t001"]
+    assert first == work.json("joins", "days", "--limit", "500")[:3]

@@ -1,6 +1,7 @@
 """An asset's page: whether it can be used, what it is like, and where its links lead."""
 
 import html
+import json
 import re
 
 from playwright.sync_api import expect
@@ -183,3 +184,27 @@ def test_no_link_on_an_assets_pages_is_broken(demo, work, serve):
     assert at("/entity", "urn:li:corpuser:bot").replace("%3A", ":") in links
     for link in sorted(links):
         visitor.get(link)
+
+
+def test_the_page_counts_the_statements_that_change_a_table_as_describe_does(work, visitor):
+    work.sql("CREATE TABLE t (id INT, paid INT);")
+    work.run({"type": "sqlite", "config": {"database": "shop.db"}})
+    statements = ["SELECT id FROM t", "SELECT id FROM t", "DELETE FROM t WHERE paid = 0"]
+    lines = (
+        json.dumps({"query": sql, "timestamp": when(0, n)}) for n, sql in enumerate(statements)
+    )
+    work.write("log.jsonl", "\n".join(lines))
+    config = {"query_file": "log.jsonl", "platform": "sqlite", "default_schema": "main"}
+    work.run({"type": "sql-queries", "config": config}, name="log")
+    assert work.json("describe", "main.t")["usage"]["count"] == 3
+    assert "Use 3 queries" in visitor.read("/entity?urn=main.t")
+
+
+def test_all_joins_can_be_reached(work, visitor):
+    script = "".join(f"CREATE TABLE t{n:02} (day INT REFERENCES days (id));" for n in range(60))
+    work.sql(f"CREATE TABLE days (id INT PRIMARY KEY); {script}")
+    work.run({"type": "sqlite", "config": {"database": "shop.db"}})
+    link = re.search(r'href="(/entity/joins[^"]*)"', visitor.get("/entity?urn=days"))[1]
+    first, second = visitor.read(link), visitor.read(f"{link}&page=2")
+    assert "and there are more Next" in first
+    assert len({*re.findall(r"JOIN main.t\d\d", first + second)}) == 60

@@ -1,7 +1,8 @@
 """Finds the tables that a table is joined to, on which keys and how often."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 import msgspec
 from pyroaring import BitMap
@@ -16,6 +17,7 @@ from ingest.catalog.index.joins import (
     JOINS,
     LOGGED_WRITE,
     QUERY,
+    Joined,
     Keys,
     decode_joined,
     mirrored,
@@ -36,6 +38,10 @@ from ingest.model.urn import platform_of
 
 _USAGE, _SCHEMA = "queryUsageStatistics", "schemaMetadata"
 _RECENT = 90 * DAY
+_SPARE_PARTNERS = 100
+"""Looked at beyond a limit, since a join counts only if its columns are there."""
+_Stated = Mapping[int, Sequence[Joined]]
+"""The joins in the index, by their table's id."""
 _Stating = dict[str, set[int]]
 """The ids of the entities that state a join, by the kind of evidence."""
 
@@ -62,14 +68,38 @@ def joins_of(connection: Connection, name: str, limit: int) -> list[Join]:
     """Return an asset's usual joins, the most frequent first."""
     row = find(connection, name, referred=True)
     members = load_members(connection, [row.id]).get(row.id, [row.id])
-    joins = [join for _, join in _joins(connection, load_derived(connection, JOINS, members))]
-    return joins[: limit or None]
+    stored = load_derived(connection, JOINS, members)
+    stated = {id: decode_joined(text) for id, text in stored.items()}
+    if limit:
+        stated = _likeliest(connection, stated, limit + _SPARE_PARTNERS)
+    return [join for _, join in _joins(connection, stated)][: limit or None]
+
+
+def _likeliest(connection: Connection, stated: _Stated, count: int) -> _Stated:
+    """Keep the joins to the partners that the most definitions name, and to any in a logged query.
+
+    Thousands of tables may refer to one, and each partner's schema has to be read.
+    """
+    every = [*chain(*stated.values())]
+    if len(every) <= count:
+        return stated
+    assets = load_members(connection, {each.partner for each in every})
+    first = {each.partner: assets.get(each.partner, [each.partner])[0] for each in every}
+    definitions, queried = Counter[int](), set[int]()
+    for partner, _, stated_by in every:
+        definitions[first[partner]] += sum(map(len, stated_by.values()))
+        if QUERY in stated_by:
+            queried.add(first[partner])
+    live = [row for row in by_id(connection, definitions).values() if not row.removed]
+    live.sort(key=lambda row: (-definitions[row.id], row.urn))
+    kept = queried | {row.id for row in live[:count]}
+    return {id: [each for each in own if first[each.partner] in kept] for id, own in stated.items()}
 
 
 def all_joins(connection: Connection) -> list[tuple[str, Join]]:
     """Return every join with its table's URN: once from each side, and a self-join once."""
     query = select(derived.c.entity, derived.c.json).where(derived.c.kind == JOINS)
-    return _joins(connection, {row.entity: row.json for row in connection.execute(query)})
+    return _joins(connection, {id: decode_joined(text) for id, text in connection.execute(query)})
 
 
 def partners_of(connection: Connection, ids: Iterable[int]) -> dict[int, dict[int, int]]:
@@ -94,9 +124,9 @@ def partners_of(connection: Connection, ids: Iterable[int]) -> dict[int, dict[in
     return {id: dict(partners) for id, partners in found.items()}
 
 
-def _joins(connection: Connection, stored: Mapping[int, str]) -> list[tuple[str, Join]]:
+def _joins(connection: Connection, stated: _Stated) -> list[tuple[str, Join]]:
     """Return the joins in these tables' derived rows, by asset, the most frequent first."""
-    joins = _by_asset(connection, stored)
+    joins = _by_asset(connection, stated)
     queries = {id for stating in joins.values() for id in stating.get(QUERY, ())}
     others = {id for stating in joins.values() for ids in stating.values() for id in ids} - queries
     runs, assets = _recent_runs(connection, queries), load_members(connection, others)
@@ -120,11 +150,8 @@ def _joins(connection: Connection, stored: Mapping[int, str]) -> list[tuple[str,
     return sorted(found, key=lambda each: (each[0], -each[1].count, each[1].urn, each[1].keys))
 
 
-def _by_asset(
-    connection: Connection, stored: Mapping[int, str]
-) -> dict[tuple[int, int, Keys], _Stating]:
+def _by_asset(connection: Connection, decoded: _Stated) -> dict[tuple[int, int, Keys], _Stating]:
     """Return the joins whose tables and columns are there, as joins of assets."""
-    decoded = {id: decode_joined(text) for id, text in stored.items()}
     tables = {*decoded, *(each.partner for own in decoded.values() for each in own)}
     assets = _Assets(connection, tables)
     spellings: dict[tuple[int, int, Keys], tuple[int, int, Keys]] = {}

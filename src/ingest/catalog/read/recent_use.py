@@ -1,7 +1,7 @@
 """Finds the recent queries that read some tables or columns, and who ran them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 from sqlalchemy import Connection
@@ -72,7 +72,8 @@ def recent_use(
     wanted: dict[str, list[str]] = defaultdict(list)
     for urn, column in places:
         wanted[urn].append(column)
-    found = [*_queries(connection, wanted, rows)] if with_queries else []
+    logged = _logged_queries(connection, [rows[urn].id for urn in wanted])
+    found = [*_queries(connection, wanted, logged)] if with_queries else []
     queries = [query for query, _ in found]
     unsure = {_id(query.urn) for query in queries if not query.certain}
     tallies, count, users, times = [], 0, Counter[str](), []
@@ -87,7 +88,8 @@ def recent_use(
             times.append(time)
     # A table's figures leave out the statements that read it only to change it.
     tallied = {query.id for tally in tallies for query in tally.queries}
-    others = found if with_queries else _queries(connection, wanted, rows, tallied)
+    untallied = (row for row in logged if _id(row.urn) not in tallied)
+    others = found or _queries(connection, wanted, _writing(connection, wanted, untallied))
     changing = [query.urn for query, writes in others if writes and _id(query.urn) not in tallied]
     for urn, time, value in _usage(connection, changing, _QUERY_USAGE):
         if isinstance(value, Tally):
@@ -150,18 +152,30 @@ def _count_in(usage: Json, wanted: Sequence[str], users: Counter[str]) -> int:
     return max((count for count in counts if type(count) is int), default=0)
 
 
+def _logged_queries(connection: Connection, tables: Sequence[int]) -> list[Current]:
+    """Return the live queries that have any of these tables as a subject."""
+    edges = edges_at(connection, "target", tables, 0)
+    rows = by_id(connection, {edge.source for edge in edges if edge.aspect == "querySubjects"})
+    return [row for row in rows.values() if not row.removed]
+
+
+def _writing(
+    connection: Connection, wanted: _Wanted, queries: Iterable[Current]
+) -> Iterator[Current]:
+    """Yield the queries that may write a wanted table. It is quick, as it decodes no body."""
+    keys = [msgspec.json.encode(write_key(urn)).decode() for urn in wanted]
+    for rows in chunks(queries):
+        digests = {row: d for row in rows if (d := row.digests.get("queryProperties"))}
+        texts = load_texts(connection, digests.values())
+        yield from (row for row, d in digests.items() if any(key in texts[d] for key in keys))
+
+
 def _queries(
-    connection: Connection,
-    wanted: _Wanted,
-    rows: Mapping[str, Current],
-    skipped: Container[str] = (),
+    connection: Connection, wanted: _Wanted, logged: Iterable[Current]
 ) -> Iterator[tuple[RecentQuery, bool]]:
     """Yield the queries that read what is wanted, each with whether it writes such a table too."""
-    edges = edges_at(connection, "target", [rows[urn].id for urn in wanted], 0)
     writing = {*map(write_key, wanted)}
-    for ids in chunks({edge.source for edge in edges if edge.aspect == "querySubjects"}):
-        stored = by_id(connection, ids).values()
-        live = (row for row in stored if not row.removed and _id(row.urn) not in skipped)
+    for live in chunks(logged):
         names = "querySubjects", "queryProperties"
         for urn, aspects in bodies_of(connection, live, names).items():
             properties = aspects.get("queryProperties", {})

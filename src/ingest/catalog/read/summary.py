@@ -98,6 +98,9 @@ def summarize(
     links = {link["url"]: link for link in _gathered(bodies, "institutionalMemory.elements")}
     figures = figures_of(connection, {row.urn: members}).get(row.urn, Figures())
     places, rows = [Column(urn, "") for urn in urns], dict(zip(urns, members, strict=True))
+    usage = RecentUse()
+    if card.type == "dataset":
+        usage = recent_use(connection, places, rows, with_queries=with_queries)
     return card.extended(
         Summary,
         subtype=next(iter(_gathered(bodies, "subTypes.typeNames")), None),
@@ -118,7 +121,7 @@ def summarize(
         last_run=last_run(connection, urns),
         rows=figures.rows,
         uses=max(member.uses for member in members),
-        usage=recent_use(connection, places, rows, with_queries=with_queries),
+        usage=usage,
         labelled=_count_labelled(connection, card),
         similar=similar_to(connection, members),
     )

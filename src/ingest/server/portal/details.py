@@ -70,7 +70,8 @@ def properties(call: Call, query: About) -> Reply:
 def all_joins(call: Call, query: About) -> Reply:
     """Show all the ways in which a table is joined."""
     page = EntityPage(call, query)
-    joins = call.catalog.joins(page.urn, 0)
+    # Counting them all would mean reading every partner's schema.
+    joins = call.catalog.joins(page.urn, query.page * _LISTED + 1)
     pager = Pager(query.page, _LISTED, len(joins))
     return page.render("joins", "Joins", joins=joins[pager.part], pager=pager)
 
