@@ -12,6 +12,7 @@ from tests.support import portal, shop
 from tests.support.monitored import when
 from tests.support.portal import CUSTOMERS, Visitor, at
 from tests.support.reports import named, profile, table, used, written
+from tests.support.served import token
 from tests.support.workspace import entry, urn
 
 STAMP = {"time": 0, "actor": "urn:li:corpuser:x"}
@@ -57,7 +58,6 @@ def test_long_unbroken_names_do_not_scroll_a_phone_sideways(visit, work):
     labels = [shop.owned(named(long), long), shop.tagged(named(long), long)]
     work.replay([*twins, *labels], name="long")
     page.goto(at("/entity/incidents", named(long)))
-    page.get_by_text("Raise an incident").click()
     page.locator("input[name=title]").fill(long)
     page.locator("input[name=title]").press("Enter")
     expect(page.locator("article.incident")).to_be_visible()
@@ -208,3 +208,12 @@ def test_all_joins_can_be_reached(work, visitor):
     first, second = visitor.read(link), visitor.read(f"{link}&page=2")
     assert "and there are more Next" in first
     assert len({*re.findall(r"JOIN main.t\d\d", first + second)}) == 60
+
+
+def test_a_reader_sees_the_same_figures_and_can_only_suggest(work, serve):
+    work.replay([*table("orders", COLUMNS), *profile("orders", 1200)])
+    secret = token(work, "rita", "reader")
+    page = serve().using(secret).send("GET", "/entity?urn=orders").text
+    assert "Rows 1,200" in portal.words_of(page)
+    assert "Suggest deprecating it" in page
+    assert 'action="/entity/edit"' not in page

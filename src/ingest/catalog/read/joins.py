@@ -69,7 +69,7 @@ def joins_of(connection: Connection, name: str, limit: int) -> list[Join]:
     row = find(connection, name, referred=True)
     members = load_members(connection, [row.id]).get(row.id, [row.id])
     stored = load_derived(connection, JOINS, members)
-    stated = {id: decode_joined(text) for id, text in stored.items()}
+    stated: _Stated = {id: decode_joined(text) for id, text in stored.items()}
     if limit:
         stated = _likeliest(connection, stated, limit + _SPARE_PARTNERS)
     return [join for _, join in _joins(connection, stated)][: limit or None]
