@@ -59,13 +59,21 @@ class RecentUse(msgspec.Struct, kw_only=True):
 
 
 def recent_use(
-    connection: Connection, places: Iterable[Column], rows: Mapping[str, Current]
+    connection: Connection,
+    places: Iterable[Column],
+    rows: Mapping[str, Current],
+    *,
+    with_queries: bool = True,
 ) -> RecentUse:
-    """Return the recent use of these tables and columns. Give the nearest first."""
+    """Return the recent use of these tables and columns. Give the nearest first.
+
+    Without `with_queries`, which is for whole tables, only the figures are given, and sooner.
+    """
     wanted: dict[str, list[str]] = defaultdict(list)
     for urn, column in places:
         wanted[urn].append(column)
-    found = [*_queries(connection, wanted, rows)]
+    logged = _logged_queries(connection, [rows[urn].id for urn in wanted])
+    found = [*_queries(connection, wanted, logged)] if with_queries else []
     queries = [query for query, _ in found]
     unsure = {_id(query.urn) for query in queries if not query.certain}
     tallies, count, users, times = [], 0, Counter[str](), []
@@ -80,7 +88,9 @@ def recent_use(
             times.append(time)
     # A table's figures leave out the statements that read it only to change it.
     tallied = {query.id for tally in tallies for query in tally.queries}
-    changing = [query.urn for query, writes in found if writes and _id(query.urn) not in tallied]
+    untallied = (row for row in logged if _id(row.urn) not in tallied)
+    others = found or _queries(connection, wanted, _writing(connection, wanted, untallied))
+    changing = [query.urn for query, writes in others if writes and _id(query.urn) not in tallied]
     for urn, time, value in _usage(connection, changing, _QUERY_USAGE):
         if isinstance(value, Tally):
             runs = [msgspec.structs.replace(each, id=_id(urn)) for each in value.queries]
@@ -142,14 +152,30 @@ def _count_in(usage: Json, wanted: Sequence[str], users: Counter[str]) -> int:
     return max((count for count in counts if type(count) is int), default=0)
 
 
+def _logged_queries(connection: Connection, tables: Sequence[int]) -> list[Current]:
+    """Return the live queries that have any of these tables as a subject."""
+    edges = edges_at(connection, "target", tables, 0)
+    rows = by_id(connection, {edge.source for edge in edges if edge.aspect == "querySubjects"})
+    return [row for row in rows.values() if not row.removed]
+
+
+def _writing(
+    connection: Connection, wanted: _Wanted, queries: Iterable[Current]
+) -> Iterator[Current]:
+    """Yield the queries that may write a wanted table. It is quick, as it decodes no body."""
+    keys = [msgspec.json.encode(write_key(urn)).decode() for urn in wanted]
+    for rows in chunks(queries):
+        digests = {row: d for row in rows if (d := row.digests.get("queryProperties"))}
+        texts = load_texts(connection, digests.values())
+        yield from (row for row, d in digests.items() if any(key in texts[d] for key in keys))
+
+
 def _queries(
-    connection: Connection, wanted: _Wanted, rows: Mapping[str, Current]
+    connection: Connection, wanted: _Wanted, logged: Iterable[Current]
 ) -> Iterator[tuple[RecentQuery, bool]]:
     """Yield the queries that read what is wanted, each with whether it writes such a table too."""
-    edges = edges_at(connection, "target", [rows[urn].id for urn in wanted], 0)
     writing = {*map(write_key, wanted)}
-    for ids in chunks({edge.source for edge in edges if edge.aspect == "querySubjects"}):
-        live = (row for row in by_id(connection, ids).values() if not row.removed)
+    for live in chunks(logged):
         names = "querySubjects", "queryProperties"
         for urn, aspects in bodies_of(connection, live, names).items():
             properties = aspects.get("queryProperties", {})

@@ -7,11 +7,13 @@ from msgspec import Meta
 from ingest.catalog import Catalog, Filters, Hit
 from ingest.mcp.answers import Answer, Page, present
 from ingest.mcp.tool import Arguments, Limit, Offset, Text
-from ingest.mcp.tools.naming import entity, health_in_words, short_names
+from ingest.mcp.tools.naming import entity, health_in_words
 from ingest.model import Json
 
 _FILTERS = ("type", "platform", "env", "owner", "tag", "term", "domain", "health", "missing")
-_ABOUT_TYPE = "Such as dataset (any table or view), dashboard, chart, dataJob or glossaryTerm."
+_ABOUT_TYPE = (
+    "Such as dataset (any table or view), dashboard, chart, glossaryTerm or assertion (a test)."
+)
 
 
 class Search(Arguments):
@@ -43,7 +45,11 @@ def search(catalog: Catalog, asked: Search) -> Answer:
     counts = {"full_matches": found.total - found.partial, "partial_matches": found.partial}
     idle = {} if found.total else _idle_filters(catalog, filters)
     note = "Each filter in `filters_matching_nothing` is given with its commonest values."
-    hints = present(did_you_mean=found.suggestion, filters_matching_nothing=idle)
+    hints = present(
+        did_you_mean=found.suggestion,
+        filters_matching_nothing=idle,
+        tests_left_out=found.tests_left_out or None,
+    )
     return Answer(counts | hints, page, [note] * bool(idle))
 
 
@@ -59,13 +65,18 @@ def _idle_filters(catalog: Catalog, filters: Filters) -> dict[str, list[str]]:
 
 def _result(hit: Hit) -> Json:
     return entity(hit) | present(
+        kind=hit.kind,
         deprecated=hit.deprecated,
+        deprecation=hit.deprecation,
         description=hit.description,
         why=hit.why,
         matching_columns=hit.columns,
-        owners=short_names(hit.owners),
-        tags=short_names(hit.tags),
-        terms=short_names(hit.terms),
+        owners=[hit.names[urn] for urn in hit.owners],
+        tags=[hit.names[urn] for urn in hit.tags],
+        terms=[hit.names[urn] for urn in hit.terms],
+        rows=hit.rows and not hit.rows.estimated and hit.rows.count,
+        estimated_rows=hit.rows and hit.rows.estimated and hit.rows.count,
+        last_updated=hit.last_updated,
         uses=hit.uses or None,
         health=hit.health != "healthy" and health_in_words(hit.health),
     )
