@@ -254,16 +254,13 @@ def test_a_platform_that_is_only_referred_to_lists_what_is(work):
 
 
 def test_a_declared_entity_is_listed_and_found_by_its_whole_key(work):
-    model = {
-        "entities": {"endpoint": {"key": ["service", "name"]}, "rule": {"key": ["parent", "id"]}},
-        "aspects": {
-            "endpointInfo": {
-                "entities": ["endpoint"],
-                "fields": {"within": {"to": "endpoint", "relationship": "IsPartOf"}},
-            }
-        },
-    }
-    work.cli("model", "add", work.write("model.yml", model))
+    fields = {"within": {"to": "endpoint", "relationship": "IsPartOf"}}
+    aspects = {"endpointInfo": {"fields": fields}}
+    for model in (
+        {"entity": "endpoint", "key": ["service", "name"], "aspects": aspects},
+        {"entity": "rule", "key": ["parent", "id"]},
+    ):
+        work.cli("model", "add", work.write("model.yml", model))
     outer, inner = (make_urn("endpoint", "checkout", name) for name in ("cart", "items"))
     work.replay(
         [

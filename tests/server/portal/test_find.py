@@ -53,9 +53,9 @@ def test_an_analyst_finds_a_table_and_each_typed_search_counts_once(work, visit)
     wait_until(lambda: ("zebra", 1) in counted())
     assert counted() == {("customers", 1), ("orders", 1), ("zebra", 1)}
 
-    page.locator("#q").fill("ordered_a")
-    page.get_by_role("option", name="orders.ordered_at").first.click()
-    expect(page).to_have_url(re.compile("/entity/column.*column=ordered_at"))
+    page.locator("#q").fill("ordered_o")
+    page.get_by_role("option", name="orders.ordered_on").first.click()
+    expect(page).to_have_url(re.compile("/entity/column.*column=ordered_on"))
 
     page.goto("/browse?path=/Develop")
     page.get_by_role("link", name="shop").click()

@@ -17,6 +17,8 @@ from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.registry import Registry
 from ingest.model.urn import entity_type_of
 
+_LABELS = tuple(f"urn:li:{name}:" for name in ("tag", "glossaryTerm", "corpuser", "corpGroup"))
+"""The starts of common URNs that name no platform."""
 _C = TypeVar("_C", bound="Card")
 
 
@@ -98,7 +100,7 @@ def description_of(aspects: Mapping[str, Any], types: Registry) -> str | None:
 def _key_facets(urn: str, types: Registry) -> Mapping[str, str]:
     if urn.startswith("urn:li:dataset:("):
         return _dataset_facets(urn.partition(",")[0], urn.rpartition(",")[2])
-    return key_facets(urn, types)
+    return {} if urn.startswith(_LABELS) else key_facets(urn, types)
 
 
 @lru_cache(maxsize=256)

@@ -1,14 +1,14 @@
 """Counts the values of the filters among the results of a search."""
 
 from collections.abc import Mapping
-from heapq import nsmallest
-from operator import neg
 
 import msgspec
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
+from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.entries import KIND
+from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import Sets, sets_around, union
 from ingest.catalog.read.cards import cards_of
 from ingest.catalog.read.filters import (
@@ -59,13 +59,17 @@ def count_facets(
 
 def _commonest(sets: Sets, among: BitMap, limit: int) -> tuple[list[FacetValue], int]:
     counts = [*map(among.intersection_cardinality, sets.values())]
-    first = nsmallest(limit, zip(map(neg, counts), sets, strict=True))
-    top = [FacetValue(value, value, -n) for n, value in first if n]
+    least = max([1, *sorted(counts)[-limit:][:1]])
+    first = sorted((-n, value) for n, value in zip(counts, sets, strict=True) if n >= least)
+    top = [FacetValue(value, value, -n) for n, value in first[:limit]]
     return top, len(counts) - counts.count(0) - len(top)
 
 
 def _with_narrower(connection: Connection, terms: list[str], sets: Sets) -> Sets:
     """Return what the filter for each of these terms lets through."""
+    ids = [row.id for row in by_urn(connection, terms).values()]
+    if not any(edges_at(connection, "target", ids, 0, relationship="IsA")):
+        return {term: sets[term] for term in terms}
     return {
         term: union(sets[urn] for urn in with_narrower_terms(connection, [term]) if urn in sets)
         for term in terms

@@ -8,11 +8,12 @@ from itertools import chain
 import msgspec
 from sqlalchemy import Connection
 
-from ingest.catalog.index.current import Current
+from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.entries import facet_value, short_name
+from ingest.catalog.index.naming import split_name
 from ingest.catalog.read.asset_health import HealthState, states_of
 from ingest.catalog.read.assets import asset_description, members_of
-from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of
+from ingest.catalog.read.cards import Card, bodies_of, card_of
 from ingest.catalog.read.figures import RowCount
 from ingest.catalog.read.filters import deprecated
 from ingest.catalog.read.full_matches import NamedLabel, labels_named
@@ -80,7 +81,11 @@ def hits_of(connection: Connection, rows: Sequence[Current], words: Sequence[str
     health = states_of(connection, (row.id for row in rows))
     outdated, figures = deprecated(connection), figures_of(connection, assets)
     in_use = (u for each in bodies.values() for p in _LABELS.values() for u in values_at(each, p))
-    labels = cards_of(connection, in_use)
+    labels = {
+        urn: label.label or short_name(urn, types)
+        for urn, label in by_urn(connection, {*in_use}).items()
+        if not label.removed
+    }
     named_labels = cache(partial(labels_named, connection, words))
     for row in rows:
         hit = card_of(row, types).extended(Hit, uses=row.uses, health=health[row.id])
@@ -105,10 +110,10 @@ def hits_of(connection: Connection, rows: Sequence[Current], words: Sequence[str
     return hits
 
 
-def _add_labels(hit: Hit, members: Sequence[Json], cards: Mapping[str, Card]) -> None:
+def _add_labels(hit: Hit, members: Sequence[Json], live: Mapping[str, str]) -> None:
     for field, path in _LABELS.items():
         urns = (urn for member in members for urn in values_at(member, path))
-        names = {urn: cards[urn].name for urn in urns if not cards[urn].deleted}
+        names = {urn: live[urn] for urn in urns if urn in live}
         setattr(hit, field, [*names])
         hit.names = hit.names | names
 
@@ -119,7 +124,8 @@ def _is_given(place: str, why: Sequence[str]) -> bool:
 
 def _texts(hit: Hit) -> Iterator[tuple[str, str]]:
     """Yield the places that a result shows, the best first, with their texts."""
-    yield from (("name", hit.own_name), ("folder" if "/" in hit.name else "schema", hit.place))
+    place, name = split_name(hit.urn, hit.name)
+    yield from (("name", name), ("folder" if "/" in hit.name else "schema", place))
     yield from ((f"column {column}", column) for column in hit.columns)
     yield "description", hit.description or ""
     for kind, urns in (("term", hit.terms), ("tag", hit.tags), ("owner", hit.owners)):

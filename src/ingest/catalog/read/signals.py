@@ -32,7 +32,7 @@ class Figures(NamedTuple):
 def figures_of(
     connection: Connection, assets: Mapping[str, Sequence[Current]]
 ) -> dict[str, Figures]:
-    """Return the figures of those assets that are datasets. Each is given with its members."""
+    """Return the figures of those datasets that have any. Each is given with its members."""
     assets = {urn: members for urn, members in assets.items() if entity_type_of(urn) == "dataset"}
     rows = [*chain(*assets.values())]
     writers = _writing_jobs(connection, rows)
@@ -41,6 +41,8 @@ def figures_of(
     for urn, members in assets.items():
         urns = [member.urn for member in members]
         jobs = [job for member in members for job in writers.get(member.id, ())]
+        if not jobs and newest.holders.isdisjoint(urns):
+            continue
         figures[urn] = Figures(
             newest.answer(partial(row_count, connection, urns)),
             newest.answer(partial(last_update, connection, urns, jobs)),
@@ -68,6 +70,8 @@ class _Newest:
             urns = datasets + jobs if aspect == "runStatus" else datasets
             for urn, points in newest_points(connection, urns, timeline, [aspect], count).items():
                 self._stored[urn, aspect] = [stored for _, stored in reversed(points)]
+        self.holders = {urn for urn, _ in self._stored}
+        """The entities that have any."""
         digests = (d for stored in chain(*self._stored.values()) for d in stored.digests)
         self._texts = load_texts(connection, digests)
         self._ran_out = False

@@ -109,7 +109,7 @@ def _offer(found: Completion) -> dict[str, str]:
     if found.column is None:
         name, kind, link = found.name, kind_of(found), address("/entity", urn=found.urn)
     else:
-        name, kind = f"{found.own_name}.{found.column}", f"Column in {kind_of(found)}"
+        name, kind = f"{found.own_name}.{found.column}", f"{found.platform} · Column"
         link = address("/entity/column", urn=found.urn, column=found.column)
     return {"urn": found.urn, "name": name, "kind": kind, "link": link}
 
