@@ -1,77 +1,20 @@
-"""The API's own documentation: its OpenAPI description, and the pages that explore it.
+"""The API's OpenAPI description, which comes from the handlers' annotations."""
 
-The description comes from the handlers' annotations. The browser fetches Swagger UI and GraphiQL,
-at pinned digests.
-"""
-
-import base64
-import hashlib
 import inspect
 import re
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import msgspec
 
 from ingest.model import Json
-from ingest.server.routing import JSON, Call, Problem, Reply, Route, Routes
+from ingest.server.routing import JSON, Problem, Route
 
 _REFERENCE = "#/components/schemas/{name}"
 _ABOUT = (
     "Every error has a `message`. A 4xx is the request's fault; after a 503, send it again. "
     "DataHub's own routes are served too, and are not listed here."
 )
-_CDN = "https://cdn.jsdelivr.net/npm"
-SWAGGER = {
-    "swagger-ui-dist@5.17.14/swagger-ui.css": (
-        "wxLW6kwyHktdDGr6Pv1zgm/VGJh99lfUbzSn6HNHBENZlCN7W602k9VkGdxuFvPn"
-    ),
-    "swagger-ui-dist@5.17.14/swagger-ui-bundle.js": (
-        "wmyclcVGX/WhUkdkATwhaK1X1JtiNrr2EoYJ+diV3vj4v6OC5yCeSu+yW13SYJep"
-    ),
-}
-GRAPHIQL = {
-    "graphiql@3.8.3/graphiql.min.css": (
-        "Mq3vbRBY71jfjQAt/DcjxUIYY33ksal4cgdRt9U/hNPvHBCaT2JfJ/PTRiPKf0aM"
-    ),
-    "react@18.3.1/umd/react.production.min.js": (
-        "DGyLxAyjq0f9SPpVevD6IgztCFlnMF6oW/XQGmfe+IsZ8TqEiDrcHkMLKI6fiB/Z"
-    ),
-    "react-dom@18.3.1/umd/react-dom.production.min.js": (
-        "gTGxhz21lVGYNMcdJOyq01Edg0jhn/c22nsx0kyqP0TxaV5WVdsSH1fSDUf5YJj1"
-    ),
-    "graphiql@3.8.3/graphiql.min.js": (
-        "HbRVEFG0JGJZeAHCJ9Xm2+tpknBQ7QZmNlO/DgZtkZ0aJSypT96YYGRNod99l9Ie"
-    ),
-}
-_START_SWAGGER = "SwaggerUIBundle({url: '/api/openapi.json', dom_id: '#app', validatorUrl: null})"
-_WITHOUT_GRAPHIQL = "Any GraphQL client can use this address."
-_START_GRAPHIQL = """
-ReactDOM.createRoot(document.getElementById('app')).render(React.createElement(GraphiQL, {
-  fetcher: GraphiQL.createFetcher({url: '/api/graphql', enableIncrementalDelivery: false}),
-  defaultQuery: '{\\n  search(query: "") {\\n    total\\n    entities { urn name }\\n  }\\n}\\n',
-}))
-"""
-
-
-def routes_for(described: Sequence[Route]) -> Routes:
-    """Return the routes that serve these routes' description, and the pages that explore them."""
-    routes, made = Routes("/api"), cache(lambda: describe(described))
-
-    @routes.add("GET /openapi.json", None)
-    def description(call: Call) -> Json:
-        return made()
-
-    @routes.add("GET /docs", None)
-    def swagger(call: Call) -> Reply:
-        return _page("REST API", SWAGGER, _START_SWAGGER, "/api/openapi.json describes the API.")
-
-    @routes.add("GET /graphql", None)
-    def graphiql(call: Call) -> Reply:
-        return _page("GraphQL", GRAPHIQL, _START_GRAPHIQL, _WITHOUT_GRAPHIQL)
-
-    return routes
 
 
 def describe(routes: Sequence[Route]) -> Json:
@@ -128,24 +71,3 @@ def _parameters(route: Route, query: Json) -> list[Json]:
         told = {"description": schema["description"]} if "description" in schema else {}
         listed.append(place | told | {"required": name in query["required"], "schema": schema})
     return listed
-
-
-def _page(title: str, files: Mapping[str, str], script: str, otherwise: str) -> Reply:
-    tags = []
-    for name, digest in files.items():
-        place = f'"{_CDN}/{name}" integrity="sha384-{digest}" crossorigin="anonymous"'
-        link, loader = f'<link rel="stylesheet" href={place}>', f"<script src={place}></script>"
-        tags.append(link if name.endswith(".css") else loader)
-    html = (
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
-        '<link rel="icon" href="data:,"><body style="margin:0"><div id="app" style="height:100vh">'
-        f"This page loads its scripts from the internet. {otherwise}</div>"
-        f"{''.join(tags)}<script>{script}</script>"
-    )
-    own = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    scripts = " ".join(f"{_CDN}/{name}" for name in files if name.endswith(".js"))
-    policy = (
-        f"default-src 'self' data:; script-src {scripts} 'sha256-{own}'; "
-        f"style-src {_CDN}/ 'unsafe-inline'; frame-ancestors 'none'"
-    )
-    return Reply(html.encode(), 200, "text/html", [("Content-Security-Policy", policy)])

@@ -37,26 +37,35 @@ def move(
 
     `columns` are the old and new names of columns. Without `new`, only those are moved.
     """
-    if new is None and not columns:
-        raise ConfigError("Give the new name, or a column's old and new names.")
     act, known = ManualRun(connection, person, "move", detailed=_DETAILED), load_moves(connection)
-    renames, target = (
-        RenameFinder(connection, known, act.writer, act.seq),
-        find(connection, old) if new is None else _new_entity(connection, new),
-    )
-    said, sources = [], {target.urn}
-    if new is not None:
-        source = _old_entity(connection, old, target, known)
+    source, target, pairs = checked_move(connection, known, old, new, columns)
+    renames, said = RenameFinder(connection, known, act.writer, act.seq), []
+    if source:
         for before, after in _with_contents(connection, source, target, known):
             renames.add(Column(before, ""), Column(after, ""))
         said.append(f"{_name(source)} to {_name(target)}")
-        sources.add(source.urn)
-    for before, after in _column_pairs(connection, target, sources, columns, known):
+    for before, after in pairs:
         renames.add(Column(target.urn, before), Column(target.urn, after))
         said.append(f"{_name(target)}.{before} to {after}")
     moves = renames.moves()
     act.apply((), {urn for each in moves for urn in (each.old, each.new)}, moves=moves)
     return act.record(f"Move of {', '.join(said)}", {"urn": target.urn})
+
+
+def checked_move(
+    connection: Connection,
+    known: Moves,
+    old: str,
+    new: str | None,
+    columns: Sequence[tuple[str, str]],
+) -> tuple[Current | None, Current, list[tuple[str, str]]]:
+    """Return a move's old entity if it has one, its new one and its columns, or raise."""
+    if new is None and not columns:
+        raise ConfigError("Give the new name, or a column's old and new names.")
+    target = find(connection, old) if new is None else _new_entity(connection, new)
+    source = None if new is None else _old_entity(connection, old, target, known)
+    names = {row.urn for row in (source, target) if row}
+    return source, target, _column_pairs(connection, target, names, columns, known)
 
 
 def _name(row: Current) -> str:

@@ -50,7 +50,7 @@ def list_pipelines(connection: Connection) -> list[Pipeline]:
     texts = connection.scalars(select(run.c.provenance).distinct())
     known = map(decode_provenance, filter(None, texts))
     labels = {each.scope: each.system or each.file for each in known}
-    return [_describe(connection, name, labels) for name in _names(connection)]
+    return [_describe(connection, name, labels) for name in pipeline_names(connection)]
 
 
 def rename_pipeline(connection: Connection, person: str, old: str, new: str) -> RunResult:
@@ -110,7 +110,7 @@ def _scopes(connection: Connection, writer: str) -> dict[str | None, int]:
     return {row[0]: row[1] for row in connection.execute(held.group_by(listing.c.scope))}
 
 
-def _names(connection: Connection) -> list[str]:
+def pipeline_names(connection: Connection) -> list[str]:
     """Return all pipelines, with those that write to other sinks and keep only their state here."""
     writers = connection.scalars(select(run.c.writer).union(select(delivered.c.pipeline)))
     names = {writer.partition(INTO)[0] for writer in writers}
@@ -118,7 +118,7 @@ def _names(connection: Connection) -> list[str]:
 
 
 def _require_active(connection: Connection, name: str) -> None:
-    if name not in (names := _names(connection)):
+    if name not in (names := pipeline_names(connection)):
         raise NotFoundError(
             f"There is no pipeline `{name}`.{did_you_mean(name, names)} "
             "`ingest pipeline list` shows them."

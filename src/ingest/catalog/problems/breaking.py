@@ -194,7 +194,11 @@ def is_first_to_break(connection: Connection, row: Row[Any]) -> bool:
 
 
 def breaking_problem(
-    connection: Connection, row: Row[Any], broken: list[Breakage], as_of: int
+    connection: Connection,
+    row: Row[Any],
+    broken: list[Breakage],
+    as_of: int,
+    most_followed: int | None = None,
 ) -> Problem:
     """Return the problem of a run's breaking changes, by the lineage as it was before `row`.
 
@@ -202,7 +206,7 @@ def breaking_problem(
     """
     restores = select(func.max(switch.c.seq)).filter_by(target=row.seq, live=True)
     restored = connection.scalar(restores.where(switch.c.seq <= as_of))
-    reach = Reach(PastIndex(connection, row.seq - 1))
+    reach = Reach(PastIndex(connection, row.seq - 1), most_followed)
     texts = [breakage_text(each, reach.types) for each in broken[:MAX_NAMED]]
     is_cut = sum(each.change != "removed" for each in broken) >= MAX_COLUMNS
     count = f"{len(broken):,}{' or more' * is_cut} breaking changes"

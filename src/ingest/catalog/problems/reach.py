@@ -40,7 +40,8 @@ def _rank(urn: str) -> int:
 class Reach:
     """Gives problems their hits and owners, by the catalog as an index has it."""
 
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Index, most_followed: int | None = None) -> None:
+        self._most_followed = most_followed or MAX_FOLLOWED
         self.index, self.types = index, types_of(index.connection)
         self.walker = Walker(index.connection, index=index)
         self._owners: dict[str, list[str]] = {}
@@ -97,7 +98,7 @@ class Reach:
 
     def _follow(self, starts: Iterable[Column], hops: dict[str, int], jobs: set[str]) -> bool:
         """Add the least hops to each entity, and the jobs on the way. Return True if cut short."""
-        limit = MAX_FOLLOWED if self._followed < _BUDGET else MAX_HITS_NAMED
+        limit = self._most_followed if self._followed < _BUDGET else MAX_HITS_NAMED
         frontier, depth, met = [*starts], 0, set[Column]()
         seen = {*frontier}
         while frontier:

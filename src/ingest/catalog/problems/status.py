@@ -1,8 +1,10 @@
 """Lists what is wrong now."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, get_args
 
+import msgspec
 from sqlalchemy import Connection, Row, select
 
 from ingest.catalog.index.current import by_id
@@ -48,25 +50,36 @@ def status(database: Database, since: int | None) -> list[Problem]:
     """
     with database.reading() as connection:
         at = now()
-        problems = [*_of_pipelines(database, connection, at)]
+        problems = [make() for _, make in troubled_pipelines(database, connection, at)]
         lasting = {problem.id for problem in problems}
         for problem in past_failures(connection, since, MAX_RUNS) if since is not None else ():
             if problem.id not in lasting:
                 problem.resolved = True
                 problems.append(problem)
-        problems += _breaking(connection, at - DAY if since is None else since, at)
-        problems += _of_causes(connection, [*problems], at)
+        recent = runs_that_may_break(connection, at - DAY if since is None else since)
+        problems += of_breaking_runs(connection, recent, at)
+        problems += of_causes(Reach(Index(connection)), load_causes(connection), [*problems], at)
         _add_told(connection, problems)
+    return worst_first(problems)
+
+
+def worst_first(problems: list[Problem]) -> list[Problem]:
+    """Sort problems by kind and severity, with those that are over last."""
     kinds = get_args(ProblemKind)
     return sorted(problems, key=lambda p: (p.resolved, kinds.index(p.kind), p.severity))
 
 
-def _of_pipelines(database: Database, connection: Connection, at: int) -> Iterator[Problem]:
+def troubled_pipelines(
+    database: Database, connection: Connection, at: int
+) -> list[tuple[str, Callable[[], Problem]]]:
+    """Return each pipeline with a missing run or a lasting failure, and what makes that problem."""
     stopped = {each.pipeline: each for each in stopped_pipelines(connection, at, database)}
+    found: list[tuple[str, Callable[[], Problem]]] = []
     for last in last_runs(connection, at):
         state = own.state if (own := stopped.get(last.writer)) else None
         if own and state == "missing":
-            yield missing_run(connection, last, own.reason, own.since)
+            missing = partial(missing_run, connection, last, own.reason, own.since)
+            found.append((last.writer, missing))
         if last.status == "running" and state != "killed":
             # Until it ends, the pipeline is as its last run left it.
             ended = select(run).filter_by(writer=last.writer, kind="run")
@@ -74,15 +87,29 @@ def _of_pipelines(database: Database, connection: Connection, at: int) -> Iterat
             last = connection.execute(ended.limit(1)).first() or last
         is_down = state == "killed" or last.status in ("failed", "abandoned")
         if is_down or (last.status == "partial" and last.live):
-            yield lasting_failure(connection, last)
+            found.append((last.writer, partial(lasting_failure, connection, last)))
+    return found
 
 
-def _breaking(connection: Connection, since: int, at: int) -> Iterator[Problem]:
+def runs_that_may_break(connection: Connection, since: int) -> dict[int, Any]:
+    """Return by their places the runs published or restored since a time, unless they only add."""
     switched = select(run.c.seq).where(run.c.kind == "restore", run.c.ended_at >= since)
     restored = run.c.seq.in_(select(switch.c.target).where(switch.c.seq.in_(switched)))
     recent = run.c.live, run.c.kind.in_(KINDS), (run.c.ended_at >= since) | restored
-    columns = run.c.seq, run.c.id, run.c.writer, run.c.ended_at
-    rows: dict[int, Any] = {r.seq: r for r in connection.execute(select(*columns).where(*recent))}
+    columns = run.c.seq, run.c.id, run.c.writer, run.c.ended_at, run.c.kind, run.c.report
+    rows = connection.execute(select(*columns).where(*recent))
+    return {row.seq: row for row in rows if not _only_adds(row)}
+
+
+def _only_adds(row: Row[Any]) -> bool:
+    counts = row.kind == "run" and msgspec.json.decode(row.report or "{}").get("changes")
+    return bool(counts) and not any(map(counts.get, ("changed", "removed", "gone")))
+
+
+def of_breaking_runs(
+    connection: Connection, rows: dict[int, Any], at: int, most_followed: int | None = None
+) -> Iterator[Problem]:
+    """Yield a problem for each of these runs whose breaking changes still stand, newest first."""
     by_run: dict[str, tuple[Row[Any], list[Breakage]]] = {}
     for seqs in chunks(sorted(rows)):
         for seq, broken in broken_at(connection, seqs).items():
@@ -92,23 +119,25 @@ def _breaking(connection: Connection, since: int, at: int) -> Iterator[Problem]:
         if own := still_broken(connection, not_broken_again(broken, seen), end):
             left.append((row, own))
     for row, broken in left[:MAX_RUNS]:
-        yield breaking_problem(connection, row, broken, end)
+        yield breaking_problem(connection, row, broken, end, most_followed)
     if len(left) > MAX_RUNS:
         yield left_out("breaking change", len(left) - MAX_RUNS, iso_time(at))
 
 
-def _of_causes(connection: Connection, of_runs: list[Problem], at: int) -> Iterator[Problem]:
+def of_causes(
+    reach: Reach, causes: dict[int, Cause], of_runs: list[Problem], at: int
+) -> Iterator[Problem]:
     """Yield the failed tests and the active incidents, but none that repeats another problem."""
-    if not (causes := load_causes(connection)):
+    if not causes:
         return
+    connection = reach.index.connection
     tests, more_tests = _worst(connection, causes, lambda cause: cause.kind == "test")
     findings, _ = judge_tests(SeriesScanner(connection, _END_OF_TIME), tests)
     failed = {finding.test: finding for finding in findings}
     of_tests, _ = _worst(connection, causes, lambda c: c.test is not None and c.test in failed)
     others, more_others = _worst(connection, causes, lambda c: c.kind == "incident" and not c.test)
 
-    reach, bodies, seq = Reach(Index(connection)), Bodies(connection), next_seq(connection)
-    late = set[str]()
+    bodies, seq, late = Bodies(connection), next_seq(connection), set[str]()
     for urn in (*of_tests, *others):
         opened = load_opened(bodies, connection, urn, seq)
         if finding := opened.finding:

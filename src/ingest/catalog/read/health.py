@@ -17,7 +17,6 @@ from ingest.catalog.index.words import joined
 from ingest.catalog.read.browse import browse
 from ingest.catalog.read.cards import Card, card_of
 from ingest.catalog.read.filters import listed, present
-from ingest.catalog.read.incidents import ACTIVE, in_state, load_incidents
 from ingest.catalog.read.left_behind import LeftBehind, left_behind
 from ingest.catalog.read.lost_columns import LostColumn, lost_columns
 from ingest.catalog.read.names import nearest
@@ -28,6 +27,7 @@ from ingest.catalog.store.runs import PERSON, count_edits, now
 from ingest.catalog.store.tables import edge, entity, live_runs, run
 from ingest.io.times import DAY
 from ingest.model import Json
+from ingest.model.discussion import DISCUSSION_TYPES
 
 MAX_LISTED = 200
 MAX_UNCURATED = 10_000
@@ -169,19 +169,18 @@ def census(connection: Connection) -> Census:
     newest = own.order_by(run.c.seq.desc()).limit(1).scalar_subquery()
     rows = connection.execute(select(live_runs.c.writer, newest))
     return Census(
-        {name: count for name, count in counts.items() if count},
+        {name: count for name, count in counts.items() if count and name not in DISCUSSION_TYPES},
         {writer: time for writer, time in rows if time and not writer.startswith(PERSON)},
     )
 
 
 def highlights(connection: Connection, count: int) -> Json:
-    """Return the number of entities, the top folders, the most used assets and new incidents."""
+    """Return the number of entities, the top folders and the most used assets."""
     assets = ids_of(connection, "type", "dataset", "dashboard")
     return {
         "total": len(listed(connection)),
         "folders": browse(connection).folders,
         "popular": search(connection, within=assets, limit=count, facets=False).hits,
-        "incidents": load_incidents(connection, in_state(connection, ACTIVE)[-count:]),
     }
 
 

@@ -82,6 +82,9 @@ def silence_after(connection: Connection, row: Row[Any], at: int) -> tuple[str, 
         usual = _span(due.every).removeprefix("1 ")
         reason = f"it ran about every {usual}, and has not for {quiet}"
         return (reason, due.time) if at > due.missing_after else None
+    # What was loaded in one sitting was never promised again.
+    if last - times[0] <= DAY / 2:
+        return None
     # Runs by hand come in bursts, and only the gaps between those say how often it is run.
     gaps = [later - earlier for earlier, later in pairwise(times) if later - earlier > DAY / 2]
     gaps = gaps[-_IRREGULAR_RUNS:]

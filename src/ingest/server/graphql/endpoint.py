@@ -38,7 +38,7 @@ class _Failed(Exception):
 def graphql(call: Call, body: Operation) -> Json | Reply:
     """A query, or a mutation, which needs the editor role.
 
-    An error anywhere fails the whole operation. GraphiQL is at the same address.
+    An error anywhere fails the whole operation. A browser gets a query page at this address.
     """
     try:
         return {"data": _execute(call, body)}

@@ -49,7 +49,8 @@ def _cell(self: Any, tokens: Any, at: int, options: Any, env: Any) -> Any:
     return self.renderToken(tokens, at, options, env)
 
 
-def _markdown_reader() -> MarkdownIt:
+def markdown_reader() -> MarkdownIt:
+    """Return a new reader of Markdown, which gives no raw HTML and only web links."""
     reader = MarkdownIt("js-default", {"html": False, "linkify": True})
     reader.validateLink = is_web_address  # type: ignore[method-assign]
     # `orders.total` is a column, though it could be a host.
@@ -60,7 +61,7 @@ def _markdown_reader() -> MarkdownIt:
     return reader
 
 
-_MARKDOWN = _markdown_reader()
+_MARKDOWN = markdown_reader()
 
 
 def markdown(text: str) -> Markup:

@@ -28,14 +28,19 @@ class Limits(NamedTuple):
     """Of the result, in bytes of JSON."""
 
 
+def require_duckdb() -> None:
+    """Raise an error that names the extra to install, unless queries can run here."""
+    with needing_extra("sql"):
+        for name in ("duckdb", "pytz"):
+            if not find_spec(name):
+                raise ModuleNotFoundError(name=name)
+
+
 class Sandbox:
     """Stands for the child process. It can write in `folder`, and otherwise touches no file."""
 
     def __init__(self, limits: Limits, folder: Path | None = None) -> None:
-        with needing_extra("sql"):
-            for name in ("duckdb", "pytz"):
-                if not find_spec(name):
-                    raise ModuleNotFoundError(name=name)
+        require_duckdb()
         self._limits = limits
         environment = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))

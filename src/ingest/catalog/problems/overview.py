@@ -1,0 +1,133 @@
+"""Gives the problems of `status` a page at a time, and works out only those that are shown."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any
+
+from pyroaring import BitMap
+from sqlalchemy import Connection, Select, func, select
+
+from ingest.catalog.index.assets import load_members
+from ingest.catalog.index.current import by_urn
+from ingest.catalog.index.health import Cause, load_causes
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.problems.page import PAGE_SIZE, Overview
+from ingest.catalog.problems.problem import Problem
+from ingest.catalog.problems.reach import Reach
+from ingest.catalog.problems.status import (
+    of_breaking_runs,
+    of_causes,
+    runs_that_may_break,
+    troubled_pipelines,
+    worst_first,
+)
+from ingest.catalog.read.past_index import Index
+from ingest.catalog.read.people import identities
+from ingest.catalog.store.database import Database
+from ingest.catalog.store.runs import now
+from ingest.catalog.store.tables import statement, version
+from ingest.io.times import DAY
+from ingest.model.links import Column
+
+_MOST_FOLLOWED = 100
+# Past these, a page could not be served at once.
+_QUICK_VERSIONS, _QUICK_STATEMENTS, _QUICK_RUNS = 300, 10_000, 5
+_Causes = dict[int, Cause]
+
+
+def overview(
+    database: Database,
+    person: str | None,
+    *,
+    page: int = 1,
+    shown: int = PAGE_SIZE,
+    only_own: bool = False,
+    quick: bool = False,
+) -> Overview | None:
+    """Return the first `shown` problems of a page, and those on what a person owns.
+
+    With `quick`, return None if large runs have to be gone through for that.
+    """
+    with database.reading() as connection:
+        at = now()
+        troubled = troubled_pipelines(database, connection, at)
+        recent = runs_that_may_break(connection, at - DAY)
+        if quick and not _is_quick(connection, [name for name, _ in troubled], recent):
+            return None
+        of_runs = [make() for _, make in troubled]
+        of_runs = worst_first([*of_runs, *of_breaking_runs(connection, recent, at, _MOST_FOLLOWED)])
+        groups, reach = _grouped(connection), _LaterReach(Index(connection), _MOST_FOLLOWED)
+        names = identities(connection, person) if person and (of_runs or groups) else set()
+        own: list[Problem | _Causes] = [p for p in of_runs if names.intersection(p.owners)]
+        own += _owned(connection, groups, names)
+
+        def page_of(entries: Sequence[Problem | _Causes], number: int) -> tuple[list[Problem], int]:
+            some = entries[(number - 1) * PAGE_SIZE :][:PAGE_SIZE]
+            causes = {id: c for each in some if isinstance(each, dict) for id, c in each.items()}
+            found = [each for each in some if isinstance(each, Problem)]
+            found += of_causes(reach, causes, of_runs, at)
+            return worst_first(found), len(entries if len(entries) > PAGE_SIZE else found)
+
+        problems, total = page_of(own if only_own else [*of_runs, *groups], page)
+        reach.finish(problems[:shown])
+        mine, own_total = (problems, total) if only_own else page_of(own, 1)
+        return Overview(problems[:shown], total, mine[:shown], own_total)
+
+
+class _LaterReach(Reach):
+    """Puts off following the lineage until it is known which problems are shown."""
+
+    def __init__(self, index: Index, most_followed: int) -> None:
+        super().__init__(index, most_followed)
+        self._waiting: dict[str, Callable[[], object]] = {}
+
+    def add_hits(self, problem: Problem, origins: Sequence[Column], **how: Any) -> list[str]:
+        self._waiting[problem.id] = partial(super().add_hits, problem, origins, **how)
+        return []
+
+    def finish(self, problems: Sequence[Problem]) -> None:
+        """Give these problems their hits and owners."""
+        for problem in problems:
+            if add_hits := self._waiting.get(problem.id):
+                add_hits()
+
+
+def _is_quick(connection: Connection, troubled: list[str], recent: Collection[int]) -> bool:
+    def count(query: Select[Any], most: int) -> int:
+        some = query.limit(most + 1).subquery()
+        return connection.scalar(select(func.count()).select_from(some)) or 0
+
+    if len(troubled) > _QUICK_RUNS:
+        return False
+    said = select(statement.c.since).where(
+        statement.c.writer.in_(troubled), statement.c.until.is_(None)
+    )
+    if count(said, _QUICK_STATEMENTS) > _QUICK_STATEMENTS:
+        return False
+    # What a change hit is found by taking back all that has changed since.
+    since = select(version.c.seq).where(version.c.seq >= min(recent, default=0))
+    return not recent or count(since, _QUICK_VERSIONS) <= _QUICK_VERSIONS
+
+
+def _grouped(connection: Connection) -> list[_Causes]:
+    """Return each failed test with its incident, then the other incidents, the worst first."""
+    causes = load_causes(connection)
+    order = sorted(causes, key=lambda id: (causes[id].kind != "test", causes[id].state, -id))
+    tests = by_urn(connection, {cause.test for cause in causes.values() if cause.test})
+    groups: dict[int, _Causes] = defaultdict(dict)
+    for id in order:
+        if not (test := causes[id].test):
+            groups[id][id] = causes[id]
+        elif test in tests and tests[test].id in causes:
+            groups[tests[test].id][id] = causes[id]
+    return [*groups.values()]
+
+
+def _owned(connection: Connection, groups: list[_Causes], names: set[str]) -> list[_Causes]:
+    if not (names and (owned := ids_of(connection, "owner", *names))):
+        return []
+    rows = by_urn(connection, {urn for g in groups for cause in g.values() for urn in cause.on})
+    members = load_members(connection, [row.id for row in rows.values()])
+    own = {u for u, row in rows.items() if owned.intersect(BitMap(members.get(row.id, [row.id])))}
+    return [g for g in groups if any(own.intersection(cause.on) for cause in g.values())]
