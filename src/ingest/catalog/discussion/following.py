@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 
+import msgspec
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.curate.manual_run import ManualRun, RunResult
+from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.graph import Edge, edges_at
+from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.assets import member_to_edit, members_of, representatives
 from ingest.catalog.read.cards import Card, cards_by_id
 from ingest.catalog.read.names import find
@@ -19,7 +21,15 @@ from ingest.model.discussion import FOLLOWING, FOLLOWS, RUN_KIND, is_discussion
 MAX_FOLLOWED = 500
 
 
-def follow(connection: Connection, person: str, name: str, *, following: bool = True) -> RunResult:
+class Followed(msgspec.Struct):
+    """Says that a person follows an asset, or no longer."""
+
+    run_id: str | None
+    """None if that was so already."""
+    summary: str
+
+
+def follow(connection: Connection, person: str, name: str, *, following: bool = True) -> Followed:
     """Have a person follow an asset, or no longer."""
     row = find(connection, name, referred=not following)
     if is_discussion(row.urn):
@@ -28,7 +38,7 @@ def follow(connection: Connection, person: str, name: str, *, following: bool = 
     edges = _follows(connection, person)
     held, label = [edge for edge in edges if edge.target in members], row.label or row.urn
     if bool(held) == following:
-        return RunResult(None, f"You {'follow' if following else 'do not follow'} {label}")
+        return Followed(None, f"You {'follow' if following else 'do not follow'} {label}")
     if following and len(edges) >= MAX_FOLLOWED:
         raise ConfigError(f"A person may follow {MAX_FOLLOWED} assets at most.")
     act, edits = ManualRun(connection, person, RUN_KIND), dict[str, Statement]()
@@ -43,7 +53,8 @@ def follow(connection: Connection, person: str, name: str, *, following: bool = 
         edits.setdefault(user, Statement(edits=[])).edits.append(hidden)
     act.store(edits)
     act.apply(edits)
-    return act.record(f"{'Now' if following else 'No longer'} following {label}")
+    done = act.record(f"{'Now' if following else 'No longer'} following {label}")
+    return Followed(done.run_id, done.summary)
 
 
 def followed(connection: Connection, person: str) -> list[Card]:
@@ -65,6 +76,9 @@ def followed_ids(connection: Connection, person: str) -> BitMap:
 
 def followers_of(connection: Connection, urns: Iterable[str]) -> list[str]:
     """Return the URNs of the people who follow the asset of any of these entities."""
+    # A problem may hit thousands, and in many catalogs nobody follows anything.
+    if not ids_of(connection, "type", "corpuser"):
+        return []
     assets = members_of(connection, by_urn(connection, urns).values())
     ids = {row.id for rows in assets.values() for row in rows}
     edges = edges_at(connection, "target", ids, 0, relationship=FOLLOWS)
