@@ -28,7 +28,7 @@ from ingest.model import ModelError
 from ingest.model.urn import field_urn, platform_of, split_urn
 from ingest.server.decoding import pairs_in
 from ingest.server.errors import Failure
-from ingest.server.portal import assets, comments, text
+from ingest.server.portal import assets, text
 from ingest.server.portal.cookies import SESSION, VISITOR, cookie, form_token, setting
 from ingest.server.routing import Call, Reply, Route, Strict
 from ingest.server.settings import Settings
@@ -167,7 +167,6 @@ def _environment() -> jinja2.Environment:
         *(text.markdown, text.highlighted, text.excerpt, text.breakable, text.in_words),
         *(text.number, text.moment, text.kind_of, fingerprint, by_importance, platform_of),
         entity_counts,
-        *comments.FILTERS,
     )
     environment.filters |= {function.__name__: function for function in filters}
     environment.tests |= {"urn": _is_urn, "web_address": lambda v: is_web_address(str(v))}

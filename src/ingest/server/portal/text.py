@@ -49,8 +49,7 @@ def _cell(self: Any, tokens: Any, at: int, options: Any, env: Any) -> Any:
     return self.renderToken(tokens, at, options, env)
 
 
-def markdown_reader() -> MarkdownIt:
-    """Return a new reader of Markdown, which gives no raw HTML and only web links."""
+def _markdown_reader() -> MarkdownIt:
     reader = MarkdownIt("js-default", {"html": False, "linkify": True})
     reader.validateLink = is_web_address  # type: ignore[method-assign]
     # `orders.total` is a column, though it could be a host.
@@ -61,7 +60,7 @@ def markdown_reader() -> MarkdownIt:
     return reader
 
 
-_MARKDOWN = markdown_reader()
+_MARKDOWN = _markdown_reader()
 
 
 def markdown(text: str) -> Markup:
