@@ -1,7 +1,5 @@
 """Home, which is today's status; the page of all problems; and confirming a rename."""
 
-from datetime import datetime
-
 import msgspec
 
 from ingest.catalog import move_in
@@ -41,7 +39,7 @@ def home(call: Call, query: Today) -> Reply:
         "threads": catalog.threads_waiting_for(call.person, _WAITING),
     }
     values |= catalog.highlights(_POPULAR)
-    return render(call, "home", "Home", milliseconds=_milliseconds, **values)
+    return render(call, "home", "Home", **values)
 
 
 @routes.add("GET /problems", "reader")
@@ -52,8 +50,7 @@ def problems(call: Call, query: Listed) -> Reply:
         person, page=query.page, only_own=query.mine, quick=not query.wait
     )
     pager = found and Pager(query.page, found.size, found.total)
-    values = {"overview": found, "pager": pager, "query": query, "milliseconds": _milliseconds}
-    return render(call, "problems", "Problems", **values)
+    return render(call, "problems", "Problems", overview=found, pager=pager, query=query)
 
 
 @routes.add("POST /renames/confirm", "editor", "write")
@@ -61,7 +58,3 @@ def confirm_rename(call: Call, form: Confirmation) -> Reply:
     """Confirm a suggested rename, and show what it moved."""
     done = call.catalog.move(call.person, *move_in(form.command))
     return redirect(address("/run", id=done.run_id, done=done.run_id))
-
-
-def _milliseconds(iso_time: str) -> int:
-    return int(datetime.fromisoformat(iso_time).timestamp() * 1000)

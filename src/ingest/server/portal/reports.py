@@ -107,5 +107,7 @@ def _report_page(call: Call, query: OneReport, report: KeptReport | None) -> Rep
     values: Json = {"query": query, "reports": REPORTS, "report": report, "obstacle": _obstacle()}
     if report:
         values["pager"] = pager = Pager(query.page, _ROWS, len(report.encoded_rows))
-        values["rows"] = [dict(zip(report.columns, r, strict=True)) for r in report.rows(pager.part)]
+        rows = [dict(zip(report.columns, row, strict=True)) for row in report.rows(pager.part)]
+        figures = {name for row in rows for name in row if type(row[name]) in (int, float)}
+        values |= {"rows": rows, "figures": figures}
     return render(call, "report", "Reports", **values)
