@@ -24,6 +24,7 @@ from ingest.catalog.problems.status import (
 )
 from ingest.catalog.read.past_index import Index
 from ingest.catalog.read.people import identities
+from ingest.catalog.read.stopped import has_many_runs
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.runs import now
 from ingest.catalog.store.tables import statement, version
@@ -32,7 +33,7 @@ from ingest.model.links import Column
 
 _MOST_FOLLOWED = 100
 # Past these, a page could not be served at once.
-_QUICK_VERSIONS, _QUICK_STATEMENTS, _QUICK_RUNS = 300, 10_000, 5
+_QUICK_VERSIONS, _QUICK_STATEMENTS, _QUICK_FAILURES = 300, 10_000, 5
 _Causes = dict[int, Cause]
 
 
@@ -47,9 +48,11 @@ def overview(
 ) -> Overview | None:
     """Return the first `shown` problems of a page, and those on what a person owns.
 
-    With `quick`, return None if large runs have to be gone through for that.
+    With `quick`, return None if large runs, or many, have to be gone through for that.
     """
     with database.reading() as connection:
+        if quick and has_many_runs(connection):
+            return None
         at = now()
         troubled = troubled_pipelines(database, connection, at)
         recent = runs_that_may_break(connection, at - DAY)
@@ -83,6 +86,7 @@ class _LaterReach(Reach):
         self._waiting: dict[str, Callable[[], object]] = {}
 
     def add_hits(self, problem: Problem, origins: Sequence[Column], **how: Any) -> list[str]:
+        """Note what `finish` has to do for a problem."""
         self._waiting[problem.id] = partial(super().add_hits, problem, origins, **how)
         return []
 
@@ -98,7 +102,7 @@ def _is_quick(connection: Connection, troubled: list[str], recent: Collection[in
         some = query.limit(most + 1).subquery()
         return connection.scalar(select(func.count()).select_from(some)) or 0
 
-    if len(troubled) > _QUICK_RUNS:
+    if len(troubled) > _QUICK_FAILURES:
         return False
     said = select(statement.c.since).where(
         statement.c.writer.in_(troubled), statement.c.until.is_(None)

@@ -73,9 +73,10 @@ def troubled_pipelines(
     database: Database, connection: Connection, at: int
 ) -> list[tuple[str, Callable[[], Problem]]]:
     """Return each pipeline with a missing run or a lasting failure, and what makes that problem."""
-    stopped = {each.pipeline: each for each in stopped_pipelines(connection, at, database)}
+    newest = last_runs(connection, at)
+    stopped = {each.pipeline: each for each in stopped_pipelines(connection, at, database, newest)}
     found: list[tuple[str, Callable[[], Problem]]] = []
-    for last in last_runs(connection, at):
+    for last in newest:
         state = own.state if (own := stopped.get(last.writer)) else None
         if own and state == "missing":
             missing = partial(missing_run, connection, last, own.reason, own.since)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 from ingest.api.errors import NotFoundError, did_you_mean
 from ingest.api.run import INTO
 from ingest.catalog.curate.pipelines import pipeline_names
-from ingest.catalog.read.stopped import Stopped, stopped_pipelines
+from ingest.catalog.read.stopped import Stopped, last_runs, stopped_pipelines
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.runs import RunRecord, list_runs, now
 from ingest.catalog.store.succession import ending_of, of_pipeline
@@ -39,7 +39,11 @@ def pipeline_states(
             if (name := name.partition(INTO)[0]) not in names:
                 raise NotFoundError(f"There is no pipeline `{name}`.{did_you_mean(name, names)}")
             names = [name]
-        found = stopped_pipelines(connection, now(), database)
+        at = now()
+        newest = [
+            row for row in last_runs(connection, at) if row.writer.partition(INTO)[0] in names
+        ]
+        found = stopped_pipelines(connection, at, database, newest)
         stopped = {each.pipeline.partition(INTO)[0]: each for each in found}
         names.sort(key=lambda each: each not in stopped)
         return len(names), [_state(database, connection, n, stopped.get(n)) for n in names[part]]

@@ -44,6 +44,7 @@ class ChangedBy(NamedTuple):
     report: Json
     tables: list[TableChange]
     """A few of a pipeline's changes. A person's run has a summary in its report."""
+    has_more: bool
 
 
 def recent_changes(connection: Connection, limit: int) -> list[ChangedBy]:
@@ -59,8 +60,9 @@ def recent_changes(connection: Connection, limit: int) -> list[ChangedBy]:
         if row.id not in found and len(found) < limit:
             text = connection.scalar(select(run.c.report).filter_by(id=row.id, continues=False))
             tables = _tables(connection, row.seq) if row.kind in ("run", "push") else ()
-            report, named = msgspec.json.decode(text or "{}"), [*islice(tables, _NAMED)]
-            found[row.id] = ChangedBy(row.id, row.writer, row.ended_at, report, named)
+            report, named = msgspec.json.decode(text or "{}"), [*islice(tables, _NAMED + 1)]
+            about = row.id, row.writer, row.ended_at, report
+            found[row.id] = ChangedBy(*about, named[:_NAMED], len(named) > _NAMED)
     return [*found.values()]
 
 

@@ -1,16 +1,14 @@
-"""Lists the sensitive labels, and the columns that have them, with their owners and use."""
+"""Lists the columns that have a sensitive label, with their owners and use."""
 
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import by_urn
-from ingest.catalog.index.inheritance.loading import Loader
-from ingest.catalog.index.postings import sets_starting
 from ingest.catalog.read.assets import members_of
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.column_search import FoundColumn, find_columns
-from ingest.catalog.read.inherited import ColumnMark, MarkReader
+from ingest.catalog.read.inherited import ColumnMark
 from ingest.catalog.store.bulk import chunks
 from ingest.model.propagation import label_kind
 from ingest.model.registry import values_at
@@ -25,14 +23,6 @@ class SensitiveRow(NamedTuple):
     owners: list[str]
     uses: int
     """Of its dataset."""
-
-
-def sensitive_labels(connection: Connection) -> dict[str, str]:
-    """Return the names of the sensitive tags and terms that are in use, by their URNs."""
-    reader = MarkReader(Loader(connection))
-    used = (urn for kind in ("tag", "term") for urn in sets_starting(connection, kind))
-    names = {urn: reader.name(urn) for urn in used if reader.is_sensitive(urn)}
-    return dict(sorted(names.items(), key=lambda pair: pair[1].casefold()))
 
 
 def sensitive_columns(

@@ -21,6 +21,7 @@ _MAX_RUNS = 7000
 _IRREGULAR_RUNS = 10
 _MISSED_GAPS = 3
 _QUIET_DAYS = 30
+_QUICK_RUNS, _QUICK_PIPELINES = 2000, 15
 
 
 class Stopped(msgspec.Struct):
@@ -43,17 +44,32 @@ def last_runs(connection: Connection, at: int) -> list[Row[Any]]:
         run.c.number.in_(newest), run.c.writer.not_in(mended_since(connection))
     )
     rows = connection.execute(query.order_by(run.c.writer)).all()
-    return [row for row in rows if not ending_of(connection, row.writer.partition(INTO)[0])]
+    renamed = select(run.c.former_writer).where(run.c.former_writer.is_not(None))
+    suspects = {*connection.scalars(renamed.union(select(run.c.writer).filter_by(kind="retire")))}
+    ended = {name for name in suspects if ending_of(connection, name)}
+    return [row for row in rows if row.writer.partition(INTO)[0] not in ended]
+
+
+def has_many_runs(connection: Connection) -> bool:
+    """Return whether judging every pipeline would take too long for a page to wait for it."""
+    if (connection.scalar(select(func.max(run.c.number))) or 0) > _QUICK_RUNS:
+        return True
+    pipelines = select(func.count(run.c.writer.distinct())).filter_by(kind="run")
+    return (connection.scalar(pipelines) or 0) > _QUICK_PIPELINES
 
 
 def stopped_pipelines(
-    connection: Connection, at: int, database: Database | None = None
+    connection: Connection,
+    at: int,
+    database: Database | None = None,
+    among: list[Row[Any]] | None = None,
 ) -> Iterator[Stopped]:
     """Yield the pipelines that had stopped at a time.
 
     Only with the `database`, whose locks tell, is a killed run seen before the next one starts.
+    `among` are some or all of `last_runs`.
     """
-    for last in last_runs(connection, at):
+    for last in last_runs(connection, at) if among is None else among:
         status = last.status if (last.ended_at or 0) <= at else "running"
         if last.status == "running" and database:
             status = find_run(database, connection, last.id).status

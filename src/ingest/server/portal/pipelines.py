@@ -13,6 +13,8 @@ _PIPELINES = 25
 
 class Listed(msgspec.Struct):
     page: PageNumber = 1
+    wait: bool = False
+    """Judge the pipelines even if that is slow. Otherwise they then follow the page."""
 
 
 class One(msgspec.Struct):
@@ -22,6 +24,8 @@ class One(msgspec.Struct):
 @routes.add("GET /pipelines", "reader")
 def list_pipelines(call: Call, query: Listed) -> Reply:
     """Show each pipeline's state and recent runs."""
+    if not query.wait and call.catalog.has_many_runs():
+        return render(call, "pipelines", "Pipelines", page=query.page)
     start = (query.page - 1) * _PIPELINES
     total, pipelines = call.catalog.pipeline_states(slice(start, start + _PIPELINES))
     pager = Pager(query.page, _PIPELINES, total)
