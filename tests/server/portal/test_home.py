@@ -47,7 +47,7 @@ def test_a_pushed_finding_with_an_odd_time_does_not_take_home_down(work, visitor
     info = {"type": "CUSTOM", "entities": [urn("a")], "created": stamp}
     info["status"] = {"state": "ACTIVE", "lastUpdated": stamp}
     finding = {"urn": urn("a"), "check": "job", "message": "Odd", "expected": "", "seen": ""}
-    finding |= {"since": "<i>once", "severity": "error", "state": "open", "judged_at": 0}
+    finding |= {"since": "<i>once", "severity": "error"}
     bodies = {"incidentInfo": info, "findingInfo": finding}
     work.replay([entry("urn:li:incident:a", name, body) for name, body in bodies.items()])
     assert "since <i>once" in visitor.read("/")

@@ -102,7 +102,7 @@ def runs_that_may_break(connection: Connection, since: int) -> dict[int, Any]:
     return {row.seq: row for row in rows if not _only_adds(row)}
 
 
-def _only_adds(row: Row[Any]) -> bool:
+def _only_adds(row: Any) -> bool:
     counts = row.kind == "run" and msgspec.json.decode(row.report or "{}").get("changes")
     return bool(counts) and not any(map(counts.get, ("changed", "removed", "gone")))
 
