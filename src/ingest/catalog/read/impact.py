@@ -4,10 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import msgspec
+from pyroaring import BitMap
 from sqlalchemy import Connection
 
+from ingest.catalog.index.current import by_id
 from ingest.catalog.index.entries import short_name
-from ingest.catalog.read.lineage import Node, add_impact, graph_from
+from ingest.catalog.index.postings import ids_of
+from ingest.catalog.read.asset_links import StoredLinks
+from ingest.catalog.read.cards import card_of
+from ingest.catalog.read.lineage import Graph, Node, add_impact, graph_from
 from ingest.catalog.read.recent_use import RecentQuery, RecentUse
 from ingest.catalog.read.walker import Walker, start_at
 from ingest.catalog.replay.diff import EntityChange, Event
@@ -71,9 +76,11 @@ def breakages(
     return found
 
 
-def impact_of(connection: Connection, name: str, column: str, limit: int) -> Impact:
+def impact_of(
+    connection: Connection, name: str, column: str, limit: int, *, is_hurried: bool = False
+) -> Impact:
     """Return what depends on an entity or a column, with up to `limit` hits."""
-    walker, origin = start_at(connection, name, column)
+    walker, origin = start_at(connection, name, column, is_hurried=is_hurried)
     impact = Impact(urn=origin.urn, column=origin.name or None)
     _assess(connection, walker, impact, limit, set())
     return impact
@@ -84,12 +91,42 @@ def _assess(
 ) -> None:
     origin = Column(impact.urn, impact.column or "")
     graph = graph_from(connection, walker, origin, ["downstream"], None, limit)
+    if graph.truncated:
+        far = _dashboards_beyond(connection, walker, graph, limit // 2)
+        # They take the places of the farthest hits that are no dashboards.
+        start, *hits = graph.nodes
+        hits.sort(key=lambda hit: hit.type != "dashboard")
+        graph.nodes = [start, *sorted([*far, *hits][:limit], key=lambda hit: hit.depth)]
     add_impact(connection, walker, graph)
     start, *others = graph.nodes
     staying = (node for node in others if not removed.issuperset([node.urn, *node.siblings]))
     impact.hits = [node for node in staying if not node.deleted]
     impact.owners = sorted({owner for node in (start, *impact.hits) for owner in node.owners})
     impact.usage, impact.truncated = graph.usage or RecentUse(), graph.truncated
+
+
+def _dashboards_beyond(
+    connection: Connection, walker: Walker, graph: Graph, limit: int
+) -> list[Node]:
+    """Return the dashboards that a walk was cut short of, since they are what people look for.
+
+    They are found by whole assets, so it is not certain that they depend on a column.
+    """
+    start, *hits = graph.nodes
+    if not (dashboards := ids_of(connection, "type", "dashboard")):
+        return []
+    reached = BitMap(walker.rows[node.urn].id for node in hits)
+    links = StoredLinks(connection, walker.member_ids(start.urn))
+    ways = links.search("downstream", reached if start.column else None)
+    nearest = sorted((dashboards & BitMap(ways)) - reached, key=lambda id: ways[id].hops)
+    rows, types = by_id(connection, nearest[:limit]), types_of(connection)
+    walker.learn(row.urn for row in rows.values())
+    return [
+        card_of(row, types).extended(
+            Node, id=row.urn, depth=ways[id].hops, certain=not start.column
+        )
+        for id, row in sorted(rows.items())
+    ]
 
 
 def by_importance(hits: Sequence[Node]) -> list[Node]:

@@ -1,4 +1,4 @@
-"""Returns the lineage of an entity or a column as a graph, and prepares it for drawing."""
+"""Returns the lineage of an entity or a column as a graph."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -7,7 +7,6 @@ import msgspec
 from sqlalchemy import Connection
 
 from ingest.catalog.read.cards import Card, bodies_of, card_of
-from ingest.catalog.read.incidents import troubled
 from ingest.catalog.read.names import resolve
 from ingest.catalog.read.recent_use import RecentUse, recent_use
 from ingest.catalog.read.walker import BOTH_WAYS, Step, Walk, Walker, start_at
@@ -18,7 +17,6 @@ from ingest.model.urn import field_urn
 from ingest.model.uses import UNKNOWN, in_order
 
 DEFAULT_LIMIT = 1000
-_NODES = 1000
 
 
 class Node(Card, kw_only=True):
@@ -185,30 +183,3 @@ def neighbours(
 def id_of(place: Column) -> str:
     """Return the URN of a column, or of its entity if it has no name."""
     return field_urn(*place) if place.name else place.urn
-
-
-class Drawing(msgspec.Struct):
-    """A graph with the notes that its picture needs."""
-
-    graph: Graph
-    unexplored: dict[Direction, list[str]]
-    """By direction, the nodes that have neighbours which the graph lacks."""
-    troubled: list[str]
-
-
-def draw(connection: Connection, name: str, column: str, direction: Direction | None) -> Drawing:
-    """Return a column's whole path, or else two hops both ways, or one hop in `direction`."""
-    walker, start = start_at(connection, name, column)
-    directions = [direction] if direction else BOTH_WAYS
-    depth = None if column else 1 if direction else 2
-    found = graph_from(connection, walker, start, directions, depth, _NODES)
-    unexplored = {way: _unexplored(walker, found, way, depth) for way in directions if depth}
-    with_incidents = troubled(connection)
-    flagged = [node.id for node in found.nodes if walker.rows[node.urn].id in with_incidents]
-    return Drawing(found, unexplored, flagged)
-
-
-def _unexplored(walker: Walker, found: Graph, direction: Direction, depth: int) -> list[str]:
-    rim = -depth if direction == "upstream" else depth
-    places = [Column(node.urn, "") for node in found.nodes if node.depth == rim]
-    return sorted({step.here.urn for step in walker.steps(places, direction)})

@@ -21,6 +21,8 @@ from ingest.model.registry import Direction, values_at
 from ingest.model.uses import ANY_COLUMN, TEST, UNKNOWN, VALUE
 
 BOTH_WAYS: tuple[Direction, ...] = ("upstream", "downstream")
+MAX_WIDTH = 1500
+"""The neighbours that a hurried walk looks at in one hop."""
 _ASSERTION = "assertionInfo"
 _TESTED = ("customAssertion.field", "customAssertion.fields", "datasetAssertion.fields")
 _Spellings = dict[str, list[str]]
@@ -50,11 +52,13 @@ class Walk(NamedTuple):
     is_cut: bool
 
 
-def start_at(connection: Connection, name: str, column: str = "") -> tuple["Walker", Column]:
+def start_at(
+    connection: Connection, name: str, column: str = "", *, is_hurried: bool = False
+) -> tuple["Walker", Column]:
     """Return a walker for an entity, and the entity or its column as the place to start from."""
     row = find(connection, name, referred=True)
     column = column and present_column(connection, row.urn, column)
-    walker = Walker(connection, row)
+    walker = Walker(connection, row, is_hurried=is_hurried)
     return walker, walker.place(Column(row.urn, walker.column_named(row, column) if column else ""))
 
 
@@ -62,15 +66,22 @@ class Walker:
     """Follows lineage edges, and remembers what it has loaded.
 
     An edge counts while the entity that states it is not deleted. An asset is one place, under
-    the URN of its representative, and has the edges of all its members.
+    the URN of its representative, and has the edges of all its members. One that `is_hurried`,
+    for a page, looks at only `MAX_WIDTH` neighbours in a hop, and says that its walk is cut.
     """
 
     def __init__(
-        self, connection: Connection, start: Current | None = None, *, index: Index | None = None
+        self,
+        connection: Connection,
+        start: Current | None = None,
+        *,
+        index: Index | None = None,
+        is_hurried: bool = False,
     ) -> None:
         self._connection, self._types = connection, types_of(connection)
         self._index = index or Index(connection)
         self._start = start.id if start else None
+        self._is_hurried, self._has_skipped = is_hurried, False
         self.rows: dict[str, Current] = {}
         self._by_id: dict[int, Current] = {}
         self._members: dict[str, list[str]] = {}
@@ -100,7 +111,7 @@ class Walker:
                     taken.append(step)
                 else:
                     cut = True
-        return Walk(reached, taken, cut)
+        return Walk(reached, taken, cut or self._has_skipped)
 
     def steps(self, places: Collection[Column], direction: Direction) -> Iterator[Step]:
         """Yield the steps of one hop from these entities and columns, as `place` gives them."""
@@ -115,6 +126,10 @@ class Walker:
         if urn not in self.rows:
             self.learn([urn])
         return self._members.get(urn) or [urn]
+
+    def member_ids(self, urn: str) -> list[int]:
+        """Return the ids of the members of the entity's asset, the representative first."""
+        return [self.rows[member].id for member in self.members(urn)]
 
     def only_names_its_table(self, urn: str) -> bool:
         """Return whether this is a dbt node, such as a source, that builds no part of its asset."""
@@ -225,8 +240,11 @@ class Walker:
                 known[edge.source].add((edge.target, edge.source))
             for edge in self._index.edges_at("target", new, -way):
                 known[edge.target].add((edge.source, edge.source))
-            met = {there for id in new for there, _ in known[id]}
-            self._remember(self._index.by_id(met - self._by_id.keys()).values())
+            met = sorted({there for id in new for there, _ in known[id]} - self._by_id.keys())
+            if self._is_hurried and (skipped := {*met[MAX_WIDTH:]}):
+                met, self._has_skipped = met[:MAX_WIDTH], True
+                known |= {id: {pair for pair in known[id] if pair[0] not in skipped} for id in new}
+            self._remember(self._index.by_id(met).values())
         for here in {*ids}:
             for there, stating in known[here]:
                 if here != there and (stating == self._start or not self._by_id[stating].removed):
