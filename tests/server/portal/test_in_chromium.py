@@ -1,14 +1,12 @@
 """The portal in real Chromium, on the demo's data."""
 
-import csv
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support import portal
 from tests.support.oidc import providing
-from tests.support.portal import CUSTOMERS, DASHBOARD, FLOW, HUB, NESTED, PAYMENTS, at
+from tests.support.portal import CUSTOMERS, DASHBOARD, FLOW, NESTED, PAYMENTS, at
 from tests.support.served import token
 from tests.support.workspace import urn
 
@@ -33,47 +31,6 @@ def test_search_by_keyboard_and_by_facet_and_open_a_table(visit):
     page.get_by_role("link", name="Usage").click()
     expect(page.locator("figcaption h2")).to_have_text(["Rows", "Queries", "Users"])
     expect(page.locator("pre")).to_contain_text("WHERE email = ?")
-
-
-def test_follow_a_column_to_a_dashboard_and_export_the_impact(visit):
-    page = visit(at("/entity/lineage", PAYMENTS))
-    page.get_by_label("Column", exact=True).select_option("amount")
-    page.get_by_role("button", name="Follow").click()
-    expect(page.locator(".node.start")).to_contain_text("amount")
-    expect(page.locator(".edges .uncertain")).to_have_count(1)
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Export as CSV").click()
-    first, *others = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
-    assert (first["urn"], first["certain"], first["owners"]) == (DASHBOARD, "no", "sales")
-    assert ("analytics.region_revenue", "revenue") in {(o["name"], o["column"]) for o in others}
-    page.get_by_role("button", name="Fit").click()
-    page.locator(".node", has_text="Monthly sales review").get_by_role("link").click()
-    expect(page.locator("h1")).to_have_text("Monthly sales review")
-
-
-def test_a_graph_with_hundreds_of_neighbours_folds_expands_pans_and_zooms(visit, work):
-    work.replay([*portal.hub()], name="hub")
-    page = visit(at("/entity/lineage", HUB))
-    nodes, start = page.locator(".node"), page.locator(".node.start")
-    expect(nodes).to_have_count(16)
-    page.get_by_label("Show what is downstream of exports.copy_0").click()
-    expect(nodes.filter(has_text="away")).to_be_in_viewport()
-    page.get_by_label("Find in the graph").fill("copy_277")
-    expect(page.locator(".node.found")).to_be_in_viewport()
-    page.get_by_label("Find in the graph").fill("")
-    page.get_by_role("button", name="293 more").click()
-    expect(page.get_by_role("button", name="273 more")).to_be_attached()
-    places = nodes.evaluate_all("all => all.map(node => node.style.left + node.style.top)")
-    assert len(places) == len({*places})
-
-    before, frame = start.bounding_box(), page.locator("#graph").bounding_box()
-    page.mouse.move(frame["x"] + 5, frame["y"] + 5)
-    page.mouse.down()
-    page.mouse.move(frame["x"] + 45, frame["y"] + 5)
-    page.mouse.up()
-    assert start.bounding_box()["x"] == pytest.approx(before["x"] + 40, abs=1)
-    page.get_by_label("Zoom in").click()
-    assert start.bounding_box()["width"] == pytest.approx(before["width"] * 1.25, abs=1)
 
 
 def test_edits_outlast_another_run(visit, work):

@@ -8,13 +8,16 @@ from sqlalchemy import Connection
 
 from ingest.catalog.index.assets import HAS_SIBLING, load_members
 from ingest.catalog.index.entries import DOWNSTREAM, LIVE, STATE, UPSTREAM
-from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.assets import represented
+from ingest.catalog.store.bulk import fetch_among
 from ingest.model.registry import Direction
 
 MAX_SEARCHED = 5000
 """The assets whose neighbours one search looks at, nearest first."""
+# Without statistics, PostgreSQL would scan the whole index of targets for a plain `flow`.
+_STATED_BY = "SELECT source, target FROM edge WHERE flow + 0 = ? AND source"
+_STATED_OF = "SELECT target, source FROM edge WHERE flow = ? AND target"
 
 
 class Way(NamedTuple):
@@ -85,10 +88,9 @@ class StoredLinks(Links):
                 known[here].add(there)
 
     def _pairs(self, ids: BitMap, way: int) -> list[tuple[int, int]]:
-        own = edges_at(self._connection, "source", ids & self._stating, way)
-        others = edges_at(self._connection, "target", ids, -way)
-        pairs = [(edge.source, edge.target) for edge in own]
-        return pairs + [(e.target, e.source) for e in others if e.source in self._stating]
+        own = fetch_among(self._connection, _STATED_BY, ids & self._stating, way)
+        others = fetch_among(self._connection, _STATED_OF, ids, -way)
+        return own + [pair for pair in others if pair[1] in self._stating]
 
     def _load_members(self, ids: BitMap) -> None:
         if unknown := [id for id in ids if id not in self._members]:

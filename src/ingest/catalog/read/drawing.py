@@ -21,7 +21,7 @@ from ingest.model.links import Column
 from ingest.model.registry import Direction
 from ingest.model.uses import TEST, UNKNOWN, VALUE, in_order
 
-_HOPS, _COLUMNS, _FOUND = 2, 1000, 30
+_HOPS, _COLUMNS, _READERS, _FOUND = 2, 1000, 500, 30
 ArrowKind = Literal["whole", "value", "use", "unknown"]
 Wishes = Mapping[Direction, Mapping[str, int]]
 """By direction and a box's key, how many of its neighbours to show."""
@@ -76,7 +76,7 @@ class Drawing(msgspec.Struct):
 
 def draw(connection: Connection, name: str, column: str, wishes: Wishes, text: str) -> Drawing:
     """Return a picture of an asset's lineage or a column's, with the ways to what has `text`."""
-    walker, start = start_at(connection, name, column, is_hurried=True)
+    walker, start = start_at(connection, name, column, width=_READERS)
     path = _ColumnPath(walker, start) if start.name else None
     links = path or StoredLinks(connection, walker.member_ids(start.urn))
     health, dashboards = health_sets(connection), ids_of(connection, "type", "dashboard")

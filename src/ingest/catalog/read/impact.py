@@ -77,10 +77,13 @@ def breakages(
 
 
 def impact_of(
-    connection: Connection, name: str, column: str, limit: int, *, is_hurried: bool = False
+    connection: Connection, name: str, column: str, limit: int, width: int | None = None
 ) -> Impact:
-    """Return what depends on an entity or a column, with up to `limit` hits."""
-    walker, origin = start_at(connection, name, column, is_hurried=is_hurried)
+    """Return what depends on an entity or a column, with up to `limit` hits.
+
+    `width` bounds the readers that are looked at in one hop.
+    """
+    walker, origin = start_at(connection, name, column, width=width)
     impact = Impact(urn=origin.urn, column=origin.name or None)
     _assess(connection, walker, impact, limit, set())
     return impact

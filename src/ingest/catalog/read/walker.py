@@ -21,8 +21,6 @@ from ingest.model.registry import Direction, values_at
 from ingest.model.uses import ANY_COLUMN, TEST, UNKNOWN, VALUE
 
 BOTH_WAYS: tuple[Direction, ...] = ("upstream", "downstream")
-MAX_WIDTH = 1500
-"""The neighbours that a hurried walk looks at in one hop."""
 _ASSERTION = "assertionInfo"
 _TESTED = ("customAssertion.field", "customAssertion.fields", "datasetAssertion.fields")
 _Spellings = dict[str, list[str]]
@@ -53,12 +51,12 @@ class Walk(NamedTuple):
 
 
 def start_at(
-    connection: Connection, name: str, column: str = "", *, is_hurried: bool = False
+    connection: Connection, name: str, column: str = "", *, width: int | None = None
 ) -> tuple["Walker", Column]:
     """Return a walker for an entity, and the entity or its column as the place to start from."""
     row = find(connection, name, referred=True)
     column = column and present_column(connection, row.urn, column)
-    walker = Walker(connection, row, is_hurried=is_hurried)
+    walker = Walker(connection, row, width=width)
     return walker, walker.place(Column(row.urn, walker.column_named(row, column) if column else ""))
 
 
@@ -66,8 +64,8 @@ class Walker:
     """Follows lineage edges, and remembers what it has loaded.
 
     An edge counts while the entity that states it is not deleted. An asset is one place, under
-    the URN of its representative, and has the edges of all its members. One that `is_hurried`,
-    for a page, looks at only `MAX_WIDTH` neighbours in a hop, and says that its walk is cut.
+    the URN of its representative, and has the edges of all its members. Given a `width`, as for
+    a page, it looks at only so many neighbours in a hop, and says if that cut its walk.
     """
 
     def __init__(
@@ -76,12 +74,12 @@ class Walker:
         start: Current | None = None,
         *,
         index: Index | None = None,
-        is_hurried: bool = False,
+        width: int | None = None,
     ) -> None:
         self._connection, self._types = connection, types_of(connection)
         self._index = index or Index(connection)
         self._start = start.id if start else None
-        self._is_hurried, self._has_skipped = is_hurried, False
+        self._width, self._has_skipped = width, False
         self.rows: dict[str, Current] = {}
         self._by_id: dict[int, Current] = {}
         self._members: dict[str, list[str]] = {}
@@ -241,8 +239,8 @@ class Walker:
             for edge in self._index.edges_at("target", new, -way):
                 known[edge.target].add((edge.source, edge.source))
             met = sorted({there for id in new for there, _ in known[id]} - self._by_id.keys())
-            if self._is_hurried and (skipped := {*met[MAX_WIDTH:]}):
-                met, self._has_skipped = met[:MAX_WIDTH], True
+            if self._width and (skipped := {*met[self._width :]}):
+                met, self._has_skipped = met[: self._width], True
                 known |= {id: {pair for pair in known[id] if pair[0] not in skipped} for id in new}
             self._remember(self._index.by_id(met).values())
         for here in {*ids}:

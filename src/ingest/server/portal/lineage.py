@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 
 import msgspec
 
-from ingest.catalog import DEFAULT_LIMIT, Node, by_importance, short_name
+from ingest.catalog import Node, by_importance, short_name
 from ingest.model.registry import Direction
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
@@ -17,7 +17,7 @@ from ingest.server.routing import Call, Reply, Routes
 
 routes = Routes(pages=True)
 
-_LISTED, _EXPORTED = 50, 50_000
+_LISTED, _COUNTED, _EXPORTED = 50, 500, 50_000
 _HEADINGS = ("name", "column", "type", "platform", "hops", "certain", "owners", "urn", "uses")
 Wish = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]+:[0-9]{1,6}$")]
 """A box's key, and how many of its neighbours to show."""
@@ -51,7 +51,7 @@ class View(Trace):
 def lineage_page(call: Call, query: View) -> Reply:
     """Show the lineage page, with what lies downstream."""
     page = EntityPage(call, query)
-    impact = call.catalog.impact(page.urn, query.column, DEFAULT_LIMIT, is_hurried=True)
+    impact = call.catalog.impact(page.urn, query.column, _COUNTED, width=_COUNTED)
     column, pager = impact.column or "", Pager(query.page, _LISTED, len(impact.hits))
     names = [each.path for each in page.columns()]
     names = names or call.catalog.traced_columns(page.urn)
