@@ -6,7 +6,6 @@ from urllib.parse import urljoin
 
 from playwright.sync_api import Error
 from selenium import webdriver
-from selenium.common.exceptions import JavascriptException
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.keys import Keys
 
@@ -70,7 +69,8 @@ class Tab:
         """Return the first one's box, once so many elements match."""
 
         def matching():
-            found = self.boxes(selector, text)
+            # Firefox answers None while it leaves a page.
+            found = self.boxes(selector, text) or []
             return found if len(found) == count else None
 
         return wait_until(matching, 30)[0]
@@ -124,12 +124,7 @@ class FirefoxTab(Tab):
         self._driver.get(urljoin(self._origin, address))
 
     def run(self, function, argument=None):
-        try:
-            return self._driver.execute_script(f"return ({function})(arguments[0])", argument)
-        except JavascriptException as error:
-            if "unloaded" not in error.msg:
-                raise
-            return self.run(function, argument)
+        return self._driver.execute_script(f"return ({function})(arguments[0])", argument)
 
     def drag(self, start, end):
         actions = ActionBuilder(self._driver, duration=0)
