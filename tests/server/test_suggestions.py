@@ -56,10 +56,8 @@ def test_an_accepted_one_is_one_edit_that_names_both_and_rolls_back(catalog, wor
     assert len(work.runs()) == runs + 1
     assert catalog.suggestion(made.id).state == "accepted"
     assert catalog.suggestions(None, "closed", 0, 9).total == 1
-    for command in ("blame", "timeline"):
-        told = work.cli(command, "a").output
-        assert "olga" in told
-        assert "bob" in told
+    assert "@olga (suggested by bob)" in work.cli("blame", "a").output
+    assert catalog.timeline("a", ())[-1].summary == done.summary
 
     work.cli("rollback", "--run-id", done.run_id, "--yes")
     assert catalog.describe("a").columns[1].tags == []
