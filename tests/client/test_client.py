@@ -70,7 +70,7 @@ def test_reads_give_all_pages(catalog, monkeypatch):
 
 def test_changes_are_runs_that_roll_back(catalog):
     done = catalog.edit("a", add_tags="pii", add_owners=["bo", "cy"])
-    assert done.summary == "Edit of a: owner, tag"
+    assert done.summary == "Added the owner bo, the owner cy and the tag pii to a"
     assert [tag.name for tag in catalog.describe("a").tags] == ["pii"]
     assert {by.pipeline for each in catalog.blame("a") if each.kind == "tag" for by in each.by} == {
         "@ann"
