@@ -57,7 +57,11 @@ def test_a_summary_says_which_item_and_which_way(catalog):
         (("tag", "pii"), "email", "Added the tag pii to a.email"),
         (("tag", "pii", True), "email", "Removed the tag pii from a.email"),
         (("owner", "mc"), None, "Added the owner Maya Chen to a"),
-        (("owner", "mc", False, "DATA_STEWARD"), None, "Changed the role of the owner Maya Chen on a"),
+        (
+            ("owner", "mc", False, "DATA_STEWARD"),
+            None,
+            "Changed the role of the owner Maya Chen on a",
+        ),
         (("description", "New"), None, "Changed the description of a"),
         (("description", "New"), "id", "Added a description to a.id"),
         (("description", ""), "id", "Removed the description from a.id"),

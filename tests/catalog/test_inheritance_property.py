@@ -66,7 +66,8 @@ class History:
 
     def edit(self, name, request, column=None):
         with suppress(NotFoundError):
-            self.live.append(self.catalog.edit("ann", name, [request], column).run_id)
+            if run_id := self.catalog.edit("ann", name, [request], column).run_id:
+                self.live.append(run_id)
 
     def edit_column(self):
         rng = self.rng

@@ -10,6 +10,7 @@ from ingest.api.errors import ConfigError, ConflictError, ForbiddenError, NotFou
 from ingest.catalog import Decision, EditRequest, Rights
 from ingest.mcp.tools import tool_named
 from tests.support import shop
+from tests.support.portal import Visitor
 from tests.support.served import token
 from tests.support.workspace import entry, urn
 
@@ -191,3 +192,23 @@ def test_through_a_server_a_reader_suggests_and_a_reader_who_owns_accepts(catalo
             bob.withdraw(made.id)
         assert eve.edit("a", add_tags="old").run_id is None
         assert eve.edit("a", deprecated=False).summary == "Ended the deprecation of a"
+
+
+def test_where_approval_is_required_the_forms_suggest_and_nobody_accepts_their_own(
+    catalog, work, serve
+):
+    catalog.edit("ann", "a", PII, "email")
+    secrets = {"eve": token(work, "eve", "editor"), "root": token(work, "root", "admin")}
+    api = serve(approval={"tags": ["pii"]})
+    visitor = Visitor(api)
+    visitor.post("/sign-in", form_at="/sign-in", token=secrets["eve"])
+    assert "Suggest a description" in visitor.read("/entity/column?urn=a&column=email")
+    assert "Add a description" in visitor.read("/entity/column?urn=a&column=id")
+    form = {"urn": A, "column": "email", "kind": "description", "value": "Eve's text"}
+    assert "Eve's text" in visitor.post("/entity/edit", 403, **form)
+    assert "Suggested by eve" in visitor.post("/entity/suggest", **form)
+    with ingest.connect(api.url, token=secrets["root"]) as root:
+        root.accept(root.suggestions()[0].id)
+        own = root.suggest("a", column="email", remove_tags="pii")
+        with pytest.raises(ForbiddenError, match="someone else"):
+            root.accept(own.id)

@@ -74,9 +74,9 @@ class Suggestions(msgspec.Struct):
     total: int
 
 
-def load_suggestion(connection: Connection, id: str) -> Suggestion:
-    """Return one suggestion, with what it would change now."""
-    return _suggestion(connection, suggesting_thread(connection, id), checked=True)
+def load_suggestion(connection: Connection, id: str, *, checked: bool = True) -> Suggestion:
+    """Return one suggestion, and if it is `checked` what it would change now."""
+    return _suggestion(connection, suggesting_thread(connection, id), checked)
 
 
 def list_suggestions(

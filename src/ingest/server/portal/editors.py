@@ -4,7 +4,14 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ingest.catalog import Current, Suggestions, deprecation_details, deprecation_in, fingerprint
+from ingest.catalog import (
+    ANY_COLUMN,
+    Current,
+    Suggestions,
+    deprecation_details,
+    deprecation_in,
+    fingerprint,
+)
 from ingest.server.routing import Call
 
 _SUGGESTIONS = 5
@@ -24,8 +31,10 @@ class Editors:
         self._call = call
         self.must_suggest = cache(self._must_suggest)
 
-    def _must_suggest(self, urn: str) -> bool:
-        return not self._call.request.caller.may("editor") or self._call.needs_approval(urn)
+    def _must_suggest(self, urn: str, kind: str, column: str | None = None) -> bool:
+        """Return whether the person can only suggest this kind of change."""
+        scope = ANY_COLUMN if kind == "owner" else column
+        return not self._call.request.caller.may("editor") or self._call.needs_approval(urn, scope)
 
     def suggestions(self, urn: str, column: str | None) -> Suggestions:
         """Return the newest open suggestions for an asset, or for one of its columns."""

@@ -1,6 +1,14 @@
 """The routes by which edits are suggested, accepted and declined."""
 
-from ingest.catalog import ASSISTANT, Decision, Rights, Suggestion, Suggestions, SuggestionState
+from ingest.catalog import (
+    ANY_COLUMN,
+    ASSISTANT,
+    Decision,
+    Rights,
+    Suggestion,
+    Suggestions,
+    SuggestionState,
+)
 from ingest.server.limits import Limit, Offset, Text
 from ingest.server.rest.parameters import PREFIX, Name, listed
 from ingest.server.rest.writing import Edited, EditRequest
@@ -26,9 +34,12 @@ class SuggestionId(Strict):
 
 def rights_of(call: Call, id: str) -> Rights:
     """Return what the caller's role and the settings allow about a suggestion."""
-    caller, urn = call.request.caller, call.catalog.thread(id).subject.urn
+    caller, found = call.request.caller, call.catalog.suggestion(id, checked=False)
+    # Owners decide for every column.
+    scope = ANY_COLUMN if any(each.kind == "owner" for each in found.differences) else found.column
+    is_required = call.requires_approval(found.subject.urn, scope)
     # On a server without tokens, nobody can be told from anybody else.
-    return Rights(caller.may("admin"), bool(caller.name) and call.needs_approval(urn))
+    return Rights(caller.may("admin"), bool(caller.name) and is_required)
 
 
 @routes.add("POST /suggestions", "reader", "write")
