@@ -37,6 +37,7 @@ def assistant(request, demo):
 
 def test_the_tools_are_few_described_and_read_only(assistant):
     tools = assistant.tools()
+    assert not tools.pop("suggest").annotations.destructive_hint
     assert [*tools] == ["search", "describe", "lineage", "joins", "health", "changes", "sql"]
     assert all(tool.annotations.read_only_hint for tool in tools.values())
     assert "column_name" in tools["sql"].description

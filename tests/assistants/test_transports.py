@@ -79,6 +79,10 @@ def test_editing_needs_both_the_setting_and_the_role(work, serve, settings, role
     with over_http(serve(mcp=settings).using(token(work, "ana", role))) as assistant:
         assert "edit" not in assistant.tools()
         assert "no tool" in assistant.error("edit", name="raw_orders", add_tags=["gold"])
+        made = assistant.ask("suggest", name="raw_orders", add_tags=["gold"])
+    assert [(each["id"], each["by"]) for each in work.json("suggestion", "list")] == [
+        (made["id"], "assistant:ana")
+    ]
     assert work.tags("raw_orders") == []
 
 

@@ -96,7 +96,7 @@ def test_a_form_needs_the_token_of_its_own_browser(work, visitor, api):
         for wrong in ("", others, "é"):
             assert "out of date" in visitor.post(route.path, 403, csrf=wrong, **edit)
     assert len(work.runs()) == 1
-    assert "The tag pii is new" in visitor.post("/entity/edit", **edit)
+    assert "The tag pii is new" in visitor.post("/entity/edit", is_new="true", **edit)
     assert "not a link" in visitor.post("/entity/edit", 400, urn=A, kind="link", value="ftp://x")
 
 
@@ -142,7 +142,7 @@ def test_a_stale_page_overwrites_nobodys_description(work, visitor, place):
     shown = re.search(r'name="shown" value="(\w+)"', visitor.get(page))[1]
     form = {"urn": A, "kind": "description", "shown": shown} | place
     visitor.post("/entity/edit", value="First", **form)
-    assert "Yours: Second Now: First" in visitor.post("/entity/edit", 409, value="Second", **form)
+    assert "now First Yours Second" in visitor.post("/entity/edit", 409, value="Second", **form)
     visitor.post("/entity/edit", 400, urn=A, kind="description", value="Second", column="")
     assert "Second" not in visitor.read(page) + visitor.read(at("/entity", A))
 
@@ -193,7 +193,7 @@ def test_analytics_count_what_people_do(tmp_path, monkeypatch, new_catalog):
             visitor = Visitor(api)
             for path in ("/", "/search?q=Known", "/search?q=zebra", "/search?q=known&page=2"):
                 visitor.get(path)
-            visitor.post("/entity/edit", urn=A, kind="owner", value="ann")
+            visitor.post("/entity/edit", urn=A, kind="owner", value="ann", is_new="true")
     with serving(work) as api:
         shown = Visitor(api).read("/analytics")
     for expected in (

@@ -79,7 +79,7 @@ class Draft:
             raise ConfigError(f"Name the {request.kind}.")
         if self.column and request.kind not in STOPPED:
             raise ConfigError(
-                f"A column takes tags, terms, a description and a deprecation, but no {request.kind}."
+                f"A column takes tags, terms, a description and deprecation, but no {request.kind}."
             )
         if request.kind == "propagation":
             if self._entity.name not in ("tag", "glossaryTerm"):
