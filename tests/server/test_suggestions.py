@@ -212,3 +212,9 @@ def test_where_approval_is_required_the_forms_suggest_and_nobody_accepts_their_o
         own = root.suggest("a", column="email", remove_tags="pii")
         with pytest.raises(ForbiddenError, match="someone else"):
             root.accept(own.id)
+
+
+def test_a_suggestion_shows_as_text_and_names_its_replacement(catalog, api):
+    made, visitor = suggest(catalog, "deprecation", "<b>Old</b>", False, "b"), Visitor(api)
+    assert "<b>Old</b>; replaced by b (sqlite)" in visitor.read(f"/suggestion?id={made.id}")
+    assert "replaced by b (sqlite)" in visitor.read("/suggestions")

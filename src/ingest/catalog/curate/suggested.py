@@ -16,9 +16,9 @@ from ingest.catalog.discussion.threads import (
     ThreadFilter,
     load_thread,
     load_threads,
+    place_of,
     thread_ids,
 )
-from ingest.catalog.discussion.writing import place_of
 from ingest.catalog.index.assets import load_members
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of

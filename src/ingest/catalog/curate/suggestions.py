@@ -23,8 +23,8 @@ from ingest.catalog.curate.suggested import (
     suggesting_thread,
     suggestion_ids,
 )
-from ingest.catalog.discussion.threads import Thread, load_threads
-from ingest.catalog.discussion.writing import closing_edits, place_of, start_thread
+from ingest.catalog.discussion.threads import Thread, load_threads, place_of
+from ingest.catalog.discussion.writing import closing_edits, start_thread
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import find
 from ingest.catalog.read.people import owns, person_key

@@ -1,6 +1,7 @@
 """Gives the macros of editing.html what they need, on whichever page they stand."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -11,7 +12,10 @@ from ingest.catalog import (
     deprecation_details,
     deprecation_in,
     fingerprint,
+    named,
 )
+from ingest.model import ModelError
+from ingest.model.urn import is_urn
 from ingest.server.routing import Call
 
 _SUGGESTIONS = 5
@@ -35,6 +39,14 @@ class Editors:
         """Return whether the person can only suggest this kind of change."""
         scope = ANY_COLUMN if kind == "owner" else column
         return not self._call.request.caller.may("editor") or self._call.needs_approval(urn, scope)
+
+    def readable(self, kind: str, text: str | None) -> str:
+        """Return a changed text, with a name for the URN of a deprecation's replacement."""
+        note, words, urn = (text or "").rpartition("replaced by ")
+        with suppress(ModelError):
+            if kind == "deprecation" and words and is_urn(urn):
+                return note + words + named(urn, self._call.types)
+        return text or ""
 
     def suggestions(self, urn: str, column: str | None) -> Suggestions:
         """Return the newest open suggestions for an asset, or for one of its columns."""
