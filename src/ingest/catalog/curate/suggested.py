@@ -16,9 +16,9 @@ from ingest.catalog.discussion.threads import (
     ThreadFilter,
     load_thread,
     load_threads,
+    place_of,
     thread_ids,
 )
-from ingest.catalog.discussion.writing import place_of
 from ingest.catalog.index.assets import load_members
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.postings import ids_of
@@ -74,9 +74,9 @@ class Suggestions(msgspec.Struct):
     total: int
 
 
-def load_suggestion(connection: Connection, id: str) -> Suggestion:
-    """Return one suggestion, with what it would change now."""
-    return _suggestion(connection, suggesting_thread(connection, id), checked=True)
+def load_suggestion(connection: Connection, id: str, *, checked: bool = True) -> Suggestion:
+    """Return one suggestion, and if it is `checked` what it would change now."""
+    return _suggestion(connection, suggesting_thread(connection, id), checked)
 
 
 def list_suggestions(

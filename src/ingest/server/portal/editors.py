@@ -1,10 +1,21 @@
 """Gives the macros of editing.html what they need, on whichever page they stand."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from ingest.catalog import Current, Suggestions, deprecation_details, deprecation_in, fingerprint
+from ingest.catalog import (
+    ANY_COLUMN,
+    Current,
+    Suggestions,
+    deprecation_details,
+    deprecation_in,
+    fingerprint,
+    named,
+)
+from ingest.model import ModelError
+from ingest.model.urn import is_urn
 from ingest.server.routing import Call
 
 _SUGGESTIONS = 5
@@ -24,8 +35,18 @@ class Editors:
         self._call = call
         self.must_suggest = cache(self._must_suggest)
 
-    def _must_suggest(self, urn: str) -> bool:
-        return not self._call.request.caller.may("editor") or self._call.needs_approval(urn)
+    def _must_suggest(self, urn: str, kind: str, column: str | None = None) -> bool:
+        """Return whether the person can only suggest this kind of change."""
+        scope = ANY_COLUMN if kind == "owner" else column
+        return not self._call.request.caller.may("editor") or self._call.needs_approval(urn, scope)
+
+    def readable(self, kind: str, text: str | None) -> str:
+        """Return a changed text, with a name for the URN of a deprecation's replacement."""
+        note, words, urn = (text or "").rpartition("replaced by ")
+        with suppress(ModelError):
+            if kind == "deprecation" and words and is_urn(urn):
+                return note + words + named(urn, self._call.types)
+        return text or ""
 
     def suggestions(self, urn: str, column: str | None) -> Suggestions:
         """Return the newest open suggestions for an asset, or for one of its columns."""
