@@ -15,8 +15,8 @@ from ingest.catalog import (
     Attempt,
     Blamed,
     Breakage,
-    Card,
     Claim,
+    Completion,
     Curated,
     DeletePreview,
     DeleteRequest,
@@ -125,13 +125,20 @@ class RemoteCatalog:
         )
 
     def search(
-        self, text: str, filters: Filters | None, *, deleted: bool, offset: int, limit: int
+        self,
+        text: str,
+        filters: Filters | None,
+        *,
+        deleted: bool,
+        offset: int,
+        limit: int,
+        facet_limit: int = 10,
     ) -> Results:
         query = {"q": text, "filter": _pairs(filters), "deleted": deleted, "offset": offset}
-        return self._page(Results, "search", limit, **query)
+        return self._page(Results, "search", limit, facet_limit=facet_limit, **query)
 
-    def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
-        return self._page(list[Card], "autocomplete", limit, q=text, filter=_pairs(filters))
+    def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Completion]:
+        return self._page(list[Completion], "autocomplete", limit, q=text, filter=_pairs(filters))
 
     def columns(
         self, text: str, filters: Filters | None, *, sensitive: bool, after: str | None, limit: int

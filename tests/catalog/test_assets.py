@@ -215,4 +215,4 @@ def test_either_urn_leads_to_one_page(work):
         assert "revenue" in page("/entity/column", table("daily"), column="revenue")
         results = api.session.get(f"{api.url}/search?q=orders").text
         assert "also in dbt" in results
-        assert "Owners: olga" in results
+        assert "Owned by olga" in results

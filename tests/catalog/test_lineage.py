@@ -21,7 +21,7 @@ def test_it_goes_through_jobs_charts_and_dashboards(work):
     assert reached(work, "Finance") == {name: hops - 5 for hops, name in enumerate(chain)}
     assert [*reached(work, "sum_up", "--upstream", "--depth", 1)] == ["sum_up", "shop.orders"]
     assert [*reached(work, "revenue", "--downstream")] == chain[3:]
-    assert "            └─ Finance  looker dashboard" in work.cli("lineage", RAW).output
+    assert "            └─ Finance  looker Dashboard" in work.cli("lineage", RAW).output
 
 
 def test_a_column_is_followed_through_a_job_to_the_dashboard(work):
@@ -51,7 +51,7 @@ def test_a_deleted_table_shows_as_such_and_leads_no_further(work):
     work.replay(shop())
     work.cli("delete", CLEAN, "--yes")
     assert [*reached(work, RAW)] == ["shop.raw_orders"]
-    assert "shop.orders  sqlite dataset  (deleted)" in work.cli("lineage", JOB).output
+    assert "shop.orders  sqlite Table  (deleted)" in work.cli("lineage", JOB).output
 
 
 def test_it_says_where_it_was_cut(work):
@@ -65,8 +65,8 @@ def test_names_stay_text_in_mermaid(work):
     work.replay([reads(urn('a"]-->x<b>'), urn("plain"))])
     assert work.cli("lineage", urn("plain"), "--mermaid").stdout.splitlines()[:4] == [
         "flowchart LR",
-        '  n0["plain<br>sqlite dataset"]',
-        '  n1["a#34;#93;--#62;x#60;b#62;<br>sqlite dataset"]',
+        '  n0["plain<br>sqlite Table"]',
+        '  n1["a#34;#93;--#62;x#60;b#62;<br>sqlite Table"]',
         "  n0 --> n1",
     ]
 

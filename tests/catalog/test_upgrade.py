@@ -51,6 +51,7 @@ def make_it_0001(work, *changes):
         sql("ALTER TABLE listing DROP COLUMN scope")
         sql("ALTER TABLE delivered DROP COLUMN seq")
         sql("ALTER TABLE delivered DROP COLUMN scope")
+        sql("ALTER TABLE entity DROP COLUMN kind")
         sql("DROP TABLE known_warning")
         sql("UPDATE ingest_format SET version_num = '0001'")
 

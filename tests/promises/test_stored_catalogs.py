@@ -66,6 +66,7 @@ def check_search_by_asset(work, question, then, tables):
             assert hit["description"] or not old["description"]
             hit |= {"description": old["description"], "columns": old["columns"]}
     assert as_then(apart, then) == then
+    assets = {urn for urn in assets if not urn.startswith("urn:li:assertion:")}
     now = ask(work, [*question, "--limit", str(then["total"])])
     assert sorted(hit["urn"] for hit in now["hits"]) == sorted(assets)
     assert now["total"] == len(assets)

@@ -83,8 +83,10 @@ from .read.browse import Listing as Listing
 from .read.cards import Card as Card, card_of as card_of, description_of as description_of
 from .read.column_search import FoundColumn as FoundColumn, FoundColumns as FoundColumns
 from .read.columns import SchemaColumn as SchemaColumn, columns_of as columns_of
+from .read.completions import Completion as Completion
 from .read.curated import Curated as Curated
 from .read.describe import Asset as Asset, AssetColumn as AssetColumn, Reach as Reach
+from .read.facets import FacetValue as FacetValue
 from .read.figures import PartitionSpec as PartitionSpec
 from .read.filters import (
     FACET_OF_FIELD as FACET_OF_FIELD,
@@ -93,6 +95,7 @@ from .read.filters import (
     Filters as Filters,
 )
 from .read.health import Diagnosis as Diagnosis
+from .read.hits import Hit as Hit
 from .read.impact import (
     Breakage as Breakage,
     breakage_text as breakage_text,
@@ -119,7 +122,7 @@ from .read.names import LABEL_TYPES as LABEL_TYPES, checked as checked, no_colum
 from .read.ranking.question import meaningful_words as meaningful_words
 from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations
-from .read.search import Hit as Hit, Results as Results
+from .read.search import Results as Results
 from .read.timeline import Version as Version
 from .read.walker import BOTH_WAYS as BOTH_WAYS
 from .replay.diff import (

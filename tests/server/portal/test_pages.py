@@ -191,7 +191,12 @@ def test_analytics_count_what_people_do(tmp_path, monkeypatch, new_catalog):
     for _ in range(2):
         with serving(work) as api:
             visitor = Visitor(api)
-            for path in ("/", "/search?q=Known", "/search?q=zebra", "/search?q=known&page=2"):
+            for path in (
+                "/",
+                "/search?q=Known&typed=1",
+                "/search?q=zebra&typed=1",
+                "/search?q=known&page=2",
+            ):
                 visitor.get(path)
             visitor.post("/entity/edit", urn=A, kind="owner", value="ann", is_new="true")
     with serving(work) as api:
@@ -221,7 +226,7 @@ def test_analytics_events_are_forwarded_to_kafka(work):
     with kafka_standin() as kafka:
         settings = {"portal": {"analytics_topic": "use"}, "kafka": {"bootstrap": kafka.bootstrap}}
         with serving(work, **settings) as api:
-            Visitor(api).get("/search?q=zebra")
+            Visitor(api).get("/search?q=zebra&typed=1")
         consumer = Consumer({"bootstrap.servers": kafka.bootstrap, "group.id": "test"})
         partitions = consumer.list_topics("use", timeout=30).topics["use"].partitions
         consumer.assign([TopicPartition("use", number, 0) for number in partitions])

@@ -18,8 +18,8 @@ from ingest.catalog.monitor.finding import Judgement, MonitorRequest
 from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.read.blame import Blamed
 from ingest.catalog.read.browse import Listing
-from ingest.catalog.read.cards import Card
 from ingest.catalog.read.column_search import FoundColumns
+from ingest.catalog.read.completions import Completion
 from ingest.catalog.read.curated import Curated
 from ingest.catalog.read.describe import Asset
 from ingest.catalog.read.filters import Filters
@@ -85,12 +85,19 @@ class Catalog(Protocol):
         """Run one of the reports."""
 
     def search(
-        self, text: str, filters: Filters | None, *, deleted: bool, offset: int, limit: int
+        self,
+        text: str,
+        filters: Filters | None,
+        *,
+        deleted: bool,
+        offset: int,
+        limit: int,
+        facet_limit: int = 10,
     ) -> Results:
         """Find entities, best first: those that match every word, and then partial matches."""
 
-    def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Card]:
-        """Find the entities whose names begin with these words."""
+    def autocomplete(self, text: str, filters: Filters | None, limit: int) -> list[Completion]:
+        """Find the entities, and then the columns, whose names begin with these words."""
 
     def columns(
         self, text: str, filters: Filters | None, *, sensitive: bool, after: str | None, limit: int

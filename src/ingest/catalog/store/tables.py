@@ -220,6 +220,8 @@ entity = Table(
     Column("removed", Boolean, nullable=False),
     # Queries or views, in its newest usage values.
     Column("uses", BigInteger, nullable=False),
+    # What it is, in words, such as `View` or `dbt model`.
+    Column("kind", _TEXT),
     Index("entity_by_folded", "folded"),
     Index("entity_by_sort_key", "sort_key", "id"),
 )

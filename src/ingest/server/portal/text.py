@@ -121,10 +121,9 @@ def in_words(name: str) -> str:
     return _TYPE_NAMES.get(name) or _CAMEL_HUMP.sub(" ", name).capitalize()
 
 
-def kind_of(card: Card, subtype: str | None = None) -> str:
-    """Return an entity's platform, type and unusual environment, in words."""
-    place = card.env if card.env != "PROD" else None
-    return " · ".join(filter(None, [card.platform, subtype or in_words(card.type), place]))
+def kind_of(card: Card, _subtype: str | None = None) -> str:
+    """Return an entity's platform, kind and unusual environment, in words."""
+    return " · ".join(card.caption)
 
 
 def utc(milliseconds: int, pattern: str) -> str:

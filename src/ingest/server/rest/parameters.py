@@ -23,8 +23,8 @@ FilterPairs = Annotated[
     list[Text],
     Meta(
         max_length=100,
-        description="Each is `NAME=VALUE`: type, subtype, platform, env, domain, owner, tag, term, "
-        "container, pipeline, health, missing, deprecated, or a declared filter. "
+        description="Each is `NAME=VALUE`: kind, type, subtype, platform, env, domain, owner, "
+        "tag, term, container, pipeline, health, missing, deprecated, or a declared filter. "
         "Values of one name are alternatives.",
     ),
 ]

@@ -27,6 +27,7 @@ def upgrade() -> None:
     op.add_column("listing", sa.Column("expired", sa.BigInteger))
     op.add_column("listing", sa.Column("system_id", _TEXT))
     op.add_column("listing", sa.Column("column_ids", _TEXT))
+    op.add_column("entity", sa.Column("kind", _TEXT))
     _create_feed()
     _create_holdings()
     op.execute(_INLINE_SHORT_VALUES)
