@@ -39,6 +39,7 @@ from ingest.catalog.read import (
     entities,
     filters,
     health,
+    drawing,
     hierarchies,
     impact,
     incidents,
@@ -181,7 +182,7 @@ class LocalCatalog:
     has_lineage = reads(relations.has_lineage)
     neighbours = reads(lineage.neighbours)
     traced_columns = reads(lineage.traced_columns)
-    drawing = reads(lineage.draw)
+    drawing = reads(drawing.draw)
     lineage = reads(lineage.lineage)
     impact = reads(impact.impact_of)
 
