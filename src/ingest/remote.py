@@ -18,6 +18,7 @@ from ingest.catalog import (
     Claim,
     Completion,
     Curated,
+    Decision,
     DeletePreview,
     DeleteRequest,
     EditRequest,
@@ -48,6 +49,9 @@ from ingest.catalog import (
     RunGroup,
     RunRecord,
     RunResult,
+    Suggestion,
+    Suggestions,
+    SuggestionState,
     Switch,
     Thread,
     ThreadFilter,
@@ -224,23 +228,29 @@ class RemoteCatalog:
     def edit(
         self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
     ) -> RunResult:
-        body: Json = {"urn": name, "column": column, "add": {}, "remove": {}}
-        if person.startswith(ASSISTANT):
-            body["assistant"] = True
-        for kind, value, remove, detail, replaces in requests:
-            if kind == "description":
-                body["description"] = "" if remove else value
-            elif kind == "propagation":
-                body["propagation"] = "default" if remove else value
-            else:
-                body["remove" if remove else "add"].setdefault(f"{kind}s", []).append(value)
-            if detail:
-                body["owner_type" if kind == "owner" else "link_label"] = detail
-            if replaces is not None:
-                body["previous_description"] = replaces
-        done = self._post("edits", body)
-        summary = done.get("summary", "")
-        return RunResult(done["run_id"], summary, _changes(done["changes"]), done["notes"])
+        return _edited(self._post("edits", _edit(person, name, requests, column)))
+
+    def suggest(
+        self,
+        person: str,
+        name: str,
+        requests: Sequence[EditRequest],
+        column: str | None,
+        reason: str,
+    ) -> Suggestion:
+        body = _edit(person, name, requests, column) | {"reason": reason}
+        return msgspec.convert(self._post("suggestions", body), Suggestion)
+
+    def suggestions(
+        self, name: str | None, state: SuggestionState, offset: int, limit: int
+    ) -> Suggestions:
+        return self._page(Suggestions, "suggestions", limit, urn=name, state=state, offset=offset)
+
+    def suggestion(self, id: str) -> Suggestion:
+        return self._get(Suggestion, "suggestion", id=id)
+
+    def decide(self, person: str, decision: Decision) -> RunResult:
+        return _edited(self._post("suggestions/decide", msgspec.to_builtins(decision)))
 
     def preview_delete(self, request: DeleteRequest) -> DeletePreview:
         body, urns = _deletion(request) | {"dry_run": True}, list[str]()
@@ -470,3 +480,27 @@ def _deletion(request: DeleteRequest) -> Json:
         "start": _time(request.start),
         "end": _time(request.end),
     }
+
+
+def _edit(person: str, name: str, requests: Sequence[EditRequest], column: str | None) -> Json:
+    body: Json = {"urn": name, "column": column, "add": {}, "remove": {}}
+    if person.startswith(ASSISTANT):
+        body["assistant"] = True
+    for kind, value, remove, detail, replaces in requests:
+        if kind == "description":
+            body["description"] = "" if remove else value
+            body["previous_description"] = replaces
+        elif kind == "propagation":
+            body["propagation"] = "default" if remove else value
+        elif kind == "deprecation":
+            body |= {"deprecated": not remove, "deprecation_note": value, "replacement": detail}
+        else:
+            body["remove" if remove else "add"].setdefault(f"{kind}s", []).append(value)
+            if detail:
+                body["owner_type" if kind == "owner" else "link_label"] = detail
+    return body
+
+
+def _edited(done: Json) -> RunResult:
+    summary = done.get("summary", "")
+    return RunResult(done["run_id"], summary, _changes(done["changes"]), done["notes"])

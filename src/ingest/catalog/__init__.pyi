@@ -17,10 +17,13 @@ from .access.tokens import (
     digest_of_secret as digest_of_secret,
     folded as folded,
 )
+from .curate.asset_draft import TextChangedError as TextChangedError
 from .curate.delete import DeletePreview as DeletePreview, DeleteRequest as DeleteRequest
+from .curate.differences import Difference as Difference
 from .curate.draft import (
     EditKind as EditKind,
     EditRequest as EditRequest,
+    deprecation_in as deprecation_in,
     is_web_address as is_web_address,
 )
 from .curate.edit import (
@@ -31,6 +34,16 @@ from .curate.incidents import INCIDENT_KINDS as INCIDENT_KINDS, MAX_TITLE as MAX
 from .curate.manual_run import ASSISTANT as ASSISTANT, RunResult as RunResult
 from .curate.pipelines import Pipeline as Pipeline
 from .curate.prune import Pruned as Pruned
+from .curate.suggested import (
+    Suggestion as Suggestion,
+    Suggestions as Suggestions,
+    SuggestionState as SuggestionState,
+    Verdict as Verdict,
+)
+from .curate.suggestions import (
+    Decision as Decision,
+    Rights as Rights,
+)
 from .discussion.following import Followed as Followed
 from .discussion.mentions import add_mentions as add_mentions
 from .discussion.threads import (

@@ -47,6 +47,7 @@ GROUPS = {
     },
     "Curate": {
         "edit": ("curate", "Change an entity's owners, tags, terms, links, domain or description."),
+        "suggestion": ("suggestion", "List, accept and decline suggested edits."),
         "move": ("move", "Confirm a rename, so that curation follows it."),
         "delete": ("curate", "Delete entities or time series, undoably."),
         "model": ("model", "Declare entity types and aspects."),

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from ingest.api.errors import ConfigError, ConflictError, NotFoundError
 from ingest.catalog import (
@@ -16,12 +16,11 @@ from ingest.catalog import (
     DeleteRequest,
     LocalCatalog,
     RunResult,
-    edit_requests,
     server_named,
 )
 from ingest.client.arguments import Names, When, milliseconds, optional_text, text, texts
 from ingest.client.discussion import Threads
-from ingest.client.reading import Reader
+from ingest.client.editing import Editor, with_all_events
 from ingest.client.results import Deleted, RunSummary, Switched, with_events
 from ingest.config.person import default_person
 from ingest.opening import open_service
@@ -53,7 +52,7 @@ def connect(
     return client
 
 
-class Client(Reader, Threads):
+class Client(Editor, Threads):
     """Reads and changes one catalog. `ingest.connect` makes one, and threads may share it.
 
     A `name` is a URN, or a plain name that matches one entity. Each change is a run.
@@ -77,50 +76,6 @@ class Client(Reader, Threads):
         """Close the connections now. Otherwise they close when the client is no longer used."""
         self._close()
 
-    def edit(
-        self,
-        name: str,
-        *,
-        column: str | None = None,
-        description: str | None = None,
-        add_owners: Names = (),
-        remove_owners: Names = (),
-        add_tags: Names = (),
-        remove_tags: Names = (),
-        add_terms: Names = (),
-        remove_terms: Names = (),
-        add_links: Names = (),
-        remove_links: Names = (),
-        add_domains: Names = (),
-        remove_domains: Names = (),
-        owner_type: str | None = None,
-        link_label: str | None = None,
-        propagation: str | None = None,
-        previous_description: str | None = None,
-    ) -> RunResult:
-        """Change an entity or a column, in a way that outlasts re-ingestion.
-
-        With `previous_description`, raise `ConflictError` if the text is no longer that.
-        """
-        items = {
-            "owners": (add_owners, remove_owners),
-            "tags": (add_tags, remove_tags),
-            "terms": (add_terms, remove_terms),
-            "links": (add_links, remove_links),
-            "domains": (add_domains, remove_domains),
-        }
-        requests = edit_requests(
-            {kind: texts(added, f"add_{kind}") for kind, (added, _) in items.items()},
-            {kind: texts(removed, f"remove_{kind}") for kind, (_, removed) in items.items()},
-            optional_text(description, "description"),
-            optional_text(owner_type, "owner_type"),
-            optional_text(link_label, "link_label"),
-            optional_text(previous_description, "previous_description"),
-            optional_text(propagation, "propagation"),
-        )
-        name, column = text(name, "name"), optional_text(column, "column")
-        return _result(self._catalog.edit(self._user, name, requests, column))
-
     def move(
         self,
         old: str,
@@ -134,7 +89,7 @@ class Client(Reader, Threads):
             raise ConfigError("`columns` takes a dict from old names to new ones.")
         pairs = [(text(a, "columns"), text(b, "columns")) for a, b in (columns or {}).items()]
         old, new = text(old, "old"), optional_text(new, "new")
-        return _result(self._catalog.move(self._user, old, new, pairs, dry_run=dry_run))
+        return with_all_events(self._catalog.move(self._user, old, new, pairs, dry_run=dry_run))
 
     def delete(
         self,
@@ -193,14 +148,16 @@ class Client(Reader, Threads):
     def rename_pipeline(self, old: str, new: str, *, dry_run: bool = False) -> RunResult:
         """Hand all that a pipeline has said to another name."""
         old, new = text(old, "old"), text(new, "new")
-        return _result(self._catalog.rename_pipeline(self._user, old, new, dry_run=dry_run))
+        return with_all_events(self._catalog.rename_pipeline(self._user, old, new, dry_run=dry_run))
 
     def retire_pipeline(
         self, name: str, *, system: str | None = None, dry_run: bool = False
     ) -> RunResult:
         """Withdraw all that a pipeline has said, or what it listed from one system."""
         name, system = text(name, "name"), optional_text(system, "system")
-        return _result(self._catalog.retire_pipeline(self._user, name, system, dry_run=dry_run))
+        return with_all_events(
+            self._catalog.retire_pipeline(self._user, name, system, dry_run=dry_run)
+        )
 
     def _switch(self, run_id: str, dry_run: bool, expect: str | None, **how: bool) -> Switched:
         run_id = text(run_id, "run_id")
@@ -213,7 +170,3 @@ class Client(Reader, Threads):
         runs = [RunSummary.of(record) for record in done.runs]
         entities = with_events(done.changes[:PAGE])
         return Switched(done.id, runs, done.counts, entities, breaking, done.fingerprint)
-
-
-def _result(done: RunResult) -> RunResult:
-    return replace(done, changes=with_events(done.changes))

@@ -11,13 +11,20 @@ from sqlalchemy import Connection
 from ingest.api.errors import NotFoundError
 from ingest.catalog.access import activity, approval, holders, kafka, tokens
 from ingest.catalog.access.guard import Guard
-from ingest.catalog.curate import delete as deleting, incidents as raising, models, pipelines
+from ingest.catalog.curate import (
+    delete as deleting,
+    incidents as raising,
+    models,
+    pipelines,
+    suggested,
+)
 from ingest.catalog.curate.copy import copy_catalog
 from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
 from ingest.catalog.curate.edit import edit
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.move import move
 from ingest.catalog.curate.prune import Pruned, prune
+from ingest.catalog.curate.suggestions import decide, refusal_to_decide, suggest
 from ingest.catalog.discussion import following, mentions, threads, writing as discussing
 from ingest.catalog.feed import messages, readers, selecting
 from ingest.catalog.feed.changes import changes_after
@@ -36,10 +43,10 @@ from ingest.catalog.read import (
     cards,
     column_search,
     columns,
+    drawing,
     entities,
     filters,
     health,
-    drawing,
     hierarchies,
     impact,
     incidents,
@@ -54,6 +61,7 @@ from ingest.catalog.read import (
     timeline,
     usage,
 )
+from ingest.catalog.read.choices import choices, doubt_about
 from ingest.catalog.read.curated import curated
 from ingest.catalog.read.describe import describe
 from ingest.catalog.read.impact import Breakage
@@ -225,6 +233,14 @@ class LocalCatalog:
 
     # People's changes
     edit = writes(edit)
+    choices = reads(choices)
+    doubt_about = reads(doubt_about)
+    suggest = writes(suggest)
+    decide = writes(decide)
+    suggestion = reads(suggested.load_suggestion)
+    suggestions = reads(suggested.list_suggestions)
+    suggestions_to_decide = reads(suggested.waiting_for)
+    refusal_to_decide = reads(refusal_to_decide)
     preview_delete = reads(deleting.preview_delete)
     model = reads(load_model)
     types = reads(types_of)

@@ -8,6 +8,8 @@ from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
 from ingest.catalog.curate.draft import EditRequest
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.pipelines import Pipeline
+from ingest.catalog.curate.suggested import Suggestion, Suggestions, SuggestionState
+from ingest.catalog.curate.suggestions import Decision
 from ingest.catalog.discussion.following import Followed
 from ingest.catalog.discussion.threads import Thread, ThreadFilter, ThreadPage
 from ingest.catalog.discussion.writing import Posted
@@ -173,6 +175,27 @@ class Catalog(Protocol):
         self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
     ) -> RunResult:
         """Change an entity or a column, in a way that outlasts re-ingestion."""
+
+    def suggest(
+        self,
+        person: str,
+        name: str,
+        requests: Sequence[EditRequest],
+        column: str | None,
+        reason: str,
+    ) -> Suggestion:
+        """Propose an edit, for an owner of the asset or an admin to decide."""
+
+    def suggestions(
+        self, name: str | None, state: SuggestionState, offset: int, limit: int
+    ) -> Suggestions:
+        """List the suggestions in a state, for one asset or for all, newest first."""
+
+    def suggestion(self, id: str) -> Suggestion:
+        """Return one suggestion, with what it would change now."""
+
+    def decide(self, person: str, decision: Decision) -> RunResult:
+        """Accept, decline or withdraw a suggestion."""
 
     def move(
         self,

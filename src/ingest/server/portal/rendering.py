@@ -38,6 +38,8 @@ from ingest.server.portal.cookies import (
     form_token,
     setting,
 )
+from ingest.server.portal.editors import Editors
+from ingest.server.portal.unsaved import unsaved_form
 from ingest.server.routing import Call, Reply, Route, Strict
 from ingest.server.settings import Settings
 
@@ -103,6 +105,7 @@ def render(
         return address("", **query | {"page": None} | changes) or "?"
 
     values |= {"section": section, "changed": changed, "column_urn": field_urn}
+    values["editors"] = Editors(call)
     for in_words in (named, breakage_text, hit_text, usage_text):
         values[in_words.__name__] = partial(in_words, types=call.types)
     done, used_up = banner.take_done(call)
@@ -128,7 +131,8 @@ def error_page(
     was_form = request.method == "POST"
     values = {"status": failure.status, "message": failure.in_portal, "was_form": was_form}
     caller = getattr(request.state, "caller", None)
-    page = _page(settings, caller, request.headers, "error", values)
+    unsaved = {"unsaved": unsaved_form(route, request)}
+    page = _page(settings, caller, request.headers, "error", values | unsaved)
     return replace(page, status=failure.status)
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from ingest.api.errors import ConflictError, did_you_mean
-from ingest.catalog import ASSISTANT, DeleteRequest, Pushed, edit_requests
+from ingest.catalog import ASSISTANT, DeleteRequest, EditRequest as Request, Pushed, edit_requests
 from ingest.model import Json, ModelError
 from ingest.model.record import Record
 from ingest.model.registry import Registry
@@ -104,11 +104,20 @@ class EditRequest(Strict):
     link_label: Text | None = None
     previous_description: Annotated[str, Meta(description=_ABOUT_PREVIOUS)] | None = None
     propagation: Literal["none", "copies", "sensitive", "default"] | None = None
+    deprecated: Annotated[bool, Meta(description="A note or replacement implies it.")] | None = None
+    deprecation_note: str | None = None
+    replacement: Name | None = None
     assistant: Annotated[bool, Meta(description="Record it as `assistant:NAME`.")] = False
+
+    def requests(self) -> list[Request]:
+        add, remove = map(msgspec.structs.asdict, (self.add, self.remove))
+        details = self.owner_type, self.link_label, self.previous_description, self.propagation
+        deprecation = self.deprecated, self.deprecation_note, self.replacement
+        return edit_requests(add, remove, self.description, *details, *deprecation)
 
 
 class Edited(msgspec.Struct):
-    run_id: str
+    run_id: Annotated[str | None, Meta(description="Null if nothing has changed.")]
     changes: list[Change]
     notes: list[str]
     summary: str
@@ -117,12 +126,10 @@ class Edited(msgspec.Struct):
 @routes.add("POST /edits", "editor", "write")
 def edit(call: Call, body: EditRequest) -> Edited:
     """Change an entity or a column as a person. That outlasts re-ingestion."""
-    add, remove = map(msgspec.structs.asdict, (body.add, body.remove))
-    details = body.owner_type, body.link_label, body.previous_description
-    requests = edit_requests(add, remove, body.description, *details, body.propagation)
+    requests = body.requests()
     person = ASSISTANT + call.person if body.assistant else call.person
     done = call.catalog.edit(person, body.urn, requests, body.column)
-    return Edited(str(done.run_id), listed(done.changes), done.notes, done.summary)
+    return Edited(done.run_id, listed(done.changes), done.notes, done.summary)
 
 
 class ColumnMove(Strict):
