@@ -24,6 +24,7 @@ from ingest.catalog.replay.facts import deprecation_details
 from ingest.catalog.write.refold import load_purges
 from ingest.config.references import reference
 from ingest.model import Json
+from ingest.model.discussion import is_discussion
 from ingest.model.field_paths import simple_path
 from ingest.model.links import column_of
 from ingest.model.propagation import STOPPED
@@ -76,6 +77,8 @@ class AssetDraft:
         row = find(connection, name, referred=True)
         if not row.exists and entity_type_of(row.urn) not in LABEL_TYPES:
             raise NotFoundError(f"{row.urn} is not in the catalog.")
+        if is_discussion(row.urn):
+            raise ConfigError("Threads and comments take no edits. Reply, or change the comment.")
         self._connection, self._loader = connection, Loader(connection)
         self._missing_ok = missing_ok
         self._load(row, column and present_column(connection, row.urn, column), requests)
