@@ -40,6 +40,7 @@ from .curate.suggested import (
     SuggestionState as SuggestionState,
     Verdict as Verdict,
 )
+from .curate.suggested_moves import move_in as move_in
 from .curate.suggestions import (
     Decision as Decision,
     Rights as Rights,
@@ -135,7 +136,8 @@ from .read.names import LABEL_TYPES as LABEL_TYPES, checked as checked, no_colum
 from .read.ranking.question import meaningful_words as meaningful_words
 from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations
-from .read.search import Results as Results
+from .read.search import Hit as Hit, Results as Results
+from .read.sensitive import SensitiveRow as SensitiveRow
 from .read.timeline import Version as Version
 from .read.walker import BOTH_WAYS as BOTH_WAYS
 from .replay.diff import (
@@ -161,6 +163,7 @@ from .service.trial import Effect as Effect
 from .sql.export import pack_tables as pack_tables, unpack_tables as unpack_tables
 from .sql.reports.definitions import REPORTS as REPORTS, report_sql as report_sql
 from .sql.rows import ReportRequest as ReportRequest, Rows as Rows
+from .sql.sandbox.parent import require_duckdb as require_duckdb
 from .sql.tables import (
     MAX_ROWS as MAX_ROWS,
     TABLES as TABLES,

@@ -92,6 +92,8 @@ class WorkRequest:
     """By the clock. It starts to write by then or not at all, as its client will send it again."""
     origin: str = ""
     """The server's scheme and host, as the browser knows them."""
+    scratch: str = ""
+    """A private folder that all workers share, and that goes when the server stops."""
 
 
 @dataclass

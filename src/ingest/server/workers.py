@@ -14,6 +14,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from ingest.api.errors import ConfigError
@@ -66,6 +67,7 @@ class Lanes:
         self._pools = {lane: self._new_pool(lane) for lane in self._sizes}
         self._free = {lane: asyncio.Semaphore(size) for lane, size in self._sizes.items()}
         self.waiting = Counter[Lane]()
+        self._scratch = TemporaryDirectory(prefix="ingest-server-")
         self._pushes: list[_Waiting] = []
         self._senders, self._linger = 0, 0.0
         self._arrival = asyncio.Event()
@@ -79,6 +81,7 @@ class Lanes:
         """Drop the work that has not begun, and wait for the rest."""
         for pool in self._pools.values():
             pool.shutdown(cancel_futures=True)
+        self._scratch.cleanup()
         if self._inline:
             self._inline.catalog.close()
 
@@ -90,6 +93,7 @@ class Lanes:
 
     async def answer(self, request: WorkRequest) -> Reply | Failure:
         """Have a worker answer a request, and the writer do whatever it leaves to be written."""
+        request.scratch = self._scratch.name
         if request.lane not in PATIENT_LANES:
             request.deadline = time.time() + limits.WRITE_PATIENCE_SECONDS
         result = await self._run(request)

@@ -57,6 +57,9 @@ def test_ingested_text_stays_text_on_every_page(tmp_path, monkeypatch, new_catal
             query = {"id": report["run_id"]} if "/run" in path else {"urn": table, "q": "img"}
             query |= {"column": NASTY} if path.endswith("column") else {}
             query |= {"kind": "term"} if path.endswith("suggestions") else {}
+            query |= {"name": "main"} if path == "/pipeline" else {}
+            query |= {"name": "sensitive"} if path.startswith(("/report/", "/report.")) else {}
+            query |= {"name": "unowned"} if path == "/report" else {}
             reply = api.send("GET", at(path, **query))
             assert reply.status_code == 200, (path, reply.text)
             if "html" in reply.headers["Content-Type"]:

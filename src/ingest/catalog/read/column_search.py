@@ -11,13 +11,14 @@ from ingest.api.errors import ConfigError
 from ingest.catalog.index.entries import DELETED, INHERITED, LIVE, STATE
 from ingest.catalog.index.inheritance.loading import Asset, Loader
 from ingest.catalog.index.inheritance.marks import Marks
-from ingest.catalog.index.postings import ids_of, sets_starting, union
+from ingest.catalog.index.postings import ids_of, union
 from ingest.catalog.index.words import joined, words_in
 from ingest.catalog.read.cards import card_of
 from ingest.catalog.read.filters import REFERENCE_FACETS, Filters, filtered, with_narrower_terms
 from ingest.catalog.read.inherited import ColumnMark, MarkReader
 from ingest.catalog.read.names import referred_to
 from ingest.catalog.read.search import matching_text
+from ingest.catalog.read.sensitive_labels import sensitive_labels
 from ingest.catalog.read.untraced import untraced_readers
 from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.model_store import types_of
@@ -89,8 +90,7 @@ class _Search:
         self._wanted = [self._named(kind, filters) for kind in _LABEL_FILTERS if kind in filters]
         """A column needs one label of each set."""
         if sensitive:
-            in_use = (urn for kind in _LABEL_FILTERS for urn in sets_starting(connection, kind))
-            self._wanted.append({*filter(self._reader.is_sensitive, in_use)})
+            self._wanted.append({*sensitive_labels(connection)})
         sets = [ids for name, ids in passing.items() if name not in _LABEL_FILTERS]
         sets += map(self._having, self._wanted)
         if not self._wanted:

@@ -24,6 +24,7 @@ from ingest.catalog.curate.edit import edit
 from ingest.catalog.curate.manual_run import RunResult
 from ingest.catalog.curate.move import move
 from ingest.catalog.curate.prune import Pruned, prune
+from ingest.catalog.curate.suggested_moves import suggested_moves
 from ingest.catalog.curate.suggestions import decide, refusal_to_decide, suggest
 from ingest.catalog.discussion import following, mentions, threads, writing as discussing
 from ingest.catalog.feed import messages, readers, selecting
@@ -33,6 +34,7 @@ from ingest.catalog.index.graph import Reference
 from ingest.catalog.monitor.judge import monitor
 from ingest.catalog.monitor.listing import load_findings, with_findings
 from ingest.catalog.monitor.readings import Curve
+from ingest.catalog.problems.page import Overview
 from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.read import (
     assertions,
@@ -66,6 +68,11 @@ from ingest.catalog.read.curated import curated
 from ingest.catalog.read.describe import describe
 from ingest.catalog.read.impact import Breakage
 from ingest.catalog.read.joins import joins_of
+from ingest.catalog.read.pipeline_states import pipeline_states
+from ingest.catalog.read.recent_changes import recent_changes
+from ingest.catalog.read.sensitive import sensitive_columns
+from ingest.catalog.read.sensitive_labels import sensitive_labels
+from ingest.catalog.read.stopped import has_many_runs
 from ingest.catalog.read.view import column_labels, datasets_after
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.service.methods import manages, reads, within, writes, yields
@@ -206,6 +213,13 @@ class LocalCatalog:
     count_changed = reads(renamed_in_run.count_changes_in_run)
     changes_of = yields(entities.changes_of)
     pipelines = reads(pipelines.list_pipelines)
+    pipeline_states = manages(pipeline_states)
+    has_many_runs = reads(has_many_runs)
+    recent_changes = reads(recent_changes)
+    suggested_moves = reads(suggested_moves)
+    sensitive_labels = reads(sensitive_labels)
+    sensitive_columns = reads(sensitive_columns)
+    mark = reads(history.mark)
     doctor = reads(health.diagnose)
     census = reads(health.census)
     highlights = reads(health.highlights)
@@ -313,6 +327,12 @@ class LocalCatalog:
 
         with self.database.reading() as connection:
             return curves_of(connection, urns, history.now(), columns)
+
+    def overview(self, person: str | None, **which: Any) -> Overview | None:
+        """Return a page of what is wrong, as `problems.overview.overview` does."""
+        from ingest.catalog.problems.overview import overview
+
+        return overview(self.database, person, **which)
 
     def sql(self, query: str, limit: int) -> Rows:
         """Run a read-only query over the flat tables."""

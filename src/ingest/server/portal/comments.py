@@ -30,8 +30,11 @@ def comment_html(comment: Comment) -> Markup:
 
 
 def iso_moment(time: str) -> Markup:
-    """Return `moment` for a time in ISO form."""
-    return moment(milliseconds(time))
+    """Return `moment` for a time in ISO form, or else the text, as a writer may push any."""
+    try:
+        return moment(milliseconds(time))
+    except ValueError:
+        return Markup.escape(time)
 
 
 FILTERS = (comment_html, iso_moment, may_change, place_of)

@@ -108,6 +108,7 @@ def show_run(call: Call, query: One) -> Reply:
     is_undone = run.status == "rolled_back" and not run.sealed
     later = call.catalog.count_later_runs(run.id) if is_undone else 0
     values = {"run": run, "changes": changes, "cards": _cards(call, changes), "later": later}
+    values["moves"] = call.catalog.suggested_moves(run.id)
     return render(call, "run", "Runs", pager=pager, may_undo=may_undo, **values)
 
 
