@@ -122,6 +122,7 @@ from .read.impact import (
     uses_text as uses_text,
 )
 from .read.incidents import ACTIVE as ACTIVE, INFO as INFO, RESOLVED as RESOLVED
+from .read.former_names import FormerName as FormerName
 from .read.inherited import ColumnMark as ColumnMark, ColumnName as ColumnName
 from .read.joins import Join as Join
 from .read.left_behind import LeftBehind as LeftBehind

@@ -39,8 +39,10 @@ from ingest.catalog import (
 )
 from ingest.catalog.problems.problem import Discussion
 from ingest.catalog.read.asset_health import Health, Reason
-from ingest.catalog.read.describe import AssetColumn, AssetTest, Label, Link, Owner, Reach
+from ingest.catalog.read.describe import AssetColumn, AssetTest, Reach
 from ingest.catalog.read.figures import LastRun, RowCount
+from ingest.catalog.read.similar import Similar
+from ingest.catalog.read.summary import Label, Link, Owner
 from ingest.catalog.read.recent_use import RecentQuery
 from ingest.client.discussion import Threads
 from ingest.client.reading import Reader
@@ -105,6 +107,7 @@ __all__ = [
     "RunDetails",
     "RunResult",
     "RunSummary",
+    "Similar",
     "Suggestion",
     "Switched",
     "Thread",

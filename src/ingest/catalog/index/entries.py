@@ -38,6 +38,13 @@ PARTITION = "partition of table"
 """The name in a partition's own URN, in lower case, on the table that lists it."""
 KIND = "kind of entity"
 """What `entity.kind` has. No field that a model declares can have this name."""
+RUN_OF = "run of entity"
+"""On one of DataHub's process instances, the URN of what it is a run of, and of what it wrote."""
+INSTANCE_PARENT, INSTANCE_OUTPUT = "dataProcessInstanceRelationships", "dataProcessInstanceOutput"
+INSTANCE_PATHS = {
+    INSTANCE_PARENT: ("parentTemplate",),
+    INSTANCE_OUTPUT: ("outputs", "outputEdges.destinationUrn"),
+}
 RESERVED = (NAME, QUALIFIER, WORD, EXACT, COMPOUND, STATE, USES, FOLDER, PARENT, PARTITION)
 UPSTREAM, DOWNSTREAM = 1, -1
 
@@ -77,6 +84,8 @@ def aspect_entries(aspect: AspectType, body: Any) -> Entries:
         listed = values_at(body, "customProperties.partitions")
         names = (name for text in listed for name in str(text).lower().split(", "))
         terms.update((PARTITION, storable(name), origin) for name in names)
+    for path in INSTANCE_PATHS.get(origin, ()):
+        terms.update((RUN_OF, storable(urn), origin) for urn in _texts(body, path))
     if origin.startswith("browsePaths"):
         terms.update((FOLDER, folder, origin) for folder in _folders(origin, body))
     return Entries(frozenset(terms), frozenset(links))

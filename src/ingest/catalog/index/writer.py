@@ -10,6 +10,7 @@ from ingest.catalog.index.current import Current, by_id, by_urn, decode_digests
 from ingest.catalog.index.deprecation import update_deprecation
 from ingest.catalog.index.derived import COLUMN_DESCRIPTIONS, Changed, Derivation
 from ingest.catalog.index.entries import (
+    INSTANCE_PATHS,
     KEY,
     USES,
     Entries,
@@ -167,9 +168,9 @@ class Indexer:
         )
 
     def _read_entries(self, name: str, digest: str | None) -> Entries:
-        if digest is None or name not in self._types.aspects:
+        if digest is None or not (name in self._types.aspects or name in INSTANCE_PATHS):
             return _NOTHING
-        return aspect_entries(self._types.aspects[name], self._bodies.get(digest))
+        return aspect_entries(self._types.aspect(name), self._bodies.get(digest))
 
     def _note_changes(self, after: Mapping[str, str]) -> list[tuple[Entries, Entries]]:
         """Return the steps that leave only the notes on present columns searchable.

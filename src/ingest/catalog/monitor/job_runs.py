@@ -12,6 +12,7 @@ from ingest.catalog.monitor.readings import JobRun
 from ingest.catalog.monitor.subjects import Subject, each_subject, subjects_of
 from ingest.catalog.monitor.suppliers import Arrival
 from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.instances import InstanceEvent
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.series_scan import Given, Series, SeriesScanner, Time, Window
 from ingest.io.times import DAY
@@ -32,17 +33,6 @@ class _Event(msgspec.Struct, gc=False, rename="camel"):
     run_id: str
     status: str
     output_datasets: list[str] = []
-
-
-class _Result(msgspec.Struct, gc=False):
-    type: str = "SUCCESS"
-
-
-class _InstanceEvent(msgspec.Struct, gc=False, rename="camel"):
-    timestamp_millis: Time
-    status: str = ""
-    result: _Result = msgspec.field(default_factory=_Result)
-    duration_millis: Time | None = None
 
 
 class JobHistory:
@@ -98,7 +88,7 @@ class JobHistory:
         found: dict[str, list[Given[_Event]]] = defaultdict(list)
         for urns in chunks(self._names(_INSTANCE)):
             live = [*subjects_of(connection, urns)]
-            events = scanner.read(live, f"{_INSTANCE}RunEvent", _InstanceEvent, _WINDOW)
+            events = scanner.read(live, f"{_INSTANCE}RunEvent", InstanceEvent, _WINDOW)
             rows = by_urn(connection, events).values()
             for urn, aspects in bodies_of(connection, rows, [_PARENT, _OUTPUT]).items():
                 paths = (f"{_OUTPUT}.outputs", f"{_OUTPUT}.outputEdges.destinationUrn")
@@ -111,7 +101,7 @@ class JobHistory:
 
 
 def _as_events(
-    urn: str, events: Series[_InstanceEvent], outputs: list[str]
+    urn: str, events: Series[InstanceEvent], outputs: list[str]
 ) -> Iterator[Given[_Event]]:
     has_start = any(event.status == "STARTED" for _, _, event in events)
     for seq, writer, event in events:

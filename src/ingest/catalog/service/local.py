@@ -66,6 +66,8 @@ from ingest.catalog.read import (
 from ingest.catalog.read.choices import choices, doubt_about
 from ingest.catalog.read.curated import curated
 from ingest.catalog.read.describe import describe
+from ingest.catalog.read.former_names import former_names
+from ingest.catalog.read.heading import heading_of
 from ingest.catalog.read.impact import Breakage
 from ingest.catalog.read.joins import joins_of
 from ingest.catalog.read.pipeline_states import pipeline_states
@@ -73,6 +75,7 @@ from ingest.catalog.read.recent_changes import recent_changes
 from ingest.catalog.read.sensitive import sensitive_columns
 from ingest.catalog.read.sensitive_labels import sensitive_labels
 from ingest.catalog.read.stopped import has_many_runs
+from ingest.catalog.read.summary import summarize
 from ingest.catalog.read.view import column_labels, datasets_after
 from ingest.catalog.replay.diff import EntityChange
 from ingest.catalog.service.methods import manages, reads, within, writes, yields
@@ -154,6 +157,9 @@ class LocalCatalog:
     find_dataset = reads(entities.find_dataset)
     get = reads(entities.entity_at)
     describe = reads(describe)
+    summary = reads(summarize)
+    heading = reads(heading_of)
+    former_names = reads(former_names)
     joins = reads(joins_of)
     rows = reads(current.by_urn)
     rows_by_id = reads(current.by_id)

@@ -4,14 +4,15 @@ from ingest.server.portal import (
     analytics,
     assets,
     curation,
+    details,
     discovery,
     discussion,
-    entity,
     history,
     home,
     incidents,
     lineage,
     monitors,
+    overview,
     pipelines,
     reports,
     signing_in,
@@ -19,6 +20,6 @@ from ingest.server.portal import (
     usage,
 )
 
-_MODULES = [home, discovery, entity, usage, lineage, history, incidents, curation, signing_in]
-_MODULES += [discussion, suggestions, monitors, reports, pipelines, analytics, assets]
+_MODULES = [home, discovery, overview, usage, lineage, history, incidents, curation, signing_in]
+_MODULES += [details, discussion, suggestions, monitors, reports, pipelines, analytics, assets]
 routes = [route for module in _MODULES for route in module.routes]

@@ -7,6 +7,7 @@ from string import Template
 from typing import NamedTuple
 
 from ingest.api.errors import ConfigError, did_you_mean
+from ingest.catalog.read.similar import COMMONPLACE, MIN_OVERLAP
 from ingest.catalog.sql.rows import ReportRequest
 
 _RESULT, _TABLES = "-- Result\n", "-- From shapes to tables\n"
@@ -69,6 +70,8 @@ def report_sql(request: ReportRequest) -> str:
     return Template(_read(request.name)).substitute(
         since=f"{until} - INTERVAL {days} DAY" if request.since is None else _time(request.since),
         until=until,
+        min_overlap=MIN_OVERLAP,
+        commonplace=sorted(COMMONPLACE),
         min_days=_MIN_DAYS if request.min_days is None else int(request.min_days),
         dataset="NULL" if request.dataset is None else _text(request.dataset),
     )

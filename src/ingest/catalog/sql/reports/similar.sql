@@ -2,18 +2,11 @@
 WITH RECURSIVE settings AS (
     SELECT
         $dataset::VARCHAR AS subject,   -- The URN of the one dataset to compare, or null for all.
-        0.7 AS min_overlap,             -- The share of two tables' column names that both have.
+        $min_overlap AS min_overlap,             -- The share of two tables' column names that both have.
         10 AS small_group,
         20 AS small_bucket,
         -- Names that unrelated tables share.
-        [
-            'id', 'uuid', 'key', 'name', 'title', 'description', 'code', 'type', 'status', 'value',
-            'date', 'timestamp', 'created', 'createdat', 'createdon', 'createdby', 'createddate',
-            'updated', 'updatedat', 'updatedon', 'updatedby', 'updateddate', 'modified',
-            'modifiedat', 'modifiedby', 'modifieddate', 'lastupdate', 'lastupdated', 'deletedat',
-            'isdeleted', 'insertedat', 'loadedat', 'fivetransynced', 'fivetrandeleted',
-            'airbyterawid', 'airbyteextractedat', 'airbytemeta', 'airbytegenerationid'
-        ] AS commonplace
+        $commonplace AS commonplace
 ),
 
 -- `CustomerID` and `customer_id` are one name.
