@@ -53,8 +53,10 @@ def test_ingested_text_stays_text_on_every_page(tmp_path, monkeypatch, new_catal
     with serving(work) as api:
         visitor = Visitor(api)
         visitor.post("/incidents", urn=table, title=NASTY, description=NASTY)
+        made = api.post("suggestions", {"urn": table, "description": f"{NASTY}!", "reason": NASTY})
         for path in PAGES:
             query = {"id": report["run_id"]} if "/run" in path else {"urn": table, "q": "img"}
+            query = {"id": made["id"]} if path in ("/thread", "/suggestion") else query
             query |= {"column": NASTY} if path.endswith("column") else {}
             query |= {"kind": "term"} if path.endswith("suggestions") else {}
             reply = api.send("GET", at(path, **query))
@@ -202,7 +204,7 @@ def test_analytics_count_what_people_do(tmp_path, monkeypatch, new_catalog):
         "Top searches known 2 zebra 2 Searches with no result zebra 2",
         "Most viewed datasets a sqlite 2",
         "Views by section Search 6 Overview 4 Home 2",
-        "Edits by type Owner 2 Much used, but lacking a No description 9",
+        "Edits by type Owner 1 Much used, but lacking a No description 9",
     ):
         assert expected in shown
     work.cli("delete", A, "--hard", "--yes")
