@@ -15,6 +15,7 @@ from ingest.catalog import (
     Attempt,
     Blamed,
     Breakage,
+    Card,
     Claim,
     Completion,
     Curated,

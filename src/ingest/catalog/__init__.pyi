@@ -108,6 +108,7 @@ from .read.filters import (
     Condition as Condition,
     Filters as Filters,
 )
+from .read.former_names import FormerName as FormerName
 from .read.health import Diagnosis as Diagnosis
 from .read.hits import Hit as Hit
 from .read.impact import (
@@ -122,7 +123,6 @@ from .read.impact import (
     uses_text as uses_text,
 )
 from .read.incidents import ACTIVE as ACTIVE, INFO as INFO, RESOLVED as RESOLVED
-from .read.former_names import FormerName as FormerName
 from .read.inherited import ColumnMark as ColumnMark, ColumnName as ColumnName
 from .read.joins import Join as Join
 from .read.left_behind import LeftBehind as LeftBehind
@@ -137,7 +137,7 @@ from .read.names import LABEL_TYPES as LABEL_TYPES, checked as checked, no_colum
 from .read.ranking.question import meaningful_words as meaningful_words
 from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations
-from .read.search import Hit as Hit, Results as Results
+from .read.search import Results as Results
 from .read.sensitive import SensitiveRow as SensitiveRow
 from .read.timeline import Version as Version
 from .read.walker import BOTH_WAYS as BOTH_WAYS

@@ -38,12 +38,13 @@ from ingest.catalog import (
     Version,
 )
 from ingest.catalog.problems.problem import Discussion
+from ingest.catalog.read.assertions import AssetTest
 from ingest.catalog.read.asset_health import Health, Reason
-from ingest.catalog.read.describe import AssetColumn, AssetTest, Reach
+from ingest.catalog.read.describe import AssetColumn, Reach
 from ingest.catalog.read.figures import LastRun, RowCount
+from ingest.catalog.read.recent_use import RecentQuery
 from ingest.catalog.read.similar import Similar
 from ingest.catalog.read.summary import Label, Link, Owner
-from ingest.catalog.read.recent_use import RecentQuery
 from ingest.client.discussion import Threads
 from ingest.client.reading import Reader
 from ingest.client.results import (
@@ -70,8 +71,8 @@ __all__ = [
     "ConfigError",
     "ConflictError",
     "Deleted",
-    "Discussion",
     "Difference",
+    "Discussion",
     "Entity",
     "EntityChange",
     "Event",

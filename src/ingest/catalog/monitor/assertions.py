@@ -9,7 +9,7 @@ from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.subjects import Subject, subjects_of
-from ingest.catalog.read.assertions import ResultEvent, Verdict
+from ingest.catalog.read.assertions import AssertionResult, ResultEvent
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.runs import iso_time
@@ -82,7 +82,7 @@ def _findings(scanner: SeriesScanner, urns: list[str]) -> Iterator[tuple[str, bo
         yield f"{writer} {newest.run_id} {node}" if node else urn, is_own_table, finding
 
 
-def _finding(urn: str, info: Json, subject: Subject, result: Verdict) -> Finding:
+def _finding(urn: str, info: Json, subject: Subject, result: AssertionResult) -> Finding:
     finding = Finding(urn=subject.urn, check="test", message="", expected="", seen="", test=urn)
     finding.severity = "warning" if result.type == "SUCCESS" else "error"
     facts = result.native_results
@@ -110,7 +110,7 @@ def _finding(urn: str, info: Json, subject: Subject, result: Verdict) -> Finding
     return finding
 
 
-def _seen(result: Verdict) -> str:
+def _seen(result: AssertionResult) -> str:
     if result.outcome == "error":
         return f"an error ({result.detail})" if result.detail else "an error"
     return result.detail or ("a warning" if result.outcome == "warned" else "a failure")

@@ -7,7 +7,9 @@ from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import by_id, by_urn
+from ingest.catalog.index.entries import DOWNSTREAM, RUN_OF
 from ingest.catalog.index.graph import edges_at
+from ingest.catalog.index.postings import ids_of
 from ingest.catalog.monitor.exemptions import Exemptions
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.job_runs import JobHistory
@@ -24,8 +26,7 @@ from ingest.catalog.monitor.table_history import TableHistory
 from ingest.catalog.store.series_scan import SeriesScanner
 from ingest.io.times import HOUR
 
-_VALUES, _NEWEST_WRITERS = 30, 200
-_WRITING = ("dataJobInputOutput", "dataProcessInstanceOutput")
+_VALUES, _NEWEST_INSTANCES = 30, 200
 
 
 def curves_of(
@@ -52,8 +53,9 @@ def curves_of(
 def _writers(connection: Connection, urns: Sequence[str]) -> list[str]:
     """Return the jobs and the newest process instances that may have written these tables."""
     ids = [row.id for row in by_urn(connection, urns).values()]
-    writing = {e.source for e in edges_at(connection, "target", ids, -1, 0) if e.aspect in _WRITING}
-    return [row.urn for row in by_id(connection, sorted(writing)[-_NEWEST_WRITERS:]).values()]
+    jobs = [edge.source for edge in edges_at(connection, "target", ids, DOWNSTREAM)]
+    instances = ids_of(connection, RUN_OF, *urns)[-_NEWEST_INSTANCES:]
+    return [row.urn for row in by_id(connection, [*jobs, *instances]).values()]
 
 
 def _waits(subject: Subject, readings: TableReadings, at: int) -> Iterator[Curve]:

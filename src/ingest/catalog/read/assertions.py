@@ -30,7 +30,7 @@ _WITHOUT_RESULT = 4
 """So many more events are read than results are wanted, since some only say that a test began."""
 
 
-class Verdict(msgspec.Struct, gc=False, rename="camel"):
+class AssertionResult(msgspec.Struct, gc=False, rename="camel"):
     """Holds the `result` of an `assertionRunEvent`."""
 
     type: str = ""
@@ -61,7 +61,7 @@ class ResultEvent(msgspec.Struct, gc=False, rename="camel"):
     timestamp_millis: Time
     assertee_urn: str
     run_id: str = ""
-    result: Verdict = msgspec.field(default_factory=Verdict)
+    result: AssertionResult = msgspec.field(default_factory=AssertionResult)
 
     def ended_at(self) -> int | None:
         return self.timestamp_millis if self.result.outcome else None

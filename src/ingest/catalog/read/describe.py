@@ -1,35 +1,23 @@
 """Sums up an asset: what it is, whether it can be used, and what it holds."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal
-
 import msgspec
 from sqlalchemy import Connection
 
-from ingest.catalog.index.current import Current, by_id
+from ingest.catalog.index.current import Current
+from ingest.catalog.read.assertions import AssetTest, load_tests
 from ingest.catalog.read.assets import members_of
-from ingest.catalog.read.cards import Card, bodies_of, card_of
+from ingest.catalog.read.cards import Card, card_of
 from ingest.catalog.read.columns import SchemaColumn, asset_columns
 from ingest.catalog.read.inherited import ColumnMark
 from ingest.catalog.read.names import find, resolve
 from ingest.catalog.read.relations import tests_of
 from ingest.catalog.read.summary import Label, Summary, summarize
 from ingest.catalog.read.walker import Walker
-from ingest.catalog.store.bodies import load_texts
-from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.model_store import types_of
-from ingest.catalog.store.runs import iso_time
-from ingest.catalog.store.series import newest_points
-from ingest.catalog.store.series_scan import LAST_TIME
-from ingest.model import Json
-from ingest.model.links import Column, column_of, holder_of
-from ingest.model.registry import Direction, values_at
+from ingest.model.links import Column, holder_of
+from ingest.model.registry import Direction
 
-Outcome = Literal["failed", "error", "warned", "passed"]
-
-_MAX_COUNTED, _NEAREST, _TEST_EVENTS = 1000, 10, 5
-_OUTCOMES: dict[str, Outcome] = {"FAILURE": "failed", "ERROR": "error", "SUCCESS": "passed"}
-_WORST_FIRST = ("failed", "error", "warned", None, "passed")
+_MAX_COUNTED, _NEAREST = 1000, 10
 
 
 class AssetColumn(msgspec.Struct, kw_only=True):
@@ -49,16 +37,6 @@ class AssetColumn(msgspec.Struct, kw_only=True):
     """Those of its description, tags and terms that came along lineage, each with its origin."""
     deprecation: str | None
     former_names: list[str]
-
-
-class AssetTest(msgspec.Struct):
-    """Describes a test of an asset, with its newest result."""
-
-    urn: str
-    name: str
-    columns: list[str]
-    result: Outcome | None = None
-    time: str | None = None
 
 
 class Reach(msgspec.Struct):
@@ -91,7 +69,10 @@ def describe(connection: Connection, name: str) -> Asset:
         Asset,
         upstream=_reach(connection, walker, row, "upstream"),
         downstream=_reach(connection, walker, row, "downstream"),
-        tests=_tests(connection, members),
+        tests=[
+            each.test
+            for each in load_tests(connection, tests_of(connection, [m.id for m in members]))
+        ],
         columns=[*map(_column, asset_columns(connection, row))],
     )
 
@@ -117,10 +98,6 @@ def _column(column: SchemaColumn) -> AssetColumn:
     )
 
 
-def _gathered(bodies: Iterable[Json], path: str) -> list[Any]:
-    return [value for body in bodies for value in values_at(body, path)]
-
-
 def _reach(connection: Connection, walker: Walker, row: Current, direction: Direction) -> Reach:
     start = walker.place(Column(row.urn, ""))
     walk = walker.walk(start, direction, None, _MAX_COUNTED)
@@ -130,34 +107,3 @@ def _reach(connection: Connection, walker: Walker, row: Current, direction: Dire
     direct, types = sorted(beside & live), types_of(connection)
     nearest = [card_of(walker.rows[urn], types) for urn in direct[:_NEAREST]]
     return Reach(len(direct), len(live), walk.is_cut, nearest)
-
-
-def _tests(connection: Connection, members: Sequence[Current]) -> list[AssetTest]:
-    rows = by_id(connection, tests_of(connection, [member.id for member in members])).values()
-    infos = bodies_of(connection, rows, ["assertionInfo"])
-    tests = {urn: _test(urn, aspects["assertionInfo"]) for urn, aspects in infos.items()}
-    series = ["assertionRunEvent"]
-    newest = newest_points(connection, [*tests], Timeline(connection), series, _TEST_EVENTS)
-    texts = load_texts(
-        connection, (d for own in newest.values() for _, s in own for d in s.digests)
-    )
-    for urn, values in newest.items():
-        for event in (stored.body(texts) for _, stored in values):
-            if result := _outcome(event):
-                time = min(max(event["timestampMillis"], 0), LAST_TIME)
-                tests[urn].result, tests[urn].time = result, iso_time(time)
-    return sorted(tests.values(), key=lambda t: (_WORST_FIRST.index(t.result), t.name, t.urn))
-
-
-def _test(urn: str, info: Json) -> AssetTest:
-    details = [part for part in info.values() if isinstance(part, dict)]
-    fields = [*_gathered(details, "field"), *_gathered(details, "fields")]
-    names = [info.get("description"), *_gathered(details, "nativeType"), info["type"]]
-    columns = (column_of(field).name for field in fields if isinstance(field, str))
-    return AssetTest(urn, str(next(filter(None, names))), [*dict.fromkeys(filter(None, columns))])
-
-
-def _outcome(event: Json) -> Outcome | None:
-    """Return a test's result, if the event has one. A success with a severity is a warning."""
-    result = next((_OUTCOMES.get(str(kind)) for kind in values_at(event, "result.type")), None)
-    return "warned" if result == "passed" and any(values_at(event, "result.severity")) else result

@@ -1,11 +1,11 @@
 """Says which users and groups a signed-in name stands for, and what it owns."""
 
 from collections.abc import Iterable
-from string import ascii_lowercase, ascii_uppercase
 
 from pyroaring import BitMap
 from sqlalchemy import Connection, func, select
 
+from ingest.catalog.access.tokens import folded
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import WORD
 from ingest.catalog.index.graph import edges_at
@@ -24,7 +24,6 @@ ASSISTANT = "assistant:"
 """Before a person's name, it makes that of their assistant, which is a writer of its own."""
 
 # Only ASCII, or a name with the Kelvin sign would pass for another person's with a `k`.
-_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _WITH_EMAIL = ("corpUserInfo", "corpUserEditableInfo")
 _LISTED = "corpGroupInfo.members"
 _GROUPS = {"groupMembership": "groups", "nativeGroupMembership": "nativeGroups"}
@@ -32,7 +31,7 @@ _GROUPS = {"groupMembership": "groups", "nativeGroupMembership": "nativeGroups"}
 
 def person_key(name: str) -> str:
     """Return one spelling for a person's name in any case, their writer's and their assistant's."""
-    return name.strip().removeprefix(PERSON).removeprefix(ASSISTANT).translate(_LOWER)
+    return folded(name.strip().removeprefix(PERSON).removeprefix(ASSISTANT))
 
 
 def owns(connection: Connection, name: str, urn: str) -> bool:
@@ -96,20 +95,20 @@ def users_named(connection: Connection, name: str) -> list[str]:
 
 def with_id(connection: Connection, entity_type: str, id: str) -> list[str]:
     """Return the users or the groups, described or only referred to, with this id in any case."""
-    wanted, urn = make_urn(entity_type, id).translate(_LOWER), entity.c.urn
+    wanted, urn = folded(make_urn(entity_type, id)), entity.c.urn
     # The databases differ on letter case outside ASCII, so they only narrow it down by length.
     as_long = select(urn).where(
         urn > f"{PREFIX}{entity_type}:",
         urn < f"{PREFIX}{entity_type};",
         func.length(urn) == len(wanted),
     )
-    return sorted(each for each in connection.scalars(as_long) if each.translate(_LOWER) == wanted)
+    return sorted(each for each in connection.scalars(as_long) if folded(each) == wanted)
 
 
 def _emails(connection: Connection, rows: Iterable[Current]) -> dict[str, set[str]]:
     bodies = bodies_of(connection, (row for row in rows if not row.removed), _WITH_EMAIL)
     return {
-        urn: {email.strip().translate(_LOWER) for email in _values(aspects.values(), "email")}
+        urn: {folded(email.strip()) for email in _values(aspects.values(), "email")}
         for urn, aspects in bodies.items()
     }
 

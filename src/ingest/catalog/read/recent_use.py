@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from ingest.catalog.index.current import Current, by_id
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.read.cards import bodies_of
+from ingest.catalog.read.usage import without_overlaps
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
@@ -136,8 +137,8 @@ def _usage(
         start = newest_time(connection, urn, aspect) - _RECENT
         points = visible_points(connection, [urn], live_runs, [aspect], start)
         texts = load_texts(connection, (d for stored in points.values() for d in stored.digests))
-        for key, stored in points.items():
-            yield from ((urn, key.time, part) for part in stored.parts(texts))
+        parts = ((key.time, part) for key, stored in points.items() for part in stored.parts(texts))
+        yield from ((urn, time, part) for time, part in without_overlaps(parts))
 
 
 def _count_in(usage: Json, wanted: Sequence[str], users: Counter[str]) -> int:

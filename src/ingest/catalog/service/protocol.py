@@ -20,6 +20,7 @@ from ingest.catalog.monitor.finding import Judgement, MonitorRequest
 from ingest.catalog.problems.problem import News, Problem
 from ingest.catalog.read.blame import Blamed
 from ingest.catalog.read.browse import Listing
+from ingest.catalog.read.cards import Card
 from ingest.catalog.read.column_search import FoundColumns
 from ingest.catalog.read.completions import Completion
 from ingest.catalog.read.curated import Curated

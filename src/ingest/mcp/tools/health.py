@@ -54,7 +54,9 @@ def _of_asset(asset: Asset) -> Json:
         failing_upstream=[*map(entity, asset.health.upstream)],
         last_updated=asset.last_updated,
         last_run=asset.last_run,
-        tests=[present(name=t.name, result=t.result, time=t.time) for t in asset.tests],
+        tests=[
+            present(name=t.name, result=t.result, time=t.time, detail=t.detail) for t in asset.tests
+        ],
     )
 
 

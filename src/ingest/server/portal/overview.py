@@ -19,7 +19,7 @@ from ingest.server.routing import Call, Reply, Routes
 
 routes = Routes(pages=True)
 
-_COLUMNS, _ENTRIES, _RELATED, _JOINS, _LABELLED_COLUMNS = 200, 50, 12, 5, 20
+_COLUMNS, _ENTRIES, _RELATED, _JOINS, _LABELLED_COLUMNS, _RESULTS = 200, 50, 12, 5, 20, 20
 _LABEL_ASPECTS = {"tag": "globalTags", "term": "glossaryTerms", "domain": "domains"}
 _STATEMENTS = ("viewProperties.viewLogic", "queryProperties.statement.value")
 _LONG = {"schemaMetadata", "editableSchemaMetadata", "upstreamLineage", "inputFields"}
@@ -85,6 +85,7 @@ def overview(call: Call, query: Overview) -> Reply:
             for row in page.members
         ],
         incident=next(iter(catalog.load_incidents([page.row.id] * (INFO in aspects))), None),
+        tested=catalog.load_tests([page.row.id], _RESULTS) if asset.type == "assertion" else [],
         **_contents(page, 1 if columns else query.page),
         **_labelled(page, query.after),
     )

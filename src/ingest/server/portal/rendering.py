@@ -179,16 +179,8 @@ def _environment() -> jinja2.Environment:
     )
     filters = (
         *(text.markdown, text.highlighted, text.excerpt, text.breakable, text.in_words),
-        *(
-            number,
-            percent,
-            text.day,
-            text.moment,
-            text.kind_of,
-            fingerprint,
-            by_importance,
-            platform_of,
-        ),
+        *(number, percent, text.day, text.moment),
+        *(text.kind_of, fingerprint, by_importance, platform_of),
         entity_counts,
         *comments.FILTERS,
         *wording.FILTERS,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from ingest.catalog.read.usage import DAYS_IN
 from ingest.catalog.sql.flat.estate import Estate
 from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.series_scan import EVERYTHING, Time
@@ -15,7 +16,6 @@ from ingest.model.links import FROM_QUERY
 from ingest.model.usage import QUERY_ID_LENGTH, QueryTally, Tally, counted_once
 
 _TYPES = ("dataset", "chart", "dashboard")
-_DAYS_IN = {"DAY": 1, "WEEK": 7, "MONTH": 30, "QUARTER": 91, "YEAR": 365}
 
 
 class _Granularity(msgspec.Struct, frozen=True, gc=False):
@@ -113,7 +113,7 @@ def _by_day(values: Iterable[tuple[str, _Usage]], feeding: set[str]) -> Iterator
             buckets[value.timestamp_millis, size.unit, size.multiple, urn].append(value)
     sums: dict[tuple[int, int, str], _Day] = defaultdict(_Day)
     for (time, unit, multiple, _), own in buckets.items():
-        _add(sums[time // DAY, _DAYS_IN.get(unit, 0) * multiple or 1, unit], own, feeding)
+        _add(sums[time // DAY, DAYS_IN.get(unit, 0) * multiple or 1, unit], own, feeding)
     # Of several readings of one day, the shortest period stands, and then the highest count.
     best: dict[int, tuple[int, _Day]] = {}
     for (day, days, _), total in sorted(sums.items(), key=lambda i: (*i[0][:2], -i[1].uses)):
