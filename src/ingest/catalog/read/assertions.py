@@ -1,6 +1,6 @@
 """Reads tests, which DataHub calls assertions, with their results."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -93,7 +93,7 @@ def troubled_first(connection: Connection, ids: BitMap) -> tuple[list[int], int]
     return [*troubled, *(ids - troubled)], len(troubled)
 
 
-def load_tests(connection: Connection, ids: Collection[int], results: int = 1) -> list[Tested]:
+def load_tests(connection: Connection, ids: Iterable[int], results: int = 1) -> list[Tested]:
     """Load tests with their last `results`, the worst first."""
     infos = bodies_of(connection, by_id(connection, ids).values(), [_INFO])
     depth = results + _WITHOUT_RESULT
