@@ -7,7 +7,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
@@ -176,11 +176,12 @@ def main() -> None:
     print_rows(columns)
 
 
-def print_rows(columns: list[list[Row]]) -> None:
-    print("| Measure | SQLite | PostgreSQL | Target | Met |\n|---|---|---|---|---|")
-    for lite, postgres in zip(*columns, strict=True):
-        met = "" if lite[3] is None else "yes" if lite[3] and postgres[3] else "**no**"
-        print(f"| {lite[0]} | {lite[1]} | {postgres[1]} | {lite[2]} | {met} |")
+def print_rows(columns: list[list[Row]], kinds: Sequence[str] = ("SQLite", "PostgreSQL")) -> None:
+    print(f"| Measure | {' | '.join(kinds)} | Target | Met |\n{'|---' * (len(kinds) + 3)}|")
+    for rows in zip(*columns, strict=True):
+        name, _, target, verdict = rows[0]
+        met = "" if verdict is None else "yes" if all(row[3] for row in rows) else "**no**"
+        print(f"| {name} | {' | '.join(row[1] for row in rows)} | {target} | {met} |")
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ from random import Random
 
 import pytest
 
-from ingest.catalog import by_importance
+from ingest.catalog import by_importance, hit_text
 from ingest.catalog.read import unfolding, walker
 from ingest.catalog.read.drawing import key_of
+from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.urn import field_urn
 from tests.support import shop
 from tests.support.shop import CHART, CLEAN, DASHBOARD, RAW, REPORT
@@ -102,6 +103,15 @@ def test_the_impact_has_the_least_hops(work):
     with work.open() as catalog:
         hops = {hit.urn: hit.depth for hit in catalog.impact(chain[0], "", 100).hits}
     assert hops[chain[9]] == 7
+
+
+def test_a_hit_is_called_what_it_is(work):
+    view, model, file = urn("v"), urn("m", "dbt"), urn("f.csv", "file")
+    readers = [shop.reads(each, HUB) for each in (urn("t"), view, model, file)]
+    work.replay([*readers, entry(view, "subTypes", {"typeNames": ["View"]})])
+    with work.open() as catalog:
+        texts = {hit_text(hit, BUILT_IN_TYPES) for hit in catalog.impact(HUB, "", 100).hits}
+    assert texts == {"t (sqlite table)", "v (sqlite view)", "m (dbt model)", "f.csv (file)"}
 
 
 def test_a_followed_column_is_a_row_in_each_asset(work):

@@ -61,7 +61,7 @@ def test_a_plan_lists_a_test_last_unless_it_goes_too(work):
         text = work.cli("plan", "-c", work.recipe(shop(work, *others, columns="id, note"))).stdout
         return [line.strip() for line in text.splitlines() if " hits " in line]
 
-    assert hits(TEST, BOARD)[-1] == "hits not_null_total (assertion; test)"
+    assert hits(TEST, BOARD)[-1] == "hits not_null_total (test)"
     assert hits(BOARD) == hits(TEST, BOARD)[:-1]
 
 

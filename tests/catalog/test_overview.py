@@ -50,6 +50,22 @@ def test_pages_hold_each_problem_once_and_follow_only_what_is_shown(work, monkey
     assert (home.total, home.own_total, len(followed)) == (45, 3, 5)
 
 
+def test_many_problems_are_counted_and_ordered_as_by_status(work, monkeypatch):
+    # dbt's test of two tables is an assertion on each, and one problem.
+    halves = [failing(25, table) for table in "ab"]
+    for half in halves:
+        for number, info in enumerate(half[::2]):
+            info["aspect"]["json"]["customProperties"] = {"dbt_unique_id": f"test.{number}"}
+    work.replay([described(urn("a")), described(urn("b")), *halves[0], *halves[1]])
+    with work.open() as catalog:
+        catalog.raise_incident("bob", urn("a"), "Late", "", "OPERATIONAL")
+        pages = [catalog.overview(None, page=n) for n in (1, 2)]
+        assert [page.total for page in pages] == [26, 26]
+        assert [*pages[0].problems, *pages[1].problems] == catalog.status(None)
+        monkeypatch.setattr(overview, "_QUICK_CAUSES", 50)
+        assert catalog.overview(None, quick=True) is None
+
+
 @pytest.mark.parametrize("limit", ["_QUICK_VERSIONS", "_QUICK_STATEMENTS", "_QUICK_FAILURES"])
 def test_large_runs_are_not_gone_through_when_it_has_to_be_quick(work, monkeypatch, limit):
     monkeypatch.setattr(overview, limit, 0)
@@ -75,6 +91,22 @@ def test_recent_changes_name_tables_and_columns_and_skip_runs_that_changed_nothi
     assert [(t.verb, t.name) for t in first.tables] == [("new", "a"), ("new", "b")]
     assert [t.verb + " " + t.name for t in second.tables] == ["dropped b", "changed a", "new c"]
     assert second.tables[1].columns == {"dropped": ["x"], "retyped": ["n"], "new": ["y"]}
+
+
+def test_recent_changes_say_what_else_changed_after_what_may_break(work):
+    tables = [schema(urn(name), "id") for name in "abcd"]
+    publish(work, [*tables, schema(urn("e"), "id", "x")])
+    for table in tables:
+        table["aspect"]["json"]["fields"][0]["description"] = "The key"
+    publish(work, [*tables, owned(urn("a"), "ann"), schema(urn("e"), "id")])
+    with work.open() as catalog:
+        (run,) = catalog.recent_changes(1)
+    assert [(table.name, table.columns, table.categories) for table in run.tables] == [
+        ("e", {"dropped": ["x"]}, ()),
+        ("a", None, ("documentation", "ownership")),
+        ("b", None, ("documentation",)),
+    ]
+    assert run.has_more
 
 
 def test_a_certain_rename_is_told_as_one(work):

@@ -29,7 +29,7 @@ def test_the_loss_of_a_table_that_no_file_makes_is_breaking_once(work, warehouse
     source = files(work, OWN | {"002_tidy.sql": sql})
     output = plan(work, source, 4)
     assert "1 breaking change:\n! main.old (sqlite) loses all of its columns" in output
-    assert "hits main.n (sqlite dataset)" in output
+    assert "hits main.n (sqlite view)" in output
     work.run(source)
     plan(work, source, 0)
 
@@ -37,7 +37,7 @@ def test_the_loss_of_a_table_that_no_file_makes_is_breaking_once(work, warehouse
 def test_a_deleted_file_hits_readers_that_use_no_column(work, warehouse):
     output = plan(work, files(work, {}), 4)
     assert "1 breaking change" in output
-    assert "hits main.m (sqlite dataset)" in output
+    assert "hits main.m (sqlite view)" in output
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
-"""Gives the problems of `status` a page at a time, and works out only those that are shown."""
+"""Gives the problems of `status` a page at a time, and finds the hits only of those shown."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
@@ -33,8 +32,7 @@ from ingest.model.links import Column
 
 _MOST_FOLLOWED = 100
 # Past these, a page could not be served at once.
-_QUICK_VERSIONS, _QUICK_STATEMENTS, _QUICK_FAILURES = 300, 10_000, 5
-_Causes = dict[int, Cause]
+_QUICK_VERSIONS, _QUICK_STATEMENTS, _QUICK_FAILURES, _QUICK_CAUSES = 300, 10_000, 5, 60
 
 
 def overview(
@@ -48,7 +46,7 @@ def overview(
 ) -> Overview | None:
     """Return the first `shown` problems of a page, and those on what a person owns.
 
-    With `quick`, return None if large runs, or many, have to be gone through for that.
+    With `quick`, return None if that means going through large runs, or many runs or problems.
     """
     with database.reading() as connection:
         if quick and has_many_runs(connection):
@@ -56,26 +54,21 @@ def overview(
         at = now()
         troubled = troubled_pipelines(database, connection, at)
         recent = runs_that_may_break(connection, at - DAY)
+        causes = load_causes(connection)
+        if quick and len(causes) > _QUICK_CAUSES:
+            return None
         if quick and not _is_quick(connection, [name for name, _ in troubled], recent):
             return None
         of_runs = [make() for _, make in troubled]
-        of_runs = worst_first([*of_runs, *of_breaking_runs(connection, recent, at, _MOST_FOLLOWED)])
-        groups, reach = _grouped(connection), _LaterReach(Index(connection), _MOST_FOLLOWED)
-        names = identities(connection, person) if person and (of_runs or groups) else set()
-        own: list[Problem | _Causes] = [p for p in of_runs if names.intersection(p.owners)]
-        own += _owned(connection, groups, names)
-
-        def page_of(entries: Sequence[Problem | _Causes], number: int) -> tuple[list[Problem], int]:
-            some = entries[(number - 1) * PAGE_SIZE :][:PAGE_SIZE]
-            causes = {id: c for each in some if isinstance(each, dict) for id, c in each.items()}
-            found = [each for each in some if isinstance(each, Problem)]
-            found += of_causes(reach, causes, of_runs, at)
-            return worst_first(found), len(entries if len(entries) > PAGE_SIZE else found)
-
-        problems, total = page_of(own if only_own else [*of_runs, *groups], page)
-        reach.finish(problems[:shown])
-        mine, own_total = (problems, total) if only_own else page_of(own, 1)
-        return Overview(problems[:shown], total, mine[:shown], own_total)
+        of_runs += of_breaking_runs(connection, recent, at, _MOST_FOLLOWED)
+        names = identities(connection, person) if person and (of_runs or causes) else set()
+        reach = _LaterReach(Index(connection), _MOST_FOLLOWED)
+        own = [problem for problem in of_runs if names.intersection(problem.owners)]
+        own = worst_first([*own, *of_causes(reach, _owned(connection, causes, names), of_runs, at)])
+        every = own if only_own else worst_first([*of_runs, *of_causes(reach, causes, of_runs, at)])
+        problems = every[(page - 1) * PAGE_SIZE :][:shown]
+        reach.finish(problems)
+        return Overview(problems, len(every), own[:shown], len(own))
 
 
 class _LaterReach(Reach):
@@ -114,24 +107,11 @@ def _is_quick(connection: Connection, troubled: list[str], recent: Collection[in
     return not recent or count(since, _QUICK_VERSIONS) <= _QUICK_VERSIONS
 
 
-def _grouped(connection: Connection) -> list[_Causes]:
-    """Return each failed test with its incident, then the other incidents, the worst first."""
-    causes = load_causes(connection)
-    order = sorted(causes, key=lambda id: (causes[id].kind != "test", causes[id].state, -id))
-    tests = by_urn(connection, {cause.test for cause in causes.values() if cause.test})
-    groups: dict[int, _Causes] = defaultdict(dict)
-    for id in order:
-        if not (test := causes[id].test):
-            groups[id][id] = causes[id]
-        elif test in tests and tests[test].id in causes:
-            groups[tests[test].id][id] = causes[id]
-    return [*groups.values()]
-
-
-def _owned(connection: Connection, groups: list[_Causes], names: set[str]) -> list[_Causes]:
+def _owned(connection: Connection, causes: dict[int, Cause], names: set[str]) -> dict[int, Cause]:
+    """Return the causes that are on an asset of these owners."""
     if not (names and (owned := ids_of(connection, "owner", *names))):
-        return []
-    rows = by_urn(connection, {urn for g in groups for cause in g.values() for urn in cause.on})
+        return {}
+    rows = by_urn(connection, {urn for cause in causes.values() for urn in cause.on})
     members = load_members(connection, [row.id for row in rows.values()])
     own = {u for u, row in rows.items() if owned.intersect(BitMap(members.get(row.id, [row.id])))}
-    return [g for g in groups if any(own.intersection(cause.on) for cause in g.values())]
+    return {id: cause for id, cause in causes.items() if own.intersection(cause.on)}

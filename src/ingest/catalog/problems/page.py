@@ -12,7 +12,6 @@ class Overview(msgspec.Struct):
 
     problems: list[Problem]
     total: int
-    """With more than one page, it may count apart some causes that `status` makes one problem."""
     own: list[Problem]
     """The first of those on what the person owns. Their hits may not be worked out."""
     own_total: int

@@ -29,7 +29,7 @@ _BUDGET = 200_000
 def affected(row: Current, types: Registry) -> Affected:
     """Return an entity as a problem names it."""
     card = card_of(row, types)
-    kind = card.platform if card.type == "dataset" else f"{card.platform or ''} {card.type}".strip()
+    kind = card.platform if card.type == "dataset" else card.kind_in_text
     return Affected(row.urn, f"{card.name} ({kind})", card.type)
 
 

@@ -53,6 +53,14 @@ class Card(msgspec.Struct, kw_only=True):
         parts = [None if is_said else self.platform, self.kind, self.env != "PROD" and self.env]
         return [part for part in parts if part]
 
+    @property
+    def kind_in_text(self) -> str:
+        """Return its platform and kind for a sentence: `postgres view`, `dbt model`."""
+        if self.kind.lower().startswith(f"{self.platform} "):
+            return self.kind
+        kind = self.kind.lower() if self.kind == self.kind.capitalize() else self.kind
+        return f"{self.platform} {kind}" if self.platform not in (None, kind) else kind
+
     def extended(self, subclass: Callable[..., _C], **more: Any) -> _C:
         """Return the card as a subclass, with that one's own fields."""
         return subclass(**msgspec.structs.asdict(self), **more)

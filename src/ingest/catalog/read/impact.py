@@ -215,10 +215,10 @@ def breakage_text(breakage: Breakage, types: Registry) -> str:
 def hit_text(hit: Node, types: Registry) -> str:
     """Return something that is hit in words."""
     name = f"{hit.name}.{hit.column}" if hit.column else hit.name
-    kind = " ".join(filter(None, [hit.platform, hit.type if not hit.column else "column"]))
+    kind = f"{hit.platform or ''} column".strip() if hit.column else hit.kind_in_text
     jobs = ", ".join(short_name(job, types) for job in hit.via)
     notes = [kind, jobs and f"by {jobs}", uses_text(hit.uses), not hit.certain and _PERHAPS]
-    return f"{name} ({'; '.join(note for note in notes if note)})"
+    return f"{name} ({'; '.join(dict.fromkeys(note for note in notes if note))})"
 
 
 def uses_text(uses: Sequence[str]) -> str:

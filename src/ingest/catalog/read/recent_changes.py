@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.read.renamed_in_run import states_at
-from ingest.catalog.replay.diff import Snapshot
+from ingest.catalog.replay.diff import Snapshot, compare
 from ingest.catalog.replay.rename_diff import SCHEMA, Renames, column_types
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.live import SWITCH_KINDS
@@ -20,12 +20,12 @@ from ingest.model import Json
 from ingest.model.discussion import RUN_KIND
 from ingest.model.links import Column
 
-_LOOKED_AT, _NAMED, _REQUESTS = 100, 3, 200
+_LOOKED_AT, _COMPARED, _NAMED, _REQUESTS = 100, 20, 3, 200
 _IS_DATASET = version.c.urn > "urn:li:dataset:", version.c.urn < "urn:li:dataset;"
 
 
 class TableChange(NamedTuple):
-    """Says that a table came, went or was renamed, or how its columns changed."""
+    """Says that a table came, went or was renamed, or what changed in it."""
 
     urn: str
     name: str
@@ -33,6 +33,8 @@ class TableChange(NamedTuple):
     former_name: str | None = None
     columns: dict[str, list[str]] | None = None
     """Under `dropped`, `renamed`, `retyped` and `new`."""
+    categories: tuple[str, ...] = ()
+    """What else changed, if no column came, went or changed its type: `ownership`, `tags`."""
 
 
 class ChangedBy(NamedTuple):
@@ -78,13 +80,22 @@ def _tables(connection: Connection, seq: int) -> Iterator[TableChange]:
             yield TableChange(new, short_name(new), "renamed", short_name(urn))
         else:
             yield TableChange(urn, short_name(urn), "dropped")
-    for urn in sorted(was & now):
-        if before[urn].aspects.get(SCHEMA) != after[urn].aspects.get(SCHEMA):
-            columns = _columns(urn, before[urn], after[urn], renames, bodies)
+    differing = [urn for urn in sorted(was & now) if before[urn].aspects != after[urn].aspects]
+    reshaped = [
+        u for u in differing if before[u].aspects.get(SCHEMA) != after[u].aspects.get(SCHEMA)
+    ]
+    named = set[str]()
+    for urn in reshaped[:_COMPARED]:
+        if columns := _columns(urn, before[urn], after[urn], renames, bodies):
+            named.add(urn)
             yield TableChange(urn, short_name(urn), "changed", columns=columns)
     # A dbt node and its table have one name.
     came = {short_name(urn): urn for urn in sorted(now - was - {*renames.entities.values()})}
     yield from (TableChange(urn, name, "new") for name, urn in came.items())
+    for urn in (urn for urn in differing if urn not in named):
+        change = compare(urn, before[urn], after[urn], bodies)
+        categories = sorted({event.category for event in (change and change.events) or ()})
+        yield TableChange(urn, short_name(urn), "changed", categories=(*categories,))
 
 
 def _columns(

@@ -98,7 +98,7 @@ class Walker:
         while frontier and hops != depth and not cut:
             steps = {*self.steps(frontier, direction)}
             hops, frontier = hops + 1, []
-            for step in sorted(steps, key=str):
+            for step in sorted(steps, key=_in_order):
                 # In a cycle, all readers of the table would pass for readers of its column.
                 if origin.name and step.there == (origin.urn, ""):
                     continue
@@ -326,6 +326,10 @@ class Walker:
             for step in self._member_steps(urns, "downstream")
             if (step.here.urn, step.there.urn) not in traced
         ]
+
+
+def _in_order(step: Step) -> tuple[object, ...]:
+    return step.here, step.there, step.via or "", step.transform or "", step.uses
 
 
 def _by_lower_case(names: Iterable[str]) -> _Spellings:

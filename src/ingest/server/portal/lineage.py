@@ -1,7 +1,5 @@
 """The lineage page, the graph that its script draws, and the impact list."""
 
-import csv
-import io
 from typing import Annotated, get_args
 
 import msgspec
@@ -12,7 +10,7 @@ from ingest.server.errors import HttpError
 from ingest.server.limits import Text
 from ingest.server.portal.entity import About, EntityPage
 from ingest.server.portal.rendering import Pager, address, render
-from ingest.server.portal.text import csv_cell
+from ingest.server.portal.spreadsheet import csv_reply
 from ingest.server.routing import Call, Reply, Routes
 
 routes = Routes(pages=True)
@@ -81,15 +79,10 @@ def impact_list(call: Call, query: Trace) -> Reply:
     impact = call.catalog.impact(query.urn, query.column, _EXPORTED)
     if impact.truncated:
         raise HttpError(413, f"Over {_EXPORTED:,} entities are downstream. Start further down.")
-    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
-    rows = ([*map(csv_cell, _cells(hit))] for hit in by_importance(impact.hits))
-    writer.writerows([_HEADINGS, *rows])
-    headers = [("Content-Disposition", 'attachment; filename="impact.csv"')]
-    # Without the mark, Excel reads another encoding.
-    return Reply(text.getvalue().encode("utf-8-sig", "replace"), 200, "text/csv", headers)
+    return csv_reply("impact", _HEADINGS, map(_cells, by_importance(impact.hits)))
 
 
 def _cells(hit: Node) -> tuple[object, ...]:
-    owners, certain = ", ".join(map(short_name, hit.owners)), "yes" if hit.certain else "no"
-    uses = ", ".join(hit.uses)
-    return hit.name, hit.column, hit.type, hit.platform, hit.depth, certain, owners, hit.urn, uses
+    place = hit.name, hit.column, hit.type, hit.platform
+    owners, certain = [*map(short_name, hit.owners)], "yes" if hit.certain else "no"
+    return *place, hit.depth, certain, owners, hit.urn, hit.uses
