@@ -77,7 +77,9 @@ def pages(location: str, size: int) -> dict[str, Pages]:
             lambda: at("/completions", q=search_text(rng, size)[: rng.randint(1, 12)]),
             *fixed("/search?more=owner&values=1000", "/search?filter=health%3Dfailing"),
         ],
-        "Browse, and a container": fixed("/browse", "/browse?path=postgres", at("/entity", urn=schema)),
+        "Browse, and a container": fixed(
+            "/browse", "/browse?path=postgres", at("/entity", urn=schema)
+        ),
         "A table's tabs": [any_table(f"/entity{tab}") for tab in TABS],
         "The tabs of a table with series and a finding": tabs(troubled),
         "A column, and its lineage": [

@@ -66,6 +66,19 @@ def test_many_problems_are_counted_and_ordered_as_by_status(work, monkeypatch):
         assert catalog.overview(None, quick=True) is None
 
 
+def test_a_hubs_readers_that_are_passed_over_are_not_taken_for_none(work, monkeypatch):
+    monkeypatch.setattr(overview, "_MOST_FOLLOWED", 1)
+    readers = [reads(urn(f"r{n}"), RAW, id="id") for n in range(5)]
+    publish(work, readers, name="readers")
+    publish(work, [reads(urn("last"), RAW, x="x")], name="last")
+    publish(work, [schema(RAW, "id", "x")])
+    publish(work, [schema(RAW, "id")])
+    with work.open() as catalog:
+        (shown,), (whole,) = catalog.overview(None).problems, catalog.status(None)
+    assert (shown.hit_count, shown.more_hits, shown.details) == (0, True, [])
+    assert (whole.hit_count, whole.more_hits) == (1, False)
+
+
 @pytest.mark.parametrize("limit", ["_QUICK_VERSIONS", "_QUICK_STATEMENTS", "_QUICK_FAILURES"])
 def test_large_runs_are_not_gone_through_when_it_has_to_be_quick(work, monkeypatch, limit):
     monkeypatch.setattr(overview, limit, 0)

@@ -243,3 +243,20 @@ def test_an_export_has_every_table_and_is_the_same_through_a_server(work, serve,
             "SELECT owners, row_count FROM 'served/datasets.parquet' WHERE name = 'b'"
         )
         assert saved.fetchall() == [(["al", "bo"], 10)]
+
+
+def test_a_deleted_tag_is_left_out_unless_it_marks_sensitive_data(work):
+    work.replay([shop.schema(A, "id")])
+    tags = [part for name in ("old", "kept", "pii") for part in ("--add-tag", name)]
+    work.cli("edit", "a", *tags)
+    work.cli("edit", "a", "--column", "id", *tags)
+    work.replay(
+        [entry(f"urn:li:tag:{name}", "status", {"removed": True}) for name in ("old", "pii")]
+    )
+    query = """
+        SELECT (SELECT list(DISTINCT tag ORDER BY tag) FROM tags), (SELECT tags FROM datasets),
+            tags, sensitive FROM columns
+    """
+    with work.open() as catalog:
+        (row,) = catalog.sql(query, 10).rows
+    assert [*row] == [["kept", "pii"], ["kept", "pii"], ["kept", "pii"], True]

@@ -25,6 +25,7 @@ from ingest.server.decoding import decode_body, decode_fields, pairs_in
 from ingest.server.errors import Failure, HttpError, failure_of, log, log_to_standard_error
 from ingest.server.portal.banner import with_done_in_cookie
 from ingest.server.portal.cookies import decode_form
+from ingest.server.portal.rendering import compile_templates
 from ingest.server.routing import (
     PATIENT_LANES,
     Call,
@@ -274,6 +275,8 @@ def _start_process(location: Location, settings: Settings, lane: Lane) -> None:
     if lane != "read" and hasattr(os, "nice"):
         os.nice(_WRITERS_NICENESS)
     gc.set_threshold(100_000)
+    if lane == "read":
+        compile_templates()
     gc.freeze()
     _own_worker = cache(partial(Worker, location, settings))
 

@@ -238,6 +238,6 @@ def _add_hits(reach: Reach, problem: Problem, broken: list[Breakage]) -> list[st
     places = (Column(urn, o.name) for o in origins[:_MAX_USAGE] for urn in walker.members(o.urn))
     if usage := recent_use(reach.index.connection, places, walker.rows):
         problem.details.append(f"Recently read by {usage_text(usage, reach.types)}.")
-    elif not problem.hit_count:
+    elif not (problem.hit_count or problem.more_hits):
         problem.severity = "warning"
     return hit

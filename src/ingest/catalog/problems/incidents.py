@@ -1,6 +1,6 @@
 """Makes problems of monitors' findings, of failed tests and of people's incidents."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -18,13 +18,14 @@ from ingest.catalog.read.renamed_in_run import states_at
 from ingest.catalog.read.stopped import silence_after
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies
-from ingest.catalog.store.bulk import chunks, fetch_rows
+from ingest.catalog.store.bulk import chunks, fetch_among, fetch_rows
 from ingest.catalog.store.runs import iso_time
-from ingest.catalog.store.tables import run, version
+from ingest.catalog.store.tables import run
 from ingest.model import Json
 from ingest.model.links import Column, holder_of
 
 _MAX_TEXT = 1000
+_VERSIONS = "SELECT urn, seq, aspects, removed FROM version WHERE seq <= ? AND urn"
 _CHANGED = """
     SELECT urn FROM version WHERE seq = ? AND urn > 'urn:li:incident:' AND urn < 'urn:li:incident;'
     ORDER BY urn
@@ -44,18 +45,32 @@ class Opened(NamedTuple):
     is_reopened: bool
 
 
-def load_opened(bodies: Bodies, connection: Connection, urn: str, seq: int) -> Opened:
-    """Return an incident that was active after the run at `seq`, as it was then."""
-    query = select(version).where(version.c.urn == urn, version.c.seq <= seq)
-    rows = connection.execute(query.order_by(version.c.seq.desc())).all()
-    states = [Snapshot(decode_digests(row.aspects), row.removed) for row in rows]
-    bodies.fetch(digest for state in states for digest in state.aspects.values())
-    active = [_is_active(bodies, state) for state in states]
+def load_opened(
+    bodies: Bodies, connection: Connection, urns: Iterable[str], seq: int
+) -> Iterator[Opened]:
+    """Yield incidents that were active after the run at `seq`, as they were then."""
+    for some in chunks(urns):
+        histories: dict[str, dict[int, Snapshot]] = {urn: {} for urn in some}
+        rows = sorted(fetch_among(connection, _VERSIONS, some, seq), key=lambda row: -row[1])
+        for urn, at, aspects, removed in rows:
+            histories[urn][at] = Snapshot(decode_digests(aspects), bool(removed))
+        states = (state for history in histories.values() for state in history.values())
+        bodies.fetch(digest for state in states for digest in state.aspects.values())
+        began = {urn: _beginning(bodies, history) for urn, history in histories.items()}
+        query = select(run).where(run.c.seq.in_({at for at, _ in began.values()}))
+        openers = {row.seq: row for row in connection.execute(query)}
+        for urn, history in histories.items():
+            at, is_reopened = began[urn]
+            now, first = history[max(history)].aspects, history[at].aspects
+            findings = _finding(bodies, now), _finding(bodies, first)
+            yield Opened(urn, bodies.get(now[INFO]), *findings, openers[at], is_reopened)
+
+
+def _beginning(bodies: Bodies, newest_first: Mapping[int, Snapshot]) -> tuple[int, bool]:
+    """Return the `seq` since which an incident is active, and whether it had been so before."""
+    active = [_is_active(bodies, state) for state in newest_first.values()]
     began = [*active, False].index(False) - 1
-    opener = connection.execute(select(run).filter_by(seq=rows[began].seq)).one()
-    now, first = states[0].aspects, states[began].aspects
-    findings = _finding(bodies, now), _finding(bodies, first)
-    return Opened(urn, bodies.get(now[INFO]), *findings, opener, any(active[began + 1 :]))
+    return [*newest_first][began], any(active[began + 1 :])
 
 
 def _is_active(bodies: Bodies, state: Snapshot) -> bool:
@@ -84,17 +99,18 @@ def incident_news(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
         return
     reach = Reach(PastIndex(connection, row.seq))
     for has_ended in (True, False):
-        own = [(urn, state) for urn, was_active, state in switched if was_active == has_ended]
+        own = {urn: state for urn, was_active, state in switched if was_active == has_ended}
         # Each that was told of needs its end, however many end together.
-        for urn, state in own if has_ended else own[:MAX_LISTED]:
-            opened = load_opened(bodies, connection, urn, row.seq - has_ended)
+        listed = [*own] if has_ended else [*own][:MAX_LISTED]
+        for opened in load_opened(bodies, connection, listed, row.seq - has_ended):
+            state = own[opened.urn]
             if problem := incident_problem(reach, opened):
                 if has_ended:
                     problem.resolved, problem.details = True, [_ending(bodies, row, state)]
                     problem.withdrawn = _is_withdrawn(bodies, row, state)
                 yield problem
         if not has_ended and len(own) > MAX_LISTED:
-            kind: ProblemKind = "finding" if FINDING in own[-1][1].aspects else "incident"
+            kind: ProblemKind = "finding" if FINDING in [*own.values()][-1].aspects else "incident"
             yield left_out(kind, len(own) - MAX_LISTED, iso_time(row.ended_at), row.id)
 
 

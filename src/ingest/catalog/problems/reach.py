@@ -44,7 +44,10 @@ class Reach:
     def __init__(self, index: Index, most_followed: int | None = None) -> None:
         self._most_followed = most_followed or MAX_FOLLOWED
         self.index, self.types = index, types_of(index.connection)
-        self.walker = Walker(index.connection, index=index)
+        # Only some of a table's readers read one column of it.
+        self.walker = Walker(
+            index.connection, index=index, width=most_followed and 3 * most_followed
+        )
         self._owners: dict[str, list[str]] = {}
         self._followed = 0
 
@@ -117,4 +120,4 @@ class Reach:
             if len(fresh) > room:
                 return True
             frontier = [place for place in fresh if place not in seen]
-        return False
+        return self.walker.has_skipped(seen | met)

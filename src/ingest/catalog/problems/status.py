@@ -139,8 +139,7 @@ def of_causes(
     others, more_others = _worst(connection, causes, lambda c: c.kind == "incident" and not c.test)
 
     bodies, seq, late = Bodies(connection), next_seq(connection), set[str]()
-    for urn in (*of_tests, *others):
-        opened = load_opened(bodies, connection, urn, seq)
+    for opened in load_opened(bodies, connection, [*of_tests, *others], seq):
         if finding := opened.finding:
             if finding.check in ("freshness", "job"):
                 late.update(finding.affected, [finding.urn] * (finding.check == "freshness"))

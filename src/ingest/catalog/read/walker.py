@@ -79,7 +79,9 @@ class Walker:
         self._connection, self._types = connection, types_of(connection)
         self._index = index or Index(connection)
         self._start = start.id if start else None
-        self._width, self._has_skipped = width, False
+        self._width = width
+        self._cut = set[int]()
+        """The entities of whose neighbours some were not looked at."""
         self.rows: dict[str, Current] = {}
         self._by_id: dict[int, Current] = {}
         self._members: dict[str, list[str]] = {}
@@ -109,7 +111,7 @@ class Walker:
                     taken.append(step)
                 else:
                     cut = True
-        return Walk(reached, taken, cut or self._has_skipped)
+        return Walk(reached, taken, cut or bool(self._cut))
 
     def steps(self, places: Collection[Column], direction: Direction) -> Iterator[Step]:
         """Yield the steps of one hop from these entities and columns, as `place` gives them."""
@@ -118,6 +120,10 @@ class Walker:
             yield Step(self.place(step.here), self.place(step.there))
         if columns := [place for place in places if place.name]:
             yield from self._column_steps(columns, direction)
+
+    def has_skipped(self, places: Iterable[Column]) -> bool:
+        """Return whether the width has left out a neighbour of one of these places."""
+        return any(id in self._cut for place in places for id in self.member_ids(place.urn))
 
     def members(self, urn: str) -> list[str]:
         """Return the members of the entity's asset, the representative first."""
@@ -240,7 +246,8 @@ class Walker:
                 known[edge.target].add((edge.source, edge.source))
             met = sorted({there for id in new for there, _ in known[id]} - self._by_id.keys())
             if self._width and (skipped := {*met[self._width :]}):
-                met, self._has_skipped = met[: self._width], True
+                met = met[: self._width]
+                self._cut.update(id for id in new if any(pair[0] in skipped for pair in known[id]))
                 known |= {id: {pair for pair in known[id] if pair[0] not in skipped} for id in new}
             self._remember(self._index.by_id(met).values())
         for here in {*ids}:

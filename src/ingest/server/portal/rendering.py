@@ -161,6 +161,12 @@ def _page(
     return Reply(html.encode(errors="replace"), 200, "text/html", sent)
 
 
+def compile_templates() -> None:
+    """Compile all templates now, which takes longer than serving any page does."""
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
 def _is_urn(value: object) -> bool:
     try:
         return isinstance(value, str) and value.startswith("urn:") and bool(split_urn(value))

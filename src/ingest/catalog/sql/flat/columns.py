@@ -167,7 +167,7 @@ def _add_marks(estate: Estate, record: Json, marks: Marks, wanted: set[str]) -> 
     for place, name in enumerate(names) if marks.columns else ():
         if not (own := marks.at(name)):
             continue
-        labels = [label for label in own if label != DESCRIPTION]
+        labels = [label for label in own if label != DESCRIPTION and estate.lists_label(label)]
         if "description" in wanted and DESCRIPTION in own and own[DESCRIPTION].text:
             record["description"][place] = own[DESCRIPTION].text
         if "sensitive" in wanted:

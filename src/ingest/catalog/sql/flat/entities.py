@@ -146,6 +146,8 @@ class _Builder:
         forms: dict[str, Callable[[str], str]] = {"container": str, "owners": short_name}
         shown = forms.get(name, estate.name_of)
         for urn, ids in fetch_rows(estate.connection, query, *_POSTED[name]):
+            if name in ("tags", "terms") and not estate.lists_label(urn):
+                continue
             value = shown(urn)
             for id in BitMap.deserialize(ids):
                 values[id].append(value)

@@ -99,6 +99,10 @@ class Estate:
         """Return what a URN is called, which the catalog need not have."""
         return self.name(self.ids[urn]) if urn in self.ids else short_name(urn, self.types)
 
+    def lists_label(self, urn: str) -> bool:
+        """Return whether a tag or a term is listed. Deleting one must not hide sensitive data."""
+        return urn not in self.deleted or self.is_sensitive(urn)
+
     def of_type(self, *types: str) -> BitMap:
         """Return the listed entities of these types."""
         return self.listed & ids_of(self.connection, "type", *types)

@@ -61,12 +61,15 @@ def labels(kind: str, estate: Estate, wanted: set[str]) -> Iterator[list[Json]]:
         batch, marks = list[Json](), load_marks(estate.connection, ids)
         for id, members in estate.texts(ids, [aspect]).items():
             bodies = (estate.decode(text) for own in members for text in own.values())
-            batch += (
-                row(id, urn) for urn in sorted({u for b in bodies for u in values_at(b, path)})
-            )
+            given = {urn for body in bodies for urn in values_at(body, path)}
+            batch += (row(id, urn) for urn in sorted(given) if estate.lists_label(urn))
             for key, own in sorted(marks[id].columns.items()) if id in marks else ():
                 for label, mark in sorted(own.items()):
-                    if label != DESCRIPTION and label_kind(label) == kind:
+                    if (
+                        label != DESCRIPTION
+                        and label_kind(label) == kind
+                        and estate.lists_label(label)
+                    ):
                         batch.append(row(id, label, marks[id].name(key)))
                         if mark.hops:
                             origin = {"origin": mark.origin, "origin_column": mark.origin_column}
