@@ -239,17 +239,18 @@ class Walker:
         known = self._adjacent[direction]
         if new := {*ids} - known.keys():
             way = UPSTREAM if direction == "upstream" else DOWNSTREAM
+            edges_at = self._index.edges_at
+            links = [(e.source, e.target, e.source) for e in edges_at("source", new, way)]
+            links += [(e.target, e.source, e.source) for e in edges_at("target", new, -way)]
+            met = sorted({there for _, there, _ in links} - self._by_id.keys())
+            skipped = {*met[self._width :]} if self._width else set()
             known |= {id: set() for id in new}
-            for edge in self._index.edges_at("source", new, way):
-                known[edge.source].add((edge.target, edge.source))
-            for edge in self._index.edges_at("target", new, -way):
-                known[edge.target].add((edge.source, edge.source))
-            met = sorted({there for id in new for there, _ in known[id]} - self._by_id.keys())
-            if self._width and (skipped := {*met[self._width :]}):
-                met = met[: self._width]
-                self._cut.update(id for id in new if any(pair[0] in skipped for pair in known[id]))
-                known |= {id: {pair for pair in known[id] if pair[0] not in skipped} for id in new}
-            self._remember(self._index.by_id(met).values())
+            for here, there, stating in links:
+                if there in skipped:
+                    self._cut.add(here)
+                else:
+                    known[here].add((there, stating))
+            self._remember(self._index.by_id(met[: self._width]).values())
         for here in {*ids}:
             for there, stating in known[here]:
                 if here != there and (stating == self._start or not self._by_id[stating].removed):
