@@ -216,7 +216,7 @@ def test_a_pull_request_that_drops_a_column_or_a_file_is_breaking(work):
     plan(work, folder(work, SHOP), 0, "change")
     without_state = SHOP["z/orders.sql"].replace(",\n            state text default 'new'", "")
     output = plan(work, folder(work, SHOP | {"z/orders.sql": without_state}), 4)
-    assert "hits db.public.totals (postgres view; filter)" in output
+    assert "hits db.public.totals (postgres table; filter)" in output
     output = plan(work, folder(work, SHOP | {"9_drop.sql": "alter table orders drop amount"}), 4)
     assert "hits db.public.report.total" in output
     rest = {name: sql for name, sql in SHOP.items() if "totals" not in name}
