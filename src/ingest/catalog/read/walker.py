@@ -79,7 +79,9 @@ class Walker:
         self._connection, self._types = connection, types_of(connection)
         self._index = index or Index(connection)
         self._start = start.id if start else None
-        self._width, self._has_skipped = width, False
+        self._width = width
+        self._cut = set[int]()
+        """The entities of whose neighbours some were not looked at."""
         self.rows: dict[str, Current] = {}
         self._by_id: dict[int, Current] = {}
         self._members: dict[str, list[str]] = {}
@@ -98,7 +100,7 @@ class Walker:
         while frontier and hops != depth and not cut:
             steps = {*self.steps(frontier, direction)}
             hops, frontier = hops + 1, []
-            for step in sorted(steps, key=str):
+            for step in sorted(steps, key=_in_order):
                 # In a cycle, all readers of the table would pass for readers of its column.
                 if origin.name and step.there == (origin.urn, ""):
                     continue
@@ -109,7 +111,7 @@ class Walker:
                     taken.append(step)
                 else:
                     cut = True
-        return Walk(reached, taken, cut or self._has_skipped)
+        return Walk(reached, taken, cut or bool(self._cut))
 
     def steps(self, places: Collection[Column], direction: Direction) -> Iterator[Step]:
         """Yield the steps of one hop from these entities and columns, as `place` gives them."""
@@ -118,6 +120,10 @@ class Walker:
             yield Step(self.place(step.here), self.place(step.there))
         if columns := [place for place in places if place.name]:
             yield from self._column_steps(columns, direction)
+
+    def has_skipped(self, places: Iterable[Column]) -> bool:
+        """Return whether the width has left out a neighbour of one of these places."""
+        return any(id in self._cut for place in places for id in self.member_ids(place.urn))
 
     def members(self, urn: str) -> list[str]:
         """Return the members of the entity's asset, the representative first."""
@@ -233,16 +239,18 @@ class Walker:
         known = self._adjacent[direction]
         if new := {*ids} - known.keys():
             way = UPSTREAM if direction == "upstream" else DOWNSTREAM
+            edges_at = self._index.edges_at
+            links = [(e.source, e.target, e.source) for e in edges_at("source", new, way)]
+            links += [(e.target, e.source, e.source) for e in edges_at("target", new, -way)]
+            met = sorted({there for _, there, _ in links} - self._by_id.keys())
+            skipped = {*met[self._width :]} if self._width else set()
             known |= {id: set() for id in new}
-            for edge in self._index.edges_at("source", new, way):
-                known[edge.source].add((edge.target, edge.source))
-            for edge in self._index.edges_at("target", new, -way):
-                known[edge.target].add((edge.source, edge.source))
-            met = sorted({there for id in new for there, _ in known[id]} - self._by_id.keys())
-            if self._width and (skipped := {*met[self._width :]}):
-                met, self._has_skipped = met[: self._width], True
-                known |= {id: {pair for pair in known[id] if pair[0] not in skipped} for id in new}
-            self._remember(self._index.by_id(met).values())
+            for here, there, stating in links:
+                if there in skipped:
+                    self._cut.add(here)
+                else:
+                    known[here].add((there, stating))
+            self._remember(self._index.by_id(met[: self._width]).values())
         for here in {*ids}:
             for there, stating in known[here]:
                 if here != there and (stating == self._start or not self._by_id[stating].removed):
@@ -326,6 +334,10 @@ class Walker:
             for step in self._member_steps(urns, "downstream")
             if (step.here.urn, step.there.urn) not in traced
         ]
+
+
+def _in_order(step: Step) -> tuple[object, ...]:
+    return step.here, step.there, step.via or "", step.transform or "", step.uses
 
 
 def _by_lower_case(names: Iterable[str]) -> _Spellings:
