@@ -38,7 +38,8 @@ def assistant(request, demo):
 def test_the_tools_are_few_described_and_read_only(assistant):
     tools = assistant.tools()
     assert not tools.pop("suggest").annotations.destructive_hint
-    assert [*tools] == ["search", "describe", "lineage", "joins", "health", "changes", "sql"]
+    assert not tools.pop("comment").annotations.destructive_hint
+    assert " ".join(tools) == "search describe lineage joins health changes threads sql"
     assert all(tool.annotations.read_only_hint for tool in tools.values())
     assert "column_name" in tools["sql"].description
     assert "no tool `edit`" in assistant.error("edit", name="orders", add_tags=["x"])

@@ -282,3 +282,17 @@ def test_a_stop_follows_a_renamed_column(work):
     assert tagged(work) == ["a.x"]
     tag(work, "b.y")
     assert tagged(work) == ["a.x", "b.y", "c.x"]
+
+
+def test_a_deleted_label_is_not_listed_but_its_data_stays_sensitive(work):
+    labels = [
+        entry(f"urn:li:tag:{name}", "tagProperties", {"name": name}) for name in ("pii", "utc")
+    ]
+    source = table("a", field("x", "pii"), field("y", "utc"))
+    work.replay([*labels, *source, *table("b", "y", edges=[edge("a.y", "b.y")])])
+    work.cli("delete", "urn:li:tag:pii", "urn:li:tag:utc", "--yes")
+    assert [
+        (row["tags"], [mark["name"] for mark in row["marks"]], row["sensitive"])
+        for row in work.json("columns")
+    ] == [([], ["pii (deleted)"], True), ([], [], False), ([], [], False)]
+    assert marked(work, "--sensitive") == ["a.x"]

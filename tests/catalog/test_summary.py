@@ -7,6 +7,7 @@ import pytest
 
 import ingest
 from ingest.catalog import iso_time
+from ingest.model.urn import field_urn
 from tests.support import shop
 from tests.support.reports import ago, job, named, profile, short, siblings, table
 from tests.support.workspace import entry, urn
@@ -153,3 +154,49 @@ def test_the_first_joins_of_a_table_with_many_partners_are_the_first_of_all(work
     first = work.json("joins", "days", "--limit", "3")
     assert [join["name"] for join in first] == ["main.t119", "main.t000", "main.t001"]
     assert first == work.json("joins", "days", "--limit", "500")[:3]
+
+
+def test_a_test_has_one_name_and_one_column_everywhere(work):
+    test, orders = "urn:li:assertion:1", named("orders")
+    check = {"field": {"path": "total", "type": "number", "nativeType": "INT"}}
+    about = {"type": "FIELD_METRIC", "entity": orders}
+    about["fieldMetricAssertion"] = check | {"metric": "NULL_COUNT", "operator": "EQUAL_TO"}
+    end = {"timestampMillis": ago(0), "runId": "r", "status": "COMPLETE", "asserteeUrn": orders}
+    work.replay(
+        [
+            *table("orders", ORDERS),
+            entry(test, "assertionInfo", {"type": "FIELD", "fieldAssertion": about}),
+            entry(
+                test,
+                "assertionRunEvent",
+                end | {"assertionUrn": test, "result": {"type": "FAILURE"}},
+            ),
+        ]
+    )
+    (listed,) = described(work, "orders", "tests")
+    assert (listed["name"], listed["columns"]) == ("Null count", ["total"])
+    assert described(work, test, "name") == "Null count on orders.total"
+    (finding,) = work.json("monitor")
+    assert finding["message"].startswith("The test Null count fails")
+    assert finding["column"] == "total"
+
+
+def test_an_ephemeral_model_is_joined_by_its_ref_and_after_the_tables(work):
+    orders, paid = named("orders"), named("dbt:a_paid")
+    facts = {"dbt_unique_id": "model.shop.paid.v2", "materialization": "ephemeral"}
+    keys = [
+        {
+            "name": partner,
+            "foreignDataset": partner,
+            "sourceFields": [field_urn(orders, "id")],
+            "foreignFields": [field_urn(partner, "id")],
+        }
+        for partner in (paid, named("refunds"))
+    ]
+    schema = shop.schema(orders, "id")
+    schema["aspect"]["json"]["foreignKeys"] = keys
+    work.replay([schema, *table(paid, "id", properties=facts), *table("refunds", "id")])
+    assert [(join["table"], join["on"]) for join in work.json("joins", "orders")] == [
+        ("shop.main.refunds", "orders.id = refunds.id"),
+        ("{{ ref('paid', v='2') }} AS a_paid", "orders.id = a_paid.id"),
+    ]

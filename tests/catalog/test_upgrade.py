@@ -5,11 +5,13 @@ import re
 import shlex
 
 import yaml
+from pyroaring import BitMap
 from sqlalchemy import update
 
 from ingest.catalog.store.bodies import digest_of, save_bodies
 from ingest.catalog.store.tables import metadata, point
 from ingest.pipeline.privacy import Privacy
+from tests.support.monitored import result
 from tests.support.shop import described, owned, tagged
 from tests.support.workspace import PROJECT, entry, step, urn
 
@@ -208,3 +210,34 @@ def test_a_short_value_from_before_the_upgrade_is_not_new_when_it_is_repeated(wo
     make_it_0001(work)
     assert work.replay(entries)["changes"]["series_values"] == 0
     assert work.export() == before
+
+
+def test_the_whole_index_is_built_anew_with_kinds_names_and_process_instances(work):
+    run, job = "urn:li:dataProcessInstance:1", "urn:li:dataJob:(urn:li:dataFlow:(a,b,PROD),c)"
+    node, built = urn("shop.main.a", "dbt"), {"customProperties": {"materialization": "view"}}
+    work.replay(
+        [
+            described(A),
+            entry(node, "datasetProperties", built),
+            entry(node, "siblings", {"siblings": [A], "primary": False}),
+            *result("unique", "main.a", 1, "FAILURE"),
+            entry(run, "dataProcessInstanceRelationships", {"parentTemplate": job}),
+            entry(run, "dataProcessInstanceOutput", {"outputs": [A]}),
+            entry(run, "dataProcessInstanceRunEvent", {"timestampMillis": 9, "status": "COMPLETE"}),
+        ]
+    )
+
+    def index():
+        with work.open() as catalog, catalog.database.reading() as connection:
+            sql = connection.exec_driver_sql
+            sets = {row[:3]: [*BitMap.deserialize(row.ids)] for row in sql("SELECT * FROM posting")}
+            return sets, sql("SELECT * FROM edge").all(), sorted(sql(named), key=str)
+
+    named = "SELECT urn, label, sort_key, kind FROM entity"
+    fresh = index()
+    unnamed = "UPDATE entity SET label = 'assertion unique' WHERE urn = 'urn:li:assertion:unique'"
+    make_it_0001(work, "DELETE FROM posting", unnamed)
+    assert index() == fresh
+    asset = work.json("describe", A)
+    assert (asset["kind"], asset["health"]["state"]) == ("View", "failing")
+    assert asset["last_updated"].startswith("1970-01-01")

@@ -340,7 +340,12 @@ _ASPECTS = [
         None,
         indivisible=True,
         relationships=dict.fromkeys(
-            ("datasetAssertion.dataset", "customAssertion.entity"), Relationship("Asserts")
+            (
+                "datasetAssertion.dataset",
+                *("customAssertion.entity", "fieldAssertion.entity", "freshnessAssertion.entity"),
+                *("schemaAssertion.entity", "sqlAssertion.entity", "volumeAssertion.entity"),
+            ),
+            Relationship("Asserts"),
         ),
     ),
     _described(

@@ -7,11 +7,13 @@ import re
 from playwright.sync_api import expect
 
 from ingest import container
+from ingest.io.times import milliseconds
 from ingest.model.urn import make_urn
+from ingest.server.portal.text import day
 from tests.support import portal, shop
 from tests.support.monitored import when
 from tests.support.portal import CUSTOMERS, Visitor, at
-from tests.support.reports import named, profile, table, used, written
+from tests.support.reports import named, profile, siblings, table, used, written
 from tests.support.served import token
 from tests.support.workspace import entry, urn
 
@@ -99,7 +101,7 @@ def test_the_overview_has_the_figures_and_reasons_of_describe(work, visitor):
         f"Last update {asset['last_updated'][:10]}",
         "Rows 1,200",
         "Owner ann",
-        f"40 queries in the 90 days to {asset['usage']['last_used']}",
+        f"40 queries in the 90 days to {day(milliseconds(asset['usage']['last_used']))}",
         "Failing test Totals are positive",
         "Similar tables shop.main.copy",
     ):
@@ -206,7 +208,7 @@ def test_all_joins_can_be_reached(work, visitor):
     work.run({"type": "sqlite", "config": {"database": "shop.db"}})
     link = re.search(r'href="(/entity/joins[^"]*)"', visitor.get("/entity?urn=days"))[1]
     first, second = visitor.read(link), visitor.read(f"{link}&page=2")
-    assert "and there are more Next" in first
+    assert "1\u201350 of 60 Next" in first
     assert len({*re.findall(r"JOIN main.t\d\d", first + second)}) == 60
 
 
@@ -217,3 +219,35 @@ def test_a_reader_sees_the_same_figures_and_can_only_suggest(work, serve):
     assert "Rows 1,200" in portal.words_of(page)
     assert "Suggest deprecating it" in page
     assert 'action="/entity/edit"' not in page
+
+
+def test_a_reader_goes_through_joins_relations_and_former_names(visit, work):
+    script = "".join(f"CREATE TABLE t{n:02} (day INT REFERENCES days (id));" for n in range(60))
+    work.sql(f"CREATE TABLE days (id INT PRIMARY KEY); {script}")
+    work.replay([shop.schema(urn("main.dates"), "id")], name="earlier")
+    work.run({"type": "sqlite", "config": {"database": "shop.db"}}, name="wider")
+    work.cli("delete", "main.dates", "--yes")
+    work.cli("move", "main.dates", "main.days")
+    signed_in = {"Authorization": f"Bearer {token(work, 'rita', 'reader')}"}
+    page = visit(at("/entity", urn("main.dates")), extra_http_headers=signed_in)
+    expect(page.locator(".banner")).to_contain_text("main.dates is now main.days")
+    expect(page.locator("aside section", has_text="Former names")).to_contain_text("main.dates")
+    expect(page.get_by_text("Suggest deprecating it")).to_be_visible()
+    expect(page.get_by_text("Mark as deprecated")).to_have_count(0)
+
+    for link, items in (("See all", ".copyable"), ("All 60 that refer here", ".people li")):
+        page.get_by_role("link", name=link).click()
+        expect(page.locator(items)).to_have_count(50)
+        page.get_by_role("link", name="Next").click()
+        expect(page.locator(items)).to_have_count(10)
+        page.go_back()
+        page.go_back()
+
+
+def test_a_table_that_only_dbt_describes_has_its_schema_in_its_trail(work, visitor):
+    built, node = named("duckdb:lake.marts.orders"), named("dbt:lake.marts.orders")
+    work.replay([*table(built), *table(node), *siblings(built, node)])
+    trail = re.search(r'class="trail".*?</nav>', visitor.get(at("/entity", built)), re.DOTALL)[0]
+    assert portal.words_of(f"<{trail}") == "duckdb lake marts"
+    links = re.findall(r'href="([^"]*)"', trail)
+    assert "lake.marts.orders" in [*map(visitor.read, links)][-1]

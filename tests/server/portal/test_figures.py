@@ -152,3 +152,55 @@ def test_no_range_is_drawn_where_a_project_has_turned_learning_off(work, visitor
     text = visitor.read(at("/entity/monitors", urn("t")))
     assert "No range is learned" in text
     assert "Expected range" not in text
+
+
+def test_the_overview_and_the_usage_tab_count_one_period(work, visitor):
+    def figures(day, **by_user):
+        users = [{"user": f"urn:li:corpuser:{name}", "count": n} for name, n in by_user.items()]
+        body = {"timestampMillis": when(day), "totalSqlQueries": sum(by_user.values())}
+        return entry(A, "datasetUsageStatistics", body | {"userCounts": users})
+
+    days = [figures(-90, old=99), figures(-89, zoe=30), figures(-1, ann=1), figures(0, ann=1)]
+    work.replay(days, name="other")
+    wrong = work.replay([figures(400, ann=5)], name="clock")
+    work.cli("rollback", "--run-id", wrong["run_id"], "--yes")
+    period = re.search(r"32 queries (in the 90 days to \d+ \w+ \d+)", visitor.read("/entity?urn=a"))
+    assert f"Queries {period[1]} Top users zoe 30 ann 2" in visitor.read(at("/entity/usage", A))
+    users = work.json("describe", A)["usage"]["users"]
+    assert users == ["urn:li:corpuser:zoe", "urn:li:corpuser:ann"]
+
+
+def openlineage_runs(job):
+    for hour in range(-250, 0):
+        event = {"timestampMillis": when(0, hour), "runId": str(hour), "status": "COMPLETE"}
+        yield entry(job, "runStatus", event | {"outputDatasets": [urn("old")]})
+
+
+def process_instances(job):
+    kind = "dataProcessInstance"
+    for hour in range(-250, 0):
+        # Real ones are named by a hash, so their order by name is not that in time.
+        own = f"urn:li:{kind}:{hour * 37 % 251:03}"
+        yield entry(own, f"{kind}Relationships", {"parentTemplate": job})
+        yield entry(own, f"{kind}Output", {"outputs": [urn("old")]})
+        yield entry(
+            own, f"{kind}RunEvent", {"timestampMillis": when(0, hour), "status": "COMPLETE"}
+        )
+
+
+@pytest.mark.parametrize("runs", [openlineage_runs, process_instances])
+def test_updates_that_only_a_job_reports_are_drawn_also_after_a_rename(work, runs):
+    job = "urn:li:dataJob:(urn:li:dataFlow:(airflow,hourly,PROD),load)"
+    ends = entry(job, "dataJobInputOutput", {"inputDatasets": [], "outputDatasets": [urn("old")]})
+    work.replay([*table("old"), *table("new"), ends, *runs(job)])
+
+    def waits(name):
+        with work.open() as catalog:
+            (curve,) = catalog.curves([urn(name)])[urn(name)]
+        return [(each.time, each.value) for each in curve.readings if each.time < when(0)]
+
+    hourly = [(when(0, hour), 1) for hour in range(-30, 0)]
+    assert waits("old") == hourly
+    work.cli("delete", "old", "--yes")
+    work.cli("move", "old", "new")
+    assert waits("new") == hourly

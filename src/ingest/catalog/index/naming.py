@@ -51,6 +51,7 @@ _SPELLINGS = {"ml": "ML", "lookml": "LookML", "bigquery": "BigQuery", "dag": "DA
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _FILE_NAME = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|avro|orc|xlsx?|txt|gz|zip)$", re.I)
 _FIELD = re.compile(r"urn:li:schemaField:\(.*,([^,]+)\)")
+_MAX_TEST_NAME = 200
 
 
 def kind_in_words(urn: str, subtype: str | None = None) -> str:
@@ -108,26 +109,46 @@ def title_in(digests: Mapping[str, str], body: Callable[[str], Any], types: Regi
     return types.title_of(digests, lambda name: body(digests[name]))
 
 
-def _test_title(info: Mapping[str, Any]) -> str | None:
-    """Return the test's own name or else its check, with what it tests unless that says so."""
-    parts = [part for key, part in info.items() if key.endswith("Assertion")]
+def given_name_of_test(info: Mapping[str, Any]) -> str:
+    """Return the name that a test has in its tool, or else its description. It may be empty."""
+    return _in_test(info, "nativeType") or " ".join(str(info.get("description") or "").split())
 
-    def first(*paths: str) -> str:
-        found = (value for path in paths for part in parts for value in values_at(part, path))
-        return next((value for value in found if isinstance(value, str)), "")
 
-    check = first("operator", "fieldValuesAssertion.operator", "fieldMetricAssertion.metric")
-    if not check or check.startswith("_"):
+def name_of_test(info: Mapping[str, Any]) -> str:
+    """Return what a test is called beside its table: its given name, or else its check."""
+    paths = "operator", "fieldValuesAssertion.operator", "fieldMetricAssertion.metric"
+    if not (check := _in_test(info, *paths)) or check.startswith("_"):
         check = str(info.get("type", "")).replace("DATA_SCHEMA", "SCHEMA")
-    described = " ".join(str(info.get("description") or "").split())[:100]
-    name = first("nativeType") or described or check.replace("_", " ").capitalize()
-    subject = first("entity", "dataset")
+    return given_name_of_test(info) or check.replace("_", " ").capitalize()
+
+
+def columns_of_test(info: Mapping[str, Any]) -> list[str]:
+    """Return the names of the columns that a test checks."""
+    fields = (_FIELD.fullmatch(urn) for urn in _all_in_test(info, "field", "fields"))
+    paths = _all_in_test(info, "fieldValuesAssertion.field.path", "fieldMetricAssertion.field.path")
+    names = [*(unescape(field[1]) for field in fields if field), *paths]
+    return [*dict.fromkeys(filter(None, map(simple_path, names)))]
+
+
+def _test_title(info: Mapping[str, Any]) -> str | None:
+    """Return the test's name, with what it tests unless the name says so."""
+    name, subject = name_of_test(info), _in_test(info, "entity", "dataset")
+    if len(name) > _MAX_TEST_NAME:
+        name = f"{name[:_MAX_TEST_NAME]}…"
     if not subject.startswith(f"{PREFIX}dataset:("):
         return name or None
     table = split_name(subject, unescape(dataset_name(subject)))[1]
     if table.lower() in name.lower() and table.lower() != name.lower():
         return name
-    field = _FIELD.fullmatch(first("field", "fields"))
-    column = first("fieldValuesAssertion.field.path", "fieldMetricAssertion.field.path")
-    column = simple_path(unescape(field[1]) if field else column)
-    return f"{name} on {table}{f'.{column}' if column else ''}"
+    return f"{name} on {'.'.join([table, *columns_of_test(info)[:1]])}"
+
+
+def _in_test(info: Mapping[str, Any], *paths: str) -> str:
+    return next(iter(_all_in_test(info, *paths)), "")
+
+
+def _all_in_test(info: Mapping[str, Any], *paths: str) -> list[str]:
+    """Return the texts at these paths in the part of `assertionInfo` that defines the check."""
+    parts = [part for key, part in info.items() if key.endswith("Assertion")]
+    found = (value for path in paths for part in parts for value in values_at(part, path))
+    return [value for value in found if isinstance(value, str)]

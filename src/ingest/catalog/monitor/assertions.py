@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ingest.catalog.index.current import Current, by_urn
 from ingest.catalog.index.entries import short_name
+from ingest.catalog.index.naming import columns_of_test, name_of_test
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.subjects import Subject, subjects_of
 from ingest.catalog.read.assertions import AssertionResult, ResultEvent
@@ -15,7 +16,7 @@ from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.runs import iso_time
 from ingest.catalog.store.series_scan import Given, SeriesScanner, Window
 from ingest.model import Json
-from ingest.model.links import Column, column_of, holder_of
+from ingest.model.links import Column, holder_of
 from ingest.model.registry import values_at
 
 _INFO, _EVENTS = "assertionInfo", "assertionRunEvent"
@@ -97,12 +98,8 @@ def _finding(urn: str, info: Json, subject: Subject, result: AssertionResult) ->
         finding.seen = f"data from {loaded}" if loaded else "older data"
         start = f"{subject.name} is stale"
     else:
-        parts = [part for part in info.values() if isinstance(part, dict)]
-        fields = [f for p in parts for key in ("field", "fields") for f in values_at(p, key)]
-        columns = {column_of(field).name for field in fields if isinstance(field, str)}
-        finding.column = (columns.pop() or None) if len(columns) == 1 else None
-        names = [*(part.get("nativeType") for part in parts), info.get("description")]
-        name = next(filter(None, names), short_name(urn))
+        name, columns = name_of_test(info) or short_name(urn), columns_of_test(info)
+        finding.column = columns[0] if len(columns) == 1 else None
         verb = {"SUCCESS": "warns", "FAILURE": "fails", "ERROR": "cannot run"}[result.type]
         finding.expected, finding.seen = "a pass", _seen(result)
         start = f"The test {name} {verb} on {subject.name}"

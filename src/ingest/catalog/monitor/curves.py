@@ -7,9 +7,8 @@ from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import by_id, by_urn
-from ingest.catalog.index.entries import DOWNSTREAM, RUN_OF
+from ingest.catalog.index.entries import DOWNSTREAM
 from ingest.catalog.index.graph import edges_at
-from ingest.catalog.index.postings import ids_of
 from ingest.catalog.monitor.exemptions import Exemptions
 from ingest.catalog.monitor.finding import Finding
 from ingest.catalog.monitor.job_runs import JobHistory
@@ -23,6 +22,7 @@ from ingest.catalog.monitor.settings import MonitorSettings
 from ingest.catalog.monitor.subjects import Subject, subjects_of
 from ingest.catalog.monitor.suppliers import Suppliers
 from ingest.catalog.monitor.table_history import TableHistory
+from ingest.catalog.read.instances import newest_instances
 from ingest.catalog.store.series_scan import SeriesScanner
 from ingest.io.times import HOUR
 
@@ -36,7 +36,8 @@ def curves_of(
     subjects = subjects_of(connection, urns)
     members = [urn for subject in subjects.values() for urn in subject.members]
     scanner, settings = SeriesScanner(connection, at), MonitorSettings()
-    jobs = JobHistory(scanner, [*members, *_writers(connection, members)])
+    writers = {urn for each in subjects.values() for urn in _writers(connection, each.members)}
+    jobs = JobHistory(scanner, sorted({*members, *writers}))
     for _ in jobs.read():
         pass
     book = Rulebook(connection, settings, at)
@@ -50,12 +51,12 @@ def curves_of(
     return {urn: found.get(subject.urn, []) for urn, subject in subjects.items()}
 
 
-def _writers(connection: Connection, urns: Sequence[str]) -> list[str]:
-    """Return the jobs and the newest process instances that may have written these tables."""
-    ids = [row.id for row in by_urn(connection, urns).values()]
-    jobs = [edge.source for edge in edges_at(connection, "target", ids, DOWNSTREAM)]
-    instances = ids_of(connection, RUN_OF, *urns)[-_NEWEST_INSTANCES:]
-    return [row.urn for row in by_id(connection, [*jobs, *instances]).values()]
+def _writers(connection: Connection, members: Sequence[str]) -> list[str]:
+    """Return the jobs and the newest process instances that may have written an asset."""
+    ids = [row.id for row in by_urn(connection, members).values()]
+    jobs = by_id(connection, {e.source for e in edges_at(connection, "target", ids, DOWNSTREAM)})
+    instances = newest_instances(connection, members)[:_NEWEST_INSTANCES]
+    return [*(row.urn for row in jobs.values()), *(urn for _, urn in instances)]
 
 
 def _waits(subject: Subject, readings: TableReadings, at: int) -> Iterator[Curve]:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from ingest.catalog.index.current import by_id
 from ingest.catalog.index.derived import having_derived
 from ingest.catalog.index.health import HEALTH, RESULTS
+from ingest.catalog.index.naming import columns_of_test, name_of_test
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.live import Timeline
@@ -18,7 +19,6 @@ from ingest.catalog.store.runs import iso_time
 from ingest.catalog.store.series import newest_points
 from ingest.catalog.store.series_scan import Time
 from ingest.model import Json
-from ingest.model.links import column_of
 from ingest.model.registry import values_at
 
 Outcome = Literal["failed", "error", "warned", "passed"]
@@ -118,15 +118,7 @@ def _ended(values: Iterable[Json]) -> Iterator[ResultEvent]:
 
 
 def _test(urn: str, info: Json, last: ResultEvent | None) -> AssetTest:
-    parts = [part for part in info.values() if isinstance(part, dict)]
-    fields = [
-        each for part in parts for key in ("field", "fields") for each in values_at(part, key)
-    ]
-    names = [info.get("description"), *(part.get("nativeType") for part in parts), info.get("type")]
-    columns = (column_of(field).name for field in fields if isinstance(field, str))
-    test = AssetTest(
-        urn, str(next(filter(None, names), urn)), [*dict.fromkeys(filter(None, columns))]
-    )
+    test = AssetTest(urn, name_of_test(info) or urn, columns_of_test(info))
     if last:
         test.result, test.detail = last.result.outcome, last.result.detail
         test.time = iso_time(last.timestamp_millis)

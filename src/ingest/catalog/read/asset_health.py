@@ -11,18 +11,16 @@ from ingest.catalog.index.current import by_id
 from ingest.catalog.index.entries import LIVE, STATE, UPSTREAM
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.index.health import FAILING, HEALTH, REACHED, WARNING, Flows, load_causes
+from ingest.catalog.index.naming import TEST_INFO, given_name_of_test
 from ingest.catalog.index.postings import ids_of, sets_starting
 from ingest.catalog.read.assets import members_of, representatives
 from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_by_id
 from ingest.catalog.read.names import find
 from ingest.catalog.store.model_store import types_of
-from ingest.model.registry import values_at
 
 HealthState = Literal["failing", "warning", "upstream", "healthy"]
 HEALTH_STATES: tuple[HealthState, ...] = get_args(HealthState)
 MAX_REASONS = 100
-
-_TITLES = ("incidentInfo.title", "assertionInfo.description")
 
 
 class Reason(msgspec.Struct):
@@ -87,8 +85,10 @@ def _reasons(connection: Connection, members: BitMap) -> list[Reason]:
     bodies = bodies_of(connection, rows.values())
     for id in worst:
         row, cause = rows[id], causes[id]
-        titles = (title for path in _TITLES for title in values_at(bodies[row.urn], path))
-        title = next(titles, None) or card_of(row, types_of(connection)).name
+        aspects = bodies[row.urn]
+        given = aspects.get("incidentInfo", {}).get("title")
+        given = given or given_name_of_test(aspects.get(TEST_INFO, {}))
+        title = given or card_of(row, types_of(connection)).name
         is_finding = "findingInfo" in row.digests
         reasons.append(Reason("finding" if is_finding else cause.kind, row.urn, title, cause.state))
     return reasons

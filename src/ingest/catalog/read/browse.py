@@ -8,7 +8,7 @@ from pyroaring import BitMap
 from sqlalchemy import Connection, exists, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.catalog.index.assets import PLACE
+from ingest.catalog.index.assets import PLACE, place_by_name
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import EXACT, FOLDER, NESTED, PARENT, STATE, storable
 from ingest.catalog.index.postings import Sets, ids_of, sets_of, sets_starting, union
@@ -19,7 +19,7 @@ from ingest.catalog.read.names import find
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.tables import edge, entity
 from ingest.model.builtin import BUILT_IN_TYPES
-from ingest.model.urn import is_urn
+from ingest.model.urn import entity_type_of, is_urn
 
 _MAX_SORTED = 2000
 _URN_STARTS = (
@@ -75,6 +75,24 @@ def browse(connection: Connection, path: str = "", offset: int = 0, limit: int =
     counts = {urn: len(live & held) for urn, held in inside.items()}
     entries = [card_of(row, types).extended(Entry, count=counts.get(row.urn, 0)) for row in rows]
     return Listing(folders, len(ids), entries)
+
+
+def folders_above(connection: Connection, row: Current, asset: int) -> list[tuple[str, str]]:
+    """Return the name and the path of each folder that a dataset's dotted name puts it in.
+
+    `asset` is the id of its asset's representative.
+    """
+    if entity_type_of(row.urn) != "dataset":
+        return []
+    platform, *steps = (place := place_by_name(row)).removesuffix("/").split("/")
+    if not steps or asset not in ids_of(connection, PLACE, place):
+        return []
+    containers = ids_of(connection, "type", "container") & ids_of(connection, "platform", platform)
+    if _named(connection, containers & listed(connection), steps[0]):
+        # A container takes the place of a folder of its name.
+        return []
+    paths = ("/".join([platform, *steps[: at + 1]]) for at in range(len(steps)))
+    return [(step.replace("%2F", "/"), path) for step, path in zip(steps, paths, strict=True)]
 
 
 def _by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> list[Current]:

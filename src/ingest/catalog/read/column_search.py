@@ -125,14 +125,15 @@ class _Search:
 
     def _columns_of(self, asset: Asset, marks: Marks, readers: list[str]) -> Iterator[FoundColumn]:
         names = asset.names or asset.unlisted | {key: marks.name(key) for key in marks.columns}
-        card = card_of(asset.members[0], self._types)
+        card, is_deleted = card_of(asset.members[0], self._types), self._reader.is_deleted
         if self._wanted:
             wanted = {key for key, own in marks.columns.items() if self._has_wanted(own)}
             names = {key: names[key] for key in filter(wanted.__contains__, names)}
         for key, name in names.items():
             own = self._reader.at(marks, name)
-            tags = [mark.value for mark in own if mark.kind == "tag"]
-            terms = [mark.value for mark in own if mark.kind == "term"]
+            live = [m for m in own if m.kind != "description" and not is_deleted(m.value)]
+            tags = [mark.value for mark in live if mark.kind == "tag"]
+            terms = [mark.value for mark in live if mark.kind == "term"]
             text = asset.descriptions.get(key)
             if own and own[0].kind == "description":
                 text = own[0].value

@@ -9,6 +9,7 @@ from ingest.catalog.index.current import Current
 from ingest.catalog.index.entries import facet_value
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.asset_health import HealthState, states_of
+from ingest.catalog.read.browse import folders_above
 from ingest.catalog.read.cards import Card, bodies_of, card_of, cards_of
 from ingest.catalog.read.filters import UNLISTED_TYPES, listed
 from ingest.catalog.read.old_names import present_urn
@@ -34,6 +35,8 @@ class Heading(NamedTuple):
 
     card: Card
     parents: list[Card]
+    folders: list[tuple[str, str]]
+    """If it has no parents, the name and browse path of its database and its schema."""
     can_browse_platform: bool
     """If not, all that the catalog has of its platform is deleted or only referred to."""
     health: HealthState | None
@@ -44,9 +47,11 @@ def heading_of(connection: Connection, row: Current, members: Sequence[Current])
     """Return the heading of one of an asset's members."""
     card = placed_card(connection, [row, *members])
     on_platform = ids_of(connection, "platform", card.platform or "") & listed(connection)
+    parents = ancestors_of(connection, row.id)
     return Heading(
         card,
-        ancestors_of(connection, row.id),
+        parents,
+        [] if parents else folders_above(connection, row, members[0].id),
         bool(on_platform - ids_of(connection, "type", *UNLISTED_TYPES)),
         states_of(connection, [row.id])[row.id],
         deprecation_of(connection, members),

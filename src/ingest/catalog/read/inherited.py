@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from ingest.catalog.index.current import Current
 from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.inheritance.loading import Loader
 from ingest.catalog.index.inheritance.marks import DESCRIPTION, Mark, Marks
@@ -41,7 +42,7 @@ class MarkReader:
 
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
-        self._names: dict[str, str] = {}
+        self._rows: dict[str, Current] = {}
         self._sensitive: dict[str, bool] = {}
         self._paths: dict[tuple[str, str, str], list[ColumnName]] = {}
 
@@ -60,10 +61,15 @@ class MarkReader:
             marks = [loader.marks[id] for id in ids]
 
     def at(self, marks: Marks, column: str) -> list[ColumnMark]:
-        """Return a column's description if it inherits one, and then its labels."""
+        """Return a column's description if it inherits one, and then its labels.
+
+        A deleted label is left out, unless it is sensitive: the data is still what it was.
+        """
         here, found = ColumnName(marks.asset, column), []
         for label, mark in marks.at(column).items():
             if label != DESCRIPTION:
+                if self.is_deleted(label) and not self.is_sensitive(label):
+                    continue
                 path = self._path(here, label, mark)
                 about = self.name(label), self.is_sensitive(label), mark.hops > 0
                 found.append(ColumnMark(label_kind(label), label, *about, path[0], path))
@@ -73,12 +79,20 @@ class MarkReader:
         return found
 
     def name(self, label: str) -> str:
-        """Return what a tag or a term is called."""
-        if label not in self._names:
+        """Return what a tag or a term is called. A deleted one's name says so."""
+        name = self._row(label).label or short_name(label)
+        return f"{name} (deleted)" if self.is_deleted(label) else name
+
+    def is_deleted(self, label: str) -> bool:
+        """Return whether a tag or a term is soft-deleted."""
+        return self._row(label).removed
+
+    def _row(self, label: str) -> Current:
+        if label not in self._rows:
             self._loader.learn(urns=[label])
             row = self._loader.rows.get(self._loader.ids.get(label, 0))
-            self._names[label] = (row and row.label) or short_name(label)
-        return self._names[label]
+            self._rows[label] = row or Current(0, label)
+        return self._rows[label]
 
     def is_sensitive(self, label: str) -> bool:
         """Return whether a tag or a term marks personal or secret data, as profiling judges it."""

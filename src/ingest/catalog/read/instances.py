@@ -41,13 +41,20 @@ class InstanceEvent(msgspec.Struct, gc=False, rename="camel"):
     duration_millis: Time | None = None
 
 
-def last_success(connection: Connection, members: Sequence[str]) -> int:
-    """Return the end of the last good instance that wrote or built a member, or 0."""
+def newest_instances(connection: Connection, members: Sequence[str]) -> list[tuple[int, str]]:
+    """Return the instances that wrote or built a member under any name, the newest first.
+
+    Each comes after the time of its last event.
+    """
     names = moves_about(connection, members).earlier_names(members)
     found = fetch_among(connection, _LAST_TIMES, ids_of(connection, RUN_OF, *names))
-    newest_first = sorted(((time, urn) for urn, time in found if time), reverse=True)
+    return sorted(((time, urn) for urn, time in found if time), reverse=True)
+
+
+def last_success(connection: Connection, members: Sequence[str]) -> int:
+    """Return the end of the last good instance that wrote or built a member, or 0."""
     best = 0
-    for some in chunks(newest_first, _AT_A_TIME):
+    for some in chunks(newest_instances(connection, members), _AT_A_TIME):
         if some[0][0] <= best:
             break
         urns = _of_live_jobs(connection, [urn for _, urn in some])

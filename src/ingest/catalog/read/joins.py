@@ -24,20 +24,19 @@ from ingest.catalog.index.joins import (
 )
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.cards import bodies_of, cards_by_id
-from ingest.catalog.read.join_sql import join_sql
+from ingest.catalog.read.join_sql import ephemeral_ref, join_sql
 from ingest.catalog.read.names import find
+from ingest.catalog.read.usage import period_start
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.series import visible_points
 from ingest.catalog.store.tables import derived
-from ingest.io.times import DAY
 from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
 from ingest.model.urn import platform_of
 
 _USAGE, _SCHEMA = "queryUsageStatistics", "schemaMetadata"
-_RECENT = 90 * DAY
 _SPARE_PARTNERS = 100
 """Looked at beyond a limit, since a join counts only if its columns are there."""
 _Stated = Mapping[int, Sequence[Joined]]
@@ -55,7 +54,9 @@ class Join(msgspec.Struct, kw_only=True):
     keys: list[tuple[str, str]]
     """Each column of the table, with the partner's that it is compared to."""
     table: str
-    """What follows `JOIN` in SQL: the partner, with an alias if both have one name."""
+    """What follows `JOIN` in SQL: the partner, with an alias if both have one name.
+
+    An ephemeral dbt model has no table, so for one it is dbt's `ref`."""
     on: str
     """What follows `ON`."""
     evidence: list[str]
@@ -66,40 +67,48 @@ class Join(msgspec.Struct, kw_only=True):
 
 def joins_of(connection: Connection, name: str, limit: int) -> list[Join]:
     """Return an asset's usual joins, the most frequent first."""
+    joins, _ = joins_by_partner(connection, name, 0, limit and limit + _SPARE_PARTNERS)
+    return joins[: limit or None]
+
+
+def joins_by_partner(
+    connection: Connection, name: str, offset: int, limit: int
+) -> tuple[list[Join], int]:
+    """Return an asset's joins to some of its partners, and how many partners there are.
+
+    Thousands of tables may refer to one, and only the chosen ones' schemas are read.
+    """
     row = find(connection, name, referred=True)
     members = load_members(connection, [row.id]).get(row.id, [row.id])
     stored = load_derived(connection, JOINS, members)
     stated: _Stated = {id: decode_joined(text) for id, text in stored.items()}
-    if limit:
-        stated = _likeliest(connection, stated, limit + _SPARE_PARTNERS)
-    return [join for _, join in _joins(connection, stated)][: limit or None]
+    runs = _recent_runs(connection, stated)
+    partners = _ranked_partners(connection, stated, runs)
+    kept = set[int]().union(*partners[offset:][: limit or None])
+    stated = {id: [each for each in own if each.partner in kept] for id, own in stated.items()}
+    return [join for _, join in _joins(connection, stated, runs)], len(partners)
 
 
-def _likeliest(connection: Connection, stated: _Stated, count: int) -> _Stated:
-    """Keep the joins to the partners that the most definitions name, and to any in a logged query.
-
-    Thousands of tables may refer to one, and each partner's schema has to be read.
-    """
+def _ranked_partners(
+    connection: Connection, stated: _Stated, runs: Mapping[int, int]
+) -> list[set[int]]:
+    """Return the joined members of each live asset, those of the most often joined first."""
     every = [*chain(*stated.values())]
-    if len(every) <= count:
-        return stated
     assets = load_members(connection, {each.partner for each in every})
-    first = {each.partner: assets.get(each.partner, [each.partner])[0] for each in every}
-    definitions, queried = Counter[int](), set[int]()
+    counts, members = Counter[int](), defaultdict[int, set[int]](set)
     for partner, _, stated_by in every:
-        definitions[first[partner]] += sum(map(len, stated_by.values()))
-        if QUERY in stated_by:
-            queried.add(first[partner])
-    live = [row for row in by_id(connection, definitions).values() if not row.removed]
-    live.sort(key=lambda row: (-definitions[row.id], row.urn))
-    kept = queried | {row.id for row in live[:count]}
-    return {id: [each for each in own if first[each.partner] in kept] for id, own in stated.items()}
+        first = assets.get(partner, [partner])[0]
+        members[first].add(partner)
+        counts[first] += sum(runs.get(id) or 1 for ids in stated_by.values() for id in ids)
+    live = [row for row in by_id(connection, counts).values() if not row.removed]
+    return [members[row.id] for row in sorted(live, key=lambda row: (-counts[row.id], row.urn))]
 
 
 def all_joins(connection: Connection) -> list[tuple[str, Join]]:
     """Return every join with its table's URN: once from each side, and a self-join once."""
     query = select(derived.c.entity, derived.c.json).where(derived.c.kind == JOINS)
-    return _joins(connection, {id: decode_joined(text) for id, text in connection.execute(query)})
+    stated = {id: decode_joined(text) for id, text in connection.execute(query)}
+    return _joins(connection, stated, _recent_runs(connection, stated))
 
 
 def partners_of(connection: Connection, ids: Iterable[int]) -> dict[int, dict[int, int]]:
@@ -124,19 +133,22 @@ def partners_of(connection: Connection, ids: Iterable[int]) -> dict[int, dict[in
     return {id: dict(partners) for id, partners in found.items()}
 
 
-def _joins(connection: Connection, stated: _Stated) -> list[tuple[str, Join]]:
+def _joins(
+    connection: Connection, stated: _Stated, runs: Mapping[int, int]
+) -> list[tuple[str, Join]]:
     """Return the joins in these tables' derived rows, by asset, the most frequent first."""
     joins = _by_asset(connection, stated)
     queries = {id for stating in joins.values() for id in stating.get(QUERY, ())}
     others = {id for stating in joins.values() for ids in stating.values() for id in ids} - queries
-    runs, assets = _recent_runs(connection, queries), load_members(connection, others)
+    assets = load_members(connection, others)
     cards, found = cards_by_id(connection, {id for join in joins for id in join[:2]}), []
+    refs = _ephemeral_refs(connection, [id for id in cards if cards[id].platform == "dbt"])
     for (table, partner, keys), stating in joins.items():
         logged, ran = stating.pop(LOGGED_WRITE, set()), stating.pop(QUERY, set())
         # A dbt model and the view that it builds are one definition.
         definitions = {assets.get(id, [id])[0] for ids in stating.values() for id in ids}
         kinds = {*stating, *([QUERY] if logged or ran else [])}
-        joined, on = join_sql(cards[table], cards[partner], keys)
+        joined, on = join_sql(cards[table], cards[partner], keys, refs.get(cards[partner].urn))
         join = Join(
             urn=cards[partner].urn,
             name=cards[partner].name,
@@ -147,7 +159,24 @@ def _joins(connection: Connection, stated: _Stated) -> list[tuple[str, Join]]:
             count=len(definitions) + (sum(runs.get(id) or 1 for id in ran) or len(logged)),
         )
         found.append((cards[table].urn, join))
-    return sorted(found, key=lambda each: (each[0], -each[1].count, each[1].urn, each[1].keys))
+
+    def order(each: tuple[str, Join]) -> tuple[object, ...]:
+        table, join = each
+        surest = EVIDENCE.index(join.evidence[0])
+        return table, join.urn in refs, -join.count, surest, join.urn, join.keys
+
+    return sorted(found, key=order)
+
+
+def _ephemeral_refs(connection: Connection, nodes: Iterable[int]) -> dict[str, str]:
+    """Return how dbt refers to those of these nodes that have no table, by URN."""
+    bodies = bodies_of(connection, by_id(connection, nodes).values(), ["datasetProperties"])
+    return {
+        urn: ref
+        for urn, aspects in bodies.items()
+        for properties in values_at(aspects, "datasetProperties.customProperties")
+        if (ref := ephemeral_ref(properties))
+    }
 
 
 def _by_asset(connection: Connection, decoded: _Stated) -> dict[tuple[int, int, Keys], _Stating]:
@@ -209,14 +238,15 @@ class _Assets:
         return row is not None and not row.removed
 
 
-def _recent_runs(connection: Connection, queries: Iterable[int]) -> dict[int, int]:
-    """Return how often each query ran in the 90 days up to its latest run."""
+def _recent_runs(connection: Connection, stated: _Stated) -> dict[int, int]:
+    """Return how often each query that has a join ran in the 90 days up to its latest run."""
+    queries = (id for _, _, stated_by in chain(*stated.values()) for id in stated_by.get(QUERY, ()))
     runs, live_runs = Counter[int](), Timeline(connection)
     for some in chunks(BitMap(queries)):
         ids = {row.urn: id for id, row in by_id(connection, some).items()}
         points = visible_points(connection, [*ids], live_runs, [_USAGE])
         newest = {key.urn: key.time for key in sorted(points, key=lambda key: key.time)}
-        recent = {k: v for k, v in points.items() if k.time >= newest[k.urn] - _RECENT}
+        recent = {k: v for k, v in points.items() if k.time >= period_start(newest[k.urn])}
         texts = load_texts(connection, (d for stored in recent.values() for d in stored.digests))
         for key, stored in recent.items():
             if type(count := stored.uses(texts, "queryCount")) is int and count > 0:

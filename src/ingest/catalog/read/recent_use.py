@@ -9,13 +9,10 @@ from sqlalchemy import Connection
 from ingest.catalog.index.current import Current, by_id
 from ingest.catalog.index.graph import edges_at
 from ingest.catalog.read.cards import bodies_of
-from ingest.catalog.read.usage import without_overlaps
+from ingest.catalog.read.usage import recent_usage, user_counts
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.bulk import chunks
-from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.runs import iso_time
-from ingest.catalog.store.series import newest_time, visible_points
-from ingest.io.times import DAY
 from ingest.model import Json
 from ingest.model.field_paths import overlap, simple_path
 from ingest.model.links import Column, column_of
@@ -23,8 +20,7 @@ from ingest.model.registry import values_at
 from ingest.model.usage import QUERY_ID_LENGTH, Tally, counted_once
 from ingest.model.uses import ANY_COLUMN, UNKNOWN, VALUE, in_order, query_key, uses_in, write_key
 
-_USAGE, _QUERY_USAGE = "datasetUsageStatistics", "queryUsageStatistics"
-_RECENT = 90 * DAY
+_QUERY_USAGE = "queryUsageStatistics"
 _TABLES_EXAMINED, _QUERIES_LISTED, _TEXT_LENGTH = 100, 20, 1000
 _Wanted = Mapping[str, Sequence[str]]
 """By a table's URN, its columns. An empty name stands for the whole table."""
@@ -79,7 +75,7 @@ def recent_use(
     unsure = {_id(query.urn) for query in queries if not query.certain}
     tallies, count, users, times = [], 0, Counter[str](), []
     used = [urn for place, urn in enumerate(wanted) if place == 0 or rows[urn].uses]
-    for urn, time, value in _usage(connection, used, _USAGE):
+    for urn, time, value in recent_usage(connection, used[:_TABLES_EXAMINED]):
         if isinstance(value, Tally):
             kept = [q for q in value.queries if _reads(wanted[urn], q.columns) or q.id in unsure]
             tallies.append(msgspec.structs.replace(value, queries=kept))
@@ -92,7 +88,7 @@ def recent_use(
     untallied = (row for row in logged if _id(row.urn) not in tallied)
     others = found or _queries(connection, wanted, _writing(connection, wanted, untallied))
     changing = [query.urn for query, writes in others if writes and _id(query.urn) not in tallied]
-    for urn, time, value in _usage(connection, changing, _QUERY_USAGE):
+    for urn, time, value in recent_usage(connection, changing[:_TABLES_EXAMINED], _QUERY_USAGE):
         if isinstance(value, Tally):
             runs = [msgspec.structs.replace(each, id=_id(urn)) for each in value.queries]
             tallies.append(msgspec.structs.replace(value, queries=runs))
@@ -128,23 +124,10 @@ def _reads(wanted: Sequence[str], columns: Iterable[str]) -> bool:
     return "" in wanted or any(overlap(one, other) for other in columns for one in wanted)
 
 
-def _usage(
-    connection: Connection, urns: Sequence[str], aspect: str
-) -> Iterator[tuple[str, int, Tally | Json]]:
-    """Yield the entities' recent usage values, each with its entity and time."""
-    live_runs = Timeline(connection)
-    for urn in urns[:_TABLES_EXAMINED]:
-        start = newest_time(connection, urn, aspect) - _RECENT
-        points = visible_points(connection, [urn], live_runs, [aspect], start)
-        texts = load_texts(connection, (d for stored in points.values() for d in stored.digests))
-        parts = ((key.time, part) for key, stored in points.items() for part in stored.parts(texts))
-        yield from ((urn, time, part) for time, part in without_overlaps(parts))
-
-
 def _count_in(usage: Json, wanted: Sequence[str], users: Counter[str]) -> int:
     """Return the uses in another tool's figures, which name only the whole table's users."""
     if "" in wanted:
-        users.update(str(user) for user in values_at(usage, "userCounts.user"))
+        users.update(user_counts([usage]))
         counts = [usage.get("totalSqlQueries")]
     else:
         fields = (field for field in values_at(usage, "fieldCounts") if isinstance(field, dict))

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from ingest.catalog.index.current import Current, by_id
 from ingest.catalog.index.entries import DOWNSTREAM
 from ingest.catalog.index.graph import edges_at
+from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.figures import RowCount, last_update, newest_values, row_count
 from ingest.catalog.store.bodies import load_texts
 from ingest.catalog.store.live import Timeline
@@ -37,11 +38,11 @@ def figures_of(
     rows = [*chain(*assets.values())]
     writers = _writing_jobs(connection, rows)
     newest = _Newest(connection, [row.urn for row in rows], [*chain(*writers.values())])
-    figures = {}
+    has_instances, figures = bool(ids_of(connection, "type", "dataProcessInstance")), {}
     for urn, members in assets.items():
         urns = [member.urn for member in members]
         jobs = [job for member in members for job in writers.get(member.id, ())]
-        if not jobs and newest.holders.isdisjoint(urns):
+        if not (jobs or has_instances) and newest.holders.isdisjoint(urns):
             continue
         figures[urn] = Figures(
             newest.answer(partial(row_count, connection, urns)),

@@ -20,7 +20,8 @@ from ingest.model.field_paths import simple_path
 from ingest.model.registry import values_at
 from ingest.model.usage import Tally, counted_once
 
-PERIOD_DAYS = 30
+PERIOD_DAYS = 90
+"""How far back from an entity's latest use its use counts as recent."""
 DAYS_IN = {"DAY": 1, "WEEK": 7, "MONTH": 30, "QUARTER": 91, "YEAR": 365}
 
 _USAGE, _PROFILE = "datasetUsageStatistics", "datasetProfile"
@@ -30,7 +31,7 @@ _Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 class Usage(NamedTuple):
-    """Counts the queries on an asset in the 30 days up to its newest figures."""
+    """Counts the queries on an asset in the 90 days up to its newest figures."""
 
     first: int
     last: int
@@ -88,7 +89,34 @@ class _Granularity(msgspec.Struct, frozen=True):
     multiple: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
 
 
-def without_overlaps(values: Iterable[tuple[int, Tally | Json]]) -> list[tuple[int, Tally | Json]]:
+def period_start(latest: int) -> int:
+    """Return the start of the first day of the period that ends with the day of `latest`."""
+    return (latest // DAY - PERIOD_DAYS + 1) * DAY
+
+
+def recent_usage(
+    connection: Connection, urns: Iterable[str], aspect: str = _USAGE
+) -> Iterator[tuple[str, int, Tally | Json]]:
+    """Yield the usage values of each entity's period, each with its entity and time."""
+    live_runs = Timeline(connection)
+    for urn in urns:
+        for newest in recent_values(connection, urn, aspect, 1):
+            start = period_start(newest["timestampMillis"])
+            points = visible_points(connection, [urn], live_runs, [aspect], start)
+            texts = load_texts(connection, (d for each in points.values() for d in each.digests))
+            parts = ((key.time, part) for key, each in points.items() for part in each.parts(texts))
+            yield from ((urn, time, part) for time, part in _without_overlaps(parts))
+
+
+def user_counts(figures: Iterable[Json]) -> Counter[str]:
+    """Return each user's queries in other tools' figures."""
+    users = Counter[str]()
+    for each in _fitting(figures, "userCounts", _UserCount):
+        users[each.user] += each.count
+    return users
+
+
+def _without_overlaps(values: Iterable[tuple[int, Tally | Json]]) -> list[tuple[int, Tally | Json]]:
     """Return usage values, each with its time, so that no query is counted twice.
 
     Tallies name their events, so all of them stay. Other tools' figures do not, so for each day
@@ -133,15 +161,8 @@ def recent_values(connection: Connection, urn: str, aspect: str, count: int) -> 
 
 def usage_of_asset(connection: Connection, members: Sequence[str]) -> Usage | None:
     """Return the top users, columns and queries of an asset, if it has any usage."""
-    newest = (recent_values(connection, urn, _USAGE, 1) for urn in members)
-    if not (times := [value["timestampMillis"] for own in newest for value in own]):
+    if not (values := [(time, value) for _, time, value in recent_usage(connection, members)]):
         return None
-    start = (max(times) // DAY - PERIOD_DAYS + 1) * DAY
-    points = visible_points(connection, members, Timeline(connection), [_USAGE], start)
-    texts = load_texts(connection, (d for stored in points.values() for d in stored.digests))
-    values = without_overlaps(
-        (key.time, part) for key, stored in points.items() for part in stored.parts(texts)
-    )
     days = [time // DAY * DAY for time, _ in values]
     users, columns, runs = Counter[str](), Counter[str](), Counter[str]()
     tallies = [value for _, value in values if isinstance(value, Tally)]
@@ -151,8 +172,7 @@ def usage_of_asset(connection: Connection, members: Sequence[str]) -> Usage | No
             users.update({user: count} if user else {})
             columns.update(dict.fromkeys(map(simple_path, query.columns), count))
     figures = [value for _, value in values if not isinstance(value, Tally)]
-    for each in _fitting(figures, "userCounts", _UserCount):
-        users[each.user] += each.count
+    users.update(user_counts(figures))
     for field in _fitting(figures, "fieldCounts", _FieldCount):
         columns[simple_path(field.field_path)] += field.count
     # A log that is told to keep no queries still tallies them.

@@ -69,7 +69,7 @@ from ingest.catalog.read.describe import describe
 from ingest.catalog.read.former_names import former_names
 from ingest.catalog.read.heading import heading_of
 from ingest.catalog.read.impact import Breakage
-from ingest.catalog.read.joins import joins_of
+from ingest.catalog.read.joins import joins_by_partner, joins_of
 from ingest.catalog.read.pipeline_states import pipeline_states
 from ingest.catalog.read.recent_changes import recent_changes
 from ingest.catalog.read.sensitive import sensitive_columns
@@ -161,6 +161,7 @@ class LocalCatalog:
     heading = reads(heading_of)
     former_names = reads(former_names)
     joins = reads(joins_of)
+    joins_by_partner = reads(joins_by_partner)
     rows = reads(current.by_urn)
     rows_by_id = reads(current.by_id)
     aspects_of = reads(cards.bodies_of)

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from ingest.catalog.replay.merge import latest
 from ingest.catalog.replay.moves import Moves
@@ -215,16 +215,6 @@ def series_names(connection: Connection, urn: str) -> list[str]:
     return sorted(
         connection.scalars(select(point.c.aspect).where(point.c.urn.in_(names)).distinct())
     )
-
-
-def newest_time(connection: Connection, urn: str, aspect: str) -> int:
-    """Return the time of the last value that the entity has ever had in a series, or 0."""
-    moves, newest = moves_about(connection, [urn]), select(func.max(point.c.time))
-    queries = [newest.filter_by(urn=urn, aspect=aspect)]
-    for name in moves.earlier_names([urn]) - {urn}:
-        left = max(move.until or 2**31 - 1 for move in moves.out_of(name) if not move.old_column)
-        queries.append(newest.filter_by(urn=name, aspect=aspect).where(point.c.since < left))
-    return max(connection.scalar(query) or 0 for query in queries)
 
 
 def with_renamed(moves: Moves, used: Iterable[str], moved: Iterable[str]) -> Iterable[str]:

@@ -68,12 +68,11 @@ def properties(call: Call, query: About) -> Reply:
 
 @routes.add("GET /entity/joins", "reader")
 def all_joins(call: Call, query: About) -> Reply:
-    """Show all the ways in which a table is joined."""
+    """Show all the ways in which a table is joined, a page of its partners at a time."""
     page = EntityPage(call, query)
-    # Counting them all would mean reading every partner's schema.
-    joins = call.catalog.joins(page.urn, query.page * _LISTED + 1)
-    pager = Pager(query.page, _LISTED, len(joins))
-    return page.render("joins", "Joins", joins=joins[pager.part], pager=pager)
+    start = (query.page - 1) * _LISTED
+    joins, partners = call.catalog.joins_by_partner(page.urn, start, _LISTED)
+    return page.render("joins", "Joins", joins=joins, pager=Pager(query.page, _LISTED, partners))
 
 
 @routes.add("GET /entity/related", "reader")

@@ -143,12 +143,15 @@ def _derived_terms(
     first, *others = group
     shared = set[_Pair]().union(*map(terms_of, others))
     if others or (is_dbt_node(first.urn) and _is_live_dataset(first)):
-        shared.update((PLACE, _place(row)) for row in group if "container" not in row.digests)
+        shared.update(
+            (PLACE, place_by_name(row)) for row in group if "container" not in row.digests
+        )
     yield first.id, shared
     yield from ((row.id, {(STATE, REPRESENTED)}) for row in others)
 
 
-def _place(row: Current) -> str:
+def place_by_name(row: Current) -> str:
+    """Return a dataset's platform and the folders in its dotted name, as a path."""
     steps = [platform_of(row.urn) or "", *split_name(row.urn, row.label or "")[0].split(".")]
     return storable("".join(f"{step.replace('/', '%2F')}/" for step in steps if step))
 
