@@ -170,6 +170,13 @@ def test_the_overview_and_the_usage_tab_count_one_period(work, visitor):
     assert users == ["urn:li:corpuser:zoe", "urn:li:corpuser:ann"]
 
 
+def test_a_write_is_listed_by_its_kind_and_when_it_happened(work, visitor):
+    noticed = {"timestampMillis": when(3), "operationType": "CUSTOM"}
+    work.replay([monitored.write(A, when(0), customOperationType="MERGE", **noticed)], name="log")
+    shown = visitor.read(at("/entity/usage", A))
+    assert f"{monitored.at(0)[1][:10]} 00:00 UTC Merge" in shown
+
+
 def openlineage_runs(job):
     for hour in range(-250, 0):
         event = {"timestampMillis": when(0, hour), "runId": str(hour), "status": "COMPLETE"}

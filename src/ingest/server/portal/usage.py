@@ -15,7 +15,7 @@ from ingest.server.routing import Call, Reply, Routes
 routes = Routes(pages=True)
 
 _VALUES, _TOP, _PROFILED_COLUMNS, _TESTS, _RESULTS = 60, 10, 100, 50, 10
-_EVENTS = {"runStatus": "status", "operation": "operationType"}
+_EVENTS = ("runStatus", "operation")
 _TITLES = {
     "totalSqlQueries": "Queries",
     "queryCount": "Queries",
@@ -38,11 +38,7 @@ def usage(call: Call, query: About) -> Reply:
             series[name] = series.get(name) or catalog.recent_values(urn, name, _VALUES)
     used, profile = catalog.usage(members), catalog.newest_profile(members)
     users = used.users.most_common(_TOP) if used else []
-    events = [
-        (value["timestampMillis"], value.get(key), value.get("actor") or value.get("runId"))
-        for name, key in _EVENTS.items()
-        for value in series.pop(name, [])
-    ]
+    events = [_event(value) for name in _EVENTS for value in series.pop(name, [])]
     return page.render(
         "usage",
         "Usage",
@@ -65,6 +61,15 @@ def tests(call: Call, query: About) -> Reply:
     pager = Pager(query.page, _TESTS, len(ids))
     found = call.catalog.load_tests(ids[pager.part], _RESULTS)
     return page.render("tests", "Tests", tests=found, troubled=troubled, pager=pager)
+
+
+def _event(value: Json) -> tuple[int, object, object]:
+    """Return when a run's event or a write happened, what it was, and who or which run did it."""
+    # A write's own timestamp may only say when a source noticed it.
+    happened = value.get("lastUpdatedTimestamp")
+    time = happened if type(happened) is int else value["timestampMillis"]
+    what = value.get("status") or value.get("customOperationType") or value.get("operationType")
+    return time, what, value.get("actor") or value.get("runId")
 
 
 def _charts(values: list[Json]) -> Iterator[Chart]:
