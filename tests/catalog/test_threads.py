@@ -184,6 +184,33 @@ def test_threads_and_following_go_along_with_renames_and_their_rollbacks(work, c
     assert texts(catalog, id) == ["Euros?", "Yes"]
 
 
+@pytest.mark.parametrize("column", [None, "sum"])
+def test_a_thread_from_after_a_rename_goes_back_if_the_new_name_goes(work, catalog, column):
+    new = urn("bookings")
+    second = work.replay([shop.schema(new, "id", "sum"), shop.schema(SALES, "id", "amount")])
+    moved = catalog.move("ann", ORDERS, new, [("total", "sum")])
+    id = catalog.start_thread("bob", "bookings", "Euros?", column).thread
+    catalog.reply("ann", id, "Yes")
+    assert place(catalog, id) == (new, column)
+    undo(work, moved)
+    assert place(catalog, id) == (new, column)
+    work.rollback(second)
+    assert place(catalog, id) == (ORDERS, column and "total")
+    assert found(catalog, subject="orders") == [id]
+    catalog.reply("ann", id, "Still")
+    work.cli("restore", "--run-id", second["run_id"], "--yes")
+    assert place(catalog, id) == (new, column)
+
+
+def test_a_thread_on_a_renamed_column_goes_back_with_it(work, catalog):
+    second = work.replay([shop.schema(ORDERS, "id", "sum")])
+    moved = catalog.move("ann", ORDERS, None, [("total", "sum")])
+    id = catalog.start_thread("bob", "orders", "Euros?", "sum").thread
+    undo(work, moved)
+    work.rollback(second)
+    assert found(catalog, subject="orders", column="total") == [id]
+
+
 def test_threads_go_with_a_hard_delete(work, catalog):
     id = catalog.start_thread("bob", "orders", "About swordfish", "id").thread
     catalog.follow("bob", "orders")

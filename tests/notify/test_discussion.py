@@ -2,6 +2,7 @@
 
 import pytest
 
+from ingest.catalog import Decision, EditRequest
 from tests.support import shop
 from tests.support.notifying import notify, owned, project
 from tests.support.workspace import entry, urn
@@ -72,7 +73,47 @@ def test_followers_hear_of_problems_that_reach_them_and_of_their_end(catalog, to
     raised = catalog.raise_incident("bob", "orders", "Doubled", "", "VOLUME")
     assert told() == ["cy"]
     catalog.set_incident("ann", raised.changes[0].urn, "", active=False)
-    assert told() == ["cy"]
+    assert told() == ["bob", "cy"]
+    catalog.set_incident("cy", raised.changes[0].urn, "", active=True)
+    assert told() == ["bob"]
+
+
+@pytest.mark.parametrize(("resolver", "hearers"), [("Ann@x.org", []), ("bob", ["ann"])])
+def test_an_owner_hears_of_their_own_incident_only_that_another_has_resolved_it(
+    work, catalog, mail, hook, resolver, hearers
+):
+    channels = {"mail": mail.channel(), "hook": hook.channel()}
+    project(work, channels, rules=[{"to": "owners"}], email_channel="mail", fallback="hook")
+    notify(work)
+    raised = catalog.raise_incident("ann@x.org", "orders", "Doubled", "", "VOLUME")
+    assert notify(work)["sent"] == []
+    catalog.set_incident(resolver, raised.changes[0].urn, "", active=False)
+    assert [line.partition("@")[0] for line in notify(work)["sent"]] == hearers
+    assert notify(work)["sent"] == []
+
+
+@pytest.mark.parametrize(
+    ("person", "verdict", "reason", "hearer"),
+    [
+        ("ann", "accepted", "", "bob"),
+        ("ann", "declined", "It is not", "bob"),
+        ("bob", "withdrawn", "", "ann"),
+    ],
+)
+def test_the_other_side_hears_a_suggestions_outcome(
+    work, catalog, told, person, verdict, reason, hearer
+):
+    made = catalog.suggest("assistant:bob", "orders", [EditRequest("tag", "gold")], None, "Good")
+    assert told() == ["ann"]
+    catalog.decide(person, Decision(made.id, verdict, reason))
+    (message,) = notify(work, "--dry-run")
+    assert (
+        message["title"]
+        == f"Suggestion: {person} has {verdict} assistant:bob's suggestion for orders"
+    )
+    assert "Add the tag gold to orders" in str(message)
+    assert reason in str(message)
+    assert told() == [hearer]
 
 
 def test_a_suggestion_goes_to_the_owners(work, catalog, told):

@@ -12,7 +12,7 @@ from ingest.mcp.tools import tool_named
 from tests.support import shop
 from tests.support.portal import Visitor
 from tests.support.served import token
-from tests.support.workspace import entry, urn
+from tests.support.workspace import Workspace, entry, urn
 
 A, B = urn("a"), urn("b")
 PII, NOT_ADMIN = [EditRequest("tag", "pii")], Rights(is_admin=False)
@@ -26,6 +26,12 @@ def records(*columns):
         entry(A, "ownership", {"owners": owners}),
         entry(B, "datasetProperties", {}),
     ]
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch, new_catalog):
+    monkeypatch.chdir(tmp_path)
+    return Workspace(tmp_path, new_catalog())
 
 
 @pytest.fixture
@@ -59,12 +65,78 @@ def test_an_accepted_one_is_one_edit_that_names_both_and_rolls_back(catalog, wor
     assert catalog.suggestions(None, "closed", 0, 9).total == 1
     assert "@olga (suggested by bob)" in work.cli("blame", "a").output
     assert catalog.timeline("a", ())[-1].summary == done.summary
+    assert "suggested by bob, accepted by olga" in work.cli("timeline", "a").output
+    assert done.summary in tool_named("changes", edits=False).call(catalog, {"name": "a"}, "cy")
 
     work.cli("rollback", "--run-id", done.run_id, "--yes")
     assert catalog.describe("a").columns[1].tags == []
     assert catalog.suggestion(made.id).state == "open"
     accept(catalog, made)
     assert len(catalog.describe("a").columns[1].tags) == 1
+
+
+@pytest.mark.parametrize("verdicts", [("accepted", "declined"), ("declined", "accepted")])
+def test_a_restore_gives_no_second_outcome(catalog, work, verdicts):
+    made = suggest(catalog, "tag", "pii")
+
+    def decide(verdict):
+        return catalog.decide("olga", Decision(made.id, verdict, "Because")).run_id
+
+    def assert_is(verdict):
+        assert catalog.suggestion(made.id).state == verdict
+        assert work.tags(A) == ["pii"] * (verdict == "accepted")
+
+    first = decide(verdicts[0])
+    work.cli("rollback", "--run-id", first, "--yes")
+    [(rollback,)] = work.query("SELECT id FROM run WHERE kind = 'rollback'")
+    second = decide(verdicts[1])
+    for command, run in (("restore", first), ("rollback", rollback)):
+        refusal = work.cli(command, "--run-id", run, "--yes", code=1).output
+        assert f"olga has decided that suggestion anew, in run {second}" in refusal
+    assert_is(verdicts[1])
+    work.cli("rollback", "--run-id", second, "--yes")
+    work.cli("restore", "--run-id", first, "--yes")
+    work.cli("restore", "--run-id", second, "--yes", code=1)
+    assert_is(verdicts[0])
+
+
+@pytest.mark.parametrize("column", [None, "email"])
+@pytest.mark.parametrize("kind", ["description", "deprecation", "tag"])
+def test_a_list_knows_which_are_stale(catalog, kind, column):
+    def stale():
+        return [each.is_stale for each in catalog.suggestions_to_decide("olga", False, 9).items]
+
+    suggest(catalog, kind, "Mine", column=column)
+    new_role = [
+        EditRequest("owner", "olga", True),
+        EditRequest("owner", "olga", False, "BUSINESS_OWNER"),
+    ]
+    catalog.suggest("bob", "a", new_role, None, "")
+    catalog.edit("ann", "a", [EditRequest("description", "Elsewhere")], "id")
+    assert stale() == [False, False]
+    catalog.edit("ann", "a", [EditRequest(kind, "Mine")], column)
+    assert stale() == [False, True]
+
+
+def test_the_portals_lists_mark_what_has_changed_or_gone(catalog, work, api):
+    suggest(catalog, "description", "Bob's")
+    suggest(catalog, "description", "Where to write", column="email")
+    catalog.edit("ann", "a", [EditRequest("description", "Ann's")])
+    work.replay(records())
+    for path in ("/", "/suggestions", "/suggestions?mine=true", "/entity?urn=a"):
+        page = Visitor(api).read(path)
+        assert "Change the description of a Changed since" in page
+        assert "Add a description to a.email Cannot be accepted" in page
+
+
+def test_graphql_deprecates_a_table_and_a_column(catalog, api):
+    def edit(arguments):
+        api.graphql(f'mutation {{ edit(urn: "a", {arguments}) {{ runId }} }}')
+        return catalog.describe("a")
+
+    assert edit('deprecationNote: "Slow", replacement: "b"').deprecation == f"Slow; replaced by {B}"
+    assert edit('column: "email", deprecated: true').columns[1].deprecation is not None
+    assert edit("deprecated: false").deprecation is None
 
 
 def test_an_outcome_outlasts_a_rollback_of_the_proposal(catalog, work):
@@ -169,6 +241,9 @@ def test_commands_and_an_assistant(catalog, work):
     assert "Deprecate a.email" in work.cli("suggestion", "list", "a").output
     work.cli("suggestion", "decline", theirs["id"], "--reason", "It is read monthly")
     assert "It is read monthly" in work.cli("suggestion", "show", theirs["id"]).output
+    heard = tool_named("threads", edits=False).call(catalog, {"thread": theirs["id"]}, "bob")
+    assert json.loads(heard)["data"]["state"] == "declined"
+    assert "It is read monthly" in heard
     work.cli("edit", "a", "--description", "Newer")
     assert "stale" in work.cli("suggestion", "list").output
     seen = work.cli("suggestion", "show", mine["id"]).output.split()[-1]

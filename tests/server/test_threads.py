@@ -42,7 +42,7 @@ def test_an_assistant_reads_threads_and_comments_under_its_own_name(work):
     with work.open() as catalog:
 
         def call(tool, /, **arguments):
-            return json.loads(tool_named(tool, edits=True).call(catalog, arguments, "ann"))["data"]
+            return json.loads(tool_named(tool, edits=False).call(catalog, arguments, "ann"))["data"]
 
         id = call("comment", name="orders", column="id", text="Unique?")["thread"]
         call("comment", thread=id, text="It is.")

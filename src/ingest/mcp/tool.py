@@ -40,16 +40,12 @@ class Tool:
     """Which of a server's workers run it."""
     appendix: str = ""
     """The part of the description that is computed."""
-    only_suggests: bool = False
-    """What it writes changes nothing until a person accepts it, so every assistant gets it."""
+    edits: bool = False
+    """It changes an asset, and so must be allowed. Any reader may suggest and comment."""
 
     @property
     def writes(self) -> bool:
         return self.lane == "write"
-
-    @property
-    def edits(self) -> bool:
-        return self.writes and not self.only_suggests
 
     @property
     def description(self) -> str:

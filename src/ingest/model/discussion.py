@@ -41,8 +41,8 @@ class ThreadStatus(TypedDict):
 
 class ThreadInfo(TypedDict):
     subjects: list[str]
-    """The first is the entity or column that it is about. Each comment states that anew, so a
-    later name follows it once a rename is rolled back."""
+    """The entity or column that it is about. Once a rename is rolled back it has both names, and
+    the first that is in the catalog counts."""
     created: Stamp
     updated: int
     kind: ThreadKind

@@ -99,7 +99,9 @@ class Collector:
         if problem.discussion:
             # If nobody can be reached, no message will be there to report on.
             self._warn_of_unreachable([problem])
-        return Notice(problem, [] if problem.resolved else self._router.recipients(problem))
+        if problem.resolved:
+            return Notice(problem, self._router.raiser(problem))
+        return Notice(problem, self._router.recipients(problem))
 
     def _from_status(self) -> list[Notice]:
         """Return what is wrong now, and the recoveries that the feed cannot show."""

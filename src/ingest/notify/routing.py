@@ -40,13 +40,22 @@ class Router:
             if group == OWNERS and not reached and not problem.discussion:
                 reached = [*map(Recipient, self._settings.fallback)] or [NOBODY]
             found += reached
-        if problem.discussion:
-            # The author may be among them under another name.
-            own = {each for urn in problem.discussion.by for each in self._reach(urn)}
-            found = [each for each in found if not (each.address and each in own)]
+        if not problem.resolved:
+            own = self._own_addresses(problem)
+            found = [each for each in found if each not in own]
         if Recipient(self._settings.email_channel or "") in found:
             found = [each for each in found if each.address not in self._on_email_channel]
         return [*dict.fromkeys(found)]
+
+    def raiser(self, problem: Problem) -> list[Recipient]:
+        """Return who is to hear of an incident's end, and was not told of it as they raised it."""
+        own = self._own_addresses(problem)
+        return [each for each in self.recipients(problem) if each in own] if own else []
+
+    def _own_addresses(self, problem: Problem) -> set[Recipient]:
+        """Return the addresses of its author. Others may read a channel that is theirs."""
+        urns = problem.discussion.by if problem.discussion else problem.raised_by
+        return {each for urn in urns for each in self._reach(urn) if each.address}
 
     def out_of_reach(self, problem: Problem, group: str) -> list[str]:
         """Return the names in one of the `PEOPLE` who should be told, and have no address."""

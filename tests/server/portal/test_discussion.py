@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from ingest.catalog import fingerprint
 from tests.support.portal import CUSTOMERS, at
 from tests.support.served import token
 
@@ -60,6 +61,7 @@ def test_two_readers_discuss_a_column_and_follow_its_table(work, visit):
     expect(rita.locator(".threads .pill")).to_have_text("Resolved")
     press(rita, "Follow")
     expect(rita.get_by_role("button", name="Unfollow")).to_be_visible()
+    expect(rita.locator(".tabs [aria-current]")).to_contain_text("Discussion")
     rita.goto("/following")
     press(rita, "Unfollow")
     expect(rita.get_by_text("You follow nothing yet")).to_be_visible()
@@ -74,3 +76,14 @@ def test_a_comment_leads_to_its_thread_and_a_form_only_back_into_the_portal(work
     visitor.post("/thread/reply", 400, id=done.thread, text="x", back="//example.com")
     assert "The comment is empty" in visitor.post("/thread/reply", 400, id=done.thread, text=" ")
     visitor.get(at("/thread", id="1"), 404)
+
+
+def test_a_comment_that_has_changed_meanwhile_shows_both_texts(work, visitor):
+    with work.open() as catalog:
+        done = catalog.start_thread("ann", "a", "First")
+        catalog.change_comment("ann", done.comment, "Second")
+        form = {"id": done.comment, "text": "Mine"}
+        page = visitor.post("/comment", 409, shown=fingerprint("First"), **form)
+        assert "now Second Yours Mine Save mine in its place" in page
+        visitor.post("/comment", shown=fingerprint("Second"), **form)
+        assert catalog.thread(done.thread).comments[0].text == "Mine"

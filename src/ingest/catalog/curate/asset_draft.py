@@ -8,31 +8,24 @@ from functools import cached_property
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError, ConflictError, NotFoundError
+from ingest.catalog.curate.asset_view import AssetLoader, AssetView
 from ingest.catalog.curate.differences import Difference
-from ingest.catalog.curate.draft import DEFAULT_MODE, Draft, EditRequest
-from ingest.catalog.index.current import Current, by_urn
+from ingest.catalog.curate.draft import DEFAULT_MODE, EditRequest
+from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.entries import short_name
-from ingest.catalog.index.inheritance.loading import Loader
-from ingest.catalog.index.inheritance.marks import DESCRIPTION, Mark
+from ingest.catalog.index.inheritance.marks import DESCRIPTION
 from ingest.catalog.index.inheritance.rules import labels_offered
-from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.choices import note_if_new
 from ingest.catalog.read.filters import REFERENCE_FACETS
-from ingest.catalog.read.names import LABEL_TYPES, find, no_column, referred_to, resolve
-from ingest.catalog.read.old_names import present_column
+from ingest.catalog.read.names import find, no_column, referred_to, resolve
 from ingest.catalog.replay.facts import deprecation_details
 from ingest.catalog.write.refold import load_purges
 from ingest.config.references import reference
-from ingest.model import Json
-from ingest.model.discussion import is_discussion
 from ingest.model.field_paths import simple_path
 from ingest.model.links import column_of
-from ingest.model.propagation import STOPPED
-from ingest.model.registry import values_at
-from ingest.model.urn import entity_type_of, field_urn, is_urn
+from ingest.model.urn import field_urn, is_urn
 
 MAX_TEXT = 100_000
-_NOTES, _SCHEMA = "editableSchemaMetadata", "schemaMetadata"
 
 
 class TextChangedError(ConflictError):
@@ -54,7 +47,7 @@ def check_text(text: str, what: str) -> None:
         raise ConfigError(f"The {what} should be text of {MAX_TEXT:,} characters at most.")
 
 
-class AssetDraft:
+class AssetDraft(AssetView):
     """Collects the edits of one run. Most go to `main`, but a removal reaches the whole asset.
 
     An item may be shown because a sibling or a `schemaField` entity has it, or by inheritance.
@@ -72,52 +65,13 @@ class AssetDraft:
     ) -> None:
         if not requests:
             raise ConfigError("Say what to change.")
-        if column == "":
-            raise ConfigError("A column without a name cannot be edited.")
-        row = find(connection, name, referred=True)
-        if not row.exists and entity_type_of(row.urn) not in LABEL_TYPES:
-            raise NotFoundError(f"{row.urn} is not in the catalog.")
-        if is_discussion(row.urn):
-            raise ConfigError("Threads and comments take no edits. Reply, or change the comment.")
-        self._connection, self._loader = connection, Loader(connection)
+        super().__init__(AssetLoader(connection), name, requests, column)
         self._missing_ok = missing_ok
-        self._load(row, column and present_column(connection, row.urn, column), requests)
         self.notes: list[str] = []
         """What the person should know, such as that a name is new."""
         self.requests = [self._resolved(request) for request in requests]
         """As given, with URNs for names."""
         self.differences = [self._change(request) for request in self.requests]
-
-    @property
-    def column(self) -> str | None:
-        return self.main.column and simple_path(self.main.column)
-
-    @property
-    def place(self) -> str:
-        """The name of the entity, or of the column with its table's."""
-        row = self.main.row
-        return ".".join(filter(None, [row.label or short_name(row.urn), self.column]))
-
-    def _load(self, row: Current, typed: str | None, requests: Sequence[EditRequest]) -> None:
-        connection = self._connection
-        (self._asset,) = self._loader.load_assets([row.id])
-        rows = [row, *(each for each in self._asset.members if each.exists and each != row)]
-        bodies = bodies_of(connection, [*rows, *self._asset.field_entities])
-        paths: dict[Current, str | None] = dict.fromkeys(rows)
-        self._is_listed = True
-        if typed is not None:
-            removes = all(map(_takes_away, requests))
-            paths = {r: p for r in rows if (p := _column_path(bodies[r.urn], typed, removes))}
-            self._is_listed = bool(paths)
-            paths = paths or {row: self._unlisted_column(row, typed, requests)}
-            name = simple_path(path := next(iter(paths.values())) or "")
-            # A sibling may hold notes or a stop without listing the column.
-            paths |= {each: path for each in rows if each not in paths}
-            for each in self._asset.field_entities:
-                if self._asset.key(column_of(each.urn).name) == self._asset.key(name):
-                    paths[each] = None
-        self.parts = [Draft(connection, r, bodies[r.urn], path) for r, path in paths.items()]
-        self.main = self.parts[0]
 
     def _resolved(self, request: EditRequest) -> EditRequest:
         """Check a request, and return it with URNs for its names."""
@@ -137,7 +91,7 @@ class AssetDraft:
     def _change(self, request: EditRequest) -> Difference:
         """Make the edits for one request, and return what they do."""
         kind, value = request.kind, request.value
-        states, before = [part.state() for part in self.parts], self._shown(request)
+        states, before = [part.state() for part in self.parts], self.shown(request)
         if kind == "description":
             self._describe(request, before or "")
         elif kind == "deprecation":
@@ -150,40 +104,11 @@ class AssetDraft:
             self._add(request, value)
         has_effect = states != [part.state() for part in self.parts]
         if kind in ("description", "deprecation", "propagation"):
-            return Difference(kind, "", "", before, self._shown(request), has_effect)
+            return Difference(kind, "", "", before, self.shown(request), has_effect)
         after = None if request.remove else request.detail or before or ""
         row = by_urn(self._connection, [value]).get(value)
         name = value if kind == "link" else (row and row.label) or short_name(value)
         return Difference(kind, value, name, before, after, has_effect)
-
-    def _shown(self, request: EditRequest) -> str | None:
-        """Return the text that a request is about, or its item's role or label. None is absent."""
-        if request.kind == "description":
-            if not self.column:
-                return self.main.description() or None
-            return self._column_description() or None
-        if request.kind == "deprecation":
-            return deprecation_details(self._deprecation())
-        if request.kind == "propagation":
-            return self.main.mode()
-        for part in self.parts:
-            if part.shows(request._replace(detail=None), request.value):
-                return part.detail(request.kind, request.value) or ""
-        return "" if request.value in self._inherited() else None
-
-    def _column_description(self) -> str:
-        """Return a person's text for the column, or else a source's."""
-        if not any(edit.path == "description" for edit in self.main.edits):
-            return self._asset.descriptions.get(self._asset.key(self.column or ""), "")
-        shown = [(part, part.state()[0]) for part in self.parts]
-        texts = [
-            entry.get("description")
-            for path in (f"{_NOTES}.editableSchemaFieldInfo", f"{_SCHEMA}.fields")
-            for part, aspects in shown
-            for entry in values_at(aspects, path)
-            if part.column and simple_path(entry["fieldPath"]) == simple_path(part.column)
-        ]
-        return next(filter(None, texts), "")
 
     def _describe(self, request: EditRequest, present: str) -> None:
         if request.replaces is not None:
@@ -198,9 +123,6 @@ class AssetDraft:
             if request.value.strip() == present.strip():
                 return
         self.main.describe(request.value)
-
-    def _deprecation(self) -> Json | None:
-        return next(filter(None, (part.deprecation() for part in self.parts)), None)
 
     def _deprecate(self, request: EditRequest, present: str | None) -> None:
         if request.remove:
@@ -236,7 +158,7 @@ class AssetDraft:
 
     def _add(self, request: EditRequest, value: str) -> None:
         """Add an item, unless it is enough to let a source or a column upstream give it again."""
-        if request.kind == "link" and not request.detail and self._shown(request) is not None:
+        if request.kind == "link" and not request.detail and self.shown(request) is not None:
             return
         is_back = [part.end_hiding(request, value) for part in self.parts]
         was_stopped = [part.end_stop(request, value) for part in self.parts if part.column]
@@ -276,44 +198,6 @@ class AssetDraft:
                     return literal
         return referred_to(self._connection, request.value, *types)
 
-    def _inherited(self) -> dict[str, Mark]:
-        column = simple_path(self.main.column or "")
-        marks = self._loader.marks_of(self.main.row.urn).at(column)
-        return {label: mark for label, mark in marks.items() if mark.hops}
-
     @cached_property
     def _offered(self) -> set[str]:
         return labels_offered(self._loader, self._asset, simple_path(self.main.column or ""))
-
-    def _unlisted_column(self, row: Current, typed: str, requests: Sequence[EditRequest]) -> str:
-        """Return a column that no schema lists. It takes only stops, and their ends."""
-        marks, key = self._loader.marks_of(row.urn), self._asset.key(simple_path(typed))
-        stops = self._asset.stops.get(key, ())
-
-        def is_allowed(request: EditRequest) -> bool:
-            if request.kind not in STOPPED:
-                return False
-            if request.remove:
-                return key in marks.columns
-            types = REFERENCE_FACETS[request.kind]
-            return bool(stops) and referred_to(self._connection, request.value, *types) in stops
-
-        if all(map(is_allowed, requests)):
-            return marks.names.get(key, typed if stops else key)
-        schema = bodies_of(self._connection, [row], [_SCHEMA])[row.urn]
-        listed = map(simple_path, values_at(schema, f"{_SCHEMA}.fields.fieldPath"))
-        raise no_column(row, typed, sorted({*listed, *self._asset.names.values()}))
-
-
-def _takes_away(request: EditRequest) -> bool:
-    return request.remove or (request.kind == "description" and not request.value.strip())
-
-
-def _column_path(aspects: Json, typed: str, only_removes: bool) -> str | None:
-    paths: list[str] = values_at(aspects, f"{_SCHEMA}.fields.fieldPath")
-    if only_removes:
-        # Notes outlast their column.
-        paths += values_at(aspects, f"{_NOTES}.editableSchemaFieldInfo.fieldPath")
-    exact = [path for path in paths if typed in (path, simple_path(path))]
-    alike = [path for path in paths if typed.lower() == simple_path(path).lower()]
-    return (exact or alike)[0] if exact or len({*map(simple_path, alike)}) == 1 else None

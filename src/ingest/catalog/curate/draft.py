@@ -1,5 +1,6 @@
 """Turns a person's requests into the edits of one entity."""
 
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
@@ -63,15 +64,26 @@ class Draft:
         self._types = types_of(connection)
         self._entity = self._types.entity(entity_type_of(row.urn))
         self._shown = dict(aspects)
-        state, bodies = fold_stored(connection, row.urn)
-        self._from_sources = {name: bodies.get(digest) for name, digest in state.unedited.items()}
-        self._earlier = [edit for _, edit in state.edits]
         self.edits: list[Edit] = []
+
+    @cached_property
+    def _stored(self) -> tuple[Json, list[Edit]]:
+        """What the sources say, and people's earlier edits. It takes a replay."""
+        state, bodies = fold_stored(self._connection, self.row.urn)
+        said = {name: bodies.get(digest) for name, digest in state.unedited.items()}
+        return said, [edit for _, edit in state.edits]
+
+    @property
+    def _from_sources(self) -> Json:
+        return self._stored[0]
+
+    def aspects(self) -> Json:
+        """Return what the entity shows."""
+        return {name: body for name, body in self._shown.items() if body is not None}
 
     def state(self) -> tuple[Json, set[bytes]]:
         """Return what the entity shows and what people hold of it. An edit changes either."""
-        shown = {name: body for name, body in self._shown.items() if body is not None}
-        return shown, {canonical(edit) for edit in self._standing()}
+        return self.aspects(), {canonical(edit) for edit in self._standing()}
 
     def check(self, request: EditRequest) -> None:
         """Raise unless the entity or the column takes this kind of item."""
@@ -89,7 +101,7 @@ class Draft:
 
     def description(self) -> str:
         """Return the description that the entity shows."""
-        return description_of(self.state()[0], self._types) or ""
+        return description_of(self.aspects(), self._types) or ""
 
     def describe(self, text: str) -> None:
         """Set the description, or with a blank one withdraw people's."""
@@ -104,7 +116,7 @@ class Draft:
 
     def deprecation(self) -> Json | None:
         """Return the deprecation that the entity or the column shows, if it is deprecated."""
-        return deprecation_in(self.state()[0], self.column)
+        return deprecation_in(self.aspects(), self.column)
 
     def deprecate(self, details: Json) -> None:
         """Mark the entity or the column as deprecated, in place of what was said of that."""
@@ -212,7 +224,7 @@ class Draft:
         return hides
 
     def _standing(self) -> list[Edit]:
-        return [edit for _, edit in in_force(enumerate([*self._earlier, *self.edits]))]
+        return [edit for _, edit in in_force(enumerate([*self._stored[1], *self.edits]))]
 
     def _apply(self, edits: list[Edit]) -> None:
         self.edits += edits

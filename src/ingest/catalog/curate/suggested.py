@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError, NotFoundError
 from ingest.catalog.curate.asset_draft import AssetDraft, fingerprint
+from ingest.catalog.curate.asset_view import AssetLoader, AssetView
 from ingest.catalog.curate.differences import Difference, summary_of
 from ingest.catalog.curate.draft import EditRequest
 from ingest.catalog.discussion.threads import (
@@ -76,7 +77,7 @@ class Suggestions(msgspec.Struct):
 
 def load_suggestion(connection: Connection, id: str, *, checked: bool = True) -> Suggestion:
     """Return one suggestion, and if it is `checked` what it would change now."""
-    return _suggestion(connection, suggesting_thread(connection, id), checked)
+    return _suggestion(AssetLoader(connection), suggesting_thread(connection, id), checked)
 
 
 def list_suggestions(
@@ -91,7 +92,7 @@ def list_suggestions(
 ) -> Suggestions:
     """List the suggestions in a state, for one asset or for all, newest first.
 
-    Unless they are `checked` against the catalog, which takes time, none is known to be stale.
+    Only if they are `checked`, which takes time, do their differences start from the present.
     """
     ids = suggestion_ids(connection, state, name, column)
     return _page(connection, ids, offset, limit, checked)
@@ -157,10 +158,21 @@ def _page(
     connection: Connection, ids: BitMap, offset: int, limit: int, checked: bool
 ) -> Suggestions:
     threads = load_threads(connection, [*ids][::-1][offset : offset + limit])
-    return Suggestions([_suggestion(connection, each, checked) for each in threads], len(ids))
+    loader = AssetLoader(connection)
+    return Suggestions([_suggestion(loader, each, checked) for each in threads], len(ids))
 
 
-def _suggestion(connection: Connection, thread: Thread, checked: bool) -> Suggestion:
+def _is_stale(loader: AssetLoader, thread: Thread, proposal: Proposal) -> bool:
+    """Return whether anything that a suggestion changes is no longer as it was."""
+    view = AssetView(loader, thread.subject.urn, proposal.requests, thread.column)
+    # A later request about the same item starts from what the first has made of it.
+    first: dict[tuple[str, str], tuple[EditRequest, str | None]] = {}
+    for request, change in zip(proposal.requests, proposal.differences, strict=True):
+        first.setdefault((change.kind, change.item), (request, change.before))
+    return any(view.shown(request) != before for request, before in first.values())
+
+
+def _suggestion(loader: AssetLoader, thread: Thread, checked: bool) -> Suggestion:
     proposal, comments = proposal_of(thread), thread.comments
     found = Suggestion(
         id=thread.id,
@@ -177,13 +189,16 @@ def _suggestion(connection: Connection, thread: Thread, checked: bool) -> Sugges
         decided_at=thread.changed_at,
         decision_reason=next((each.text for each in comments if each.id == proposal.answer), ""),
     )
-    if checked and not proposal.outcome:
-        try:
-            draft = draft_of(connection, thread)
-        except (ConfigError, NotFoundError) as error:
-            found.problem = str(error)
-        else:
+    if proposal.outcome:
+        return found
+    try:
+        if checked:
+            draft = draft_of(loader.connection, thread)
             found.differences, found.notes = draft.differences, draft.notes
             found.fingerprint = base_of(draft.differences)
             found.is_stale = found.fingerprint != base_of(proposal.differences)
+        else:
+            found.is_stale = _is_stale(loader, thread, proposal)
+    except (ConfigError, NotFoundError) as error:
+        found.problem = str(error)
     return found

@@ -24,7 +24,7 @@ from ingest.catalog.curate.suggested import (
     suggestion_ids,
 )
 from ingest.catalog.discussion.threads import Thread, load_threads, place_of
-from ingest.catalog.discussion.writing import closing_edits, start_thread
+from ingest.catalog.discussion.writing import closing_edits, start_thread, subject_edit
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.names import find
 from ingest.catalog.read.people import owns, person_key
@@ -114,7 +114,7 @@ def decide(
         raise ConfigError(f"Give {thread.author} a reason for declining it.")
 
     statements: dict[str, Statement] = {}
-    report: Json = {"urn": thread.urn, "notes": []}
+    report: Json = {"urn": thread.urn, "notes": [], "suggestion": thread.id}
     verb = {"accepted": "Accepted", "declined": "Declined", "withdrawn": "Withdrew"}[verdict]
     summary = f"{verb} the suggestion of {thread.author} on {place_of(thread)}"
     if verdict == "accepted":
@@ -158,7 +158,7 @@ def _restating(connection: Connection, thread: Thread, proposal: Proposal) -> li
     row, about = find(connection, thread.urn), thread.subject.urn
     info = bodies_of(connection, [row], [THREAD_INFO])[row.urn][THREAD_INFO]
     return [
-        Edit("add", THREAD_INFO, "subjects", info["subjects"][0], target=about),
+        *map(subject_edit, info["subjects"]),
         *(Edit("set", THREAD_INFO, name, info[name]) for name in ("created", "kind")),
         Edit("set", THREAD_INFO, "updated", now()),
         Edit("set", THREAD_INFO, "suggestion", _stored(proposal), target=about),

@@ -37,7 +37,8 @@ from ingest.model.discussion import (
     ThreadState,
 )
 from ingest.model.field_paths import simple_path
-from ingest.model.links import Column, column_of, holder_of
+from ingest.model.links import Column, column_of
+from ingest.model.registry import values_at
 from ingest.model.urn import PREFIX
 
 MAX_PAGE = 1000
@@ -137,13 +138,15 @@ def load_threads(connection: Connection, ids: Iterable[int]) -> list[Thread]:
     rows = by_id(connection, ids)
     bodies = bodies_of(connection, rows.values(), [THREAD_INFO])
     infos = {urn: own[THREAD_INFO] for urn, own in bodies.items() if _is_whole(own)}
-    cards = cards_of(connection, (holder_of(info["subjects"][0]) for info in infos.values()))
+    subjects = {urn: _subject(connection, info) for urn, info in infos.items()}
+    cards = cards_of(connection, (subject.urn for subject in subjects.values()))
     comments = defaultdict(list)
     within = by_id(connection, comment_ids(connection, rows)).values()
     for urn, aspects in sorted(bodies_of(connection, within, [COMMENT_INFO]).items()):
         if "created" in (info := aspects.get(COMMENT_INFO, {})):
             comments[info["thread"]].append(_comment(urn, info))
-    return [_thread(urn, infos[urn], cards, comments[urn]) for urn in sorted(infos, reverse=True)]
+    newest_first = sorted(infos, reverse=True)
+    return [_thread(urn, infos[urn], subjects[urn], cards, comments[urn]) for urn in newest_first]
 
 
 def list_threads(
@@ -215,7 +218,20 @@ def attached(connection: Connection, urns: Iterable[str]) -> list[str]:
 def _subjects(connection: Connection, ids: BitMap) -> dict[int, Column]:
     rows = by_id(connection, ids).values()
     bodies = bodies_of(connection, rows, [THREAD_INFO])
-    return {row.id: column_of(bodies[row.urn][THREAD_INFO]["subjects"][0]) for row in rows}
+    return {row.id: _subject(connection, bodies[row.urn][THREAD_INFO]) for row in rows}
+
+
+def _subject(connection: Connection, info: Json) -> Column:
+    """Return what a thread is about. Of several names, it is the first that is in the catalog."""
+    names = [*map(column_of, info["subjects"])]
+    if len(names) > 1:
+        rows = by_urn(connection, {name.urn for name in names})
+        schemas = bodies_of(connection, (r for r in rows.values() if r.exists), ["schemaMetadata"])
+        for name in (name for name in names if name.urn in schemas):
+            paths = values_at(schemas[name.urn], "schemaMetadata.fields.fieldPath")
+            if not name.name or name.name in map(simple_path, paths):
+                return name
+    return names[0]
 
 
 def _about(connection: Connection, among: BitMap, name: str, column: str | None) -> BitMap:
@@ -269,8 +285,10 @@ def _comment(urn: str, info: Json) -> Comment:
     )
 
 
-def _thread(urn: str, info: Json, cards: dict[str, Card], comments: list[Comment]) -> Thread:
-    subject, changed = column_of(info["subjects"][0]), info["status"].get("changed")
+def _thread(
+    urn: str, info: Json, subject: Column, cards: dict[str, Card], comments: list[Comment]
+) -> Thread:
+    changed = info["status"].get("changed")
     return Thread(
         id=urn.rpartition(":")[2],
         urn=urn,

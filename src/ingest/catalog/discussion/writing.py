@@ -5,8 +5,8 @@ import secrets
 import msgspec
 from sqlalchemy import Connection
 
-from ingest.api.errors import ConfigError, ConflictError, ForbiddenError
-from ingest.catalog.curate.edit import fingerprint
+from ingest.api.errors import ConfigError, ForbiddenError
+from ingest.catalog.curate.asset_draft import TextChangedError, fingerprint
 from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.discussion.mentions import resolve_mentions
 from ingest.catalog.discussion.threads import Thread, load_thread, place_of, row_of
@@ -18,8 +18,10 @@ from ingest.catalog.read.names import find, no_column
 from ingest.catalog.read.old_names import present_column, present_urn
 from ingest.catalog.read.people import ASSISTANT, person_key
 from ingest.catalog.read.view import present_aspect
+from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.statement import Deletion, Edit, Statement
 from ingest.catalog.store.bulk import insert_rows
+from ingest.catalog.store.renamed import moves_about
 from ingest.catalog.store.runs import PERSON, now
 from ingest.catalog.store.tables import deletion
 from ingest.model import Json
@@ -64,6 +66,8 @@ def start_thread(
     subject, stamp = _subject(connection, name, column), _stamp(person)
     urn, info = _new_urn(THREAD, stamp), {"subjects": [subject], "created": stamp}
     edits: Edits = {urn: _activity(info, stamp)}
+    # They lead to the same subject, until a rename is rolled back.
+    edits[urn] += map(subject_edit, _former_names(connection, subject))
     if suggestion is not None:
         edits[urn] += [
             Edit("set", THREAD_INFO, "kind", "suggestion"),
@@ -141,9 +145,7 @@ def change_comment(
     if text == info["text"]:
         return Posted(None, "The comment says that already", _id(thread), _id(row.urn))
     if replaces not in (None, info["text"], fingerprint(info["text"])):
-        raise ConflictError(
-            f"The comment has changed since it was read. Now it is:\n{info['text']}"
-        )
+        raise TextChangedError("comment", info["text"])
     content, notes = _content(connection, text)
     edits = {row.urn: _set(content | {"edited": _stamp(person)})}
     return _record(connection, person, thread, edits, "Changed a comment", notes)
@@ -203,11 +205,29 @@ def _subject(connection: Connection, name: str, column: str | None) -> str:
     raise no_column(row, column, known)
 
 
+def _former_names(connection: Connection, subject: str) -> list[str]:
+    """Return the earlier URNs of an entity or a column that still lead to it, the latest first."""
+    place = column_of(subject)
+    moves = moves_about(connection, [place.urn])
+    made = (move for urn in moves.earlier_names([place.urn]) for move in moves.out_of(urn))
+    names = [place]
+    for move in sorted(made, key=lambda move: (move.seq, bool(move.old_column)), reverse=True):
+        back = Move(move.seq, move.new, move.new_column, move.old, move.old_column, "", 0)
+        if names[-1].urn == move.new and back.covers(names[-1]):
+            names.append(back.applied_to(names[-1]))
+    former = (each for each in names if each != place and moves.follow(each) == place)
+    return [field_urn(*each) if each.name else each.urn for each in former]
+
+
+def subject_edit(subject: str) -> Edit:
+    """Return the edit that puts a thread on an entity or a column."""
+    return Edit("add", THREAD_INFO, "subjects", subject, target=holder_of(subject))
+
+
 def _activity(info: Json, stamp: Json) -> list[Edit]:
     """Return what each comment says of its thread, so that none depends on an earlier one's run."""
-    subject = info["subjects"][0]
     return [
-        Edit("add", THREAD_INFO, "subjects", subject, target=holder_of(subject)),
+        *map(subject_edit, info["subjects"]),
         Edit("set", THREAD_INFO, "created", info["created"]),
         Edit("set", THREAD_INFO, "updated", stamp["time"]),
         Edit("add", THREAD_INFO, "participants", person_key(stamp["by"])),

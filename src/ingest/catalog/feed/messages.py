@@ -63,8 +63,8 @@ class Notice(msgspec.Struct):
     problem: Problem
     recipients: list[Recipient] = []
     origin: Literal["news", "status", "message"] = "news"
-    """A recovery from the news goes to those who were told. A problem from the status goes out
-    only if nobody knows. A message that cannot be delivered is replaced."""
+    """A recovery from the news also goes to those who were told. A problem from the status goes
+    out only if nobody knows. A message that cannot be delivered is replaced."""
     replaces: int | None = None
 
 
@@ -115,7 +115,8 @@ def _yet_to_tell(notice: Notice, known: Sequence[Message]) -> list[Recipient]:
         return [recipient for recipient in wanted if recipient not in told]
     is_over = {message.recipient: message.problem.resolved for message in known}
     if resolved:
-        return [each for each, over in is_over.items() if not over and each != NOBODY]
+        waiting = [each for each, over in is_over.items() if not over and each != NOBODY]
+        return [*dict.fromkeys(waiting + wanted)]
     if notice.origin == "status" and any(not is_over[each] for each in is_over.keys() - {NOBODY}):
         return []
     return [recipient for recipient in wanted if is_over.get(recipient, True)]

@@ -14,13 +14,13 @@ _TOOLS = (
     Tool("threads", "Threads", discussion.threads),
     Tool("comment", "Comment in a thread", discussion.comment, "write"),
     Tool("sql", "Query the catalog, or run a report", queries.sql, "sql", queries.APPENDIX),
-    Tool("suggest", "Suggest an edit", editing.suggest, "write", only_suggests=True),
-    Tool("edit", "Edit an asset", editing.edit, "write"),
+    Tool("suggest", "Suggest an edit", editing.suggest, "write"),
+    Tool("edit", "Edit an asset", editing.edit, "write", edits=True),
 )
 
 
 def tools(*, edits: bool) -> list[Tool]:
-    """List the tools: with `edits`, the one that writes too."""
+    """List the tools: with `edits`, the one that edits too."""
     return [tool for tool in _TOOLS if edits or not tool.edits]
 
 

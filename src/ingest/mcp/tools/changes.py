@@ -60,7 +60,7 @@ def _of_asset(catalog: Catalog, asked: Changes, start: int | None) -> Answer:
     items = []
     for version, member in reversed(versions):
         origin = present(time=version.time, by=version.author, run_id=version.run_id)
-        origin |= present(of=member != urn and member)
+        origin |= present(of=member != urn and member, summary=version.summary)
         if version.change in ("added", "removed"):
             items.append(origin | {"change": version.change})
         else:

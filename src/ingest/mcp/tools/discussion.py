@@ -68,7 +68,7 @@ def _about(thread: Thread) -> Json:
         thread=thread.id,
         on=place_of(thread),
         urn=thread.subject.urn,
-        state=thread.state,
+        state=(thread.suggestion or {}).get("outcome") or thread.state,
         by=thread.author,
         suggests=thread.suggestion is not None and thread.title,
     )

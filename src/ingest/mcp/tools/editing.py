@@ -78,4 +78,7 @@ def suggest(catalog: Catalog, asked: Suggest, person: str) -> Answer:
         ASSISTANT + person, found.urn, asked.requests(), found.column, asked.reason
     )
     facts = present(id=made.id, suggested=made.summary, warnings=made.notes)
-    return Answer(facts, notes=["It waits for an owner of the asset or an admin to accept it."])
+    return Answer(
+        facts,
+        notes=["An owner or an admin decides. `threads` has the outcome, by this id."],
+    )

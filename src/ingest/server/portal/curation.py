@@ -91,7 +91,8 @@ def _about_name(call: Call, form: Change) -> Reply | None:
 
 
 def _conflict(call: Call, form: Change, error: TextChangedError) -> Reply:
-    return replace(_again(call, form, "conflict", present=error.present), status=409)
+    page = _again(call, form, "conflict", kind=form.kind, present=error.present)
+    return replace(page, status=409)
 
 
 def _again(call: Call, form: Change, template: str, **values: object) -> Reply:

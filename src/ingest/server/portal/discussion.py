@@ -1,10 +1,11 @@
 """The pages and forms of threads and of following."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import msgspec
 
-from ingest.catalog import Posted, ThreadFilter, short_name
+from ingest.catalog import Posted, TextChangedError, ThreadFilter, short_name
 from ingest.server.limits import Text
 from ingest.server.portal.entity import About, EntityPage
 from ingest.server.portal.rendering import PageNumber, Pager, address, redirect, render
@@ -58,6 +59,10 @@ class Changing(Strict):
     """The fingerprint of the text that the person saw."""
     text: str = ""
     back: _OwnPath = ""
+
+    def page(self) -> str:
+        """Return the address of the page that the form is on."""
+        return self.back or "/discussions"
 
 
 class Deleting(Strict):
@@ -145,9 +150,13 @@ def reply(call: Call, form: Replying) -> Reply:
 def change(call: Call, form: Changing) -> Reply:
     """Change a comment."""
     is_admin = call.request.caller.may("admin")
-    done = call.catalog.change_comment(
-        call.person, form.id, form.text, form.shown, is_admin=is_admin
-    )
+    try:
+        done = call.catalog.change_comment(
+            call.person, form.id, form.text, form.shown, is_admin=is_admin
+        )
+    except TextChangedError as error:
+        values = {"kind": "comment", "action": "/comment", "present": error.present}
+        return replace(render(call, "conflict", None, form=form, **values), status=409)
     return _back(done, form.back)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from ingest.catalog import (
     ANY_COLUMN,
@@ -16,6 +17,7 @@ from ingest.catalog import (
 )
 from ingest.model import ModelError
 from ingest.model.urn import is_urn
+from ingest.server.decoding import pairs_in
 from ingest.server.routing import Call
 
 _SUGGESTIONS = 5
@@ -39,6 +41,12 @@ class Editors:
         """Return whether the person can only suggest this kind of change."""
         scope = ANY_COLUMN if kind == "owner" else column
         return not self._call.request.caller.may("editor") or self._call.needs_approval(urn, scope)
+
+    def here(self) -> str:
+        """Return this page's address, for a form to lead back to."""
+        request = self._call.request
+        query = urlencode([pair for pair in pairs_in(request.query) if pair[0] != "done"])
+        return f"{request.route.split()[1]}?{query}"
 
     def readable(self, kind: str, text: str | None) -> str:
         """Return a changed text, with a name for the URN of a deprecation's replacement."""
