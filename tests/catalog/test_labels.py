@@ -89,7 +89,9 @@ def test_a_name_gives_one_urn_by_every_door(known, door, served):
 
 
 def test_an_ambiguous_name_lists_the_candidates(known):
-    candidates = "urn:li:glossaryTerm:t1 urn:li:glossaryTerm:t2"
+    candidates = (
+        "urn:li:glossaryTerm:t1 (or Sales.Revenue) urn:li:glossaryTerm:t2 (or Finance.Revenue)"
+    )
     known.write("notes.csv", "resource,terms\nt,revenue\n")
     unit = WorkUnit(T)
     unit.add_terms("Revenue")
