@@ -117,14 +117,14 @@ def test_without_a_database_the_portal_edits_the_node_as_commands_do(work):
     with serving(work) as api:
         visitor = Visitor(api)
 
-        def submit(kind, value):
+        def submit(kind, value, **more):
             forms = re.findall(r'action="/entity/edit".*?</form>', visitor.get(page), re.S)
             hidden = (dict(re.findall(r'name="(\w+)" value="(.*?)"', form)) for form in forms)
             fields = next(f for f in hidden if f["kind"] == kind and "remove" not in f)
             sent = {key: html.unescape(fields[key]) for key in fields.keys() & {"urn", "shown"}}
-            visitor.post("/entity/edit", form_at=page, kind=kind, value=value, **sent)
+            visitor.post("/entity/edit", form_at=page, kind=kind, value=value, **sent, **more)
 
-        submit("tag", "mine")
+        submit("tag", "mine", is_new="true")
         submit("description", "From the portal")
         work.cli("edit", "orders", "--description", "From a command")
         assert "From the portal" not in visitor.read(page)
