@@ -121,6 +121,14 @@ def test_tests_show_warnings_failures_and_errors_with_what_they_saw(visit, work)
     expect(page.locator("tbody")).to_contain_text("37 failing rows")
 
 
+def test_tests_without_results_are_not_said_to_have_run(work, visitor):
+    defined, ran = result("fine", "a", when(0), "SUCCESS")
+    work.replay([defined], name="tests")
+    assert "The catalog has no results of these" in visitor.read(at("/entity/tests", A))
+    work.replay([defined, ran], name="tests")
+    assert "Of 1, none failed or warned when last run" in visitor.read(at("/entity/tests", A))
+
+
 def test_a_finding_is_drawn_outside_the_expected_range_until_it_is_over(visit, work):
     history = [*table("short"), *counts("short", 12), *loads("short", 0)]
     work.replay([*history, *table("late"), *loads("late", -3)], name="history")
