@@ -1,5 +1,6 @@
 # It expects the image of the Containerfile, a ConfigMap `ingest-recipes` with shop.yml, and a
-# Secret `ingest` with `catalog` (a postgresql:// URL) and `token` (an editor's).
+# Secret `ingest` with `catalog` (a postgresql:// URL) and `token`, which is made by
+# `ingest token create nightly --pipeline NAME` with the recipe's pipeline.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: ingest}

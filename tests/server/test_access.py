@@ -29,6 +29,8 @@ READING = (
     # Readers take part in discussion.
     *("/threads", "/threads/resolve", "/comments", "/comments/change", "/comments/delete"),
     *("/following", "/thread", "/thread/reply", "/comment", "/comment/delete", "/follow"),
+    # They suggest edits too, and decide the suggestions for what they own.
+    *("/suggestions", "/suggestions/decide", "/entity/suggest", "/suggestion/decide"),
 )
 
 

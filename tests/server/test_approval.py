@@ -11,6 +11,7 @@ from ingest.server import workers
 from ingest.server.routing import NeedsWriter, WorkRequest
 from ingest.server.settings import Settings
 from ingest.server.table import ROUTES
+from tests.catalog.test_upgrade import make_it_0001
 from tests.support import shop
 from tests.support.portal import Visitor
 from tests.support.served import as_proposal, serving, token
@@ -61,6 +62,12 @@ def people(work, serve):
     secrets = [token(work, name, role) for name, role in roles.items()]
     api = serve(approval=SETTING, mcp={"allow_edits": True})
     return [api.using(secret) for secret in secrets]
+
+
+def signed_in(api):
+    visitor = Visitor(api)
+    visitor.post("/sign-in", 200, "/", token=api.token)
+    return visitor
 
 
 def test_what_is_protected(work):
@@ -143,10 +150,8 @@ def test_each_way_of_editing_is_refused_with_the_way_to_suggest(work, people, mo
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": arguments}
     accept = {"Accept": "application/json, text/event-stream"}
     assert "need approval" in str(eve.post("/mcp", message, headers=accept))
-    visitor = Visitor(eve)
-    visitor.post("/sign-in", 200, "/", token=eve.token)
-    form = {"urn": LEDGER, "kind": "tag", "value": "x"}
-    assert "an owner (ann)" in visitor.post("/entity/edit", 403, "/", **form)
+    form = {"urn": LEDGER, "kind": "tag", "value": "pii"}
+    assert "an owner (ann)" in signed_in(eve).post("/entity/edit", 403, "/", **form)
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", eve.token)
     command = "edit", LEDGER, "--description", "x"
     assert "need approval" in Workspace(work.folder, eve.url).cli(*command, code=1).output
@@ -169,8 +174,88 @@ def test_a_move_needs_approval_at_either_end(work, people):
     work.replay([shop.described(FREE)], name="other")
     eve.post("moves", {"old": old, "new": COPY}, 403)
     work.replay([each for each in estate() if each["entityUrn"] != TEAMS])
-    eve.post("moves", {"old": TEAMS, "new": FREE}, 403)
-    ann.post("moves", {"old": TEAMS, "new": FREE})
+    move, runs = {"old": TEAMS, "new": FREE}, work.runs("--all")
+    for dry_run in (True, False):
+        refused = eve.post("moves", move | {"dry_run": dry_run}, 403)
+        assert "Ask one to confirm the rename" in refused["message"]
+    click = {"command": f"ingest move '{TEAMS}' '{FREE}'"}
+    assert "need approval" in signed_in(eve).post("/renames/confirm", 403, "/", **click)
+    assert ann.post("moves", move | {"dry_run": True})["entities"]
+    assert work.runs("--all") == runs
+    assert "Move of teams to free" in signed_in(ann).post("/renames/confirm", 200, "/", **click)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("urn:li:corpuser:ann", EVE), (GROUP, "urn:li:corpGroup:mine"), (PII, "urn:li:tag:x")],
+)
+def test_renaming_an_owner_or_a_label_is_no_way_round(work, people, old, new):
+    _, eve, _ = people
+    work.replay([each for each in estate() if each["entityUrn"] != GROUP])
+    eve.propose([entry(new, "status", {"removed": False})])
+    assert "need approval" in eve.post("moves", {"old": old, "new": new}, 403)["message"]
+
+
+def test_undoing_ones_own_edit_needs_approval_from_its_preview_on(work, people):
+    ann, eve, root = people
+    edits = [
+        eve.post("edits", {"urn": FREE, "description": text})["run_id"] for text in ("One", "Two")
+    ]
+    assert "Roll back this run?" in signed_in(eve).get(f"/run/undo?id={edits[1]}")
+    eve.post("rollback", {"run_id": edits[1]})
+    root.post("edits", {"urn": FREE, "add": {"tags": ["pii"]}})
+    owners_edit = {"run_id": ann.post("edits", {"urn": LEDGER, "description": "Hers"})["run_id"]}
+    before = work.export(), work.runs("--all")
+    for dry_run in (True, False):
+        for path, run_id in zip(("rollback", "restore"), edits, strict=True):
+            refused = eve.post(path, {"run_id": run_id, "dry_run": dry_run}, 403)
+            assert "need approval" in refused["message"]
+    assert "need approval" in signed_in(eve).get(f"/run/undo?id={edits[0]}", 403)
+    shown = ann.post("rollback", owners_edit | {"dry_run": True})
+    assert (work.export(), work.runs("--all")) == before
+    assert ann.post("rollback", owners_edit | {"expect": shown["fingerprint"]})["run_id"]
+
+
+def test_anybody_discusses_and_suggests_there_and_an_owner_decides(work, people):
+    ann, eve, root = people
+    olga, cy = (eve.using(token(work, name, "reader")) for name in ("olga", "cy"))
+    root.post("edits", {"urn": LEDGER, "add": {"owners": ["olga"]}})
+    root.post("edits", {"urn": "urn:li:corpuser:ann", "add": {"tags": ["pii"]}})
+
+    def decide(who, suggestion, verdict, status=200):
+        decision = {"id": suggestion["id"], "verdict": verdict, "reason": "So"}
+        return who.post("suggestions/decide", decision, status)
+
+    for who in (eve, cy, ann):
+        who.post("threads", {"urn": USERS, "column": "email", "text": "Why, @ann?"})
+        who.post("following", {"urn": LEDGER})
+    made = cy.post("suggestions", {"urn": LEDGER, "description": "Better"})
+    decide(eve, made, "accepted", 403)
+    accepted = decide(olga, made, "accepted")
+    assert "suggested by cy, accepted by olga" in accepted["summary"]
+    eve.post("rollback", {"run_id": accepted["run_id"]}, 403)
+
+    mine = {"urn": USERS, "add": {"owners": ["eve"]}}
+    decide(eve, eve.post("suggestions", mine), "withdrawn")
+    declined = decide(ann, made := eve.post("suggestions", mine), "declined")
+    ann.post("rollback", {"run_id": declined["run_id"]})
+    decide(ann, made, "accepted")
+    own = eve.post("suggestions", {"urn": USERS, "column": "email", "remove": {"tags": ["pii"]}})
+    decide(eve, own, "accepted", 403)
+    ann.post("rollback", {"run_id": decide(ann, own, "accepted")["run_id"]})
+
+
+def test_a_token_of_the_last_release_needs_approval_until_its_pipeline_is_given(work):
+    work.replay(estate())
+    secret = token(work, "etl", "editor")
+    make_it_0001(work)
+    with serving(work, approval=SETTING) as api:
+        etl, change = api.using(secret), [shop.described(LEDGER, "Mine")]
+        etl.propose([shop.used(LEDGER, 3)], pipelineName="main")
+        refused = etl.propose(change, 403, pipelineName="main")
+        assert "ingest token give etl --pipeline main" in refused["message"]
+        work.cli("token", "give", "etl", "--pipeline", "main")
+        etl.propose(change, pipelineName="main")
 
 
 STAMP = {"time": 0, "actor": EVE}

@@ -1,15 +1,21 @@
 """Tokens write only under the pipelines that they were given, or were first to use."""
 
+import json
 import secrets
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import pytest
 
+from ingest.api.work_unit import WorkUnit
+from ingest.model.observation import Observation
 from ingest.server.table import ROUTES
 from tests.catalog.test_upgrade import make_it_0001
 from tests.support import shop
 from tests.support.served import as_proposal, serving, token
-from tests.support.workspace import entry, urn
+from tests.support.workspace import PROJECT, Workspace, entry, urn
+from tests.test_docs import blocks
 
 A = urn("a")
 EVENT = {"eventTime": "2026-01-01T00:00:00Z", "job": {"namespace": "n", "name": "j"}}
@@ -187,9 +193,54 @@ def test_an_editor_cannot_push_what_somebody_follows(work, api):
     assert "only an admin" in work.replay([forged], sink=sink, code=1)["error"]
 
 
+def test_an_editor_cannot_push_list_or_rename_what_somebody_has_said(work, api):
+    work.replay([shop.described(A)])
+    ann, bob = editors(work, api, "ann", "bob")
+    posted = bob.post("threads", {"urn": A, "text": "Mine"})
+    before = work.export()
+    thread = f"urn:li:discussion-thread:{posted['thread']}"
+    comment = f"urn:li:discussion-comment:{posted['comment']}"
+    for name, aspect in ((thread, "thread-info"), (comment, "comment-info")):
+        ann.propose([entry(name, aspect, work.get(name)[aspect])], 403)
+    sink = {"type": "datahub-rest", "config": {"server": api.url, "token": ann.token}}
+    exported = json.loads(before.replace(b"Mine", b"Forged"))
+    assert "only an admin" in work.replay(exported, name="copy", sink=sink, code=1)["error"]
+    ann.post("entities", {"entities": [{"urn": thread, "remove": ["thread-info"]}]}, 403)
+    follows = Observation("followed-assets", {"entities": [A]}, 1)
+    for number, unit in enumerate(
+        (
+            WorkUnit(thread),
+            WorkUnit(thread, aspects={"status": {"removed": True}}),
+            WorkUnit(A, renamed_from=thread),
+            WorkUnit("urn:li:corpuser:bob", _observed=[follows]),
+        )
+    ):
+        path = opening(ann, f"mine-{number}")
+        ann.call("PUT", f"{path}/parts/0", data=msgspec.json.encode([unit]))
+        refused = ann.post(f"{path}/commit", {"parts": 1, "report": {}}, 403)
+        assert "only an admin" in refused["message"]
+    assert work.export() == before
+
+
 def test_an_editor_cannot_push_the_state_that_datahub_keeps_for_anothers_pipeline(work, api):
     ann, bob = editors(work, api, "ann", "bob")
     task = "urn:li:dataJob:(urn:li:dataFlow:(datahub,nightly,prod),stale_entity_removal)"
     body = {"timestampMillis": 1, "pipelineName": "nightly", "runId": "r", "state": {}}
     ann.propose([entry(task, "datahubIngestionCheckpoint", body)])
     bob.propose([entry(task, "datahubIngestionCheckpoint", body)], 403, pipelineName="mine")
+
+
+@pytest.mark.parametrize("has_run_before", [False, True])
+def test_a_project_runs_with_the_token_that_the_guide_makes(work, api, monkeypatch, has_run_before):
+    source = {"type": "file", "config": {"path": str(work.write("in.json", shop.shop()))}}
+    work.write("shop/db.yml", {"pipeline_name": "shop-db", "source": source})
+    work.write("shop/ingest.yml", {"notifications": {"channels": {"screen": {"terminal": True}}}})
+    if has_run_before:
+        work.cli("run", "-c", "shop")
+    (line,) = (each for each in blocks(PROJECT / "docs/server.md", "sh") if "notify:shop" in each)
+    monkeypatch.setenv("DATAHUB_GMS_TOKEN", work.cli(*shlex.split(line)[1:]).stdout.strip())
+    work.write("in.json", [*shop.shop(), shop.described(A)])
+    for command in ("plan", "run"):
+        Workspace(work.folder, api.url).cli(command, "-c", "shop")
+    assert A in work.urns()
+    assert held(work) == {"nightly": ["monitor", "notify:shop", "shop-*"]}

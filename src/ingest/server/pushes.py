@@ -33,9 +33,11 @@ def refuse_forgery(call: Call, urn: str, records: Iterable[Record]) -> None:
     """Raise for what speaks for another: a person's comments, or the state of their pipeline."""
     if call.request.caller.may("admin"):
         return
+    records = [*records]
+    # A run that only lists a thread could withdraw it later.
+    if is_discussion(urn) or any(is_discussion(urn, record.aspect) for record in records):
+        raise ForbiddenError(f"{urn}: only an admin can load what people have said or follow.")
     for record in records:
-        if is_discussion(urn, record.aspect):
-            raise ForbiddenError(f"{urn}: only an admin can load what people have said or follow.")
         if record.aspect == "datahubIngestionCheckpoint":
             for name in values_at(record.body, "pipelineName"):
                 call.require_pipeline(str(name))

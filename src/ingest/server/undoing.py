@@ -23,20 +23,31 @@ def preview(
     """
     if _is_admin(call):
         return call.catalog.preview_switch(run_id, detailed=detailed, offset=offset, **how)
-    _require_own(call, call.catalog.find_run(run_id))
-    result, breakages = call.catalog.preview_switch(run_id, detailed=detailed, offset=offset, **how)
-    for run in result.runs:
-        _require_own(call, run)
-    return result, breakages
+    shown = _preview_own(call, run_id, detailed, offset, **how)
+    if call.settings.approval.labels:
+        # The guard judges what is written, which a preview alone does not do.
+        with call.catalog.transaction(dry_run=True) as trial:
+            trial.switch(run_id, by=call.by, **how)
+    return shown
 
 
 def switch(call: Call, run_id: str, expect: str | None, detailed: int, **how: bool) -> Switch:
     """Roll back or restore as the caller. `expect` is the fingerprint of the preview they saw."""
     if not _is_admin(call):
-        allowed = preview(call, run_id, 0, 0, **how)[0].fingerprint
+        allowed = _preview_own(call, run_id, 0, 0, **how)[0].fingerprint
         # Nothing but what was checked may happen, so another fingerprint must match nothing.
         expect = allowed if expect in (None, allowed) else ""
     return call.catalog.switch(run_id, detailed=detailed, by=call.by, expect=expect, **how)
+
+
+def _preview_own(
+    call: Call, run_id: str, detailed: int, offset: int, **how: bool
+) -> tuple[Switch, list[Breakage]]:
+    _require_own(call, call.catalog.find_run(run_id))
+    result, breakages = call.catalog.preview_switch(run_id, detailed=detailed, offset=offset, **how)
+    for run in result.runs:
+        _require_own(call, run)
+    return result, breakages
 
 
 def _is_admin(call: Call) -> bool:

@@ -45,7 +45,7 @@ class Guard:
                 basis = holders.claim(
                     connection, person, pipeline, is_admin=is_admin, last_run=start.number
                 )
-                if basis != "first":
+                if basis == "given":
                     continue
             if seqs:
                 unapproved[writer] = seqs

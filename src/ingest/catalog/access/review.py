@@ -23,6 +23,7 @@ from ingest.catalog.store.past import rows_of_runs
 from ingest.catalog.store.tables import move, statement, switch, version
 from ingest.catalog.write.switched import by_writer
 from ingest.model import Json
+from ingest.model.discussion import is_discussion
 from ingest.model.links import Column, column_of, holder_of
 from ingest.model.propagation import PROPAGATION
 from ingest.model.registry import values_at
@@ -65,6 +66,7 @@ class Review:
     def check(self, writer: str, seqs: Sequence[int]) -> None:
         """Raise `ForbiddenError` if these runs of one writer need approval."""
         self._pipeline = pipeline_of(writer)
+        self._require(self._moved_places(seqs), is_rename=True)
         versions = select(version.c.urn).where(version.c.seq.in_(seqs)).distinct()
         changed = self._after.scalars(versions.order_by(version.c.urn)).all()
         for urns in chunks(changed):
@@ -74,17 +76,16 @@ class Review:
         restored = select(switch.c.target).where(switch.c.seq.in_(seqs), switch.c.live)
         for name, targets in by_writer(self._after, self._after.scalars(restored).all()).items():
             self._require(self._stated_places(name, [*targets]))
-        self._require(self._moved_places(seqs))
         self._require(self._with_other_owners([u for u in changed if entity_type_of(u) in _PEOPLE]))
         # A person's edit lifts a label only where it is made, which has been checked.
         if self._pipeline:
             self._require(self._no_longer_protected(changed))
 
-    def _require(self, places: Iterable[Column]) -> None:
+    def _require(self, places: Iterable[Column], *, is_rename: bool = False) -> None:
         for urn, column in dict.fromkeys(places):
             label = self._protection.label_on(urn, column)
             if label and self._identities.isdisjoint(owners_of(self._before, urn)):
-                raise self._refusal(urn, "" if column == ANY_COLUMN else column, label)
+                raise self._refusal(urn, "" if column == ANY_COLUMN else column, label, is_rename)
 
     def _changed_places(self, urns: Sequence[str]) -> Iterator[Column]:
         """Yield where these entities' curation has changed, or their siblings."""
@@ -115,7 +116,7 @@ class Review:
                     yield from self._places_in(urn, decode_statement(text))
 
     def _places_in(self, urn: str, said: Statement) -> Iterator[Column]:
-        for edit in said.edits:
+        for edit in (each for each in said.edits if not is_discussion(urn, each.aspect)):
             kind = "owner" if edit.aspect == "ownership" else ""
             yield _place(urn, Fact(kind, edit.column or ""))
         for how, aspect, patch in said.changes:
@@ -197,7 +198,7 @@ class Review:
         rows = by_urn(connection, urns)
         return {urn: rows[urn].digests if urn in rows else {} for urn in urns}
 
-    def _refusal(self, urn: str, column: str, label: str) -> ForbiddenError:
+    def _refusal(self, urn: str, column: str, label: str, is_rename: bool) -> ForbiddenError:
         names = {u: row.label for u, row in by_urn(self._before, [urn, label]).items()}
         name, label_name = (names.get(each) or short_name(each) for each in (urn, label))
         owners = ", ".join(map(short_name, owners_of(self._before, urn)))
@@ -207,10 +208,13 @@ class Review:
             f"{f' or an owner ({owners})' if owners else ''} makes them directly."
         )
         way = "Suggest the change: on its page in the portal, or with `ingest edit --suggest`."
+        in_portal = "Suggest the change on its page."
+        if is_rename:
+            way = in_portal = "Ask one to confirm the rename."
         if self._pipeline:
             command = command_to_give(self._person, self._pipeline)
             way += f" An admin can let this pipeline write there: {command}"
-        return ForbiddenError(f"{rule} {way}", in_portal=f"{rule} Suggest the change on its page.")
+        return ForbiddenError(f"{rule} {way}", in_portal=f"{rule} {in_portal}")
 
 
 def _place(urn: str, fact: Fact) -> Column:

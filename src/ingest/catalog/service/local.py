@@ -132,9 +132,11 @@ class LocalCatalog:
             yield self._joining(connection, may_write=False)
 
     @contextmanager
-    def transaction(self, patience: float | None = None) -> Iterator["LocalCatalog"]:
+    def transaction(
+        self, patience: float | None = None, *, dry_run: bool = False
+    ) -> Iterator["LocalCatalog"]:
         """Give a catalog whose changes are stored together, or not at all if the block raises."""
-        with self.database.writing(patience) as connection:
+        with rolled_back_if(dry_run, self.database.writing(patience)) as connection:
             yield self._joining(connection, may_write=True)
 
     def guarded(self, guard: Guard) -> "LocalCatalog":

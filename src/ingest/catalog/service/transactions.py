@@ -41,11 +41,16 @@ class GuardedDatabase:
 
     @contextmanager
     def writing(self, patience: float | None = None) -> Iterator[Connection]:
-        with (
-            self._database.writing(patience) as connection,
-            self._guard.checking(self._database, connection),
-        ):
-            yield connection
+        ended = None
+        with self._database.writing(patience) as connection:
+            with self._guard.checking(self._database, connection):
+                try:
+                    yield connection
+                except _DryRunEnded as signal:
+                    # A dry run is checked too, so that it is refused if the real one would be.
+                    ended = signal
+            if ended:
+                raise ended
 
 
 class _DryRunEnded(Exception):

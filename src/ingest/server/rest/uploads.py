@@ -215,7 +215,10 @@ def _read_parts(
         for unit in units:
             refuse_secret(unit.urn)
             aspects = (Record(name, body) for name, body in unit.aspects.items())
-            refuse_forgery(call, unit.urn, chain(aspects, unit.changes, unit.series))
+            observed = (Record(seen.aspect, seen.body) for seen in unit._observed)
+            refuse_forgery(call, unit.urn, chain(aspects, observed, unit.changes, unit.series))
+            if unit.renamed_from:
+                refuse_forgery(call, unit.renamed_from, ())
         yield units
 
 
