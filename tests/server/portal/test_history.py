@@ -154,6 +154,13 @@ def test_history_shows_the_changed_part_of_a_long_text(work, api):
     assert "column_100" in Visitor(api).get("/entity/history" + whole)
 
 
+def test_a_text_that_is_shown_whole_has_no_link_to_the_whole(work, api):
+    describe(work, 'A sentence with class="left-out" in it. ' * 4)
+    page = Visitor(api).read(at("/entity/history", A))
+    assert page.count("A sentence") >= 4
+    assert "The whole text" not in page
+
+
 @pytest.mark.parametrize("size", [0, 1, 30, 5000])
 def test_a_whole_difference_holds_both_texts(size):
     chance, words = random.Random(size), ["a", "bb", "<i>", "&", " ", " ", "\n", "\r\n", "é"]

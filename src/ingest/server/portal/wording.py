@@ -37,7 +37,10 @@ _FIELDS = {
     "isPartOfKey": "Part of the key",
 }
 # They say how the catalog files an entity, and repeat what other changes say.
-_UNTOLD = ("siblings.primary", "browsePathsV2.path", "schemaMetadata.platform")
+_UNTOLD = (
+    *("siblings.primary", "browsePathsV2.path"),
+    *("schemaMetadata.platform", "dataPlatformInstance.platform"),
+)
 _RUN_KINDS = {"monitor": "Check", "move": "Rename", "retire": "Retirement"}
 
 
