@@ -172,7 +172,7 @@ def test_a_snapshot_is_for_editors_and_has_no_trace_of_tokens(work, serve):
 
 def test_a_snapshot_leaves_out_only_what_no_run_reads():
     assert tables.metadata.tables.keys() - {table.name for table in snapshot.COPIED} == {
-        *("token", "sign_in", "upload", "upload_part", "activity", "known_warning"),
+        *("token", "holding", "sign_in", "upload", "upload_part", "activity", "known_warning"),
         *("feed_gap", "feed_note", "feed_reader", "message", "consumed", "avro_schema"),
     }
 

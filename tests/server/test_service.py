@@ -177,7 +177,7 @@ def test_a_plan_and_the_doctor_name_the_entities_of_a_declared_type(work, feed):
 
 
 def test_pages_and_datahubs_search_name_the_entities_of_a_declared_type(api, feed):
-    assert "visits (feed)" in api.send("GET", "/entity/properties", params={"urn": FEED}).text
+    assert ">visits</a>" in api.send("GET", "/entity/properties", params={"urn": FEED}).text
     assert "clicks (feed) is removed" in api.send("GET", "/run/undo", params={"id": feed}).text
     query = '{scrollAcrossEntities(input: {types: ["FEED"]}) {searchResults {entity {name}}}}'
     found = api.graphql(query)["scrollAcrossEntities"]["searchResults"]
