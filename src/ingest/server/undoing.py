@@ -27,7 +27,7 @@ def preview(
     if call.settings.approval.labels:
         # The guard judges what is written, which a preview alone does not do.
         with call.catalog.transaction(dry_run=True) as trial:
-            trial.switch(run_id, by=call.by, **how)
+            trial.switch(run_id, detailed=0, by=call.by, expect=None, **how)
     return shown
 
 
