@@ -148,7 +148,7 @@ def test_columns_and_their_labels_are_those_of_the_columns_command(loaded):
     key, mail, extra = (row for row in rows if row["dataset"] == B)
     assert [*key.values()][2:] == [
         *("id", 1, "TEXT", "string", True, True, "=A person's", False, [], []),
-        *(2, 0.25, 6, "1", "9"),
+        *(2, 0.25, 6, "1", "9", False),
     ]
     assert (mail["name"], mail["tags"], mail["terms"]) == ("MAIL", ["pii:email"], ["Contact"])
     assert (extra["position"], extra["distinct_count"]) == (3, None)
