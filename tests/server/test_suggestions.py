@@ -7,7 +7,7 @@ import pytest
 
 import ingest
 from ingest.api.errors import ConfigError, ConflictError, ForbiddenError, NotFoundError
-from ingest.catalog import Decision, EditRequest, Rights
+from ingest.catalog import Decision, EditRequest, Rights, ThreadFilter
 from ingest.mcp.tools import tool_named
 from tests.support import shop
 from tests.support.portal import Visitor
@@ -127,6 +127,17 @@ def test_the_portals_lists_mark_what_has_changed_or_gone(catalog, work, api):
         page = Visitor(api).read(path)
         assert "Change the description of a Changed since" in page
         assert "Add a description to a.email Cannot be accepted" in page
+
+
+def test_one_waits_for_whom_it_mentions_and_its_reason_is_no_reply(catalog, api):
+    catalog.start_thread("cy", "b", "Hello")
+    made = catalog.suggest("bob", "a", PII, None, "Is it, @cy?")
+    waiting = catalog.threads(ThreadFilter(waiting_for="cy")).threads
+    assert [thread.id for thread in waiting] == [made.id]
+    assert catalog.threads(ThreadFilter(waiting_for="olga")).total == 0
+    assert "1 reply" not in Visitor(api).read("/discussions")
+    catalog.reply("cy", made.id, "Yes")
+    assert "1 reply, the last by cy" in Visitor(api).read("/discussions")
 
 
 def test_graphql_deprecates_a_table_and_a_column(catalog, api):

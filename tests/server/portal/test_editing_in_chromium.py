@@ -160,7 +160,7 @@ def test_a_reader_suggests_and_an_owner_decides(sign_in, work):
     expect(owner.locator("main")).to_contain_text("has changed")
     owner.get_by_role("link", name="Back to the page").click()
     expect(owner.locator("#present")).to_have_text("Newer")
-    press(owner, "Accept, and replace the present state")
+    press(owner, "Accept anyway")
     assert description(work) == "Said better"
     press(rita, "Withdraw my suggestion")
     expect(rita.locator("main")).to_contain_text("mc has accepted that suggestion already")

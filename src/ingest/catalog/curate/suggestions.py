@@ -122,6 +122,7 @@ def decide(
         statements, edited = stage(draft)
         if statements:
             proposal.differences = [each for each in draft.differences if each.has_effect]
+            proposal.summary = summary_of(proposal.differences, draft.place, done=False)
             report = edited | {"suggested_by": thread.author, "suggestion": thread.id}
             names = f"suggested by {thread.author}, accepted by {person.strip()}"
             summary = f"{summary_of(proposal.differences, draft.place)} ({names})"

@@ -95,7 +95,7 @@ class ThreadFilter(msgspec.Struct, frozen=True, kw_only=True):
     person: str | None = None
     """They have written in it, or it mentions them or a group of theirs."""
     waiting_for: str | None = None
-    """It is an open discussion that mentions this person, or is on what they own or follow."""
+    """It is open and mentions this person, or is a discussion of what they own or follow."""
     words: str = ""
 
 
@@ -165,7 +165,7 @@ def count_threads(connection: Connection, wanted: ThreadFilter) -> int:
 
 
 def waiting_for(connection: Connection, person: str, limit: int = 10) -> ThreadPage:
-    """Return the open discussions that mention a person, or are on what they own or follow."""
+    """Return the open threads that mention a person, or discuss what they own or follow."""
     return list_threads(connection, ThreadFilter(waiting_for=person), 0, limit)
 
 
@@ -247,7 +247,7 @@ def _about(connection: Connection, among: BitMap, name: str, column: str | None)
 
 
 def _waiting_for(connection: Connection, among: BitMap, person: str) -> BitMap:
-    ids = among & ids_of(connection, BY_STATE, "open") & ids_of(connection, BY_KIND, "discussion")
+    ids = among & ids_of(connection, BY_STATE, "open")
     if not ids:
         return ids
     known_as = identities(connection, person)
@@ -255,7 +255,9 @@ def _waiting_for(connection: Connection, among: BitMap, person: str) -> BitMap:
     edges = [*edges_at(connection, "source", ids, 0, relationship=DISCUSSES)]
     assets = load_members(connection, {edge.target for edge in edges})
     on_theirs = (e.source for e in edges if theirs & BitMap(assets.get(e.target, [e.target])))
-    return ids & (BitMap(on_theirs) | _mentioning(connection, known_as))
+    # Owners have a list of their own for suggestions.
+    discussions = BitMap(on_theirs) & ids_of(connection, BY_KIND, "discussion")
+    return ids & (discussions | _mentioning(connection, known_as))
 
 
 def _mentioning(connection: Connection, urns: Iterable[str]) -> BitMap:

@@ -13,6 +13,8 @@ from ingest.server.routing import Call, Reply, Routes, Strict
 routes = Routes(pages=True)
 
 _CHOICES = 10
+_NO_RUN = "-"
+"""Tells the next page that it follows a form, though there was nothing to save."""
 
 
 class Change(Strict):
@@ -58,7 +60,7 @@ def edit(call: Call, form: Change) -> Reply:
         )
     except TextChangedError as error:
         return _conflict(call, form, error)
-    return redirect(form.page(done=done.run_id))
+    return redirect(form.page(done=done.run_id or _NO_RUN))
 
 
 @routes.add("POST /entity/suggest", "reader", "write")

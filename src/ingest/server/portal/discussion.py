@@ -171,8 +171,8 @@ def delete(call: Call, form: Deleting) -> Reply:
 @routes.add("POST /follow", "reader", "write")
 def follow(call: Call, form: Following) -> Reply:
     """Follow an asset, or no longer."""
-    call.catalog.follow(call.person, form.urn, following=not form.stop)
-    return redirect(form.back or address("/entity", urn=form.urn))
+    done = call.catalog.follow(call.person, form.urn, following=not form.stop)
+    return redirect(_with_banner(form.back or address("/entity", urn=form.urn), done.run_id))
 
 
 def _back(done: Posted, path: str = "") -> Reply:

@@ -45,8 +45,7 @@ class Editors:
     def here(self) -> str:
         """Return this page's address, for a form to lead back to."""
         request = self._call.request
-        query = urlencode([pair for pair in pairs_in(request.query) if pair[0] != "done"])
-        return f"{request.route.split()[1]}?{query}"
+        return f"{request.route.split()[1]}?{urlencode(pairs_in(request.query))}"
 
     def readable(self, kind: str, text: str | None) -> str:
         """Return a changed text, with a name for the URN of a deprecation's replacement."""

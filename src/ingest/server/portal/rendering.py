@@ -112,7 +112,7 @@ def render(
     reply = _page(call.settings, request.caller, request.headers, template, values | {"done": done})
     reply.headers += used_up
     # Coming back from a form is no new visit.
-    activity = (each for each in activity if not (done and each[0] == "view"))
+    activity = (each for each in activity if not (used_up and each[0] == "view"))
     reply.activity = [("section", section), *activity] if section else []
     return reply
 
