@@ -131,10 +131,16 @@ def test_the_portals_lists_mark_what_has_changed_or_gone(catalog, work, api):
 
 def test_one_waits_for_whom_it_mentions_and_its_reason_is_no_reply(catalog, api):
     catalog.start_thread("cy", "b", "Hello")
-    made = catalog.suggest("bob", "a", PII, None, "Is it, @cy?")
+    made = catalog.suggest("bob", "a", PII, "id", "Is it, @cy?")
+    catalog.start_thread("bob", "a", "Unique?", "id")
+    column = Visitor(api).read("/entity/column?urn=a&column=id")
+    assert column.count(made.summary) == 1
+    assert "Unique?" in column
     waiting = catalog.threads(ThreadFilter(waiting_for="cy")).threads
     assert [thread.id for thread in waiting] == [made.id]
-    assert catalog.threads(ThreadFilter(waiting_for="olga")).total == 0
+    assert [t.title for t in catalog.threads(ThreadFilter(waiting_for="olga")).threads] == [
+        "Unique?"
+    ]
     assert "1 reply" not in Visitor(api).read("/discussions")
     catalog.reply("cy", made.id, "Yes")
     assert "1 reply, the last by cy" in Visitor(api).read("/discussions")
