@@ -29,7 +29,7 @@ def test_search_by_keyboard_and_by_facet_and_open_a_table(visit):
     expect(page.locator("h1")).to_have_text("main.customers")
     expect(page.locator("tr", has_text="email")).to_contain_text("Email Address")
     page.get_by_role("link", name="Usage").click()
-    expect(page.locator("figcaption h2")).to_have_text(["Rows", "Queries", "Users"])
+    expect(page.locator("figcaption h2")).to_have_text(["Rows", "Queries a day", "Users a day"])
     expect(page.locator("pre")).to_contain_text("WHERE email = ?")
 
 
@@ -100,7 +100,7 @@ def test_sign_in_through_a_provider_and_out_again(visit, work):
     page.get_by_label("Remove the tag pii").click()
     expect(page.get_by_role("status")).to_be_visible()
     assert work.runs()[0]["by"] == "@ann@example.com"
-    expect(page.get_by_role("link", name="Analytics")).to_have_count(0)
+    expect(page.get_by_role("link", name="Analytics", exact=True)).to_have_count(0)
     page.get_by_label("Your account").click()
     page.get_by_role("button", name="Sign out").click()
     expect(page.locator("h1")).to_have_text("Sign in")
