@@ -7,7 +7,7 @@ import pytest
 
 import ingest
 from ingest.api.errors import ConfigError, ConflictError, ForbiddenError, NotFoundError
-from ingest.catalog import Decision, EditRequest, Rights
+from ingest.catalog import Decision, EditRequest, Rights, ThreadFilter
 from ingest.mcp.tools import tool_named
 from tests.support import shop
 from tests.support.portal import Visitor
@@ -127,6 +127,23 @@ def test_the_portals_lists_mark_what_has_changed_or_gone(catalog, work, api):
         page = Visitor(api).read(path)
         assert "Change the description of a Changed since" in page
         assert "Add a description to a.email Cannot be accepted" in page
+
+
+def test_one_waits_for_whom_it_mentions_and_its_reason_is_no_reply(catalog, api):
+    catalog.start_thread("cy", "b", "Hello")
+    made = catalog.suggest("bob", "a", PII, "id", "Is it, @cy?")
+    catalog.start_thread("bob", "a", "Unique?", "id")
+    column = Visitor(api).read("/entity/column?urn=a&column=id")
+    assert column.count(made.summary) == 1
+    assert "Unique?" in column
+    waiting = catalog.threads(ThreadFilter(waiting_for="cy")).threads
+    assert [thread.id for thread in waiting] == [made.id]
+    assert [t.title for t in catalog.threads(ThreadFilter(waiting_for="olga")).threads] == [
+        "Unique?"
+    ]
+    assert "1 reply" not in Visitor(api).read("/discussions")
+    catalog.reply("cy", made.id, "Yes")
+    assert "1 reply, the last by cy" in Visitor(api).read("/discussions")
 
 
 def test_graphql_deprecates_a_table_and_a_column(catalog, api):
