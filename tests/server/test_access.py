@@ -71,6 +71,16 @@ def test_routes_that_do_more_for_some_bodies_check_the_role_for_that(work, api):
     assert len(work.runs()) == 1
 
 
+def test_an_editor_cannot_erase_anothers_comment_by_moving_it(work, api):
+    work.replay([shop.described(A)])
+    ann, bob = (api.using(token(work, name, "editor")) for name in ("ann", "bob"))
+    own, other = (who.post("threads", {"urn": A, "text": "Mine"}) for who in (ann, bob))
+    for kind in ("comment", "thread"):
+        old, new = (f"urn:li:discussion-{kind}:{each[kind]}" for each in (other, own))
+        assert "cannot be moved" in ann.post("moves", {"old": old, "new": new}, 400)["message"]
+    assert [len(thread["comments"]) for thread in ann.get("threads")["threads"]] == [1, 1]
+
+
 def test_a_token_is_stored_hashed_and_ends_when_it_is_revoked(work, api):
     assert api.get("search")["total"] == 0
     secret = token(work, "etl", "editor")

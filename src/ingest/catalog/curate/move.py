@@ -17,6 +17,7 @@ from ingest.catalog.store.bulk import fetch_among
 from ingest.catalog.store.moves import load_moves
 from ingest.catalog.write.refold import fold_stored
 from ingest.catalog.write.renames import RenameFinder
+from ingest.model.discussion import is_discussion
 from ingest.model.field_paths import simple_path
 from ingest.model.links import Column
 from ingest.model.registry import values_at
@@ -63,6 +64,8 @@ def checked_move(
     if new is None and not columns:
         raise ConfigError("Give the new name, or a column's old and new names.")
     target = find(connection, old) if new is None else _new_entity(connection, new)
+    if is_discussion(target.urn):
+        raise ConfigError("Threads and comments cannot be moved. They follow their asset.")
     source = None if new is None else _old_entity(connection, old, target, known)
     names = {row.urn for row in (source, target) if row}
     return source, target, _column_pairs(connection, target, names, columns, known)

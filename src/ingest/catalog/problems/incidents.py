@@ -14,6 +14,7 @@ from ingest.catalog.problems.reach import Reach
 from ingest.catalog.problems.runs import PUBLISHED, missing_run
 from ingest.catalog.read.incidents import ACTIVE, INFO
 from ingest.catalog.read.past_index import PastIndex
+from ingest.catalog.read.people import users_named
 from ingest.catalog.read.renamed_in_run import states_at
 from ingest.catalog.read.stopped import silence_after
 from ingest.catalog.replay.diff import Snapshot
@@ -98,6 +99,7 @@ def incident_news(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
     if not switched:
         return
     reach = Reach(PastIndex(connection, row.seq))
+    ended_by = {*users_named(connection, row.writer)}
     for has_ended in (True, False):
         own = {urn: state for urn, was_active, state in switched if was_active == has_ended}
         # Each that was told of needs its end, however many end together.
@@ -108,6 +110,8 @@ def incident_news(connection: Connection, row: Row[Any]) -> Iterator[Problem]:
                 if has_ended:
                     problem.resolved, problem.details = True, [_ending(bodies, row, state)]
                     problem.withdrawn = _is_withdrawn(bodies, row, state)
+                    if ended_by.intersection(problem.raised_by):
+                        problem.raised_by = []
                 yield problem
         if not has_ended and len(own) > MAX_LISTED:
             kind: ProblemKind = "finding" if FINDING in [*own.values()][-1].aspects else "incident"
@@ -146,6 +150,9 @@ def incident_problem(reach: Reach, opened: Opened) -> Problem | None:
         title = info.get("title") or "An incident"
         problem = Problem(id=id, kind="incident", title=title, since=since, incident=opened.urn)
         problem.details = [text[:_MAX_TEXT]] if (text := info.get("description")) else []
+        # A tool may name somebody in the incident who knows nothing of it.
+        if opened.run.kind == "edit":
+            problem.raised_by = users_named(reach.index.connection, opened.run.writer)
         reach.add_hits(problem, on)
         if on:
             others = f" and {len(on) - 1:,} more" * (len(on) > 1)

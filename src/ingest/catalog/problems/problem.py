@@ -78,6 +78,8 @@ class Problem(msgspec.Struct, kw_only=True):
     """Of the entity, and of all that is hit."""
     followers: list[str] = []
     """Likewise."""
+    raised_by: list[str] = []
+    """The URNs that whoever raised an incident goes by. Empty if they have ended it too."""
     discussion: Discussion | None = None
     told: list[Told] = []
 

@@ -21,6 +21,7 @@ from ingest.catalog.store.renamed import moves_switched
 from ingest.catalog.store.runs import RunRecord
 from ingest.catalog.store.series import visible_points
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply
+from ingest.catalog.write.decisions import refuse_second_decision
 from ingest.catalog.write.refold import Replayer
 from ingest.catalog.write.switched import Chosen, by_writer, choose, refuse_sealed
 from ingest.model import Json
@@ -123,6 +124,8 @@ class _Switcher:
             return result
         for record in records:
             refuse_sealed(record)
+        if self._live:
+            refuse_second_decision(connection, records)
         result.later_runs = _count_runs(connection, self._later)
         seq, first = runs.next_seq(connection), self._seqs.min()
         after = self._supposing(self._seqs, self._live)
