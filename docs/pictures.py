@@ -111,9 +111,6 @@ def main() -> None:
         for name, (address, width, height) in PICTURES.items():
             page = browser.new_page(viewport={"width": width, "height": height})
             page.goto(f"http://127.0.0.1:{port}{address}", wait_until="networkidle")
-            if name == "lineage":
-                page.get_by_role("button", name="Fit").click()
-                page.wait_for_timeout(500)
             page.screenshot(path=ROOT / "docs" / "images" / f"{name}.png")
 
 
