@@ -1,7 +1,9 @@
 """Lists the catalog as a tree: platforms and containers, and the paths that people chose."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 
 import msgspec
 from pyroaring import BitMap
@@ -16,12 +18,13 @@ from ingest.catalog.index.words import joined
 from ingest.catalog.read.cards import Card, card_of, cards_of
 from ingest.catalog.read.filters import UNLISTED_TYPES, listed
 from ingest.catalog.read.names import find
+from ingest.catalog.store.bulk import fetch_among, fetch_rows
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.tables import edge, entity
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.urn import entity_type_of, is_urn
 
-_MAX_SORTED = 2000
+_MAX_SORTED = 10_000
 _URN_STARTS = (
     *(
         f"urn:li:{name}:(urn:li:dataPlatform:{{}}"
@@ -98,16 +101,25 @@ def folders_above(connection: Connection, row: Current, asset: int) -> list[tupl
 def _by_name(connection: Connection, ids: BitMap, offset: int, limit: int) -> list[Current]:
     """Return one page, in alphabetical order."""
     if len(ids) <= _MAX_SORTED:
-        rows = by_id(connection, ids).values()
-        return sorted(rows, key=lambda r: (r.sort_key or r.urn, r.id))[offset : offset + limit]
-    if not by_id(connection, ids[:1])[ids.min()].exists:
+        keys = fetch_among(
+            connection, "SELECT coalesce(sort_key, urn), id FROM entity WHERE id", ids
+        )
+        page = [id for _, id in sorted(keys)[offset : offset + limit]]
+    elif not by_id(connection, ids[:1])[ids.min()].exists:
         # What is only referred to has no key to sort by.
         return sorted(by_id(connection, ids[offset : offset + limit]).values())
-    c = entity.c
-    ordered = select(c.id).where(c.sort_key >= "").order_by(c.sort_key, c.id)
-    with connection.execute(ordered.execution_options(yield_per=5000)).scalars() as everything:
-        page = [*islice(filter(ids.__contains__, everything), offset, offset + limit)]
+    else:
+        page = [*islice(filter(ids.__contains__, _in_order(connection)), offset, offset + limit)]
     return [*map(by_id(connection, page).__getitem__, page)]
+
+
+def _in_order(connection: Connection) -> Iterator[int]:
+    """Yield the ids of all described entities by name, reading more at each step."""
+    query = "SELECT id FROM entity WHERE sort_key >= '' ORDER BY sort_key, id LIMIT ? OFFSET ?"
+    done = 0
+    while rows := fetch_rows(connection, query, 5000 + done, done):
+        yield from map(itemgetter(0), rows)
+        done += len(rows)
 
 
 def _groups(connection: Connection, live: BitMap) -> dict[tuple[str, str], BitMap]:
