@@ -1,4 +1,4 @@
-"""Measures how well and how fast search answers questions. docs/search.md has the method.
+"""Measures how well and how fast search answers questions. docs/guides/search.md has the method.
 
 python -m benchmarks.questions quality FOLDER [--half first|second]
 python -m benchmarks.questions speed [--catalog FILE] [--before CHECKOUT]

@@ -145,7 +145,7 @@ def _index() -> Iterator[str]:
     for kind, names in BUILT_IN.items():
         for name in (name for name in names if name not in TRANSLATED):
             (page,) = (p for p, text in pages.items() if f"generated: {kind} {name} -->" in text)
-            link = f"[`{name}`](plugins/{page.name})"
+            link = f"[`{name}`]({page.name})"
             rows.append((kind, link, summary(find_plugin(kind, name))))
     yield from _table(("Kind", "Type", "What it does"), *rows)
 

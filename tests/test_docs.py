@@ -74,7 +74,7 @@ def test_recipes_and_projects_in_the_docs_are_valid(work, page, monkeypatch):
 
 
 def test_the_source_in_the_guide_is_the_tested_one():
-    example = blocks(PROJECT / "docs/writing-a-plugin.md", "python")[0]
+    example = blocks(PROJECT / "docs/guides/writing-a-plugin.md", "python")[0]
     assert example == (PROJECT / "plugins/csv_folder.py").read_text()
 
 

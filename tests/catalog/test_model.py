@@ -6,7 +6,7 @@ import pytest
 from tests.support.shop import TIME, described
 from tests.support.workspace import PROJECT, Workspace, entry, messages, urn
 
-GUIDE = (PROJECT / "docs/entity-types.md").read_text()
+GUIDE = (PROJECT / "docs/guides/entity-types.md").read_text()
 FILES = dict(re.findall(r"```\w+ title=(\S+)\n(.*?)```", GUIDE, re.DOTALL))
 SERVICE = "urn:li:service:checkout"
 

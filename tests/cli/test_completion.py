@@ -32,7 +32,7 @@ from tests.test_docs import PAGES, blocks
 def test_bash_completes_commands_flags_plugins_and_files(typed, offered):
     words = ["ingest", *typed.split()]
     script = f"""
-        {blocks(PROJECT / "docs/commands.md", "sh")[0]}
+        {blocks(PROJECT / "docs/reference/commands.md", "sh")[0]}
         compopt() {{ echo "$@"; }}
         COMP_WORDS=({shlex.join(words)}) COMP_CWORD={len(words) - 1}
         _ingest_completion ingest

@@ -181,7 +181,7 @@ def test_the_examples_in_the_guide_work_on_the_demo(work):
     (work.folder / "recipes").symlink_to(PROJECT / "recipes")
     subprocess.run([sys.executable, PROJECT / "recipes/shop/build.py", ".demo/shop.db"], check=True)
     Workspace(work.folder, work.folder / ".demo/catalog.db").cli("run", "-c", "recipes/shop")
-    exec("\n".join(blocks(PROJECT / "docs/python.md", "python")), names := {})
+    exec("\n".join(blocks(PROJECT / "docs/guides/python.md", "python")), names := {})
     with names["catalog"]:
         assert names["deleted"].urns
         assert names["most_used"]

@@ -123,7 +123,7 @@ def test_a_long_message_is_one_request_that_fits_and_keeps_its_link(stand_in, ur
 def test_the_documented_check_takes_a_webhook_and_refuses_a_changed_one(hook):
     send(hook.channel(), tricky(TRICKS[0]))
     (posted,), names = hook.got, {}
-    page = (PROJECT / "docs/notifications.md").read_text()
+    page = (PROJECT / "docs/guides/notifications.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert names["is_genuine"](SIGNING_SECRET, posted.headers, posted.body)
     assert not names["is_genuine"](SIGNING_SECRET, posted.headers, posted.body + b" ")

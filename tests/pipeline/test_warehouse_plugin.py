@@ -160,7 +160,7 @@ def test_both_keep_the_contract(plugin):
 
 
 def test_the_steps_of_the_guide_make_a_warehouse_and_a_sink(work, monkeypatch):
-    guide = (PROJECT / "docs/writing-a-plugin.md").read_text()
+    guide = (PROJECT / "docs/guides/writing-a-plugin.md").read_text()
     blocks = re.findall(r"```python\n(.*?)```", guide, re.DOTALL)
     reader, check, sink = blocks[1:5], blocks[5], blocks[8]
     work.write("plugins/first_step.py", reader[0])

@@ -18,7 +18,7 @@ DEPLOY = PROJECT / "deploy"
 
 
 def test_the_requests_in_the_guide_work_on_the_sample_shop(work, api, monkeypatch):
-    page = PROJECT / "docs/api.md"
+    page = PROJECT / "docs/reference/api.md"
     work.sql((PROJECT / "recipes/shop/shop.sql").read_text())
     monkeypatch.setenv("SHOP_DB", "shop.db")
     work.run(PROJECT / "recipes/sqlite.yml")

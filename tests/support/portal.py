@@ -50,7 +50,7 @@ def fill_with_demo(folder):
     work.sql((PROJECT / "recipes/shop/shop.sql").read_text())
     for name in RECIPES.split():
         run_demo_recipe(work, name, folder / "shop.db")
-    guide = PROJECT / "docs/entity-types.md"
+    guide = PROJECT / "docs/guides/entity-types.md"
     work.cli("model", "add", work.write("m.yml", blocks(guide, "yaml title=service.yml")[0]))
     services = work.write("services.json", blocks(guide, "json title=services.json")[0])
     for name, path in (("services", services), ("more", work.write("more.json", [*_more()]))):

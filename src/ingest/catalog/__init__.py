@@ -1,4 +1,4 @@
-"""The bundled catalog. `docs/catalog.md` explains the layout and the rules.
+"""The bundled catalog. `docs/reference/storage.md` explains the layout and the rules.
 
 Commands and the server import from here alone: the service, and the values that it takes and gives.
 """

@@ -1,4 +1,4 @@
-"""What one request may ask for. docs/api.md states these."""
+"""What one request may ask for. docs/reference/api.md states these."""
 
 from typing import Annotated
 

@@ -1,6 +1,6 @@
 """Sets of entity ids, as compressed bitmaps: one for each word and each facet's value.
 
-docs/catalog.md says why these serve in place of the databases' own text search.
+docs/reference/storage.md says why these serve in place of the databases' own text search.
 """
 
 from collections import defaultdict
