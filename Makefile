@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DEMO := $(BIN)/ingest --catalog .demo/catalog.db
 
-.PHONY: demo test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-monitors bench-portal bench-questions bench-reports bench-server bench-trino
+.PHONY: compiled demo quick test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-monitors bench-portal bench-questions bench-reports bench-server bench-trino
 
 demo: .venv/base
 	@$(BIN)/python recipes/shop/build.py .demo/shop.db
@@ -24,8 +24,12 @@ demo: .venv/base
 	  '  pip install -e ".[server]" && ingest serve    # the web portal' \
 	  '  ingest init postgres            # a recipe for a database of your own'
 
-test: .venv/dev
+test: .venv/dev compiled
 	$(BIN)/pytest -n auto --dist loadgroup $(ARGS)
+
+# The tests start thousands of commands. Where Python is told to keep no bytecode, each would compile the source.
+compiled: .venv/base
+	@$(BIN)/python -m compileall -q src
 
 test-packaging: .venv/dev
 	TEST_PACKAGING=1 $(BIN)/pytest tests/test_packaging.py $(ARGS)

@@ -67,7 +67,9 @@ DOCUMENTED = {
 
 
 def test_the_page_gives_the_figures_of_the_code():
-    rows = re.findall(r"(?m)^\| (.*?) \| ([\d,]+)( MiB)?", (PROJECT / "docs/reference/limits.md").read_text())
+    rows = re.findall(
+        r"(?m)^\| (.*?) \| ([\d,]+)( MiB)?", (PROJECT / "docs/reference/limits.md").read_text()
+    )
     stated = {what: int(n.replace(",", "")) * (MIB if unit else 1) for what, n, unit in rows}
     assert stated == {what: resolve_name(f"ingest.{name}") for what, name in DOCUMENTED.items()}
 

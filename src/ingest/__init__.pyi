@@ -32,6 +32,7 @@ from .api.work_unit import WorkUnit as WorkUnit
 from .classification.marks import Classifier as Classifier, ClassifierConfig as ClassifierConfig
 from .client import connect as connect
 from .config.match import EntityTypes as EntityTypes, Match as Match
+from .config.names import checked_name as checked_name, ownership_type as ownership_type
 from .config.references import (
     Domain as Domain,
     Groups as Groups,
@@ -39,8 +40,6 @@ from .config.references import (
     OwnershipType as OwnershipType,
     Tags as Tags,
     Terms as Terms,
-    checked_name as checked_name,
-    ownership_type as ownership_type,
 )
 from .model import Json as Json
 from .model.aspects import no_stamp as no_stamp

@@ -191,7 +191,9 @@ def test_the_documented_queries_find_something_in_the_demo(tmp_path, monkeypatch
     (tmp_path / "recipes").symlink_to(PROJECT / "recipes")
     subprocess.run([sys.executable, "recipes/shop/build.py", ".demo/shop.db"], check=True)
     work.cli("run", "-c", "recipes/shop")
-    documented = re.findall(r"```sql\n(.*?)```", (PROJECT / "docs/guides/sql.md").read_text(), re.DOTALL)
+    documented = re.findall(
+        r"```sql\n(.*?)```", (PROJECT / "docs/guides/sql.md").read_text(), re.DOTALL
+    )
     assert len(documented) > 4
     with work.open() as catalog, sql_session(catalog.database) as session:
         assert [query for query in documented if not session.query(query, 1).rows] == []

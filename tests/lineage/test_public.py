@@ -16,7 +16,9 @@ from ingest.lineage import (
 )
 from tests.support.workspace import PROJECT, messages, step, urn
 
-EXAMPLES = re.findall(r"```python\n(.*?)```", (PROJECT / "docs/concepts/lineage.md").read_text(), re.DOTALL)
+EXAMPLES = re.findall(
+    r"```python\n(.*?)```", (PROJECT / "docs/concepts/lineage.md").read_text(), re.DOTALL
+)
 REPORTS, HISTORY = EXAMPLES
 ORDERS, TOTALS = (urn(f"shop.public.{name}", "postgres") for name in ("orders", "totals"))
 REVENUE = urn("revenue", "reports")

@@ -223,6 +223,20 @@ def test_start_up_imports_only_what_is_needed(work, arguments, heavy):
     assert "click" in imported and not imported & set(heavy.split())
 
 
+@pytest.mark.parametrize("command", ["search t", "browse", "describe t", "lineage t", "list-runs"])
+def test_a_read_imports_nothing_that_writes_or_validates(work, command):
+    work.replay([entry(urn("t"), "datasetProperties", {"name": "t"})], name="first")
+    program = [sys.executable, "-X", "importtime", "-m", "ingest", "--catalog", work.catalog]
+    log = subprocess.run([*program, *command.split()], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("| ")[2].strip() for line in log.stderr.splitlines()}
+    assert "sqlalchemy" in imported
+    assert not imported & {
+        "pydantic",
+        "sqlalchemy.dialects.postgresql",
+        "ingest.catalog.write.push",
+    }
+
+
 def test_a_run_reads_while_another_publishes_and_can_be_stopped_in_the_queue(work, waiting):
     work.replay(many(1), name="first")
     with closing(sqlite3.connect(work.catalog, isolation_level=None)) as publisher:

@@ -237,7 +237,9 @@ def test_a_project_runs_with_the_token_that_the_guide_makes(work, api, monkeypat
     work.write("shop/ingest.yml", {"notifications": {"channels": {"screen": {"terminal": True}}}})
     if has_run_before:
         work.cli("run", "-c", "shop")
-    (line,) = (each for each in blocks(PROJECT / "docs/guides/server.md", "sh") if "notify:shop" in each)
+    (line,) = (
+        each for each in blocks(PROJECT / "docs/guides/server.md", "sh") if "notify:shop" in each
+    )
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", work.cli(*shlex.split(line)[1:]).stdout.strip())
     work.write("in.json", [*shop.shop(), shop.described(A)])
     for command in ("plan", "run"):

@@ -6,6 +6,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+INTO = " -> "
+"""Between a pipeline's name and another sink, in the writer that keeps its state for that sink."""
+
 _Text = Annotated[str, Meta(max_length=4000, pattern=r"^[^\x00]*$")]
 _NO_SYSTEM = "none"
 

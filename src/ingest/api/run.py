@@ -7,9 +7,6 @@ from ingest.api.config import StatefulIngestion
 from ingest.api.provenance import Provenance
 from ingest.model import Json
 
-INTO = " -> "
-"""Between a pipeline's name and another sink, in the writer that keeps its state for that sink."""
-
 
 @dataclass(frozen=True)
 class Run:

@@ -139,6 +139,7 @@ from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations
 from .read.search import Results as Results
 from .read.sensitive import SensitiveRow as SensitiveRow
+from .read.summary import Label as Label
 from .read.timeline import Version as Version
 from .read.walker import BOTH_WAYS as BOTH_WAYS
 from .replay.diff import (

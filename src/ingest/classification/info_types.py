@@ -12,7 +12,7 @@ from ingest.api.errors import did_you_mean
 from ingest.api.work_unit import WorkUnit
 from ingest.classification.marks import add_mark, findings, is_marked, keep_unchecked_marks
 from ingest.classification.names import Finding
-from ingest.config.references import checked_name
+from ingest.config.names import checked_name
 from ingest.model import Json
 from ingest.model.builtin import to_urn
 from ingest.model.field_paths import simple_path

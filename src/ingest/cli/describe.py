@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from ingest.catalog import short_name
+from ingest.catalog import Asset, AssetColumn, Label, Reach, short_name
 from ingest.cli import options
 from ingest.cli.entities import also_in, card_parts
 from ingest.cli.opening import local_time, open_catalog, say_if_renamed
 from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
-from ingest.client import Asset, AssetColumn, Label, Reach
 from ingest.io.times import milliseconds
 
 _SHOWN = 3

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ingest.api.plugins import Destination
 from ingest.catalog import SUSPECTED_RENAME, Location, catalog_location, entity_counts
 from ingest.cli.output import command_line, counted
 from ingest.model import Json
@@ -31,6 +30,9 @@ def change_counts(changes: Json) -> str:
 
 def catalog_of(recipe: "Recipe") -> Location | str | None:
     """Return the catalog or the server's URL that a recipe writes to, if either."""
+    # `list-runs` uses this module too, and has no need of the plugins' contracts.
+    from ingest.api.plugins import Destination
+
     if isinstance(recipe.sink.plugin, Destination):
         return catalog_location(getattr(recipe.sink.plugin.config, "url", None))
     return recipe.server.server if recipe.server else None

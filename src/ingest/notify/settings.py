@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 from ingest.api.config import Config, OneOrMany
 from ingest.api.errors import IngestError, did_you_mean
 from ingest.config.match import Match
-from ingest.config.references import checked_name
+from ingest.config.names import checked_name
 
 PEOPLE = OWNERS, FOLLOWERS, PARTICIPANTS = ("owners", "followers", "participants")
 """Among a rule's channels: those who own or follow what is hit, or take part in a thread."""

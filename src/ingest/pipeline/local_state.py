@@ -7,7 +7,8 @@ import msgspec
 
 from ingest.api.config import StatefulIngestion
 from ingest.api.findings import Findings
-from ingest.api.run import INTO, Run
+from ingest.api.provenance import INTO
+from ingest.api.run import Run
 from ingest.catalog.store.location import as_given, local_catalog
 from ingest.model import Json
 

@@ -1,1 +1,5 @@
 """Tokens, sign-ins, and what people do in the portal."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

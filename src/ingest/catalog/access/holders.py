@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 from sqlalchemy import ColumnElement, Connection, delete, select
 
 from ingest.api.errors import ConfigError, ForbiddenError, NotFoundError, did_you_mean
-from ingest.api.run import INTO
+from ingest.api.provenance import INTO
 from ingest.catalog.access.tokens import usual_spelling
 from ingest.catalog.monitor.finding import MONITOR
 from ingest.catalog.store import runs, tables

@@ -20,7 +20,7 @@ from ingest.catalog.read.filters import REFERENCE_FACETS
 from ingest.catalog.read.names import find, no_column, referred_to, resolve
 from ingest.catalog.replay.facts import deprecation_details
 from ingest.catalog.write.refold import load_purges
-from ingest.config.references import reference
+from ingest.config.names import reference
 from ingest.model.field_paths import simple_path
 from ingest.model.links import column_of
 from ingest.model.urn import field_urn, is_urn

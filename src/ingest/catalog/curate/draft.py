@@ -17,7 +17,7 @@ from ingest.catalog.replay.statement import Edit
 from ingest.catalog.store.bodies import canonical
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.write.refold import fold_stored
-from ingest.config.references import ownership_type
+from ingest.config.names import ownership_type
 from ingest.model import Json, ModelError
 from ingest.model.aspects import no_stamp
 from ingest.model.builtin import BUILT_IN_TYPES

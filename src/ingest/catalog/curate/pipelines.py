@@ -6,7 +6,7 @@ import msgspec
 from sqlalchemy import Connection, func, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
-from ingest.api.run import INTO
+from ingest.api.provenance import INTO
 from ingest.catalog.curate.manual_run import ManualRun, RunResult
 from ingest.catalog.replay.statement import Statement
 from ingest.catalog.store import runs, succession

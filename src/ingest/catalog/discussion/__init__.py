@@ -1,1 +1,5 @@
 """Threads on assets and columns, and the people who follow assets."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

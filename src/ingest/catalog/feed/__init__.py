@@ -1,1 +1,5 @@
 """The change feed, its named readers, and the messages that wait to be sent."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

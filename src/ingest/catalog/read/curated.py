@@ -23,7 +23,7 @@ from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import PERSON, iso_time
 from ingest.catalog.store.tables import statement
 from ingest.catalog.write.refold import Replayer, load_purges
-from ingest.config.references import reference
+from ingest.config.names import reference
 from ingest.model import Json
 from ingest.model.discussion import FOLLOWING, is_discussion
 from ingest.model.field_paths import simple_path

@@ -22,7 +22,7 @@ from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import PERSON
 from ingest.catalog.store.tables import posting, purge, statement
-from ingest.config.references import looks_like_several, reference
+from ingest.config.names import looks_like_several, reference
 from ingest.model import ModelError
 from ingest.model.glossary import glossary_id
 from ingest.model.registry import Registry

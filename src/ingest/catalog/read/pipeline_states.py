@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from ingest.api.errors import NotFoundError, did_you_mean
-from ingest.api.run import INTO
+from ingest.api.provenance import INTO
 from ingest.catalog.curate.pipelines import pipeline_names
 from ingest.catalog.read.stopped import Stopped, last_runs, stopped_pipelines
 from ingest.catalog.store.database import Database

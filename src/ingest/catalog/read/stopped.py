@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from sqlalchemy import Connection, Row, func, select
 
-from ingest.api.run import INTO
+from ingest.api.provenance import INTO
 from ingest.catalog.read.schedule import HISTORY, MINUTE, next_due
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.runs import find_run, iso_time

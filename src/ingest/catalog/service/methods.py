@@ -1,4 +1,7 @@
-"""Makes the service's methods from functions, by giving each its transaction."""
+"""Makes the service's methods from functions, by giving each its transaction.
+
+A function is given through a lambda, so that its module is not imported before it is called.
+"""
 
 from collections.abc import Callable, Generator, Iterator
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
@@ -14,7 +17,7 @@ class _OnDatabase(Protocol):
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-_Function = Callable[Concatenate[Connection, _P], _R]
+_Function = Callable[[], Callable[Concatenate[Connection, _P], _R]]
 _Method = Callable[Concatenate[_OnDatabase, _P], _R]
 
 
@@ -23,7 +26,7 @@ def within(transaction: str, function: _Function[_P, _R]) -> _Method[_P, _R]:
 
     def method(self: _OnDatabase, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
         with getattr(self.database, transaction)() as connection:
-            return function(connection, *args, **kwargs)
+            return function()(connection, *args, **kwargs)
 
     return method
 
@@ -38,9 +41,9 @@ def writes(function: _Function[_P, _R]) -> _Method[_P, _R]:
     return within("writing", function)
 
 
-def manages(function: Callable[Concatenate[Database, _P], _R]) -> _Method[_P, _R]:
+def manages(function: Callable[[], Callable[Concatenate[Database, _P], _R]]) -> _Method[_P, _R]:
     """Make a method of a function that takes the database, and opens its own transactions."""
-    return lambda self, /, *args, **kwargs: function(self.database, *args, **kwargs)
+    return lambda self, /, *args, **kwargs: function()(self.database, *args, **kwargs)
 
 
 def yields(function: _Function[_P, Iterator[_R]]) -> _Method[_P, Generator[_R, None, None]]:
@@ -50,6 +53,6 @@ def yields(function: _Function[_P, Iterator[_R]]) -> _Method[_P, Generator[_R, N
         self: _OnDatabase, /, *args: _P.args, **kwargs: _P.kwargs
     ) -> Generator[_R, None, None]:
         with self.database.reading() as connection:
-            yield from function(connection, *args, **kwargs)
+            yield from function()(connection, *args, **kwargs)
 
     return method

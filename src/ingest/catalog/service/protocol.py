@@ -1,47 +1,50 @@
 """What any catalog can be asked, whether it is opened directly or through a server."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
-from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
-from ingest.catalog.curate.draft import EditRequest
-from ingest.catalog.curate.manual_run import RunResult
-from ingest.catalog.curate.pipelines import Pipeline
-from ingest.catalog.curate.suggested import Suggestion, Suggestions, SuggestionState
-from ingest.catalog.curate.suggestions import Decision
-from ingest.catalog.discussion.following import Followed
-from ingest.catalog.discussion.threads import Thread, ThreadFilter, ThreadPage
-from ingest.catalog.discussion.writing import Posted
-from ingest.catalog.feed.changes import FeedPage
-from ingest.catalog.feed.messages import Attempt, Claim, Message, Notice
-from ingest.catalog.feed.readers import FeedReader
-from ingest.catalog.monitor.finding import Judgement, MonitorRequest
-from ingest.catalog.problems.problem import News, Problem
-from ingest.catalog.read.blame import Blamed
-from ingest.catalog.read.browse import Listing
-from ingest.catalog.read.cards import Card
-from ingest.catalog.read.column_search import FoundColumns
-from ingest.catalog.read.completions import Completion
-from ingest.catalog.read.curated import Curated
-from ingest.catalog.read.describe import Asset
-from ingest.catalog.read.filters import Filters
-from ingest.catalog.read.impact import Breakage
-from ingest.catalog.read.joins import Join
-from ingest.catalog.read.lineage import Graph
-from ingest.catalog.read.look_up import Found
-from ingest.catalog.read.relations import Relations
-from ingest.catalog.read.search import Results
-from ingest.catalog.read.timeline import Version
-from ingest.catalog.replay.diff import EntityChange
-from ingest.catalog.sql.rows import ReportRequest, Rows
-from ingest.catalog.sql.tables import FileFormat
-from ingest.catalog.store.location import Location
-from ingest.catalog.store.runs import RunGroup, RunRecord
-from ingest.catalog.write.undo import Switch
-from ingest.model import Json
-from ingest.model.declared import Model
-from ingest.model.registry import Direction
+if TYPE_CHECKING:
+    from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
+    from ingest.catalog.curate.draft import EditRequest
+    from ingest.catalog.curate.manual_run import RunResult
+    from ingest.catalog.curate.pipelines import Pipeline
+    from ingest.catalog.curate.suggested import Suggestion, Suggestions, SuggestionState
+    from ingest.catalog.curate.suggestions import Decision
+    from ingest.catalog.discussion.following import Followed
+    from ingest.catalog.discussion.threads import Thread, ThreadFilter, ThreadPage
+    from ingest.catalog.discussion.writing import Posted
+    from ingest.catalog.feed.changes import FeedPage
+    from ingest.catalog.feed.messages import Attempt, Claim, Message, Notice
+    from ingest.catalog.feed.readers import FeedReader
+    from ingest.catalog.monitor.finding import Judgement, MonitorRequest
+    from ingest.catalog.problems.problem import News, Problem
+    from ingest.catalog.read.blame import Blamed
+    from ingest.catalog.read.browse import Listing
+    from ingest.catalog.read.cards import Card
+    from ingest.catalog.read.column_search import FoundColumns
+    from ingest.catalog.read.completions import Completion
+    from ingest.catalog.read.curated import Curated
+    from ingest.catalog.read.describe import Asset
+    from ingest.catalog.read.filters import Filters
+    from ingest.catalog.read.impact import Breakage
+    from ingest.catalog.read.joins import Join
+    from ingest.catalog.read.lineage import Graph
+    from ingest.catalog.read.look_up import Found
+    from ingest.catalog.read.relations import Relations
+    from ingest.catalog.read.search import Results
+    from ingest.catalog.read.timeline import Version
+    from ingest.catalog.replay.diff import EntityChange
+    from ingest.catalog.sql.rows import ReportRequest, Rows
+    from ingest.catalog.sql.tables import FileFormat
+    from ingest.catalog.store.location import Location
+    from ingest.catalog.store.runs import RunGroup, RunRecord
+    from ingest.catalog.write.undo import Switch
+    from ingest.model import Json
+    from ingest.model.declared import Model
+    from ingest.model.registry import Direction
 
 PAGE = 1000
 """The most items that one request to a server gives."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
-from ingest.catalog.access.guard import Guard
 from ingest.catalog.store.database import Database
+
+if TYPE_CHECKING:
+    from ingest.catalog.access.guard import Guard
 
 
 class OpenTransaction:
@@ -33,7 +35,7 @@ class OpenTransaction:
 class GuardedDatabase:
     """Stands in for a database, so that no write transaction commits unless a guard allows it."""
 
-    def __init__(self, database: Database, guard: Guard) -> None:
+    def __init__(self, database: Database, guard: "Guard") -> None:
         self._database, self._guard = database, guard
 
     def __getattr__(self, name: str) -> Any:

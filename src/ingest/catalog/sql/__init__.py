@@ -1,1 +1,5 @@
 """The catalog as a few flat tables, which DuckDB queries, and the reports over them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, select
 
-from ingest.api.run import INTO
+from ingest.api.provenance import INTO
 from ingest.catalog.store.tables import run
 from ingest.model import Json
 

@@ -4,12 +4,14 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Connection,
     Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
+    event,
     text,
 )
 
@@ -23,8 +25,15 @@ metadata = MetaData()
 
 def _sparse_index(name: str, *columns: str, having: str) -> Index:
     """Return an index of only the rows that have a value in one column."""
-    condition = text(f"{having} IS NOT NULL")
-    return Index(name, *columns, sqlite_where=condition, postgresql_where=condition)
+    return Index(name, *columns, info={"where": text(f"{having} IS NOT NULL")})
+
+
+@event.listens_for(metadata, "before_create")
+def _make_sparse(_: MetaData, connection: Connection, **__: object) -> None:
+    """Give the indexes their conditions only now, since naming a dialect imports it."""
+    for index in (index for table in metadata.tables.values() for index in table.indexes):
+        if "where" in index.info:
+            index.dialect_kwargs[f"{connection.dialect.name}_where"] = index.info["where"]
 
 
 run = Table(
