@@ -33,6 +33,10 @@ HEADERS = {
     "name,city,age\nAnn,Oslo,,\nBo,Rome,3,": ["name", "city", "age"],
     "id,name\n": ["id", "name"],
     "1,ann@example.com\n2,bo@example.com": ["field1", "field2"],
+    "Ann,ann@example.com\nBo,bo@example.com": ["field1", "field2"],
+    "Ann,+49 30 1234567\nBo,+49 30 7654321": ["field1", "field2"],
+    "Ann,active\nBo,active\nCy,gone\nDi,active": ["field1", "field2"],
+    "name,state\nAnn,active\nname,state\nBo,gone\nname,state\nCy,gone": ["name", "state"],
 }
 
 

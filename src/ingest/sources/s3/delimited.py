@@ -25,6 +25,14 @@ _CSV_TYPES: dict[str, tuple[ColumnType, re.Pattern[str]]] = {
     "datetime": ("time", re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]* ?(?:Z|[-+][\d:]+)?")),
     "time": ("time", re.compile(r"\d\d:\d\d:\d\d(?:\.\d+)?")),
 }
+_NEVER_A_NAME = re.compile(
+    r"""[^@\s]+@[^@\s]+\.\w{2,}                 # An e-mail address
+    | [\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12,}  # A UUID or a digest
+    | \d{1,3}(?:\.\d{1,3}){3}                    # An IP address
+    | \+\d[\d ()-]{7,} | \d{3}-\d\d-\d{4}          # A phone or a social security number
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _NO_VALUE = {"", "null", "NULL", "\\N", "NA", "N/A", "n/a", "NaN", "nan"}
 
 
@@ -130,10 +138,17 @@ def _is_title(row: Row, last: Row) -> bool:
 
 
 def _is_data(first: Row, below: list[Row]) -> bool:
-    """Return whether the first row has a number or a date in each column of those."""
-    typed = [place for place in _telling(first) if _type(below or [first], place)]
-    return bool(typed) and all(
-        _values([first], place) and _type([first, *below], place) for place in typed
+    """Return whether the first row has a number or a date in each column of those.
+
+    If all columns are text, it has a cell that is no name, or one that its column repeats.
+    """
+    if typed := [place for place in _telling(first) if _type(below or [first], place)]:
+        return all(_values([first], place) and _type([first, *below], place) for place in typed)
+    # Files that were joined end to end repeat their header.
+    others = [row for row in below if row != first]
+    return any(
+        _NEVER_A_NAME.fullmatch(cell) or sum(cell in _values([row], place) for row in others) > 1
+        for place, cell in enumerate(map(str.strip, first))
     )
 
 
