@@ -28,7 +28,7 @@ def joins_command(name: str, limit: int, as_json: bool) -> None:
             )
             for join in joins
         ]
-        header = "Partner", "On (own = partner's)", "Count", "Evidence"
+        header = "PARTNER", "ON (OWN = PARTNER'S)", "COUNT", "EVIDENCE"
         print_table(header, rows, "No joins of it are known.")
     if len(joins) == limit:
         say(f"It stops after {limit:,}; --limit raises that.", err=True)

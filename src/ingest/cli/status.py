@@ -15,8 +15,9 @@ from ingest.cli.output import counted, one_line, print_json, say, say_parts
 
 _FOUND = 4
 _PROBLEMS_SHOWN, _DETAILS_SHOWN, _NAMES_SHOWN = 20, 5, 5
-# A new sensitive column is news, and no problem that lasts.
-_KINDS = [kind.replace(" ", "-") for kind in get_args(ProblemKind) if kind != "sensitive column"]
+# These are told in notifications, and are no problems that last.
+_ONLY_NEWS = ("sensitive column", "comment", "suggestion")
+_KINDS = [kind.replace(" ", "-") for kind in get_args(ProblemKind) if kind not in _ONLY_NEWS]
 
 
 @click.command("status")

@@ -214,7 +214,7 @@ def _metadata_finding(rule: Rule, breaches: dict[_Entity, Breach]) -> Finding:
     if others:
         tally = Counter(breaches[entity].seen for entity in entities).most_common(3)
         rest = len(entities) - sum(count for _, count in tally)
-        parts = [f"{seen} ({count:,})" for seen, count in tally]
+        parts = [seen if len(tally) == 1 else f"{seen} ({count:,})" for seen, count in tally]
         finding.seen = "; ".join(parts + [f"other gaps ({rest:,})"] * bool(rest))
         finding.message = (
             f"{some_of([entity.name for entity in entities])} break the rule “{rule.name}”: "
