@@ -81,3 +81,11 @@ def test_the_source_in_the_guide_is_the_tested_one():
 @pytest.mark.parametrize("package", PACKAGES)
 def test_every_public_name_says_what_it_does(package):
     assert [name for name, text in entries(package) if not text] == []
+
+
+def test_the_index_lists_every_page():
+    docs = PROJECT / "docs"
+    linked = {docs / path for path in re.findall(r"\]\(([^)#]+)", (docs / "README.md").read_text())}
+    # The plugins have an index of their own.
+    pages = {page for page in docs.glob("**/*.md") if page.parent.name != "plugins"}
+    assert pages - linked == {docs / "README.md"}
