@@ -1,7 +1,8 @@
-"""Follows docs/tutorial.md in a shell, as a reader would."""
+"""Follows docs/tutorial.md in a shell, as a reader would, and checks the README's example."""
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -78,23 +79,28 @@ def shell(tmp_path):
         shell.process.stdout.read()
 
 
-def check_portal(shell, command):
+def check_portal(shell, command, shown):
     shell.start(command.replace("--port 8080", "--port 0"))
-    said = shell.read_until("Serving")
-    assert "Serving" in said, said
-    portal = Api(re.search(r" at (http\S+)", said)[1])
-    assert portal.send("GET", "/").status_code == 200
+    said = shell.read_until("Open http")
+    link = re.search(r"Open (http://[^/]+)(\S+=ingest_(\S+))", said)
+    assert link, said
+    address, sign_in, secret = link.groups()
+    assert said.replace(address, "http://127.0.0.1:8080").replace(secret, "...") + "...\n" == shown
 
+    portal = Api(address)
+    assert portal.send("GET", sign_in).url == f"{address}/"
     results = portal.send("GET", "/search", params={"q": "revenue"}).text
-    link = unescape(re.search(r'href="(/[^"?]*main\.revenue[^"]*)"', results)[1])
+    link = unescape(re.search(r'href="(/entity\?urn=[^"]*main\.revenue[^"]*)"', results)[1])
     page = portal.send("GET", link).text
     assert "What each customer has spent" in page
     assert re.search(r"\bann\b", page)
 
-    tab = unescape(re.search(r'href="([^"]*)"[^>]*>\s*Lineage', page)[1])
-    lineage = portal.send("GET", tab).text
-    assert "main.orders" in lineage
-    assert "main.customers" in lineage
+    tab = unescape(re.search(r'href="(/entity/lineage[^"]*)"', page)[1])
+    assert portal.send("GET", tab).status_code == 200
+    # The tab's script fetches the graph.
+    graph = portal.send("GET", tab.replace("/lineage", "/graph")).text
+    assert "main.orders" in graph
+    assert "main.customers" in graph
 
 
 def test_the_tutorial_works_as_written(shell):
@@ -112,4 +118,16 @@ def test_the_tutorial_works_as_written(shell):
 
     recipe = re.search(r"```yaml\n(.*?)```", TUTORIAL, re.DOTALL)[1]
     assert yaml.safe_load(shell.run("cat shop.yml")) == yaml.safe_load(recipe)
-    check_portal(shell, serve[1])
+    check_portal(shell, *serve[1:])
+
+
+def test_the_readme_shows_a_real_plan(work):
+    shutil.copytree(PROJECT / "recipes", work.folder / "recipes")
+    subprocess.run([sys.executable, "recipes/shop/build.py", ".demo/shop.db"], check=True)
+    work.cli("run", "-c", "recipes/shop")
+    work.sql("alter table payments drop column amount", ".demo/shop.db")
+
+    readme = (PROJECT / "README.md").read_text()
+    command, shown = re.search(r"```console\n\$ ingest (.*?)\n(.*?)```", readme, re.DOTALL).groups()
+    output = work.cli(*command.split()).stdout
+    assert re.fullmatch(pattern_of(shown), comparable(output)), output
