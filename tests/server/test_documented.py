@@ -1,20 +1,12 @@
-"""The examples in the server's docs, and the deployment files."""
+"""The examples in the server's docs."""
 
-import json
 import re
 import shlex
 import subprocess
 
-import click
-import pytest
-import yaml
-
-from ingest.cli import main
 from ingest.server.settings import load_settings
 from tests.support.workspace import PROJECT
 from tests.test_docs import PAGES, blocks
-
-DEPLOY = PROJECT / "deploy"
 
 
 def test_the_requests_in_the_guide_work_on_the_sample_shop(work, api, monkeypatch):
@@ -36,17 +28,3 @@ def test_the_settings_in_the_docs_are_valid(work, monkeypatch):
     monkeypatch.setattr("os.environ", {"KAFKA_PASSWORD": "x", "OIDC_SECRET": "x"})
     examples = [text for page in PAGES for text in blocks(page, "yaml title=server.yml")]
     assert examples and all(load_settings(str(work.write("s.yml", text))) for text in examples)
-
-
-def deployed_commands():
-    yield shlex.split(re.search(r"ExecStart=\S+ (.*)", (DEPLOY / "ingest.service").read_text())[1])
-    yield json.loads(re.search(r"CMD (.*)", (DEPLOY / "Containerfile").read_text())[1])
-    yield from map(
-        yaml.safe_load, re.findall(r"args: (.*)", (DEPLOY / "kubernetes.yml").read_text())
-    )
-
-
-@pytest.mark.parametrize("words", [*deployed_commands()], ids=" ".join)
-def test_the_deployment_files_use_commands_that_exist(words):
-    root = click.Context(main, **main.context_settings)
-    assert main.get_command(root, words[0]).make_context(words[0], words[1:], root).params

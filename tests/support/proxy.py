@@ -27,13 +27,14 @@ def free_port():
 
 
 @contextmanager
-def tls_proxy(folder, port, upstream, headers):
+def tls_proxy(folder, port, upstream, headers, directives=""):
     folder.mkdir()
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     files = "-subj /CN=localhost -keyout key.pem -out cert.pem"
     command = [program("openssl", "openssl"), *request.split(), *files.split()]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     lines = "".join(f"proxy_set_header {name} {value};" for name, value in headers.items())
+    lines += directives
     (folder / "nginx.conf").write_text(_CONFIG.format(port=port, upstream=upstream, headers=lines))
     flags = "-p", folder, "-c", "nginx.conf", "-e", "stderr"
     with subprocess.Popen([program("nginx", "nginx"), *flags]) as process:

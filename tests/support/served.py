@@ -71,9 +71,9 @@ def wait_until(condition, seconds=90):
 
 
 @contextmanager
-def serving(work, port=0, **settings):
+def serving(work, port=0, auth="none", **settings):
     with LocalCatalog.open(catalog_location(str(work.catalog)), create=True) as catalog:
-        server = Server(catalog, Settings(**settings), "127.0.0.1", port, workers=0)
+        server = Server(catalog, Settings(**settings), "127.0.0.1", port, workers=0, auth=auth)
         ready = threading.Event()
         server.on_ready = ready.set
         (thread := threading.Thread(target=server.run_until_stopped)).start()
@@ -86,9 +86,10 @@ def serving(work, port=0, **settings):
 
 
 @contextmanager
-def serving_in_process(work, *flags, port=0):
+def serving_in_process(work, *flags, port=0, auth="none"):
     log = work.folder / f"server-{time.time_ns()}.log"
     with log.open("w") as out:
+        flags = ("--auth", auth, *flags) if auth else flags
         process = work.spawn("serve", "--port", str(port), "--workers", "1", *flags, stdout=out)
     try:
         wait_until(lambda: "Serving" in log.read_text() or process.poll() is not None)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 import click
 
@@ -27,6 +28,10 @@ _settings_option = click.option(
     help="A file of settings.",
 )
 
+_TEMPORARY = (
+    "That token is an admin's until the server stops or you create a token. "
+    "Programs send it as a bearer token."
+)
 _MAX_WORKERS = 8
 _TOPIC = "MetadataChangeProposal_v1"
 _QUEUE_SECONDS = 5
@@ -54,11 +59,23 @@ def running_with(settings_file: str | None) -> Iterator[tuple[Settings, LocalCat
     help=f"Processes for reads. Default: one for each core, 2 to {_MAX_WORKERS}. "
     "With 0, one process does all.",
 )
+@click.option(
+    "--auth",
+    type=click.Choice(["auto", "tokens", "none"]),
+    default="auto",
+    help="Who gets in while the catalog has no token. auto, the default: whoever has the link "
+    "that is printed. tokens: nobody. none: any program on this machine, as an admin.",
+)
 @click.option("--access-log", is_flag=True, help="Log each request.")
 @_settings_option
 @options.on_catalog
 def serve_command(
-    host: str, port: int, workers: int | None, access_log: bool, settings_file: str | None
+    host: str,
+    port: int,
+    workers: int | None,
+    auth: Literal["auto", "tokens", "none"],
+    access_log: bool,
+    settings_file: str | None,
 ) -> None:
     """Serve the web portal, REST, GraphQL, MCP and OpenLineage, until SIGINT or SIGTERM."""
     with needing_extra("server"):
@@ -67,12 +84,17 @@ def serve_command(
     if workers is None:
         workers = min(max(os.cpu_count() or 1, 2), _MAX_WORKERS)
     with running_with(settings_file) as (settings, catalog):
-        server = Server(catalog, settings, host, port, workers, access_log=access_log)
+        server = Server(catalog, settings, host, port, workers, auth=auth, access_log=access_log)
 
         def announce() -> None:
             say(f"Serving {catalog.location} at {server.url}", err=True, bold=True)
-            if not server.asks_for_tokens:
+            if token := server.authenticator.temporary_token:
+                say(f"Open {server.url}/sign-in?token={token}", err=True, bold=True)
+                say(_TEMPORARY, err=True)
+            elif server.authenticator.is_open:
                 say("It has no tokens, so any program on this machine may use it.", err=True)
+            elif not settings.oidc and not catalog.has_tokens():
+                say("Nobody can get in yet: ingest token create NAME --role admin", err=True)
 
         server.on_ready = announce
         server.stop_on_signals()

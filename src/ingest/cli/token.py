@@ -1,5 +1,6 @@
 """`ingest token`: creates, lists and revokes the server's tokens, and gives them pipelines."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,6 +14,12 @@ from ingest.cli.output import print_json, print_table, say
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _TO_GIVE = "A pipeline that it may write as, or a pattern such as 'sales-*'. Repeat it for more."
+_role_option = click.option(
+    "--role",
+    type=click.Choice(ROLES, case_sensitive=False),
+    help="An editor also pushes and edits; an admin also deletes and rolls back. "
+    "Default: reader, or editor with --pipeline.",
+)
 
 
 def _pipelines_option(help: str, *, required: bool = True) -> Callable[[_F], _F]:
@@ -29,20 +36,13 @@ def token_command() -> None:
 
 @token_command.command("create")
 @click.argument("name")
-@click.option(
-    "--role",
-    type=click.Choice(ROLES, case_sensitive=False),
-    help="An editor also pushes and edits; an admin also deletes and rolls back. "
-    "Default: reader, or editor with --pipeline.",
-)
+@_role_option
 @_pipelines_option(_TO_GIVE, required=False)
 @options.person_option
 @options.on_catalog
 def create(name: str, role: Role | None, pipelines: tuple[str, ...], person: str) -> None:
     """Print a new token, this once. From then on, the catalog's servers ask for tokens."""
-    role = role or ("editor" if pipelines else "reader")
-    if pipelines and role == "reader":
-        raise click.UsageError("A reader writes nothing. With --pipeline, use --role editor.")
+    role = _role_for(role, pipelines)
     with open_local_catalog(create=True) as opened, opened.transaction() as catalog:
         if not catalog.count_runs() and not catalog.has_tokens():
             say("This catalog is new and empty. Check that it is the server's.", err=True)
@@ -51,6 +51,48 @@ def create(name: str, role: Role | None, pipelines: tuple[str, ...], person: str
         # Before the commit: a token that nobody got would only lock people out of the server.
         say(secret)
     say(f"The {role} token {name} for {catalog.location}. It is shown only now.", err=True)
+
+
+@token_command.command("set")
+@click.argument("name")
+@click.option(
+    "--from-env",
+    "variable",
+    required=True,
+    metavar="VARIABLE",
+    help="The environment variable that holds the token: 32 random characters or more.",
+)
+@_role_option
+@_pipelines_option(_TO_GIVE, required=False)
+@options.person_option
+@options.on_catalog
+def set_(
+    name: str, variable: str, role: Role | None, pipelines: tuple[str, ...], person: str
+) -> None:
+    """Store a token from a secret manager. It is safe to repeat at every start.
+
+    It replaces the token of that name, its role and the pipelines that it was given.
+    A token that has been revoked stays revoked.
+    """
+    role = _role_for(role, pipelines)
+    if not (secret := os.environ.get(variable, "").strip()):
+        # Its name is not shown, in case the token itself was typed there.
+        raise ConfigError("The variable that --from-env names is empty or not set.")
+    with open_local_catalog(create=True) as opened, opened.transaction() as catalog:
+        if not catalog.set_token(name, role, person, secret):
+            say(f"That token was revoked, and stays so. Give {name} a new one.", err=True)
+            return
+        for held in catalog.holdings():
+            if held.holder == name and held.basis == "given" and held.pipeline not in pipelines:
+                catalog.take_pipeline(name, held.pipeline)
+        _give(catalog, name, pipelines)
+    say(f"The {role} token {name} is set.")
+
+
+def _role_for(role: Role | None, pipelines: tuple[str, ...]) -> Role:
+    if pipelines and role == "reader":
+        raise click.UsageError("A reader writes nothing. With --pipeline, use --role editor.")
+    return role or ("editor" if pipelines else "reader")
 
 
 @token_command.command("list")

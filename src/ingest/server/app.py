@@ -22,6 +22,7 @@ from ingest.server import limits, mcp, metrics
 from ingest.server.access import NOBODY, Authenticator, is_cross_site, public_origin
 from ingest.server.decoding import check_body_size
 from ingest.server.errors import Failure, HttpError, failure_of
+from ingest.server.portal import signing_in
 from ingest.server.portal.cookies import secured, visitor_name
 from ingest.server.portal.recording import Recorder
 from ingest.server.portal.rendering import error_page
@@ -77,9 +78,11 @@ class _ActionRoute(StarletteRoute):
         return found
 
 
-def build_app(catalog: LocalCatalog, settings: Settings, workers: int, *, guarded: bool) -> ASGIApp:
-    """Return the server's application. If `guarded`, it asks for a token even if there is none."""
-    front = _Front(catalog, _with_labels_found(catalog, settings), workers, guarded)
+def build_app(
+    catalog: LocalCatalog, settings: Settings, workers: int, authenticator: Authenticator
+) -> ASGIApp:
+    """Return the server's application."""
+    front = _Front(catalog, _with_labels_found(catalog, settings), workers, authenticator)
     health = (
         StarletteRoute(path, partial(front.respond, answer, path, None), methods=_METHODS)
         for path, answer in (("/health", _health), ("/ready", front.ready))
@@ -119,10 +122,10 @@ class _Front:
     """Holds what the listening process keeps between requests."""
 
     def __init__(
-        self, catalog: LocalCatalog, settings: Settings, workers: int, guarded: bool
+        self, catalog: LocalCatalog, settings: Settings, workers: int, authenticator: Authenticator
     ) -> None:
         self._catalog, self._settings = catalog, settings
-        self._authenticator = Authenticator(catalog, settings, guarded=guarded)
+        self._authenticator = authenticator
         self._lanes = Lanes(catalog.location, settings, workers)
         self._recorder = Recorder(catalog, settings)
         self._traffic = metrics.Traffic(self._lanes.waiting)
@@ -182,7 +185,8 @@ class _Front:
             # If the sign-in has ended, the error's page gives back what was typed.
             request.state.form = await _read_body(request)
         if route.role:
-            caller = await asyncio.to_thread(self._authenticator.admit, headers)
+            version = request.scope["http_version"]
+            caller = await asyncio.to_thread(self._authenticator.admit, headers, version)
             request.state.caller = caller
             require(caller, route.role)
         self._lanes.refuse_if_full(route.lane)
@@ -193,6 +197,10 @@ class _Front:
         body = request.state.form if "form" in route.types else await _read_body(request)
         work = WorkRequest(route.name, caller, request.path_params, query, passed, body, route.lane)
         work.origin = public_origin(headers)
+        if route in signing_in.routes:
+            await asyncio.to_thread(self._authenticator.refresh)
+            work.is_open = self._authenticator.is_open
+            work.temporary_token = self._authenticator.temporary_token
         if route in mcp.routes:
             return await self._answer_assistant(request, work)
         reply = await self._lanes.answer(work)

@@ -8,7 +8,7 @@ import uvicorn
 from ingest.api.errors import ConfigError, IngestError
 from ingest.catalog import LocalCatalog
 from ingest.pipeline.signals import handle_stop_signals
-from ingest.server.access import is_loopback
+from ingest.server.access import Auth, Authenticator, is_loopback
 from ingest.server.app import build_app
 from ingest.server.settings import Settings
 
@@ -16,7 +16,7 @@ GRACE_SECONDS = 30
 
 
 class Server(uvicorn.Server):
-    """Listens on a port and serves a catalog. Without tokens it refuses any host but loopback."""
+    """Listens on a port and serves a catalog. Anonymous admins are allowed only on loopback."""
 
     def __init__(
         self,
@@ -26,20 +26,21 @@ class Server(uvicorn.Server):
         port: int,
         workers: int,
         *,
+        auth: Auth = "auto",
         access_log: bool = False,
     ) -> None:
-        self.asks_for_tokens = bool(settings.oidc) or catalog.has_tokens()
-        if not self.asks_for_tokens and not is_loopback(host):
+        self.authenticator = Authenticator(catalog, settings, auth)
+        if self.authenticator.admits_anonymous and not is_loopback(host):
             raise ConfigError(
                 f"To listen on {host}, the server needs tokens. Create one first: "
                 "ingest token create NAME --role admin"
             )
-        if settings.approval.labels and not self.asks_for_tokens:
+        if settings.approval.labels and self.authenticator.admits_anonymous:
             raise ConfigError(
                 "`approval` needs tokens or `oidc`, as without them everybody is an admin. "
                 "Create one first: ingest token create NAME --role admin"
             )
-        app = build_app(catalog, settings, workers, guarded=self.asks_for_tokens)
+        app = build_app(catalog, settings, workers, self.authenticator)
         self._socket = _bound(host, port)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         self.on_ready: Callable[[], None] = lambda: None

@@ -16,6 +16,7 @@ Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
+_SECRET = re.compile(r"[A-Za-z0-9._~+/=-]{32,}")
 _BY_DIGEST = "SELECT name, role FROM token WHERE digest = ? AND revoked_at IS NULL"
 _HOLDER = """
     SELECT s.name, s.role FROM sign_in s LEFT JOIN token t ON t.digest = s.token
@@ -27,7 +28,7 @@ class Caller(NamedTuple):
     """Says who is making a request, and in which role."""
 
     name: str | None
-    """None on a server that asks for no token."""
+    """None for an anonymous admin, on a catalog that has no tokens."""
     role: Role
 
     def may(self, role: Role) -> bool:
@@ -48,18 +49,53 @@ def digest_of_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+def new_secret() -> str:
+    """Return a random token."""
+    return f"ingest_{secrets.token_urlsafe(32)}"
+
+
 def create_token(connection: Connection, name: str, role: Role, person: str) -> str:
     """Store a new token's digest and return the token, which cannot be had again."""
-    if not _NAME.fullmatch(name):
-        raise ConfigError("A token's name is 1 to 100 letters, digits and any of . _ @ + -")
     if name in _active_names(connection):
         raise ConfigError(f"There is a token named {name}. Revoke it, or choose another name.")
-    secret = f"ingest_{secrets.token_urlsafe(32)}"
-    made = Token(name, role, person, now(), None)
+    secret = new_secret()
+    _store(connection, secret, Token(name, role, person, now(), None))
+    return secret
+
+
+def set_token(connection: Connection, name: str, role: Role, person: str, secret: str) -> bool:
+    """Make this secret the token of this name and role, and revoke the one that it replaces.
+
+    Return False, and change nothing, if the secret has been revoked.
+    """
+    if not _SECRET.fullmatch(secret):
+        raise ConfigError(
+            "A token is at least 32 random letters, digits and any of . _ ~ + / = -. "
+            "`openssl rand -hex 32` makes one."
+        )
+    digest = digest_of_secret(secret)
+    known = connection.execute(select(token).filter_by(digest=digest)).first()
+    if known is None:
+        if name in _active_names(connection):
+            revoke_token(connection, name)
+        _store(connection, secret, Token(name, role, person, now(), None))
+    elif known.revoked_at is not None:
+        return False
+    elif known.name != name:
+        raise ConfigError(f"That is the token of {known.name}. Give {name} a secret of its own.")
+    elif known.role != role:
+        connection.execute(update(token).filter_by(digest=digest).values(role=role))
+        # A session keeps the role that it began with.
+        connection.execute(delete(sign_in).filter_by(token=digest))
+    return True
+
+
+def _store(connection: Connection, secret: str, made: Token) -> None:
+    if not _NAME.fullmatch(made.name):
+        raise ConfigError("A token's name is 1 to 100 letters, digits and any of . _ @ + -")
     connection.execute(insert(token).values(digest=digest_of_secret(secret), **made._asdict()))
     # It keeps the pipelines of the token that it replaces, but not an old one's leave to use any.
-    connection.execute(delete(holding).filter_by(holder=name, basis="upgrade"))
-    return secret
+    connection.execute(delete(holding).filter_by(holder=made.name, basis="upgrade"))
 
 
 def list_tokens(connection: Connection) -> list[Token]:

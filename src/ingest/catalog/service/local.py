@@ -313,6 +313,7 @@ class LocalCatalog:
     signed_in = within("glancing", tokens.signed_in)
     list_tokens = reads(tokens.list_tokens)
     create_token = writes(tokens.create_token)
+    set_token = writes(tokens.set_token)
     revoke_token = writes(tokens.revoke_token)
     begin_session = writes(tokens.begin_session)
     end_session = writes(tokens.end_session)
