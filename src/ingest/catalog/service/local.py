@@ -269,6 +269,7 @@ class LocalCatalog:
     signed_in = within("glancing", lambda: access.tokens.signed_in)
     list_tokens = reads(lambda: access.tokens.list_tokens)
     create_token = writes(lambda: access.tokens.create_token)
+    set_token = writes(lambda: access.tokens.set_token)
     revoke_token = writes(lambda: access.tokens.revoke_token)
     begin_session = writes(lambda: access.tokens.begin_session)
     end_session = writes(lambda: access.tokens.end_session)
