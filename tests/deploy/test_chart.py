@@ -145,6 +145,8 @@ def test_an_installation_is_closed_and_works(work, postgres_server):
         }
         node = Node(work.folder / "node", objects, secrets)
         tokens = node.secrets["ingest-tokens"]
+        # As in a Secret that was made from a file.
+        tokens["project"] += "\n"
         # Two replicas start together, on an empty database.
         for container in server["spec"]["initContainers"]:
             for process in [node.start(server, container) for _ in range(2)]:
