@@ -54,7 +54,7 @@ def pushes(catalog: LocalCatalog, *, changing: bool, run_id: str | None = None) 
 @contextmanager
 def hourly_job(catalog: LocalCatalog) -> Iterator[Write]:
     """Send the two OpenLineage events of a job's run to a server in this process."""
-    server = Server(catalog, Settings(), "127.0.0.1", 0, workers=0, auth="none")
+    server = Server(catalog, Settings(), "127.0.0.1", 0, workers=0)
     ready = threading.Event()
     server.on_ready = ready.set
     (thread := threading.Thread(target=server.run_until_stopped)).start()

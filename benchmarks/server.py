@@ -38,8 +38,7 @@ def ingest(*words: object) -> list[str]:
 def serving(location: str) -> Iterator[int]:
     port = free_port()
     process = subprocess.Popen(
-        ingest("serve", "--catalog", location, "--port", port, "--auth", "none"),
-        stderr=subprocess.PIPE,
+        ingest("serve", "--catalog", location, "--port", port), stderr=subprocess.PIPE
     )
     try:
         assert process.stderr and b"Serving" in process.stderr.readline()

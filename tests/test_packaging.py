@@ -113,7 +113,7 @@ def test_it_runs_a_recipe_migrates_and_serves(tmp_path, wheel, origin, version):
 
     log = tmp_path / "log"
     with log.open("w") as out:
-        command = [*ingest, "serve", "--port", "0", "--workers", "1", "--auth", "none"]
+        command = [*ingest, "serve", "--port", "0", "--workers", "1"]
         server = subprocess.Popen(command, stdout=out, stderr=out, **outside)
     with server, requests.Session() as session:
         try:

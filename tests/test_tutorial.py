@@ -81,14 +81,11 @@ def shell(tmp_path):
 
 def check_portal(shell, command, shown):
     shell.start(command.replace("--port 8080", "--port 0"))
-    said = shell.read_until("Open http")
-    link = re.search(r"Open (http://[^/]+)(\S+=ingest_(\S+))", said)
-    assert link, said
-    address, sign_in, secret = link.groups()
-    assert said.replace(address, "http://127.0.0.1:8080").replace(secret, "...") + "...\n" == shown
+    said = shell.read_until("may use it")
+    address = re.search(r" at (http\S+)", said)[1]
+    assert said.replace(address, "http://127.0.0.1:8080") == shown
 
     portal = Api(address)
-    assert portal.send("GET", sign_in).url == f"{address}/"
     results = portal.send("GET", "/search", params={"q": "revenue"}).text
     link = unescape(re.search(r'href="(/entity\?urn=[^"]*main\.revenue[^"]*)"', results)[1])
     page = portal.send("GET", link).text

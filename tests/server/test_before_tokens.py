@@ -1,12 +1,13 @@
 """Who gets into a server whose catalog has no token, directly and through real nginx."""
 
-import re
+import os
+import subprocess
 
 import pytest
-import requests
 
 from tests.support.proxy import free_port, tls_proxy
-from tests.support.served import Api, serving_in_process, token, wait_until
+from tests.support.served import Api, serving_in_process, token
+from tests.support.servers import program
 
 pytestmark = pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
 # With this, nothing tells nginx's request from that of a program on the server's machine.
@@ -16,7 +17,7 @@ UNMARKED = "proxy_http_version 1.1;"
 def statuses_through_nginx(work, api, directives=""):
     """Of a read and of a write, by somebody with no token."""
     port = free_port()
-    with tls_proxy(work.folder / "proxy", port, api.url, {}, directives):
+    with tls_proxy(work.folder / "proxy", port, api.url, {}, directives, host="0.0.0.0"):
         outside = Api(f"https://127.0.0.1:{port}")
         asked = ("GET", "runs"), ("POST", "/aspects?action=ingestProposalBatch")
         options = {"json": {"proposals": []}, "verify": False}
@@ -27,7 +28,7 @@ def statuses_through_nginx(work, api, directives=""):
 @pytest.mark.parametrize("auth", ["auto", "tokens"])
 def test_a_proxy_lets_nobody_in(work, serve, auth, directives):
     api = serve(auth=auth, allowed_hosts=["catalog.test"])
-    assert statuses_through_nginx(work, api, directives) == {401}
+    assert statuses_through_nginx(work, api, directives) == {403 if auth == "auto" else 401}
 
 
 @pytest.mark.parametrize("allowed", [[], ["catalog.test"]])
@@ -38,31 +39,36 @@ def test_an_open_server_refuses_the_proxies_that_it_can_tell(work, serve, allowe
     api.get("runs")
 
 
-@pytest.mark.parametrize("auth", ["auto", "tokens"])
-def test_a_browser_is_led_to_the_sign_in_page(serve, auth):
-    page = serve(auth=auth).send("GET", "/")
-    assert page.url.endswith("/sign-in")
-    assert ("Open the link" in page.text) == (auth == "auto")
+def test_a_closed_server_leads_a_browser_to_the_sign_in_page(serve):
+    assert serve(auth="tokens").send("GET", "/").url.endswith("/sign-in")
 
 
-def test_the_printed_link_opens_the_portal_until_there_is_a_token(work):
-    with serving_in_process(work, auth=None) as api, requests.Session() as browser:
-        link = wait_until(lambda: re.search(r"Open (\S+=(\S+))\n", api.log.read_text()))
-        browser.trust_env = False
-        assert "out of date" in browser.get(link[1] + "é").text
-        api.get("runs", 401)
-        api.using("wrong").get("runs", 401)
-        assert browser.get(link[1]).url == f"{api.url}/"
-        api.using(link[2]).post("/aspects?action=ingestProposalBatch", {"proposals": []})
+def curl(api, **options):
+    command = [
+        program("curl", "curl"),
+        "-qs",
+        "--noproxy",
+        "*",
+        "-o",
+        os.devnull,
+        "-w",
+        "%{http_code}",
+    ]
+    return int(subprocess.check_output([*command, f"{api.url}/api/v1/runs"], **options))
 
-        form = api.send("GET", "/sign-in").text
-        fields = {"csrf": re.search(r'name="csrf" value="(\w+)"', form)[1], "token": link[2]}
-        assert api.session.post(f"{api.url}/sign-in", fields).url == f"{api.url}/"
 
+def test_the_users_own_programs_get_in_until_there_is_a_token(work):
+    with serving_in_process(work, auth=None) as api:
+        api.post("/aspects?action=ingestProposalBatch", {"proposals": []})
+        assert curl(api) == 200
         token(work, "ann", "admin")
-        assert "out of date" in browser.get(link[1]).text
-        assert browser.get(api.url).url.endswith("/sign-in")
-        api.using(link[2]).get("runs", 401)
+        assert curl(api) == 401
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can run a program as another user")
+@pytest.mark.parametrize(("auth", "status"), [("auto", 403), ("none", 200)])
+def test_another_users_program_gets_in_only_if_that_is_chosen(serve, auth, status):
+    assert curl(serve(auth=auth), user="nobody", cwd="/") == status
 
 
 @pytest.mark.parametrize("auth", ["auto", "none"])

@@ -14,7 +14,7 @@ http {{
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
   scgi_temp_path .;
   server {{
-    listen 127.0.0.1:{port} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
+    listen {host}:{port} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
     location / {{ proxy_pass {upstream}; {headers} }}
   }}
 }}
@@ -27,7 +27,7 @@ def free_port():
 
 
 @contextmanager
-def tls_proxy(folder, port, upstream, headers, directives=""):
+def tls_proxy(folder, port, upstream, headers, directives="", host="127.0.0.1"):
     folder.mkdir()
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     files = "-subj /CN=localhost -keyout key.pem -out cert.pem"
@@ -35,7 +35,8 @@ def tls_proxy(folder, port, upstream, headers, directives=""):
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     lines = "".join(f"proxy_set_header {name} {value};" for name, value in headers.items())
     lines += directives
-    (folder / "nginx.conf").write_text(_CONFIG.format(port=port, upstream=upstream, headers=lines))
+    config = _CONFIG.format(host=host, port=port, upstream=upstream, headers=lines)
+    (folder / "nginx.conf").write_text(config)
     flags = "-p", folder, "-c", "nginx.conf", "-e", "stderr"
     with subprocess.Popen([program("nginx", "nginx"), *flags]) as process:
         try:

@@ -16,7 +16,6 @@ from .access.tokens import (
     Token as Token,
     digest_of_secret as digest_of_secret,
     folded as folded,
-    new_secret as new_secret,
 )
 from .curate.asset_draft import TextChangedError as TextChangedError
 from .curate.delete import DeletePreview as DeletePreview, DeleteRequest as DeleteRequest

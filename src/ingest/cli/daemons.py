@@ -28,10 +28,6 @@ _settings_option = click.option(
     help="A file of settings.",
 )
 
-_TEMPORARY = (
-    "That token is an admin's until the server stops or you create a token. "
-    "Programs send it as a bearer token."
-)
 _MAX_WORKERS = 8
 _TOPIC = "MetadataChangeProposal_v1"
 _QUEUE_SECONDS = 5
@@ -63,8 +59,8 @@ def running_with(settings_file: str | None) -> Iterator[tuple[Settings, LocalCat
     "--auth",
     type=click.Choice(["auto", "tokens", "none"]),
     default="auto",
-    help="Who gets in while the catalog has no token. auto, the default: whoever has the link "
-    "that is printed. tokens: nobody. none: any program on this machine, as an admin.",
+    help="Who gets in while the catalog has no token. auto, the default: your own programs on "
+    "this machine, as admins. tokens: nobody. none: any program on this machine.",
 )
 @click.option("--access-log", is_flag=True, help="Log each request.")
 @_settings_option
@@ -88,11 +84,9 @@ def serve_command(
 
         def announce() -> None:
             say(f"Serving {catalog.location} at {server.url}", err=True, bold=True)
-            if token := server.authenticator.temporary_token:
-                say(f"Open {server.url}/sign-in?token={token}", err=True, bold=True)
-                say(_TEMPORARY, err=True)
-            elif server.authenticator.is_open:
-                say("It has no tokens, so any program on this machine may use it.", err=True)
+            if server.authenticator.admits_anonymous():
+                who = "your programs" if auth == "auto" else "any program"
+                say(f"It has no tokens, so {who} on this machine may use it.", err=True)
             elif not settings.oidc and not catalog.has_tokens():
                 say("Nobody can get in yet: ingest token create NAME --role admin", err=True)
 

@@ -1,20 +1,22 @@
 """Finds out who is calling, and refuses the requests that a browser must not be able to make."""
 
 import base64
-import hmac
 import ipaddress
 import re
 from collections.abc import Mapping
 from typing import Literal
 from urllib.parse import urlsplit
 
-from ingest.catalog import Caller, LocalCatalog, digest_of_secret, new_secret
+from starlette.types import Scope
+
+from ingest.catalog import Caller, LocalCatalog, digest_of_secret
 from ingest.server.errors import HttpError
+from ingest.server.local_programs import LocalPrograms
 from ingest.server.portal.cookies import SESSION, cookie
 from ingest.server.settings import Settings
 
 Auth = Literal["auto", "tokens", "none"]
-"""Who gets in before the catalog has a token: a temporary token's holder, nobody, or anybody."""
+"""Who gets in before the catalog has a token: the user's own programs, nobody, or anybody."""
 
 ANYBODY = Caller(None, "admin")
 NOBODY = Caller(None, "reader")
@@ -31,59 +33,48 @@ def is_loopback(host: str) -> bool:
 
 
 class Authenticator:
-    """Identifies callers by their token or session.
-
-    A proxy's request can be the same, byte for byte, as that of a program on this machine. So a
-    loopback address admits nobody unless `auth` is `none`.
-    """
+    """Identifies callers by their token or session. Before the first token, `auth` decides."""
 
     def __init__(self, catalog: LocalCatalog, settings: Settings, auth: Auth) -> None:
         self._catalog = catalog
         self._allowed_hosts = {_host_in(host) for host in settings.allowed_hosts}
         self._rules = settings.oidc.fingerprint() if settings.oidc else ""
-        self.is_open = auth == "none" and not settings.oidc
-        self.temporary_token = new_secret() if auth == "auto" and not settings.oidc else ""
-        self.refresh()
+        self._programs = LocalPrograms() if auth == "auto" else None
+        self._is_open = auth != "tokens" and not settings.oidc
 
-    @property
     def admits_anonymous(self) -> bool:
-        """Whether anybody can be an admin without a stored token or a provider's sign-in."""
-        return self.is_open or bool(self.temporary_token)
+        """Return whether a caller needs no token. That ends for good with the first token."""
+        self._is_open = self._is_open and not self._catalog.has_tokens()
+        return self._is_open
 
-    def refresh(self) -> None:
-        """End anonymous access for good if the catalog has got a token."""
-        if self.admits_anonymous and self._catalog.has_tokens():
-            self.is_open, self.temporary_token = False, ""
-
-    def admit(self, headers: Mapping[str, str], http_version: str) -> Caller:
+    def admit(self, headers: Mapping[str, str], scope: Scope) -> Caller:
         """Return the caller, or raise.
 
         It reads the catalog, so a token counts from the moment that it is made or revoked.
         """
-        self.refresh()
-        if self.is_open:
+        if self.admits_anonymous():
             self._refuse_foreign_host(headers.get("host", ""))
-            # By default nginx adds no header, but it speaks HTTP/1.0, which clients have left.
-            if http_version == "1.0" or any(name in headers for name in _FROM_A_PROXY):
-                raise HttpError(403, "Behind a proxy, this server needs tokens. Create one.")
+            self._refuse_proxy(headers, scope)
             return ANYBODY
-        secret = _secret_in(headers.get("authorization", ""))
-        session = cookie(headers, SESSION)
-        if self.temporary_token:
-            if is_same_secret(secret or session, self.temporary_token):
-                return ANYBODY
-            raise HttpError(
-                401,
-                "This server needs a token: send Authorization: Bearer TOKEN. `ingest serve` "
-                "printed one when it started, and `ingest token create` makes one that lasts.",
-            )
-        if not secret:
+        if not (secret := _secret_in(headers.get("authorization", ""))):
+            session = cookie(headers, SESSION)
             if session and (caller := self._catalog.signed_in(session, self._rules)):
                 return caller
             raise HttpError(401, "This server needs a token: send Authorization: Bearer TOKEN.")
         if caller := self._catalog.token_holder(digest_of_secret(secret)):
             return caller
         raise HttpError(401, "The token is not known, or has been revoked.")
+
+    def _refuse_proxy(self, headers: Mapping[str, str], scope: Scope) -> None:
+        # By default nginx adds no header, but it speaks HTTP/1.0, which clients have left.
+        if scope["http_version"] == "1.0" or any(name in headers for name in _FROM_A_PROXY):
+            raise HttpError(403, "Behind a proxy, this server needs tokens. Create one.")
+        if self._programs and not self._programs.is_own(scope["client"], scope["server"][1]):
+            raise HttpError(
+                403,
+                "Without tokens, this server answers only to its own user's programs, and not to "
+                "one that listens on the network, as a proxy does. Create a token.",
+            )
 
     def _refuse_foreign_host(self, header: str) -> None:
         """Refuse an unknown host name: any site can point a name of its own at this machine."""
@@ -93,11 +84,6 @@ class Authenticator:
                 f"Without tokens, this server answers only to localhost, and not to {host[:100]}. "
                 "Create a token, or add the name to `allowed_hosts`.",
             )
-
-
-def is_same_secret(given: str, expected: str) -> bool:
-    """Compare two secrets in constant time."""
-    return hmac.compare_digest(digest_of_secret(given), digest_of_secret(expected))
 
 
 def public_origin(headers: Mapping[str, str]) -> str:

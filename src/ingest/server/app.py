@@ -185,8 +185,7 @@ class _Front:
             # If the sign-in has ended, the error's page gives back what was typed.
             request.state.form = await _read_body(request)
         if route.role:
-            version = request.scope["http_version"]
-            caller = await asyncio.to_thread(self._authenticator.admit, headers, version)
+            caller = await asyncio.to_thread(self._authenticator.admit, headers, request.scope)
             request.state.caller = caller
             require(caller, route.role)
         self._lanes.refuse_if_full(route.lane)
@@ -198,9 +197,7 @@ class _Front:
         work = WorkRequest(route.name, caller, request.path_params, query, passed, body, route.lane)
         work.origin = public_origin(headers)
         if route in signing_in.routes:
-            await asyncio.to_thread(self._authenticator.refresh)
-            work.is_open = self._authenticator.is_open
-            work.temporary_token = self._authenticator.temporary_token
+            work.is_open = await asyncio.to_thread(self._authenticator.admits_anonymous)
         if route in mcp.routes:
             return await self._answer_assistant(request, work)
         reply = await self._lanes.answer(work)

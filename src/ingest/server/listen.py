@@ -30,12 +30,12 @@ class Server(uvicorn.Server):
         access_log: bool = False,
     ) -> None:
         self.authenticator = Authenticator(catalog, settings, auth)
-        if self.authenticator.admits_anonymous and not is_loopback(host):
+        if self.authenticator.admits_anonymous() and not is_loopback(host):
             raise ConfigError(
                 f"To listen on {host}, the server needs tokens. Create one first: "
                 "ingest token create NAME --role admin"
             )
-        if settings.approval.labels and self.authenticator.admits_anonymous:
+        if settings.approval.labels and self.authenticator.admits_anonymous():
             raise ConfigError(
                 "`approval` needs tokens or `oidc`, as without them everybody is an admin. "
                 "Create one first: ingest token create NAME --role admin"
@@ -49,6 +49,8 @@ class Server(uvicorn.Server):
                 app,
                 lifespan="on",
                 ws="none",
+                # Who is calling is decided by the connection itself.
+                proxy_headers=False,
                 log_config=None,
                 access_log=access_log,
                 server_header=False,

@@ -95,9 +95,7 @@ class WorkRequest:
     scratch: str = ""
     """A private folder that all workers share, and that goes when the server stops."""
     is_open: bool = False
-    """For the sign-in pages: the server asks for no token."""
-    temporary_token: str = field(default="", repr=False)
-    """For the sign-in pages: the token that the server printed, while it is valid."""
+    """For the sign-in page: the server asks for no token."""
 
 
 @dataclass

@@ -135,7 +135,7 @@ class Approval(Config):
 
 class Settings(Config):
     allowed_hosts: OneOrMany[str] = Field(
-        default=[], description="Names besides `localhost` that `--auth none` answers to."
+        default=[], description="Names besides `localhost` that a server without tokens answers to."
     )
     openlineage: OpenLineage = Field(
         default_factory=OpenLineage, description="How datasets in events are named."

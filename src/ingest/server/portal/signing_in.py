@@ -11,7 +11,6 @@ import msgspec
 from ingest.api.errors import NotFoundError
 from ingest.catalog import Caller, digest_of_secret
 from ingest.io.times import HOUR
-from ingest.server.access import is_same_secret
 from ingest.server.errors import HttpError
 from ingest.server.limits import Text
 from ingest.server.portal.cookies import (
@@ -59,19 +58,16 @@ class Callback(msgspec.Struct):
 
 
 @routes.add("GET /sign-in", None)
-def sign_in_page(call: Call, query: TokenForm) -> Reply:
-    """Show the sign-in form, or go on if the server is open or the link has its temporary token."""
+def sign_in_page(call: Call, query: Onward) -> Reply:
+    """Show the sign-in form, or go on if the server asks for no token."""
     if call.request.is_open:
         return redirect(query.target)
-    problem = "That link is out of date." if query.token else None
-    return _admit_temporarily(call, query) or _form(call, query, problem)
+    return _form(call, query)
 
 
 @routes.add("POST /sign-in", None)
 def sign_in_by_token(call: Call, form: TokenForm) -> Reply:
     """Open a session for a token's holder."""
-    if reply := _admit_temporarily(call, form):
-        return reply
     digest = digest_of_secret(form.token.strip())
     if (caller := call.catalog.token_holder(digest)) is None:
         reply = _form(call, form, "That token is not known, or has been revoked.")
@@ -137,15 +133,7 @@ def sign_out(call: Call, form: EmptyForm) -> Reply:
 def _form(call: Call, onward: Onward, problem: str | None = None) -> Reply:
     has_provider = bool(call.settings.oidc)
     values = {"next": onward.target, "has_provider": has_provider, "problem": problem}
-    return render(call, "sign_in", None, has_link=bool(call.request.temporary_token), **values)
-
-
-def _admit_temporarily(call: Call, given: TokenForm) -> Reply | None:
-    """Sign in the temporary token's holder. No session is stored, so it ends with the server."""
-    token, portal = call.request.temporary_token, call.settings.portal
-    if not token or not is_same_secret(given.token.strip(), token):
-        return None
-    return redirect(given.target, setting(portal, SESSION, token, portal.session_hours * 3600))
+    return render(call, "sign_in", None, **values)
 
 
 def _admit(
