@@ -126,3 +126,31 @@ def test_another_spelling_of_a_type_is_not_breaking(work, before, after, is_brea
     work.replay([schema(table, k=before)])
     recipe = work.recipe(step("file", path=str(work.write("new.json", [schema(table, k=after)]))))
     work.cli("plan", "-c", recipe, "--fail-on", "breaking", code=4 * is_breaking)
+
+
+def test_a_new_or_removed_container_is_named(work):
+    work.sql("create table orders (id integer)", "shop.db")
+    recipe = work.recipe(step("sqlite", path="shop.db"))
+    plan = work.cli("plan", "-c", recipe).stdout
+    assert "\n    + database shop\n" in plan
+    assert "\n    + schema main\n" in plan
+
+    run_id = work.run(recipe)["run_id"]
+    assert "\n    - schema main\n" in work.cli("rollback", "--run-id", run_id, "--dry-run").stdout
+
+
+def test_a_new_test_or_query_is_named(work, recipe_for):
+    stamp = {"time": 0, "actor": "urn:li:corpuser:ann"}
+    statement = {"value": "select id\nfrom orders", "language": "SQL"}
+    query = {"statement": statement, "source": "SYSTEM", "created": stamp, "lastModified": stamp}
+    test = {"type": "CUSTOM", "description": "ids are unique"}
+    records = [
+        {"entityUrn": f"urn:li:{kind}:{'a' * 32}", "aspectName": name, "aspect": {"json": body}}
+        for kind, name, body in (
+            ("query", "queryProperties", query),
+            ("assertion", "assertionInfo", test),
+        )
+    ]
+    plan = work.cli("plan", "-c", recipe_for(*RAW_NOW, *records)).stdout
+    assert "\n    + query select id from orders\n" in plan
+    assert "\n    + test ids are unique\n" in plan

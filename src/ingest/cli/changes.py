@@ -93,10 +93,26 @@ def lines_of(change: EntityChange, *, full: bool = False) -> list[tuple[Verb, st
     if change.verb in ("added", "removed") and not full:
         kinds = Counter(event.kind for event in events if event.change == change.verb)
         parts = [counted(kinds[kind], kind) for kind in _COUNTED_WHEN_NEW if kinds[kind]]
-        return [(change.verb, ", ".join(parts))] if parts else []
+        lines = (_identity(events), ", ".join(parts))
+        return [(change.verb, line) for line in lines if line]
     if events:
         return [*event_lines(events)]
     return [(verb, f"aspect {name}") for name, verb in change.aspects.items() if name != "status"]
+
+
+def _identity(events: Sequence[Event]) -> str:
+    """Return the kind and name of a container, a test or a query, whose URN is only a hash."""
+    said = {each.item or f"{each.aspect}.{each.kind}": each.after or each.before for each in events}
+    match said:
+        case {"containerProperties.name": name, "subTypes.typeNames": [str(kind), *_]}:
+            return one_line(f"{kind.lower()} {name}")
+        case {"containerProperties.name": name}:
+            return one_line(f"container {name}")
+        case {"assertionInfo.description": name}:
+            return one_line(f"test {name}")
+        case {"queryProperties.statement": {"value": text}}:
+            return one_line(f"query {text}")
+    return ""
 
 
 def print_changes(
