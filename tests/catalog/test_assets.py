@@ -1,6 +1,7 @@
 """A table and its dbt node are one thing in search, browse, lineage, coverage and the portal."""
 
 import json
+import re
 
 import pytest
 
@@ -203,7 +204,8 @@ def test_either_urn_leads_to_one_page(work):
         def page(path, name, **more):
             reply = api.session.get(api.url + path, params={"urn": name, **more})
             assert reply.status_code == 200
-            return reply.text.partition("<main")[2]
+            # The button to follow leads back to the address that was asked for.
+            return re.sub(r'value="/entity[^"]*"', "", reply.text.partition("<main")[2])
 
         text = page("/entity", table("orders"))
         assert text == page("/entity", dbt_urn("orders"))

@@ -73,5 +73,6 @@ def needing_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise IngestError(
-            f"`{error.name}` is missing. Install the `{extra}` extra: pip install '.[{extra}]'"
+            f"`{error.name}` is missing. "
+            f"Install the `{extra}` extra: pip install '.[{extra}]' in a clone"
         ) from None

@@ -27,7 +27,7 @@ _BY_VALUES = "its sampled values are "
 _LISTS = {"tag": ("globalTags", "tags", "tag"), "glossaryTerm": ("glossaryTerms", "terms", "urn")}
 _NO_EXTRA = (
     "Sampled values are checked only for e-mail and IP addresses. For the rest, install the "
-    f"`{EXTRA}` extra: pip install '.[{EXTRA}]'"
+    f"`{EXTRA}` extra: pip install '.[{EXTRA}]' in a clone"
 )
 
 

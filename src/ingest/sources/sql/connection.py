@@ -92,7 +92,11 @@ def with_driver(url: URL) -> URL:
         ) from None
     except ImportError as error:
         ours = url.drivername == f"{backend}+{driver}"
-        cure = f"Install the `{extra}` extra: pip install '.[{extra}]'" if ours else "Install it"
+        cure = (
+            f"Install the `{extra}` extra: pip install '.[{extra}]' in a clone"
+            if ours
+            else "Install it"
+        )
         missing = driver if ours else error.name or named or backend
         raise ConfigError(f"the driver `{missing}` is missing. {cure}.") from None
     return url

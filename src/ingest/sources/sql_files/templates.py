@@ -58,7 +58,7 @@ def render(
 
 def _jinja(templates: list[str], root: Path, variables: Mapping[str, Any]) -> list[dict[str, Any]]:
     if not templates or not find_spec("jinja2"):
-        return [{"problem": "it needs Jinja: pip install 'ingest[sql-files]'"}] * len(templates)
+        return [{"problem": "it needs Jinja: pip install '.[sql-files]'"}] * len(templates)
     request = {"templates": templates, "root": str(root.resolve()), "variables": variables}
     command = [sys.executable, "-P", str(Path(__file__).with_name("jinja_process.py"))]
     try:

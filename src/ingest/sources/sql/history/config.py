@@ -36,10 +36,15 @@ class HistoryConfig(ServerConfig, WarehouseConfig):
         default=None, description="DataHub's name for `include_query_history`."
     )
     include_usage_statistics: bool | None = Field(
-        default=None, description="Another. False leaves the lineage if a key above asks for it."
+        default=None,
+        description="DataHub's key for usage. With false, the counts give only lineage, "
+        "and only if `include_query_history` or `include_query_lineage` is set.",
     )
     max_queries_to_extract: int | None = Field(
-        default=None, ge=1, description="In a run, most frequent first. The others wait their turn."
+        default=None,
+        ge=1,
+        description="How many statements a run reads, the most frequent first. "
+        "Later runs read the rest.",
     )
     min_query_calls: int = Field(
         default=1, ge=0, description="A statement counts once it has run so often."
