@@ -2,6 +2,7 @@
 # Copy it to .github/workflows/, and set these in the repository's settings:
 #   the variable INGEST_CATALOG  the URL of your server
 #   the secret INGEST_RUN_TOKEN  the output of: ingest token create nightly --pipeline '*'
+# Create the token where the server runs, on its catalog.
 name: Nightly
 
 on:
@@ -23,6 +24,8 @@ env:
 
 jobs:
   run:
+    # A run by hand from another branch would publish that branch's recipes.
+    if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
     timeout-minutes: 180
     steps:
@@ -39,8 +42,9 @@ jobs:
           INGEST_CATALOG: ${{ vars.INGEST_CATALOG }}
           DATAHUB_GMS_TOKEN: ${{ secrets.INGEST_RUN_TOKEN }}
           # Add the variables that your recipes use.
+        # With `exec`, the signal that cancels the job reaches ingest.
         run: >
-          ingest run -c "$PROJECT" --catalog "${INGEST_CATALOG:?set this repository variable}"
+          exec ingest run -c "$PROJECT" --catalog "${INGEST_CATALOG:?set this repository variable}"
           --report-to "$RUNNER_TEMP/report.json"
       - name: Keep the report
         if: ${{ !cancelled() }}

@@ -28,8 +28,9 @@ MOST = LEAST | {
     "project": {
         "enabled": True,
         "files": {
-            "shop.yml": RECIPE,
-            "ingest.yml": "notifications: {channels: {screen: {terminal: true}}}",
+            "databases/eu/shop.yml": RECIPE,
+            "ingest.yml": "recipes: ['**/*.yml']\n"
+            "notifications: {channels: {screen: {terminal: true}}}",
         },
         "secrets": ["sources"],
         "serviceAccountName": "reader",
@@ -77,6 +78,7 @@ def test_it_passes_lint_and_has_the_version_of_the_package():
         ({"ingress": {"enabled": True, "host": "https://catalog.example"}}, "host"),
         ({"project": {"enabled": True}}, "project.files"),
         ({"project": MOST["project"] | {"existingConfigMap": "own"}}, "either"),
+        ({"project": {"enabled": True, "files": {"../shop.yml": RECIPE}}}, "../shop.yml"),
         ({"consumer": {"enabled": True}}, "settings.kafka.bootstrap"),
     ],
 )
@@ -104,6 +106,11 @@ def test_the_service_leads_only_to_servers_and_long_names_fit():
     (wanted,) = (each["spec"]["selector"] for each in objects.values() if each["kind"] == "Service")
     chosen = [pod for pod in pods(objects) if wanted.items() <= pod["metadata"]["labels"].items()]
     assert [pod["spec"]["containers"][0]["name"] for pod in chosen] == ["server"]
+
+
+def test_servers_can_listen_on_ipv6():
+    pod = pod_of(render(LEAST | {"server": {"host": "::"}})["Deployment", "ingest"])
+    assert pod["spec"]["containers"][0]["args"][:3] == ["serve", "--host", "::"]
 
 
 def test_tokens_are_random_or_from_an_existing_secret():

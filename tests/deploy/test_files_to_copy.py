@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from tests.support.served import serving_in_process, wait_until
-from tests.support.servers import from_conda
+from tests.support.servers import from_conda, program
 from tests.support.workspace import PROJECT, step, urn
 
 DEPLOY = PROJECT / "deploy"
@@ -25,8 +25,14 @@ def shell(script, **variables):
 
 
 def create_token_as_told(work, text):
-    command = re.search(r"ingest (token create .*)", text)[1]
+    command = re.search(r" (token create .*)", text)[1]
     return work.cli(*shlex.split(command)).stdout
+
+
+def step_of(workflow, name):
+    (job,) = workflow["jobs"].values()
+    (found,) = (each for each in job["steps"] if each.get("name") == name)
+    return found
 
 
 def workflow_step(work, file, name, url):
@@ -35,8 +41,7 @@ def workflow_step(work, file, name, url):
     secret = re.search(r"the secret (\w+)", text)[1]
     known = {"vars.INGEST_CATALOG": url, f"secrets.{secret}": create_token_as_told(work, text)}
     workflow = yaml.safe_load(text)
-    (job,) = workflow["jobs"].values()
-    (found,) = (each for each in job["steps"] if each.get("name") == name)
+    found = step_of(workflow, name)
     own = {key: known[value.strip("${ }")].strip() for key, value in found["env"].items()}
     return lambda: shell(found["run"], RUNNER_TEMP=str(work.folder), **workflow["env"], **own)
 
@@ -72,6 +77,51 @@ def test_a_workflow_with_no_catalog_does_not_use_an_empty_one(work, project, fil
     done = workflow_step(work, file, name, "")()
     assert done.returncode != 0
     assert "set this repository variable" in done.stderr
+
+
+def script_of_the_check(name):
+    return step_of(yaml.safe_load((DEPLOY / "github/plan.yml").read_text()), name)["run"]
+
+
+def test_a_pull_request_with_no_secrets_is_told_why_it_fails():
+    script = script_of_the_check("Require the token")
+    assert shell(script, HAS_TOKEN="true").returncode == 0
+    done = shell(script, HAS_TOKEN="false")
+    assert done.returncode == 1
+    assert "Forks get no secrets" in done.stdout
+
+
+MARK = "<!-- ingest plan: catalog -->"
+OTHERS = [
+    {"id": 1, "user": {"type": "User"}, "body": MARK},
+    {"id": 2, "user": {"type": "Bot"}, "body": "Coverage: 90%"},
+]
+OWN = {"id": 3, "user": {"type": "Bot"}, "body": f"{MARK}\nNo changes."}
+
+
+@pytest.mark.parametrize(
+    ("pages", "plan", "call", "shown"),
+    [
+        ([[]], "`id` $(id)", "7/comments --method POST", "`id` $(id)"),
+        ([OTHERS], "a plan", "7/comments --method POST", "a plan"),
+        ([OTHERS, [OWN]], "", "comments/3 --method PATCH", "The plan failed."),
+    ],
+)
+def test_the_check_replaces_its_own_comment_and_no_other(work, pages, plan, call, shown):
+    program("jq", "jq")
+    (work.folder / "plan.md").write_text(plan)
+    stand_in = 'gh() { if [ "$3" = --paginate ]; then printf %s "$PAGES"; else echo "$*"; fi; }\n'
+    done = shell(
+        stand_in + script_of_the_check("Comment"),
+        PAGES="".join(map(json.dumps, pages)),
+        RUNNER_TEMP=str(work.folder),
+        GITHUB_STEP_SUMMARY=str(work.folder / "summary.md"),
+        GITHUB_REPOSITORY="shop/data",
+        PROJECT="catalog",
+        NUMBER="7",
+    )
+    assert done.stdout.startswith(f"api repos/shop/data/issues/{call} "), done.stderr
+    assert (work.folder / "comment.md").read_text().startswith(f"{MARK}\n{shown}")
 
 
 def test_the_line_for_cron_runs_the_project_silently(work, project, api):

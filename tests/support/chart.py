@@ -89,8 +89,11 @@ class Node:
         # Each file is a link into a hidden folder, which has another name in every pod.
         hidden = Path(tempfile.mkdtemp(prefix="..", dir=folder))
         links = {"..data": hidden.name}
-        for name, text in self.objects["ConfigMap", volume["configMap"]["name"]]["data"].items():
-            (hidden / name).write_text(text)
+        data = self.objects["ConfigMap", volume["configMap"]["name"]]["data"]
+        for item in volume["configMap"].get("items", [{"key": key, "path": key} for key in data]):
+            (hidden / item["path"]).parent.mkdir(parents=True, exist_ok=True)
+            (hidden / item["path"]).write_text(data[item["key"]])
+            name = item["path"].partition("/")[0]
             links[name] = f"..data/{name}"
         for name, target in links.items():
             (folder / name).unlink(missing_ok=True)

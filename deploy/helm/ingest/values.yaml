@@ -26,6 +26,8 @@ settingsSecrets: []
 
 server:
   replicas: 2
+  # On an IPv6 cluster, write "::".
+  host: 0.0.0.0
   # Processes for reads, in each server.
   workers: 2
   resources:
@@ -39,8 +41,11 @@ ingress:
   enabled: false
   host: ""
   className: ""
-  # Let the controller accept bodies of 16 MiB, which runs and pushes may send.
-  annotations: {}
+  # Runs send bodies of 16 MiB, and wait for their turn to publish. These are for ingress-nginx;
+  # give another controller the same limits.
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-body-size: 16m
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "900"
   # Turn it off only if TLS ends before the ingress. Links to the portal are https either way,
   # unless settings.portal.url says otherwise.
   tls: true
@@ -54,7 +59,8 @@ project:
   name: main
   schedule: "15 2 * * *"
   timeZone: Etc/UTC
-  # The project's files: a ConfigMap of yours, or else their texts by file name.
+  # The project's files: a ConfigMap of yours, which has no subfolders, or else their texts by
+  # path, such as plugins/owners.py. Either holds 1 MiB at most.
   existingConfigMap: ""
   files: {}
   # Secrets whose keys become the variables that the recipes use.

@@ -69,11 +69,12 @@ class Authenticator:
         # By default nginx adds no header, but it speaks HTTP/1.0, which clients have left.
         if scope["http_version"] == "1.0" or any(name in headers for name in _FROM_A_PROXY):
             raise HttpError(403, "Behind a proxy, this server needs tokens. Create one.")
-        if self._programs and not self._programs.is_own(scope["client"], scope["server"][1]):
+        if self._programs and not self._programs.is_own(scope["client"], scope["server"]):
             raise HttpError(
                 403,
                 "Without tokens, this server answers only to its own user's programs, and not to "
-                "one that listens on the network, as a proxy does. Create a token.",
+                "one that listens on the network, as a proxy or Spark does. Create a token: "
+                "ingest token create NAME --role admin",
             )
 
     def _refuse_foreign_host(self, header: str) -> None:

@@ -1,9 +1,12 @@
 """Starts and stops a server."""
 
+import re
 import socket
 from collections.abc import Callable
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ingest.api.errors import ConfigError, IngestError
 from ingest.catalog import LocalCatalog
@@ -13,6 +16,29 @@ from ingest.server.app import build_app
 from ingest.server.settings import Settings
 
 GRACE_SECONDS = 30
+_OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: *h2c\r\n", re.IGNORECASE)
+
+
+class _Http(HttpToolsProtocol):
+    """Hands a connection that opens with an offer of HTTP/2 to the slower parser, h11.
+
+    Java's `HttpClient` makes that offer by default, and httptools then loses the request's body.
+    """
+
+    def data_received(self, data: bytes) -> None:
+        if self.scope or not _OFFER_OF_HTTP2.search(data):
+            super().data_received(data)
+            return
+        self.connections.discard(self)
+        successor = _DecliningHttp(self.config, self.server_state, self.app_state, self.loop)
+        self.transport.set_protocol(successor)
+        successor.connection_made(self.transport)
+        successor.data_received(data)
+
+
+class _DecliningHttp(H11Protocol):
+    def _unsupported_upgrade_warning(self) -> None:
+        """Log nothing, as the client simply goes on with HTTP/1.1."""
 
 
 class Server(uvicorn.Server):
@@ -48,6 +74,7 @@ class Server(uvicorn.Server):
             uvicorn.Config(
                 app,
                 lifespan="on",
+                http=_Http,
                 ws="none",
                 # Who is calling is decided by the connection itself.
                 proxy_headers=False,

@@ -1,18 +1,24 @@
 """Tells a program of the server's own user from a proxy, whose requests can look the same."""
 
 import ipaddress
-import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 Address = tuple[str, int]
 
 _REMEMBERED_SECONDS = 1
+_REMEMBERED_PROCESSES = 8
+
+
+class _Answer(NamedTuple):
+    client: Address
+    is_own: bool
+    until: float
 
 
 class LocalPrograms:
@@ -20,48 +26,72 @@ class LocalPrograms:
 
     def __init__(self) -> None:
         self._user = psutil.Process().username()
-        self._last_pid = os.getpid()
-        self._admitted: dict[Address, float] = {}
-        """When each client was last found, so that a busy connection is not looked up each time."""
+        self._recent_pids: list[int] = []
+        self._answers: dict[Address, _Answer] = {}
+        """So that a busy connection is not looked up for each request."""
+        self._lock = threading.Lock()
 
-    def is_own(self, client: Address, port: int) -> bool:
-        """Return whether a client of this port is the user's program, and passes nobody else on.
+    def is_own(self, client: Address, server: Address) -> bool:
+        """Return whether a connection is from the user's program, which passes nobody else on."""
+        known = self._answers.get(client)
+        # Each connection has one such object. An equal one may be the next program's on that port.
+        if known and known.client is client and known.until > time.monotonic():
+            return known.is_own
+        with self._lock:
+            is_own, now = self._look_up(client, server), time.monotonic()
+            answers = {key: each for key, each in self._answers.items() if each.until > now}
+            self._answers = answers | {client: _Answer(client, is_own, now + _REMEMBERED_SECONDS)}
+        return is_own
 
-        A program that listens on the network may be doing that.
-        """
-        since = time.monotonic() - _REMEMBERED_SECONDS
-        if self._admitted.get(client, since) > since:
-            return True
+    def _look_up(self, client: Address, server: Address) -> bool:
+        ends = _plain(client), _plain(server)
         for process in self._processes():
-            with suppress(psutil.Error):
-                sockets = process.net_connections("tcp")
-                if any(_is_between(each, client[1], port) for each in sockets):
-                    if any(map(_listens_outside, sockets)):
-                        return False
-                    recent = {a: at for a, at in self._admitted.copy().items() if at > since}
-                    self._admitted = recent | {client: time.monotonic()}
-                    self._last_pid = process.pid
-                    return True
+            sockets = _sockets_of(process)
+            if any(s.raddr and (_plain(s.laddr), _plain(s.raddr)) == ends for s in sockets):
+                others = (pid for pid in self._recent_pids if pid != process.pid)
+                self._recent_pids = [process.pid, *others][:_REMEMBERED_PROCESSES]
+                return not _serves_the_network(process, sockets, ends[1])
         return False
 
     def _processes(self) -> Iterator[psutil.Process]:
-        """Yield the user's processes, the likeliest first: the last client, and then the newest."""
-        for pid in chain([self._last_pid], sorted(psutil.pids(), reverse=True)):
+        """Yield the user's processes, the likeliest first: recent clients, and then the newest."""
+        for pid in _likeliest_first(self._recent_pids):
             with suppress(psutil.Error):
                 if (process := psutil.Process(pid)).username() == self._user:
                     yield process
 
 
-def _is_between(socket: Any, own_port: int, other_port: int) -> bool:
-    if not socket.raddr or (socket.laddr.port, socket.raddr.port) != (own_port, other_port):
-        return False
-    return _is_loopback(socket.raddr.ip)
+def _likeliest_first(recent: list[int]) -> Iterator[int]:
+    yield from recent
+    yield from sorted({*psutil.pids()} - {*recent}, reverse=True)
 
 
-def _listens_outside(socket: Any) -> bool:
-    return bool(socket.status == psutil.CONN_LISTEN) and not _is_loopback(socket.laddr.ip)
+def _serves_the_network(process: psutil.Process, sockets: list[Any], server: Address) -> bool:
+    """Return whether a process listens beyond loopback, or has a caller of a parent that does."""
+    if _ports_on_the_network(sockets):
+        return True
+    # A proxy such as socat forks for each caller, and only the parent keeps listening.
+    ports = {s.laddr.port for s in sockets if s.raddr and _plain(s.raddr) != server}
+    try:
+        parent = process.parent() if ports else None
+    except psutil.Error:
+        return True
+    return parent is not None and bool(ports & _ports_on_the_network(_sockets_of(parent)))
 
 
-def _is_loopback(ip: str) -> bool:
+def _sockets_of(process: psutil.Process) -> list[Any]:
+    try:
+        return list(process.net_connections("tcp"))
+    except psutil.Error:
+        return []
+
+
+def _ports_on_the_network(sockets: list[Any]) -> set[int]:
+    listening = (_plain(s.laddr) for s in sockets if s.status == psutil.CONN_LISTEN)
+    return {port for ip, port in listening if not ipaddress.ip_address(ip).is_loopback}
+
+
+def _plain(address: Address) -> Address:
     # Java's sockets are IPv6 ones, whatever they connect to.
-    return ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback
+    ip, port = address
+    return ip.removeprefix("::ffff:") if "." in ip else ip, port

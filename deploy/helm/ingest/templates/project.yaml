@@ -5,7 +5,15 @@
 {{- if eq (empty $project.files) (empty $project.existingConfigMap) }}
 {{- fail "Set either project.existingConfigMap or project.files." }}
 {{- end }}
-{{- with $project.files }}
+{{- /* A ConfigMap's key cannot hold a slash, so `items` gives each file its path. */}}
+{{- $data := dict }}
+{{- $items := list }}
+{{- range $path, $text := $project.files }}
+{{- $key := ternary (printf "%s-%s" (sha256sum $path | trunc 8) (base $path)) $path (contains "/" $path) }}
+{{- $_ := set $data $key $text }}
+{{- $items = append $items (dict "key" $key "path" $path) }}
+{{- end }}
+{{- with $data }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -40,7 +48,11 @@ spec:
           {{- end }}
           {{- include "ingest.pod" . | nindent 10 }}
             - name: project
-              configMap: {name: {{ $project.existingConfigMap | default (printf "%s-project" $name) | quote }}}
+              configMap:
+                name: {{ $project.existingConfigMap | default (printf "%s-project" $name) | quote }}
+                {{- with $items }}
+                items: {{ toJson . }}
+                {{- end }}
           containers:
             - name: run
               {{- include "ingest.container" . | nindent 14 }}

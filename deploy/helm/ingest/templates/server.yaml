@@ -45,7 +45,7 @@ spec:
         - name: server
           {{- include "ingest.container" . | nindent 10 }}
             - {name: settings, mountPath: /etc/ingest, readOnly: true}
-          args: [serve, --host, 0.0.0.0, --port, "8080", --auth, tokens, --workers, {{ quote .Values.server.workers }}, -c, /etc/ingest/server.yml]
+          args: [serve, --host, {{ quote .Values.server.host }}, --port, "8080", --auth, tokens, --workers, {{ quote .Values.server.workers }}, -c, /etc/ingest/server.yml]
           env: {{- include "ingest.databaseEnv" . | nindent 12 }}
           {{- include "ingest.envFrom" .Values.settingsSecrets | nindent 10 }}
           ports: [{name: http, containerPort: 8080}]
