@@ -3,7 +3,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine
 
-from ingest.catalog import migrations
+from ingest import IngestError
+from ingest.catalog import LocalCatalog, catalog_location, migrations
 from ingest.catalog.store.tables import FORMAT, metadata
 from tests.support.workspace import Workspace, entry, urn
 
@@ -68,3 +69,12 @@ def test_a_file_that_is_no_catalog_is_refused_and_a_catalog_is_no_output_file(
     work.replay(ENTRIES)
     assert "is a database" in work.cli("export", "-o", work.catalog, code=1).output
     assert work.urns() == {urn("a")}
+
+
+def test_an_open_catalog_writes_nothing_once_a_newer_release_has_upgraded_it(new_catalog):
+    with LocalCatalog.open(catalog_location(str(new_catalog())), create=True) as catalog:
+        with catalog.database.writing() as connection:
+            connection.exec_driver_sql("UPDATE ingest_format SET version_num = '9999'")
+        with pytest.raises(IngestError, match="now has format 9999"):
+            catalog.create_token("ann", "admin", "@ann")
+        assert not catalog.has_tokens()

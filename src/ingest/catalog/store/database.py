@@ -10,10 +10,12 @@ from sqlalchemy import Connection, Engine, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from ingest.api.errors import IngestError
+from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.location import Location
 from ingest.catalog.store.model_store import adopt_model
 from ingest.catalog.store.tables import FORMAT, metadata
 
+_STORED_FORMAT = "SELECT version_num FROM ingest_format"
 QUEUE_SECONDS = 600
 
 AroundCommit = Callable[[], AbstractContextManager[None]]
@@ -90,6 +92,7 @@ class Database(ABC):
         self.require_writable()
         with self._connection() as connection:
             self._begin_writing(connection, patience or self.patience)
+            self._refuse_other_format(connection)
             adopt_model(connection)
             yield connection
             with self.around_commit():
@@ -143,6 +146,14 @@ class Database(ABC):
         except DBAPIError as error:
             raise self._explain(error) from error
 
+    def _refuse_other_format(self, connection: Connection) -> None:
+        """Raise if a newer release has upgraded the catalog since this process opened it."""
+        if (found := fetch_rows(connection, _STORED_FORMAT)[0][0]) != FORMAT:
+            raise IngestError(
+                f"{self.location} now has format {found}, and this release writes {FORMAT}. "
+                "Nothing was written. Upgrade ingest here too, and start it again."
+            )
+
     def _stored_format(self) -> str | None:
         """Return the format, or None if it holds nothing yet. Raise if it is no catalog."""
         with self._connection() as connection:
@@ -173,4 +184,4 @@ class Database(ABC):
                 f"{self.location} is a database, but not a catalog. It was not touched. Name a "
                 f"catalog, or {blank if isinstance(self.location, Path) else 'an empty database'}."
             )
-        return str(connection.exec_driver_sql("SELECT version_num FROM ingest_format").scalar())
+        return str(connection.exec_driver_sql(_STORED_FORMAT).scalar())
