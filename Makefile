@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DEMO := $(BIN)/ingest --catalog .demo/catalog.db
+QUICK := $(addprefix tests/,api lineage model promises rules testing transformers test_docs.py test_saved_files.py) \
+  $(patsubst %,tests/catalog/test_%.py,editing finding format impact plan runs stale_removal) \
+  $(patsubst %,tests/sources/test_%.py,sql_queries sqlite) tests/server/test_rest_api.py
 
 .PHONY: compiled demo quick test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-monitors bench-portal bench-questions bench-reports bench-server bench-trino
 
@@ -26,6 +29,9 @@ demo: .venv/base
 
 test: .venv/dev compiled
 	$(BIN)/pytest -n auto --dist loadgroup $(ARGS)
+
+quick: .venv/dev compiled
+	TEST_QUICK=1 $(BIN)/pytest -n auto -r fE $(QUICK) $(ARGS)
 
 # The tests start thousands of commands. Where Python is told to keep no bytecode, each would compile the source.
 compiled: .venv/base

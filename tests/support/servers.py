@@ -29,6 +29,8 @@ _STATISTICS = ("-c", "shared_preload_libraries=pg_stat_statements")
 @contextmanager
 def installing(what):
     """Skip if it cannot be had here, except in CI, where nothing may go untested."""
+    if os.environ.get("TEST_QUICK"):
+        pytest.skip("`make quick` installs nothing and starts no database")
     try:
         yield
     except InstallError as error:
