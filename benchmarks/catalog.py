@@ -4,6 +4,7 @@ import argparse
 import gc
 import hashlib
 import os
+import resource
 import statistics
 import tempfile
 import time
@@ -27,7 +28,9 @@ from ingest.pipeline.report import Report
 from ingest.pipeline.runner import Runner
 from ingest.sinks.catalog import CatalogSink, CatalogSinkConfig
 
-SAMPLES, RERUNS, SMALL_RUN = 300, 30, 1000
+KINDS = ("SQLite", "PostgreSQL")
+SAMPLES, RERUNS = 300, 30
+SMALL_RUN, UNCHANGED_RUN, LARGE_RUN = 1000, 2000, 100_000
 Row = tuple[str, str, str, bool | None]
 """What was measured, the figure, the target, and whether it was met."""
 
@@ -47,8 +50,14 @@ def run_source(location: str, writer: str, tables: estate.Estate) -> Report:
 
 
 def fill(location: str, size: int) -> None:
-    """The first thousand tables get five versions each."""
-    ingest(location, "rest", start=SMALL_RUN, count=size - SMALL_RUN)
+    """Load the estate in runs of 100,000 at most. The first thousand tables get five versions."""
+    for start in range(0, size, LARGE_RUN):
+        first, count = max(start, SMALL_RUN), min(start + LARGE_RUN, size) - max(start, SMALL_RUN)
+        started = time.process_time()
+        ingest(location, f"rest{start or ''}", start=first, count=count)
+        took = time.process_time() - started
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(f"{count:,} datasets onto {start:,}: {took:.0f} CPU s, {peak:.0f} MB.", flush=True)
     for revision in range(5):
         ingest(location, "first", count=SMALL_RUN, revision=revision)
 
@@ -142,7 +151,7 @@ def measure(new_location: Callable[[str], str], size: int) -> Iterator[Row]:
         yield "Size on disk", f"{catalog.database.size() / 1e6:,.0f} MB", "", None
         yield from latencies(catalog, size)
         yield from changes(catalog, location)
-    yield from growth(new_location("small"), size // 50)
+    yield from growth(new_location("small"), min(size, UNCHANGED_RUN))
 
 
 @contextmanager
@@ -168,15 +177,17 @@ def locations(kind: str) -> Iterator[Callable[[str], str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=100_000)
+    parser.add_argument("--database", choices=KINDS)
+    arguments = parser.parse_args()
     gc.set_threshold(100_000)  # As the command does.
-    size, columns = parser.parse_args().size, []
-    for kind in ("SQLite", "PostgreSQL"):
+    kinds, columns = [arguments.database] if arguments.database else KINDS, []
+    for kind in kinds:
         with locations(kind) as new_location:
-            columns.append([*measure(new_location, size)])
-    print_rows(columns)
+            columns.append([*measure(new_location, arguments.size)])
+    print_rows(columns, kinds)
 
 
-def print_rows(columns: list[list[Row]], kinds: Sequence[str] = ("SQLite", "PostgreSQL")) -> None:
+def print_rows(columns: list[list[Row]], kinds: Sequence[str] = KINDS) -> None:
     print(f"| Measure | {' | '.join(kinds)} | Target | Met |\n{'|---' * (len(kinds) + 3)}|")
     for rows in zip(*columns, strict=True):
         name, _, target, verdict = rows[0]

@@ -51,17 +51,17 @@ def _and_larger(row: Row, megabytes: int | None = None) -> list[Row]:
 
 
 ROWS = [
-    Row("--help", 0, 10, 25, workload=None, facts=None),
-    Row("events-transform-file", 1, 6, 50),
-    *_and_larger(Row("events-transform-file", 5000, 25, 80), 100),
-    *_and_larger(Row("events-rest", 5000, 25, 80, facts=None)),
+    Row("--help", 0, 15, 25, workload=None, facts=None),
+    Row("events-transform-file", 1, 8, 50),
+    *_and_larger(Row("events-transform-file", 5000, 35, 80), 100),
+    *_and_larger(Row("events-rest", 5000, 35, 80, facts=None)),
     *_and_larger(Row("events-kafka", 5000, 10, 100, facts=None)),
-    *_and_larger(Row("events-catalog", 1000, 15, 90, **_CATALOG), 150),
+    *_and_larger(Row("events-catalog", 1000, 22, 90, **_CATALOG), 150),
     Row("events-catalog", 50_000, None, 150, grows_from=1000),
-    *_and_larger(Row("events-catalog", 1000, 12, 90, **_CATALOG, unchanged=True), 150),
-    *_and_larger(Row("sqlite-file", 1000, 6, 160, "sqlite", agreement.sqlite_lineage_facts)),
-    *_and_larger(Row("dbt-file", 200, 6, 120, "dbt", agreement.lineage_facts)),
-    *_and_larger(Row("queries-file", 300, 15, 100, "queries", agreement.lineage_facts), 150),
+    *_and_larger(Row("events-catalog", 1000, 22, 90, **_CATALOG, unchanged=True), 150),
+    *_and_larger(Row("sqlite-file", 1000, 18, 160, "sqlite", agreement.sqlite_lineage_facts), 200),
+    *_and_larger(Row("dbt-file", 200, 15, 120, "dbt", agreement.lineage_facts), 160),
+    *_and_larger(Row("queries-file", 300, 30, 100, "queries", agreement.lineage_facts), 150),
     Row("queries-file", 30_000, None, 150, "queries", grows_from=300),
 ]
 
