@@ -2,16 +2,18 @@
 
 import re
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 from ingest import ColumnType
 from ingest.relational import Column, ForeignKey, Kind, Table
 from ingest.sources.sql.dialects.inspector import InspectorCatalog
 
+_T = TypeVar("_T")
 # Any text is a type to SQLite. The first of these that it contains decides.
 _TYPES: dict[str, ColumnType] = {
     "BOOL": "boolean",
@@ -30,8 +32,26 @@ _NO_TABLE = re.compile(r"no such table: (?:main\.)?(.+)", re.DOTALL)
 _JOIN_BY_NAME = re.compile(r"\b(?:using|natural)\b", re.IGNORECASE)
 
 
+class _ColumnRow(NamedTuple):
+    name: str
+    type: str
+    required: int
+    place_in_key: int
+    hidden: int
+
+
+class _KeyRow(NamedTuple):
+    """Holds one column of a foreign key."""
+
+    id: int
+    place: int
+    table: str
+    column: str
+    referred: str | None
+
+
 class SQLiteCatalog(InspectorCatalog):
-    """Asks the pragmas about each table in turn, which costs no round trip."""
+    """Asks the pragmas about a batch of tables at a time."""
 
     def schemas(self) -> dict[str, str | None]:
         # This fails for a file that is no database.
@@ -53,25 +73,26 @@ class SQLiteCatalog(InspectorCatalog):
         return {row.name: row.type for row in found}
 
     def describe(self, schema: str, relations: Mapping[str, Kind]) -> dict[str, Table]:
-        tables = {}
+        columns, references = self._columns(relations), self._references(relations)
+        targets = {self._spelt(row.table) for rows in references.values() for row in rows}
+        columns |= self._columns(targets - columns.keys())
+        definitions, tables = self._definitions(relations), {}
         for name, kind in relations.items():
-            rows = self._columns(name)
+            rows, sql = columns[name], definitions.get(name, "")
             key = _primary_key(rows)
             # A lone INTEGER key is the row id, which is never null.
-            row_id = [
-                row.name for row in rows if key == [row.name] and row.type.upper() == "INTEGER"
-            ]
+            row_id = [r.name for r in rows if key == [r.name] and r.type.upper() == "INTEGER"]
             tables[name] = Table(
                 name,
                 kind,
-                definition=self._sql(name) if kind == "view" else None,
+                definition=sql if kind == "view" else None,
                 columns=[
                     Column(column, native, _type(native), not required and column not in row_id)
                     for column, native, required, _, hidden in rows
                     if hidden != _HIDDEN
                 ],
                 primary_key=key,
-                foreign_keys=self._foreign_keys(schema, name),
+                foreign_keys=[*self._foreign_keys(schema, sql, references[name], columns)],
             )
         return {name: table for name, table in tables.items() if table.columns}
 
@@ -81,7 +102,7 @@ class SQLiteCatalog(InspectorCatalog):
         The view is compiled in an empty database, on stand-ins for what it names. In its own, the
         authorizer would also name all that lies behind the views that it reads.
         """
-        sql, reads = self._sql(view), dict[str, list[str]]()
+        sql, reads = self._definitions([view]).get(view, ""), dict[str, list[str]]()
 
         def note(action: int, table: str | None, column: str | None, *_: object) -> int:
             if action == sqlite3.SQLITE_READ and table in reads and column:
@@ -92,8 +113,8 @@ class SQLiteCatalog(InspectorCatalog):
             empty.execute(sql)
             empty.set_authorizer(note)
             while written := _first_missing_table(empty, view):
-                table = self._spellings.get(written.lower(), written)
-                columns = ", ".join(_quoted(row.name) for row in self._columns(table))
+                table = self._spelt(written)
+                columns = ", ".join(_quoted(row.name) for row in self._columns([table])[table])
                 empty.execute(f"CREATE TABLE {_quoted(table)} ({columns})")
                 reads[table] = ["*"] if _JOIN_BY_NAME.search(sql) else []
         return {(table,): columns for table, columns in reads.items()}
@@ -101,36 +122,55 @@ class SQLiteCatalog(InspectorCatalog):
     def _ask(self, query: str, *parameters: object) -> Any:
         return self.connection.exec_driver_sql(query, parameters).all()
 
-    def _sql(self, name: str) -> str:
-        """The names have no index, and a row moves when its table is made anew."""
-        query = "SELECT sql FROM sqlite_master WHERE name = ?"
-        in_place = self._ask(f"{query} AND rowid = ?", name, self._places[name])
-        rows = in_place or self._ask(query, name)
-        return str(rows[0].sql or "") if rows else ""
+    def _spelt(self, table: str) -> str:
+        """Return a table's own name, which SQL may write in any case."""
+        return self._spellings.get(table.lower(), table)
 
-    def _columns(self, table: str) -> Any:
-        return self._ask(
-            'SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?)', table
-        )
+    def _definitions(self, names: Collection[str]) -> dict[str, str]:
+        """Return the CREATE statements of these tables and views."""
+        query = "SELECT name, coalesce(sql, '') FROM sqlite_master WHERE type IN ('table', 'view')"
+        # The names have no index, and a row moves when its table is made anew.
+        places = [self._places[name] for name in names]
+        found = dict(self._ask(f"{query} AND rowid IN ({_marks(places)})", *places))
+        if moved := [name for name in names if name not in found]:
+            found.update(self._ask(f"{query} AND name IN ({_marks(moved)})", *moved))
+        return found
 
-    def _foreign_keys(self, schema: str, table: str) -> list[ForeignKey]:
-        query = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?) ORDER BY id, seq'
+    def _columns(self, tables: Collection[str]) -> dict[str, list[_ColumnRow]]:
+        fields = 'p.name, p.type, p."notnull", p.pk, p.hidden'
+        return self._pragma("table_xinfo", fields, _ColumnRow, tables)
+
+    def _references(self, tables: Collection[str]) -> dict[str, list[_KeyRow]]:
+        fields = 'p.id, p.seq, p."table", p."from", p."to"'
+        return self._pragma("foreign_key_list", fields, _KeyRow, tables)
+
+    def _pragma(
+        self, name: str, fields: str, row_type: Callable[..., _T], tables: Collection[str]
+    ) -> dict[str, list[_T]]:
+        """Return a pragma's rows for each of these tables, from one query."""
+        listed = f"(VALUES {_marks(tables)}) t"
+        query = f"SELECT t.column1, {fields} FROM {listed}, pragma_{name}(t.column1) p"
+        found: dict[str, list[_T]] = {table: [] for table in tables}
+        for table, *values in self._ask(query, *tables) if tables else ():
+            found[table].append(row_type(*values))
+        return found
+
+    def _foreign_keys(
+        self, schema: str, sql: str, rows: list[_KeyRow], columns: Mapping[str, list[_ColumnRow]]
+    ) -> Iterator[ForeignKey]:
         names = {
-            tuple(_unquoted(column).lower() for column in columns.split(",")): _unquoted(name)
-            for name, columns in _NAMED_KEY.findall(self._sql(table))
+            tuple(_unquoted(column).lower() for column in listed.split(",")): _unquoted(name)
+            for name, listed in (_NAMED_KEY.findall(sql) if rows else ())
         }
-        keys = []
-        for (_, written), group in groupby(self._ask(query, table), lambda row: row[:2]):
-            pairs = [row[2:] for row in group]
-            # A key may spell its target in any case, and may leave out the columns.
-            target = self._spellings.get(written.lower(), written)
-            columns = self._columns(target)
-            spellings = {row.name.lower(): row.name for row in columns}
-            referred = [spellings.get(to.lower(), to) for _, to in pairs if to]
-            own = [column for column, _ in pairs]
+        for _, group in groupby(sorted(rows), attrgetter("id")):
+            pairs = [*group]
+            target = self._spelt(pairs[0].table)
+            spellings = {row.name.lower(): row.name for row in columns[target]}
+            # A key may leave out the columns that it refers to.
+            referred = [spellings.get(p.referred.lower(), p.referred) for p in pairs if p.referred]
+            own = [pair.column for pair in pairs]
             name = names.get(tuple(column.lower() for column in own))
-            keys.append(ForeignKey(name, own, (schema, target), referred or _primary_key(columns)))
-        return keys
+            yield ForeignKey(name, own, (schema, target), referred or _primary_key(columns[target]))
 
 
 def _first_missing_table(database: sqlite3.Connection, view: str) -> str | None:
@@ -144,12 +184,17 @@ def _first_missing_table(database: sqlite3.Connection, view: str) -> str | None:
     return None
 
 
+def _marks(parameters: Collection[object]) -> str:
+    return ", ".join(["(?)"] * len(parameters))
+
+
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _primary_key(columns: Any) -> list[str]:
-    return [name for _, name in sorted((row.pk, row.name) for row in columns if row.pk)]
+def _primary_key(columns: list[_ColumnRow]) -> list[str]:
+    in_key = sorted((row.place_in_key, row.name) for row in columns if row.place_in_key)
+    return [name for _, name in in_key]
 
 
 def _unquoted(name: str) -> str:
