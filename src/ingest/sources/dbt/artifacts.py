@@ -31,14 +31,14 @@ _ALTERS_COLUMNS = re.compile(
 )
 
 
-class Settings(Struct):
+class Settings(Struct, frozen=True):
     """Holds a node's or a column's `config`."""
 
     enabled: bool = True
     materialized: str = ""
     severity: str = ""
     meta: Json = {}
-    tags: list[str] | str = []
+    tags: tuple[str, ...] | str = ()
     query_tag: Any = None
     snapshot_meta_column_names: Json = {}
     on_schema_change: str = ""
@@ -47,12 +47,20 @@ class Settings(Struct):
     post_hooks: Any = field(default=None, name="post-hook")
 
 
+_NO_SETTINGS = Settings()
+"""Shared, since a large project has many thousands of columns without any."""
+
+
 class Described(Struct, kw_only=True):
     name: str
     description: str = ""
     meta: Json = {}
-    tags: list[str] | str = []
-    config: Settings = field(default_factory=Settings)
+    tags: tuple[str, ...] | str = ()
+    config: Settings = _NO_SETTINGS
+
+    @property
+    def has_tags_or_meta(self) -> bool:
+        return bool(self.tags or self.meta or self.config.tags or self.config.meta)
 
     @property
     def all_meta(self) -> Json:
@@ -71,7 +79,7 @@ class Constraint(Struct):
 
 class DeclaredColumn(Described):
     data_type: str = ""
-    constraints: list[Constraint] = []
+    constraints: tuple[Constraint, ...] = ()
 
 
 class SemanticField(Described):
@@ -272,10 +280,7 @@ def _load(location: str, option: str, kind: str, logins: _Logins) -> tuple[Json,
     name = shown(location)
     try:
         # dbt writes null for whatever is not set, and NaN where a user's YAML had one.
-        document = json.loads(
-            _read(location, option, logins),
-            object_pairs_hook=lambda pairs: {k: v for k, v in pairs if v is not None},
-        )
+        document = json.loads(_decoded(_read(location, option, logins)), object_hook=_without_nulls)
     except MemoryError:
         raise IngestError(
             f"There is not enough memory to read {name}, which takes about six times its size."
@@ -301,6 +306,15 @@ def _load(location: str, option: str, kind: str, logins: _Logins) -> tuple[Json,
     return document, int(found[2])
 
 
+def _decoded(data: bytes) -> str:
+    """Decode as `json.loads` would, which keeps the bytes in memory beside the text."""
+    return data.decode(json.detect_encoding(data), "surrogatepass")
+
+
+def _without_nulls(found: Json) -> Json:
+    return {k: v for k, v in found.items() if v is not None} if None in found.values() else found
+
+
 def _read(location: str, option: str, logins: _Logins) -> bytes:
     """Read an artifact whole, but refuse one that is too large as soon as that shows."""
     with opened(location, option, logins=logins) as file, io.BytesIO() as data:
@@ -324,8 +338,11 @@ def _entries(
         entries = document.pop(section, {})
         if not isinstance(entries, dict | list):
             raise IngestError(f"`{section}` in {name} is damaged. Have dbt write it again.")
-        for key, entry in entries.items() if isinstance(entries, dict) else enumerate(entries, 1):
+        if isinstance(entries, list):
+            entries = dict(enumerate(entries, 1))
+        for key in [*entries]:
             try:
-                yield str(key), msgspec.convert(entry, shape)
+                # Taken out, so that the next entry can use its memory.
+                yield str(key), msgspec.convert(entries.pop(key), shape)
             except msgspec.ValidationError as error:
                 ctx.fail("An entry in a dbt artifact is malformed", f"{name}, {key}: {error}")

@@ -12,6 +12,9 @@ from ingest.sources.dbt.config import DbtConfig
 from ingest.sources.dbt.earlier import CATALOG, COLUMNS_FROM
 from ingest.sources.dbt.project import Dataset, Project
 
+_Said = list[tuple[DeclaredColumn, Node]]
+"""The declarations of one column, each with the node that has it."""
+
 
 def custom_properties(node: Node, **more: object) -> dict[str, str]:
     facts = {
@@ -62,24 +65,29 @@ class Describer:
 
     def _fields(self, item: Dataset, extra: list[WorkUnit]) -> Iterator[Json]:
         built = {c.name: c for c in item.built.columns.values()} if item.built else {}
-        declared: dict[str, list[tuple[DeclaredColumn, Node]]] = defaultdict(list)
+        declared: dict[str, _Said] = defaultdict(list)
         spelling = speller(item.columns)
         for node in item.nodes:
             for stated in node.columns.values():
                 declared[spelling(declared_name(stated))].append((stated, node))
-        as_built = speller([*built])
+        as_built, lowercases = speller([*built]), self._config.lowercases_columns
         for name in item.columns:
             found = built.get(as_built(name)) or BuiltColumn(name)
             if self._config.infer_dbt_schemas or _is_stated(item, name, built or declared):
-                path = name.lower() if self._config.lowercases_columns else name
-                notes = ColumnNotes(field_urn(item.urn, path) if declared[name] else "")
-                for stated, node in declared[name]:
-                    self._annotator.annotate_column(notes, stated, node)
-                if notes.aspects:
+                path, said = name.lower() if lowercases else name, declared[name]
+                notes = self._notes(item, path, said)
+                if notes and notes.aspects:
                     extra.append(notes.unit)
-                declared_type = next((c.data_type for c, _ in declared[name] if c.data_type), "")
-                native = _type_of(item, name, found.type, declared_type)
-                yield _field(path, native, found.comment, declared[name], notes)
+                yield _field(item, path, name, found, said, notes)
+
+    def _notes(self, item: Dataset, path: str, said: _Said) -> ColumnNotes | None:
+        """Return what a column's tags and `meta` give it, or None if it has neither."""
+        notes = None
+        for stated, node in said:
+            if stated.has_tags_or_meta:
+                notes = notes or ColumnNotes(field_urn(item.urn, path))
+                self._annotator.annotate_column(notes, stated, node)
+        return notes
 
 
 def _is_stated(item: Dataset, name: str, stated: Container[str]) -> bool:
@@ -105,27 +113,25 @@ def _type_of(item: Dataset, name: str, built: str, declared: str) -> str:
 
 
 def _field(
-    path: str,
-    native: str,
-    comment: str,
-    said: list[tuple[DeclaredColumn, Node]],
-    notes: ColumnNotes,
+    item: Dataset, path: str, name: str, built: BuiltColumn, said: _Said, notes: ColumnNotes | None
 ) -> Json:
-    constraints = {
-        constraint.type
-        for stated, node in said
-        for constraint in (*stated.constraints, *node.constraints)
-        if constraint in stated.constraints or stated.name in constraint.columns
-    }
+    declared_type, description, constraints = "", "", set()
+    for stated, node in said:
+        declared_type = declared_type or stated.data_type
+        description = description or stated.description
+        for constraint in (*stated.constraints, *node.constraints):
+            if constraint in stated.constraints or stated.name in constraint.columns:
+                constraints.add(constraint.type)
+    native = _type_of(item, name, built.type, declared_type)
     return column(
         path,
         column_type(native),
         native_type=native,
-        description=next((c.description for c, _ in said if c.description), comment),
+        description=description or built.comment,
         nullable=constraints.isdisjoint(("not_null", "primary_key")),
         primary_key="primary_key" in constraints,
-        tags=notes.tags,
-        terms=notes.terms,
+        tags=notes.tags if notes else (),
+        terms=notes.terms if notes else (),
     )
 
 

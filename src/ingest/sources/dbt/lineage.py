@@ -123,7 +123,8 @@ class ProjectTracer:
         ephemerals = [parent for parent in parents if parent.node.is_ephemeral]
         named = {p.node.name: p for p in ephemerals} | {p.path[-1]: p for p in ephemerals}
         ctes = {f"__dbt__cte__{name.lower()}": _table(p) for name, p in named.items()}
-        selected = [name for name in dataset.columns if name.lower() not in added_by_dbt(node)]
+        added = added_by_dbt(node)
+        selected = [name for name in dataset.columns if name.lower() not in added]
         table = TableSchema(dataset.reference, selected, dataset.complete)
         database = dataset.path[0] if len(dataset.path) == 3 else None
         return Query(sql, table, database, ctes=ctes)
@@ -133,11 +134,13 @@ class ProjectTracer:
         unsure = {self._project.warehouse.urn(name.split(".")) for name in found.incomplete_names}
         write, spelling = found.writes[0], speller(dataset.columns)
         dataset.reads = [urn for urn in write.upstreams if urn not in unsure]
-        dataset.edges = [
-            edge._replace(column=spelling(edge.column), upstreams=sure)
-            for edge in write.columns
-            if (sure := tuple(u for u in edge.upstreams if u[0] not in unsure))
-        ]
+        dataset.edges = []
+        for edge in write.columns:
+            if unsure or spelling(edge.column) != edge.column:
+                sure = tuple(u for u in edge.upstreams if u[0] not in unsure)
+                edge = ColumnEdge(spelling(edge.column), sure, edge.expression)
+            if edge.upstreams:
+                dataset.edges.append(edge)
 
     def _find(self, urn: str) -> TableSchema | KnownDataset | None:
         alike = self._by_name.get(urn.lower(), {})
