@@ -1,13 +1,13 @@
 from .column_types import column_type as column_type
 from .config import (
     Domains as Domains,
-    NamingConfig as NamingConfig,
     ProcedureConfig as ProcedureConfig,
     Profiling as Profiling,
     RelationalConfig as RelationalConfig,
     WarehouseConfig as WarehouseConfig,
 )
 from .locations import lake_urn as lake_urn, storage_urn as storage_urn
+from .naming import NamingConfig as NamingConfig
 from .partial_names import PartialNames as PartialNames
 from .platforms import (
     Platform as Platform,

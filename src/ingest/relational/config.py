@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
-from ingest.api.config import AllowDeny, Config, Environment
+from ingest.api.config import AllowDeny, Config
 from ingest.classification.info_types import Classification
 from ingest.config.references import Domain
 from ingest.lineage.log.config import LogConfig
 from ingest.lineage.remote_config import RemoteSystems
-from ingest.model.naming import Namer
+from ingest.relational.naming import NamingConfig
 from ingest.relational.tables import Kind
 
 Domains = dict[Domain, AllowDeny]
@@ -63,22 +63,6 @@ class Profiling(Config):
         **dict.fromkeys(_TUNING.split(), "a table takes one query, on `limit` rows"),
         **dict.fromkeys(_SELECTION.split(), "every run profiles all that `profile_pattern` allows"),
     }
-
-
-class NamingConfig(Config):
-    """Holds the options that decide a table's URN."""
-
-    env: Environment = Field(default="PROD", description="The environment in the URNs.")
-    platform_instance: str | None = Field(
-        default=None, description="Goes before each name, to tell servers of one platform apart."
-    )
-    convert_urns_to_lowercase: bool | None = Field(
-        default=None, description="Lower-case the names in URNs. Default: the platform's rule."
-    )
-
-    def namer_for(self, platform: str) -> Namer:
-        """Return what gives a platform's tables their URNs under these options."""
-        return Namer(platform, self.env, self.platform_instance, self.convert_urns_to_lowercase)
 
 
 class RelationalConfig(NamingConfig):

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from ingest.api.config import PlatformName
 from ingest.lineage.dialects import DialectName
-from ingest.relational.config import NamingConfig
+from ingest.relational.naming import NamingConfig
 
 
 class SqlTextConfig(NamingConfig):

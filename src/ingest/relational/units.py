@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
 from operator import itemgetter
 
 from ingest.api.builders import column, dataset
@@ -103,8 +102,8 @@ def _key_columns(table: Table) -> set[str]:
 
 def _fields(
     top: Column, namer: Namer, dialect: str | None, table: str, ctx: Context
-) -> Iterator[tuple[str, Json]]:
-    """Yield a column and the fields inside it, each with its dotted name."""
+) -> list[tuple[str, Json]]:
+    """Return a column and the fields inside it, each with its dotted name."""
     name, native, nullable = top.name, top.native_type, top.nullable
     try:
         type = None if top.type else parse_type(native, hive=dialect in _HIVE_SYNTAX)
@@ -114,13 +113,13 @@ def _fields(
         ctx.warn("A column's type cannot be read", f"{table}.{name}")
     if type is None:
         field = column(name, top.type or "null", native_type=native, nullable=nullable)
-        yield name, _annotated(field, top)
-        return
-    inside, lower = top.fields or {}, namer.rule.lowercase_fields
+        return [(name, _annotated(field, top))]
+    inside, lower, found = top.fields or {}, namer.rule.lowercase_fields, []
     fields = schema_fields(name, type, nullable=nullable, lower=lower, dialect=dialect)
     for number, (dotted, field) in enumerate(fields):
         described = inside.get(dotted[len(name) + 1 :].lower()) if number else top
-        yield dotted, _annotated(field, described) if described else field
+        found.append((dotted, _annotated(field, described) if described else field))
+    return found
 
 
 def _annotated(field: Json, described: Column) -> Json:

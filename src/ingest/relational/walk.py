@@ -14,7 +14,6 @@ from ingest.api.plugins import Source
 from ingest.api.work_unit import WorkUnit
 from ingest.lineage.dialects import dialect_of
 from ingest.lineage.log.executions import Execution
-from ingest.lineage.log.query_log import QueryLog
 from ingest.lineage.tracer import Options
 from ingest.lineage.views import View, Views
 from ingest.model.field_paths import simple_path
@@ -341,6 +340,9 @@ class _Walk:
         config, reader, views = self._config, self._reader, self._views
         if not (isinstance(config, WarehouseConfig) and config.include_query_history):
             return
+        # Most runs read no history, and it is slow to load.
+        from ingest.lineage.log.query_log import QueryLog
+
         start, end = self._namer.ends()
 
         def wants(urn: str) -> bool:
