@@ -98,13 +98,15 @@ def column_edges(
         origins = upstreams(value.origins)
         if value.doubtful or (origins and not name):
             untraced.append(name or "an unnamed column")
-        if origins and name:
-            branches = [
-                ColumnEdge(name, own, with_inner_test(describe(each.how), describe(each.test)))
-                for each in value.branches
-                if (own := upstreams(each.origins & value.origins))
-            ]
-            edges += edges_of(ColumnEdge(name, origins, describe(value.how)), branches)
+        if not (origins and name):
+            continue
+        whole = ColumnEdge(name, origins, describe(value.how))
+        branches = [
+            ColumnEdge(name, own, with_inner_test(describe(each.how), describe(each.test)))
+            for each in value.branches
+            if (own := upstreams(each.origins & value.origins))
+        ]
+        edges += edges_of(whole, branches) if branches else [whole]
     if any(s.row.doubtful or any(t.urn != table for t, _ in s.row.origins) for s in written.stars):
         untraced.append("*")
     return tuple(edges)
@@ -117,6 +119,19 @@ def fitted(rows: Relation, table: TableState) -> Relation:
     hidden = (name for name in table.columns if not rows.named(name, exact=False))
     found = [column for name in hidden if (column := rows.unlisted(name))]
     return Relation([*rows.columns, *found, *([] if table.complete else rows.stars)])
+
+
+def _spelt(rows: Relation, table: TableState, *, exact: bool) -> Relation:
+    """Return the columns under the table's own spelling of their names."""
+    own = {*table.columns}
+    return Relation(
+        [
+            Col(table.spelling(item.name, exact=exact), item.value)
+            if isinstance(item, Col) and item.name not in own
+            else item
+            for item in rows.items
+        ]
+    )
 
 
 class LineageBuilder:
@@ -180,12 +195,7 @@ class LineageBuilder:
         table, written = effect.table, effect.written
         inputs = {source.urn for source in permanent(effect.inputs)}
         if effect.defines and effect.inputs:
-            exact = self._trace.traits.exact_columns
-            spelt = [
-                Col(table.spelling(i.name, exact=exact), i.value) if isinstance(i, Col) else i
-                for i in written.items
-            ]
-            written = fitted(Relation(spelt), table)
+            written = fitted(_spelt(written, table, exact=self._trace.traits.exact_columns), table)
         untraced: list[str] = []
         whole_table = self._trace.tables.is_whole(effect.name) and not table.partition
         edges = column_edges(table.urn, written, self._describe, untraced) if effect.inputs else ()

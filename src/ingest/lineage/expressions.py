@@ -51,6 +51,7 @@ _NAMED_AFTER_FUNCTION = (
     | exp.Coalesce
     | exp.Anonymous
 )
+_WRAPPERS = (exp.Paren, exp.Alias)
 _FIELDS_BY_NAME = ("duckdb", "snowflake")
 _LOOKS_UP = re.compile(r"(?:dict|join)get\w*")
 _RUNS_SQL = re.compile(r"dblink(?:_exec|_open|_send_query)?|(?:query|table|cursor)_to_xml\w*")
@@ -70,7 +71,7 @@ def read(scope: Scope, use: str, *nodes: exp.Expr | None) -> None:
 
 
 def value(scope: Scope, node: exp.Expr) -> Value:
-    while isinstance(node, exp.Paren | exp.Alias):
+    while isinstance(node, _WRAPPERS):
         node = node.this
     if type(node) in _SPECIAL:
         return _special(scope, node)

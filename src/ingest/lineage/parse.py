@@ -18,6 +18,7 @@ from ingest.lineage.forms import files, inert, moves, tsql, wrappers
 from ingest.lineage.forms.matching import Form, Text
 from ingest.lineage.forms.nodes import Parsed, Steps
 from ingest.lineage.forms.repairs import repaired
+from ingest.lineage.implicit_unnests import searching_if_needed
 from ingest.lineage.text import OVER_LIMIT, Lexer
 
 MAX_LENGTH = 1_000_000
@@ -92,6 +93,8 @@ def parse(lexer: Lexer, sql: str, shape: str, nesting: int = 0) -> Parsed | None
 def _check_limits(sql: str, shape: str) -> None:
     if len(sql) > MAX_LENGTH:
         raise UnreadableError(f"it has over {MAX_LENGTH:,} characters")
+    if shape.count("(") + shape.count("[") <= MAX_DEPTH:
+        return
     depths = accumulate(1 if bracket in "([" else -1 for bracket in _BRACKET.findall(shape))
     if max(depths, default=0) > MAX_DEPTH:
         raise UnreadableError(f"its brackets nest more than {MAX_DEPTH} deep")
@@ -154,9 +157,10 @@ def _tree(dialect: Dialect, sql: str) -> exp.Expr:
         # Nodes that it makes and then discards count too, which bounds its backtracking.
         parser = dialect.parser(max_nodes=_SPARE_NODES + 3 * len(tokens))
 
-        def build() -> exp.Expr:
+        def parse_tokens() -> exp.Expr:
             return parser.parse(tokens, sql)[0] or exp.Command()
 
+        build = partial(searching_if_needed, dialect, parse_tokens)
         if len(sql) < _SAFE_ON_ANY_STACK:
             return build()
         # The compiled parser recurses in C, where an overflow would kill the process. A memory cap

@@ -1,7 +1,6 @@
 """Traces queries: SELECT, set operations, VALUES, WITH, and all that a FROM clause holds."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import reduce
 
 from sqlglot import exp
@@ -175,7 +174,9 @@ def define_ctes(node: exp.Expr, scope: Scope) -> None:
         if cte.args.get("scalar"):
             scope.aliases[cte.alias.lower()] = value(scope, cte.this)
             continue
-        around = replace(scope.beside(), ctes=scope.ctes if shared is None else shared)
+        around = scope.beside()
+        if shared is not None:
+            around.ctes = shared
         definition = _Definition(cte, around, marked or trace.traits.unmarked_recursion)
         definitions.append(definition)
         scope.ctes = scope.ctes | {definition.name: definition.get}

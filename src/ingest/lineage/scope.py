@@ -36,6 +36,7 @@ from ingest.lineage.values import (
     AMBIGUOUS,
     CONSTANT,
     DOUBT,
+    NO_COLUMNS,
     Col,
     How,
     Origin,
@@ -255,7 +256,7 @@ class Scope:
     outer: "Scope | None" = None
     ctes: dict[str, Callable[[], Cte | None]] = field(default_factory=dict)
     sources: list[FromItem] = field(default_factory=list)
-    visible: Relation = field(default_factory=lambda: Relation([]))
+    visible: Relation = NO_COLUMNS
     """What `*` gives, and where a bare name is looked up."""
     aliases: dict[str, Value] = field(default_factory=dict)
     self_contained: bool = False
@@ -305,22 +306,26 @@ class Scope:
         return relation.unlisted(name, how, narrow)
 
     def source(self, name: Sequence[str]) -> FromItem | None:
-        wanted = tuple(map(self.trace.key, name))
-        last = wanted[-1:]
-        for scope in self._outwards():
-            alike = [source for source in scope.sources if source.name[-1:] == last]
-            if found := [source for source in alike if _ends_alike(source.name, wanted)]:
-                exact = [source for source in found if source.name == wanted]
-                return (exact or found)[0] if len(exact or found) == 1 else None
-        return None
+        """Return the nearest item of FROM with this name, unless two are as near."""
+        return self._source(tuple(map(self.trace.key, name))) if name else None
+
+    def _source(self, wanted: tuple[str, ...]) -> FromItem | None:
+        found = [source for source in self.sources if source.name == wanted] or [
+            source for source in self.sources if _ends_alike(source.name, wanted)
+        ]
+        if found:
+            return found[0] if len(found) == 1 else None
+        return self.outer._source(wanted) if self.outer else None
 
     def column(self, parts: Sequence[str], node: exp.Expr) -> Col:
         """Resolve a dotted name: perhaps a table, then a column, then fields."""
+        if len(parts) == 1:
+            return self._bare(parts[0], node)
         for split in range(min(3, len(parts) - 1), 0, -1):
             if source := self.source(parts[:split]):
                 return self.of_source(source, parts[split:], node)
         variables = self.trace.connection.variables
-        if len(parts) > 1 and not self.trace.traits.dotted_fields:
+        if not self.trace.traits.dotted_fields:
             if parts[0].lower() in variables:
                 return Col(parts[-1], self.trace.variable(parts[0]).member(parts[1], node))
             if parts[-1].lower() in variables:
@@ -332,7 +337,8 @@ class Scope:
 
     def of_source(self, source: FromItem, parts: Sequence[str], node: exp.Expr) -> Col:
         """Resolve a column of one item of FROM, and then its fields."""
-        return _field_of(self._of_source(source, parts[0], node), parts[1:], node)
+        column = self._of_source(source, parts[0], node)
+        return _field_of(column, parts[1:], node) if len(parts) > 1 else column
 
     def _outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self

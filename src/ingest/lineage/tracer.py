@@ -78,7 +78,7 @@ class TraceResult:
 
     @property
     def ran_out_of_stack(self) -> bool:
-        shown = (edge.expression for edge in self.lineage.edges)
+        shown = [edge.expression for edge in self.lineage.edges]
         return self.lineage.problem in (_TOO_DEEP, TOO_LITTLE_MEMORY) or _TOO_DEEP_TO_SHOW in shown
 
 
@@ -160,6 +160,9 @@ class StatementTracer:
     def _describe(self, how: How) -> str | None:
         if how is None or isinstance(how, str):
             return how
+        # The generator copies the tree, and the places in the SQL would be most of that work.
+        for leaf in how.find_all(exp.Identifier, exp.Literal):
+            leaf.meta.clear()
         try:
             text = self._generator.generate(how)
         except RecursionError:

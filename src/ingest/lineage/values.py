@@ -31,7 +31,7 @@ class TableSchema:
 
     @cached_property
     def _table(self) -> "TableState":
-        return replace(table_with(self.urn, self.columns, self.complete), given=self)
+        return table_with(self.urn, self.columns, self.complete, given=self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +82,18 @@ class TableState(TableSchema):
 
 
 def table_with(
-    urn: str, field_paths: Iterable[str], complete: bool, plain: bool = False
+    urn: str,
+    field_paths: Iterable[str],
+    complete: bool,
+    plain: bool = False,
+    given: TableSchema | None = None,
 ) -> TableState:
     """Build a table from its schema's field paths, with the nested ones set apart."""
     paths = dict.fromkeys(map(simple_path, field_paths))
     # A dot is part of a name unless what stands before it is a column too.
     nested = {path.lower(): path for path in paths if path.rpartition(".")[0] in paths}
-    columns = tuple(path for path in paths if path.lower() not in nested)
-    return TableState(urn, columns, complete and bool(columns), nested, plain=plain)
+    columns = tuple([path for path in paths if path.lower() not in nested] if nested else paths)
+    return TableState(urn, columns, complete and bool(columns), nested, plain=plain, given=given)
 
 
 class Origin(NamedTuple):
@@ -98,6 +102,7 @@ class Origin(NamedTuple):
     """A column or a field of one. Empty for the row of a table whose columns are unknown."""
 
 
+_NO_ORIGINS = frozenset[Origin]()
 Use = tuple[Origin, str]
 """A column, and one of `model.uses.USES`. A whole row's use is `UNKNOWN`."""
 
@@ -249,12 +254,12 @@ class Relation:
 
     def __init__(self, items: Sequence[Col | Star]) -> None:
         self.items = items
-        self.stars = [item for item in items if isinstance(item, Star)]
+        self.stars = [item for item in items if type(item) is Star]
         self._by_name: dict[str, list[Col]] | None = None
 
     @property
     def columns(self) -> list[Col]:
-        return [item for item in self.items if isinstance(item, Col)]
+        return [item for item in self.items if type(item) is Col]
 
     def named(self, name: str, *, exact: bool) -> Col | None:
         """Return the column that is known by this name."""
@@ -265,9 +270,11 @@ class Relation:
         alike = self._by_name.get(name.lower())
         if not alike:
             return None
-        if len(alike) > 1 or (exact and self.stars):
+        if len(alike) == 1 and not (exact and self.stars):
+            return alike[0]
+        if exact:
             same = [column for column in alike if column.name == name]
-            alike = same if exact and (same or self.stars) else alike
+            alike = same if same or self.stars else alike
         if not alike or all(c.value.origins == alike[0].value.origins for c in alike[1:]):
             return alike[0] if alike else None
         return Col(name, DOUBT)
@@ -327,6 +334,7 @@ class Relation:
         return Value(whole.origins, how, False, self, whole.doubtful or len(structs) < len(stars))
 
 
+NO_COLUMNS = Relation([])
 OPAQUE = Relation([Star(DOUBT)])
 UNPLACED = Star(CONSTANT, everything=True)
 
@@ -359,7 +367,7 @@ def combined(values: Sequence[Value], how: How) -> Value:
     """Return the result of a function. Which part of it came from which field is lost."""
     doubts = [value.only_ambiguous for value in values if value.doubtful]
     return Value(
-        frozenset[Origin]().union(*[value.origins for value in values]),
+        _NO_ORIGINS.union(*[value.origins for value in values]),
         how,
         False,
         OPAQUE if any(value.fields is not None for value in values) else None,
@@ -375,7 +383,7 @@ def _branches_through(values: Sequence[Value], how: How) -> tuple[Branch, ...]:
     if not tests:
         return ()
     others = (b.origins for value in values for b in value.all_branches if not b.test)
-    return _distinct([Branch(frozenset[Origin]().union(*others), how), *tests])
+    return _distinct([Branch(_NO_ORIGINS.union(*others), how), *tests])
 
 
 def _distinct(branches: Iterable[Branch]) -> tuple[Branch, ...]:
