@@ -1,5 +1,9 @@
 from .branches import edges_through as edges_through
-from .dialects import DialectName as DialectName, dialect_of as dialect_of
+from .dialects import (
+    DialectName as DialectName,
+    dialect_names as dialect_names,
+    dialect_of as dialect_of,
+)
 from .log.config import LogConfig as LogConfig
 from .log.executions import Execution as Execution, JobExecution as JobExecution
 from .log.query_log import QueryLog as QueryLog
@@ -26,7 +30,6 @@ from .sql_tracer import (
     ResultColumn as ResultColumn,
     Rows as Rows,
     SqlTracer as SqlTracer,
-    dialect_names as dialect_names,
     trace_query as trace_query,
 )
 from .values import TableSchema as TableSchema

@@ -1,5 +1,6 @@
 """Which SQL a platform speaks, and where dialects differ in what a name means."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -35,6 +36,11 @@ def dialect_of(platform: str) -> str | None:
     variant = _Variant(found.dialect or "")
     variant.traits = found.traits
     return variant
+
+
+def dialect_names() -> Sequence[str]:
+    """Return the names of the SQL dialects that can be traced."""
+    return DIALECTS
 
 
 def traits_of(name: str) -> Traits:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from sqlglot import Dialect, ErrorLevel, exp
 
 from ingest.lineage.errors import UnreadableError
+from ingest.lineage.parse import parse
 from ingest.lineage.remote_config import RemoteSystem
 from ingest.lineage.scope import Scope, Trace
-from ingest.lineage.spellings import parse
 from ingest.lineage.table_names import OPTION, remote_path, text_of
 from ingest.lineage.text import Lexer, tidy
 from ingest.lineage.values import Col, How, Relation, Star

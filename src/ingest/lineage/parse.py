@@ -1,4 +1,8 @@
-"""Parses one statement with sqlglot, within fixed limits."""
+"""Parses one statement with sqlglot, within fixed limits.
+
+A statement of a known form is read without the parser. One that the parser refuses is tried again
+as a simpler statement (`forms/repairs.py`), and then with other expressions (`forms/spellings.py`).
+"""
 
 import logging
 import re
@@ -65,11 +69,28 @@ _BRACKET = re.compile(r"[()\[\]]")
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 
-def parse(lexer: Lexer, sql: str, shape: str, nesting: int = 0) -> Parsed | None:
-    """Return a statement's syntax tree, or None if it is known to move no data.
+def parse(lexer: Lexer, sql: str, shape: str) -> Parsed | None:
+    """Return a statement's syntax tree, or None if it is known to move no data."""
+    try:
+        return _as_written(lexer, sql, shape)
+    except UnreadableError as error:
+        # Most runs respell nothing, and it is slow to load.
+        from ingest.lineage.forms.spellings import respelt, restore_names
 
-    `nesting` counts the statements that it is a part of.
-    """
+        try:
+            if len(sql) > MAX_LENGTH or not (other := respelt(lexer, sql)):
+                raise
+            tree = _as_written(lexer, other, shape)
+        except (UnreadableError, ValueError, IndexError):
+            # Its place is one in the text that the user has.
+            raise error from None
+    if isinstance(tree, exp.Expr):
+        restore_names(tree)
+    return tree
+
+
+def _as_written(lexer: Lexer, sql: str, shape: str, nesting: int = 0) -> Parsed | None:
+    """Parse a statement with its expressions unchanged. It is a part of `nesting` others."""
     if shape.startswith(OVER_LIMIT):
         raise UnreadableError(shape.removeprefix(OVER_LIMIT))
     if nesting > _MAX_NESTED_STATEMENTS:
@@ -118,7 +139,7 @@ def _by_form(lexer: Lexer, sql: str, word: str, nesting: int) -> Parsed | None:
     """Return the tree that the first matching form gives, or None if none matches."""
 
     def parse_part(part: str) -> Parsed | None:
-        return parse(lexer, part, lexer.shape(part), nesting + 1)
+        return _as_written(lexer, part, lexer.shape(part), nesting + 1)
 
     text = Text(sql, lexer, parse_part, partial(_plainly, lexer))
     for form in _FORMS[word]:

@@ -20,7 +20,7 @@ from ingest.lineage.tables import Connection, Find, defaults_of
 from ingest.lineage.tracer import Definition, Options
 from ingest.lineage.values import OPAQUE, Col, Origin, Relation, TableSchema, TableState, Value
 from ingest.model.joins import TableJoin
-from ingest.model.naming import DIALECTS, Namer
+from ingest.model.naming import Namer
 from ingest.model.operations import with_inner_test
 
 _T = TypeVar("_T")
@@ -277,11 +277,6 @@ def trace_query(
         if names:
             ctx.warn(message, f"{target}: {', '.join(names)}")
     return lineage
-
-
-def dialect_names() -> Sequence[str]:
-    """Return the names of the SQL dialects that can be traced."""
-    return DIALECTS
 
 
 def _definition(query: Query) -> Definition:

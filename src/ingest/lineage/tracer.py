@@ -12,12 +12,11 @@ from ingest.lineage.effects import Destination, Effect, LineageBuilder, TableCha
 from ingest.lineage.errors import UNSUPPORTED, UnreadableError
 from ingest.lineage.evidence import Fact
 from ingest.lineage.forms.nodes import Parsed, Steps
-from ingest.lineage.parse import TOO_LITTLE_MEMORY
+from ingest.lineage.parse import TOO_LITTLE_MEMORY, parse
 from ingest.lineage.remote_config import RemoteSystem
 from ingest.lineage.results import Lineage
 from ingest.lineage.scope import Trace
 from ingest.lineage.secrets.masking import mask_secrets
-from ingest.lineage.spellings import parse
 from ingest.lineage.statements import Statement, defined_rows
 from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Lookups, Tables
 from ingest.lineage.text import Lexer, tidy

@@ -60,5 +60,10 @@ def repaired(sql: str, skeleton: str) -> str | None:
     """Return the simpler statement, or None if none is known."""
     for pattern, template in _REPAIRS:
         if found := re.fullmatch(pattern, skeleton, re.IGNORECASE | re.DOTALL):
-            return template.format(*(sql[start:end] for start, end in found.regs[1:]))
+            return filled(template, found, sql)
     return None
+
+
+def filled(template: str, found: re.Match[str], sql: str) -> str:
+    """Fill a template with the SQL's own text for each group that was found in its skeleton."""
+    return template.format(*(sql[start:end] for start, end in found.regs[1:]))

@@ -11,9 +11,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from ingest.lineage.brackets import outline
-from ingest.lineage.errors import UnreadableError
-from ingest.lineage.forms.nodes import Parsed
-from ingest.lineage.parse import MAX_LENGTH, parse as parse_as_written
+from ingest.lineage.forms.repairs import filled
 from ingest.lineage.text import Lexer
 
 # Each change copies the text.
@@ -149,33 +147,10 @@ _RULES: tuple[tuple[str, str | Callable[[re.Match[str], _Text], _Change]], ...] 
 )  # fmt: skip
 
 
-def parse(lexer: Lexer, sql: str, shape: str) -> Parsed | None:
-    """Parse a statement as it is written, or if that fails, respelt."""
-    try:
-        return parse_as_written(lexer, sql, shape)
-    except UnreadableError as error:
-        try:
-            if len(sql) > MAX_LENGTH or not (respelt := _respelt(lexer, sql)):
-                raise
-            tree = parse_as_written(lexer, respelt, shape)
-        except (UnreadableError, ValueError, IndexError):
-            # Its place is one in the text that the user has.
-            raise error from None
-    if not isinstance(tree, exp.Expr):
-        return tree
-    for call in tree.find_all(exp.Anonymous):
-        if call.name.startswith(_PLAIN):
-            call.set("this", call.name.removeprefix(_PLAIN))
-    for zone in tree.find_all(exp.AtTimeZone):
-        if zone.args["zone"].name == "LOCAL__":
-            zone.set("zone", exp.var("LOCAL"))
-    return tree
-
-
-def _respelt(lexer: Lexer, sql: str) -> str | None:
+def respelt(lexer: Lexer, sql: str) -> str | None:
+    """Return the SQL with all that the rules know respelt, or None if there is nothing."""
     sql, skeleton = lexer.squeezed(sql)
     text = _Text(sql, re.sub(r"\s", " ", skeleton))
-    # Not on import, since most runs respell nothing.
     rules = [(_compile(pattern), rule) for pattern, rule in _RULES]
     changes = sum(len(pattern.findall(text.skeleton)) for pattern, _ in rules)
     if not changes or changes * len(sql) > _MAX_WORK:
@@ -185,7 +160,7 @@ def _respelt(lexer: Lexer, sql: str) -> str | None:
         for found in [*pattern.finditer(text.skeleton)][::-1]:
             end = found.end()
             if isinstance(rule, str):
-                new = rule.format(*(text.sql[slice(*span)] for span in found.regs[1:]))
+                new = filled(rule, found, text.sql)
             else:
                 new, replaced = rule(found, text.enclosed(end))
                 end += replaced
@@ -193,3 +168,13 @@ def _respelt(lexer: Lexer, sql: str) -> str | None:
             painted = re.sub(r"\s", " ", lexer.skeleton(new))
             text = _Text(before.sql + new + after.sql, before.skeleton + painted + after.skeleton)
     return text.sql
+
+
+def restore_names(tree: exp.Expr) -> None:
+    """Put back what `respelt` has renamed to get it past the parser."""
+    for call in tree.find_all(exp.Anonymous):
+        if call.name.startswith(_PLAIN):
+            call.set("this", call.name.removeprefix(_PLAIN))
+    for zone in tree.find_all(exp.AtTimeZone):
+        if zone.args["zone"].name == "LOCAL__":
+            zone.set("zone", exp.var("LOCAL"))
