@@ -7,7 +7,9 @@ from contextlib import closing
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from ingest import ColumnType
 from ingest.relational import Column, ForeignKey, Kind, Table
@@ -32,7 +34,7 @@ _NO_TABLE = re.compile(r"no such table: (?:main\.)?(.+)", re.DOTALL)
 _JOIN_BY_NAME = re.compile(r"\b(?:using|natural)\b", re.IGNORECASE)
 
 
-class _ColumnRow(NamedTuple):
+class _ColumnRow(Struct):
     name: str
     type: str
     required: int
@@ -40,7 +42,7 @@ class _ColumnRow(NamedTuple):
     hidden: int
 
 
-class _KeyRow(NamedTuple):
+class _KeyRow(Struct):
     """Holds one column of a foreign key."""
 
     id: int
@@ -87,9 +89,9 @@ class SQLiteCatalog(InspectorCatalog):
                 kind,
                 definition=sql if kind == "view" else None,
                 columns=[
-                    Column(column, native, _type(native), not required and column not in row_id)
-                    for column, native, required, _, hidden in rows
-                    if hidden != _HIDDEN
+                    Column(r.name, r.type, _type(r.type), not r.required and r.name not in row_id)
+                    for r in rows
+                    if r.hidden != _HIDDEN
                 ],
                 primary_key=key,
                 foreign_keys=[*self._foreign_keys(schema, sql, references[name], columns)],
@@ -162,7 +164,7 @@ class SQLiteCatalog(InspectorCatalog):
             tuple(_unquoted(column).lower() for column in listed.split(",")): _unquoted(name)
             for name, listed in (_NAMED_KEY.findall(sql) if rows else ())
         }
-        for _, group in groupby(sorted(rows), attrgetter("id")):
+        for _, group in groupby(sorted(rows, key=attrgetter("id", "place")), attrgetter("id")):
             pairs = [*group]
             target = self._spelt(pairs[0].table)
             spellings = {row.name.lower(): row.name for row in columns[target]}
