@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from sys import intern
 from typing import Any, TypeVar
 
 import msgspec
@@ -81,6 +82,11 @@ class DeclaredColumn(Described):
     data_type: str = ""
     constraints: tuple[Constraint, ...] = ()
 
+    def __post_init__(self) -> None:
+        # A project repeats few values in very many columns, so those are shared.
+        self.name, self.data_type = intern(self.name), intern(self.data_type)
+        self.meta = self.meta or _NO_SETTINGS.meta
+
 
 class SemanticField(Described):
     type: str = ""
@@ -124,7 +130,7 @@ class Node(Described, kw_only=True):
     identifier: str = ""
     relation_name: str = ""
     columns: dict[str, DeclaredColumn] = {}
-    constraints: list[Constraint] = []
+    constraints: tuple[Constraint, ...] = ()
     language: str = ""
     raw_code: str = ""
     compiled_code: str = ""
@@ -146,9 +152,9 @@ class Node(Described, kw_only=True):
     maturity: str = ""
     owner: Any = None
 
-    entities: list[SemanticField] = []
-    dimensions: list[SemanticField] = []
-    measures: list[SemanticField] = []
+    entities: tuple[SemanticField, ...] = ()
+    dimensions: tuple[SemanticField, ...] = ()
+    measures: tuple[SemanticField, ...] = ()
 
     @property
     def is_ephemeral(self) -> bool:
@@ -187,6 +193,9 @@ class BuiltColumn(Struct):
     type: str = ""
     index: float = 0
     comment: str = ""
+
+    def __post_init__(self) -> None:
+        self.name, self.type = intern(self.name), intern(self.type)
 
 
 class BuiltPlace(Struct):

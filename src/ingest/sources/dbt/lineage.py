@@ -110,6 +110,8 @@ class ProjectTracer:
         take_selected_columns(dataset, found, exact=self._is_exact, is_plan=is_plan, lost=lost)
         self._take_edges(found, dataset)
         self._sql.set_schema(_table(dataset))
+        # The write has what is needed of these, and every model's lineage is held until the end.
+        found.reads, found.dependencies = {}, []
 
     def _query(self, dataset: Dataset) -> Query | None:
         node = dataset.node
