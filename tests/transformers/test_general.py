@@ -89,6 +89,14 @@ def test_a_chart_gets_properties_and_a_new_link(work):
     }
 
 
+def test_a_rewritten_link_does_not_bring_out_its_password(work):
+    link = {"externalUrl": "https://maya:hunter2@old/users"}
+    rewrite = step("rewrite_url", pattern=r"//(\w+):(.*)@old", replacement=r"//new/\1/\2")
+    work.replay([entry(urn("users"), "datasetProperties", link)], rewrite)
+    stored = work.get(urn("users"))["datasetProperties"]
+    assert stored["externalUrl"] == "https://new/maya/***/users"
+
+
 FUNCTIONS = """
 def label(unit, tag):
     unit.add_tags(tag)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -139,15 +140,16 @@ class WorkUnit(_Positional, kw_only=True):
     def _add_labels(self, entity_type: str, texts: Iterable[str], role: str | None = None) -> None:
         """Add tags, terms, owners or domains. A name serves as an id until the run looks it up."""
         name, field, key = _LABEL_LISTS[entity_type]
-        items: list[Any] = []
+        items: dict[bytes, Any] = {}
         for text in texts:
-            urn = BUILT_IN_TYPES.reference(text, *types_like(entity_type))
-            if is_urn(text):
+            urn, was_urn, identity, item = _label(entity_type, text, role)
+            if was_urn:
                 self._named.pop(urn, None)
             elif all(_urn_in(i, key) != urn for i in values_at(self.aspects.get(name), field)):
                 self._named[urn] = text
-            items.append({key: urn, **_role_fields(role)} if key else urn)
-        self._add_items(name, field, items)
+            items[identity] = item.copy() if key else item
+        if items and not (self.changes and self.is_deleted):
+            self._add_items(name, field, items)
 
     def _replace_label(self, old: str, new: str) -> None:
         """Change the URN of a label that was added by name, to the entity or to a column."""
@@ -176,24 +178,29 @@ class WorkUnit(_Positional, kw_only=True):
             for change in self.changes
         )
 
-    def _add_items(self, name: str, field: str, items: list[Any]) -> None:
-        if not items or self.is_deleted:
-            return
-        aspect = BUILT_IN_TYPES.aspect(name)
-        keys = aspect.lists[field]
+    def _add_items(self, name: str, field: str, items: dict[bytes, Any]) -> None:
+        """Add those items to a list that it lacks. Each comes under its `item_key`."""
         if self.changes and self._has_changes_to(name):
             # A whole body would override the changes, or be overridden by them.
-            patch = [_addition(name, field, item) for item in items]
+            patch = [_addition(name, field, item) for item in items.values()]
             self.changes.append(Record(name, patch, "PATCH"))
             return
+        aspect = BUILT_IN_TYPES.aspects[name]
         if name not in self.aspects:
             self.aspects[name] = aspect.blank_body()
         present = self.aspects[name][field]
-        seen = {item_key(item, keys) for item in present}
-        for item in items:
-            if (key := item_key(item, keys)) not in seen:
-                seen.add(key)
-                present.append(item)
+        for item in present:
+            items.pop(item_key(item, aspect.lists[field]), None)
+        present += items.values()
+
+
+@lru_cache(1024)
+def _label(entity_type: str, text: str, role: str | None) -> tuple[str, bool, bytes, Any]:
+    """Return a label's URN, whether the text was one, and its list item after the item's key."""
+    name, field, key = _LABEL_LISTS[entity_type]
+    urn = BUILT_IN_TYPES.reference(text, *types_like(entity_type))
+    item = {key: urn, **_role_fields(role)} if key else urn
+    return urn, is_urn(text), item_key(item, BUILT_IN_TYPES.aspects[name].lists[field]), item
 
 
 def _role_fields(role: str | None) -> Json:

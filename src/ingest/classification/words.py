@@ -8,8 +8,9 @@ from functools import lru_cache
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_LETTERS = re.compile(rf"[{_UNSPACED}]+|[^\W\d_{_UNSPACED}]+")
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+# Compiled on first use, as ranges so wide would slow the start of every run.
+_LETTERS = rf"[{_UNSPACED}]+|[^\W\d_{_UNSPACED}]+"
+_UNSPACED_LETTER = f"[{_UNSPACED}]"
 _HUMPS = re.compile(r"U+(?!l)|U?l+")
 # Each ending of a plural or a case, with what stands in its place in the plain word.
 _ENDINGS = (
@@ -35,7 +36,7 @@ def spellings(word: str) -> list[str]:
 
 def tokens(name: str) -> Iterator[str]:
     """Yield the parts of a name between separators, digits and changes of case, folded."""
-    for letters in _LETTERS.findall(unicodedata.normalize("NFKC", name)):
+    for letters in re.findall(_LETTERS, unicodedata.normalize("NFKC", name)):
         cases = "".join("U" if letter.isupper() else "l" for letter in letters)
         for hump in _HUMPS.finditer(cases):
             yield fold(letters[hump.start() : hump.end()])
@@ -66,7 +67,7 @@ class Splitter:
             return (token,)
         if plain := self._plain(token):
             return (plain,)
-        if _IS_UNSPACED(token):
+        if re.match(_UNSPACED_LETTER, token):
             return tuple(self._scan(token))
         covers = self._covers(token)
         if 0 in covers:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
@@ -36,6 +37,7 @@ _BROADER = {
     "glossaryTerm": ("glossaryRelatedTerms", "isRelatedTerms"),
     "domain": ("domainProperties", "parentDomain"),
 }
+_URN = attrgetter("urn")
 _parents: WeakKeyDictionary[Context, dict[str, list[str]]] = WeakKeyDictionary()
 
 
@@ -209,8 +211,13 @@ class Match(Filter, Sparse):
         }
         return {aspect for aspect, condition in by_aspect.items() if condition}
 
+    @cached_property
+    def _urn_pattern(self) -> re.Pattern[str]:
+        return re.compile(self.urn or "")
+
+    @cached_property
     def _labels(self) -> list[tuple[str, list[str]]]:
-        """Return each type of label that a condition names, with the labels that it wants."""
+        """Each type of label that a condition names, with the labels that it wants."""
         given = zip(LABEL_PATHS, (self.tag, self.term, self.owner, self.domain), strict=True)
         return [(label_type, wanted) for label_type, wanted in given if wanted]
 
@@ -223,7 +230,7 @@ class Match(Filter, Sparse):
 
     def _holds(self, candidate: Candidate) -> bool:
         units, ctx = candidate.units, candidate.ctx
-        if self.urn and not any(re.match(self.urn, unit.urn) for unit in units):
+        if self.urn and not any(map(self._urn_pattern.match, map(_URN, units))):
             return False
         if self.name and not any(re.match(self.name, n, re.IGNORECASE) for n in candidate.names):
             return False
@@ -231,7 +238,7 @@ class Match(Filter, Sparse):
             return False
         if self.container and candidate.containers.isdisjoint(map(str.lower, self.container)):
             return False
-        for label_type, wanted in self._labels():
+        for label_type, wanted in self._labels:
             more = self._more_tags(units[0], ctx) if label_type == "tag" else ()
             if not has_label(candidate.labels(label_type).union(more), wanted, label_type, ctx):
                 return False

@@ -58,11 +58,11 @@ class Delivery:
         """All of one entity's. It waits while the server is behind."""
         if len({item.aspect for item in items if item.proposal}) < len(items):
             items = _with_superseded(items)
-        requests = [*self._packed(items)]
-        if len(requests) != 1 or items[0].proposal is None:
-            self._submit(requests)
+        sizes = [len(item.proposal) + 1 for item in items if item.proposal]
+        size = sum(sizes)
+        if len(sizes) < len(items) or not self._fits(len(items), size):
+            self._submit([*self._packed(items)])
             return
-        size = sum(map(_size, items))
         if not self._fits(len(self._open) + len(items), self._open_bytes + size):
             self._flush()
         self._open += items

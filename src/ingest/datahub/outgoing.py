@@ -7,6 +7,7 @@ from itertools import product
 from urllib.parse import quote_plus
 
 from ingest.api.context import Context
+from ingest.api.findings import Part
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.merge import merge
 from ingest.model import Json
@@ -41,10 +42,12 @@ class Outgoing:
                 found = pool.map(server.aspect, *zip(*wanted, strict=True))
                 theirs = dict(zip(wanted, found, strict=True))
         for unit in units:
-            records = [*unit.records()]
-            whole = map(partial(self._adjusted, unit, theirs), records[: len(unit.aspects)])
+            records, parts = [*unit.records()], self._ctx.kept_parts(unit.urn)
+            whole = map(partial(self._adjusted, unit, theirs, parts), records[: len(unit.aspects)])
             yield unit.urn, [*filter(None, whole), *map(_storable, records[len(unit.aspects) :])]
-            yield from self._new_labels(unit)
+            # A replay adds nothing.
+            if self._run.lists or self._run.has_transformers or unit.annotates:
+                yield from self._new_labels(unit)
 
     def _has_room(self, urn: str) -> bool:
         """Through Kafka or a queued write, the server would drop it without a word."""
@@ -56,20 +59,25 @@ class Outgoing:
         return False
 
     def _to_merge(self, unit: WorkUnit) -> set[str]:
-        run = self._run
+        run, kept = self._run, self._ctx.kept_parts(unit.urn)
+        if not (run.additive or unit._invented or kept):
+            return set()
         # What a transformer makes up for another source's entity must not replace that one's.
         names = {*run.additive, *(unit._invented if unit.annotates else ())}
         names.update({_PROPERTIES}.intersection(unit._invented) if not run.lists else ())
-        names.update(name for name, _ in self._ctx.kept_parts(unit.urn))
+        names.update(name for name, _ in kept)
         return names.intersection(unit.aspects) - {_LINEAGE}
 
     def _adjusted(
-        self, unit: WorkUnit, theirs: dict[tuple[str, str], Json | None], record: Record
+        self,
+        unit: WorkUnit,
+        theirs: dict[tuple[str, str], Json | None],
+        parts: frozenset[Part],
+        record: Record,
     ) -> Record | None:
-        run, name, body = self._run, str(record.aspect), record.body
-        parts = self._ctx.kept_parts(unit.urn)
-        if not (theirs or parts) and name != _LINEAGE:
+        if not (theirs or parts) and record.aspect != _LINEAGE:
             return record
+        run, name, body = self._run, str(record.aspect), record.body
         kept = {part for aspect, part in parts if aspect == name}
         if name == _LINEAGE and (kept or name in run.additive or unit._from_log):
             patch = [*_lineage_patch(body, is_partial=bool(kept))]
@@ -93,9 +101,8 @@ class Outgoing:
         return record if body is record.body else Record(name, body, "UPSERT", record.envelope)
 
     def _new_labels(self, unit: WorkUnit) -> Iterator[tuple[str, list[Record]]]:
-        """DataHub shows a tag or a term only if it exists as an entity. A replay adds nothing."""
-        run = self._run
-        for name in _LABELLED if run.lists or run.has_transformers or unit.annotates else ():
+        """DataHub shows a tag or a term only if it exists as an entity."""
+        for name in _LABELLED:
             relationships = (
                 self._ctx.types.aspect(name).relationships if name in unit.aspects else {}
             )

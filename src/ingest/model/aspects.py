@@ -4,9 +4,9 @@ A body is a plain dict in DataHub's JSON form. These types only check it, so fie
 not name pass through.
 """
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ingest.model import Json
 
@@ -46,247 +46,251 @@ def no_stamp() -> Json:
     return {"time": 0, "actor": "urn:li:corpuser:unknown"}
 
 
-class AuditStamp(TypedDict):
+class Shape(Struct, gc=False):
+    """The base of every shape. msgspec checks a struct several times as fast as a `TypedDict`."""
+
+
+class AuditStamp(Shape):
     time: int
     actor: str
 
 
-class Status(TypedDict, total=False):
-    removed: bool
+class Status(Shape):
+    removed: bool | UnsetType = UNSET
 
 
-class Owner(TypedDict):
+class Owner(Shape):
     owner: str
     type: OwnerType
-    typeUrn: NotRequired[str]
+    typeUrn: str | UnsetType = UNSET
 
 
-class Ownership(TypedDict):
+class Ownership(Shape):
     owners: list[Owner]
-    lastModified: NotRequired[AuditStamp]
+    lastModified: AuditStamp | UnsetType = UNSET
 
 
-class Tag(TypedDict):
+class Tag(Shape):
     tag: str
 
 
-class GlobalTags(TypedDict):
+class GlobalTags(Shape):
     tags: list[Tag]
 
 
-class Term(TypedDict):
+class Term(Shape):
     urn: str
 
 
-class GlossaryTerms(TypedDict):
+class GlossaryTerms(Shape):
     terms: list[Term]
     auditStamp: AuditStamp
 
 
-class Domains(TypedDict):
+class Domains(Shape):
     domains: list[str]
 
 
-class Link(TypedDict):
+class Link(Shape):
     url: str
     description: str
     createStamp: AuditStamp
 
 
-class InstitutionalMemory(TypedDict):
+class InstitutionalMemory(Shape):
     elements: list[Link]
 
 
-class SubTypes(TypedDict):
+class SubTypes(Shape):
     typeNames: list[str]
 
 
-class Container(TypedDict):
+class Container(Shape):
     container: str
 
 
-class DataPlatformInstance(TypedDict):
+class DataPlatformInstance(Shape):
     platform: str
-    instance: NotRequired[str]
+    instance: str | UnsetType = UNSET
 
 
-class BrowsePaths(TypedDict):
+class BrowsePaths(Shape):
     paths: list[str]
 
 
-class BrowsePathEntry(TypedDict):
+class BrowsePathEntry(Shape):
     id: str
-    urn: NotRequired[str]
+    urn: str | UnsetType = UNSET
 
 
-class BrowsePathsV2(TypedDict):
+class BrowsePathsV2(Shape):
     path: list[BrowsePathEntry]
 
 
-class Siblings(TypedDict):
+class Siblings(Shape):
     siblings: list[str]
     primary: bool
 
 
-class Described(TypedDict, total=False):
-    description: str
-    externalUrl: str
-    customProperties: dict[str, str]
+class Described(Shape):
+    description: str | UnsetType = UNSET
+    externalUrl: str | UnsetType = UNSET
+    customProperties: dict[str, str] | UnsetType = UNSET
 
 
-class DatasetProperties(Described, total=False):
+class DatasetProperties(Described):
+    name: str | UnsetType = UNSET
+    qualifiedName: str | UnsetType = UNSET
+
+
+class Named(Described, kw_only=True):
     name: str
-    qualifiedName: str
 
 
-class Named(Described):
-    name: str
-
-
-class Titled(TypedDict):
+class Titled(Shape):
     title: str
     description: str
     lastModified: dict[str, Any]
-    customProperties: NotRequired[dict[str, str]]
+    customProperties: dict[str, str] | UnsetType = UNSET
 
 
-class GlossaryNodeInfo(Described):
+class GlossaryNodeInfo(Described, kw_only=True):
     definition: str
-    name: NotRequired[str]
+    name: str | UnsetType = UNSET
 
 
-class GlossaryTermInfo(GlossaryNodeInfo):
+class GlossaryTermInfo(GlossaryNodeInfo, kw_only=True):
     termSource: str
 
 
-class FieldType(TypedDict):
+class FieldType(Shape):
     type: Annotated[dict[FieldTypeName, dict[str, Any]], _ONE_MEMBER]
 
 
-class FieldNotes(TypedDict):
+class FieldNotes(Shape):
     fieldPath: str
-    description: NotRequired[str]
-    globalTags: NotRequired[GlobalTags]
-    glossaryTerms: NotRequired[GlossaryTerms]
+    description: str | UnsetType = UNSET
+    globalTags: GlobalTags | UnsetType = UNSET
+    glossaryTerms: GlossaryTerms | UnsetType = UNSET
 
 
-class SchemaField(FieldNotes):
+class SchemaField(FieldNotes, kw_only=True):
     type: FieldType
     nativeDataType: str
-    nullable: NotRequired[bool]
-    isPartOfKey: NotRequired[bool]
+    nullable: bool | UnsetType = UNSET
+    isPartOfKey: bool | UnsetType = UNSET
 
 
-class ForeignKey(TypedDict):
+class ForeignKey(Shape):
     name: str
     sourceFields: list[str]
     foreignFields: list[str]
     foreignDataset: str
 
 
-class SchemaMetadata(TypedDict):
+class SchemaMetadata(Shape):
     schemaName: str
     platform: str
     version: int
     hash: str
     platformSchema: Annotated[dict[str, dict[str, Any]], _ONE_MEMBER]
     fields: list[SchemaField]
-    primaryKeys: NotRequired[list[str]]
-    foreignKeys: NotRequired[list[ForeignKey]]
+    primaryKeys: list[str] | UnsetType = UNSET
+    foreignKeys: list[ForeignKey] | UnsetType = UNSET
 
 
-class EditableSchemaMetadata(TypedDict):
+class EditableSchemaMetadata(Shape):
     editableSchemaFieldInfo: list[FieldNotes]
 
 
-class ColumnStops(TypedDict):
+class ColumnStops(Shape):
     fieldPath: str
-    stoppedTags: NotRequired[list[str]]
-    stoppedTerms: NotRequired[list[str]]
+    stoppedTags: list[str] | UnsetType = UNSET
+    stoppedTerms: list[str] | UnsetType = UNSET
 
 
-class InheritanceStops(TypedDict):
+class InheritanceStops(Shape):
     columns: list[ColumnStops]
 
 
-class InputField(TypedDict):
+class InputField(Shape):
     schemaFieldUrn: str
-    schemaField: NotRequired[SchemaField]
+    schemaField: SchemaField | UnsetType = UNSET
 
 
-class InputFields(TypedDict):
+class InputFields(Shape):
     fields: list[InputField]
 
 
-class ViewProperties(TypedDict):
+class ViewProperties(Shape):
     materialized: bool
     viewLogic: str
     viewLanguage: str
 
 
-class Upstream(TypedDict):
+class Upstream(Shape):
     dataset: str
     type: Literal["COPY", "TRANSFORMED", "VIEW"]
 
 
-class FineGrainedLineage(TypedDict):
+class FineGrainedLineage(Shape):
     upstreamType: Literal["FIELD_SET", "DATASET", "NONE"]
     downstreamType: Literal["FIELD", "FIELD_SET"]
-    upstreams: NotRequired[list[str]]
-    downstreams: NotRequired[list[str]]
-    transformOperation: NotRequired[str]
+    upstreams: list[str] | UnsetType = UNSET
+    downstreams: list[str] | UnsetType = UNSET
+    transformOperation: str | UnsetType = UNSET
 
 
-class UpstreamLineage(TypedDict):
+class UpstreamLineage(Shape):
     upstreams: list[Upstream]
-    fineGrainedLineages: NotRequired[list[FineGrainedLineage]]
+    fineGrainedLineages: list[FineGrainedLineage] | UnsetType = UNSET
 
 
-class DataJobInputOutput(TypedDict):
+class DataJobInputOutput(Shape):
     inputDatasets: list[str]
     outputDatasets: list[str]
-    fineGrainedLineages: NotRequired[list[FineGrainedLineage]]
+    fineGrainedLineages: list[FineGrainedLineage] | UnsetType = UNSET
 
 
-class QueryStatement(TypedDict):
+class QueryStatement(Shape):
     value: str
 
 
-class QueryProperties(Described):
+class QueryProperties(Described, kw_only=True):
     statement: QueryStatement
     source: Literal["MANUAL", "SYSTEM"]
     created: AuditStamp
     lastModified: AuditStamp
 
 
-class QuerySubject(TypedDict):
+class QuerySubject(Shape):
     entity: str
 
 
-class QuerySubjects(TypedDict):
+class QuerySubjects(Shape):
     subjects: list[QuerySubject]
 
 
-class AssertionInfo(Described):
+class AssertionInfo(Described, kw_only=True):
     type: str
 
 
-class IncidentStatus(TypedDict):
+class IncidentStatus(Shape, kw_only=True):
     state: str
-    message: NotRequired[str]
+    message: str | UnsetType = UNSET
     lastUpdated: AuditStamp
 
 
-class IncidentInfo(TypedDict):
+class IncidentInfo(Shape, kw_only=True):
     type: str
-    title: NotRequired[str]
-    description: NotRequired[str]
+    title: str | UnsetType = UNSET
+    description: str | UnsetType = UNSET
     entities: list[str]
     status: IncidentStatus
     created: AuditStamp
 
 
-class FindingInfo(TypedDict):
+class FindingInfo(Shape):
     """Ours: what a monitor has found, on the incident that it has opened."""
 
     urn: str
@@ -296,7 +300,7 @@ class FindingInfo(TypedDict):
     seen: str
 
 
-class SeriesValue(TypedDict):
+class SeriesValue(Shape):
     timestampMillis: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 
 
@@ -310,8 +314,8 @@ class RunStatus(SeriesValue):
 
     runId: str
     status: str
-    inputDatasets: NotRequired[list[str]]
-    outputDatasets: NotRequired[list[str]]
+    inputDatasets: list[str] | UnsetType = UNSET
+    outputDatasets: list[str] | UnsetType = UNSET
 
 
 class AssertionRunEvent(SeriesValue):
@@ -321,5 +325,5 @@ class AssertionRunEvent(SeriesValue):
     status: str
 
 
-class Propagation(TypedDict):
+class Propagation(Shape):
     mode: Literal["none", "copies", "sensitive"]

@@ -4,9 +4,12 @@ Their names have a hyphen, which no declared type or aspect can have, so that no
 comment is an entity of its own, so that it can be hard-deleted and erased by itself.
 """
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal
+
+from msgspec import UNSET, UnsetType
 
 from ingest.model import Json
+from ingest.model.aspects import Shape
 from ingest.model.registry import AspectType, EntityType, Relationship
 from ingest.model.urn import PREFIX
 
@@ -29,17 +32,17 @@ ThreadKind = Literal["discussion", "suggestion"]
 _URN_STARTS = tuple(f"{PREFIX}{name}:" for name in DISCUSSION_TYPES)
 
 
-class Stamp(TypedDict):
+class Stamp(Shape):
     by: str
     time: int
 
 
-class ThreadStatus(TypedDict):
+class ThreadStatus(Shape):
     state: ThreadState
-    changed: NotRequired[Stamp]
+    changed: Stamp | UnsetType = UNSET
 
 
-class ThreadInfo(TypedDict):
+class ThreadInfo(Shape):
     subjects: list[str]
     """The entity or column that it is about. Once a rename is rolled back it has both names, and
     the first that is in the catalog counts."""
@@ -48,20 +51,20 @@ class ThreadInfo(TypedDict):
     kind: ThreadKind
     status: ThreadStatus
     participants: list[str]
-    suggestion: NotRequired[Json]
+    suggestion: Json | UnsetType = UNSET
 
 
-class CommentInfo(TypedDict):
+class CommentInfo(Shape):
     thread: str
     created: Stamp
     text: str
     mentions: dict[str, str]
     """The URN of a person or a group, by the name that follows `@` in the text."""
     mentioned: list[str]
-    edited: NotRequired[Stamp]
+    edited: Stamp | UnsetType = UNSET
 
 
-class Following(TypedDict):
+class Following(Shape):
     entities: list[str]
 
 

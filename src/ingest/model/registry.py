@@ -79,7 +79,9 @@ class AspectType:
     """Stand-ins for required fields, for a body that was built from patches alone."""
 
     def blank_body(self) -> Json:
-        return dict(msgspec.json.decode(msgspec.json.encode(self.blank)))
+        """Return a copy of `blank` that may be changed."""
+        body: Json = msgspec.to_builtins(self.blank)
+        return body
 
     @cached_property
     def divided_paths(self) -> frozenset[str]:
@@ -213,12 +215,16 @@ class Registry:
             raise ModelError(f"it is an aspect of {' and '.join(allowed)}, not of {entity_type}")
 
     def check_aspect(self, name: str, body: Any) -> None:
-        is_unknown_series = name not in self.aspects and self.is_series(name, body)
+        if aspect := self.aspects.get(name):
+            shape = aspect.shape
+        else:
+            shape = SeriesValue if self.is_series(name, body) else dict
         try:
-            msgspec.convert(body, SeriesValue if is_unknown_series else self.aspect(name).shape)
+            msgspec.convert(body, shape)
         except msgspec.ValidationError as error:
             raise ModelError(str(error)) from None
-        self.check_relationships(name, body)
+        if aspect and aspect.relationships:
+            self.check_relationships(name, body)
 
     def check_relationships(self, name: str, body: Any) -> None:
         for path, relationship in self.aspect(name).relationships.items():

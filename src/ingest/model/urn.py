@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from ingest.model import ModelError
 
@@ -45,6 +46,8 @@ def _is_inner_urn(part: str) -> bool:
     return part.startswith(PREFIX) and "\u241f" not in part and _split_tuple(f"({part})") == [part]
 
 
+# Every step from a source to a sink asks it of the same few URNs.
+@lru_cache(64)
 def entity_type_of(urn: str) -> str:
     """Return a URN's entity type, such as `dataset`."""
     return urn.split(":", 3)[2]

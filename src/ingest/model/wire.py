@@ -52,9 +52,7 @@ def read_entry(entry: Any) -> tuple[str, list[Record]]:
     """Return the URN and the records of one entry of a metadata file, or raise `ValueError`."""
     if not isinstance(entry := unwrapped(entry), dict):
         raise ModelError("an entry should be a JSON object")
-    envelope = {key: entry[key] for key in _ENVELOPE if entry.get(key)} or None
-    if envelope and not all(isinstance(part, dict) for part in envelope.values()):
-        raise ModelError(f"{', '.join(envelope)} should be JSON objects")
+    envelope = _read_envelope(entry)
     if "proposedSnapshot" in entry:
         try:
             return _read_snapshot(entry["proposedSnapshot"], envelope)
@@ -64,9 +62,9 @@ def read_entry(entry: Any) -> tuple[str, list[Record]]:
     change = entry.get("changeType", "UPSERT")
     if not isinstance(urn, str):
         raise ModelError("it has neither `entityUrn` nor `proposedSnapshot`")
-    claimed = str(entry.get("entityType", "")).lower()
-    if claimed and urn.startswith("urn:li:") and not urn.lower().startswith(f"urn:li:{claimed}:"):
-        raise ModelError(f"`entityType` is {entry['entityType']!r}, but the URN is {urn}")
+    claimed = entry.get("entityType", "")
+    if not urn.startswith(f"urn:li:{claimed}:") and _contradicts(str(claimed), urn):
+        raise ModelError(f"`entityType` is {claimed!r}, but the URN is {urn}")
     if change not in _CHANGE_TYPES:
         raise ModelError(f"`changeType` is {change!r}, not one of {', '.join(_CHANGE_TYPES)}")
     if change == "DELETE" and (name is None or isinstance(name, str)):
@@ -74,6 +72,21 @@ def read_entry(entry: Any) -> tuple[str, list[Record]]:
     if not isinstance(name, str) or not name:
         raise ModelError("it has no `aspectName`")
     return urn, [Record(name, _read_body(entry.get("aspect")), change, envelope)]
+
+
+def _read_envelope(entry: Json) -> Json | None:
+    envelope = {}
+    for key in _ENVELOPE:
+        if part := entry.get(key):
+            if not isinstance(part, dict):
+                raise ModelError(f"`{key}` should be a JSON object")
+            envelope[key] = part
+    return envelope or None
+
+
+def _contradicts(entity_type: str, urn: str) -> bool:
+    agrees = urn.lower().startswith(f"urn:li:{entity_type.lower()}:")
+    return bool(entity_type) and urn.startswith("urn:li:") and not agrees
 
 
 def unwrapped(entry: Any) -> Any:
@@ -146,7 +159,9 @@ def proposal(urn: str, record: Record, *, as_text: bool = False) -> Json:
             "value": _as_text(record.body),
             "contentType": f"application/{subtype}",
         }
-    return entry | record.envelope if record.envelope else entry
+    if record.envelope:
+        entry |= record.envelope
+    return entry
 
 
 def _as_text(body: Any) -> str:

@@ -46,7 +46,7 @@ def decode_unit(
     Of an aspect that comes twice the later body stands, unless `unite` merges the two.
     """
     unit, faultless = WorkUnit(urn, annotates=True), True
-    types = ctx.types
+    types, entity_type = ctx.types, unit.entity_type
     for data in parts:
         try:
             part = _decode(data)
@@ -70,7 +70,7 @@ def decode_unit(
                 if deep:
                     check_nesting(msgspec.json.encode(record.body))
                     check_nesting(msgspec.json.encode(record.envelope))
-                check_record(record, unit.entity_type, respell, types)
+                check_record(record, entity_type, respell, types)
                 if unite and record.change == "UPSERT" and record.aspect in unit.aspects:
                     record.body = _united(unit, part, record, types)
                 elif record.aspect in part._assumed:

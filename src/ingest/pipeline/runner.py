@@ -5,7 +5,7 @@ import re
 import string
 import time
 from collections import ChainMap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
@@ -30,7 +30,9 @@ def new_run_id(source_type: str) -> str:
 
 
 def _count_records(unit: WorkUnit) -> int:
-    aspects = {*unit.aspects, *(seen.aspect for seen in unit._observed if seen.body)}
+    aspects: Collection[str] = unit.aspects
+    if unit._observed:
+        aspects = {*aspects, *(seen.aspect for seen in unit._observed if seen.body)}
     return len(aspects) + len(unit.series) + len(unit.changes) + len(unit._tallies)
 
 

@@ -1,20 +1,20 @@
 """Holds all that a source yields, and gives it back by entity."""
 
 from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
 
 from ingest.io.scratch import scratch_database
 
+# Most entities come in one part, which then takes one row to write and one to read.
 _SCHEMA = """
-CREATE TABLE entity (urn TEXT UNIQUE);
-CREATE TABLE part (urn TEXT, data BLOB);
-CREATE INDEX part_by_urn ON part (urn);
+CREATE TABLE first_part (urn TEXT UNIQUE, data BLOB);
+CREATE TABLE later_part (urn TEXT, data BLOB);
+CREATE INDEX later_part_by_urn ON later_part (urn);
 """
-# CROSS JOIN fixes the loop order, which already is the order asked for: nothing is sorted.
-_GROUPED = """
-SELECT e.urn, p.data FROM entity e CROSS JOIN part p ON p.urn = e.urn ORDER BY e.rowid, p.rowid
+_FIRST_PARTS = """
+SELECT urn, data, EXISTS (SELECT 1 FROM later_part WHERE later_part.urn = first_part.urn)
+FROM first_part ORDER BY rowid
 """
+_LATER_PARTS = "SELECT data FROM later_part WHERE urn = ? ORDER BY rowid"
 
 
 class Spool:
@@ -25,15 +25,18 @@ class Spool:
         self.entities = 0
 
     def add(self, urn: str, data: bytes) -> None:
-        self.entities += self._db.execute(
-            "INSERT OR IGNORE INTO entity VALUES (?)", (urn,)
-        ).rowcount
-        self._db.execute("INSERT INTO part VALUES (?, ?)", (urn, data))
+        if self._db.execute("INSERT OR IGNORE INTO first_part VALUES (?, ?)", (urn, data)).rowcount:
+            self.entities += 1
+        else:
+            self._db.execute("INSERT INTO later_part VALUES (?, ?)", (urn, data))
 
     def grouped(self) -> Iterator[tuple[str, list[bytes]]]:
         """Entities in the order of their first appearance, each with its parts in order."""
-        for urn, rows in groupby(self._db.execute(_GROUPED), itemgetter(0)):
-            yield urn, [data for _, data in rows]
+        for urn, first, has_more in self._db.execute(_FIRST_PARTS):
+            parts = [first]
+            if has_more:
+                parts += (data for (data,) in self._db.execute(_LATER_PARTS, (urn,)))
+            yield urn, parts
 
     def close(self) -> None:
         self._db.close()

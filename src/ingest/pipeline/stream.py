@@ -3,7 +3,8 @@
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import filterfalse, islice
+from operator import attrgetter
 from typing import Protocol
 
 from ingest.api.config import Filter, walk_options
@@ -26,6 +27,7 @@ from ingest.pipeline.spool import Spool
 MISSPELT_ASPECT = "An aspect's name seems misspelt"
 # Few enough to stay in the processor's cache until the sink has encoded them.
 BATCH_SIZE = 8
+_ASPECT = attrgetter("aspect")
 
 
 class Progress(Protocol):
@@ -57,8 +59,10 @@ def work_units(
     progress: Progress,
 ) -> Generator[WorkUnit, None, None]:
     """Read the source to its end, then yield each entity checked, transformed and masked."""
-    defaults, transform = Defaults(ctx, findings), partial(_transform, steps=transformers, ctx=ctx)
-    privacy = Privacy(source.plugin, ctx)
+    defaults, privacy = Defaults(ctx, findings), Privacy(source.plugin, ctx)
+    # The built-in ones add only what their options' checks have passed, and copy no SQL.
+    are_trusted = all(step.built_in and step.type != "call" for step in transformers)
+    transform = partial(_transform if are_trusted else _transform_and_check, transformers, ctx)
     with closing(Spool()) as spool:
         for raw in map(defaults.without_assumptions, _read(source, ctx)):
             if data := encode_unit(raw, source, ctx):
@@ -76,15 +80,16 @@ def work_units(
                 from_log = any(seen.aspect == "upstreamLineage" for seen in unit._observed)
                 spell_out(unit)
             if unit and transformers:
-                # A transformer may copy SQL to where nothing would look for secrets.
-                mask_unit(unit)
+                if not are_trusted:
+                    # One may copy SQL to where nothing would look for secrets.
+                    mask_unit(unit)
                 given, annotates = set(unit.aspects), unit.annotates
                 if _has_evidence(unit):
                     unit = transformed_in_place_of_evidence(unit, transform)
                 else:
                     unit = transform(unit)
                 if unit:
-                    unit._invented = tuple(name for name in unit.aspects if name not in given)
+                    unit._invented = tuple(filterfalse(given.__contains__, unit.aspects))
                     unit.annotates = annotates
             if unit:
                 _warn_of_misspelt_aspects(unit, ctx)
@@ -122,7 +127,7 @@ def _resolve_names(unit: WorkUnit, ctx: Context) -> bool:
 def _warn_of_misspelt_aspects(unit: WorkUnit, ctx: Context) -> None:
     """Aspects that we do not model pass through, so a slip would be stored and never shown."""
     types = ctx.types
-    for name in (*unit.aspects, *(record.aspect for record in (*unit.series, *unit.changes))):
+    for name in (*unit.aspects, *map(_ASPECT, unit.series), *map(_ASPECT, unit.changes)):
         if name and name not in types.aspects and (meant := _aspect_meant(name, types)):
             ctx.warn(MISSPELT_ASPECT, f"{name}, for {meant}")
 
@@ -147,7 +152,7 @@ def _read(source: Step[Source], ctx: Context) -> Iterator[WorkUnit]:
         yield from source.plugin.read(ctx)
 
 
-def _transform(unit: WorkUnit, steps: Sequence[Step[Transformer]], ctx: Context) -> WorkUnit | None:
+def _transform(steps: Sequence[Step[Transformer]], ctx: Context, unit: WorkUnit) -> WorkUnit | None:
     urn = unit.urn
     for step in steps:
         try:
@@ -169,11 +174,16 @@ def _transform(unit: WorkUnit, steps: Sequence[Step[Transformer]], ctx: Context)
         unit = result
         if unit._named and not _resolve_names(unit, ctx):
             return None
-    # The built-in ones add only what their options' checks have passed.
-    if all(step.built_in and step.type != "call" for step in steps):
-        return unit
-    data = encode_unit(unit, "transformers", ctx)
-    return decode_unit(urn, [data], ctx) if data else None
+    return unit
+
+
+def _transform_and_check(
+    steps: Sequence[Step[Transformer]], ctx: Context, unit: WorkUnit
+) -> WorkUnit | None:
+    result = _transform(steps, ctx, unit)
+    if result and (data := encode_unit(result, "transformers", ctx)):
+        return decode_unit(result.urn, [data], ctx)
+    return None
 
 
 def _warn_of_misses(step: Step[Source] | Step[Transformer], label: str, ctx: Context) -> None:

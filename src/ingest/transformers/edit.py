@@ -15,6 +15,7 @@ from ingest import (
     entity_type_of,
     values_at,
 )
+from ingest.lineage import mask_secrets
 from ingest.transformers.base import (
     ASSETS_AND_CONTAINERS,
     PROPERTY_ASPECTS,
@@ -85,7 +86,9 @@ class RewriteUrl(Matching):
     def _change(self, unit: WorkUnit, ctx: Context) -> None:
         body = unit.aspects.get(PROPERTY_ASPECTS.get(unit.entity_type, ""), {})
         for key in body.keys() & {"externalUrl", "chartUrl", "dashboardUrl"}:
-            body[key] = re.sub(self.config.pattern, self.config.replacement, body[key])
+            # Once it is rewritten, a password in it may no longer look like one.
+            url = mask_secrets(body[key], is_code=False)
+            body[key] = re.sub(self.config.pattern, self.config.replacement, url)
 
 
 class SetBrowsePathConfig(AddingConfig):

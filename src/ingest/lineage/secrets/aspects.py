@@ -1,6 +1,6 @@
 """Masks secrets in every part of a work unit that can hold SQL or a connection string."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from ingest.api.work_unit import WorkUnit
@@ -55,26 +55,28 @@ def _collect(aspect: str, body: Any, code: list[Slot], properties: list[Slot]) -
     for path, field in _CODE.get(aspect, ()):
         for holder in values_at(body, path) if path else (body,):
             if type(holder) is dict and holder.get(field, "COPY") != "COPY":
-                code += _slots(holder, field)
+                _add_slots(holder, (field,), code)
     for field in _PROPERTIES:
-        if body.get(field):
-            properties += _slots(body, field)
+        if field in body:
+            _add_slots(body, (field,), properties)
 
 
-def _slots(holder: Any, key: Any) -> Iterator[Slot]:
-    """Find the places of all the texts in a value."""
-    value = holder[key]
-    if type(value) is str:
-        if value:
-            yield holder, key
-    elif type(value) in (dict, list):
-        for inner in value if type(value) is dict else range(len(value)):
-            yield from _slots(value, inner)
+def _add_slots(holder: Any, keys: Iterable[Any], slots: list[Slot]) -> None:
+    """Add the places of all the texts that lie under these keys, at any depth."""
+    for key in keys:
+        value = holder[key]
+        if type(value) is str:
+            if value:
+                slots.append((holder, key))
+        elif type(value) is dict:
+            _add_slots(value, value, slots)
+        elif type(value) is list:
+            _add_slots(value, range(len(value)), slots)
 
 
 def _mask_slots(slots: list[Slot], *, is_code: bool) -> None:
-    texts = mask_together([(str(key), holder[key]) for holder, key in slots], is_code=is_code)
-    for (holder, key), text in zip(slots, texts, strict=True):
+    named = [(str(key), holder[key]) for holder, key in slots]
+    for (holder, key), text in zip(slots, mask_together(named, is_code=is_code), strict=True):
         holder[key] = text
 
 
@@ -93,5 +95,7 @@ def _mask_patch(aspect: str, patch: Any) -> None:
                 operation["path"] = pointer(*masked)
             if "value" in operation:
                 named = {steps[-1]: operation["value"]}
-                _mask_slots([*_slots(named, steps[-1])], is_code=steps[0] in fields)
+                slots: list[Slot] = []
+                _add_slots(named, named, slots)
+                _mask_slots(slots, is_code=steps[0] in fields)
                 operation["value"] = named[steps[-1]]

@@ -50,4 +50,6 @@ def may_hold_secret(text: str) -> bool:
 
 def _names_key(lowered: str) -> bool:
     """Return whether it names a key of a secret kind. Most keys are those of tables."""
-    return any(before.rstrip("_.-").endswith(_KEY_ENDINGS) for before in lowered.split("key")[:-1])
+    return "key" in lowered and any(
+        before.rstrip("_.-").endswith(_KEY_ENDINGS) for before in lowered.split("key")[:-1]
+    )

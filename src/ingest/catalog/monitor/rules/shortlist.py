@@ -55,7 +55,7 @@ class Shortlists:
         if places := {*map(str.lower, match.container)}:
             inside = self._sets(PARENT, "urn:li:container:").items()
             yield union(ids for urn, ids in inside if places & with_containers(urn, ctx))
-        for kind, wanted in match._labels():
+        for kind, wanted in match._labels:
             yield union(
                 ids
                 for urn, ids in self._sets(FACET_OF_TYPE[kind]).items()
