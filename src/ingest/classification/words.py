@@ -8,7 +8,7 @@ from functools import lru_cache
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-# Not compiled on import, which every source of tables would pay for: these ranges are slow.
+# Compiled on first use, as ranges so wide would slow the start of every run.
 _LETTERS = rf"[{_UNSPACED}]+|[^\W\d_{_UNSPACED}]+"
 _UNSPACED_LETTER = f"[{_UNSPACED}]"
 _HUMPS = re.compile(r"U+(?!l)|U?l+")
