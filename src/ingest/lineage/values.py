@@ -339,7 +339,7 @@ OPAQUE = Relation([Star(DOUBT)])
 UNPLACED = Star(CONSTANT, everything=True)
 
 
-@lru_cache(500)
+@lru_cache(250)
 def _relation_of(table: TableState) -> Relation:
     """Build a table's relation. Only the latest are kept, as each is ten times a table's size."""
     known = [Col(name, Value(frozenset([Origin(table, name)]))) for name in table.columns]

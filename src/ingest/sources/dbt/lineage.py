@@ -109,7 +109,9 @@ class ProjectTracer:
                 found = dataset.lineage = self._sql.trace(self._query(dataset) or query)
         take_selected_columns(dataset, found, exact=self._is_exact, is_plan=is_plan, lost=lost)
         self._take_edges(found, dataset)
-        self._sql.set_schema(_table(dataset))
+        target = query.target
+        is_as_stated = (target.columns, target.complete) == (dataset.columns, dataset.complete)
+        self._sql.set_schema(target if is_as_stated else _table(dataset))
         # The write has what is needed of these, and every model's lineage is held until the end.
         found.reads, found.dependencies = {}, []
 

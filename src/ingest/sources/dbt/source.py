@@ -39,6 +39,10 @@ class DbtSource(Source):
 
     def _load(self, ctx: Context) -> tuple[Project, Results]:
         config = self.config
+        # The smaller file first, so that the larger one uses its memory again.
+        catalog = (
+            read_catalog(config.catalog_path, config.logins, ctx) if config.catalog_path else {}
+        )
         manifest = read_manifest(config.manifest_path, config.logins, ctx)
         adapter, target = manifest.adapter, dialect_of(config.target_platform)
         if adapter in _SELF_CONTAINED and target not in (None, adapter):
@@ -46,9 +50,6 @@ class DbtSource(Source):
             ctx.warn("The manifest is for another warehouse than `target_platform`", detail)
         if config.target_platform == "dbt":
             ctx.warn("No node is linked to its table, as `target_platform` names no warehouse")
-        catalog = (
-            read_catalog(config.catalog_path, config.logins, ctx) if config.catalog_path else {}
-        )
         return Project(manifest, catalog, config, ctx), Results(config, manifest, ctx)
 
     def _datasets(self, project: Project, annotator: Annotator, ctx: Context) -> Iterator[WorkUnit]:
