@@ -4,6 +4,7 @@ Until a command commits a change, lost output or a signal ends it with 1, and no
 From the commit on, neither does: the exit code then says that the change was made.
 """
 
+import gc
 import io
 import os
 import select
@@ -102,6 +103,19 @@ class Process:
             # Whoever closes a pipe, as `head` does, has read enough.
             if (failure := self.output_failure) and not isinstance(failure, BrokenPipeError):
                 click.echo(f"Cannot write to standard output: {failure.strerror}.", err=True)
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Wrap the import of plugins. What it makes lasts, so the collector need not look at it."""
+        if not self._out:
+            yield
+            return
+        gc.disable()
+        try:
+            yield
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def require_output(self) -> None:
         """Raise unless all that has been printed to standard output has arrived."""

@@ -94,9 +94,14 @@ def run_command(
     try:
         process.signals.arm()
         text = read_document(recipe_file)
-        recipe = load_recipe(
-            recipe_file, report.redact, plugin_folders=plugin_folders, catalog=catalog, text=text
-        )
+        with process.loading():
+            recipe = load_recipe(
+                recipe_file,
+                report.redact,
+                plugin_folders=plugin_folders,
+                catalog=catalog,
+                text=text,
+            )
         report.pipeline, catalog = recipe.writer, recipe.catalog
         if wanted := report_to:
             report_to = None

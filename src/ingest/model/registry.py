@@ -121,8 +121,10 @@ def values_at(body: Any, path: str) -> list[Any]:
         parents, values = values, []
         for parent in parents:
             if type(parent) is dict and step in parent:
-                child = parent[step]
-                values += child if type(child) is list else (child,)
+                if type(child := parent[step]) is list:
+                    values += child
+                else:
+                    values.append(child)
         if not values:
             break
     return values

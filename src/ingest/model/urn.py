@@ -15,16 +15,17 @@ ENVIRONMENTS = (
     *("RVW", "SANDBOX", "SBX", "SIT", "STG", "TEST", "TST", "UAT"),
 )
 
-_ESCAPES = str.maketrans({",": "%2C", "(": "%28", ")": "%29", "\u241f": "%E2%90%9F"})
 _FORM = re.compile(
     r"urn:li:([A-Za-z][A-Za-z0-9_]*|discussion-[a-z]+):([^\x00\u241f\ud800-\udfff]+)"
 )
+_PLATFORM = re.compile(r"urn:li:dataPlatform:([^,)]+)")
 _DELIMITERS = re.compile(r"[(),]")
 
 
 def escape(text: str) -> str:
     """Make text safe as one part of a key. `%` stays as it is, so this cannot be reversed."""
-    return text.translate(_ESCAPES)
+    text = text.replace(",", "%2C").replace("(", "%28").replace(")", "%29")
+    return text.replace("\u241f", "%E2%90%9F")
 
 
 def unescape(text: str) -> str:
@@ -72,6 +73,9 @@ def split_urn(urn: str) -> tuple[str, list[str]]:
 
 
 def _split_tuple(key: str) -> list[str] | None:
+    inside = key[1:-1]
+    if key.endswith(")") and "(" not in inside and ")" not in inside:
+        return inside.split(",")
     parts: list[str] = []
     depth, start = 0, 1
     for delimiter in _DELIMITERS.finditer(key):
@@ -92,13 +96,14 @@ def guid(key: Mapping[str, str | None]) -> str:
     return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
 
 
+@lru_cache(256)
 def platform_urn(platform: str) -> str:
     return platform if platform.startswith(PREFIX) else make_urn("dataPlatform", platform)
 
 
 def platform_of(urn: str) -> str | None:
     """The platform that a URN's key names, if it names one."""
-    found = re.search(r"urn:li:dataPlatform:([^,)]+)", urn)
+    found = _PLATFORM.search(urn)
     return found[1] if found else None
 
 
