@@ -39,7 +39,7 @@ def _may_have_one(tree: exp.Expr) -> bool:
         if not isinstance(item := clause.this, exp.Expr):
             continue
         names.add(item.alias_or_name.lower())
-        is_joined_table = isinstance(clause, exp.Join) and isinstance(item, exp.Table)
-        if is_joined_table and not clause.args.get("on") and len(parts := item.parts) > 1:
+        is_bare_join = isinstance(clause, exp.Join) and not clause.args.get("on")
+        if is_bare_join and isinstance(item, exp.Table) and len(parts := item.parts) > 1:
             qualifiers.add(parts[0].name.lower())
     return not names.isdisjoint(qualifiers)

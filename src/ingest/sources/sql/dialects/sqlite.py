@@ -71,7 +71,7 @@ class SQLiteCatalog(InspectorCatalog):
             )
         found = [r for r in rows if not r.name.startswith("sqlite_") and r.name not in shadows]
         self._places = {row.name: row.rowid for row in found}
-        self._spellings = {name.lower(): name for name in self._places}
+        self._spellings: dict[str, str] = {name.lower(): name for name in self._places}
         return {row.name: row.type for row in found}
 
     def describe(self, schema: str, relations: Mapping[str, Kind]) -> dict[str, Table]:
