@@ -112,8 +112,9 @@ class ProjectTracer:
         target = query.target
         is_as_stated = (target.columns, target.complete) == (dataset.columns, dataset.complete)
         self._sql.set_schema(target if is_as_stated else _table(dataset))
-        # The write has what is needed of these, and every model's lineage is held until the end.
-        found.reads, found.dependencies = {}, []
+        # Every model's lineage is held until the end, so what the dataset has taken over goes.
+        found.reads, found.dependencies, found.columns = {}, [], []
+        found.writes = [found.writes[0]._replace(columns=())]
 
     def _query(self, dataset: Dataset) -> Query | None:
         node = dataset.node
@@ -138,13 +139,11 @@ class ProjectTracer:
         unsure = {self._project.warehouse.urn(name.split(".")) for name in found.incomplete_names}
         write, spelling = found.writes[0], speller(dataset.columns)
         dataset.reads = [urn for urn in write.upstreams if urn not in unsure]
-        dataset.edges = []
-        for edge in write.columns:
-            if unsure or spelling(edge.column) != edge.column:
-                sure = tuple(u for u in edge.upstreams if u[0] not in unsure)
-                edge = ColumnEdge(spelling(edge.column), sure, edge.expression)
-            if edge.upstreams:
-                dataset.edges.append(edge)
+        dataset.edges = [
+            ColumnEdge(spelling(column), sure, expression)
+            for column, upstreams, expression in write.columns
+            if (sure := tuple(u for u in upstreams if u[0] not in unsure))
+        ]
 
     def _find(self, urn: str) -> TableSchema | KnownDataset | None:
         alike = self._by_name.get(urn.lower(), {})
