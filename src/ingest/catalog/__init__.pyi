@@ -116,9 +116,7 @@ from .read.impact import (
     breakage_text as breakage_text,
     by_importance as by_importance,
     hit_text as hit_text,
-    named as named,
     query_note as query_note,
-    subject as subject,
     usage_text as usage_text,
     uses_text as uses_text,
 )
@@ -139,6 +137,7 @@ from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations
 from .read.search import Results as Results
 from .read.sensitive import SensitiveRow as SensitiveRow
+from .read.subjects import named as named, subject as subject
 from .read.summary import Label as Label
 from .read.timeline import Version as Version
 from .read.walker import BOTH_WAYS as BOTH_WAYS

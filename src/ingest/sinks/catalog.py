@@ -15,7 +15,6 @@ from ingest.api.run import Receipt, Run
 from ingest.api.views import Listed
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.read.view import DatabaseView
-from ingest.catalog.service.publishing import publishing
 from ingest.catalog.store import runs, succession
 from ingest.catalog.store.database import CatalogBusyError
 from ingest.catalog.store.listed import listed_after
@@ -30,7 +29,7 @@ from ingest.catalog.write.identity import (
     known_writers,
     take_pipeline,
 )
-from ingest.catalog.write.publish import publish
+from ingest.catalog.write.publish import publish, publishing
 from ingest.catalog.write.scopes import held_scopes
 from ingest.catalog.write.stage import Stage
 from ingest.model import Json

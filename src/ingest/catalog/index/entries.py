@@ -4,10 +4,12 @@ An aspect's entries follow from its body, so a change costs only the aspects tha
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from ingest.catalog.index.naming import split_name
 from ingest.catalog.index.words import MAX_NAME, joined, parts_of, runs_in
@@ -55,8 +57,11 @@ _NOTED_COLUMNS = "editableSchemaFieldInfo"
 _MAX_VALUE_BYTES = 2000
 _HASH = re.compile(r"(view_)?[0-9a-f]{32,64}")
 
+# An entity's name, label and facets each need the parts of its URN.
+_split = lru_cache(maxsize=16)(split_urn)
 
-class Entries(NamedTuple):
+
+class Entries(msgspec.Struct, frozen=True, gc=False):
     """Holds the search terms and the references that something puts into the index."""
 
     terms: frozenset[Term] = frozenset()
@@ -65,13 +70,15 @@ class Entries(NamedTuple):
 
 def aspect_entries(aspect: AspectType, body: Any) -> Entries:
     """Return the entries of one aspect's body."""
-    origin, terms, links = aspect.name, set[Term](), set[Link]()
+    origin = aspect.name
+    terms: set[Term] = set()
+    links: list[Link] = []
     for relationship, target in links_in(aspect, body):
-        links.add((target, origin, relationship.name, FLOWS[relationship.lineage]))
+        links.append((target, origin, relationship.name, FLOWS[relationship.lineage]))
         if relationship.facet:
             terms |= _link_terms(relationship.facet, target, origin)
     if aspect.searchable:
-        texts = (text for path in aspect.searchable for text in _texts(body, path))
+        texts = [" ".join(_texts(body, path)) for path in aspect.searchable]
         terms |= _words(WORD, " ".join(texts), origin)
     for path in aspect.autocomplete:
         for name in _texts(body, path):
@@ -106,13 +113,13 @@ def notes_on_present_columns(notes: Any, schema: Any) -> Any:
 
 def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> Entries:
     """Return the entries that follow from an entity's URN, title and status."""
-    type_name, parts = split_urn(urn)
+    type_name, parts = _split(urn)
     entity = types.entity(type_name)
     terms = {("type", type_name, KEY), (STATE, DELETED if removed else LIVE, KEY)}
-    links = set[Link]()
-    terms.update((facet, value, KEY) for facet, value in key_facets(urn, types).items())
+    links: list[Link] = []
+    terms.update([(facet, value, KEY) for facet, value in key_facets(urn, types).items()])
     if entity.key[0] in ("flow", "parent") and parts[0].startswith(PREFIX):
-        links.add((parts[0], KEY, "IsPartOf", 0))
+        links.append((parts[0], KEY, "IsPartOf", 0))
         terms |= _link_terms(PARENT, parts[0], KEY)
     own = short_name(urn, types)
     if entity.name_part or not (title or type_name == THREAD):
@@ -151,7 +158,7 @@ def inherited_terms(labels: frozenset[str], descriptions: frozenset[str]) -> fro
 
 def key_facets(urn: str, types: Registry) -> dict[str, str]:
     """Return the platform and the environment, where the URN names them."""
-    type_name, parts = split_urn(urn)
+    type_name, parts = _split(urn)
     facets = {"platform": platform} if (platform := platform_of(urn)) else {}
     for name, part in zip(types.entity(type_name).key, parts, strict=False):
         if name in _PLATFORM_PARTS:
@@ -169,7 +176,7 @@ def short_name(urn: str, types: Registry = BUILT_IN_TYPES) -> str:
     if not key.startswith("("):
         is_hash = _HASH.fullmatch(key) and not types.entity(type_name).name_part
         return f"{type_name} {key.removeprefix('view_')[:8]}" if is_hash else unescape(key)
-    entity, parts = types.entity(type_name), split_urn(urn)[1]
+    entity, parts = types.entity(type_name), _split(urn)[1]
     named = dict(zip(entity.key, parts, strict=False)).get(entity.name_part or "")
     return simple_path(unescape(named or parts[-1]))
 
@@ -179,7 +186,7 @@ def label_of(urn: str, title: str | None, types: Registry) -> str:
 
     A dataset goes by its dotted name, since its title leaves out where it is.
     """
-    by_urn = not title or "origin" in types.entity(split_urn(urn)[0]).key
+    by_urn = not title or "origin" in types.entity(_split(urn)[0]).key
     return storable(short_name(urn, types) if by_urn else title or "")
 
 
@@ -205,9 +212,10 @@ def _plain_part(part: str, types: Registry) -> str:
     return unescape(part)
 
 
-def _texts(body: Any, path: str) -> Iterable[str]:
+def _texts(body: Any, path: str) -> list[str]:
     texts = [text for text in values_at(body, path) if type(text) is str]
-    return map(simple_path, texts) if path.endswith("fieldPath") else texts
+    has_type_marks = path.endswith("fieldPath") and "[" in "".join(texts)
+    return [*map(simple_path, texts)] if has_type_marks else texts
 
 
 @lru_cache(maxsize=4096)
@@ -218,20 +226,21 @@ def _link_terms(facet: str, target: str, origin: str) -> frozenset[Term]:
 
 
 def _words(kind: str, text: str, origin: str) -> set[Term]:
-    return set[Term]().union(*map(partial(_run_terms, kind, origin), {*runs_in(text)}))
+    terms: set[Term] = set()
+    terms.update(*map(partial(_run_terms, kind, origin), {*runs_in(text)}))
+    return terms
 
 
 @lru_cache(maxsize=10_000)
-def _run_terms(kind: str, origin: str, run: str) -> tuple[Term, ...]:
+def _run_terms(kind: str, origin: str, run: str) -> frozenset[Term]:
     terms = [(kind, part, origin) for part in parts_of(run)]
     if len(terms) > 1 and run.isalpha():
         terms.append((COMPOUND, run.casefold()[:MAX_NAME], origin))
-    return tuple(terms)
+    return frozenset(terms)
 
 
-def _name_terms(name: str, origin: str) -> Iterator[Term]:
-    yield from _words(NAME, name, origin)
-    yield EXACT, joined(name), origin
+def _name_terms(name: str, origin: str) -> set[Term]:
+    return _words(NAME, name, origin) | {(EXACT, joined(name), origin)}
 
 
 def _folders(aspect: str, body: Any) -> Iterator[str]:

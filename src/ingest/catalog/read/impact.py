@@ -14,19 +14,19 @@ from ingest.catalog.read.asset_links import StoredLinks
 from ingest.catalog.read.cards import card_of
 from ingest.catalog.read.lineage import Graph, Node, add_impact, graph_from
 from ingest.catalog.read.recent_use import RecentQuery, RecentUse
+from ingest.catalog.read.subjects import named
 from ingest.catalog.read.walker import Walker, start_at
 from ingest.catalog.replay.diff import EntityChange, Event
 from ingest.catalog.store.model_store import types_of
-from ingest.model.links import Column, column_of
+from ingest.model.links import Column
 from ingest.model.registry import Registry
-from ingest.model.urn import PREFIX, entity_type_of, platform_of
+from ingest.model.urn import entity_type_of
 from ingest.model.uses import UNKNOWN, VALUE
 
 MAX_HITS = 1000
 _USERS_NAMED = 10
 _PERHAPS = "perhaps, as its columns are not traced"
 RANKS = {"dashboard": -1, "assertion": 1}
-_PLAINLY_NAMED = ("tag", "corpuser", "corpGroup", "glossaryTerm", "domain")
 
 
 class Impact(msgspec.Struct, kw_only=True):
@@ -176,25 +176,6 @@ def column_breakages(
         for event in events
         if event.breaking
     ]
-
-
-def named(item: str, types: Registry) -> str:
-    """Return a URN as people say it."""
-    if not item.startswith(PREFIX) or item.count(":") < 3:
-        return item
-    urn, column = column_of(item)
-    kind, name = entity_type_of(urn), short_name(urn, types) + (f".{column}" if column else "")
-    is_clear = kind in _PLAINLY_NAMED or name.startswith(f"{kind} ")
-    return name if is_clear else f"{name} ({platform_of(urn) or kind})"
-
-
-def subject(kind: str, column: str, item: str, types: Registry) -> str:
-    """Return what a change or a claim is about, such as `tag pii of column email`."""
-    if kind == "column":
-        return f"column {column}"
-    if kind == "column edge":
-        return f"column edge {named(column, types)} <- {named(item, types)}"
-    return " ".join(filter(None, [kind, named(item, types), column and f"of column {column}"]))
 
 
 def breakage_text(breakage: Breakage, types: Registry) -> str:

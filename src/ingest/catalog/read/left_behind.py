@@ -14,9 +14,9 @@ from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DELETED, STATE
 from ingest.catalog.index.graph import references_to
 from ingest.catalog.index.postings import ids_of
-from ingest.catalog.read.impact import subject
 from ingest.catalog.read.renamed_in_run import states_at
 from ingest.catalog.read.story import story_of
+from ingest.catalog.read.subjects import subject
 from ingest.catalog.replay.claim import BodyStore
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.replay.edits import edited

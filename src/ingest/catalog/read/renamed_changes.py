@@ -1,13 +1,13 @@
 """Shows the renames among a run's changes as renames, and finds what they break."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.entries import label_of, short_name
 from ingest.catalog.index.naming import title_in
-from ingest.catalog.read.impact import Breakage, breakages
 from ingest.catalog.replay.diff import EntityChange, Event, Snapshot
 from ingest.catalog.replay.facts import COLUMN_RENAME
 from ingest.catalog.replay.fold import Folded
@@ -22,6 +22,9 @@ from ingest.catalog.replay.rename_diff import (
 from ingest.catalog.store.bodies import Bodies
 from ingest.model import Json
 from ingest.model.urn import entity_type_of
+
+if TYPE_CHECKING:
+    from ingest.catalog.read.impact import Breakage
 
 
 class RenamedChanges:
@@ -123,8 +126,11 @@ class RenamedChanges:
 
 def breakages_with_renames(
     connection: Connection, changes: Sequence[EntityChange], gone: Sequence[str] = ()
-) -> list[Breakage]:
+) -> list["Breakage"]:
     """List the breaking changes. A rename hits all that a drop of the old name would."""
+    # A run that is no plan does without the modules that walk lineage.
+    from ingest.catalog.read.impact import breakages
+
     new_names: dict[tuple[str, str | None], str] = {}
     drops = []
     for change in changes:

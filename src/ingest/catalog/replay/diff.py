@@ -79,8 +79,8 @@ def _verb(was_there: bool, is_there: bool) -> Verb:
 
 def changed_keys(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, Verb]:
     """Return the keys whose values differ, each with how."""
-    names = sorted(before.keys() | after.keys())
-    return {n: _verb(n in before, n in after) for n in names if before.get(n) != after.get(n)}
+    names = sorted([n for n in {*before, *after} if before.get(n) != after.get(n)])
+    return {name: _verb(name in before, name in after) for name in names}
 
 
 def compare(

@@ -1,26 +1,25 @@
-"""Publishing a whole run: the transaction that ends it, and runs that are uploaded in parts."""
+"""Publishing a run that is uploaded in parts."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import partial
 from sqlite3 import IntegrityError
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from sqlalchemy import Connection
 
 from ingest.api.config import StatefulIngestion
-from ingest.api.errors import IngestError, NotFoundError
+from ingest.api.errors import NotFoundError
 from ingest.api.findings import Findings
 from ingest.api.plugins import Describe
 from ingest.api.run import Outcome, Run
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.store import runs, succession, tables
-from ingest.catalog.store.database import QUEUE_SECONDS, CatalogBusyError, Database
-from ingest.catalog.store.model_store import load_model, types_of
+from ingest.catalog.store.database import CatalogBusyError
+from ingest.catalog.store.model_store import load_model
 from ingest.catalog.write import uploads
 from ingest.catalog.write.identity import confirm_free
-from ingest.catalog.write.publish import publish
+from ingest.catalog.write.publish import publish, publishing
 from ingest.catalog.write.scopes import held_scopes
 from ingest.catalog.write.stage import Stage
 from ingest.catalog.write.upload_format import Closed, Closing, Opened, Opening
@@ -32,15 +31,6 @@ if TYPE_CHECKING:
 
 ReadParts = Callable[[list[bytes], Iterator[bytes]], Iterable[list[WorkUnit]]]
 """Takes the parts that hold a run's gaps and those that hold its units, and yields the units."""
-
-
-@contextmanager
-def publishing(database: Database, model: str, *, writes: bool) -> Iterator[Connection]:
-    """Open the transaction that ends a run, whose units were checked against the stamp `model`."""
-    with database.writing(QUEUE_SECONDS) if writes else database.reading() as connection:
-        if model != types_of(connection).stamp:
-            raise IngestError("The catalog's model was changed during the run. Run it again.")
-        yield connection
 
 
 class Upload:

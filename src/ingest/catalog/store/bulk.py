@@ -1,14 +1,16 @@
 """Many rows at once. SQLAlchemy's own handling of each row would cost more than the SQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, Literal, TypeVar
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Dialect, Table
 from sqlalchemy.exc import DBAPIError
 
 _T = TypeVar("_T")
 _Rows = Iterable[Sequence[Any]]
+_Present = Literal["fail", "keep", "replace"]
 _CHUNK = 400
 
 
@@ -71,12 +73,24 @@ def fetch_for(connection: Connection, query: str, given: _Rows, *parameters: obj
 
 
 def insert_rows(
-    connection: Connection,
-    table: Table,
-    rows: _Rows,
-    present: Literal["fail", "keep", "replace"] = "fail",
+    connection: Connection, table: Table, rows: _Rows, present: _Present = "fail"
 ) -> None:
     """Insert rows that have all of the table's columns. `present` is for keys that are taken."""
+    _execute_many(connection, _insert(connection.dialect, table, present), rows)
+
+
+def delete_rows(connection: Connection, table: Table, keys: _Rows) -> None:
+    """Delete rows by their whole primary keys."""
+    _execute_many(connection, _delete(connection.dialect, table), keys)
+
+
+def update_rows(connection: Connection, table: Table, column: str, rows: _Rows) -> None:
+    """Set one column. Each row is its new value, then a whole primary key."""
+    _execute_many(connection, _update(connection.dialect, table, column), rows)
+
+
+@lru_cache
+def _insert(dialect: Dialect, table: Table, present: _Present) -> str:
     names = table.c.keys()
     key = table.primary_key.columns.keys()
     others = ", ".join(f'"{name}" = excluded."{name}"' for name in names if name not in key)
@@ -85,34 +99,32 @@ def insert_rows(
         "keep": "ON CONFLICT DO NOTHING",
         "replace": f"ON CONFLICT ({_quoted(key)}) DO UPDATE SET {others}",
     }[present]
-    if _is_sqlite(connection):
+    if dialect.name == "sqlite":
         source = f"VALUES ({', '.join('?' * len(names))})"
     else:
-        source = f"SELECT * FROM {_arrays(connection, table, names)}"
-    _execute_many(
-        connection, f'INSERT INTO "{table.name}" ({_quoted(names)}) {source} {conflict}', rows
-    )
+        source = f"SELECT * FROM {_arrays(dialect, table, names)}"
+    return f'INSERT INTO "{table.name}" ({_quoted(names)}) {source} {conflict}'
 
 
-def delete_rows(connection: Connection, table: Table, keys: _Rows) -> None:
-    """Delete rows by their whole primary keys."""
+@lru_cache
+def _delete(dialect: Dialect, table: Table) -> str:
     key = table.primary_key.columns.keys()
-    if _is_sqlite(connection):
+    if dialect.name == "sqlite":
         matching = "WHERE " + " AND ".join(f'"{name}" = ?' for name in key)
     else:
-        matching = f"USING {_arrays(connection, table, key)} WHERE {_joined(table, key)}"
-    _execute_many(connection, f'DELETE FROM "{table.name}" {matching}', keys)
+        matching = f"USING {_arrays(dialect, table, key)} WHERE {_joined(table, key)}"
+    return f'DELETE FROM "{table.name}" {matching}'
 
 
-def update_rows(connection: Connection, table: Table, column: str, rows: _Rows) -> None:
-    """Set one column. Each row is its new value, then a whole primary key."""
+@lru_cache
+def _update(dialect: Dialect, table: Table, column: str) -> str:
     key = table.primary_key.columns.keys()
-    if _is_sqlite(connection):
+    if dialect.name == "sqlite":
         rest = "? WHERE " + " AND ".join(f'"{name}" = ?' for name in key)
     else:
-        given = _arrays(connection, table, [column, *key])
+        given = _arrays(dialect, table, [column, *key])
         rest = f'given."{column}" FROM {given} WHERE {_joined(table, key)}'
-    _execute_many(connection, f'UPDATE "{table.name}" SET "{column}" = {rest}', rows)
+    return f'UPDATE "{table.name}" SET "{column}" = {rest}'
 
 
 def _is_sqlite(connection: Connection) -> bool:
@@ -123,8 +135,8 @@ def _quoted(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
-def _arrays(connection: Connection, table: Table, names: Sequence[str]) -> str:
-    types = (table.c[name].type.compile(connection.dialect).split()[0] for name in names)
+def _arrays(dialect: Dialect, table: Table, names: Sequence[str]) -> str:
+    types = (table.c[name].type.compile(dialect).split()[0] for name in names)
     return f"unnest({', '.join(f'%b::{kind}[]' for kind in types)}) AS given({_quoted(names)})"
 
 

@@ -1,6 +1,7 @@
 """Turning a staged run into catalog state, inside one transaction."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Table, select
 
+from ingest.api.errors import IngestError
 from ingest.api.plugins import Describe
 from ingest.api.run import Outcome, Receipt, Run
 from ingest.catalog.index.graph import references_to
@@ -18,6 +20,8 @@ from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store import tables
 from ingest.catalog.store.bodies import canonical, save_bodies
 from ingest.catalog.store.bulk import chunks, insert_rows, update_rows
+from ingest.catalog.store.database import QUEUE_SECONDS, Database
+from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.moves import load_moves
 from ingest.catalog.store.runs import confirm_lock, end_run, next_seq
 from ingest.catalog.write.apply import Batch, Refolded, Update, apply, to_replay_if_repeated
@@ -64,6 +68,15 @@ _CHANGED_SERIES = f"""
         SELECT {_POINT} FROM point EXCEPT SELECT {_POINT} FROM previous_point WHERE since <= ?
     )
 """
+
+
+@contextmanager
+def publishing(database: Database, model: str, *, writes: bool) -> Iterator[Connection]:
+    """Open the transaction that ends a run, whose units were checked against the stamp `model`."""
+    with database.writing(QUEUE_SECONDS) if writes else database.reading() as connection:
+        if model != types_of(connection).stamp:
+            raise IngestError("The catalog's model was changed during the run. Run it again.")
+        yield connection
 
 
 def publish(

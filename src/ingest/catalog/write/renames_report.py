@@ -10,7 +10,6 @@ from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import PARENT
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.read.filters import present
-from ingest.catalog.read.impact import named
 from ingest.catalog.read.left_behind import (
     LABELS,
     LeftBehind,
@@ -23,6 +22,7 @@ from ingest.catalog.read.left_behind import (
     uses_in_words,
 )
 from ingest.catalog.read.renamed_changes import RenamedChanges
+from ingest.catalog.read.subjects import named
 from ingest.catalog.replay.diff import EntityChange, Snapshot
 from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.likeness import SUSPECTED_RENAME, Looks, alike_columns, looks_of

@@ -86,8 +86,10 @@ class _Update:
 
     def _retract(self, ids: BitMap) -> BitMap:
         # An entity that has just joined an asset lacks the marks that its siblings have.
-        marked = having_derived(self._connection, KIND, self._with_siblings(ids))
-        self._may_gain |= ids - marked
+        siblings = BitMap(load_siblings(self._connection, ids).keys())
+        marked = having_derived(self._connection, KIND, ids | siblings)
+        unmarked = ids - marked
+        self._may_gain |= (unmarked & siblings) | self._loader.markable(unmarked - siblings)
         return self._revise(marked, only_retracts=True)
 
     def _extend(self, ids: BitMap) -> BitMap:

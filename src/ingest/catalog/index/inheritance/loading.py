@@ -12,6 +12,7 @@ from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.entries import DOWNSTREAM, UPSTREAM
 from ingest.catalog.index.graph import End
 from ingest.catalog.index.inheritance.bodies import (
+    INPUT_FIELDS,
     LINEAGE,
     NOTES,
     SCHEMA,
@@ -39,6 +40,10 @@ from ingest.model.propagation import PROPAGATION, STOPS, Mode, mode_of
 LABELS = ("globalTags", "glossaryTerms")
 CONSUMES_FIELD = "ConsumesField"
 _MAX_REMEMBERED = 2000
+_REFERRING_COLUMNS = f"""
+    SELECT source FROM edge WHERE aspect IN ('{SCHEMA}', '{NOTES}', '{STOPS}', '{INPUT_FIELDS}')
+    AND source
+"""
 
 
 class Asset:
@@ -194,8 +199,7 @@ class Loader:
         members = [row for asset in live for row in asset.members]
         texts = self.texts(members, (SCHEMA, NOTES, STOPS))
         if self.field_entities:
-            parts = self.edges("target", (row.id for row in members), 0, "IsPartOf")
-            parts = [(part, whole) for part, whole in parts if part in self.field_entities]
+            parts = self._field_entities_of(row.id for row in members)
             self.learn(part for part, _ in parts)
             for row, whole in sorted((self.rows[part], whole) for part, whole in parts):
                 self.assets[whole].field_entities += [] if row.removed else [row]
@@ -248,6 +252,18 @@ class Loader:
         charts = BitMap(id for id, _ in self.edges("target", ids, UPSTREAM, CONSUMES_FIELD))
         return charts | self.written_by(stating)
 
+    def markable(self, ids: BitMap) -> BitMap:
+        """Return those of these entities whose columns may have marks, their siblings' aside.
+
+        A mark takes a label or a stop on a column, or an edge into one. Each of those is a
+        reference, so the index tells without a schema being read.
+        """
+        fed = BitMap(to for _, to in self.edges("target", ids, DOWNSTREAM, WRITES_COLUMNS.name))
+        rest = ids - fed
+        referring = BitMap(id for (id,) in fetch_among(self.connection, _REFERRING_COLUMNS, rest))
+        parts = self._field_entities_of(rest) if rest and self.field_entities else []
+        return fed | referring | BitMap(whole for _, whole in parts)
+
     def holders_of(self, ids: BitMap) -> BitMap:
         """Return the datasets of those of these entities that are columns."""
         parts = self.edges("source", ids & self.field_entities, 0, "IsPartOf")
@@ -257,6 +273,11 @@ class Loader:
     def field_entities(self) -> BitMap:
         """The ids of all `schemaField` entities."""
         return ids_of(self.connection, "type", "schemaField")
+
+    def _field_entities_of(self, ids: Iterable[int]) -> list[tuple[int, int]]:
+        """Return the `schemaField` entities of these datasets, each with its dataset."""
+        parts = self.edges("target", ids, 0, "IsPartOf")
+        return [(part, whole) for part, whole in parts if part in self.field_entities]
 
     def _group(self, ids: Collection[int]) -> list[Asset]:
         """Make the empty assets of these entities, and of all that their siblings lead to."""
