@@ -13,7 +13,7 @@ from ingest.catalog.curate.manual_run import ManualRun, RunResult
 from ingest.catalog.discussion.threads import attached
 from ingest.catalog.index.current import by_id, by_urn
 from ingest.catalog.index.entries import key_facets
-from ingest.catalog.index.graph import Reference, references_to
+from ingest.catalog.index.graph import Reference, has_references, references_to
 from ingest.catalog.read.filters import Filters, container_named, filtered, present
 from ingest.catalog.read.names import resolve
 from ingest.catalog.replay.statement import Deletion, Edit, Statement
@@ -162,7 +162,7 @@ def _named(connection: Connection, request: DeleteRequest) -> list[str]:
         if urn in rows and rows[urn].exists:
             continue
         has_points = bool(_series_counts(connection, [urn], Deletion(0, "", "series")))
-        is_referred_to = any(references_to(connection, [urn]))
+        is_referred_to = has_references(connection, urn)
         if request.kind == "soft" and (has_points or is_referred_to):
             raise NotFoundError(f"{urn} is only referred to. --hard removes those references.")
         if not has_points and not is_referred_to:

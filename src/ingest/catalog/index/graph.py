@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from ingest.catalog.store.bulk import chunks, fetch_among
+from ingest.catalog.store.bulk import chunks, fetch_among, fetch_rows
 
 End = Literal["source", "target"]
 
@@ -60,3 +60,8 @@ def references_to(connection: Connection, urns: Iterable[str]) -> Iterator[Refer
     """Yield the references that aspects make to these entities. A URN's own parts make none."""
     for chunk in chunks(urns):
         yield from map(Reference._make, fetch_among(connection, _REFERENCES, chunk))
+
+
+def has_references(connection: Connection, urn: str) -> bool:
+    """Return whether any aspect refers to an entity."""
+    return bool(fetch_rows(connection, f"{_REFERENCES} = ? LIMIT 1", urn))

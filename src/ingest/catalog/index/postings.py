@@ -4,7 +4,8 @@ docs/reference/storage.md says why these serve in place of the databases' own te
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from pyroaring import BitMap
@@ -22,6 +23,8 @@ _AFTER_ALL_TEXT = "\U0010ffff"
 
 _OF_KIND = "SELECT value, origin, ids FROM posting WHERE kind = ?"
 _STARTING = f"{_OF_KIND} AND value >= ? AND value < ? ORDER BY value LIMIT ?"
+
+_NO_IDS = BitMap()
 
 Sets = dict[str, BitMap]
 
@@ -138,23 +141,26 @@ class PostingWriter:
     def move(self, id: int, old: frozenset[Term], new: frozenset[Term]) -> None:
         """Give an entity the `new` terms in place of the `old` ones."""
         joining, leaving = self._joining, self._leaving
-        for term in new - old if old else new:
+        if old:
+            old, new = old - new, new - old
+        for term in new:
             joining[term].add(id)
-            if leaving and term in leaving:
-                leaving[term].discard(id)
-        for term in old - new:
+        for term in leaving.keys() & new if leaving else ():
+            leaving[term].discard(id)
+        for term in old:
             leaving[term].add(id)
         if len(joining) + len(leaving) > _MAX_PENDING_TERMS:
             self.flush()
 
     def flush(self) -> None:
         """Write the collected changes."""
-        groups: dict[tuple[str, int], list[Term]] = defaultdict(list)
-        for term in sorted({*self._joining, *self._leaving}):
-            for block in _blocks(self._joining.get(term), self._leaving.get(term)):
-                groups[term[0], block].append(term)
-        for (kind, block), terms in groups.items():
-            for chunk in chunks(terms):
+        groups: dict[tuple[str, int], set[Term]] = defaultdict(set)
+        for term, ids in chain(self._joining.items(), self._leaving.items()):
+            if ids:
+                for block in range(ids.min() >> _BLOCK_BITS, (ids.max() >> _BLOCK_BITS) + 1):
+                    groups[term[0], block].add(term)
+        for (kind, block), terms in sorted(groups.items()):
+            for chunk in chunks(sorted(terms)):
                 self._rewrite(kind, block, chunk)
         self._joining.clear()
         self._leaving.clear()
@@ -167,9 +173,9 @@ class PostingWriter:
         inside.add_range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS)
         kept, emptied = [], []
         for term in terms:
-            ids = BitMap.deserialize(stored[term]) if term in stored else BitMap()
-            if term in self._joining:
-                ids |= self._joining[term] & inside
+            ids = self._joining.get(term, _NO_IDS) & inside
+            if term in stored:
+                ids |= BitMap.deserialize(stored[term])
             if term in self._leaving:
                 ids -= self._leaving[term]
             ids.run_optimize()
@@ -179,8 +185,3 @@ class PostingWriter:
                 emptied.append((*term, block))
         insert_rows(self._connection, posting, kept, "replace")
         delete_rows(self._connection, posting, emptied)
-
-
-def _blocks(*sets: BitMap | None) -> Iterator[int]:
-    bounds = [id >> _BLOCK_BITS for ids in sets if ids for id in (ids.min(), ids.max())]
-    yield from range(min(bounds), max(bounds) + 1)

@@ -27,7 +27,7 @@ def runs_in(text: str) -> list[str]:
 @lru_cache(maxsize=2000)
 def parts_of(run: str) -> tuple[str, ...]:
     """Split a run into words: `HTTPOrders2` gives http, orders and 2."""
-    if run.isalpha() and run.islower():
+    if run.isdigit() or (run.isalpha() and run.islower()):
         return (run.casefold()[:MAX_WORD],)
     shape = "".join("0" if c.isdigit() else "U" if c.isupper() else "l" for c in run)
     return tuple(run[p.start() : p.end()].casefold()[:MAX_WORD] for p in _PART.finditer(shape))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
+from itertools import repeat
 
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import Connection, delete, select
 
 from ingest.catalog.index.assets import update_assets
 from ingest.catalog.index.current import Current, by_id, by_urn, decode_digests
@@ -29,7 +30,7 @@ from ingest.catalog.index.naming import NAMING_ASPECTS, stated_kind, title_in
 from ingest.catalog.index.postings import PostingWriter
 from ingest.catalog.replay.diff import Snapshot
 from ingest.catalog.store.bodies import Bodies, canonical
-from ingest.catalog.store.bulk import chunks, delete_rows, insert_rows, update_rows
+from ingest.catalog.store.bulk import chunks, delete_rows, highest, insert_rows, update_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.series import usage_aspects
 from ingest.catalog.store.tables import edge, entity, posting
@@ -62,42 +63,36 @@ class Indexer:
         self._ids: dict[str, int] = {}
         self._last_id = 0
         self._changed = Changed()
+        self._naming_aspects = _naming_aspects(self._types)
         self._entries = lru_cache(maxsize=1024)(self._read_entries)
 
     def save(self, states: Mapping[str, Snapshot], current: Mapping[str, Current]) -> None:
         """Index these entities' new states. `current` has the rows that exist for them."""
-        rows, same_name, types = list[Current](), list[tuple[str, int]](), self._types
+        rows, same_name = list[Current](), list[tuple[str, int]]()
         made, broken = list[tuple[int, Link]](), list[tuple[int, Link]]()
+        entries = self._entries
         for urn, state in states.items():
             row = current.get(urn) or self._new_row(urn)
             before, after = row.digests, state.aspects
-            changed = [n for n in before.keys() | after.keys() if before.get(n) != after.get(n)]
-            pairs = [
-                (self._entries(name, before.get(name)), self._entries(name, after.get(name)))
-                for name in changed
-            ]
-            if _NOTES in after and not {_NOTES, _SCHEMA}.isdisjoint(changed):
-                pairs += self._note_changes(after)
+            changed = {name for name, _ in before.items() ^ after.items()}
             comes_or_goes = bool(before) != bool(after) or row.removed != state.removed
-            for name in [*changed, KEY] if comes_or_goes else changed:
-                self._changed.aspects[name].add(row.id)
-            if _NOTES in changed and self._noted_texts(before) != self._noted_texts(after):
-                self._changed.aspects[COLUMN_DESCRIPTIONS].add(row.id)
-            if self._may_change_joins(before, after, changed, comes_or_goes=comes_or_goes):
-                self._changed.aspects[MAY_STATE_JOINS].add(row.id)
-            if comes_or_goes or _renames(changed, types):
-                old_title, title = self._title(before), self._title(after)
-                old = key_entries(urn, old_title, row.removed, types) if before else _NOTHING
-                new = key_entries(urn, title, state.removed, types) if after else _NOTHING
+            self._note_changed(row.id, before, after, changed, comes_or_goes=comes_or_goes)
+            steps = [(entries(n, before.get(n)), entries(n, after.get(n))) for n in changed]
+            if _NOTES in after and (_NOTES in changed or _SCHEMA in changed):
+                steps += self._note_changes(after)
+            if comes_or_goes or not changed.isdisjoint(self._naming_aspects):
+                title = self._title(after)
                 kind = stated_kind(urn, after, self._bodies.get) if after else None
-                pairs += [(old, new), (Entries(kind_terms(row.kind)), Entries(kind_terms(kind)))]
-                rows.append(_row(row, state, title, types)._replace(kind=kind))
+                old = self._key_entries(row, self._title(before)) if before else _NOTHING
+                rows.append(_row(row, state, title, kind, self._types))
+                steps.append((old, self._key_entries(rows[-1], title) if after else _NOTHING))
             else:
                 same_name.append((canonical(after).decode(), row.id))
-            for old, new in pairs:
+            for old, new in steps:
                 self._postings.move(row.id, old.terms, new.terms)
-                made += ((row.id, link) for link in new.links - old.links)
-                broken += ((row.id, link) for link in old.links - new.links)
+                if old.links != new.links:
+                    made += zip(repeat(row.id), new.links - old.links)
+                    broken += zip(repeat(row.id), old.links - new.links)
         insert_rows(self._connection, entity, rows, "replace")
         update_rows(self._connection, entity, "aspects", same_name)
         ids = self._ids_of(link[0] for _, link in (*made, *broken))
@@ -151,21 +146,33 @@ class Indexer:
                 self._changed.aspects[name].add(id)
         self._changed.aspects[MAY_STATE_JOINS] = self._changed.among(*JOIN_ASPECTS)
 
-    def _may_change_joins(
+    def _note_changed(
         self,
+        id: int,
         before: Mapping[str, str],
         after: Mapping[str, str],
-        changed: list[str],
+        changed: set[str],
         *,
         comes_or_goes: bool,
-    ) -> bool:
+    ) -> None:
+        """Note what has changed of an entity, for all that `flush` derives."""
+        noted = self._changed.aspects
+        for name in changed:
+            noted[name].add(id)
+        if comes_or_goes:
+            noted[KEY].add(id)
+        if _NOTES in changed and self._noted_texts(before) != self._noted_texts(after):
+            noted[COLUMN_DESCRIPTIONS].add(id)
         bears_on_all = comes_or_goes or "subTypes" in changed or "dataPlatformInstance" in changed
-        return any(
-            may_state_joins(name, self._bodies.get(digests[name]))
-            for name in (JOIN_ASPECTS if bears_on_all else JOIN_ASPECTS.intersection(changed))
-            for digests in (after, before)
-            if name in digests
-        )
+        for digests in (after, before):
+            for name in JOIN_ASPECTS.intersection(digests if bears_on_all else changed):
+                if name in digests and may_state_joins(name, self._bodies.get(digests[name])):
+                    noted[MAY_STATE_JOINS].add(id)
+                    return
+
+    def _key_entries(self, row: Current, title: str | None) -> Entries:
+        own = key_entries(row.urn, title, row.removed, self._types)
+        return Entries(own.terms | kind_terms(row.kind), own.links)
 
     def _read_entries(self, name: str, digest: str | None) -> Entries:
         if digest is None or not (name in self._types.aspects or name in INSTANCE_PATHS):
@@ -194,7 +201,7 @@ class Indexer:
 
     def _new_row(self, urn: str) -> Current:
         if not self._last_id:
-            self._last_id = self._connection.scalar(select(func.max(entity.c.id))) or 0
+            self._last_id = highest(self._connection, entity.c.id)
         self._last_id += 1
         self._ids[urn] = self._last_id
         return Current(self._last_id, urn)
@@ -210,10 +217,9 @@ class Indexer:
         return self._ids
 
 
-def _renames(aspects: Iterable[str], types: Registry) -> bool:
-    """Return whether a change to these can reach a column of `entity` other than `aspects`."""
-    telling = (_SCHEMA, *NAMING_ASPECTS)
-    return any(name in telling or types.aspect(name).title for name in aspects)
+def _naming_aspects(types: Registry) -> set[str]:
+    """Return the aspects whose changes can reach a column of `entity` other than `aspects`."""
+    return {_SCHEMA, *NAMING_ASPECTS, *(each.name for each in types.aspects.values() if each.title)}
 
 
 def _usage_terms(uses: int) -> frozenset[Term]:
@@ -221,7 +227,9 @@ def _usage_terms(uses: int) -> frozenset[Term]:
     return frozenset([(USES, f"{uses.bit_length():02}", KEY)] if uses else [])
 
 
-def _row(row: Current, state: Snapshot, title: str | None, types: Registry) -> Current:
+def _row(
+    row: Current, state: Snapshot, title: str | None, kind: str | None, types: Registry
+) -> Current:
     if not state.aspects:
         return Current(row.id, row.urn, uses=row.uses)
     label = label_of(row.urn, title, types)
@@ -230,4 +238,4 @@ def _row(row: Current, state: Snapshot, title: str | None, types: Registry) -> C
     folded = row.urn.lower() if described and not state.removed else None
     sort_key = label.casefold()[:_SORT_KEY_LENGTH]
     text = canonical(state.aspects).decode()
-    return Current(row.id, row.urn, label, sort_key, folded, text, state.removed, row.uses)
+    return Current(row.id, row.urn, label, sort_key, folded, text, state.removed, row.uses, kind)

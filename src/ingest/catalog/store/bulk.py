@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, Literal, TypeVar
 
-from sqlalchemy import Connection, Dialect, Table
+from sqlalchemy import Column, Connection, Dialect, Table
 from sqlalchemy.exc import DBAPIError
 
 _T = TypeVar("_T")
@@ -38,6 +38,13 @@ def execute(connection: Connection, query: str, *parameters: object) -> Any:
         return driver.execute(query.replace("?", "%b"), parameters, binary=True)
     except connection.dialect.loaded_dbapi.Error as error:
         raise DBAPIError(query, None, error) from error
+
+
+def highest(connection: Connection, column: Column[Any]) -> int:
+    """Return the greatest number in an indexed column, or 0 if it has none."""
+    # The condition lets the database use an index that has only such rows.
+    query = f"SELECT max({column.name}) FROM {column.table.name} WHERE {column.name} IS NOT NULL"
+    return fetch_rows(connection, query)[0][0] or 0
 
 
 def fetch_among(

@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Connection, Row, case, delete, func, selec
 
 from ingest.api.errors import ConfigError, IngestError, NotFoundError, did_you_mean
 from ingest.api.provenance import Provenance
-from ingest.catalog.store.bulk import chunks, insert_rows
+from ingest.catalog.store.bulk import chunks, highest, insert_rows, update_rows
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.live import SWITCH_KINDS, Timeline, save_live_runs
 from ingest.catalog.store.run_record import (
@@ -218,7 +218,7 @@ class Mark(NamedTuple):
 
 def mark(connection: Connection) -> Mark:
     """Return how far the catalog has come."""
-    return Mark(connection.scalar(select(func.max(run.c.number))) or 0, next_seq(connection) - 1)
+    return Mark(highest(connection, run.c.number), next_seq(connection) - 1)
 
 
 def take_over(connection: Connection, writer: str) -> None:
@@ -330,7 +330,7 @@ def continue_run(
     connection: Connection, first: Row[Any], seq: int, report: Json, by: str | None
 ) -> None:
     """Record a further request of a push. `report` is that of the whole run."""
-    connection.execute(update(run).filter_by(number=first.number).values(report=_text(report)))
+    update_rows(connection, run, "report", [(_text(report), first.number)])
     published = _ending({"status": "succeeded", "by": by}) | {"seq": seq, "live": True}
     same = {"id": first.id, "writer": first.writer, "kind": first.kind}
     _insert(connection, continues=True, started_at=now(), **same, **published)
@@ -352,9 +352,8 @@ def _free_id(connection: Connection, wanted: str) -> str:
 
 
 def _insert(connection: Connection, **given: Any) -> None:
-    number = (connection.scalar(select(func.max(run.c.number))) or 0) + 1
     row = dict.fromkeys(("live", "sweeps", "sealed", "continues"), False) | given
-    row["number"] = number
+    row["number"] = highest(connection, run.c.number) + 1
     if row["status"] != "running":
         row["position"] = next_position(connection)
     insert_rows(connection, run, [[*map(row.get, run.c.keys())]])
@@ -377,14 +376,12 @@ def _count_if_live(connection: Connection, writer: str, row: Json) -> None:
 
 def next_seq(connection: Connection) -> int:
     """Return the next free place in the replay."""
-    return (connection.scalar(select(func.max(run.c.seq))) or 0) + 1
+    return highest(connection, run.c.seq) + 1
 
 
 def next_position(connection: Connection) -> int:
     """Return the next free place in the change feed."""
-    # The condition lets the database use the index, which has only such rows.
-    highest = select(func.max(run.c.position)).where(run.c.position.is_not(None))
-    return (connection.scalar(highest) or 0) + 1
+    return highest(connection, run.c.position) + 1
 
 
 class Baseline(NamedTuple):
