@@ -124,14 +124,13 @@ def key_entries(urn: str, title: str | None, removed: bool, types: Registry) -> 
     own = short_name(urn, types)
     if entity.name_part or not (title or type_name == THREAD):
         qualifier, _, last = own.rpartition(".")
-        terms.update([(EXACT, joined(own), KEY), (EXACT, joined(last), KEY)])
-        if "origin" in entity.key:
-            qualifier, last = split_name(urn, own)
-        terms.update(_words(QUALIFIER, qualifier, KEY), _name_terms(last, KEY))
+        qualifier, name = split_name(urn, own) if "origin" in entity.key else (qualifier, last)
+        terms.update([(EXACT, joined(text), KEY) for text in {own, last, name}])
+        terms.update(_qualifier_terms(qualifier), _words(NAME, name, KEY))
     if type_name not in BUILT_IN_TYPES.entities:
         for name, part in zip(entity.key, parts, strict=False):
             if name not in (entity.name_part, "platform", "origin"):
-                terms |= _words(QUALIFIER, _plain_part(part, types), KEY)
+                terms |= _qualifier_terms(_plain_part(part, types))
     if title and type_name == "assertion":
         # It is named after a table, and must not compete with that one.
         terms |= _words(WORD, title, KEY)
@@ -223,6 +222,11 @@ def _link_terms(facet: str, target: str, origin: str) -> frozenset[Term]:
     terms = _words(WORD, short_name(target), origin) if facet in _NAMED_FACETS else set()
     nested = [(STATE, NESTED, origin)] if facet == PARENT else []
     return frozenset([*terms, (facet, target, origin), *nested])
+
+
+@lru_cache(maxsize=256)
+def _qualifier_terms(qualifier: str) -> frozenset[Term]:
+    return frozenset(_words(QUALIFIER, qualifier, KEY))
 
 
 def _words(kind: str, text: str, origin: str) -> set[Term]:

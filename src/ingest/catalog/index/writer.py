@@ -64,7 +64,7 @@ class Indexer:
         self._last_id = 0
         self._changed = Changed()
         self._naming_aspects = _naming_aspects(self._types)
-        self._entries = lru_cache(maxsize=1024)(self._read_entries)
+        self._entries = lru_cache(maxsize=256)(self._read_entries)
 
     def save(self, states: Mapping[str, Snapshot], current: Mapping[str, Current]) -> None:
         """Index these entities' new states. `current` has the rows that exist for them."""

@@ -26,8 +26,9 @@ def unless_about_nothing(aspects: Digests, before: Digests, bodies: BodyStore) -
     That is so once they are hard-deleted, or the run that named them is rolled back. One that had
     none `before` either stays, as a source has given it so.
     """
-    for name, field in _SUBJECTS.items():
-        is_lost = name in aspects and not bodies.get(aspects[name]).get(field)
+    for name in _SUBJECTS.keys() & aspects.keys():
+        field = _SUBJECTS[name]
+        is_lost = not bodies.get(aspects[name]).get(field)
         if is_lost and (name not in before or bodies.get(before[name]).get(field)):
             return {}
     return aspects

@@ -179,9 +179,7 @@ def fold(
         c for c in everyone if c.aspects and c.withdrawn_at in (0, withdrawn_at)
     ]
 
-    aspects = state.aspects
-    for name in {name for claim in merged for name in claim.aspects}:
-        aspects[name] = _merge_aspect(name, [c for c in merged if name in c.aspects], bodies)
+    aspects = _merge_claims(merged, bodies)
     state.unedited, state.edits = dict(aspects), in_force(state.edits)
     for _, edit in state.edits:
         before = bodies.get(aspects[edit.aspect]) if edit.aspect in aspects else None
@@ -226,7 +224,7 @@ def _conclude(
 ) -> None:
     """Add what one writer's logs still show, what it holds, and its edits."""
     spans, claims = state.spans[writer], state.writers[writer]
-    claim, notes, seen = claims
+    claim, notes, seen = claims.own, claims.notes, claims.seen
     observed = fold_observations(claims.sightings, runs.horizon, bodies, is_dropped=is_dropped)
     seen.assume(observed.aspects)
     scope = claim.scope if claim.lists else notes.scope
@@ -251,6 +249,15 @@ def _hide_references(
     if gone := hidden.keys() - named_since_delete(state.spans, live_runs, hidden, bodies):
         state.aspects = without_references(state.aspects, gone, bodies)
         state.hides_references = True
+
+
+def _merge_claims(claims: Sequence[Claim], bodies: BodyStore) -> Digests:
+    if len(claims) == 1 and not claims[0].patched:
+        return dict(claims[0].aspects)
+    return {
+        name: _merge_aspect(name, [c for c in claims if name in c.aspects], bodies)
+        for name in {name for claim in claims for name in claim.aspects}
+    }
 
 
 def _merge_aspect(name: str, claims: Sequence[Claim], bodies: BodyStore) -> str:

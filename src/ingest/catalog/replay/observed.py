@@ -47,7 +47,9 @@ class Observed(NamedTuple):
 
 def sightings_in(spans: Sequence[Span], runs: LiveRuns) -> list[Sighting]:
     """Return the observations in the spans that have a live run."""
-    logs = live_spans((span for span in spans if span.statement.observed), runs.all)
+    if not (observing := [span for span in spans if span.statement.observed]):
+        return []
+    logs = live_spans(observing, runs.all)
     return [Sighting(seen, first, last) for first, last, each in logs for seen in each.observed]
 
 

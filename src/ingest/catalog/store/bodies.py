@@ -14,6 +14,9 @@ from ingest.catalog.store.model_store import types_of
 
 canonical = msgspec.json.Encoder(order="sorted").encode
 
+Staged = Callable[[set[str]], dict[str, str]]
+"""Returns the JSON of those of the given bodies that a run has brought, stored or not."""
+
 _MAX_INLINE = 300
 
 
@@ -50,23 +53,25 @@ class Bodies:
     What `get` returns is shared, and must not be changed.
     """
 
-    def __init__(
-        self, connection: Connection, staged: Callable[[str], str | None] = lambda _: None
-    ) -> None:
+    def __init__(self, connection: Connection, staged: Staged = lambda _: {}) -> None:
         self._connection = connection
         self.types = types_of(connection)
         self._staged = staged
         self._made: dict[str, str] = {}
         self._fetched: dict[str, str] = {}
-        self.get = lru_cache(maxsize=512)(self._get)
+        self.get = lru_cache(maxsize=128)(self._get)
 
     def _get(self, digest: str) -> Any:
-        text = self._made.get(digest) or self._fetched.get(digest) or self._staged(digest)
-        return msgspec.json.decode(text or load_texts(self._connection, [digest])[digest])
+        text = self._made.get(digest) or self._fetched.get(digest) or self._load({digest})[digest]
+        return msgspec.json.decode(text)
+
+    def _load(self, digests: set[str]) -> dict[str, str]:
+        staged = self._staged(digests)
+        return staged | load_texts(self._connection, digests - staged.keys())
 
     def fetch(self, digests: Iterable[str]) -> None:
         """Read in one query those that are about to be needed, in place of the last lot."""
-        self._fetched = load_texts(self._connection, digests)
+        self._fetched = self._load({*digests})
 
     def put(self, body: Any) -> str:
         """Return the digest of a new body, and remember the body until `release`."""

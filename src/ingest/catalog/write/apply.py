@@ -21,7 +21,7 @@ from ingest.catalog.replay.fold import Folded
 from ingest.catalog.replay.history import Past
 from ingest.catalog.replay.moves import Move
 from ingest.catalog.replay.statement import LiveRuns
-from ingest.catalog.store.bodies import Bodies, canonical
+from ingest.catalog.store.bodies import Bodies, Staged, canonical
 from ingest.catalog.store.bulk import chunks, delete_rows, fetch_among, insert_rows
 from ingest.catalog.store.listed import crossing_horizon, save_listing
 from ingest.catalog.store.live import Timeline
@@ -91,7 +91,7 @@ class Batch:
     def __init__(
         self,
         connection: Connection,
-        staged: Callable[[str], str | None] = lambda _: None,
+        staged: Staged = lambda _: {},
         *,
         dry_run: bool = False,
     ) -> None:
@@ -274,7 +274,7 @@ class _Applier:
     ) -> list[EntityChange]:
         """Replay these entities, and store what follows from their new states."""
         pasts = self._replayer.load(urns)
-        self._replayer.prefetch(p for p in pasts.values() if sum(map(len, p.spans.values())) > 1)
+        self._replayer.prefetch(pasts.values())
         states = {urn: self._replayer.fold(urn, past) for urn, past in pasts.items()}
         current = by_urn(self._connection, urns)
         snapshots = {urn: Snapshot(state.aspects, state.removed) for urn, state in states.items()}

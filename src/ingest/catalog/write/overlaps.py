@@ -88,7 +88,7 @@ class Collisions:
 
     def __init__(self, connection: Connection, stage: Stage, run: Run) -> None:
         self._connection, self._stage, self._run = connection, stage, run
-        self._bodies = Bodies(connection, stage.body_text)
+        self._bodies = Bodies(connection, stage.bodies)
         self._replayer = Replayer(connection, Timeline(connection), self._bodies)
 
     def leave_out(self) -> None:

@@ -140,7 +140,7 @@ class _Publication:
         if not run.dry_run:
             self._save_claims()
 
-        with Batch(connection, stage.body_text, dry_run=run.dry_run) as batch:
+        with Batch(connection, stage.bodies, dry_run=run.dry_run) as batch:
             before, log = batch.timeline[run.writer], stage.findings
             last_run = before.all.max() if before.all else 0
             deleted = self._deleted_since(last_run)
@@ -251,5 +251,4 @@ class _Publication:
 
     def _save_bodies(self, digests: Iterable[str]) -> None:
         for chunk in chunks(dict.fromkeys(digests)):
-            query = f"SELECT digest, json FROM body WHERE digest IN ({','.join('?' * len(chunk))})"
-            save_bodies(self._connection, self._staged(query, *chunk))
+            save_bodies(self._connection, self._stage.bodies(chunk).items())

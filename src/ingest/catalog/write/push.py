@@ -98,7 +98,7 @@ def _refuse_failures(findings: Findings) -> None:
 def push_all(connection: Connection, pushes: Iterable[Push]) -> list[Pushed]:
     """Store and apply the pushes in order. After an error, the transaction must not commit."""
     staged: dict[str, str] = {}
-    with Batch(connection, staged.get) as batch:
+    with Batch(connection, lambda some: {d: staged[d] for d in some if d in staged}) as batch:
         results = []
         for seq, push in enumerate(pushes, runs.next_seq(connection)):
             staged |= push.bodies

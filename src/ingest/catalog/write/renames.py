@@ -65,7 +65,7 @@ class RenameFinder:
         for old, new in sorted(pairs):
             if olds[old] == news[new] == 1 and old not in elsewhere and _are_alike(old, new):
                 self.add(Column(old, ""), Column(new, ""))
-        bodies = Bodies(self._connection, stage.body_text)
+        bodies = Bodies(self._connection, stage.bodies)
         for old, new, before, after in stage.db.execute(_OTHER_COLUMNS).fetchall():
             if self.renamed.get(old, old) == new:
                 for names in _renamed_columns(bodies.get(before), bodies.get(after)):

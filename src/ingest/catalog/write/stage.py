@@ -1,6 +1,6 @@
 """Encoding work units as statements, points and bodies, and holding a run's until it publishes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ingest.api.findings import Findings
@@ -8,6 +8,7 @@ from ingest.api.run import Run
 from ingest.api.work_unit import WorkUnit
 from ingest.catalog.replay.statement import Statement
 from ingest.catalog.store.bodies import canonical, digest_of, stands_for_itself
+from ingest.catalog.store.bulk import chunks
 from ingest.catalog.store.series import PointKey, point_key
 from ingest.io.scratch import scratch_database
 from ingest.model import Json, ModelError
@@ -190,10 +191,13 @@ class Stage:
             "UPDATE point SET digest = ? WHERE urn = ? AND digest = ?", (new, urn, digest)
         )
 
-    def body_text(self, digest: str) -> str | None:
-        """Return the JSON of one of the run's bodies, if it has that one."""
-        row = self.db.execute("SELECT json FROM body WHERE digest = ?", (digest,)).fetchone()
-        return row[0] if row else None
+    def bodies(self, digests: Iterable[str]) -> dict[str, str]:
+        """Return the JSON of those of these bodies that the run has."""
+        found: dict[str, str] = {}
+        for chunk in chunks(digests):
+            query = f"SELECT digest, json FROM body WHERE digest IN ({','.join('?' * len(chunk))})"
+            found.update(self.db.execute(query, chunk))
+        return found
 
     def close(self) -> None:
         """Discard the run."""
