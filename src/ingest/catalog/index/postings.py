@@ -4,7 +4,7 @@ docs/reference/storage.md says why these serve in place of the databases' own te
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -23,10 +23,11 @@ _AFTER_ALL_TEXT = "\U0010ffff"
 
 _OF_KIND = "SELECT value, origin, ids FROM posting WHERE kind = ?"
 _STARTING = f"{_OF_KIND} AND value >= ? AND value < ? ORDER BY value LIMIT ?"
-
-_NO_IDS = BitMap()
+_BLOCKS = "SELECT value, ids FROM posting WHERE kind = ? AND origin = ? AND block = ? AND value"
 
 Sets = dict[str, BitMap]
+_Row = tuple[str, str, str, int, bytes | None]
+"""A row of `posting`, with None for a block that has become empty."""
 
 
 def sets_of(
@@ -154,34 +155,28 @@ class PostingWriter:
 
     def flush(self) -> None:
         """Write the collected changes."""
-        groups: dict[tuple[str, int], set[Term]] = defaultdict(set)
-        for term, ids in chain(self._joining.items(), self._leaving.items()):
+        groups: dict[tuple[str, str, int], set[str]] = defaultdict(set)
+        for (kind, value, origin), ids in chain(self._joining.items(), self._leaving.items()):
             if ids:
                 for block in range(ids.min() >> _BLOCK_BITS, (ids.max() >> _BLOCK_BITS) + 1):
-                    groups[term[0], block].add(term)
-        for (kind, block), terms in sorted(groups.items()):
-            for chunk in chunks(sorted(terms)):
-                self._rewrite(kind, block, chunk)
+                    groups[kind, origin, block].add(value)
+        revised = (self._revised(*group, sorted(groups[group])) for group in sorted(groups))
+        for rows in chunks(chain.from_iterable(revised)):
+            insert_rows(self._connection, posting, [row for row in rows if row[-1]], "replace")
+            delete_rows(self._connection, posting, [row[:-1] for row in rows if not row[-1]])
         self._joining.clear()
         self._leaving.clear()
 
-    def _rewrite(self, kind: str, block: int, terms: list[Term]) -> None:
-        query, values = f"{_OF_KIND} AND block = ? AND value", {term[1] for term in terms}
-        rows = fetch_among(self._connection, query, values, kind, block)
-        stored = {(kind, value, origin): data for value, origin, data in rows}
-        inside = BitMap()
-        inside.add_range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS)
-        kept, emptied = [], []
-        for term in terms:
-            ids = self._joining.get(term, _NO_IDS) & inside
-            if term in stored:
-                ids |= BitMap.deserialize(stored[term])
-            if term in self._leaving:
-                ids -= self._leaving[term]
-            ids.run_optimize()
-            if ids:
-                kept.append((*term, block, ids.serialize()))
-            else:
-                emptied.append((*term, block))
-        insert_rows(self._connection, posting, kept, "replace")
-        delete_rows(self._connection, posting, emptied)
+    def _revised(self, kind: str, origin: str, block: int, values: list[str]) -> Iterator[_Row]:
+        """Yield the rows that the changes give one block of these values' sets."""
+        inside = BitMap(range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS))
+        for some in chunks(values):
+            stored = dict(fetch_among(self._connection, _BLOCKS, some, kind, origin, block))
+            for value in some:
+                ids = BitMap.deserialize(stored[value]) if value in stored else BitMap()
+                if joining := self._joining.get((kind, value, origin)):
+                    ids |= joining & inside
+                if leaving := self._leaving.get((kind, value, origin)):
+                    ids -= leaving
+                ids.run_optimize()
+                yield kind, value, origin, block, ids.serialize() if ids else None

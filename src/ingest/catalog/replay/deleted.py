@@ -20,7 +20,7 @@ _SUBJECTS = {"incidentInfo": "entities", THREAD_INFO: "subjects", COMMENT_INFO: 
 """The aspects of entities that exist only to be about others, each with the field naming those."""
 
 
-def unless_about_nothing(aspects: Digests, before: Digests, bodies: BodyStore) -> Digests:
+def unless_about_nothing(aspects: Digests, before: Mapping[str, str], bodies: BodyStore) -> Digests:
     """Return an entity's aspects, or none if it is such as an incident and has lost its subjects.
 
     That is so once they are hard-deleted, or the run that named them is rolled back. One that had

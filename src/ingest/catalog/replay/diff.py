@@ -79,8 +79,9 @@ def _verb(was_there: bool, is_there: bool) -> Verb:
 
 def changed_keys(before: Mapping[str, object], after: Mapping[str, object]) -> dict[str, Verb]:
     """Return the keys whose values differ, each with how."""
-    names = sorted([n for n in {*before, *after} if before.get(n) != after.get(n)])
-    return {name: _verb(name in before, name in after) for name in names}
+    names = [name for name, value in after.items() if before.get(name) != value]
+    names += before.keys() - after.keys()
+    return {name: _verb(name in before, name in after) for name in sorted(names)}
 
 
 def compare(

@@ -82,7 +82,8 @@ class Bodies:
 
     def keep(self, digests: Iterable[str]) -> None:
         """Store those of these bodies that `put` has made."""
-        save_bodies(self._connection, [(d, self._made[d]) for d in {*digests} if d in self._made])
+        made = sorted(self._made.keys() & digests) if self._made else ()
+        save_bodies(self._connection, [(digest, self._made[digest]) for digest in made])
 
     def release(self) -> None:
         """Forget the bodies that `put` has made."""

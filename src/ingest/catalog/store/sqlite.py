@@ -61,7 +61,7 @@ class SqliteDatabase(Database):
     def _begin_writing(self, connection: Connection, patience: float) -> None:
         _when_free(connection, "BEGIN IMMEDIATE", patience)
         # With the usual 2 MB, a large run writes the same index pages to the log again and again.
-        connection.exec_driver_sql("PRAGMA cache_size=-16000")
+        connection.exec_driver_sql("PRAGMA cache_size=-32000")
         # With the usual 4 MB, each group of pushes would be written and synced a second time.
         connection.exec_driver_sql("PRAGMA wal_autocheckpoint=16000")
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
+from itertools import chain
 from typing import NamedTuple, Self
 
 from pyroaring import BitMap
@@ -37,6 +38,7 @@ REFOLD_CHUNK = 200
 CHECKPOINT_AFTER = 5
 """An entity gets a checkpoint once so many statements have followed their writers' first ones."""
 
+_ABSENT = Snapshot()
 _HARD_DELETED = "SELECT DISTINCT urn FROM deletion WHERE kind = 'hard' AND urn"
 
 
@@ -104,12 +106,16 @@ class Batch:
         self.noted_seqs: list[int] = []
         """The runs whose newly sensitive columns the feed is to tell of."""
         self.changed_moves: list[Move] = []
+        self.used: set[str] = set()
+        """The entities whose uses are to be counted again."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         if failure is None:
+            for urns in chunks(sorted(self.used)):
+                self.indexer.save_uses(recent_uses(self.connection, urns, self.timeline))
             changed = self.indexer.flush()
             if seqs := self.noted_seqs:
                 moves = self.changed_moves
@@ -159,8 +165,8 @@ def apply(
         collect(applier.refold(urns, inspect))
     for urns in chunks(sorted(stripped), REFOLD_CHUNK):
         collect(applier.hide_references({urn: stripped[urn] for urn in urns}))
-    for urns in () if batch.dry_run else chunks(with_renamed(batch.moves, update.used, moved)):
-        batch.indexer.save_uses(recent_uses(batch.connection, urns, batch.timeline))
+    if not batch.dry_run:
+        batch.used.update(with_renamed(batch.moves, update.used, moved))
     if update.statements and not batch.dry_run:
         note_new_series(batch.connection, update.seq, update.writer)
     # A prune, an upgrade or a person's move only restates what the catalog had.
@@ -278,7 +284,7 @@ class _Applier:
         states = {urn: self._replayer.fold(urn, past) for urn, past in pasts.items()}
         current = by_urn(self._connection, urns)
         snapshots = {urn: Snapshot(state.aspects, state.removed) for urn, state in states.items()}
-        changes = self._compare(snapshots, current)
+        changes = self._compare(_snapshots(current), snapshots)
         for urn, state in states.items():
             inspect(Refolded(urn, pasts[urn], state, changes.get(urn)))
         if not self._batch.dry_run:
@@ -296,19 +302,21 @@ class _Applier:
 
         No run is later than this one, so their present state gives what a replay would.
         """
-        current, snapshots = by_urn(self._connection, referring), {}
-        digests = {urn: row.digests for urn, row in current.items()}
-        self._bodies.fetch(digests[urn][name] for urn, names in referring.items() for name in names)
+        current, after = by_urn(self._connection, referring), {}
+        before = _snapshots(current)
+        self._bodies.fetch(
+            before[urn].aspects[name] for urn, names in referring.items() for name in names
+        )
         strip = lru_cache(None)(partial(without_targets, gone=self._deleted, bodies=self._bodies))
-        for urn, row in current.items():
-            aspects = dict(digests[urn])
-            for name in aspects.keys() & referring[urn]:
+        for urn, (digests, removed) in before.items():
+            aspects = dict(digests)
+            for name in {*referring[urn]}:
                 if left := strip(name, aspects.pop(name)):
                     aspects[name] = left
-            aspects = unless_about_nothing(aspects, digests[urn], self._bodies)
-            snapshots[urn] = Snapshot(aspects, row.removed and bool(aspects))
-        changes = self._compare(snapshots, current)
-        self._save({urn: snapshots[urn] for urn in changes}, current, referring)
+            aspects = unless_about_nothing(aspects, digests, self._bodies)
+            after[urn] = Snapshot(aspects, removed and bool(aspects))
+        changes = self._compare(before, after)
+        self._save({urn: after[urn] for urn in changes}, current, referring)
         return [*changes.values()]
 
     @cached_property
@@ -331,14 +339,12 @@ class _Applier:
         return sorted(urn for (urn,) in rows)
 
     def _compare(
-        self, snapshots: Mapping[str, Snapshot], current: Mapping[str, Current]
+        self, before: Mapping[str, Snapshot], after: Mapping[str, Snapshot]
     ) -> dict[str, EntityChange]:
         changes = {}
-        for urn, after in snapshots.items():
-            row = current.get(urn)
-            before = Snapshot(row.digests, row.removed) if row else Snapshot()
+        for urn, state in after.items():
             bodies = self._bodies if self._detailed > 0 else None
-            if change := compare(urn, before, after, bodies):
+            if change := compare(urn, before.get(urn, _ABSENT), state, bodies):
                 changes[urn] = change
                 self._detailed -= 1
         return changes
@@ -355,7 +361,7 @@ class _Applier:
             insert_rows(self._connection, version, rows)
             insert_rows(self._connection, hides_references, [(urn,) for urn in hiding], "keep")
             self._batch.indexer.save(changed, current)
-            self._bodies.keep(d for state in changed.values() for d in state.aspects.values())
+            self._bodies.keep(chain.from_iterable(s.aspects.values() for s in changed.values()))
         self._bodies.release()
 
     def _save_listing(self, pasts: Mapping[str, Past], states: Mapping[str, Folded]) -> None:
@@ -389,6 +395,10 @@ class _Applier:
         }
         save_checkpoints(self._connection, made)
         self._bodies.keep(digest for each in made.values() for _, digest in digests_by_aspect(each))
+
+
+def _snapshots(rows: Mapping[str, Current]) -> dict[str, Snapshot]:
+    return {urn: Snapshot(row.digests, row.removed) for urn, row in rows.items()}
 
 
 def _was_renamed(state: Folded) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, bindparam, select
 
 from ingest.api.findings import Findings
 from ingest.api.work_unit import WorkUnit
@@ -29,6 +29,7 @@ from ingest.model.patch import check_patched
 from ingest.model.registry import Registry
 
 _COUNTS = ("added", "changed", "unchanged", "removed", "series_values")
+_UNDER_GIVEN_ID = select(tables.run).filter_by(given_id=bindparam("given_id"))
 _CHANGED_IN_RUN = """
     SELECT column1 FROM given WHERE (
         SELECT 1 FROM version CROSS JOIN run
@@ -113,7 +114,7 @@ def first_request(connection: Connection, origin: Origin) -> Row[Any] | None:
     """
     if origin.run_id is None:
         return None
-    alike = connection.execute(select(tables.run).filter_by(given_id=origin.run_id))
+    alike = connection.execute(_UNDER_GIVEN_ID, {"given_id": origin.run_id})
     own = (row for row in alike if row.writer == origin.writer)
     newest = max(own, key=lambda row: row.number, default=None)
     return newest if newest and newest.live and not newest.sealed else None
