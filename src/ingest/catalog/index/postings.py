@@ -11,8 +11,15 @@ from typing import Any
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
-from ingest.catalog.index.entries import INHERITED, SHARED, Term
-from ingest.catalog.store.bulk import chunks, delete_rows, fetch_among, fetch_rows, insert_rows
+from ingest.catalog.index.entries import INHERITED, SHARED, STATE, Term
+from ingest.catalog.store.bulk import (
+    chunks,
+    delete_rows,
+    fetch_among,
+    fetch_once,
+    fetch_rows,
+    insert_rows,
+)
 from ingest.catalog.store.tables import posting
 
 # A change rewrites one block of a set, and this keeps a block under 8 KB.
@@ -22,6 +29,7 @@ _MAX_SCANNED, _MAX_CONTAINING = 20_000, 200
 _AFTER_ALL_TEXT = "\U0010ffff"
 
 _OF_KIND = "SELECT value, origin, ids FROM posting WHERE kind = ?"
+_OF_VALUE = f"{_OF_KIND} AND value = ?"
 _STARTING = f"{_OF_KIND} AND value >= ? AND value < ? ORDER BY value LIMIT ?"
 _BLOCKS = "SELECT value, ids FROM posting WHERE kind = ? AND origin = ? AND block = ? AND value"
 
@@ -37,7 +45,15 @@ def sets_of(
 
     With `said`, here and below, an entity has only what was said of it, and nothing derived.
     """
-    return _by_value(fetch_among(connection, f"{_OF_KIND} AND value", values, kind), said)
+    # Most steps of a request ask for some types or states, and there are few of either.
+    if kind == "type":
+        wanted = {*values}
+        rows = [row for row in fetch_once(connection, _OF_KIND, kind) if row[0] in wanted]
+    elif kind == STATE:
+        rows = [row for each in values for row in fetch_once(connection, _OF_VALUE, kind, each)]
+    else:
+        rows = fetch_among(connection, f"{_OF_KIND} AND value", values, kind)
+    return _by_value(rows, said)
 
 
 def sets_starting(

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from ingest.api.errors import IngestError
-from ingest.catalog.store.bulk import fetch_rows
+from ingest.catalog.store.bulk import fetch_rows, remembering
 from ingest.catalog.store.location import Location
 from ingest.catalog.store.model_store import adopt_model
 from ingest.catalog.store.tables import FORMAT, metadata
@@ -77,7 +77,8 @@ class Database(ABC):
         with self._connection() as connection:
             self._begin_reading(connection)
             adopt_model(connection)
-            yield connection
+            with remembering(connection):
+                yield connection
             connection.commit()
 
     @contextmanager

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from ingest.catalog.replay.moves import Move, Moves
 from ingest.catalog.replay.statement import LiveRuns
-from ingest.catalog.store.bulk import chunks, fetch_rows, insert_rows
+from ingest.catalog.store.bulk import chunks, fetch_once, fetch_rows, insert_rows
 from ingest.catalog.store.live import Timeline
 from ingest.catalog.store.tables import move
 
@@ -19,7 +19,7 @@ def load_moves(connection: Connection, live_runs: Mapping[str, LiveRuns] | None 
 
     By default, those of the stored live runs are live.
     """
-    ((changed,),) = fetch_rows(connection, "SELECT max(changed) FROM move")
+    ((changed,),) = fetch_once(connection, "SELECT max(changed) FROM move")
     live_runs = Timeline(connection) if live_runs is None else live_runs
     if changed is None:
         return Moves(live_runs)
