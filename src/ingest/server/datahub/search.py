@@ -3,7 +3,7 @@
 Their documents name hundreds of DataHub's types, so they are answered without a schema.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any
 
 import graphql
@@ -115,7 +115,7 @@ def _found(catalog: LocalCatalog, found: Results) -> Json:
     bodies = catalog.aspects_of(catalog.rows(h.urn for h in found.hits).values(), _SHOWN)
     fields = {facet: field for field, facet in reversed(FACET_OF_FIELD.items())}
     fields["type"] = "_entityType"
-    spelt = {"type": enum_name, "platform": platform_urn}
+    spelt: dict[str, Callable[[str], str]] = {"type": enum_name, "platform": platform_urn}
     facets = [
         {
             "field": fields.get(name, name),
