@@ -5,13 +5,21 @@ docs/reference/storage.md says why these serve in place of the databases' own te
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from pyroaring import BitMap
 from sqlalchemy import Connection
 
-from ingest.catalog.index.entries import INHERITED, SHARED, Term
-from ingest.catalog.store.bulk import chunks, delete_rows, fetch_among, fetch_rows, insert_rows
+from ingest.catalog.index.entries import INHERITED, SHARED, STATE, Term
+from ingest.catalog.store.bulk import (
+    chunks,
+    delete_rows,
+    fetch_among,
+    fetch_once,
+    fetch_rows,
+    insert_rows,
+)
 from ingest.catalog.store.tables import posting
 
 # A change rewrites one block of a set, and this keeps a block under 8 KB.
@@ -21,9 +29,13 @@ _MAX_SCANNED, _MAX_CONTAINING = 20_000, 200
 _AFTER_ALL_TEXT = "\U0010ffff"
 
 _OF_KIND = "SELECT value, origin, ids FROM posting WHERE kind = ?"
+_OF_VALUE = f"{_OF_KIND} AND value = ?"
 _STARTING = f"{_OF_KIND} AND value >= ? AND value < ? ORDER BY value LIMIT ?"
+_BLOCKS = "SELECT value, ids FROM posting WHERE kind = ? AND origin = ? AND block = ? AND value"
 
 Sets = dict[str, BitMap]
+_Row = tuple[str, str, str, int, bytes | None]
+"""A row of `posting`, with None for a block that has become empty."""
 
 
 def sets_of(
@@ -33,7 +45,15 @@ def sets_of(
 
     With `said`, here and below, an entity has only what was said of it, and nothing derived.
     """
-    return _by_value(fetch_among(connection, f"{_OF_KIND} AND value", values, kind), said)
+    # Most steps of a request ask for some types or states, and there are few of either.
+    if kind == "type":
+        wanted = {*values}
+        rows = [row for row in fetch_once(connection, _OF_KIND, kind) if row[0] in wanted]
+    elif kind == STATE:
+        rows = [row for each in values for row in fetch_once(connection, _OF_VALUE, kind, each)]
+    else:
+        rows = fetch_among(connection, f"{_OF_KIND} AND value", values, kind)
+    return _by_value(rows, said)
 
 
 def sets_starting(
@@ -138,49 +158,41 @@ class PostingWriter:
     def move(self, id: int, old: frozenset[Term], new: frozenset[Term]) -> None:
         """Give an entity the `new` terms in place of the `old` ones."""
         joining, leaving = self._joining, self._leaving
-        for term in new - old if old else new:
+        if old:
+            old, new = old - new, new - old
+        for term in new:
             joining[term].add(id)
-            if leaving and term in leaving:
-                leaving[term].discard(id)
-        for term in old - new:
+        for term in leaving.keys() & new if leaving else ():
+            leaving[term].discard(id)
+        for term in old:
             leaving[term].add(id)
         if len(joining) + len(leaving) > _MAX_PENDING_TERMS:
             self.flush()
 
     def flush(self) -> None:
         """Write the collected changes."""
-        groups: dict[tuple[str, int], list[Term]] = defaultdict(list)
-        for term in sorted({*self._joining, *self._leaving}):
-            for block in _blocks(self._joining.get(term), self._leaving.get(term)):
-                groups[term[0], block].append(term)
-        for (kind, block), terms in groups.items():
-            for chunk in chunks(terms):
-                self._rewrite(kind, block, chunk)
+        groups: dict[tuple[str, str, int], set[str]] = defaultdict(set)
+        for (kind, value, origin), ids in chain(self._joining.items(), self._leaving.items()):
+            if ids:
+                for block in range(ids.min() >> _BLOCK_BITS, (ids.max() >> _BLOCK_BITS) + 1):
+                    groups[kind, origin, block].add(value)
+        revised = (self._revised(*group, sorted(groups[group])) for group in sorted(groups))
+        for rows in chunks(chain.from_iterable(revised)):
+            insert_rows(self._connection, posting, [row for row in rows if row[-1]], "replace")
+            delete_rows(self._connection, posting, [row[:-1] for row in rows if not row[-1]])
         self._joining.clear()
         self._leaving.clear()
 
-    def _rewrite(self, kind: str, block: int, terms: list[Term]) -> None:
-        query, values = f"{_OF_KIND} AND block = ? AND value", {term[1] for term in terms}
-        rows = fetch_among(self._connection, query, values, kind, block)
-        stored = {(kind, value, origin): data for value, origin, data in rows}
-        inside = BitMap()
-        inside.add_range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS)
-        kept, emptied = [], []
-        for term in terms:
-            ids = BitMap.deserialize(stored[term]) if term in stored else BitMap()
-            if term in self._joining:
-                ids |= self._joining[term] & inside
-            if term in self._leaving:
-                ids -= self._leaving[term]
-            ids.run_optimize()
-            if ids:
-                kept.append((*term, block, ids.serialize()))
-            else:
-                emptied.append((*term, block))
-        insert_rows(self._connection, posting, kept, "replace")
-        delete_rows(self._connection, posting, emptied)
-
-
-def _blocks(*sets: BitMap | None) -> Iterator[int]:
-    bounds = [id >> _BLOCK_BITS for ids in sets if ids for id in (ids.min(), ids.max())]
-    yield from range(min(bounds), max(bounds) + 1)
+    def _revised(self, kind: str, origin: str, block: int, values: list[str]) -> Iterator[_Row]:
+        """Yield the rows that the changes give one block of these values' sets."""
+        inside = BitMap(range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS))
+        for some in chunks(values):
+            stored = dict(fetch_among(self._connection, _BLOCKS, some, kind, origin, block))
+            for value in some:
+                ids = BitMap.deserialize(stored[value]) if value in stored else BitMap()
+                if joining := self._joining.get((kind, value, origin)):
+                    ids |= joining & inside
+                if leaving := self._leaving.get((kind, value, origin)):
+                    ids -= leaving
+                ids.run_optimize()
+                yield kind, value, origin, block, ids.serialize() if ids else None

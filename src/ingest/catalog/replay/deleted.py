@@ -20,14 +20,15 @@ _SUBJECTS = {"incidentInfo": "entities", THREAD_INFO: "subjects", COMMENT_INFO: 
 """The aspects of entities that exist only to be about others, each with the field naming those."""
 
 
-def unless_about_nothing(aspects: Digests, before: Digests, bodies: BodyStore) -> Digests:
+def unless_about_nothing(aspects: Digests, before: Mapping[str, str], bodies: BodyStore) -> Digests:
     """Return an entity's aspects, or none if it is such as an incident and has lost its subjects.
 
     That is so once they are hard-deleted, or the run that named them is rolled back. One that had
     none `before` either stays, as a source has given it so.
     """
-    for name, field in _SUBJECTS.items():
-        is_lost = name in aspects and not bodies.get(aspects[name]).get(field)
+    for name in _SUBJECTS.keys() & aspects.keys():
+        field = _SUBJECTS[name]
+        is_lost = not bodies.get(aspects[name]).get(field)
         if is_lost and (name not in before or bodies.get(before[name]).get(field)):
             return {}
     return aspects
