@@ -14,6 +14,7 @@ from contextlib import closing, suppress
 
 import pytest
 
+from tests.support.forks import forking
 from tests.support.workspace import Workspace, entry, step, urn
 
 WAITING_SOURCE = """
@@ -128,20 +129,27 @@ def test_a_killed_run_reads_as_abandoned_and_frees_the_lock(work, waiting):
     assert [run["status"] for run in work.runs()] == ["succeeded", "abandoned"]
 
 
-def test_a_kill_before_any_statement_leaves_the_catalog_unchanged_or_complete(work):
+@pytest.fixture
+def fork():
+    modules = ("ingest.cli.run", "ingest.catalog.service.local", "ingest.sinks.catalog")
+    with forking(sys.executable, modules) as run:
+        yield run
+
+
+def test_a_kill_before_any_statement_leaves_the_catalog_unchanged_or_complete(work, fork):
     work.write("plugins/dying.py", DYING_SOURCE)
     stateful = {"stateful_ingestion": {"enabled": True}}
     work.run(step("file", path=str(work.write("in.json", many(5))), **stateful))
     before, recipe = work.export(), work.recipe(step("dying", **stateful))
     shutil.copy(work.catalog, "start.db")
+    command = ["-c", "import ingest.__main__", "--catalog", work.catalog, "run", "-c", recipe]
     seen = []
     for moment in range(1, 200):
         for file in work.folder.glob("catalog.db*"):
             if file.is_file():
                 file.unlink()
         shutil.copy("start.db", work.catalog)
-        process = work.spawn("run", "-c", recipe, env=os.environ | {"DIE_AT": str(moment)})
-        process.communicate()
+        process = fork(command, work.folder, os.environ | {"DIE_AT": str(moment)})
         seen.append(work.export())
         if process.returncode != -signal.SIGKILL:
             break

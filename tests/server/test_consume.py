@@ -2,18 +2,16 @@
 
 import json
 import signal
-import subprocess
 
 import pytest
 import yaml
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from benchmarks.environments import scratch_home
 from benchmarks.kafka import TOPIC, kafka_standin
 from ingest.catalog import LocalCatalog
 from ingest.server.kafka.applier import Applier, Message
 from tests.support import shop
-from tests.support.datahub import datahub_cli
+from tests.support.datahub import run_datahub
 from tests.support.served import as_proposal, wait_until
 from tests.support.workspace import Workspace, entry, step, urn
 
@@ -69,13 +67,7 @@ def test_datahubs_sink_works_with_the_servers_own_registry(work, kafka, api):
         "sink": step("datahub-kafka", connection=connection),
     }
     work.write("theirs.yml", yaml.safe_dump(recipe))
-    done = subprocess.run(
-        [*datahub_cli(), "ingest", "-c", "theirs.yml"],
-        env=scratch_home(work.folder),
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, (done.stdout + done.stderr)[-2000:]
+    run_datahub(work.folder, "ingest", "-c", "theirs.yml")
     work.replay([shop.tagged(shop.RAW, "ours")], sink=recipe["sink"])
     assert "sent 0 to" in consume(work)
     assert len(work.urns()) == 3 and work.tags(shop.RAW) == ["ours"]

@@ -1,15 +1,13 @@
 """DataHub's own CLI and SDK against our server."""
 
 import json
-import subprocess
 from urllib.parse import quote
 
 import pytest
 import yaml
 
-from benchmarks.environments import scratch_home
 from tests.support import shop
-from tests.support.datahub import datahub_cli
+from tests.support.datahub import datahub_python, run_datahub
 from tests.support.served import as_proposal, token
 from tests.support.shop import CLEAN, RAW
 from tests.support.workspace import PROJECT, entry, step, urn
@@ -46,14 +44,8 @@ assert list(graph.get_urns_by_filter(env="PROD", batch_size=1)) == [urn]
 def datahub(work, api):
     access = {"DATAHUB_GMS_URL": api.url, "DATAHUB_GMS_TOKEN": token(work, "peer", "admin")}
 
-    def call(*words, python=False, code=0, input=None):
-        command = [datahub_cli()[0], "-P"] if python else datahub_cli()
-        done = subprocess.run(
-            [*command, *words], env=scratch_home(work.folder) | access, cwd=work.folder,
-            capture_output=True, text=True, input=input,
-        )  # fmt: skip
-        assert done.returncode == code, (done.stdout + done.stderr)[-3000:]
-        return done.stdout
+    def call(*words, python=False):
+        return (datahub_python if python else run_datahub)(work.folder, *words, **access)
 
     def ingest(source, **top):
         work.write("theirs.yml", yaml.safe_dump({"source": source, **top}))

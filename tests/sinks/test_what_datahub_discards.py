@@ -1,16 +1,14 @@
 """Records that DataHub would accept and discard, or has no place for."""
 
 import json
-import subprocess
 from urllib.parse import quote
 
 import pytest
 
-from benchmarks.environments import scratch_home
 from ingest.datahub import server
 from ingest.datahub.own_aspects import OWN_ASPECTS
 from ingest.model.builtin import BUILT_IN_TYPES
-from tests.support.datahub import assert_datahub_accepts, datahub_cli
+from tests.support.datahub import assert_datahub_accepts, datahub_python
 from tests.support.served import serving
 from tests.support.workspace import Workspace, entry, messages, step, urn
 
@@ -78,8 +76,7 @@ def test_show_ends_at_the_servers_window(work, gms, monkeypatch, window, shown):
 
 def test_datahub_has_every_built_in_aspect_but_our_own(tmp_path):
     script = "from datahub.metadata.schema_classes import ASPECT_NAME_MAP as m; print(*m)"
-    command = [datahub_cli()[0], "-P", "-c", script]
-    theirs = subprocess.check_output(command, env=scratch_home(tmp_path), text=True).split()
+    theirs = datahub_python(tmp_path, "-c", script).split()
     assert BUILT_IN_TYPES.aspects.keys() - theirs == OWN_ASPECTS
 
 

@@ -1,17 +1,27 @@
 """DataHub's own client, as the judge of what we write."""
 
+import atexit
 import json
 import shutil
-import subprocess
+import tempfile
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import yaml
 
 from benchmarks.environments import datahub_command, scratch_home
+from tests.support.forks import forking
 from tests.support.servers import installing
 
 _DECODER = Path(__file__).with_name("datahub_decode.py")
 _NAMES = Path(__file__).with_name("datahub_names.py")
+_SLOW_IMPORTS = (
+    "datahub.entrypoints",
+    "datahub.ingestion.source.dbt.dbt_core",
+    "datahub.ingestion.source.looker.lookml_source",
+    "datahub.ingestion.source.sql.sql_generic",
+)
 
 
 def datahub_cli():
@@ -19,11 +29,27 @@ def datahub_cli():
         return datahub_command()
 
 
-def _call(folder, *command):
-    done = subprocess.run(
-        command, env=scratch_home(folder), cwd=folder, capture_output=True, text=True
-    )
-    assert done.returncode == 0, (done.stdout + done.stderr)[-1500:]
+@cache
+def _forks():
+    """DataHub's imports take longer than most of its commands, so each worker does them once."""
+    python, stack = datahub_cli()[0], ExitStack()
+    atexit.register(stack.close)
+    home = stack.enter_context(tempfile.TemporaryDirectory())
+    # The test that comes first may have set a path of its own.
+    variables = scratch_home(home) | {"PYTHONPATH": ""}
+    return stack.enter_context(forking(python, _SLOW_IMPORTS, cwd=home, env=variables))
+
+
+def datahub_python(folder, *arguments, **variables):
+    """What a script, or `-c` and code, prints in DataHub's environment."""
+    done = _forks()(arguments, folder, scratch_home(folder) | variables)
+    assert done.returncode == 0, (done.stdout + done.stderr)[-3000:]
+    return done.stdout
+
+
+def run_datahub(folder, *words, **options):
+    """What the command `datahub` prints."""
+    return datahub_python(folder, datahub_cli()[1], *words, **options)
 
 
 def datahub_ingest(folder, source, *transformers, **top):
@@ -31,21 +57,21 @@ def datahub_ingest(folder, source, *transformers, **top):
     sink = {"type": "file", "config": {"filename": "datahub.json"}}
     recipe = {"source": source, "transformers": [*transformers], "sink": sink, **top}
     (folder / "datahub.yml").write_text(yaml.safe_dump(recipe, sort_keys=False))
-    _call(folder, *datahub_cli(), "ingest", "-c", "datahub.yml")
+    run_datahub(folder, "ingest", "-c", "datahub.yml")
     return folder / "datahub.json"
 
 
 def rewritten(path, *flags):
     """The file's entries after DataHub has read them into its classes and written them again."""
     copy = Path(shutil.copy(path, path.with_suffix(".rewritten.json")))
-    _call(path.parent, *datahub_cli(), "check", "metadata-file", copy, "--rewrite", *flags)
+    run_datahub(path.parent, "check", "metadata-file", copy, "--rewrite", *flags)
     return json.loads(copy.read_text())
 
 
 def datahub_decodes(folder, kind, sent=None):
     """See datahub_decode.py."""
     (path := folder / "wire.json").write_text(json.dumps(sent))
-    _call(folder, datahub_cli()[0], "-P", _DECODER, kind, path)
+    datahub_python(folder, _DECODER, kind, path)
     return json.loads(path.read_text())
 
 
@@ -81,4 +107,4 @@ def assert_datahub_accepts(path):
     for mine, theirs in zip(ours, rewritten(path), strict=True):
         pair = [e | {"aspect": body_of(e)} for e in (mine, theirs)]
         assert lost(*pair) == [], mine["entityUrn"]
-    _call(path.parent, datahub_cli()[0], "-P", _NAMES, path)
+    datahub_python(path.parent, _NAMES, path)
