@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 DEMO := $(BIN)/ingest --catalog .demo/catalog.db
+# One more than there are cores, as a test often waits for a server, a download or the disk.
+WORKERS ?= $(shell expr $$(nproc) + 1)
 QUICK := $(addprefix tests/,api lineage model promises rules testing transformers test_docs.py test_saved_files.py) \
   $(patsubst %,tests/catalog/test_%.py,editing finding format impact plan runs stale_removal) \
   $(patsubst %,tests/sources/test_%.py,sql_queries sqlite) tests/server/test_rest_api.py
@@ -28,7 +30,7 @@ demo: .venv/base
 	  '  ingest init postgres            # a recipe for a database of your own'
 
 test: .venv/dev compiled
-	$(BIN)/pytest -n auto --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup $(ARGS)
 
 quick: .venv/dev compiled
 	TEST_QUICK=1 $(BIN)/pytest -n auto -r fE $(QUICK) $(ARGS)
@@ -106,5 +108,6 @@ $(BIN)/python:
 	@touch $@
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) -e '.[dev]'
+	$(PIP) uv
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/base

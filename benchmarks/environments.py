@@ -14,6 +14,9 @@ from platformdirs import user_cache_path
 
 CACHE = user_cache_path("ingest-dev")
 _EXTRAS = "sqlalchemy,postgres,mysql,dbt,sql-queries,datahub-lite,hive,mongodb,lookml,datahub-kafka"
+_UV = (sys.executable, "-m", "uv")
+# Spark comes as source, and compressing its jars into a wheel would be most of its installation.
+_UNCOMPRESSED = "--config-settings-package=pyspark:--build-option=--compression=stored"
 PEER = f"acryl-datahub[{_EXTRAS}]==1.7.0.19"
 
 
@@ -60,10 +63,14 @@ def python_with(*requirements: str, version: str | None = None) -> Path:
     home = CACHE / name
     with one_at_a_time(name):
         if not (home / "ready").exists():
-            install(
-                interpreter(version) if version else sys.executable, "-m", "venv", "--clear", home
-            )
-            install(home / "bin/python", "-m", "pip", "install", "--quiet", *requirements)
+            python = interpreter(version) if version else sys.executable
+            install(*_UV, "venv", "--clear", "--python", python, home)
+            # Compiling every module takes longer than installing, but a benchmark must not
+            # charge DataHub for it. The others keep what they compile, whatever Python is told.
+            flags = ["--compile-bytecode"] if requirements[0].startswith("acryl-datahub") else []
+            install(*_UV, "pip", "install", "--python", home, _UNCOMPRESSED, *flags, *requirements)
+            (packages,) = home.glob("lib/*/site-packages")
+            (packages / "bytecode.pth").write_text("import sys; sys.dont_write_bytecode = False\n")
             (home / "ready").touch()
     return home / "bin/python"
 

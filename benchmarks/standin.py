@@ -35,7 +35,7 @@ def standin() -> Iterator[tuple[str, list[bytes]]]:
     """Its address, and the batches that it has been sent."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _AcceptsAll) as server:
         server.batches = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}", server.batches
         finally:

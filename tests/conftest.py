@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 import tempfile
@@ -17,6 +18,7 @@ from tests.support.servers import (
     postgres18_server,
     postgres_server,
 )
+from tests.support.statements import shared_statements
 from tests.support.workspace import Workspace
 
 __all__ = [
@@ -32,7 +34,13 @@ __all__ = [
     "postgres18_server",
     "postgres_server",
     "serve",
+    "shared_statements",
 ]
+
+_CHOSEN_BY_PARAMETER = ("firefox", "mariadb", "mysql9", "postgres18")
+
+# As in the program itself. With the default, Python searches all tests and modules for cycles.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True)
@@ -47,10 +55,15 @@ def no_outside_catalog(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data-home"))
 
 
+@pytest.fixture(scope="session")
+def temporary_folders(tmp_path_factory):
+    return tmp_path_factory.mktemp("tmp")
+
+
 @pytest.fixture(autouse=True)
-def own_locks(monkeypatch, tmp_path_factory):
+def own_locks(monkeypatch, temporary_folders):
     """Locks live in the temporary folder, and tests that run side by side reuse pipeline names."""
-    folder = str(tmp_path_factory.mktemp("temporary"))
+    folder = tempfile.mkdtemp(prefix="", dir=temporary_folders)
     monkeypatch.setenv("TMPDIR", folder)
     monkeypatch.setattr(tempfile, "tempdir", folder)
 
@@ -88,3 +101,12 @@ def pytest_collection_modifyitems(items):
         for name in item.fixturenames:
             if name.endswith("_server"):
                 item.add_marker(pytest.mark.xdist_group(name))
+        if hasattr(item, "callspec") and not item.get_closest_marker("xdist_group"):
+            for name in _CHOSEN_BY_PARAMETER:
+                if name in item.callspec.id.split("-"):
+                    item.add_marker(pytest.mark.xdist_group(f"{name}_server"))
+
+
+def pytest_collection_finish():
+    """What exists by now lives to the end, so the collector need not look at it again."""
+    gc.freeze()

@@ -129,7 +129,7 @@ def test_a_url_is_read(work):
     with HTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=work.folder)
     ) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         base = f"http://127.0.0.1:{server.server_port}"
         assert work.run(step("file", path=f"{base}/in.json"))["entities"] == 1
         error = work.run(step("file", path=f"{base}/no such.json?sig=hunter2"), code=1)["error"]

@@ -12,6 +12,8 @@ from tests.sources.test_mongodb import named, source
 from tests.support.servers import installing
 from tests.support.workspace import counts, messages, step
 
+pytestmark = pytest.mark.xdist_group("mongodb_missed_fields")
+
 RARE = {
     "ssn": "x",
     "empty": None,

@@ -27,6 +27,7 @@ _PACKAGES = (
     "duckdb==1.5.5",
     *(f"duckdb-extension-{name}==1.5.5" for name in ("icu", "ducklake", "spatial")),
 )
+_EMULATOR = Path(__file__).with_name("bigquery_emulator.py")
 _EXTENSIONS = (
     "import duckdb as d; print(f'v{d.__version__}/' + d.sql('pragma platform').fetchone()[0])"
 )
@@ -46,7 +47,7 @@ def bigquery_server():
         port = free_port()
         flags = f"--host 127.0.0.1 --port {port} --grpc-port {free_port()} --data-dir {folder}/data"
         with Path(folder, "log").open("w") as log:
-            command = [python.with_name("local-bigquery"), *flags.split()]
+            command = [python, "-P", _EMULATOR, *flags.split()]
             variables = os.environ | {"HOME": folder}
             process = subprocess.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log)
         try:
@@ -135,7 +136,9 @@ class Cloud:
 
 @pytest.fixture
 def cloud(bigquery_server):
-    yield from proxied(Cloud(bigquery_server))
+    cloud = Cloud(bigquery_server)
+    yield from proxied(cloud)
+    requests.delete(f"{bigquery_server}/projects/{cloud.project}", timeout=60).raise_for_status()
 
 
 def proxied(cloud):

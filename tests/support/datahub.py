@@ -18,6 +18,7 @@ _DECODER = Path(__file__).with_name("datahub_decode.py")
 _NAMES = Path(__file__).with_name("datahub_names.py")
 _SLOW_IMPORTS = (
     "datahub.entrypoints",
+    "datahub.ingestion.sink.datahub_kafka",
     "datahub.ingestion.source.dbt.dbt_core",
     "datahub.ingestion.source.looker.lookml_source",
     "datahub.ingestion.source.sql.sql_generic",

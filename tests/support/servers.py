@@ -127,7 +127,8 @@ def _running(server, command, state, stop_signal, **options):
 @pytest.fixture(scope="session")
 def postgres_server():
     initdb = program("initdb", "postgresql")
-    with postgresql(PASSWORD, "-c", "fsync=off", initdb=initdb) as port:
+    # Autovacuum would keep visiting the databases and tables of all tests that have ended.
+    with postgresql(PASSWORD, "-c", "fsync=off", "-c", "autovacuum=off", initdb=initdb) as port:
         yield Server("postgresql+psycopg", port, "admin", "postgres")
 
 

@@ -7,6 +7,8 @@ from tests.support.hive import Hive, hive_driver, serving_thrift
 from tests.support.lineage import catalog_edges
 from tests.support.workspace import messages, step, urn
 
+pytestmark = pytest.mark.xdist_group("hive_driver")
+
 TEXT = 'A "b"\r\n\tit\'s C:\\new\\u0041\\ größe 金额 😀 a/b\b.'
 LITERAL = r"""'A "b"\r\n\tit\'s C:\\new\\u0041\\ größe 金额 😀 a/b\b.'"""
 _JOIN = "select\n{0}o.id,\n{0}r.amount\nfrom shop.orders o\n{0}join shop.refunds r on o.id = r.id"
