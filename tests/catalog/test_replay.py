@@ -426,32 +426,42 @@ def _ignore_sweeps(self, sweeping, original=undo._Switcher._touched):
     return original(self, ())
 
 
+# Each starts with a seed that is known to find it, where the search begins.
 BUGS = {
-    "the oldest change wins": (merge, "latest", lambda h: min(h, key=merge.changed_at)[-1][1]),
-    "any change to an aspect restates all its fields": (merge, "changed_at", lambda h: h[-1][0]),
-    "kept aspects are dropped": (claim.Claim, "_keep", lambda *_: None),
-    "a rollback forgets what the run withdrew": (undo._Switcher, "_touched", _ignore_sweeps),
+    "the oldest change wins": (0, merge, "latest", lambda h: min(h, key=merge.changed_at)[-1][1]),
+    "any change to an aspect restates all its fields": (4, merge, "changed_at", lambda h: h[-1][0]),
+    "kept aspects are dropped": (2, claim.Claim, "_keep", lambda *_: None),
+    "a rollback forgets what the run withdrew": (2, undo._Switcher, "_touched", _ignore_sweeps),
     "an unchanged listing ends no delete": (
+        2,
         publish._Publication,
         "_deleted_since",
         lambda *_: set(),
     ),
-    "a reference never comes back": (fold, "named_since_delete", lambda *_: set()),
-    "a prune keeps only what shows now": (pruning, "_lasting_state", lambda *_: None),
+    "a reference never comes back": (2, fold, "named_since_delete", lambda *_: set()),
+    "a prune keeps only what shows now": (0, pruning, "_lasting_state", lambda *_: None),
     "a rename hands over no notes": (
+        3,
         fold.WriterClaims,
         "inherit",
         lambda self, former, scope: self.own.inherit(former.own, scope),
     ),
     "an edge expires by age alone": (
+        0,
         observed,
         "expiry_times",
         lambda seen, horizon: {"upstreamLineage": horizon},
     ),
-    "a push counts as a repeat of the last run": (past, "close_spans", lambda *_: None),
-    "a rollback leaves the checkpoints": (apply, "drop_checkpoints", lambda *_: None),
-    "a checkpoint forgets who changed a value last": (checkpoint, "_last_changes", lambda *_: ()),
+    "a push counts as a repeat of the last run": (0, past, "close_spans", lambda *_: None),
+    "a rollback leaves the checkpoints": (1, apply, "drop_checkpoints", lambda *_: None),
+    "a checkpoint forgets who changed a value last": (
+        4,
+        checkpoint,
+        "_last_changes",
+        lambda *_: (),
+    ),
     "a repeat of a rolled-back run is skipped": (
+        2,
         publish,
         "_TO_REFOLD",
         publish._TO_REFOLD.replace("p.since <= ?", "? >= 0"),
@@ -461,7 +471,8 @@ BUGS = {
 
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_found(tmp_path, monkeypatch, bug):
-    monkeypatch.setattr(*BUGS[bug])
+    first, *planted = BUGS[bug]
+    monkeypatch.setattr(*planted)
     with pytest.raises(AssertionError):
-        for seed in range(60):
+        for seed in range(first, 60):
             hold_to_the_law(tmp_path / f"{seed}.db", seed)

@@ -252,15 +252,17 @@ def test_the_catalog_equals_a_naive_replay_through_renames(new_catalog, seed):
     assert hold_to_the_law(new_catalog(), seed, MovingWorld).made
 
 
+# Each starts with a seed that is known to find it, where the search begins.
 BUGS = {
-    "an old name leads on after it is reused": (apply, "ended_by_run", lambda *_: []),
-    "a prune erases by name alone": (prune_moves.MovePruner, "concern", lambda *_: False),
+    "an old name leads on after it is reused": (0, apply, "ended_by_run", lambda *_: []),
+    "a prune erases by name alone": (1, prune_moves.MovePruner, "concern", lambda *_: False),
 }
 
 
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_found(tmp_path, monkeypatch, bug):
-    monkeypatch.setattr(*BUGS[bug])
+    first, *planted = BUGS[bug]
+    monkeypatch.setattr(*planted)
     with pytest.raises(AssertionError):
-        for seed in range(60):
+        for seed in range(first, 60):
             hold_to_the_law(tmp_path / f"{seed}.db", seed, MovingWorld)
