@@ -28,6 +28,7 @@ def run(arguments, cwd, env, streams):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    sys.path[:0] = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
     tempfile.tempdir = None
     if arguments[0] == "-c":
         sys.argv = ["-c", *arguments[2:]]
