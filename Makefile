@@ -8,7 +8,7 @@ QUICK := $(addprefix tests/,api lineage model promises rules testing transformer
   $(patsubst %,tests/catalog/test_%.py,editing finding format impact plan runs stale_removal) \
   $(patsubst %,tests/sources/test_%.py,sql_queries sqlite) tests/server/test_rest_api.py
 
-.PHONY: compiled demo quick test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-monitors bench-portal bench-questions bench-reports bench-server bench-trino
+.PHONY: compiled demo quick test test-packaging lint docs bench bench-audit bench-bridge bench-catalog bench-corpus bench-databases bench-executors bench-history bench-inheritance bench-lake bench-lookml bench-monitors bench-portal bench-questions bench-reports bench-server bench-trino
 
 demo: .venv/base
 	@$(BIN)/python recipes/shop/build.py .demo/shop.db
@@ -60,6 +60,9 @@ bench-bridge: .venv/dev
 bench-catalog: .venv/dev
 	$(BIN)/python -m benchmarks.catalog $(ARGS)
 
+bench-corpus: .venv/dev
+	$(BIN)/python -m benchmarks.corpus $(ARGS)
+
 bench-trino: .venv/dev
 	$(BIN)/python -m benchmarks.trino_tables $(ARGS)
 
@@ -109,5 +112,5 @@ $(BIN)/python:
 
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) uv
-	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode -c constraints.txt -e '.[dev]'
+	$(BIN)/uv pip install --quiet --system-certs --python .venv --compile-bytecode -c constraints.txt -e '.[dev]'
 	@touch $@ .venv/base

@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 CACHE = user_cache_path("ingest-dev")
 _EXTRAS = "sqlalchemy,postgres,mysql,dbt,sql-queries,datahub-lite,hive,mongodb,lookml,datahub-kafka"
-_UV = (sys.executable, "-m", "uv")
+_UV = (sys.executable, "-m", "uv", "--system-certs")
 # Spark comes as source, and compressing its jars into a wheel would be most of its installation.
 _UNCOMPRESSED = "--config-settings-package=pyspark:--build-option=--compression=stored"
 PEER = f"acryl-datahub[{_EXTRAS}]==1.7.0.19"
