@@ -1,35 +1,27 @@
 """The catalog behind `ingest serve`, for commands whose --catalog is that server's URL."""
 
-from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any
 
 import msgspec
 
-from ingest.api.errors import ConfigError
 from ingest.catalog import (
-    ASSISTANT,
     PAGE,
     Asset,
     Attempt,
     Blamed,
     Breakage,
-    Card,
     Claim,
     Completion,
     Curated,
-    Decision,
     DeletePreview,
     DeleteRequest,
-    EditRequest,
     EntityChange,
-    Event,
     FeedPage,
     FeedReader,
     FileFormat,
     Filters,
-    Followed,
     Found,
     FoundColumns,
     Graph,
@@ -41,7 +33,6 @@ from ingest.catalog import (
     News,
     Notice,
     Pipeline,
-    Posted,
     Problem,
     Relations,
     ReportRequest,
@@ -50,50 +41,23 @@ from ingest.catalog import (
     RunGroup,
     RunRecord,
     RunResult,
-    Suggestion,
-    Suggestions,
-    SuggestionState,
     Switch,
-    Thread,
-    ThreadFilter,
-    ThreadPage,
     Version,
     iso_time,
 )
-from ingest.datahub.client import Client, ServerError
 from ingest.io.times import milliseconds
 from ingest.model import Json
 from ingest.model.declared import Model
 from ingest.model.registry import Direction
-
-_T = TypeVar("_T")
-_WRITE_SECONDS = 3600
-# No reply came, or only a proxy's.
-_NO_ANSWER = (0, 502, 504)
+from ingest.remote.api import entity_changes
+from ingest.remote.curation import RemoteCuration
 
 
-class RemoteCatalog:
+class RemoteCatalog(RemoteCuration):
     """Implements `Catalog`, which documents its methods, on a server's REST API.
 
     The token names the person. `around_commit` is entered around each request that changes things.
     """
-
-    def __init__(
-        self,
-        client: Client,
-        around_commit: Callable[[], AbstractContextManager[None]] = nullcontext,
-    ) -> None:
-        self.location = client.config.server
-        self._client, self._around_commit = client, around_commit
-        # A write that is sent again would be made again.
-        self._once = client.without_retries()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._client.close()
-        self._once.close()
 
     def resolve(self, name: str) -> str:
         return self._get(dict[str, str], "resolve", urn=name)["urn"]
@@ -118,11 +82,7 @@ class RemoteCatalog:
     def save_tables(self, folder: Path, format: FileFormat) -> None:
         from ingest.catalog import unpack_tables
 
-        try:
-            reply = self._once.send("GET", f"api/v1/tables?format={format}", timeout=_WRITE_SECONDS)
-        except ServerError as error:
-            raise error.typed() from None
-        unpack_tables(reply.content, folder, format)
+        unpack_tables(self._download(f"tables?format={format}"), folder, format)
 
     def report(self, request: ReportRequest) -> Rows:
         return msgspec.convert(
@@ -207,7 +167,7 @@ class RemoteCatalog:
         changes = found["entities"]["items"]
         if limit is None:
             changes = self._all(list[Json], "run", {"run_id": run_id}, inside="entities")[offset:]
-        return _record(found["run"], found["report"]), _changes(changes)
+        return _record(found["run"], found["report"]), entity_changes(changes)
 
     def preview_switch(
         self, run_id: str, *, live: bool, and_later: bool, detailed: int
@@ -226,33 +186,6 @@ class RemoteCatalog:
     ) -> Switch:
         return self._switch({"run_id": run_id, "expect": expect}, live, and_later)[0]
 
-    def edit(
-        self, person: str, name: str, requests: Sequence[EditRequest], column: str | None
-    ) -> RunResult:
-        return _edited(self._post("edits", _edit(person, name, requests, column)))
-
-    def suggest(
-        self,
-        person: str,
-        name: str,
-        requests: Sequence[EditRequest],
-        column: str | None,
-        reason: str,
-    ) -> Suggestion:
-        body = _edit(person, name, requests, column) | {"reason": reason}
-        return msgspec.convert(self._post("suggestions", body), Suggestion)
-
-    def suggestions(
-        self, name: str | None, state: SuggestionState, offset: int, limit: int
-    ) -> Suggestions:
-        return self._page(Suggestions, "suggestions", limit, urn=name, state=state, offset=offset)
-
-    def suggestion(self, id: str) -> Suggestion:
-        return self._get(Suggestion, "suggestion", id=id)
-
-    def decide(self, person: str, decision: Decision) -> RunResult:
-        return _edited(self._post("suggestions/decide", msgspec.to_builtins(decision)))
-
     def preview_delete(self, request: DeleteRequest) -> DeletePreview:
         body, urns = _deletion(request) | {"dry_run": True}, list[str]()
         while True:
@@ -264,39 +197,6 @@ class RemoteCatalog:
     def delete(self, person: str, request: DeleteRequest, shown: DeletePreview) -> RunResult:
         done = self._post("delete", _deletion(request) | {"expect": len(shown.urns)})
         return RunResult(done["run_id"], "")
-
-    def thread(self, id: str) -> Thread:
-        return self._get(Thread, "thread", id=id)
-
-    def threads(self, wanted: ThreadFilter, offset: int, limit: int) -> ThreadPage:
-        query = msgspec.structs.asdict(wanted)
-        query |= {"urn": query.pop("subject"), "q": query.pop("words"), "offset": offset}
-        return self._page(ThreadPage, "threads", limit, **query)
-
-    def start_thread(self, person: str, name: str, text: str, column: str | None) -> Posted:
-        return self._comment("threads", person, urn=name, text=text, column=column)
-
-    def reply(self, person: str, id: str, text: str) -> Posted:
-        return self._comment("comments", person, thread=id, text=text)
-
-    def resolve_thread(self, person: str, id: str, text: str, *, resolved: bool) -> Posted:
-        return self._comment("threads/resolve", person, thread=id, text=text, resolved=resolved)
-
-    def change_comment(
-        self, person: str, id: str, text: str, replaces: str | None, *, is_admin: bool
-    ) -> Posted:
-        return self._comment("comments/change", person, id=id, text=text, previous_text=replaces)
-
-    def delete_comment(self, person: str, id: str, *, is_admin: bool) -> Posted:
-        return self._comment("comments/delete", person, id=id)
-
-    def follow(self, person: str, name: str, *, following: bool) -> Followed:
-        return msgspec.convert(
-            self._post("following", {"urn": name, "following": following}), Followed
-        )
-
-    def followed(self, person: str) -> list[Card]:
-        return self._get(list[Card], "following")
 
     def curated(self) -> Curated:
         return self._get(Curated, "curated")
@@ -379,13 +279,9 @@ class RemoteCatalog:
     def forget_reader(self, name: str) -> None:
         self._post("changes/reader/forget", {"name": name})
 
-    def _comment(self, route: str, person: str, **body: Any) -> Posted:
-        body |= {"assistant": True} if person.startswith(ASSISTANT) else {}
-        return msgspec.convert(self._post(route, body), Posted)
-
     def _change(self, route: str, **body: Any) -> RunResult:
         done = self._post(route, body)
-        return RunResult(done["run_id"], done["summary"], _changes(done["entities"]))
+        return RunResult(done["run_id"], done["summary"], entity_changes(done["entities"]))
 
     def _switch(self, body: Json, live: bool, and_later: bool) -> tuple[Switch, list[Breakage]]:
         body |= {} if live else {"and_later": and_later}
@@ -394,7 +290,7 @@ class RemoteCatalog:
             [_record(run, run) for run in done["runs"]],
             done["restores"],
             done["run_id"],
-            _changes(done["entities"]["items"]),
+            entity_changes(done["entities"]["items"]),
             done["changes"].pop("series_values"),
             done["later_runs"],
             done["repeated"],
@@ -403,40 +299,6 @@ class RemoteCatalog:
             done["fingerprint"],
         )
         return result, msgspec.convert(done["breaking"], list[Breakage])
-
-    def _get(self, kind: type[_T], route: str, /, **query: Any) -> _T:
-        try:
-            return self._client.fetch(kind, f"api/v1/{route}", **query)
-        except ServerError as error:
-            raise error.typed() from None
-
-    def _page(self, kind: type[_T], route: str, limit: int, /, **query: Any) -> _T:
-        if limit > PAGE:
-            raise ConfigError(f"--limit is {PAGE:,} at most through a server.")
-        return self._get(kind, route, limit=limit, **query)
-
-    def _all(self, kind: type[_T], route: str, query: Json, limit: int = 0, inside: str = "") -> _T:
-        """Return the items of every page, or the first `limit`. A reply may have them `inside`."""
-        items, limit = list[Json](), limit or 2**31
-        while True:
-            page = {"offset": len(items), "limit": min(PAGE, limit - len(items))}
-            found = self._get(Json, route, **query, **page)
-            found = found[inside] if inside else found
-            items += found["items"]
-            if not found["items"] or len(items) >= min(found["total"], limit):
-                return msgspec.convert(items, kind)
-
-    def _post(self, route: str, body: Json, *, changes: bool = True) -> Any:
-        changes, data = changes and not body.get("dry_run"), msgspec.json.encode(body)
-        with self._around_commit() if changes else nullcontext():
-            try:
-                reply = self._once.send("POST", f"api/v1/{route}", data, timeout=_WRITE_SECONDS)
-                return msgspec.json.decode(reply.content)
-            except ServerError as error:
-                if changes and error.status in _NO_ANSWER:
-                    hint = "The change may have been made: see `ingest list-runs --all`."
-                    error.args = (f"{error} {hint}",)
-                raise error.typed() from None
 
 
 def _time(moment: int | None) -> str | None:
@@ -465,13 +327,6 @@ def _record(run: Json, report: Json) -> RunRecord:
     )
 
 
-def _changes(listed: list[Json]) -> list[EntityChange]:
-    return [
-        EntityChange(c["urn"], c["change"], c["aspects"], msgspec.convert(c["events"], list[Event]))
-        for c in listed
-    ]
-
-
 def _deletion(request: DeleteRequest) -> Json:
     return {
         "urns": request.names,
@@ -481,27 +336,3 @@ def _deletion(request: DeleteRequest) -> Json:
         "start": _time(request.start),
         "end": _time(request.end),
     }
-
-
-def _edit(person: str, name: str, requests: Sequence[EditRequest], column: str | None) -> Json:
-    body: Json = {"urn": name, "column": column, "add": {}, "remove": {}}
-    if person.startswith(ASSISTANT):
-        body["assistant"] = True
-    for kind, value, remove, detail, replaces in requests:
-        if kind == "description":
-            body["description"] = "" if remove else value
-            body["previous_description"] = replaces
-        elif kind == "propagation":
-            body["propagation"] = "default" if remove else value
-        elif kind == "deprecation":
-            body |= {"deprecated": not remove, "deprecation_note": value, "replacement": detail}
-        else:
-            body["remove" if remove else "add"].setdefault(f"{kind}s", []).append(value)
-            if detail:
-                body["owner_type" if kind == "owner" else "link_label"] = detail
-    return body
-
-
-def _edited(done: Json) -> RunResult:
-    summary = done.get("summary", "")
-    return RunResult(done["run_id"], summary, _changes(done["changes"]), done["notes"])
