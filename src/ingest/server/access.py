@@ -1,7 +1,6 @@
 """Finds out who is calling, and refuses the requests that a browser must not be able to make."""
 
 import base64
-import ipaddress
 import re
 from collections.abc import Mapping
 from typing import Literal
@@ -11,7 +10,7 @@ from starlette.types import Scope
 
 from ingest.catalog import Caller, LocalCatalog, digest_of_secret
 from ingest.server.errors import HttpError
-from ingest.server.local_programs import LocalPrograms
+from ingest.server.local_programs import LocalPrograms, is_loopback
 from ingest.server.portal.cookies import SESSION, cookie
 from ingest.server.settings import Settings
 
@@ -22,14 +21,6 @@ ANYBODY = Caller(None, "admin")
 NOBODY = Caller(None, "reader")
 """On a route that needs no role."""
 _FROM_A_PROXY = ("forwarded", "x-forwarded-for", "x-real-ip", "via")
-
-
-def is_loopback(host: str) -> bool:
-    """Return whether a host name or address means this machine."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower().removesuffix(".") == "localhost"
 
 
 class Authenticator:

@@ -11,8 +11,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from ingest.api.errors import ConfigError, IngestError
 from ingest.catalog import LocalCatalog
 from ingest.pipeline.signals import handle_stop_signals
-from ingest.server.access import Auth, Authenticator, is_loopback
+from ingest.server.access import Auth, Authenticator
 from ingest.server.app import build_app
+from ingest.server.local_programs import is_loopback
 from ingest.server.settings import Settings
 
 GRACE_SECONDS = 30

@@ -15,6 +15,14 @@ _REMEMBERED_SECONDS = 1
 _REMEMBERED_PROCESSES = 8
 
 
+def is_loopback(host: str) -> bool:
+    """Return whether a host name or address means this machine."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().removesuffix(".") == "localhost"
+
+
 class _Answer(NamedTuple):
     client: Address
     is_own: bool
@@ -88,7 +96,7 @@ def _sockets_of(process: psutil.Process) -> list[Any]:
 
 def _ports_on_the_network(sockets: list[Any]) -> set[int]:
     listening = (_plain(s.laddr) for s in sockets if s.status == psutil.CONN_LISTEN)
-    return {port for ip, port in listening if not ipaddress.ip_address(ip).is_loopback}
+    return {port for ip, port in listening if not is_loopback(ip)}
 
 
 def _plain(address: Address) -> Address:
