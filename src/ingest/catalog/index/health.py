@@ -22,6 +22,7 @@ from ingest.catalog.replay.statement import LiveRuns
 from ingest.catalog.store.bodies import Bodies, canonical, load_texts
 from ingest.catalog.store.bulk import chunks, fetch_rows
 from ingest.catalog.store.series import newest_points
+from ingest.model import Json
 from ingest.model.links import holder_of, targets_in
 from ingest.model.registry import values_at
 
@@ -29,9 +30,10 @@ HEALTH = "~health"
 """The kind of the postings, and of the derived rows."""
 FAILING, WARNING, REACHED = "failing", "warning", "reached"
 RESULTS = "assertionRunEvent"
+Outcome = Literal["failed", "error", "warned", "passed"]
 
 _TEST, _INCIDENT, _FINDING = "assertionInfo", "incidentInfo", "findingInfo"
-_VERDICTS = ("SUCCESS", "FAILURE", "ERROR")
+_OUTCOMES: dict[str, Outcome] = {"FAILURE": "failed", "ERROR": "error", "SUCCESS": "passed"}
 # A missing owner or a stopped pipeline is no fault in the data, and does not travel with it.
 _NOT_OF_DATA = ("metadata", "ingestion")
 _NEWEST_EVENTS = 5  # Some only say that a test has started.
@@ -49,6 +51,11 @@ class Cause(msgspec.Struct, omit_defaults=True):
 
 
 _decode = msgspec.json.Decoder(Cause).decode
+
+
+def outcome_of(result_type: str, severity: object) -> Outcome | None:
+    """Return how a test has ended, if it has. A success that has a severity is a warning."""
+    return "warned" if result_type == "SUCCESS" and severity else _OUTCOMES.get(result_type)
 
 
 def load_causes(connection: Connection) -> dict[int, Cause]:
@@ -113,16 +120,21 @@ def _of_tests(
     )
     for urn, values in newest.items():
         events = (stored.body(texts) for _, stored in reversed(values))
-        ended = (e for e in events if any(v in _VERDICTS for v in values_at(e, "result.type")))
-        if not (event := next(ended, None)):
-            continue
-        has_passed = "SUCCESS" in values_at(event, "result.type")
-        if has_passed and not any(values_at(event, "result.severity")):
+        outcome, event = next(_ended(events), ("passed", {}))
+        if outcome == "passed":
             continue
         info = bodies.get(tests[urn].digests[_TEST])
         if "false" not in values_at(info, "customProperties.enabled"):
             on = targets_in(bodies.types.aspect(_TEST), info) or {holder_of(event["asserteeUrn"])}
-            yield tests[urn].id, Cause("test", "warning" if has_passed else "failing", sorted(on))
+            is_mild = outcome == "warned"
+            yield tests[urn].id, Cause("test", "warning" if is_mild else "failing", sorted(on))
+
+
+def _ended(events: Iterable[Json]) -> Iterator[tuple[Outcome, Json]]:
+    for event in events:
+        for result_type in values_at(event, "result.type"):
+            if outcome := outcome_of(str(result_type), any(values_at(event, "result.severity"))):
+                yield outcome, event
 
 
 def _of_incidents(bodies: Bodies, rows: list[Current]) -> Iterator[tuple[int, Cause]]:
