@@ -29,6 +29,9 @@ from ingest.pipeline.recipe import STATEFUL_KEY
 from ingest.pipeline.reference import Option, options_in, options_of, summary
 
 _DATAHUB = "DataHub"
+_FEW_OPTIONS = 6
+"""A starter recipe lists so many options in full. Of more, it has only those to fill in."""
+_LOGIN = ("username", "password")
 _PLACEHOLDERS = {"integer": 1, "number": 1, "boolean": True, "allow/deny": {"allow": [".*"]}}
 _ENDING = """\
 
@@ -235,8 +238,11 @@ def _starter(source_type: str, name: str, folders: Sequence[Path]) -> str:
         f"pipeline_name: {json.dumps(name)}\n",
         f"source:\n  type: {source_type}\n  config:",
     ]
-    for option in (option for option in _options_of(plugin) if "." not in option.key):
-        lines += _option_lines(option)
+    every = [option for option in _options_of(plugin) if "." not in option.key]
+    for option in every:
+        if _is_needed(option) or option.key in _LOGIN or len(every) <= _FEW_OPTIONS:
+            lines += _option_lines(option)
+    lines.append(f"    # To see all options: {shlex.join(['ingest', 'plugins', source_type])}")
     return "\n".join(lines) + "\n"
 
 
@@ -257,12 +263,16 @@ def _example_lines(plugin: type[Plugin]) -> list[str]:
     return [f"# {line}".rstrip() for line in lines]
 
 
+def _is_needed(option: Option) -> bool:
+    return option.required or option.example is not None
+
+
 def _option_lines(option: Option) -> Iterator[str]:
     indent = "    # "
     yield from textwrap.wrap(
         option.description, 98, initial_indent=indent, subsequent_indent=indent
     )
-    needed = option.required or option.example is not None
+    needed = _is_needed(option)
     value = option.default if option.example is None else option.example
     if value is None and option.type == "secret":
         value = f"${{{option.key.upper()}}}"
