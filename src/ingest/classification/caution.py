@@ -5,8 +5,23 @@ column's name, in any type and in any table, as `latitude` does in `stores`.
 """
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from urllib.parse import unquote
 
+from ingest.model import Json
+from ingest.model.propagation import PROPAGATION, mode_of
+from ingest.model.registry import values_at
+
+FindAspect = Callable[[str, str], Json | None]
+"""From a URN and an aspect's name to what the catalog has."""
+
+_DEFINITIONS = {
+    "tag": "tagProperties",
+    "glossaryTerm": "glossaryTermInfo",
+    "glossaryNode": "glossaryNodeInfo",
+}
+_MAX_GLOSSARY_DEPTH = 20
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Each is matched against whole words, joined by `_`. A database that folds case runs a name's
 # words together, so those that are seldom part of another word may have letters around them.
@@ -81,3 +96,23 @@ def is_sensitive_label(name: str) -> bool:
 def denies_sensitivity(name: str) -> bool:
     """Return whether a label says the opposite, as `non-PII` and `Sensitivity.Public` do."""
     return bool(_DENIAL.search(_words(name)))
+
+
+def marks_sensitive_data(find_aspect: FindAspect, urn: str) -> bool:
+    """Return whether a tag or a term is set to be sensitive, or has a name that says so.
+
+    A term's URN may be a hash, so its name and the groups that it is in count too.
+    """
+    if mode_of(urn, find_aspect(urn, PROPAGATION)) == "sensitive":
+        return True
+    for _ in range(_MAX_GLOSSARY_DEPTH):
+        kind, _, key = urn.removeprefix("urn:li:").partition(":")
+        definition = kind in _DEFINITIONS and find_aspect(urn, _DEFINITIONS[kind])
+        names = [unquote(key), *map(str, values_at(definition, "name"))]
+        if any(map(is_sensitive_label, names)):
+            return True
+        parents = values_at(definition, "parentNode")
+        if not parents or any(map(denies_sensitivity, names)):
+            break
+        urn = str(parents[0])
+    return False

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
-from typing import Any
-
-import click
+from typing import TYPE_CHECKING, Any
 
 from ingest.catalog import (
     COLUMN_RENAME,
@@ -24,10 +22,12 @@ from ingest.catalog import (
     subject,
     usage_text,
 )
-from ingest.cli.output import counted, one_line, say, say_parts
+from ingest.cli.output import counted, current_types, one_line, say, say_parts
 from ingest.model import Json
-from ingest.model.registry import Registry
-from ingest.model.urn import entity_type_of
+from ingest.model.urn import entity_type_of, field_urn
+
+if TYPE_CHECKING:
+    from ingest.catalog import ColumnName
 
 MARKS = {"added": "+", "changed": "~", "removed": "-", "renamed": "~"}
 COLOURS = {"added": "green", "changed": "yellow", "removed": "red", "renamed": "yellow"}
@@ -36,20 +36,14 @@ _HITS_SHOWN, _QUERIES_SHOWN, _VALUE_WIDTH = 15, 3, 60
 _COUNTED_WHEN_NEW = ("column", "owner", "tag", "term", "upstream", "downstream", "column edge")
 
 
-def use_types(types: Registry) -> None:
-    """Note the types of the command's catalog, which say what part of a URN is the name."""
-    click.get_current_context().meta["ingest.types"] = types
-
-
-def current_types() -> Registry:
-    """Return what `use_types` was given."""
-    types: Registry = click.get_current_context().meta["ingest.types"]
-    return types
-
-
 def name_of(urn: str) -> str:
     """Return a URN of the command's catalog as people say it."""
     return named(urn, current_types())
+
+
+def path_text(path: Sequence["ColumnName"]) -> str:
+    """Return a path of columns in words."""
+    return " -> ".join(name_of(field_urn(step.dataset, step.column)) for step in path)
 
 
 def event_text(event: Event) -> str:

@@ -6,12 +6,11 @@ from itertools import islice
 
 import click
 
-from ingest.catalog import PAGE, Catalog, ColumnMark, ColumnName, Filters, FoundColumn
+from ingest.catalog import PAGE, Catalog, ColumnMark, Filters, FoundColumn
 from ingest.cli import options
-from ingest.cli.changes import name_of
+from ingest.cli.changes import name_of, path_text
 from ingest.cli.opening import open_catalog
 from ingest.cli.output import one_line, print_csv, print_json, print_table, say
-from ingest.model.urn import field_urn
 
 _ROWS_SHOWN, _READERS_SHOWN = 100, 10
 _CSV_HEADER = (
@@ -58,11 +57,6 @@ def columns_command(
             _print_table([*islice(found, limit)])
         if next(found, None):
             say("There are more. Raise --limit, or use --csv or --json without it.", err=True)
-
-
-def path_text(path: Sequence[ColumnName]) -> str:
-    """Return a path of columns in words."""
-    return " -> ".join(name_of(field_urn(step.dataset, step.column)) for step in path)
 
 
 def _all_pages(

@@ -7,9 +7,16 @@ import click
 from ingest.api.errors import IngestError, did_you_mean
 from ingest.catalog import Card, Hit, Results
 from ingest.cli import options
-from ingest.cli.changes import current_types
 from ingest.cli.opening import datahub_server, moment, open_catalog, say_if_renamed, say_which
-from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
+from ingest.cli.output import (
+    counted,
+    current_types,
+    one_line,
+    print_json,
+    print_table,
+    say,
+    say_parts,
+)
 from ingest.model.urn import platform_of
 
 _HEALTH = {

@@ -4,10 +4,9 @@ import click
 
 from ingest.catalog import CATEGORIES, EntityChange, subject
 from ingest.cli import options
-from ingest.cli.changes import current_types, event_lines, lines_of, print_lines
-from ingest.cli.columns import path_text
+from ingest.cli.changes import event_lines, lines_of, path_text, print_lines
 from ingest.cli.opening import local_time, moment, open_catalog, say_if_renamed, say_which
-from ingest.cli.output import one_line, print_json, print_table, say, say_parts
+from ingest.cli.output import current_types, one_line, print_json, print_table, say, say_parts
 from ingest.model.propagation import STOPS
 
 _COLOURS = {"major": "red", "minor": "yellow", "patch": "green"}

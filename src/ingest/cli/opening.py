@@ -10,9 +10,8 @@ import click
 
 from ingest.api.errors import ConfigError, LocalOnlyError
 from ingest.catalog import Catalog, Found, LocalCatalog
-from ingest.cli.changes import use_types
 from ingest.cli.options import named_catalog
-from ingest.cli.output import command_line, say
+from ingest.cli.output import command_line, say, use_types
 from ingest.cli.process import current_process
 from ingest.io.moments import moment as moment
 from ingest.opening import connect_if, open_service

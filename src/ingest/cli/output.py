@@ -14,10 +14,22 @@ from ingest.cli.options import debugging
 
 if TYPE_CHECKING:
     from ingest.catalog import Rows
+    from ingest.model.registry import Registry
     from ingest.pipeline.report import Report
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+def use_types(types: "Registry") -> None:
+    """Note the types of the command's catalog, which say what part of a URN is the name."""
+    click.get_current_context().meta["ingest.types"] = types
+
+
+def current_types() -> "Registry":
+    """Return what `use_types` was given."""
+    types: Registry = click.get_current_context().meta["ingest.types"]
+    return types
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:

@@ -14,8 +14,8 @@ from ingest.catalog import (
     hit_text,
     usage_text,
 )
-from ingest.cli.changes import MARKS, current_types, lines_of, more_hits, name_of
-from ingest.cli.output import counted, one_line
+from ingest.cli.changes import MARKS, lines_of, more_hits, name_of
+from ingest.cli.output import counted, current_types, one_line
 from ingest.cli.summary import change_counts
 from ingest.model import Json
 

@@ -10,8 +10,7 @@ from ingest.api.errors import ConfigError, IngestError
 from ingest.api.plugins import Sink
 from ingest.catalog import SUSPECTED_RENAME, Breakage, Effect, Location, MonitorSettings
 from ingest.cli import options, summary
-from ingest.cli.changes import use_types
-from ingest.cli.output import say
+from ingest.cli.output import say, use_types
 from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
 from ingest.model import Json

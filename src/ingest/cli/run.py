@@ -15,7 +15,6 @@ from ingest.cli.output import command_line, print_error, say
 from ingest.cli.process import current_process
 from ingest.cli.progress import progress_display
 from ingest.io.files import write_error
-from ingest.pipeline.failed_load import record_failed_load
 from ingest.pipeline.new_warnings import NewWarnings
 from ingest.pipeline.overlap import refuse_overlap
 from ingest.pipeline.project.contents import is_project
@@ -113,6 +112,8 @@ def run_command(
     if recipe and not recipe.sink.built_in:
         _check_output_of_sink(report)
     if not runner and not dry_run and not report.interrupted:
+        from ingest.pipeline.failed_load import record_failed_load
+
         record_failed_load(recipe_file, text, report, catalog)
     # What a dry run prints is its result. A real one has its own, whatever becomes of the summary.
     if report.error:

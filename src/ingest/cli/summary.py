@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ingest.catalog import SUSPECTED_RENAME, Location, catalog_location, entity_counts
+from ingest.catalog import Location, catalog_location
 from ingest.cli.output import command_line, counted
 from ingest.model import Json
 
@@ -25,6 +25,8 @@ def headline(report: Json) -> str:
 
 def change_counts(changes: Json) -> str:
     """Return the numbers of added, changed, unchanged, removed and renamed entities."""
+    from ingest.catalog import entity_counts
+
     return ", ".join(f"{count:,} {verb}" for verb, count in entity_counts(changes).items())
 
 
@@ -48,9 +50,11 @@ def naming_catalog(report: Json, catalog: Location | str | None) -> Json:
 
 
 def _examples(message: str, examples: Sequence[str], catalog: Location | str | None) -> list[str]:
-    if message != SUSPECTED_RENAME or catalog is None:
+    if catalog is None:
         return [*examples]
-    option = command_line(catalog).removeprefix("ingest")
+    from ingest.catalog import SUSPECTED_RENAME
+
+    option = command_line(catalog).removeprefix("ingest") if message == SUSPECTED_RENAME else ""
     return [example + option for example in examples]
 
 

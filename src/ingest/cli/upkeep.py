@@ -19,11 +19,11 @@ from ingest.catalog import (
     catalog_location,
 )
 from ingest.cli import options
-from ingest.cli.changes import name_of, use_types
+from ingest.cli.changes import name_of
 from ingest.cli.curated_yaml import as_yaml
 from ingest.cli.left_behind import print_left_behind
 from ingest.cli.opening import confirm, moment, open_catalog, open_local_catalog
-from ingest.cli.output import command_line, counted, print_json, say, say_parts
+from ingest.cli.output import command_line, counted, print_json, say, say_parts, use_types
 from ingest.cli.process import current_process
 from ingest.datahub.own_aspects import loadable
 from ingest.io.files import AtomicFile, JsonArrayWriter
