@@ -1,6 +1,6 @@
 """Sums up who used an asset lately, and gives its newest profile."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple, TypeVar
@@ -74,6 +74,30 @@ class Profile(msgspec.Struct, rename="camel"):
         return f"a sample: the first {int(limit):,}{whole} rows"
 
 
+class Bucket(NamedTuple):
+    """Describes the stretch of time that a usage value counts."""
+
+    start: int
+    unit: str
+    multiple: int = 1
+    is_tally: bool = False
+    is_unused: bool = False
+
+    @property
+    def days(self) -> range:
+        """The days that it covers, counted from 1970."""
+        first = self.start // DAY
+        return range(first, first + (DAYS_IN.get(self.unit, 0) * self.multiple or 1))
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """Of buckets that overlap, those of the lowest rank count."""
+        size = self.unit, self.multiple
+        if self.is_tally:
+            return ()
+        return self.is_unused, size != ("DAY", 1), DAYS_IN.get(self.unit, 0) * self.multiple, size
+
+
 class _UserCount(msgspec.Struct):
     user: str
     count: _Count
@@ -105,7 +129,8 @@ def recent_usage(
             points = visible_points(connection, [urn], live_runs, [aspect], start)
             texts = load_texts(connection, (d for each in points.values() for d in each.digests))
             parts = ((key.time, part) for key, each in points.items() for part in each.parts(texts))
-            yield from ((urn, time, part) for time, part in _without_overlaps(parts))
+            kept = without_overlaps((_bucket_of(time, part), part) for time, part in parts)
+            yield from ((urn, bucket.start, part) for bucket, part in kept)
 
 
 def user_counts(figures: Iterable[Json]) -> Counter[str]:
@@ -116,40 +141,29 @@ def user_counts(figures: Iterable[Json]) -> Counter[str]:
     return users
 
 
-def _without_overlaps(values: Iterable[tuple[int, Tally | Json]]) -> list[tuple[int, Tally | Json]]:
-    """Return usage values, each with its time, so that no query is counted twice.
+def without_overlaps(values: Iterable[tuple[Bucket, _T]]) -> list[tuple[Bucket, _T]]:
+    """Return usage values, each with its bucket, so that no query is counted twice.
 
     Tallies name their events, so all of them stay. Other tools' figures do not, so for each day
     only those of one bucket size stay: of a day if there are any, and otherwise the shortest.
+    A figure of no use never hides one that shows a use.
     """
-    sized = [(time, value, _granularity(value)) for time, value in values]
-    sizes = {size for _, _, size in sized}
-    taken, kept = set[int](), []
-    for size in sorted(sizes, key=_preference):
-        covered = set[int]()
-        for time, value, _ in (each for each in sized if each[2] == size):
-            unit, multiple = (value.unit, 1) if isinstance(value, Tally) else _fields(size)
-            days = range(time // DAY, time // DAY + (DAYS_IN.get(unit, 0) * multiple or 1))
-            if taken.isdisjoint(days):
-                covered.update(days)
-                kept.append((time, value))
-        taken |= covered
+    by_rank = defaultdict(list)
+    for each in values:
+        by_rank[each[0].rank].append(each)
+    taken, kept = set[int](), list[tuple[Bucket, _T]]()
+    for rank in sorted(by_rank):
+        free = [each for each in by_rank[rank] if taken.isdisjoint(each[0].days)]
+        taken.update(*(bucket.days for bucket, _ in free))
+        kept += free
     return kept
 
 
-def _granularity(value: Tally | Json) -> _Granularity | None:
+def _bucket_of(time: int, value: Tally | Json) -> Bucket:
     if isinstance(value, Tally):
-        return None
-    return next(_fitting([value], "eventGranularity", _Granularity), _Granularity())
-
-
-def _fields(size: _Granularity | None) -> tuple[str, int]:
-    return (size.unit, size.multiple) if size else ("", 1)
-
-
-def _preference(size: _Granularity | None) -> tuple[bool, bool, int, str]:
-    unit, multiple = _fields(size)
-    return size is not None, size != _Granularity(), DAYS_IN.get(unit, 0) * multiple, unit
+        return Bucket(time, value.unit, is_tally=True)
+    size = next(_fitting([value], "eventGranularity", _Granularity), _Granularity())
+    return Bucket(time, size.unit, size.multiple, is_unused=value.get("totalSqlQueries") == 0)
 
 
 def recent_values(connection: Connection, urn: str, aspect: str, count: int) -> list[Json]:
