@@ -22,29 +22,33 @@ pytestmark = pytest.mark.xdist_group("packaging")
 slow = pytest.mark.skipif(not os.environ.get("TEST_PACKAGING"), reason="run `make test-packaging`")
 
 EXTRAS = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+# Each extra with the libraries that are imported late, and our modules and packages that need it.
 NEEDED_BY = {
-    "bigquery": "ingest.sources.bigquery.api, ingest.sources.bigquery.credentials",
-    "classify": "phonenumbers, stdnum",
-    "clickhouse": "ingest.sources.clickhouse.server",
-    "dask": "distributed, ingest.pipeline.pools",
-    "duckdb": "pytz, ingest.sources.duckdb.reader",
-    "hive": "ingest.sources.hive.server, ingest.sources.hive.transport",
-    "hive-kerberos": "kerberos, ingest.sources.hive.transport",
-    "kafka": "confluent_kafka, ingest.datahub.avro, ingest.sinks.kafka, "
-    "ingest.sources.kafka.cluster, ingest.sources.kafka.subjects",
+    "bigquery": "ingest.sources.bigquery",
+    "classify": "phonenumbers stdnum",
+    "clickhouse": "ingest.sources.clickhouse",
+    "dask": "distributed",
+    "duckdb": "pytz ingest.sources.duckdb",
+    "hive": "ingest.sources.hive",
+    "hive-kerberos": "kerberos thrift_sasl",
+    "kafka": "ingest.datahub.avro ingest.datahub.registry ingest.server.kafka ingest.sources.kafka",
     "lookml": "ingest.sources.looker.lookml.liquid",
-    "mcp": "mcp, ingest.cli.mcp",
-    "mongodb": "ingest.sources.mongodb.server",
-    "mysql": "pymysql, ingest.sources.sql.mysql",
-    "notify": "apprise, ingest.notify.services",
+    "mcp": "ingest.mcp",
+    "mongodb": "ingest.sources.mongodb",
+    "mysql": "cryptography pymysql",
+    "notify": "apprise",
     "postgres": "ingest.catalog.store.postgres",
-    "s3": "ingest.io.clients, ingest.sources.s3.avro, ingest.sources.s3.columnar",
-    "server": "ingest.server.listen, ingest.server.portal.oidc",
-    "snowflake": "ingest.sources.snowflake.session",
-    "sql": "duckdb, ingest.catalog.sql.query",
+    "s3": "ingest.io.aws_keys ingest.io.clients ingest.sources.s3",
+    "server": "httptools linkify_it ingest.server",
+    "snowflake": "ingest.sources.snowflake",
+    "sql": "pytz ingest.catalog.sql.sandbox.child",
     "sql-files": "ingest.sources.sql_files.jinja_process",
-    "trino": "ingest.sources.trino.server",
+    "trino": "ingest.sources.trino",
 }
+# These run when they are imported, or need pytest or two extras.
+NOT_IMPORTED = """
+    ingest.__main__ ingest.catalog.migrations.env ingest.server.mcp_transport ingest.testing
+"""
 MIGRATE = """
 from sqlalchemy import create_engine
 from ingest.catalog import migrations
@@ -131,13 +135,26 @@ def test_every_extra_is_tried_below():
     assert NEEDED_BY.keys() == EXTRAS.keys() - {"all", "dev"}
 
 
+def modules_needing(extra):
+    """The base install gets all of our modules that no extra names."""
+    groups = NEEDED_BY | {"not imported": NOT_IMPORTED}
+    owners = {name: owner for owner, names in groups.items() for name in names.split()}
+    found = NEEDED_BY.get(extra, "").split()
+    for path in sorted((PROJECT / "src").rglob("*.py")):
+        parts = path.relative_to(PROJECT / "src").with_suffix("").parts
+        names = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
+        if next((owners[name] for name in names if name in owners), None) == extra:
+            found.append(names[0].removesuffix(".__init__"))
+    return found
+
+
 @slow
 @pytest.mark.parametrize("extra", [None, *NEEDED_BY])
 def test_an_extra_installs_alone(tmp_path, wheel, extra):
     if extra == "hive-kerberos":
         program("krb5-config", "libkrb5-dev")
     tools = installed(tmp_path, "3.11", f"ingest[{extra or ''}] @ {wheel.as_uri()}")
-    run(tools / "python", "-c", f"import {NEEDED_BY.get(extra, 'ingest')}", cwd=tmp_path)
+    run(tools / "python", "-c", f"import {', '.join(modules_needing(extra))}", cwd=tmp_path)
     assert "BROKEN" not in run(tools / "ingest", "plugins", cwd=tmp_path)
     assert "datahub-kafka" in run(tools / "ingest", "schema", cwd=tmp_path)
 
