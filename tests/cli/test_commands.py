@@ -141,3 +141,11 @@ def test_the_demo_works_and_gives_a_catalog_that_datahub_accepts(work):
     work.cli("export", "-o", "export.json")
     assert (work.folder / "export.json").read_bytes() == work.export()
     assert_datahub_accepts(work.folder / "export.json")
+
+
+def test_init_gives_the_keys_to_fill_in_and_points_to_the_rest(work):
+    recipe = work.cli("init", "postgres").stdout
+    assert len(recipe.splitlines()) < 30
+    assert 'password: "${DB_PASSWORD}"' in recipe
+    assert "ingest plugins postgres" in recipe
+    assert "# password:" in work.cli("init", "clickhouse").stdout

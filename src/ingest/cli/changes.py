@@ -1,4 +1,4 @@
-"""Prints changes to entities, and what they break."""
+"""Prints changes to entities."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,18 +9,11 @@ from ingest.catalog import (
     COLUMN_RENAME,
     FOLLOWED_RENAME,
     RENAME,
-    Breakage,
     EntityChange,
     Event,
-    RecentUse,
     Verb,
-    breakage_text,
-    by_importance,
-    hit_text,
     named,
-    query_note,
     subject,
-    usage_text,
 )
 from ingest.cli.output import counted, current_types, one_line, say, say_parts
 from ingest.model import Json
@@ -32,7 +25,7 @@ if TYPE_CHECKING:
 MARKS = {"added": "+", "changed": "~", "removed": "-", "renamed": "~"}
 COLOURS = {"added": "green", "changed": "yellow", "removed": "red", "renamed": "yellow"}
 
-_HITS_SHOWN, _QUERIES_SHOWN, _VALUE_WIDTH = 15, 3, 60
+_VALUE_WIDTH = 60
 _COUNTED_WHEN_NEW = ("column", "owner", "tag", "term", "upstream", "downstream", "column edge")
 
 
@@ -124,43 +117,6 @@ def print_lines(lines: Iterable[tuple[Verb, str]]) -> None:
     """Print indented lines, each with its verb's mark."""
     for verb, text in lines:
         say_parts("    ", (MARKS[verb], COLOURS[verb]), f" {text}")
-
-
-def print_breakages(breakages: Sequence[Breakage], *, full: bool = False) -> None:
-    """Print breaking changes, with what they hit and whom to tell."""
-    if breakages:
-        say(f"\n{counted(len(breakages), 'breaking change')}:", bold=True)
-    for breakage in breakages:
-        say_parts((f"! {breakage_text(breakage, current_types())}", "red"))
-        shown = by_importance(breakage.hits)[: None if full else _HITS_SHOWN]
-        for hit in shown:
-            say_parts(f"    hits {hit_text(hit, current_types())}")
-        for line in more_hits(breakage, len(shown)):
-            say(f"    {line}")
-        if not breakage.is_read:
-            say("    nothing is known to read it", dim=True)
-        print_usage_and_owners(breakage.usage, breakage.owners, "    ", full=full)
-
-
-def more_hits(breakage: Breakage, shown: int) -> list[str]:
-    """Return a line that counts the hits which are not shown, if there are any."""
-    more = len(breakage.hits) - shown
-    if breakage.truncated:
-        return [f"and over {more:,} more" if more else "and more"]
-    return [f"and {more:,} more"] if more else []
-
-
-def print_usage_and_owners(
-    usage: RecentUse, owners: Sequence[str], indent: str = "", *, full: bool = False
-) -> None:
-    """Print the recent queries that a change hits, and whom to tell."""
-    if usage:
-        say_parts(f"{indent}read by {usage_text(usage, current_types())}")
-    for query in usage.queries[: None if full else _QUERIES_SHOWN]:
-        note = query_note(query)
-        say_parts(f"{indent}  {one_line(query.text, 100)}", (f"  [{note}]" if note else "", "dim"))
-    if owners:
-        say_parts(f"{indent}tell ", (", ".join(map(name_of, owners)), "bold"))
 
 
 def print_aspect_names(entities: list[Json]) -> None:

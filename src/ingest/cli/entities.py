@@ -1,11 +1,13 @@
 """`ingest get`, `search`, `browse` and `related`: finding entities, and reading one."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from ingest.api.errors import IngestError, did_you_mean
-from ingest.catalog import Card, Hit, Results
 from ingest.cli import options
 from ingest.cli.opening import datahub_server, moment, open_catalog, say_if_renamed, say_which
 from ingest.cli.output import (
@@ -18,6 +20,9 @@ from ingest.cli.output import (
     say_parts,
 )
 from ingest.model.urn import platform_of
+
+if TYPE_CHECKING:
+    from ingest.catalog import Card, Hit, Results
 
 _HEALTH = {
     "failing": ("  failing", "red"),

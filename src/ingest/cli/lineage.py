@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from ingest.catalog import DEFAULT_LIMIT, Flow, Graph, uses_text
 from ingest.cli import options
-from ingest.cli.changes import name_of, print_usage_and_owners
+from ingest.cli.breakages import print_usage_and_owners
+from ingest.cli.changes import name_of
 from ingest.cli.entities import also_in, card_parts, kind_of
 from ingest.cli.opening import open_catalog, say_if_renamed
 from ingest.cli.output import one_line, print_json, say, say_parts

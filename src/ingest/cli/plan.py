@@ -7,7 +7,8 @@ import click
 
 from ingest.catalog import COLUMN_RENAME, Effect, Event, Finding
 from ingest.cli import options, summary
-from ingest.cli.changes import print_breakages, print_changes
+from ingest.cli.breakages import print_breakages
+from ingest.cli.changes import print_changes
 from ingest.cli.output import counted, print_error, print_json, say, say_parts
 from ingest.cli.plan_markdown import failure_markdown, plan_markdown
 from ingest.cli.planning import Plan, Request, make_plan

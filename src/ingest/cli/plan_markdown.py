@@ -14,7 +14,8 @@ from ingest.catalog import (
     hit_text,
     usage_text,
 )
-from ingest.cli.changes import MARKS, lines_of, more_hits, name_of
+from ingest.cli.breakages import more_hits
+from ingest.cli.changes import MARKS, lines_of, name_of
 from ingest.cli.output import counted, current_types, one_line
 from ingest.cli.summary import change_counts
 from ingest.model import Json

@@ -8,7 +8,8 @@ import click
 from ingest.api.errors import ConflictError
 from ingest.catalog import EVERY_CHANGE, Breakage, Catalog, Switch
 from ingest.cli import options
-from ingest.cli.changes import print_aspect_names, print_breakages, print_changes
+from ingest.cli.breakages import print_breakages
+from ingest.cli.changes import print_aspect_names, print_changes
 from ingest.cli.opening import confirm, datahub_server, open_catalog, say_undo
 from ingest.cli.output import command_line, counted, print_json, say
 from ingest.cli.process import current_process
