@@ -65,6 +65,7 @@ def _python():
 
 
 def _member(name, value):
+    value = inspect.unwrap(value) if hasattr(value, "cache_info") else value
     if not (inspect.isclass(value) or inspect.isfunction(value)) or get_origin(value):
         yield name
         return
