@@ -161,7 +161,9 @@ def test_an_extra_installs_alone(tmp_path, wheel, extra):
 
 @slow
 def test_the_lowest_declared_versions_pass_the_core_tests(tmp_path, wheel):
-    lowest = ["--resolution", "lowest-direct", "--extra", "all", "-r", PROJECT / "pyproject.toml"]
+    # The MCP SDK asks for a newer pydantic than we do, and would hide our own lowest.
+    extras = (f"--extra={name}" for name in NEEDED_BY if name not in ("mcp", "hive-kerberos"))
+    lowest = ["--resolution", "lowest-direct", *extras, "-r", PROJECT / "pyproject.toml"]
     tools = installed(tmp_path, "3.11", *lowest)
     for_tests = ["pytest", "pytest-xdist", "hypothesis", "playwright", "jsonschema", "lkml"]
     uv("pip", "install", "--python", tools.parent, wheel, *for_tests)
