@@ -12,12 +12,11 @@ from ingest.lineage.effects import Destination, Effect, LineageBuilder, TableCha
 from ingest.lineage.errors import UNSUPPORTED, UnreadableError
 from ingest.lineage.evidence import Fact
 from ingest.lineage.forms.nodes import Parsed, Steps
-from ingest.lineage.parse import TOO_LITTLE_MEMORY
+from ingest.lineage.parse import TOO_LITTLE_MEMORY, parse
 from ingest.lineage.remote_config import RemoteSystem
 from ingest.lineage.results import Lineage
 from ingest.lineage.scope import Trace
 from ingest.lineage.secrets.masking import mask_secrets
-from ingest.lineage.spellings import parse
 from ingest.lineage.statements import Statement, defined_rows
 from ingest.lineage.tables import UNSEEN_TEMPORARY, Connection, Defaults, Lookups, Tables
 from ingest.lineage.text import Lexer, tidy
@@ -78,7 +77,7 @@ class TraceResult:
 
     @property
     def ran_out_of_stack(self) -> bool:
-        shown = (edge.expression for edge in self.lineage.edges)
+        shown = [edge.expression for edge in self.lineage.edges]
         return self.lineage.problem in (_TOO_DEEP, TOO_LITTLE_MEMORY) or _TOO_DEEP_TO_SHOW in shown
 
 
@@ -160,6 +159,9 @@ class StatementTracer:
     def _describe(self, how: How) -> str | None:
         if how is None or isinstance(how, str):
             return how
+        # The generator copies the tree, and the places in the SQL would be most of that work.
+        for leaf in how.find_all(exp.Identifier, exp.Literal):
+            leaf.meta.clear()
         try:
             text = self._generator.generate(how)
         except RecursionError:

@@ -109,7 +109,12 @@ class ProjectTracer:
                 found = dataset.lineage = self._sql.trace(self._query(dataset) or query)
         take_selected_columns(dataset, found, exact=self._is_exact, is_plan=is_plan, lost=lost)
         self._take_edges(found, dataset)
-        self._sql.set_schema(_table(dataset))
+        target = query.target
+        is_as_stated = (target.columns, target.complete) == (dataset.columns, dataset.complete)
+        self._sql.set_schema(target if is_as_stated else _table(dataset))
+        # Every model's lineage is held until the end, so what the dataset has taken over goes.
+        found.reads, found.dependencies, found.columns = {}, [], []
+        found.writes = [found.writes[0]._replace(columns=())]
 
     def _query(self, dataset: Dataset) -> Query | None:
         node = dataset.node
@@ -123,7 +128,8 @@ class ProjectTracer:
         ephemerals = [parent for parent in parents if parent.node.is_ephemeral]
         named = {p.node.name: p for p in ephemerals} | {p.path[-1]: p for p in ephemerals}
         ctes = {f"__dbt__cte__{name.lower()}": _table(p) for name, p in named.items()}
-        selected = [name for name in dataset.columns if name.lower() not in added_by_dbt(node)]
+        added = added_by_dbt(node)
+        selected = [name for name in dataset.columns if name.lower() not in added]
         table = TableSchema(dataset.reference, selected, dataset.complete)
         database = dataset.path[0] if len(dataset.path) == 3 else None
         return Query(sql, table, database, ctes=ctes)
@@ -134,9 +140,9 @@ class ProjectTracer:
         write, spelling = found.writes[0], speller(dataset.columns)
         dataset.reads = [urn for urn in write.upstreams if urn not in unsure]
         dataset.edges = [
-            edge._replace(column=spelling(edge.column), upstreams=sure)
-            for edge in write.columns
-            if (sure := tuple(u for u in edge.upstreams if u[0] not in unsure))
+            ColumnEdge(spelling(column), sure, expression)
+            for column, upstreams, expression in write.columns
+            if (sure := tuple(u for u in upstreams if u[0] not in unsure))
         ]
 
     def _find(self, urn: str) -> TableSchema | KnownDataset | None:
