@@ -1,16 +1,28 @@
 """`ingest get`, `search`, `browse` and `related`: finding entities, and reading one."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
 from ingest.api.errors import IngestError, did_you_mean
-from ingest.catalog import Card, Hit, Results
 from ingest.cli import options
-from ingest.cli.changes import current_types
 from ingest.cli.opening import datahub_server, moment, open_catalog, say_if_renamed, say_which
-from ingest.cli.output import counted, one_line, print_json, print_table, say, say_parts
+from ingest.cli.output import (
+    counted,
+    current_types,
+    one_line,
+    print_json,
+    print_table,
+    say,
+    say_parts,
+)
 from ingest.model.urn import platform_of
+
+if TYPE_CHECKING:
+    from ingest.catalog import Card, Hit, Results
 
 _HEALTH = {
     "failing": ("  failing", "red"),
