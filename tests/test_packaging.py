@@ -165,7 +165,7 @@ def test_the_lowest_declared_versions_pass_the_core_tests(tmp_path, wheel):
     extras = (f"--extra={name}" for name in NEEDED_BY if name not in ("mcp", "hive-kerberos"))
     lowest = ["--resolution", "lowest-direct", *extras, "-r", PROJECT / "pyproject.toml"]
     tools = installed(tmp_path, "3.11", *lowest)
-    for_tests = ["pytest", "pytest-xdist", "hypothesis", "playwright", "jsonschema", "lkml"]
+    for_tests = ["pytest", "pytest-xdist", "hypothesis", "playwright", "jsonschema", "lkml", "uv"]
     uv("pip", "install", "--python", tools.parent, wheel, *for_tests)
     assert "pydantic==2.10." in uv("pip", "freeze", "--python", tools.parent)
     # PostgreSQL's user has to reach the temporary folder.

@@ -97,7 +97,7 @@ def test_a_preview_changes_nothing_and_a_delete_takes_what_it_showed(catalog):
 def test_both_implement_the_whole_protocol():
     methods = {name for name in vars(Catalog) if not name.startswith("_")} - {"location"}
     assert methods <= vars(LocalCatalog).keys()
-    assert methods == {name for name in vars(RemoteCatalog) if not name.startswith("_")}
+    assert methods == {name for name in dir(RemoteCatalog) if not name.startswith("_")}
 
 
 @pytest.mark.parametrize("words", ["doctor", "export", "prune -n", "token list", "model remove x"])

@@ -32,7 +32,6 @@ from .curate.edit import (
 )
 from .curate.incidents import INCIDENT_KINDS as INCIDENT_KINDS, MAX_TITLE as MAX_TITLE
 from .curate.manual_run import ASSISTANT as ASSISTANT, RunResult as RunResult
-from .curate.pipelines import Pipeline as Pipeline
 from .curate.prune import Pruned as Pruned
 from .curate.suggested import (
     Suggestion as Suggestion,
@@ -132,6 +131,7 @@ from .read.lineage import (
 )
 from .read.look_up import Found as Found
 from .read.names import LABEL_TYPES as LABEL_TYPES, checked as checked, no_column as no_column
+from .read.pipelines import Pipeline as Pipeline
 from .read.ranking.question import meaningful_words as meaningful_words
 from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations

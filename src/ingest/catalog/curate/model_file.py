@@ -19,6 +19,7 @@ from ingest.model.declared import (
     FieldKind,
     FieldSpec,
     Model,
+    aspect_type,
     editable_aspect,
 )
 from ingest.model.registry import SERIES_KEY
@@ -100,7 +101,7 @@ def with_file(model: Model, path: str) -> tuple[Model, str]:
     for name, entry in content.aspects.items():
         holders = {content.entity, *(model.aspects[name].entities if name in model.aspects else ())}
         result.aspects[name] = AspectSpec(sorted(holders), _specs(entry.fields), entry.timeseries)
-    for at, message in _faults(content, result):
+    for at, message in _faults(content, result, model):
         document.add_error(at, message)
     document.raise_errors()
     return result, content.entity
@@ -115,7 +116,8 @@ def _specs(entries: Mapping[str, FieldEntry]) -> dict[str, FieldSpec]:
     return specs
 
 
-def _faults(content: ModelFile, model: Model) -> Iterator[_Fault]:
+def _faults(content: ModelFile, model: Model, stored: Model) -> Iterator[_Fault]:
+    """Yield what is wrong with a file. A name that was declared before it was built in may stay."""
     name, types = content.entity, [*BUILT_IN_TYPES.entities, *model.entities]
     if twin := _case_twin(name, types):
         yield ("entity",), f"`{name}` differs from the type `{twin}` only by case."
@@ -129,8 +131,12 @@ def _faults(content: ModelFile, model: Model) -> Iterator[_Fault]:
         content.key and {*content.key} <= {"platform", "origin"}
     ):
         yield ("key",), "a key has distinct parts, and one besides `platform` and `origin`."
-    taken = [*BUILT_IN_TYPES.aspects, *(editable_aspect(e).name for e in model.entities)]
+    taken = [aspect for aspect in BUILT_IN_TYPES.aspects if aspect not in stored.aspects]
+    taken += (editable_aspect(entity).name for entity in model.entities)
     taken += (f"{entity}Key" for entity in types)
+    own = (aspect_type(*each) for each in stored.aspects.items())
+    declared = {facet for each in own for facet in each.facets.values()}
+    filters = {*BUILT_IN_FILTERS, *RESERVED} - declared
     for aspect in content.aspects:
         at: KeyPath = ("aspects", aspect)
         if aspect in taken:
@@ -143,11 +149,15 @@ def _faults(content: ModelFile, model: Model) -> Iterator[_Fault]:
         spec = model.aspects[aspect]
         if not spec.fields or sum(field.title for field in spec.fields.values()) > 1:
             yield at, "an aspect has at least one field, and at most one with `title`."
-        yield from _field_faults(spec.fields, (*at, "fields"), types, spec.timeseries)
+        yield from _field_faults(spec.fields, (*at, "fields"), types, filters, spec.timeseries)
 
 
 def _field_faults(
-    fields: Mapping[str, FieldSpec], at: KeyPath, types: list[str], timeseries: bool
+    fields: Mapping[str, FieldSpec],
+    at: KeyPath,
+    types: list[str],
+    filters: set[str],
+    timeseries: bool,
 ) -> Iterator[_Fault]:
     depth = len(at) // 2
     for name, field in fields.items():
@@ -166,8 +176,7 @@ def _field_faults(
             and (field.many or depth > 1),
             "a map or a record cannot be a `filter`": field.filter
             and field.type in ("map", "record"),
-            "a filter of that name is built in": field.filter
-            and name in (*BUILT_IN_FILTERS, *RESERVED),
+            "a filter of that name is built in": field.filter and name in filters,
             "a time series is not searched or followed": timeseries and indexed,
             "every time series has that field already": timeseries
             and depth == 1
@@ -178,7 +187,7 @@ def _field_faults(
         for target in (target for target in field.to if target not in types):
             hint = did_you_mean(target, types) or " Declare it first."
             yield (*at, name, "to"), f"there is no entity type `{target}`.{hint}"
-        yield from _field_faults(field.fields, (*at, name, "fields"), types, timeseries)
+        yield from _field_faults(field.fields, (*at, name, "fields"), types, filters, timeseries)
 
 
 def _case_twin(name: str, names: list[str]) -> str | None:

@@ -8,6 +8,7 @@ from ingest.api.errors import ConfigError, IngestError, did_you_mean
 from ingest.catalog.curate.manual_run import ManualRun, RunResult
 from ingest.catalog.index.current import by_urn
 from ingest.catalog.index.writer import Indexer
+from ingest.catalog.monitor.finding import FINDING
 from ingest.catalog.replay.diff import Snapshot, changed_keys
 from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store.bodies import Bodies
@@ -138,6 +139,9 @@ class _Check:
         registry = self._registry
         if name not in registry.aspects:
             raise ModelError(f"the aspect {name} would be gone")
+        # A name that was declared before it was built in has our bodies too.
+        if name == FINDING and entity_type_of(urn) == "incident":
+            return
         try:
             registry.check_holder(name, entity_type_of(urn))
             if registry.is_series(name, None) != (change == "SERIES"):

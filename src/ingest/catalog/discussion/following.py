@@ -7,7 +7,6 @@ from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingest.api.errors import ConfigError
-from ingest.catalog.curate.manual_run import ManualRun
 from ingest.catalog.index.current import Current, by_id, by_urn
 from ingest.catalog.index.graph import Edge, edges_at
 from ingest.catalog.index.postings import ids_of
@@ -31,6 +30,9 @@ class Followed(msgspec.Struct):
 
 def follow(connection: Connection, person: str, name: str, *, following: bool = True) -> Followed:
     """Have a person follow an asset, or no longer."""
+    # It loads all that writes, and `status` only reads who follows.
+    from ingest.catalog.curate.manual_run import ManualRun
+
     row = find(connection, name, referred=not following)
     if is_discussion(row.urn):
         raise ConfigError("Follow the asset that the thread is about, or reply to it.")

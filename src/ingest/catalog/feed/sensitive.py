@@ -17,6 +17,7 @@ from ingest.catalog.replay.rename_diff import Renames
 from ingest.catalog.store.bodies import Bodies
 from ingest.catalog.store.bulk import chunks, fetch_among
 from ingest.catalog.store.renamed import in_effect_order, taken_back
+from ingest.classification.caution import marks_sensitive_data
 from ingest.model import Json
 from ingest.model.links import Column
 from ingest.model.propagation import PROPAGATION, label_kind
@@ -77,7 +78,6 @@ class _Finder:
             in_use.update(sets_starting(self._connection, "term"))
         if not (sensitive := [*filter(self._loader.is_sensitive, sorted(in_use))]):
             return
-        from ingest.relational.profiling.privacy import marks_sensitive_data
 
         def aspect_before(urn: str, name: str) -> Json | None:
             state = states_at(self._connection, [urn], self._seqs[0] - 1).get(urn)

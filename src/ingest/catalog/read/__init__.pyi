@@ -27,6 +27,7 @@ from . import (
     names as names,
     people as people,
     pipeline_states as pipeline_states,
+    pipelines as pipelines,
     recent_changes as recent_changes,
     relations as relations,
     renamed_changes as renamed_changes,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from pyroaring import BitMap
@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from ingest.catalog.index.current import by_id
 from ingest.catalog.index.derived import having_derived
-from ingest.catalog.index.health import HEALTH, RESULTS
+from ingest.catalog.index.health import HEALTH, RESULTS, Outcome, outcome_of
 from ingest.catalog.index.naming import columns_of_test, name_of_test
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.store.bodies import load_texts
@@ -21,10 +21,7 @@ from ingest.catalog.store.series_scan import Time
 from ingest.model import Json
 from ingest.model.registry import values_at
 
-Outcome = Literal["failed", "error", "warned", "passed"]
-
 _INFO = "assertionInfo"
-_OUTCOMES: dict[str, Outcome] = {"FAILURE": "failed", "ERROR": "error", "SUCCESS": "passed"}
 _WORST_FIRST = ("failed", "error", "warned", None, "passed")
 _WITHOUT_RESULT = 4
 """So many more events are read than results are wanted, since some only say that a test began."""
@@ -40,8 +37,8 @@ class AssertionResult(msgspec.Struct, gc=False, rename="camel"):
 
     @property
     def outcome(self) -> Outcome | None:
-        """None if the test has not ended. A success that has a severity is a warning."""
-        return "warned" if self.type == "SUCCESS" and self.severity else _OUTCOMES.get(self.type)
+        """None if the test has not ended."""
+        return outcome_of(self.type, self.severity)
 
     @property
     def detail(self) -> str | None:

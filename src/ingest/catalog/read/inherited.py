@@ -11,6 +11,7 @@ from ingest.catalog.index.entries import short_name
 from ingest.catalog.index.inheritance.loading import Loader
 from ingest.catalog.index.inheritance.marks import DESCRIPTION, Mark, Marks
 from ingest.catalog.read.view import present_aspect
+from ingest.classification.caution import marks_sensitive_data
 from ingest.model.propagation import label_kind
 
 _MAX_REMEMBERED = 2000
@@ -97,9 +98,6 @@ class MarkReader:
     def is_sensitive(self, label: str) -> bool:
         """Return whether a tag or a term marks personal or secret data, as profiling judges it."""
         if label not in self._sensitive:
-            # The classifier is slow to load, and most columns have no label.
-            from ingest.relational.profiling.privacy import marks_sensitive_data
-
             find_aspect = partial(present_aspect, self._loader.connection)
             self._sensitive[label] = marks_sensitive_data(find_aspect, label)
         return self._sensitive[label]

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from ingest.api.errors import NotFoundError, did_you_mean
 from ingest.api.provenance import INTO
-from ingest.catalog.curate.pipelines import pipeline_names
+from ingest.catalog.read.pipelines import pipeline_names
 from ingest.catalog.read.stopped import Stopped, last_runs, stopped_pipelines
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.runs import RunRecord, list_runs, now

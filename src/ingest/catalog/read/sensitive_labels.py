@@ -7,14 +7,12 @@ from ingest.catalog.index.entries import INHERITED, short_name
 from ingest.catalog.read.cards import bodies_of
 from ingest.catalog.read.view import present_aspect
 from ingest.catalog.store.tables import posting
+from ingest.classification.caution import marks_sensitive_data
 from ingest.model import Json
 
 
 def sensitive_labels(connection: Connection) -> dict[str, str]:
     """Return the labels' names by their URNs, in order of name."""
-    # The classifier is slow to load, and most commands do not need it.
-    from ingest.relational.profiling.privacy import marks_sensitive_data
-
     on_columns = posting.c.kind.in_(["tag", "term"]), posting.c.origin == INHERITED
     used = {*connection.scalars(select(posting.c.value).where(*on_columns).distinct())}
     rows = by_urn(connection, used)

@@ -10,7 +10,6 @@ from ingest.catalog.replay.claim import BodyStore
 from ingest.catalog.replay.facts import CATEGORY_OF, RENAME, Fact, Facts, facts_in
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
-from ingest.model.naming import platform_named
 from ingest.model.urn import platform_of
 
 Verb = Literal["added", "changed", "removed"]
@@ -167,6 +166,8 @@ def is_same_type(urn: str, before: str | None, after: str | None) -> bool:
         return False
     if "".join(before.lower().split()) == "".join(after.lower().split()):
         return True
+    from ingest.model.naming import platform_named
+
     if not (dialect := platform_named(platform_of(urn) or "").dialect):
         return False
     # It loads the SQL parser, which few changes need.

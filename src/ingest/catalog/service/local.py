@@ -169,7 +169,7 @@ class LocalCatalog:
     count_runs = manages(lambda: store.runs.count_listed)
     count_changed = reads(lambda: read.renamed_in_run.count_changes_in_run)
     changes_of = yields(lambda: read.entities.changes_of)
-    pipelines = reads(lambda: curate.pipelines.list_pipelines)
+    pipelines = reads(lambda: read.pipelines.list_pipelines)
     pipeline_states = manages(lambda: read.pipeline_states.pipeline_states)
     has_many_runs = reads(lambda: read.stopped.has_many_runs)
     recent_changes = reads(lambda: read.recent_changes.recent_changes)

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from ingest.catalog.curate.delete import DeletePreview, DeleteRequest
     from ingest.catalog.curate.draft import EditRequest
     from ingest.catalog.curate.manual_run import RunResult
-    from ingest.catalog.curate.pipelines import Pipeline
     from ingest.catalog.curate.suggested import Suggestion, Suggestions, SuggestionState
     from ingest.catalog.curate.suggestions import Decision
     from ingest.catalog.discussion.following import Followed
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from ingest.catalog.read.joins import Join
     from ingest.catalog.read.lineage import Graph
     from ingest.catalog.read.look_up import Found
+    from ingest.catalog.read.pipelines import Pipeline
     from ingest.catalog.read.relations import Relations
     from ingest.catalog.read.search import Results
     from ingest.catalog.read.timeline import Version

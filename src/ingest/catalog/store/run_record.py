@@ -7,11 +7,16 @@ from typing import Any, Literal, Self
 
 import msgspec
 
+from ingest.api.provenance import Provenance
 from ingest.model import Json
 
 RunStatus = Literal["succeeded", "partial", "rolled_back", "failed", "running", "abandoned"]
 PROJECT = "project"
 """The kind of the record that stands for all the runs of one run of a project."""
+UNKNOWN_SCOPE = "unknown"
+"""What commands call the scope of an entity that format 0001 listed."""
+
+decode_provenance = msgspec.json.Decoder(Provenance).decode
 
 
 def iso_time(milliseconds: int) -> str:

@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from ingest.api.errors import ConfigError, PipelineBusyError
 from ingest.api.provenance import Provenance
 from ingest.api.run import Run
+from ingest.catalog.store.run_record import decode_provenance
 from ingest.catalog.store.tables import live_runs, run
 
 KnownWriters = Mapping[str, Provenance | None]
@@ -23,7 +24,6 @@ KnownWriters = Mapping[str, Provenance | None]
 RUN_ID_TAKEN = "The recipe's run_id was taken, so this run's is numbered"
 
 _T = TypeVar("_T")
-decode_provenance = msgspec.json.Decoder(Provenance).decode
 # Long enough for a run that has just taken its lock to record its start.
 _SECONDS_TO_RECORD = 0.5
 _COUNTS = run.c.seq.is_not(None) | (run.c.status == "running")

@@ -14,16 +14,14 @@ from ingest.api.provenance import Provenance, system_in
 from ingest.api.run import Run
 from ingest.catalog.replay.statement import decode_statement
 from ingest.catalog.store.bulk import chunks, fetch_for
+from ingest.catalog.store.run_record import UNKNOWN_SCOPE, decode_provenance
 from ingest.catalog.store.runs import now
 from ingest.catalog.store.tables import listing, live_runs, statement
-from ingest.catalog.write.identity import decode_provenance
 from ingest.catalog.write.stage import Stage
 from ingest.io.times import DAY
 
 LONG_IDLE = 7 * DAY
 """A system that has not been read for so long is probably out of use."""
-UNKNOWN_SCOPE = "unknown"
-"""What commands call the scope of an entity that format 0001 listed."""
 
 # It steps from scope to scope in the index, and so reads two runs of each.
 _RUNS_BY_SCOPE = """
@@ -160,7 +158,7 @@ class Scopes:
             words = ["ingest", "pipeline", "retire", run.writer, "--system", scope or UNKNOWN_SCOPE]
             self._warnings.add(
                 "What the pipeline listed from another system, or under other URNs, is kept",
-                f"{count:,} entities, such as {example}. To withdraw them: {shlex.join(words)}",
+                f"{count:,} in all, such as {example}. To withdraw them: {shlex.join(words)}",
             )
 
     def _takes_place_of(self, scope: str, is_mostly_here: bool, lists: bool) -> bool:

@@ -2,19 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from urllib.parse import unquote
 
 from ingest.api.work_unit import WorkUnit
-from ingest.classification.caution import denies_sensitivity, is_sensitive_label, may_be_sensitive
+from ingest.classification.caution import FindAspect, marks_sensitive_data, may_be_sensitive
 from ingest.classification.marks import column_types, marks_on, table_name
 from ingest.classification.names import classify_table, may_be_personal
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
-from ingest.model.propagation import PROPAGATION, mode_of
 from ingest.model.registry import values_at
-
-FindAspect = Callable[[str, str], Json | None]
-"""From a URN and an aspect's name to what the catalog has."""
 
 _VALUES = frozenset(
     {
@@ -23,12 +18,6 @@ _VALUES = frozenset(
     }
 )
 _COLUMN_LISTS = {"schemaMetadata": "fields", "editableSchemaMetadata": "editableSchemaFieldInfo"}
-_DEFINITIONS = {
-    "tag": "tagProperties",
-    "glossaryTerm": "glossaryTermInfo",
-    "glossaryNode": "glossaryNodeInfo",
-}
-_MAX_GLOSSARY_DEPTH = 20
 
 
 def fields_with_values(unit: WorkUnit) -> list[Json]:
@@ -102,23 +91,3 @@ class ProfileGuard:
                     terms = values_at(column, "glossaryTerms.terms.urn")
                     if any(marks_on(column)) or any(map(self._is_sensitive, (*tags, *terms))):
                         yield simple_path(column["fieldPath"]).lower()
-
-
-def marks_sensitive_data(find_aspect: FindAspect, urn: str) -> bool:
-    """Return whether a tag or a term is set to be sensitive, or has a name that says so.
-
-    A term's URN may be a hash, so its name and the groups that it is in count too.
-    """
-    if mode_of(urn, find_aspect(urn, PROPAGATION)) == "sensitive":
-        return True
-    for _ in range(_MAX_GLOSSARY_DEPTH):
-        kind, _, key = urn.removeprefix("urn:li:").partition(":")
-        definition = kind in _DEFINITIONS and find_aspect(urn, _DEFINITIONS[kind])
-        names = [unquote(key), *map(str, values_at(definition, "name"))]
-        if any(map(is_sensitive_label, names)):
-            return True
-        parents = values_at(definition, "parentNode")
-        if not parents or any(map(denies_sensitivity, names)):
-            break
-        urn = str(parents[0])
-    return False

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError
 from msgspec.json import Decoder
 
 from ingest.model.field_paths import simple_path
@@ -92,6 +92,14 @@ def fields_in(text: str) -> list[Field]:
     """Return the entries of an aspect that lists columns."""
     body = _columns(text)
     return body.fields or body.editableSchemaFieldInfo or body.columns
+
+
+def stops_in(text: str) -> list[Field]:
+    """Return the entries of the list of stops. Format 0001 stored any body under its name."""
+    try:
+        return fields_in(text)
+    except ValidationError:
+        return []
 
 
 def labels_in(text: str) -> list[str]:

@@ -21,6 +21,7 @@ from ingest.catalog.index.inheritance.bodies import (
     fields_in,
     flows_in,
     labels_in,
+    stops_in,
 )
 from ingest.catalog.index.inheritance.marks import (
     DESCRIPTION,
@@ -32,6 +33,7 @@ from ingest.catalog.index.inheritance.marks import (
 from ingest.catalog.index.postings import ids_of
 from ingest.catalog.store.bodies import Bodies, canonical, load_texts
 from ingest.catalog.store.bulk import fetch_among
+from ingest.classification.caution import marks_sensitive_data
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import READS_COLUMNS, WRITES_COLUMNS, column_of
@@ -87,8 +89,8 @@ class Asset:
             self.names, self.labels, self.descriptions = {}, {}, {}
             for text in schemas:
                 self._list(text)
-        for text in (each[name] for name in (NOTES, STOPS) for each in own[::-1] if name in each):
-            for field in fields_in(text):
+        for name, entries in ((NOTES, fields_in), (STOPS, stops_in)):
+            for field in (f for each in own[::-1] if name in each for f in entries(each[name])):
                 self._note(field, field.labels())
         for row in self.field_entities:
             labels = [urn for text in texts[row.id].values() for urn in labels_in(text)]
@@ -173,9 +175,6 @@ class Loader:
     def is_sensitive(self, label: str) -> bool:
         """Return whether a tag or a term marks personal or secret data, by its setting or name."""
         if label not in self._sensitive:
-            # The classifier is slow to load, and most columns have no label.
-            from ingest.relational.profiling.privacy import marks_sensitive_data
-
             self._sensitive[label] = marks_sensitive_data(self._aspect, label)
         return self._sensitive[label]
 

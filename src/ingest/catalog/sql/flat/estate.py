@@ -19,7 +19,7 @@ from ingest.catalog.store.bulk import chunks, execute, fetch_among, fetch_rows
 from ingest.catalog.store.database import Database
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.series_scan import LAST_TIME, SeriesScanner, Window
-from ingest.relational.profiling.privacy import marks_sensitive_data
+from ingest.classification.caution import marks_sensitive_data
 
 _T = TypeVar("_T")
 Texts = dict[str, str]

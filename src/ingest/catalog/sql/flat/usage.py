@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import msgspec
 
-from ingest.catalog.read.usage import DAYS_IN
+from ingest.catalog.read.usage import Bucket, without_overlaps
 from ingest.catalog.sql.flat.estate import Estate
 from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.series_scan import EVERYTHING, Time
@@ -20,7 +21,7 @@ _TYPES = ("dataset", "chart", "dashboard")
 
 class _Granularity(msgspec.Struct, frozen=True, gc=False):
     unit: str
-    multiple: int = 1
+    multiple: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
 
 
 class _User(msgspec.Struct, gc=False):
@@ -51,6 +52,17 @@ class _Usage(msgspec.Struct, gc=False, rename="camel"):
     def count(self) -> int:
         counts = self.total_sql_queries, self.executions_count, self.views_count
         return max(count or 0 for count in counts)
+
+    @property
+    def size(self) -> _Granularity:
+        return self.event_granularity or _Granularity("DAY")
+
+    @property
+    def bucket(self) -> Bucket:
+        if self.unit:
+            return Bucket(self.start, self.unit, is_tally=True)
+        size, is_unused = self.size, self.used_at() is None
+        return Bucket(self.timestamp_millis, size.unit, size.multiple, is_unused=is_unused)
 
     def used_at(self) -> int | None:
         if self.is_total:
@@ -104,25 +116,20 @@ def _feeding_queries(estate: Estate) -> set[str]:
 
 def _by_day(values: Iterable[tuple[str, _Usage]], feeding: set[str]) -> Iterator[Json]:
     """Yield an asset's days. Hours add up, but not with a figure for the same whole day."""
-    buckets: dict[tuple[int, str, int, str], list[_Usage]] = defaultdict(list)
+    counted: dict[tuple[str, int, _Granularity | None], list[_Usage]] = defaultdict(list)
     for urn, value in values:
         if value.unit:
-            buckets[value.start, value.unit, 1, urn].append(value)
+            counted[urn, value.start // DAY, None].append(value)
         elif not value.is_total:
-            size = value.event_granularity or _Granularity("DAY")
-            buckets[value.timestamp_millis, size.unit, size.multiple, urn].append(value)
-    sums: dict[tuple[int, int, str], _Day] = defaultdict(_Day)
-    for (time, unit, multiple, _), own in buckets.items():
-        _add(sums[time // DAY, DAYS_IN.get(unit, 0) * multiple or 1, unit], own, feeding)
-    # Of several readings of one day, the shortest period stands, and then the highest count.
-    best: dict[int, tuple[int, _Day]] = {}
-    for (day, days, _), total in sorted(sums.items(), key=lambda i: (*i[0][:2], -i[1].uses)):
-        best.setdefault(day, (days, total))
-    for day, (days, total) in best.items():
+            counted[urn, value.timestamp_millis, value.size].append(value)
+    sums: dict[range, _Day] = defaultdict(_Day)
+    for bucket, own in without_overlaps((own[-1].bucket, own) for own in counted.values()):
+        _add(sums[bucket.days], own, feeding)
+    for days, total in sorted(sums.items(), key=lambda item: item[0].start):
         named = len(total.users - {None, ""})
         yield {
-            "day": day * DAY,
-            "days": days,
+            "day": days.start * DAY,
+            "days": len(days),
             "uses": total.uses,
             "feeding_uses": total.feeding,
             "users": max(named, total.counted_users or 0) if named else total.counted_users,
