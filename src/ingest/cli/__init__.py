@@ -86,7 +86,8 @@ class _LazyGroup(click.Group):
         from ingest.api.errors import did_you_mean
 
         if cmd_name in COMMANDS:
-            module = import_module(f"ingest.cli.{COMMANDS[cmd_name][0]}")
+            with ctx.ensure_object(Process).loading():
+                module = import_module(f"ingest.cli.{COMMANDS[cmd_name][0]}")
             command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
             return command
         if not ctx.resilient_parsing:

@@ -106,7 +106,7 @@ class Process:
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        """Wrap the import of plugins. What it makes lasts, so the collector need not look at it."""
+        """Wrap imports. What they make lasts, so the garbage collector need not look at it."""
         if not self._out:
             yield
             return
