@@ -5,6 +5,7 @@ import gc
 import hashlib
 import os
 import resource
+import shutil
 import statistics
 import tempfile
 import time
@@ -139,6 +140,10 @@ def filled(size: int) -> Path:
 
 
 def copy_of(source: Path, location: str) -> str:
+    if "://" not in location:
+        # As it lies after its runs: a copy by rows would be more tightly packed.
+        shutil.copyfile(source, location)
+        return location
     with open_database(source) as database:
         copy_catalog(database, catalog_location(location))
     return location
