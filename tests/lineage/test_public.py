@@ -1,6 +1,7 @@
 """Lineage through the public names alone, as a plugin uses it."""
 
 import re
+import weakref
 
 import pytest
 
@@ -36,6 +37,17 @@ def column_edges(work, dataset):
 
 def tracer(**options):
     return SqlTracer(Context(Run("run", "writer")), Namer("postgres"), **options)
+
+
+def test_a_long_run_frees_the_cycles_that_outlive_a_statement(monkeypatch):
+    monkeypatch.setattr("ingest.lineage.engine._TRACES_PER_FULL_COLLECTION", 3, raising=False)
+    sql, target = tracer(find=lambda _: None), TableSchema(TOTALS, ["n"])
+    sql.trace(Query("select 1 as n", target))
+    first = weakref.ref(target)
+    del target
+    for _ in range(2):
+        sql.trace(Query("select 1 as n", TableSchema(REVENUE, ["n"])))
+    assert first() is None
 
 
 def test_the_example_traces_a_query(work):

@@ -27,6 +27,7 @@ from ingest.lineage.tracer import Definition, Options, StatementTracer, TraceReq
 _SHAPES_CACHED = 5000
 _VARIANTS_CACHED = 4
 _IDENTITIES_CACHED = 50_000
+_TRACES_PER_FULL_COLLECTION = 10_000
 # Where a literal is a name, and so belongs to the shape.
 _NAMING_LITERAL = re.compile(
     r"\b(?:as|from|join|into|update|use|table|identifier)\s*+\(?\s*+\?"
@@ -180,7 +181,8 @@ class Engine:
         trace = partial(self._tracer.trace, request, self.tables)
         traced = self._executor.inline(trace, connection)
         # Its syntax tree is all cycles. Freeing each at once costs no more, and saves 10 MB.
-        gc.collect(0)
+        # The collector then never starts by itself, so older cycles need their turn here too.
+        gc.collect(0 if self._executor.traced["inline"] % _TRACES_PER_FULL_COLLECTION else 2)
         if traced.ran_out_of_stack:
             with _whole_stack():
                 return trace(connection)
