@@ -152,6 +152,19 @@ def test_a_deprecation_outlasts_ingestion_and_overrules_a_source(catalog, work):
     assert catalog.describe("b").deprecation == "Again"
 
 
+def test_a_changed_deprecation_reads_plainly(catalog, work):
+    work.cli("edit", "a", "--deprecate")
+    work.cli("edit", "a", "--deprecation-note", "Too slow.", "--replacement", "b")
+    told = work.cli("timeline", "a").stdout
+    assert "~ deprecation: (no details) -> Too slow; replaced by b (sqlite)\n" in told
+    assert "deprecation: Too slow; replaced by b (sqlite) " in work.cli("blame", "a").stdout
+
+
+def test_blame_names_a_relationship_in_words(catalog, work):
+    work.replay([entry(A, "container", {"container": "urn:li:container:shop"})], name="places")
+    assert "part of shop (container) " in work.cli("blame", "a").stdout
+
+
 def test_a_deprecation_is_checked(catalog):
     with pytest.raises(NotFoundError, match="nothing"):
         edit(catalog, "deprecation", "", detail="nothing")

@@ -92,7 +92,7 @@ def test_deprecation_shows_in_plans_the_timeline_and_blame(work):
     plan = work.cli("plan", "-c", work.recipe(FILES)).output
     run(work)
     for text in (plan, work.cli("timeline", "users", "--category", "status").output):
-        assert "+ deprecation: Too old.; until 2030-01-31" in text
+        assert "+ deprecation: Too old; until 2030-01-31" in text
         assert "+ deprecation of column Email" in text
     blamed = {b["column"] for b in work.json("blame", "users") if b["kind"] == "deprecation"}
     assert blamed == {"", "Email"}

@@ -137,7 +137,11 @@ from .read.recent_use import RecentUse as RecentUse
 from .read.relations import Relations as Relations
 from .read.search import Results as Results
 from .read.sensitive import SensitiveRow as SensitiveRow
-from .read.subjects import named as named, subject as subject
+from .read.subjects import (
+    RELATIONSHIP_WORDS as RELATIONSHIP_WORDS,
+    named as named,
+    subject as subject,
+)
 from .read.summary import Label as Label
 from .read.timeline import Version as Version
 from .read.walker import BOTH_WAYS as BOTH_WAYS

@@ -1,5 +1,6 @@
 """Prints changes to entities."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ingest.catalog import (
     COLUMN_RENAME,
     FOLLOWED_RENAME,
+    RELATIONSHIP_WORDS,
     RENAME,
     EntityChange,
     Event,
@@ -16,11 +18,11 @@ from ingest.catalog import (
     subject,
 )
 from ingest.cli.output import counted, current_types, one_line, say, say_parts
-from ingest.model import Json
+from ingest.model import Json, ModelError
 from ingest.model.urn import entity_type_of, field_urn
 
 if TYPE_CHECKING:
-    from ingest.catalog import ColumnName
+    from ingest.catalog import Blamed, ColumnName
 
 MARKS = {"added": "+", "changed": "~", "removed": "-", "renamed": "~"}
 COLOURS = {"added": "green", "changed": "yellow", "removed": "red", "renamed": "yellow"}
@@ -53,9 +55,30 @@ def event_text(event: Event) -> str:
             return "follows the rename of its container"
         return f"follows the rename of {name_of(event.before)} to {name_of(event.after)}"
     values = [value for value in (event.before, event.after) if value is not None]
-    values = [one_line(value, _VALUE_WIDTH) for value in _from_their_difference(values)]
-    text = subject(event.kind, event.column, event.item, current_types())
+    if event.kind == "deprecation" and event.change == "changed":
+        values = [event.before or "(no details)", event.after or "(no details)"]
+    return fact_text(event, values)
+
+
+def fact_text(fact: "Event | Blamed", values: list[Any], width: int = _VALUE_WIDTH) -> str:
+    """Return what a change or a claim is about, with its value or its old and new ones."""
+    if fact.kind == "reference" and len(values) == 1 and values[0] in RELATIONSHIP_WORDS:
+        return f"{RELATIONSHIP_WORDS[values[0]].lower()} {name_of(fact.item)}"
+    if fact.kind == "deprecation":
+        values = [*map(_deprecation_text, values)]
+    values = [one_line(value, width) for value in _from_their_difference(values)]
+    text = subject(fact.kind, fact.column, fact.item, current_types())
     return f"{text}: {' -> '.join(values)}" if values else text
+
+
+def _deprecation_text(details: str) -> str:
+    """Return a deprecation's details with the replacement's name in place of its URN."""
+    details = re.sub(r"\.(?=; (?:until|replaced by) )", "", details)
+    start, words, replacement = details.rpartition("replaced by ")
+    try:
+        return start + words + name_of(replacement) if words else details
+    except ModelError:
+        return details
 
 
 def _from_their_difference(values: list[Any]) -> list[Any]:

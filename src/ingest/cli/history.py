@@ -2,11 +2,11 @@
 
 import click
 
-from ingest.catalog import CATEGORIES, EntityChange, subject
+from ingest.catalog import CATEGORIES, EntityChange
 from ingest.cli import options
-from ingest.cli.changes import event_lines, lines_of, path_text, print_lines
+from ingest.cli.changes import event_lines, fact_text, lines_of, path_text, print_lines
 from ingest.cli.opening import local_time, moment, open_catalog, say_if_renamed, say_which
-from ingest.cli.output import current_types, one_line, print_json, print_table, say, say_parts
+from ingest.cli.output import print_json, print_table, say, say_parts
 from ingest.model.propagation import STOPS
 
 _COLOURS = {"major": "red", "minor": "yellow", "patch": "green"}
@@ -74,11 +74,9 @@ def blame_command(name: str, column: str | None, as_json: bool) -> None:
         return
     rows: list[list[str]] = []
     for blamed in found:
-        what = subject(blamed.kind, blamed.column, blamed.item, current_types())
+        what = fact_text(blamed, [blamed.value] if blamed.value else [], 40)
         if blamed.hidden:
             what += " (stopped)" if blamed.aspect == STOPS else " (hidden)"
-        elif blamed.value:
-            what += f": {one_line(blamed.value, 40)}"
         if isinstance(blamed.path, list):
             what += f" (inherited from {path_text(blamed.path[:1])})"
         for number, by in enumerate(blamed.by):

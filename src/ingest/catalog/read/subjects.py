@@ -6,6 +6,19 @@ from ingest.model.registry import Registry
 from ingest.model.urn import PREFIX, entity_type_of, platform_of
 
 _PLAINLY_NAMED = ("tag", "corpuser", "corpGroup", "glossaryTerm", "domain")
+RELATIONSHIP_WORDS = {
+    "FiledUnder": "Folder",
+    "IsPartOf": "Part of",
+    "SiblingOf": "Same asset as",
+    "ForeignKeyToDataset": "Foreign key to",
+    "Asserts": "Test of",
+    "IncidentOn": "Incident on",
+    "IsAssociatedWith": "Query of",
+    "IsMemberOf": "Member of",
+    "DataProductContains": "Contains",
+    "IsA": "Kind of",
+    "HasA": "Contains",
+}
 
 
 def named(item: str, types: Registry) -> str:

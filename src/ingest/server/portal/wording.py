@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from ingest.catalog import ASSISTANT, PERSON, Blamed, Event
+from ingest.catalog import ASSISTANT, PERSON, RELATIONSHIP_WORDS, Blamed, Event
 from ingest.server.portal.differences import difference
 from ingest.server.portal.text import in_words
 
@@ -15,18 +15,6 @@ _KINDS = {
     "stopped tag": "No inheritance of the tag",
     "stopped term": "No inheritance of the term",
     "followed rename": "Rename of what it refers to",
-}
-_RELATIONSHIPS = {
-    "FiledUnder": "Folder",
-    "IsPartOf": "Part of",
-    "SiblingOf": "Same asset as",
-    "ForeignKeyToDataset": "Foreign key to",
-    "Asserts": "Test of",
-    "IsAssociatedWith": "Query of",
-    "IsMemberOf": "Member of",
-    "DataProductContains": "Contains",
-    "IsA": "Kind of",
-    "HasA": "Contains",
 }
 _FIELDS = {
     "viewLogic": "Definition",
@@ -68,7 +56,7 @@ def worded(fact: Event | Blamed) -> Worded:
         )
     if fact.kind == "reference":
         name = after or before
-        return Worded(change, _RELATIONSHIPS.get(name) or in_words(name), fact.item)
+        return Worded(change, RELATIONSHIP_WORDS.get(name) or in_words(name), fact.item)
     if fact.kind == "column property" or fact.item.startswith(f"{fact.aspect}."):
         field = fact.item.removeprefix(f"{fact.aspect}.")
         return Worded(change, _FIELDS.get(field) or in_words(field), "", before, after)
