@@ -1,5 +1,7 @@
 """What the last release stored under names that this one has built in."""
 
+import pytest
+
 from ingest.catalog.store.model_store import save_model
 from ingest.model.declared import AspectSpec, EntitySpec, FieldSpec, Model
 from tests.catalog.test_upgrade import make_it_0001
@@ -35,8 +37,10 @@ def test_the_file_can_still_be_added_and_changed(work):
     assert [hit["urn"] for hit in hits] == ["urn:li:finding:f"]
 
 
-def test_an_aspect_of_another_shape_does_not_stop_the_upgrade(work):
-    body = {"columns": ["id"]}
+@pytest.mark.parametrize("columns", [["id"], [{"name": "id"}], 3])
+def test_an_aspect_of_another_shape_stops_no_command(work, columns):
+    body = {"columns": columns}
+    work.replay([schema(urn("a"), "id"), entry(urn("a"), "ours", {"columns": ["earlier"]})])
     work.replay([schema(urn("a"), "id"), entry(urn("a"), "ours", body)])
     places = {"entity": "aspects", "version": "aspects", "statement": "json"}
     renames = (
@@ -46,3 +50,12 @@ def test_an_aspect_of_another_shape_does_not_stop_the_upgrade(work):
     make_it_0001(work, *renames)
     assert work.get("a")["inheritanceStops"] == body
     assert "id" in work.cli("describe", "a").stdout
+    assert [hit["urn"] for hit in work.json("search", "id")["hits"]] == [urn("a")]
+    assert "+ 1 column" in work.cli("timeline", "a").stdout
+
+    work.cli("edit", "a", "--column", "id", "--add-tag", "pii")
+    assert "tag pii of column id" in work.cli("blame", "a").stdout
+    assert "pii" in work.cli("export", "--curated").stdout
+    work.replay([schema(urn("a"), "key")])
+    work.cli("move", "a", "--column", "id:key")
+    assert work.get("a")["inheritanceStops"] == body

@@ -114,6 +114,17 @@ class EntityType:
 SERIES_KEY = ("eventGranularity", "partitionSpec", "messageId")
 
 
+def columns_in(aspect: AspectType, body: Json) -> list[Json]:
+    """Return a body's entries for columns.
+
+    One that was stored before its aspect was built in may have anything in their place.
+    """
+    entries = body.get(aspect.columns) if aspect.columns else None
+    if not isinstance(entries, list):
+        return []
+    return [each for each in entries if type(each) is dict and type(each.get("fieldPath")) is str]
+
+
 def values_at(body: Any, path: str) -> list[Any]:
     """Return every value that a dotted path reaches in a body, stepping through lists."""
     values = [body]

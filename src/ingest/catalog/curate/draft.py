@@ -23,7 +23,7 @@ from ingest.model.aspects import no_stamp
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
 from ingest.model.propagation import MODES, PROPAGATION, STOPPED, STOPS, mode_of
-from ingest.model.registry import values_at
+from ingest.model.registry import columns_in, values_at
 from ingest.model.urn import entity_type_of
 
 EditKind = Literal[
@@ -194,7 +194,7 @@ class Draft:
         wanted = simple_path(self.column or "").lower()
         ends = [
             Edit("hide", STOPS, STOPPED[request.kind], value, entry["fieldPath"], value)
-            for entry in values_at(self._shown, f"{STOPS}.columns")
+            for entry in columns_in(self._types.aspect(STOPS), self._shown.get(STOPS, {}))
             if simple_path(entry["fieldPath"]).lower() == wanted
             and value in entry.get(STOPPED[request.kind], ())
         ]

@@ -28,7 +28,7 @@ from ingest.model import Json
 from ingest.model.discussion import FOLLOWING, is_discussion
 from ingest.model.field_paths import simple_path
 from ingest.model.propagation import PROPAGATION, STOPPED, STOPS
-from ingest.model.registry import values_at
+from ingest.model.registry import columns_in
 from ingest.model.urn import entity_type_of, types_like
 
 _SECTIONS = {"dataset": "tables", "tag": "tags", "glossaryTerm": "terms"}
@@ -108,6 +108,7 @@ class _Exporter:
         """Return the column, the file's key and the label of each stop that people have set."""
         if entity_type_of(urn) != "dataset" or STOPS not in state.aspects:
             return set()
+        stops = self._bodies.get(state.aspects[STOPS])
         given = {
             (simple_path(edit.column or ""), edit.target)
             for _, edit in state.edits
@@ -115,7 +116,7 @@ class _Exporter:
         }
         return {
             (name, f"stopped_{kind}s", self._label(label, _LABEL_TYPES[kind]))
-            for column in values_at(self._bodies.get(state.aspects[STOPS]), "columns")
+            for column in columns_in(self._bodies.types.aspect(STOPS), stops)
             for kind, items in STOPPED.items()
             for label in column.get(items, ())
             if (name := simple_path(column["fieldPath"]), label) in given

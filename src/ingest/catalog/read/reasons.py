@@ -10,7 +10,7 @@ from ingest.catalog.index.words import words_in
 from ingest.catalog.read.full_matches import other_numbers
 from ingest.model.builtin import BUILT_IN_TYPES
 from ingest.model.field_paths import simple_path
-from ingest.model.registry import values_at
+from ingest.model.registry import columns_in, values_at
 
 Columns = Sequence[tuple[str, str]]
 """The path and the description of each."""
@@ -26,7 +26,7 @@ def columns_of(members: Iterable[Mapping[str, Any]]) -> Columns:
         own = [
             (simple_path(column["fieldPath"]), column.get("description") or "")
             for name, body in aspects.items()
-            for column in body.get(BUILT_IN_TYPES.aspect(name).columns, ())
+            for column in columns_in(BUILT_IN_TYPES.aspect(name), body)
         ]
         found += [(earlier.get(path.lower(), path), text) for path, text in own] if found else own
     return found
@@ -38,7 +38,7 @@ def labelled_columns(members: Iterable[Mapping[str, Any]], label: str) -> list[s
         simple_path(column["fieldPath"])
         for aspects in members
         for name, body in aspects.items()
-        for column in body.get(BUILT_IN_TYPES.aspect(name).columns, ())
+        for column in columns_in(BUILT_IN_TYPES.aspect(name), body)
         if any(label in values_at(column, path) for path in _COLUMN_LABELS)
     ]
 

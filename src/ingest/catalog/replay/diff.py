@@ -10,6 +10,7 @@ from ingest.catalog.replay.claim import BodyStore
 from ingest.catalog.replay.facts import CATEGORY_OF, RENAME, Fact, Facts, facts_in
 from ingest.model import Json
 from ingest.model.field_paths import simple_path
+from ingest.model.registry import AspectType, columns_in
 from ingest.model.urn import platform_of
 
 Verb = Literal["added", "changed", "removed"]
@@ -111,7 +112,7 @@ def compare(
         aspect = bodies.types.aspect(name)
         if aspect.columns and aspects[name] == "changed":
             both = (bodies.get(state.aspects[name]) for state in (before, after))
-            old, new = (facts_in(aspect, b, urn) for b in _differing(aspect.columns, *both))
+            old, new = (facts_in(aspect, b, urn) for b in _differing(aspect, *both))
             carried.pop(name, None)
         else:
             old = carried[name] if name in carried else facts(before, name)
@@ -120,11 +121,12 @@ def compare(
     return EntityChange(urn, verb, aspects, in_order(events))
 
 
-def _differing(field: str, old: Json, new: Json) -> list[Json]:
+def _differing(aspect: AspectType, old: Json, new: Json) -> list[Json]:
     """Return two bodies without the columns that they have alike, which most of a table's are."""
+    field = str(aspect.columns)
     named: list[dict[str, list[Json]]] = [{}, {}]
     for body, columns in zip((old, new), named, strict=True):
-        for column in body.get(field, ()):
+        for column in columns_in(aspect, body):
             columns.setdefault(simple_path(column["fieldPath"]), []).append(column)
     return [
         body | {field: [c for name in own if own[name] != other.get(name) for c in own[name]]}

@@ -10,7 +10,7 @@ from ingest.model import Json
 from ingest.model.field_paths import simple_path
 from ingest.model.links import without
 from ingest.model.patch import completed
-from ingest.model.registry import AspectType, item_key
+from ingest.model.registry import AspectType, columns_in, item_key
 
 
 def in_force(edits: Iterable[tuple[int, Edit]]) -> list[tuple[int, Edit]]:
@@ -71,11 +71,11 @@ def _places(aspect: AspectType, body: Json, edit: Edit) -> list[Json]:
     if edit.column is None or aspect.columns is None:
         return [body]
     # A nested column's path spells its type, and the edit is to outlast a change of that.
-    wanted, columns = simple_path(edit.column), body.setdefault(aspect.columns, [])
+    wanted, columns = simple_path(edit.column), columns_in(aspect, body)
     found = [column for column in columns if simple_path(column["fieldPath"]) == wanted]
     if not found and edit.verb != "hide":
         found = [{"fieldPath": edit.column}]
-        columns += found
+        body[aspect.columns] = columns + found
     return found
 
 

@@ -11,7 +11,7 @@ from ingest.model.field_paths import simple_path
 from ingest.model.joins import without_joins
 from ingest.model.links import COLUMN_EDGES, column_edges, column_uses
 from ingest.model.propagation import STOPPED
-from ingest.model.registry import AspectType, Relationship, values_at
+from ingest.model.registry import AspectType, Relationship, columns_in, values_at
 from ingest.model.urn import field_urn
 from ingest.model.uses import ANY_COLUMN
 
@@ -76,7 +76,7 @@ def facts_in(aspect: AspectType, body: Any, urn: str, *, structure: bool = True)
     facts: Facts = {}
     told = {COLUMN_EDGES, aspect.columns, aspect.description}
     told.update(() if aspect.entities else _BOOKKEEPING)
-    for column in body.get(aspect.columns, ()) if aspect.columns else ():
+    for column in columns_in(aspect, body):
         name = simple_path(column["fieldPath"])
         built = _structure(name, column, is_listed=bool(aspect.rosters)) if structure else ()
         for fact, value in chain(built, _notes(name, column)):

@@ -12,7 +12,7 @@ from ingest.model.field_paths import renamed_path, simple_path
 from ingest.model.joins import body_with_joins_followed
 from ingest.model.links import COLUMN_EDGES, Column, column_of, holder_of
 from ingest.model.patch import pointer
-from ingest.model.registry import AspectType, item_key
+from ingest.model.registry import AspectType, columns_in, item_key
 from ingest.model.urn import PREFIX, field_urn, unescape
 from ingest.model.uses import as_properties, uses_in
 
@@ -41,7 +41,7 @@ class Renamer:
         new = body_with_joins_followed(
             aspect.name, self._walk(body), lambda table, key: self._follow(Column(table, key))
         )
-        if columns and aspect.columns in new:
+        if columns and aspect.columns and columns_in(aspect, new):
             new[aspect.columns] = [*map(self._column_entry, new[aspect.columns])]
         if new == body:
             return body

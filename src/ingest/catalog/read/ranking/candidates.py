@@ -19,6 +19,7 @@ from ingest.catalog.read.ranking.forms import DERIVED, SAME, forms_of
 from ingest.catalog.read.ranking.words import WEIGHTS, Sighting, Word
 from ingest.catalog.store.model_store import types_of
 from ingest.model.field_paths import simple_path
+from ingest.model.registry import columns_in
 
 _WIDE = 0.2
 _WHOLE_NAME = 0.5
@@ -85,7 +86,7 @@ def read_closely(
     The index cannot tell a column's name from its description, nor how much of a name matches.
     """
     aspects, rows = types_of(connection).aspects, [*rows]
-    lists = {name: aspect.columns for name, aspect in aspects.items() if aspect.columns}
+    lists = [name for name, aspect in aspects.items() if aspect.columns]
     assets = members_of(connection, rows)
     bodies = bodies_of(connection, chain(*assets.values()), lists)
     meanings = defaultdict(list)
@@ -103,7 +104,7 @@ def read_closely(
             column["fieldPath"]
             for member in assets[row.urn]
             for name, body in bodies[member.urn].items()
-            for column in body.get(lists[name], ())
+            for column in columns_in(aspects[name], body)
         ]
         found[row.id] = each = Candidate(row, [*map(_words, paths)], {})
         offers = [*_in_name(each.name, "name", WEIGHTS["name"], meanings)]
