@@ -246,7 +246,7 @@ def _candidates(connection: Connection, text: str, types: tuple[str, ...]) -> li
     # The databases differ on letter case outside ASCII, so they only narrow it down by length.
     as_long = func.length(posting.c.value).in_({*map(len, wanted)})
     in_use = select(posting.c.value).where(posting.c.kind == FACET_OF_TYPE[types[0]], as_long)
-    urns = {urn for urn in connection.scalars(in_use) if urn.casefold() in wanted}
+    urns = {urn for urn in connection.scalars(in_use.distinct()) if urn.casefold() in wanted}
     return [*(rows | {row.id: row for row in by_urn(connection, urns).values()}).values()]
 
 
