@@ -58,9 +58,8 @@ class Delivery:
         """All of one entity's. It waits while the server is behind."""
         if len({item.aspect for item in items if item.proposal}) < len(items):
             items = _with_superseded(items)
-        sizes = [len(item.proposal) + 1 for item in items if item.proposal]
-        size = sum(sizes)
-        if len(sizes) < len(items) or not self._fits(len(items), size):
+        size, deletes = sum(map(_size, items)), any(item.proposal is None for item in items)
+        if deletes or not self._fits(len(items), size):
             self._submit([*self._packed(items)])
             return
         if not self._fits(len(self._open) + len(items), self._open_bytes + size):

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache, partial
-from itertools import filterfalse, islice
+from itertools import islice
 from operator import attrgetter
 from typing import Protocol
 
@@ -89,7 +89,7 @@ def work_units(
                 else:
                     unit = transform(unit)
                 if unit:
-                    unit._invented = tuple(filterfalse(given.__contains__, unit.aspects))
+                    unit._invented = tuple(name for name in unit.aspects if name not in given)
                     unit.annotates = annotates
             if unit:
                 _warn_of_misspelt_aspects(unit, ctx)

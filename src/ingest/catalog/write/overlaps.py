@@ -48,9 +48,9 @@ def suggest_renames(connection: Connection, stage: Stage, run: Run) -> None:
         if not connection.scalar(later.limit(1)):
             stage.findings.warnings.add(_RENAMED, f"its new name is {new}")
     lists = stage.db.execute("SELECT 1 FROM staged WHERE lists LIMIT 1").fetchone()
+    # A pipeline with twice as many entities as this run cannot share most of them.
+    (too_many,) = stage.db.execute("SELECT 2 * count(*) FROM staged").fetchone()
     for other in _idle_pipelines(connection, run):
-        # A pipeline with twice as many entities as this run cannot share most of them.
-        (too_many,) = stage.db.execute("SELECT 2 * count(*) FROM staged").fetchone()
         held = select(listing.c.urn).filter_by(writer=other).limit(too_many)
         urns = connection.scalars(held.where(listing.c.listed if lists else listing.c.noted)).all()
         if 2 * sum(len(stage.statements(chunk)) for chunk in chunks(urns)) > len(urns):
