@@ -20,6 +20,7 @@ from ingest.api.config import StatefulIngestion
 from ingest.catalog import LocalCatalog
 from ingest.catalog.curate.copy import copy_catalog
 from ingest.catalog.curate.delete import DeleteRequest
+from ingest.catalog.curate.edit import EditRequest
 from ingest.catalog.index import entries
 from ingest.catalog.store import tables
 from ingest.catalog.store.location import catalog_location
@@ -93,8 +94,18 @@ def latencies(catalog: LocalCatalog, size: int) -> Iterator[Row]:
         ),
     }
     for name, ask in questions.items():
-        slow = 1000 * statistics.quantiles([timed(ask) for _ in range(SAMPLES)], n=20)[-1]
-        yield f"{name}, 95th percentile", f"{slow:.0f} ms", "50 ms", slow < 50
+        yield slow_row(name, [timed(ask) for _ in range(SAMPLES)])
+    # A connection keeps the facets' sets only until the next write.
+    times, edited = [], estate.table_urn(size - 1)
+    for number in range(SAMPLES):
+        catalog.edit("benchmark", edited, [EditRequest("description", f"Edit {number}.")])
+        times.append(timed(questions["Search, with facets"]))
+    yield slow_row("The first search after a write", times)
+
+
+def slow_row(name: str, seconds: list[float]) -> Row:
+    slow = 1000 * statistics.quantiles(seconds, n=20)[-1]
+    return f"{name}, 95th percentile", f"{slow:.0f} ms", "50 ms", slow < 50
 
 
 def changes(catalog: LocalCatalog, location: str) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 docs/reference/storage.md says why these serve in place of the databases' own text search.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
@@ -16,10 +17,10 @@ from ingest.catalog.store.bulk import (
     chunks,
     delete_rows,
     fetch_among,
-    fetch_once,
     fetch_rows,
     insert_rows,
 )
+from ingest.catalog.store.remembered import fetch_once, remembered
 from ingest.catalog.store.tables import posting
 
 # A change rewrites one block of a set, and this keeps a block under 8 KB.
@@ -65,12 +66,22 @@ def sets_starting(
 
 
 def sets_around(connection: Connection, kind: str, among: BitMap, *, said: bool = False) -> Sets:
-    """Return the ids that have each value of a kind. They are complete only within `among`."""
+    """Return the ids that have each value of a kind. They are complete only within `among`.
+
+    Callers share these sets, and must not change them.
+    """
     if not among:
         return {}
     first, last = among.min() >> _BLOCK_BITS, among.max() >> _BLOCK_BITS
-    query = f"{_OF_KIND} AND block >= ? AND block <= ?"
-    return _by_value(fetch_rows(connection, query, kind, first, last), said)
+    return _sets_in(connection, kind, first if first == last else None, said)
+
+
+@remembered
+def _sets_in(connection: Connection, kind: str, block: int | None, said: bool) -> Sets:
+    """Return the sets of a kind in one block, or whole."""
+    if block is None:
+        return _by_value(fetch_rows(connection, _OF_KIND, kind), said)
+    return _by_value(fetch_rows(connection, f"{_OF_KIND} AND block = ?", kind, block), said)
 
 
 def words_starting(
@@ -123,11 +134,10 @@ def values_containing(connection: Connection, kind: str, words: Sequence[str]) -
     """
     if not words:
         return []
-    some = "SELECT DISTINCT value FROM posting WHERE kind = ? AND value >= 'a'"
-    alike = " OR ".join(["value LIKE ?"] * len(words))
-    query = f"SELECT value FROM ({some} ORDER BY value LIMIT ?) AS scanned WHERE {alike}"
-    rows = fetch_rows(connection, query, kind, _MAX_SCANNED, *(f"_%{word}%" for word in words))
-    return sorted({value for (value,) in rows})[:_MAX_CONTAINING]
+    query = "SELECT DISTINCT value FROM posting WHERE kind = ? AND value >= 'a'"
+    rows = fetch_once(connection, f"{query} ORDER BY value LIMIT ?", kind, _MAX_SCANNED)
+    inside = re.compile("|".join(map(re.escape, words)))
+    return sorted(value for (value,) in rows if inside.search(value, 1))[:_MAX_CONTAINING]
 
 
 def union(sets: Iterable[BitMap]) -> BitMap:

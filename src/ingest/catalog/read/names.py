@@ -3,10 +3,10 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from string import ascii_lowercase
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from ingest.api.errors import ConfigError, NotFoundError, did_you_mean
 from ingest.api.views import Wanted
@@ -20,6 +20,7 @@ from ingest.catalog.read.assets import is_described
 from ingest.catalog.read.old_names import present_rows, present_urn
 from ingest.catalog.store.model_store import types_of
 from ingest.catalog.store.moves import load_moves
+from ingest.catalog.store.remembered import remembered
 from ingest.catalog.store.runs import PERSON
 from ingest.catalog.store.tables import posting, purge, statement
 from ingest.config.names import looks_like_several, reference
@@ -243,11 +244,18 @@ def _candidates(connection: Connection, text: str, types: tuple[str, ...]) -> li
     rows = by_id(connection, alike & ids_of(connection, "type", *types))
     ids = [*spellings(text), *([glossary_id(name)] if "glossaryTerm" in types else [])]
     wanted = {storable(make_urn(kind, id)).casefold() for kind in types for id in ids}
-    # The databases differ on letter case outside ASCII, so they only narrow it down by length.
-    as_long = func.length(posting.c.value).in_({*map(len, wanted)})
-    in_use = select(posting.c.value).where(posting.c.kind == FACET_OF_TYPE[types[0]], as_long)
-    urns = {urn for urn in connection.scalars(in_use.distinct()) if urn.casefold() in wanted}
+    in_use = _labels_in_use(connection, FACET_OF_TYPE[types[0]])
+    urns = {urn for folded in wanted for urn in in_use.get(folded, ())}
     return [*(rows | {row.id: row for row in by_urn(connection, urns).values()}).values()]
+
+
+@remembered
+def _labels_in_use(connection: Connection, facet: str) -> Mapping[str, list[str]]:
+    """Return a facet's URNs by their case-folded forms. The databases fold only ASCII alike."""
+    labels = defaultdict(list)
+    for urn in connection.scalars(select(posting.c.value).filter_by(kind=facet).distinct()):
+        labels[urn.casefold()].append(urn)
+    return labels
 
 
 def _defined(connection: Connection, rows: list[Current]) -> set[str]:
@@ -292,7 +300,7 @@ def titles_above(connection: Connection, row: Current) -> list[str]:
     return titles
 
 
-def nearest(connection: Connection, word: str, kinds: Sequence[str]) -> str | None:
+def nearest(connection: Connection, word: str, kinds: tuple[str, ...]) -> str | None:
     """Return the commonest word one typo away, else the closest of those that begin alike."""
     if len(word) not in _LENGTHS or word.isdigit():
         return None
@@ -302,7 +310,8 @@ def nearest(connection: Connection, word: str, kinds: Sequence[str]) -> str | No
     return next(iter(difflib.get_close_matches(word, sorted(alike - {word}), 1, 0.75)), None)
 
 
-def one_typo_away(connection: Connection, word: str, kinds: Sequence[str]) -> str | None:
+@remembered
+def one_typo_away(connection: Connection, word: str, kinds: tuple[str, ...]) -> str | None:
     """Return the commonest word that differs by one letter, or by two that are swapped."""
     if len(word) not in _LENGTHS:
         return None

@@ -1,7 +1,6 @@
 """Many rows at once. SQLAlchemy's own handling of each row would cost more than the SQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, Literal, TypeVar
@@ -13,7 +12,6 @@ _T = TypeVar("_T")
 _Rows = Iterable[Sequence[Any]]
 _Present = Literal["fail", "keep", "replace"]
 _CHUNK = 400
-_ANSWERS = "answers"
 
 
 def chunks(items: Iterable[_T], size: int = _CHUNK) -> Iterator[list[_T]]:
@@ -29,28 +27,6 @@ def fetch_rows(connection: Connection, query: str, *parameters: object) -> list[
         return list(execute(connection, query, *parameters).fetchall())
     except connection.dialect.loaded_dbapi.Error as error:
         raise DBAPIError(query, None, error) from error
-
-
-@contextmanager
-def remembering(connection: Connection) -> Iterator[None]:
-    """Let `fetch_once` keep its answers during the block, in which the data must not change."""
-    info = connection.info
-    info[_ANSWERS] = {}
-    try:
-        yield
-    finally:
-        info.pop(_ANSWERS, None)
-
-
-def fetch_once(connection: Connection, query: str, *parameters: str) -> Sequence[Any]:
-    """Return the few rows of a query that one request is likely to repeat.
-
-    A transaction that only reads asks the database once, which saves round trips.
-    """
-    answers: dict[tuple[str, ...], list[Any]] = connection.info.get(_ANSWERS, {})
-    if (key := (query, *parameters)) not in answers:
-        answers[key] = fetch_rows(connection, query, *parameters)
-    return answers[key]
 
 
 def execute(connection: Connection, query: str, *parameters: object) -> Any:

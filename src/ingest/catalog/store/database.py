@@ -10,9 +10,10 @@ from sqlalchemy import Connection, Engine, QueuePool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from ingest.api.errors import IngestError
-from ingest.catalog.store.bulk import fetch_rows, remembering
+from ingest.catalog.store.bulk import fetch_rows
 from ingest.catalog.store.location import Location
 from ingest.catalog.store.model_store import adopt_model
+from ingest.catalog.store.remembered import remembering
 from ingest.catalog.store.tables import FORMAT, metadata
 
 _STORED_FORMAT = "SELECT version_num FROM ingest_format"
@@ -60,6 +61,8 @@ class Database(ABC):
     around_commit: AroundCommit = staticmethod(nullcontext)
     """Entered for the commit of each write, which it can still refuse by raising."""
     _engine: Engine
+    _state_query: str
+    """It gives a connection the same answer twice only if nothing was written in between."""
 
     def __enter__(self) -> Self:
         return self
@@ -76,8 +79,8 @@ class Database(ABC):
         """Give one consistent view, which waits for no writer."""
         with self._connection() as connection:
             self._begin_reading(connection)
-            adopt_model(connection)
-            with remembering(connection):
+            with remembering(connection, fetch_rows(connection, self._state_query)):
+                adopt_model(connection)
                 yield connection
             connection.commit()
 

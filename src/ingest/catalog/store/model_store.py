@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import Connection, delete
 
 from ingest.catalog.store.bulk import insert_rows
+from ingest.catalog.store.remembered import fetch_once
 from ingest.catalog.store.tables import declaration
 from ingest.model.declared import AspectSpec, EntitySpec, Model
 from ingest.model.registry import Registry
@@ -40,8 +41,7 @@ def types_of(connection: Connection) -> Registry:
 
 
 def _rows(connection: Connection) -> _Rows:
-    found = connection.exec_driver_sql("SELECT kind, name, json FROM declaration")
-    return tuple(sorted((kind, name, text) for kind, name, text in found))
+    return tuple(sorted(fetch_once(connection, "SELECT kind, name, json FROM declaration")))
 
 
 def _decoded(rows: _Rows) -> Model:

@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 
 from ingest.catalog.replay.moves import Move, Moves
 from ingest.catalog.replay.statement import LiveRuns
-from ingest.catalog.store.bulk import chunks, fetch_once, fetch_rows, insert_rows
+from ingest.catalog.store.bulk import chunks, fetch_rows, insert_rows
 from ingest.catalog.store.live import Timeline
+from ingest.catalog.store.remembered import fetch_once
 from ingest.catalog.store.tables import move
 
 _ROWS = f"SELECT {', '.join(Move._fields)} FROM move"

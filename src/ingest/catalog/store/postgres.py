@@ -54,6 +54,8 @@ _CURES = {
 class PostgresDatabase(Database):
     """Keeps a catalog in PostgreSQL."""
 
+    _state_query = "SELECT txid_current_snapshot()::text"
+
     def __init__(self, location: PostgresLocation) -> None:
         self.location = self._location = location
         self._engine = pooled_engine(

@@ -32,6 +32,9 @@ _CURES = {
 class SqliteDatabase(Database):
     """Keeps a catalog in one SQLite file."""
 
+    # The first counts the writes of other connections, and the second this one's.
+    _state_query = "SELECT data_version, total_changes() FROM pragma_data_version"
+
     def __init__(self, path: Path) -> None:
         self.location = self._path = path
         self._engine = pooled_engine("sqlite://", lambda: connect(str(path)))
