@@ -41,6 +41,12 @@ def install(*command: str | Path) -> None:
         raise InstallError(str(error)) from None
 
 
+def install_into(folder: Path, package: Path) -> None:
+    """Build a package and install it alone, for `PYTHONPATH`."""
+    flags = ("--python", sys.executable, "--no-deps", "--target", folder)
+    install(*_UV, "pip", "install", *flags, package)
+
+
 def interpreter(version: str) -> Path:
     """A Python of this version: one that is installed, or else conda-forge's."""
     name, own = f"python{version}", CACHE / f"python{version}"
@@ -66,13 +72,18 @@ def python_with(*requirements: str, version: str | None = None) -> Path:
             python = interpreter(version) if version else sys.executable
             install(*_UV, "venv", "--clear", "--python", python, home)
             # Compiling every module takes longer than installing, but a benchmark must not
-            # charge DataHub for it. The others keep what they compile, whatever Python is told.
+            # charge DataHub for it.
             flags = ["--compile-bytecode"] if requirements[0].startswith("acryl-datahub") else []
             install(*_UV, "pip", "install", "--python", home, _UNCOMPRESSED, *flags, *requirements)
-            (packages,) = home.glob("lib/*/site-packages")
-            (packages / "bytecode.pth").write_text("import sys; sys.dont_write_bytecode = False\n")
+            keep_bytecode(home)
             (home / "ready").touch()
     return home / "bin/python"
+
+
+def keep_bytecode(home: Path) -> None:
+    """Have an environment keep the modules that it compiles, whatever Python is told."""
+    (packages,) = home.glob("lib/*/site-packages")
+    (packages / "bytecode.pth").write_text("import sys; sys.dont_write_bytecode = False\n")
 
 
 def datahub_command() -> list[str]:

@@ -15,6 +15,8 @@ from pathlib import Path
 from benchmarks.environments import CACHE, install, one_at_a_time, python_with
 
 RELAY = Path(__file__).with_name("relay.py")
+# These servers live for minutes, and spend most of that on starting.
+QUICK_JAVA = ("-XX:TieredStopAtLevel=1", "-XX:-BytecodeVerificationRemote")
 # A test has a temporary folder of its own, which a server's account cannot enter.
 _SHARED_TEMPORARY = tempfile.gettempdir()
 
@@ -58,8 +60,10 @@ def _is_open(port: int) -> bool:
 
 
 @contextmanager
-def postgresql(password: str, *flags: str, initdb: Path | None = None) -> Iterator[int]:
-    """Its user is `admin`."""
+def postgresql(
+    password: str, *flags: str, initdb: Path | None = None, login: str = "scram-sha-256"
+) -> Iterator[int]:
+    """Its user is `admin`, whose password is checked by the method `login`."""
     initdb = initdb or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     # It refuses to run as root.
     account = {"user": "postgres"} if os.geteuid() == 0 else {}
@@ -69,7 +73,7 @@ def postgresql(password: str, *flags: str, initdb: Path | None = None) -> Iterat
         if account:
             shutil.chown(state, "postgres")
         options = {"cwd": state, "stdout": subprocess.DEVNULL, "check": True, **account}
-        setup = "-D data -U admin --pwfile=password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
+        setup = f"-D data -U admin --pwfile=password -A {login} -E UTF8 --no-locale --no-sync"
         subprocess.run([initdb, *setup.split()], **options)
         control = [initdb.with_name("pg_ctl"), "-D", "data", "-l", "log", "--wait"]
         listening = f"-p {port} -h 127.0.0.1 -c unix_socket_directories= {' '.join(flags)}"
@@ -118,7 +122,7 @@ def spark(transport: str = "binary") -> Iterator[int]:
         command = [
             *(home / "bin/spark-submit", "--master", "local[1]", "--driver-memory", "1g"),
             *("--class", "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2"),
-            *("--driver-java-options", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"),
+            *("--driver-java-options", " ".join([*QUICK_JAVA, "-XX:+UseSerialGC"])),
             *(word for key, value in own.items() for word in ("--conf", f"spark.{key}={value}")),
             "spark-internal",
             *(

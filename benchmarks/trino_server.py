@@ -14,7 +14,7 @@ from trino.dbapi import connect
 from trino.exceptions import Error, HttpError
 
 from benchmarks.environments import CACHE, install, one_at_a_time
-from benchmarks.servers import free_port, running
+from benchmarks.servers import QUICK_JAVA, free_port, running
 
 RELEASE = 434
 PASSWORD = "p$@#/w:rd%41"
@@ -57,7 +57,7 @@ def trino() -> Iterator[Trino]:
         _configure(folder, home, server)
         _make_login(folder, server.certificate)
         command = [
-            *(prefix / "lib/jvm/bin/java", "-Xmx1g", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1"),
+            *(prefix / "lib/jvm/bin/java", "-Xmx1g", "-XX:+UseG1GC", *QUICK_JAVA),
             *("-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties"),
             *("-cp", f"{home}/lib/*", "io.trino.server.TrinoServer"),
         ]

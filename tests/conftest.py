@@ -18,7 +18,7 @@ from tests.support.servers import (
     postgres18_server,
     postgres_server,
 )
-from tests.support.statements import shared_statements
+from tests.support.shortcuts import shortcuts
 from tests.support.workspace import Workspace
 
 __all__ = [
@@ -34,7 +34,7 @@ __all__ = [
     "postgres18_server",
     "postgres_server",
     "serve",
-    "shared_statements",
+    "shortcuts",
 ]
 
 _CHOSEN_BY_PARAMETER = ("firefox", "mariadb", "mysql9", "postgres18")

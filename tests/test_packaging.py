@@ -12,7 +12,7 @@ import tomllib
 import pytest
 import requests
 
-from benchmarks.environments import interpreter, scratch_home
+from benchmarks.environments import interpreter, keep_bytecode, scratch_home
 from tests.promises.catalog import FIXTURES
 from tests.support.served import wait_until
 from tests.support.servers import installing, program
@@ -81,6 +81,7 @@ def installed(folder, version, *requirements):
     with installing(f"Python {version}"):
         uv("venv", "--python", interpreter(version), folder / "env")
     uv("pip", "install", "--python", folder / "env", *requirements)
+    keep_bytecode(folder / "env")
     return folder / "env/bin"
 
 

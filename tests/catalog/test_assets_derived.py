@@ -3,7 +3,6 @@
 import random
 from collections import defaultdict
 
-import pytest
 from pyroaring import BitMap
 from sqlalchemy import delete, select
 
@@ -17,6 +16,7 @@ from ingest.catalog.store.tables import derived, entity, posting
 from ingest.model.registry import values_at
 from ingest.sources.file import FileSource
 from tests.support import shop
+from tests.support.seeds import each_seed
 from tests.support.workspace import entry, step, urn
 
 TABLES = [urn("db.a", "postgres"), urn("db.b", "postgres"), urn("db.a", "hive")]
@@ -116,7 +116,7 @@ def check_by_definition(connection):
     return len(assets)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@each_seed(2)
 def test_assets_are_as_if_computed_afresh(work, seed, monkeypatch):
     # So that a run drops what it leaves out.
     monkeypatch.setattr(FileSource, "lists", True)

@@ -2,12 +2,12 @@
 
 import random
 
-import pytest
 from click.testing import CliRunner
 
 from ingest.cli import main
 from tests.support.feed import changes, exported, mirrored
 from tests.support.identified import identified
+from tests.support.seeds import each_seed
 from tests.support.workspace import entry, step, urn
 
 NAMES = "abcd"
@@ -47,7 +47,7 @@ def some_command(work, chance):
     )
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@each_seed(2)
 def test_a_reader_that_keeps_up_has_what_export_gives(work, seed):
     chance, read = random.Random(seed), []
     work.run(some_tables(chance), name="tables")

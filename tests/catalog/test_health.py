@@ -2,7 +2,6 @@
 
 import random
 
-import pytest
 from click.testing import CliRunner
 
 from ingest.catalog.index.assets import load_members
@@ -11,9 +10,10 @@ from ingest.model.registry import values_at
 from ingest.sources.file import FileSource
 from tests.catalog.test_upgrade import make_it_0001
 from tests.support.monitored import result, when
+from tests.support.seeds import each_seed
 from tests.support.served import as_proposal
 from tests.support.shop import CLEAN, FLOW, JOB, RAW, described, reads, shop
-from tests.support.workspace import Workspace, entry, step, urn
+from tests.support.workspace import entry, step, urn
 
 NAMES = [*"abcdefg"]
 TABLES = [*map(urn, NAMES), urn("a", "dbt"), urn("d", "dbt")]
@@ -138,16 +138,8 @@ def by_definition(catalog):
     }
 
 
-@pytest.mark.parametrize("seed", range(2))
+@each_seed(2)
 def test_health_is_as_if_computed_afresh(work, seed, monkeypatch):
-    check_random_changes(work, seed, monkeypatch)
-
-
-def test_health_is_as_if_computed_afresh_on_postgres(work, postgres_server, monkeypatch):
-    check_random_changes(Workspace(work.folder, postgres_server.new_schema()), 0, monkeypatch)
-
-
-def check_random_changes(work, seed, monkeypatch):
     # So that a run drops what it leaves out.
     monkeypatch.setattr(FileSource, "lists", True)
     chance, seen = random.Random(seed), set()

@@ -4,7 +4,6 @@ from collections import defaultdict
 from contextlib import suppress
 from random import Random
 
-import pytest
 from pyroaring import BitMap
 
 from ingest.api.errors import NotFoundError
@@ -13,6 +12,7 @@ from ingest.catalog.write.apply import Batch
 from ingest.model.links import column_of
 from ingest.model.registry import values_at
 from tests.support.flows import column_urn, edge, entity, field, job, table
+from tests.support.seeds import each_seed
 from tests.support.workspace import entry
 
 TABLES = ["a", "b", "c", "d", "e", "dbt:a", "dbt:b"]
@@ -194,7 +194,7 @@ def assert_equals_the_naive_search(catalog):
     return sum(distance > 1 for distance in hops.values())
 
 
-@pytest.mark.parametrize("seed", range(2))
+@each_seed(2)
 def test_inheritance_equals_a_naive_search_and_a_fresh_index(work, seed):
     work.replay(table("first", "x"), name="first")
     with work.open() as catalog:

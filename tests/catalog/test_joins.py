@@ -3,7 +3,6 @@
 import json
 import random
 
-import pytest
 from sqlalchemy import delete, select
 
 from ingest.catalog.index.current import by_urn
@@ -17,6 +16,7 @@ from ingest.model.urn import field_urn
 from tests.catalog.test_assets_derived import Allowed
 from tests.catalog.test_upgrade import make_it_0001
 from tests.support import dbt, shop
+from tests.support.seeds import each_seed
 from tests.support.workspace import entry, step, urn
 
 SHOP = """
@@ -191,7 +191,7 @@ def state(connection):
     return sorted(map(tuple, rows))
 
 
-@pytest.mark.parametrize("seed", range(2))
+@each_seed(2)
 def test_the_index_equals_a_fresh_computation(work, seed):
     chance, seen = random.Random(seed), set()
     for number in range(20):

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import os
 from collections import Counter
 from functools import partial
 from random import Random
@@ -33,6 +32,7 @@ from ingest.pipeline.report import Report
 from ingest.pipeline.runner import Runner
 from ingest.sinks.catalog import CatalogSink, CatalogSinkConfig
 from tests.catalog import naive
+from tests.support.seeds import each_seed
 from tests.support.workspace import Workspace, urn
 
 TAGS = [f"urn:li:tag:{name}" for name in "xyz"]
@@ -417,7 +417,7 @@ def hold_to_the_law(location, seed, kind=World):
     return world
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("REPLAY_SEEDS", 5))))
+@each_seed(6)
 def test_the_catalog_equals_a_naive_replay(new_catalog, seed):
     hold_to_the_law(new_catalog(), seed)
 

@@ -1,7 +1,6 @@
 """The law with renames and moves, mixed with all else that `test_replay` generates."""
 
 import copy
-import os
 from collections import Counter
 from contextlib import suppress
 from unittest.mock import patch
@@ -25,6 +24,7 @@ from tests.catalog.test_replay import (
     hold_to_the_law,
     random_said,
 )
+from tests.support.seeds import each_seed
 from tests.support.workspace import Workspace, urn
 
 
@@ -247,7 +247,7 @@ def _swap(things, old, new):
         things[old] = other
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("REPLAY_SEEDS", 2))))
+@each_seed(3)
 def test_the_catalog_equals_a_naive_replay_through_renames(new_catalog, seed):
     assert hold_to_the_law(new_catalog(), seed, MovingWorld).made
 

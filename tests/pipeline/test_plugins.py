@@ -1,11 +1,11 @@
 import json
 import os
-import subprocess
 import sys
 import textwrap
 
 import pytest
 
+from benchmarks.environments import install_into
 from tests.support.workspace import PROJECT, messages, step, urn
 
 
@@ -39,8 +39,7 @@ def test_a_plugin_is_found_by_import_path(work, monkeypatch, name):
 
 def test_a_third_party_package_installs_and_runs(work):
     package, target = PROJECT / "plugins/ingest-markdown", work.folder / "site"
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", target, package]
-    subprocess.run(install, check=True, capture_output=True)
+    install_into(target, package)
     work.sql("CREATE TABLE orders (id INTEGER)")
     sink = step("markdown", filename="shop.md")
     recipe = work.recipe(step("sqlite", path="shop.db"), step("tag_undocumented"), sink=sink)

@@ -5,13 +5,12 @@ import importlib
 import os
 import re
 import shutil
-import subprocess
-import sys
 from contextlib import contextmanager
 
 import duckdb
 import pytest
 
+from benchmarks.environments import install_into
 from ingest import simple_path
 from ingest.testing import check_reader, check_sink
 from tests.support.lineage import catalog_edges, upstreams
@@ -187,8 +186,7 @@ def test_the_steps_of_the_guide_make_a_warehouse_and_a_sink(work, monkeypatch):
 
 def test_the_package_installs_and_its_entry_points_run(work):
     package, target = shutil.copytree(PACKAGE, work.folder / "package"), work.folder / "site"
-    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", target, package]
-    subprocess.run([sys.executable, *install], check=True, capture_output=True)
+    install_into(target, package)
     sink = step("duckdb-inventory", path="inventory.duckdb")
     recipe = work.recipe(step("duck", path="shop.duckdb"), sink=sink)
     process = work.spawn("run", "-c", recipe, env=os.environ | {"PYTHONPATH": str(target)})

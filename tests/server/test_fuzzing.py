@@ -4,18 +4,19 @@ import copy
 import os
 import subprocess
 import sys
-from pathlib import Path
+from base64 import b64decode
 from random import Random
 from urllib.parse import quote
 
 import pytest
 
 from tests.support import shop
-from tests.support.served import as_proposal
+from tests.support.served import as_proposal, serving
 from tests.support.shop import CLEAN, JOB, RAW
 from tests.support.workspace import Workspace, entry
 
 SCALE = int(os.environ.get("FUZZ_SCALE", 1))
+SCHEMATHESIS = "import gc, schemathesis.cli as c; gc.set_threshold(100_000); c.schemathesis()"
 ODD = [
     None,
     True,
@@ -174,8 +175,18 @@ def damaged(value, rng):
     return value
 
 
+def send_again(api, sent, first_url):
+    """The status that a request from an HTTP archive gets."""
+    headers = {header["name"]: header["value"] for header in sent["headers"]}
+    body = b64decode(sent.get("postData", {}).get("text", ""))
+    path = sent["url"].removeprefix(first_url)
+    return api.send(sent["method"], path, headers, data=body).status_code
+
+
+@pytest.mark.parametrize("new_catalog", ["postgres"], indirect=True)
 def test_schemathesis_finds_no_server_error(work, api):
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/api/openapi.json"]
+    command = [sys.executable, "-c", SCHEMATHESIS, "run", f"{api.url}/api/openapi.json"]
+    command += ["--report-har-path=sent.har", "--report-preserve-bytes", "--output-sanitize=false"]
     command += ["--checks=not_a_server_error,response_schema_conformance", "--seed=1"]
     command += [
         f"--max-examples={8 * SCALE}",
@@ -183,6 +194,14 @@ def test_schemathesis_finds_no_server_error(work, api):
     ]
     done = subprocess.run([*command, "--suppress-health-check=all"], capture_output=True, text=True)
     assert done.returncode == 0 and "passed" in done.stdout, done.stdout[-5000:]
+
+    # Making the requests up takes far longer than answering them, so SQLite gets the same ones.
+    requests = [each["request"] for each in work.read_json("sent.har")["log"]["entries"]]
+    (other := Workspace(work.folder)).replay(shop.shop())
+    with serving(other) as served:
+        statuses = [send_again(served, sent, api.url) for sent in requests]
+    assert [sent for sent, status in zip(requests, statuses, strict=True) if status >= 500] == []
+    assert statuses.count(200) > 50
 
 
 def test_a_damaged_request_is_refused_or_leaves_a_catalog_that_reads(work, api):

@@ -13,6 +13,7 @@ from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TFileObjectTransport, TTransportException
 
 from benchmarks.environments import python_with
+from benchmarks.servers import QUICK_JAVA
 from tests.support.servers import installing, program
 
 OK = t.TStatus(t.TStatusCode.SUCCESS_STATUS)
@@ -93,7 +94,7 @@ def hive_driver():
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         folders = "metastore.warehouse.dir exec.scratchdir exec.local.scratchdir querylog.location"
         command = [
-            *(java, "-Dfile.encoding=UTF-8", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
+            *(java, "-Dfile.encoding=UTF-8", *QUICK_JAVA, "-XX:+UseSerialGC"),
             *(f"-Djava.io.tmpdir={folder}", "--add-opens=java.base/java.net=ALL-UNNAMED"),
             *("-cp", f"{jars}/*", Path(__file__).with_name("hive_driver.java")),
             *(f"hive.{name}={folder}/{name}" for name in folders.split()),

@@ -4,9 +4,8 @@ import html
 import os
 import re
 import shutil
-import subprocess
-import sys
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
+from unittest.mock import patch
 from urllib.parse import urlencode
 
 import requests
@@ -39,9 +38,8 @@ def chromium():
 
 
 def run_demo_recipe(work, name, database):
-    command = [sys.executable, "-m", "ingest", "--catalog", work.catalog, "run", "--quiet", "-c"]
-    variables = os.environ | {"SHOP_DB": str(database)}
-    subprocess.run([*command, f"recipes/{name}.yml"], cwd=PROJECT, env=variables, check=True)
+    with chdir(PROJECT), patch.dict(os.environ, SHOP_DB=str(database)):
+        work.cli("run", "--quiet", "-c", f"recipes/{name}.yml")
 
 
 def fill_with_demo(folder):

@@ -128,7 +128,9 @@ def _running(server, command, state, stop_signal, **options):
 def postgres_server():
     initdb = program("initdb", "postgresql")
     # Autovacuum would keep visiting the databases and tables of all tests that have ended.
-    with postgresql(PASSWORD, "-c", "fsync=off", "-c", "autovacuum=off", initdb=initdb) as port:
+    flags = ("-c", "fsync=off", "-c", "autovacuum=off", "-c", "full_page_writes=off")
+    # SCRAM, which the other servers use, is slow by design, and this one gets 10,000 logins.
+    with postgresql(PASSWORD, *flags, initdb=initdb, login="md5") as port:
         yield Server("postgresql+psycopg", port, "admin", "postgres")
 
 

@@ -17,7 +17,8 @@ from tests.support.workspace import Workspace, entry, urn
 
 A = urn("a")
 NASTY = "=<img src=x onerror=alert> \"' {{7*7}} [x](javascript:alert) ![i](https://x.example/i)"
-PAGES = [r.path for r in ROUTES if r.is_page and r.method == "GET" and r.role]
+PAGE_ROUTES = [r for r in ROUTES if r.is_page and r.method == "GET" and r.role]
+PAGES = [route.path for route in PAGE_ROUTES]
 STAMP = {"time": 0, "actor": "urn:li:corpuser:x"}
 
 
@@ -77,11 +78,11 @@ def test_ingested_text_stays_text_on_every_page(tmp_path, monkeypatch, new_catal
 
 @pytest.mark.parametrize("value", ["", "%00", "%ff", "-1", "99999", "urn:li:x:(", "a", "x" * 5000])
 def test_no_parameter_gives_a_server_error(visitor, api, value):
-    names = "urn q filter page path column direction id done category version days kind pipeline"
-    for path in PAGES:
-        for name in names.split():
-            reply = api.send("GET", f"{path}?{name}={value}{'&urn=a' * (name != 'urn')}")
-            assert reply.status_code < 500, (path, name)
+    for route in PAGE_ROUTES:
+        query = route.types.get("query")
+        for name in (*(query.__struct_encode_fields__ if query else ()), "unknown"):
+            reply = api.send("GET", f"{route.path}?{name}={value}{'&urn=a' * (name != 'urn')}")
+            assert reply.status_code < 500, (route.path, name)
 
 
 def test_an_empty_catalog_and_a_wrong_address_say_what_to_do(api):

@@ -4,12 +4,14 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
 
 from benchmarks.environments import python_with
 from tests.support.datahub import assert_datahub_accepts
+from tests.support.forks import forking
 from tests.support.lineage import catalog_edges, origins
 from tests.support.portal import Visitor, at
 from tests.support.servers import PASSWORD, installing
@@ -50,6 +52,20 @@ def dbt():
         return python_with("dbt-core<1.12", "dbt-sqlite", "dbt-postgres").with_name("dbt")
 
 
+@pytest.fixture(scope="module")
+def run_dbt(dbt):
+    """Runs a command in the present folder, and gives what it printed."""
+    variables = os.environ | {"DO_NOT_TRACK": "1"}
+    with forking(dbt.with_name("python"), ["dbt.cli.main"], env=variables) as run:
+
+        def run_dbt(command, code=0):
+            done = run([dbt, *command.split()], Path.cwd(), variables)
+            assert done.returncode == code, done.stdout + done.stderr
+            return done.stdout
+
+        yield run_dbt
+
+
 def test_the_demos_artifacts_are_those_of_its_project(work, dbt):
     script = PROJECT / "recipes/shop/run_dbt.py"
     subprocess.run([sys.executable, script, dbt, "fresh"], check=True, capture_output=True)
@@ -67,7 +83,7 @@ def test_the_demos_artifacts_are_those_of_its_project(work, dbt):
     }
 
 
-def test_a_database_and_its_project_join_into_one_graph_in_either_order(work, postgres, dbt):
+def test_a_database_and_its_project_join_into_one_graph_in_either_order(work, postgres, run_dbt):
     postgres.sql(
         """CREATE SCHEMA "Sales";
         CREATE TABLE "Sales"."Orders" ("OrderId" int, "Total" int, loaded timestamp DEFAULT now());
@@ -79,11 +95,7 @@ def test_a_database_and_its_project_join_into_one_graph_in_either_order(work, po
     for name, text in FILES.items():
         work.write(name, text)
     for command in ("build --target-path built", "source freshness", "docs generate"):
-        variables = os.environ | {"DO_NOT_TRACK": "1"}
-        done = subprocess.run(
-            [dbt, *command.split()], env=variables, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout
+        run_dbt(command)
     postgres.sql('CREATE VIEW report AS SELECT "Id", best FROM "Mart"."Revenue", "Mart".top')
 
     artifacts = {
@@ -125,12 +137,7 @@ CHECKED = {
 }
 
 
-def test_the_documented_check_of_a_pull_request(work, postgres, dbt):
-    def run_dbt(command):
-        variables = os.environ | {"DO_NOT_TRACK": "1"}
-        done = subprocess.run([dbt, *command.split()], env=variables, capture_output=True)
-        assert done.returncode == 0, done.stdout
-
+def test_the_documented_check_of_a_pull_request(work, postgres, run_dbt):
     def plan(code, **artifacts):
         recipe = work.recipe(step("dbt", **options, **artifacts), name="dbt")
         return work.json("plan", "-c", recipe, "--fail-on", "breaking", code=code)
@@ -181,15 +188,13 @@ OUTCOMES = {
 }
 
 
-def test_the_portal_shows_dbts_warning_failure_and_error_with_their_counts(work, dbt, api):
+def test_the_portal_shows_dbts_warning_failure_and_error_with_their_counts(work, run_dbt, api):
     output = {"type": "sqlite", "threads": 1, "database": "database", "schema": "main"}
     output |= {"schemas_and_paths": {"main": "shop.db"}, "schema_directory": "."}
     work.write("profiles.yml", yaml.safe_dump({"shop": {"target": "t", "outputs": {"t": output}}}))
     for name, text in OUTCOMES.items():
         work.write(name, text)
-    variables = os.environ | {"DO_NOT_TRACK": "1"}
-    done = subprocess.run([dbt, "build"], env=variables, capture_output=True, text=True)
-    assert "PASS=2 WARN=1 ERROR=2" in done.stdout
+    assert "PASS=2 WARN=1 ERROR=2" in run_dbt("build", code=1)
 
     artifacts = {"manifest_path": "target/manifest.json"}
     artifacts["run_results_paths"] = ["target/run_results.json"]

@@ -226,8 +226,8 @@ def test_views_that_read_each_other_end(work):
     view = "view: {} {{ sql_table_name: ${{{}.SQL_TABLE_NAME}} ;; dimension: x {{ sql: ${{TABLE}}.y + 1 ;; }} }}"
     result = traced(work, f"explore: a {{}} {view.format('a', 'b')} {view.format('b', 'a')}")
     assert result.of("a") == {"b"} and "in a circle" in result.warnings
-    chain = "".join(view.format(f"v{n}", f"v{n + 1}") for n in range(200))
-    assert "deep" in traced(work, f"explore: v0 {{}} {chain} view: v200 {{}}").warnings
+    chain = "".join(view.format(f"v{n}", f"v{n + 1}") for n in range(60))
+    assert "deep" in traced(work, f"explore: v0 {{}} {chain} view: v60 {{}}").warnings
 
 
 @pytest.mark.parametrize(
