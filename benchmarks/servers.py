@@ -16,7 +16,11 @@ from benchmarks.environments import CACHE, install, one_at_a_time, python_with
 
 RELAY = Path(__file__).with_name("relay.py")
 # These servers live for minutes, and spend most of that on starting.
-QUICK_JAVA = ("-XX:TieredStopAtLevel=1", "-XX:-BytecodeVerificationRemote")
+QUICK_JAVA = (
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+)
 # A test has a temporary folder of its own, which a server's account cannot enter.
 _SHARED_TEMPORARY = tempfile.gettempdir()
 
