@@ -65,9 +65,13 @@ def _is_open(port: int) -> bool:
 
 @contextmanager
 def postgresql(
-    password: str, *flags: str, initdb: Path | None = None, login: str = "scram-sha-256"
+    password: str,
+    *flags: str,
+    initdb: Path | None = None,
+    login: str = "scram-sha-256",
+    standby_of: int | None = None,
 ) -> Iterator[int]:
-    """Its user is `admin`, whose password is checked by the method `login`."""
+    """Its user is `admin`, whose password `login` checks. `standby_of` is a primary's port."""
     initdb = initdb or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     # It refuses to run as root.
     account = {"user": "postgres"} if os.geteuid() == 0 else {}
@@ -78,7 +82,11 @@ def postgresql(
             shutil.chown(state, "postgres")
         options = {"cwd": state, "stdout": subprocess.DEVNULL, "check": True, **account}
         setup = f"-D data -U admin --pwfile=password -A {login} -E UTF8 --no-locale --no-sync"
-        subprocess.run([initdb, *setup.split()], **options)
+        if standby_of:
+            setup = f"-D data -U admin -h 127.0.0.1 -p {standby_of} -R --checkpoint=fast --no-sync"
+            options["env"] = os.environ | {"PGPASSWORD": password}
+        program = initdb.with_name("pg_basebackup") if standby_of else initdb
+        subprocess.run([program, *setup.split()], **options)
         control = [initdb.with_name("pg_ctl"), "-D", "data", "-l", "log", "--wait"]
         listening = f"-p {port} -h 127.0.0.1 -c unix_socket_directories= {' '.join(flags)}"
         subprocess.run([*control, "-o", listening, "start"], **options)

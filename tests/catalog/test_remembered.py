@@ -1,10 +1,19 @@
 """An open catalog keeps answers between reads, but never one that a write has outdated."""
 
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
 import pytest
 
+from benchmarks.servers import postgresql
 from ingest.catalog.curate.edit import EditRequest
+from ingest.catalog.store.location import catalog_location
+from ingest.catalog.store.opening import open_database
 from ingest.catalog.store.remembered import remembered
 from tests.support import shop
+from tests.support.served import wait_until
+from tests.support.servers import PASSWORD, Server, program
 from tests.support.workspace import Workspace, urn
 
 
@@ -53,8 +62,43 @@ def test_an_answer_is_kept_only_while_nothing_is_written(work):
         assert calls == [1]
         with catalog.database.reading() as connection:
             work.replay([shop.tagged(urn("orders"), "new")])
-            assert count_runs(connection) == 1
+            assert count_runs(connection) == count_runs.__wrapped__(connection) == 1
         with catalog.database.writing() as connection:
             assert count_runs(connection) == 2
         with catalog.database.reading() as connection:
             assert count_runs(connection) == 2
+
+
+def test_a_standby_shows_a_write_that_ends_between_two_others():
+    @remembered
+    def notes(connection):
+        return connection.exec_driver_sql("SELECT count(*) FROM note").scalar()
+
+    def has_arrived(count):
+        with database.glancing() as connection:
+            return notes(connection) == count
+
+    def read():
+        with database.reading() as connection:
+            return notes(connection)
+
+    start = partial(postgresql, PASSWORD, "-c", "fsync=off", initdb=program("initdb", "postgresql"))
+    with ExitStack() as stack:
+        primary = Server("postgresql+psycopg", stack.enter_context(start()), "admin", "postgres")
+        open_database(location_of(primary), create=True).close()
+        primary.sql("CREATE TABLE note (n int)")
+        standby = replace(primary, port=stack.enter_context(start(standby_of=primary.port)))
+        database = stack.enter_context(open_database(location_of(standby)))
+        oldest, middle = (stack.enter_context(primary.connect()) for _ in range(2))
+        for connection in (oldest, middle):
+            connection.exec_driver_sql("BEGIN; INSERT INTO note VALUES (1)")
+        primary.sql("INSERT INTO note VALUES (1)")
+        wait_until(lambda: has_arrived(1))
+        assert read() == 1
+        middle.exec_driver_sql("COMMIT")
+        wait_until(lambda: has_arrived(2))
+        assert read() == 2
+
+
+def location_of(server):
+    return catalog_location(server.url.set(drivername="postgresql").render_as_string(False))

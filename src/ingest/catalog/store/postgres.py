@@ -54,7 +54,10 @@ _CURES = {
 class PostgresDatabase(Database):
     """Keeps a catalog in PostgreSQL."""
 
-    _state_query = "SELECT txid_current_snapshot()::text"
+    # On a standby, a snapshot's text leaves out the transactions under way, so it proves nothing.
+    _state_query = """
+        SELECT txid_current_snapshot()::text, CASE WHEN pg_is_in_recovery() THEN random() END
+    """
 
     def __init__(self, location: PostgresLocation) -> None:
         self.location = self._location = location
