@@ -1,5 +1,7 @@
 """Profiles of values that Python or a driver has no good form for, and of readers that fail."""
 
+import re
+
 import pytest
 
 from ingest import IngestError
@@ -110,5 +112,8 @@ def test_postgres_closes_the_connection_in_the_middle_of_a_profile(work, postgre
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sql_source, "ask", fatal)
         report = work.run(step("postgres", **postgres.config, profiling=SAMPLED))
-    assert "public.a: terminating connection" in messages(report)
+    # An older psycopg puts words of its own first.
+    assert re.search(
+        "public.a: (consuming input failed: )?terminating connection", messages(report)
+    )
     assert profile(work)["rowCount"] == 0
