@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 CACHE = user_cache_path("ingest-dev")
 _EXTRAS = "sqlalchemy,postgres,mysql,dbt,sql-queries,datahub-lite,hive,mongodb,lookml,datahub-kafka"
-_UV = (sys.executable, "-m", "uv", "--system-certs")
+UV = (sys.executable, "-m", "uv", "--system-certs")
 # Spark comes as source, and compressing its jars into a wheel would be most of its installation.
 _UNCOMPRESSED = "--config-settings-package=pyspark:--build-option=--compression=stored"
 PEER = f"acryl-datahub[{_EXTRAS}]==1.7.0.19"
@@ -44,7 +44,7 @@ def install(*command: str | Path) -> None:
 def install_into(folder: Path, package: Path) -> None:
     """Build a package and install it alone, for `PYTHONPATH`."""
     flags = ("--python", sys.executable, "--no-deps", "--target", folder)
-    install(*_UV, "pip", "install", *flags, package)
+    install(*UV, "pip", "install", *flags, package)
 
 
 def interpreter(version: str) -> Path:
@@ -70,11 +70,11 @@ def python_with(*requirements: str, version: str | None = None) -> Path:
     with one_at_a_time(name):
         if not (home / "ready").exists():
             python = interpreter(version) if version else sys.executable
-            install(*_UV, "venv", "--clear", "--python", python, home)
+            install(*UV, "venv", "--clear", "--python", python, home)
             # Compiling every module takes longer than installing, but a benchmark must not
             # charge DataHub for it.
             flags = ["--compile-bytecode"] if requirements[0].startswith("acryl-datahub") else []
-            install(*_UV, "pip", "install", "--python", home, _UNCOMPRESSED, *flags, *requirements)
+            install(*UV, "pip", "install", "--python", home, _UNCOMPRESSED, *flags, *requirements)
             keep_bytecode(home)
             (home / "ready").touch()
     return home / "bin/python"

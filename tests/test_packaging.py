@@ -12,7 +12,7 @@ import tomllib
 import pytest
 import requests
 
-from benchmarks.environments import interpreter, keep_bytecode, scratch_home
+from benchmarks.environments import UV, interpreter, keep_bytecode, scratch_home
 from tests.promises.catalog import FIXTURES
 from tests.support.served import wait_until
 from tests.support.servers import installing, program
@@ -73,7 +73,7 @@ def run(*command, **options):
 
 
 def uv(*arguments):
-    return run(sys.executable, "-m", "uv", "--system-certs", *arguments)
+    return run(*UV, *arguments)
 
 
 def installed(folder, version, *requirements):

@@ -14,13 +14,11 @@ from ingest.catalog.store.remembered import remembered
 from tests.support import shop
 from tests.support.served import wait_until
 from tests.support.servers import PASSWORD, Server, program
-from tests.support.workspace import Workspace, urn
+from tests.support.workspace import urn
 
 
 @pytest.fixture
-def work(tmp_path, monkeypatch, new_catalog):
-    monkeypatch.chdir(tmp_path)
-    work = Workspace(tmp_path, new_catalog())
+def work(work):
     work.replay([shop.tagged(urn("orders"), "old")])
     return work
 
